@@ -1,0 +1,1 @@
+"""Arguments in, a library call, output out."""

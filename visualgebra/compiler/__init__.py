@@ -1,0 +1,1 @@
+"""From a bound query to a classifier, with one file for each method."""

@@ -1,0 +1,1 @@
+"""Images, backbones, the index, labels, and binding queries to what the labels name."""

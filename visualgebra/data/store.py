@@ -1,0 +1,216 @@
+"""Folders of arrays with a JSON manifest: the container of indexes, models and tuned backbones.
+
+Data files carry a checksum in their names and never change. Replacing the manifest is the one step that
+publishes a new version, so a reader sees the old folder or the new one, whenever a writer dies.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any, TypeVar
+
+import numpy as np
+import platformdirs
+import xxhash
+
+from visualgebra.errors import StoreError, log
+
+VERSIONS = {"index": 1, "model": 1, "backbone": 1}
+_ALWAYS_VERIFY_BYTES = 64 << 20
+_OUR_FILE = re.compile(r"[a-z]+-[0-9a-f]{32}\.(npy|json|safetensors)|\.partial-[0-9a-f]{32}")
+
+T = TypeVar("T")
+Writer = Callable[[IO[bytes]], object]
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("VISUALGEBRA_CACHE") or platformdirs.user_cache_dir("visualgebra"))
+
+
+def digest(*parts: Any) -> str:
+    """A 128-bit checksum of arrays, bytes and JSON values."""
+    state = xxhash.xxh3_128()
+    for part in parts:
+        if isinstance(part, np.ndarray):
+            state.update(f"{part.dtype}{part.shape}".encode())
+            state.update(np.ascontiguousarray(part).reshape(-1).view(np.uint8).data)
+        else:
+            state.update(part if isinstance(part, bytes) else json.dumps(part, sort_keys=True).encode())
+    return state.hexdigest()
+
+
+def file_digest(path: Path) -> str:
+    state = xxhash.xxh3_128()
+    with path.open("rb") as file:
+        while chunk := file.read(1 << 22):
+            state.update(chunk)
+    return state.hexdigest()
+
+
+@contextmanager
+def _partial(folder: Path, write: Writer, *, durable: bool = True) -> Iterator[Path]:
+    path = folder / f".partial-{uuid.uuid4().hex}"
+    try:
+        with path.open("wb") as file:
+            write(file)
+            file.flush()
+            if durable:
+                os.fsync(file.fileno())
+        yield path
+    finally:
+        path.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, write: Writer, *, durable: bool = True) -> None:
+    with _partial(path.parent, write, durable=durable) as partial:
+        os.replace(partial, path)
+
+
+def json_writer(value: Any, indent: int | None = None) -> Writer:
+    return lambda file: file.write(json.dumps(value, indent=indent).encode())
+
+
+def rows_writer(blocks: Iterable[np.ndarray], shape: tuple[int, ...], dtype: type) -> Writer:
+    """Writes an .npy file block by block. A mapped file would crash the process on a full disk."""
+
+    def write(file: IO[bytes]) -> None:
+        header = {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": shape}
+        np.lib.format.write_array_header_1_0(file, header)
+        for block in blocks:
+            file.write(np.ascontiguousarray(block, dtype=dtype).data)
+
+    return write
+
+
+@contextmanager
+def writing(folder: Path, kind: str) -> Iterator[None]:
+    """Hold a folder's write lock, and turn the failures of a disk into one clear error."""
+    from filelock import FileLock, Timeout
+
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        _refuse_foreign_manifest(folder / f"{kind}.json", kind)
+        lock = FileLock(folder / f".{kind}.lock")
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            log.info("waiting for another process that is writing %s", folder)
+            lock.acquire()
+        try:
+            yield
+        finally:
+            lock.release()
+    except OSError as error:
+        raise StoreError(
+            f"cannot write the {kind} in {folder}: {error.strerror or error}. What it held is unchanged"
+        ) from error
+
+
+def _refuse_foreign_manifest(path: Path, kind: str) -> None:
+    if path.exists():
+        text = path.read_bytes()
+        if b'"visualgebra-' not in text and not any(map(_OUR_FILE.fullmatch, os.listdir(path.parent))):
+            raise StoreError(f"{path} is not a visualgebra {kind} and would be overwritten: use another folder")
+
+
+def publish(folder: Path, kind: str, meta: Mapping[str, Any], files: Mapping[str, Writer]) -> None:
+    """Write `files` (by name, such as `vectors.npy`), then the manifest. The caller holds `writing`."""
+    entries = {}
+    for name, write in files.items():
+        with _partial(folder, write) as partial:
+            checksum = file_digest(partial)
+            stem, suffix = name.split(".")
+            target = folder / f"{stem}-{checksum}.{suffix}"
+            os.replace(partial, target)
+        entries[name] = {"file": target.name, "bytes": target.stat().st_size, "xxh3_128": checksum}
+        _mark_verified(target)
+    manifest = {"format": f"visualgebra-{kind}", "version": VERSIONS[kind], **meta, "files": entries}
+    manifest = json.loads(json.dumps(manifest))
+    write_atomically(folder / f"{kind}.json", json_writer({**manifest, "checksum": digest(manifest)}, 1))
+    # An index and a model may share a folder, so only older versions of these same files go.
+    stems = (*(f"{name.split('.')[0]}-" for name in files), ".partial-")
+    current = {entry["file"] for entry in entries.values()}
+    for path in folder.iterdir():
+        if _OUR_FILE.fullmatch(path.name) and path.name.startswith(stems) and path.name not in current:
+            with suppress(OSError):  # Windows refuses while a reader maps the file
+                path.unlink()
+                _marker(path).unlink()
+
+
+def holds(folder: Path, kind: str) -> bool:
+    return (folder / f"{kind}.json").is_file()
+
+
+def read_manifest(folder: Path, kind: str) -> dict[str, Any]:
+    path = folder / f"{kind}.json"
+    if not path.is_file():
+        raise StoreError(f"there is no {kind} in {folder}: {path.name} is missing")
+    try:
+        manifest = json.loads(path.read_bytes())
+        ours, newer = manifest["format"] == f"visualgebra-{kind}", manifest["version"] > VERSIONS[kind]
+    except OSError as error:
+        raise StoreError(f"cannot read {path}: {error.strerror}") from None
+    except (ValueError, KeyError, TypeError):
+        raise _damaged(folder, kind, f"{path.name} is cut short or is not a manifest") from None
+    if not ours:
+        raise StoreError(f"{path} is not a visualgebra {kind}")
+    if newer:
+        raise StoreError(
+            f"the {kind} in {folder} has format version {manifest['version']}, newer than the version "
+            f"{VERSIONS[kind]} that this release reads: upgrade visualgebra"
+        )
+    if manifest.get("checksum") != digest({key: manifest[key] for key in manifest if key != "checksum"}):
+        raise _damaged(folder, kind, f"{path.name} was altered")
+    return manifest
+
+
+def read(folder: Path, kind: str, load: Callable[[dict[str, Any], dict[str, Path]], T]) -> T:
+    """Verify a folder and hand its manifest and files to `load`, again if a writer replaces them meanwhile."""
+    while True:
+        manifest = read_manifest(folder, kind)
+        try:
+            paths = {name: _verified(folder, kind, entry) for name, entry in manifest["files"].items()}
+            return load(manifest, paths)
+        except FileNotFoundError as error:
+            if read_manifest(folder, kind) == manifest:
+                raise _damaged(folder, kind, f"{Path(error.filename or '').name} is missing") from None
+
+
+def _verified(folder: Path, kind: str, entry: Mapping[str, Any]) -> Path:
+    """Small files are always checked. A large one is checked again only once it has been touched."""
+    path = folder / Path(entry["file"]).name
+    size = path.stat().st_size
+    if size != entry["bytes"]:
+        raise _damaged(folder, kind, f"{path.name} has {size:,} bytes instead of {entry['bytes']:,}")
+    with suppress(OSError):
+        if size > _ALWAYS_VERIFY_BYTES and _marker(path).read_text() == _stamp(path):
+            return path
+    if file_digest(path) != entry["xxh3_128"]:
+        raise _damaged(folder, kind, f"{path.name} was altered")
+    _mark_verified(path)
+    return path
+
+
+def _marker(path: Path) -> Path:
+    return path.with_name(f".{path.name}.verified")
+
+
+def _stamp(path: Path) -> str:
+    status = path.stat()
+    return f"{status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+def _mark_verified(path: Path) -> None:
+    with suppress(OSError):  # a read-only folder is simply checked each time
+        if path.stat().st_size > _ALWAYS_VERIFY_BYTES:
+            _marker(path).write_text(_stamp(path))
+
+
+def _damaged(folder: Path, kind: str, cause: str) -> StoreError:
+    return StoreError(f"the {kind} in {folder} is damaged: {cause}. Restore it, or delete it and make it again")

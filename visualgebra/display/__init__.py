@@ -1,0 +1,1 @@
+"""Galleries, explanations, tables and plots, drawn from plain records."""

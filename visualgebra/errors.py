@@ -1,0 +1,38 @@
+"""Every error that a user can cause, and the one kind of warning."""
+
+import logging
+import warnings
+
+log = logging.getLogger("visualgebra")
+
+
+class VisualgebraError(Exception):
+    """The base of every error that a user can cause."""
+
+
+class QueryError(VisualgebraError):
+    """A query that cannot be parsed, or that names something the vocabulary cannot supply."""
+
+
+class LimitError(QueryError):
+    """A query, normal form or diagram past a stated size limit."""
+
+
+class DataError(VisualgebraError):
+    """Images, labels or embeddings that cannot be used as they are."""
+
+
+class StoreError(VisualgebraError):
+    """A stored index or model that cannot be read or written."""
+
+
+class BackboneError(VisualgebraError):
+    """A backbone that cannot be loaded, or that does not match an index or a model."""
+
+
+class VisualgebraWarning(UserWarning):
+    """The work went on, but the result may not be what was meant."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, VisualgebraWarning, stacklevel=3)

@@ -1,0 +1,97 @@
+"""Saying, in plain words, why a query does not parse."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections.abc import Sequence
+
+from lark import Token
+
+_BINARY = {"_AND": "AND", "_OR": "OR", "_XOR": "XOR"}
+_OPERATORS = {**_BINARY, "_NOT": "NOT"}
+_WINDOW = 60
+
+
+def pointing(text: str, position: int, cause: str) -> str:
+    """The cause, then the line of the query with a caret under `position`."""
+    start = text.rfind("\n", 0, position) + 1
+    before, after = text[start:position], text[position:].split("\n", 1)[0]
+    place = f"column {len(before) + 1}"
+    if "\n" in text.strip():
+        place = f"line {text.count(chr(10), 0, position) + 1}, {place}"
+    before = before if len(before) <= _WINDOW else "…" + before[-_WINDOW:]
+    after = after if len(after) <= _WINDOW else after[:_WINDOW] + "…"
+    before, after = ("".join(c if c.isprintable() else " " for c in part) for part in (before, after))
+    return f"{cause} ({place})\n  {before}{after}\n  {' ' * sum(map(_cells, before))}^"
+
+
+def _cells(character: str) -> int:
+    if unicodedata.category(character) in ("Mn", "Me"):
+        return 0
+    return 2 if unicodedata.east_asian_width(character) in "WF" else 1
+
+
+def diagnose(text: str, read: Sequence[Token], token: Token | None, position: int) -> str:
+    """The message for an unexpected `token` after the tokens `read`; None is a stray character."""
+    if token is None:
+        return pointing(text, position, _stray_character(text[position]))
+    culprit, cause = _unexpected_token(read, token)
+    return pointing(text, culprit.start_pos or 0, cause)
+
+
+def _stray_character(character: str) -> str:
+    if character in "-−–—":
+        return "a leading minus: write NOT to leave something out, or quote a name that starts with a minus"
+    if character in "”’":
+        return "a closing quote that was never opened: remove it, or add the opening quote"
+    return "an unclosed quote: add the closing quote"
+
+
+def _unexpected_token(read: Sequence[Token], token: Token) -> tuple[Token, str]:
+    kind = token.type
+    if kind == "$END" and not read:
+        return token, "the query is empty: name a concept, as in 'boots AND NOT leather'"
+    last = read[-1] if read else Token("$START", "")
+    opened: list[Token] = []
+    for earlier in read:
+        if earlier.type == "_OPEN":
+            opened.append(earlier)
+        elif earlier.type == "_CLOSE":
+            opened.pop()
+
+    if "_EQUALS" in (kind, last.type):
+        culprit = token if kind == "_EQUALS" else last
+        if last == "!":
+            return last, "'!=' is not an operator: write NOT column=value"
+        return culprit, "'=' needs a name on each side: write column=value, and quote a value that is a keyword"
+    if kind in _BINARY and last.type in _OPERATORS:
+        pair = f"{_OPERATORS[last.type]} {_BINARY[kind]}"
+        return token, f"a doubled operator, {pair}: remove one, or put a name between them"
+    if kind in _BINARY:
+        return token, f"nothing before {_BINARY[kind]}: add a name, remove it, or quote it if it is a name"
+    if last.type in _OPERATORS:
+        return last, f"nothing after {_OPERATORS[last.type]}: add a name, remove it, or quote it if it is a name"
+    if kind == "_CLOSE" and not opened:
+        return token, "a stray bracket: remove it, or add the opening '('"
+    if kind == "_CLOSE" and last.type == "_OPEN":
+        return last, "empty brackets: put a query between them, or remove them"
+    if kind == "$END" and opened:
+        return opened[-1], "an unclosed bracket: add the closing ')'"
+    if last.type == "_COMMA":
+        return last, "nothing after the comma: add a query, or remove the comma"
+    if kind == "_COMMA":
+        return token, "a comma: write AND for both, or OR for either, or quote a name that holds a comma"
+    return token, f"{str(token)!r} cannot stand here"
+
+
+def misplaced_in_phrase(read: Sequence[Token]) -> tuple[int, str]:
+    """The position of what spoils the phrase that ends `read`, and the fix."""
+    depth = 0
+    culprit = None
+    for token in reversed(read):
+        depth += (token.type == "_CLOSE") - (token.type == "_OPEN")
+        if depth < 0 or (depth == 0 and token.type in (*_OPERATORS, "_COMMA")):
+            break
+        if token.type in ("_AND", "_XOR", "_NOT", "CONSTANT", "COUNT"):
+            culprit = token
+    return (culprit or read[-1]).start_pos or 0, "join the parts with AND, as in 'leather AND NOT boots'"

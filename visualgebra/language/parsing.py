@@ -1,0 +1,106 @@
+"""From text to a tree, through the Lark grammar."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+from lark import Lark, Token, Transformer, UnexpectedInput, v_args
+from lark.parsers.lalr_interactive_parser import InteractiveParser
+
+from visualgebra.errors import LimitError, QueryError
+from visualgebra.language import expression as ast
+from visualgebra.language.diagnosis import diagnose, misplaced_in_phrase, pointing
+from visualgebra.language.expression import Expression
+
+MAX_LENGTH = 500_000
+MAX_NESTING = 10_000
+
+
+@v_args(inline=True)
+class _Build(Transformer):
+    """Called by the LALR parser as it reduces each rule, so no parse tree is ever walked."""
+
+    disjunction = ast.Or
+    parity = ast.Xor
+    conjunction = ast.And
+    negation = ast.Not
+
+    def phrase(self, *parts: Expression) -> Expression:
+        return ast.phrase(parts)
+
+    def constant(self, token: Token) -> Expression:
+        return ast.Constant(token == "TRUE")
+
+    def count(self, token: Token, *operands: Expression) -> Expression:
+        *words, number, _ = token.casefold().split()
+        if len(number) > 18:
+            raise LimitError("the count passes the limit of 18 digits")
+        bound: ast.Bound = "EXACTLY" if len(words) == 1 else "AT MOST" if words[1] == "most" else "AT LEAST"
+        return ast.Count(bound, int(number), *operands)
+
+    def name(self, *tokens: Token) -> Expression:
+        return ast.Concept("=".join(map(_unquote, tokens)))
+
+
+def _unquote(token: Token) -> str:
+    return re.sub(r"""\\([\\"'“”‘’])""", r"\1", token[1:-1]) if token.type == "QUOTED" else str(token)
+
+
+@cache
+def _parser() -> Lark:
+    here = Path(__file__).resolve()
+    path = here.with_name("query.lark")  # where the wheel puts it
+    if not path.exists():
+        path = here.parents[2] / "grammar" / "query.lark"
+    return Lark(path.read_text(encoding="utf-8"), parser="lalr", lexer="basic", transformer=_Build())
+
+
+def _tokens(text: str) -> Iterator[Token]:
+    depth = 0
+    for token in _parser().lex(text):
+        depth += (token.type == "_OPEN") - (token.type == "_CLOSE")
+        if depth > MAX_NESTING:
+            cause = f"the query passes the nesting limit of {MAX_NESTING:,} brackets"
+            raise LimitError(pointing(text, token.start_pos or 0, cause))
+        yield token
+
+
+def parse(text: str | Expression) -> Expression:
+    """The tree of a query. A mistake raises an error with the query, a caret, the cause and the fix.
+
+    >>> parse("dog NOT (cat | bird)")
+    parse('dog AND NOT (cat OR bird)')
+    """
+    if isinstance(text, Expression):
+        return text
+    if not isinstance(text, str):
+        raise QueryError(f"a query is text or an Expression, not {type(text).__name__}")
+    if len(text) > MAX_LENGTH:
+        raise LimitError(f"the query has {len(text):,} characters, past the length limit of {MAX_LENGTH:,}")
+    state = _parser().parse_interactive()
+    read: list[Token] = []
+    try:
+        for token in _tokens(text):
+            if token.type == "QUOTED" and len(token) == 2:
+                cause = "an empty name: put a name between the quotes"
+                raise QueryError(pointing(text, token.start_pos or 0, cause))
+            _feed(state, token, text, read)
+            read.append(token)
+        return _feed(state, Token("$END", "", len(text.rstrip())), text, read)
+    except UnexpectedInput as error:
+        unexpected = getattr(error, "token", None)
+        position = error.pos_in_stream if unexpected is None else unexpected.start_pos
+        raise QueryError(diagnose(text, read, unexpected, position or 0)) from None
+
+
+def _feed(state: InteractiveParser, token: Token, text: str, read: list[Token]) -> Expression:
+    """A tree that cannot be built is only found out at the token after it."""
+    try:
+        return state.feed_token(token)
+    except QueryError as error:
+        position, fix = misplaced_in_phrase(read)
+        cause = str(error) if isinstance(error, LimitError) else f"{error}: {fix}"
+        raise type(error)(pointing(text, position, cause)) from None

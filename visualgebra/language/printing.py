@@ -1,0 +1,77 @@
+"""From a tree to text that parses back to the same tree."""
+
+from __future__ import annotations
+
+import re
+
+from visualgebra.errors import LimitError
+from visualgebra.language.expression import And, Atom, Constant, Count, Expression, Not, Or, Xor
+from visualgebra.language.fold import fold
+
+MAX_PRINTED_NODES = 2_000_000
+_BARE = re.compile(r"""(?![-'‘’−–—])[^\s()&|~^!,="“”„∧∨¬\\]+""")
+_KEYWORD = re.compile(r"(?i:and|or|xor|not)|TRUE|FALSE")
+_PRECEDENCE: dict[type, int] = {Or: 1, Xor: 2, And: 3, Not: 4}
+_JOINERS: dict[type, str] = {Or: " OR ", Xor: " XOR ", And: " AND "}
+
+
+def _is_bare(word: str) -> bool:
+    return bool(_BARE.fullmatch(word)) and word.isprintable() and not _KEYWORD.fullmatch(word)
+
+
+def quote(name: str) -> str:
+    """A name as it must be typed.
+
+    >>> print(quote("boots"), quote("hook and loop"), quote("Closure=Lace up"))
+    boots "hook and loop" Closure="Lace up"
+    """
+
+    def part(text: str) -> str:
+        return text if _is_bare(text) else '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+    column, _, value = name.partition("=")
+    return f"{column}={part(value)}" if value and _is_bare(column) else part(name)
+
+
+def label(node: Expression) -> str:
+    """A node without its operands."""
+    if isinstance(node, Atom):
+        return " ".join(map(quote, node.words))
+    if isinstance(node, Constant):
+        return "TRUE" if node.value else "FALSE"
+    if isinstance(node, Count):
+        return f"{node.bound} {node.number} OF"
+    return _JOINERS.get(type(node), "NOT").strip()
+
+
+def to_text(expression: Expression) -> str:
+    # A tree that reuses its own parts can be exponentially longer in print than in memory.
+    if fold(expression, lambda _, sizes: min(1 + sum(sizes), MAX_PRINTED_NODES + 1)) > MAX_PRINTED_NODES:
+        raise LimitError(f"the query passes the limit of {MAX_PRINTED_NODES:,} printed terms")
+    pieces: list[str] = []
+    stack: list[Expression | str] = [expression]
+    while stack:
+        item = stack.pop()
+        if isinstance(item, str):
+            pieces.append(item)
+        elif not item.operands:
+            pieces.append(label(item))
+        else:
+            stack.extend(reversed(_spell(item)))
+    return "".join(pieces)
+
+
+def _spell(node: Expression) -> list[Expression | str]:
+    own = _PRECEDENCE.get(type(node), 0)
+    parts: list[Expression | str] = []
+    for operand in node.operands:
+        if parts:
+            parts.append(_JOINERS.get(type(node), ", "))
+        parts += ("(", operand, ")") if _PRECEDENCE.get(type(operand), 5) < own else (operand,)
+    if isinstance(node, Count):
+        return [f"{label(node)} (", *parts, ")"]
+    return ["NOT ", *parts] if isinstance(node, Not) else parts
+
+
+def shorten(text: str, width: int = 200) -> str:
+    return text if len(text) <= width else text[: width - 1] + "…"
