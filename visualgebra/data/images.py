@@ -36,6 +36,10 @@ class Listing(NamedTuple):
     unreadable: dict[str, str]  # files and folders that could not be looked at, with the reason
 
 
+def is_image_name(name: str) -> bool:
+    return name[name.rfind(".") :].lower() in SUFFIXES
+
+
 def list_images(folder: Path) -> Listing:
     """Walk a folder, following links but entering no folder twice. Hidden names are passed over."""
     if not folder.is_dir():
@@ -59,7 +63,7 @@ def list_images(folder: Path) -> Listing:
         for entry in entries:
             if entry.name.startswith(".") or entry.name in _SYSTEM_FOLDERS:
                 continue
-            is_image = os.path.splitext(entry.name)[1].lower() in SUFFIXES
+            is_image = is_image_name(entry.name)
             try:
                 status = entry.stat()
             except OSError as error:

@@ -1,0 +1,283 @@
+"""Labels: what is true, false or unknown of each image."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property, reduce
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from visualgebra.data import store
+from visualgebra.data.cells import is_tag_name
+from visualgebra.data.images import is_image_name
+from visualgebra.data.label_files import read_table, table_from_frame
+from visualgebra.data.layouts import Fact, find_column, read_facts
+from visualgebra.data.matching import match_ids
+from visualgebra.data.names import loose
+from visualgebra.data.table import Table
+from visualgebra.data.vocabulary import Term, Vocabulary
+from visualgebra.errors import DataError
+from visualgebra.language.expression import Atom, Expression, Query, name_key
+from visualgebra.language.semantics import interpret
+
+# A column is single-valued once chance would have put two of its values on this many images, and none has two.
+_EXPECTED_COLLISIONS = 5
+
+Columns = Sequence[str] | Mapping[str, str | None] | str | None
+Names = str | Sequence[str] | None
+
+
+class Labels:
+    """Three-valued labels for some images.
+
+    >>> import pandas
+    >>> frame = pandas.DataFrame({"image": ["a", "b", "c"], "red": [1, 0, None], "kind": ["hat", "hat", "sock"]})
+    >>> Labels.from_frame(frame).truth("red OR sock")
+    array([1., 0., 1.], dtype=float32)
+    """
+
+    def __init__(
+        self,
+        ids: list[str],
+        facts: Sequence[Fact],
+        *,
+        attribute: Names = None,
+        object: str | None = None,
+        single_valued: Mapping[str, bool] | None = None,
+        notes: Sequence[str] = (),
+    ) -> None:
+        self.ids, self.facts, self.notes = ids, list(facts), list(notes)
+        columns = list(dict.fromkeys(fact.column for fact in facts))
+
+        def column(name: str) -> str:
+            return columns[find_column(columns, name, "the label file")]
+
+        self.attribute = [column(name) for name in ([attribute] if isinstance(attribute, str) else attribute or [])]
+        self.object = None if object is None else column(object)
+        self.single_valued = {column(name): bool(value) for name, value in (single_valued or {}).items()}
+        if bool(self.attribute) != bool(self.object) or self.object in self.attribute:
+            raise DataError("phrases need both roles, in different columns: give --attribute and --object together")
+
+    @classmethod
+    def read(
+        cls,
+        path: str | Path | Sequence[str | Path],
+        *,
+        id_column: str | None = None,
+        columns: Columns = None,
+        attribute: Names = None,
+        object: str | None = None,
+        absent: str = "false",
+        single_valued: Mapping[str, bool] | None = None,
+        encoding: str | None = None,
+        separator: str | None = None,
+    ) -> Labels:
+        """Read a label file or folder, or several, the later ones correcting the earlier.
+
+        `columns` lists the columns to read, or maps them to kinds. `attribute` and `object` name the columns
+        that form phrases. `absent="unknown"` stops a tag that is not listed from counting as false.
+        `single_valued` overrules, by column, whether its values exclude each other.
+        """
+        paths = [path] if isinstance(path, str | Path) else path
+        tables = [read_table(Path(each), encoding=encoding, separator=separator) for each in paths]
+        return cls._from_tables(tables, id_column, columns, attribute, object, absent, single_valued)
+
+    @classmethod
+    def from_frame(
+        cls,
+        frame: Any,
+        *,
+        id_column: str | None = None,
+        columns: Columns = None,
+        attribute: Names = None,
+        object: str | None = None,
+        absent: str = "false",
+        single_valued: Mapping[str, bool] | None = None,
+    ) -> Labels:
+        """`read`, for a pandas DataFrame."""
+        return cls._from_tables([table_from_frame(frame)], id_column, columns, attribute, object, absent, single_valued)
+
+    @classmethod
+    def _from_tables(
+        cls,
+        tables: Sequence[Table],
+        id_column: str | None,
+        columns: Columns,
+        attribute: Names,
+        object: str | None,
+        absent: str,
+        single_valued: Mapping[str, bool] | None,
+    ) -> Labels:
+        if absent not in ("false", "unknown"):
+            raise DataError(f"absent must be 'false' or 'unknown', not {absent!r}")
+        if not tables:
+            raise DataError("no label file was given")
+        listed = [columns] if isinstance(columns, str) else columns
+        kinds = listed if listed is None or isinstance(listed, Mapping) else dict.fromkeys(listed)
+        ids, facts = read_facts(tables[0], id_column, kinds, absent)
+        for table in tables[1:]:  # the options name the first file's columns, and apply here where they can
+            has = {loose(column.name) for column in table.columns}
+            shared = {name: kind for name, kind in (kinds or {}).items() if loose(name) in has}
+            own_id = id_column if id_column and loose(id_column) in has else None
+            ids, facts = _merge(ids, facts, *read_facts(table, own_id, shared or None, absent), table)
+        if attribute is None and object is None and tables[0].roles:
+            attribute, object = tables[0].roles
+        notes = [note for table in tables for note in table.notes]
+        return cls(ids, facts, attribute=attribute, object=object, single_valued=single_valued, notes=notes)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __repr__(self) -> str:
+        return f"Labels({len(self):,} images, {len(self.facts):,} concepts)"
+
+    @property
+    def concepts(self) -> list[str]:
+        return [term.name for term in self.vocabulary.terms]
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        """One term for each fact, in the same order."""
+        by_column = defaultdict(list)
+        for fact in self.facts:
+            by_column[fact.column].append(fact)
+        single = {name: self.single_valued.get(name, _is_single_valued(facts)) for name, facts in by_column.items()}
+        uses = Counter(loose(fact.value or fact.column) for fact in self.facts)
+        terms = []
+        for fact in self.facts:
+            words = fact.value or fact.column
+            terms.append(
+                Term(
+                    name=words if uses[loose(words)] == 1 else f"{fact.column}={fact.value or 'yes'}",
+                    column=fact.column,
+                    value=fact.value,
+                    role="object" if fact.column == self.object else "attribute" if fact.column in self.attribute else None,
+                    single_valued=single[fact.column] and fact.value is not None,
+                    positives=len(fact.positives),
+                    negatives=int(np.count_nonzero(fact.known)) - len(fact.positives),
+                )
+            )
+        return Vocabulary(terms)
+
+    @cached_property
+    def checksum(self) -> str:
+        names = [[fact.column, fact.value] for fact in self.facts]
+        arrays = [store.digest(fact.positives.astype(np.int64), np.packbits(fact.known)) for fact in self.facts]
+        return store.digest(self.ids, names, arrays, self.attribute, self.object, self.single_valued)
+
+    def truth(self, query: Query) -> np.ndarray:
+        """1, 0 or NaN for each id, in three-valued logic. A phrase is the AND of its words."""
+        return self.truth_of_bound(self.vocabulary.bind(query))
+
+    @cached_property
+    def _by_key(self) -> dict[str, Fact]:
+        return dict(zip(self.vocabulary.by_key, self.facts, strict=True))
+
+    def truth_of_bound(self, bound: Expression) -> np.ndarray:
+        # With unknown halfway between false and true, AND is the minimum and OR the maximum.
+        def literal(atom: Atom, positive: bool) -> np.ndarray:
+            words = [self._by_key[name_key(word)].truth() for word in atom.words]
+            level = reduce(np.minimum, (np.nan_to_num(2 * word, nan=1).astype(np.int8) for word in words))
+            return level if positive else 2 - level
+
+        levels = interpret(
+            bound,
+            literal,
+            lambda parts: reduce(np.minimum, parts, np.full(len(self), 2, np.int8)),
+            lambda parts: reduce(np.maximum, parts, np.zeros(len(self), np.int8)),
+        )
+        return np.array([0, np.nan, 1], np.float32)[levels]
+
+    def select(self, ids: Iterable[str]) -> Labels:
+        """The labels of these images, in this order. Every concept stays."""
+        wanted = list(ids)
+        rows = match_ids(wanted, self.ids)
+        if (rows < 0).any():
+            name = wanted[int(rows.argmin())]
+            raise DataError(f"{name!r} is selected twice" if wanted.count(name) > 1 else f"there are no labels for {name!r}")
+        return self.take(rows, wanted)
+
+    def take(self, rows: np.ndarray, ids: list[str] | None = None) -> Labels:
+        """The labels at these distinct rows, under new `ids` if those are given."""
+        position = np.full(len(self), -1)
+        position[rows] = np.arange(len(rows))
+        masks = {id(fact.known): fact.known for fact in self.facts}
+        masks = {key: mask[rows] for key, mask in masks.items()}
+        moved = (position[fact.positives] for fact in self.facts)
+        facts = [
+            replace(fact, positives=np.sort(new[new >= 0]), known=masks[id(fact.known)])
+            for fact, new in zip(self.facts, moved, strict=True)
+        ]
+        return Labels(
+            [self.ids[row] for row in rows.tolist()] if ids is None else ids,
+            facts,
+            attribute=self.attribute,
+            object=self.object,
+            single_valued=self.single_valued,
+            notes=self.notes,
+        )
+
+    def meet(self, index_ids: Sequence[str]) -> tuple[Labels, np.ndarray, list[str]]:
+        """The labels of the images in an index, under its ids; their rows in it; and the ids that it lacks."""
+        rows = match_ids(self.ids, index_ids)
+        found = np.flatnonzero(rows >= 0)
+        if not len(found):
+            raise DataError(
+                f"no label matches an image: the labels have ids like {next(iter(self.ids), None)!r}, and the images "
+                f"ids like {next(iter(index_ids), None)!r}. If another column holds the ids, pass --id-column"
+            )
+        matched = self.take(found, [index_ids[row] for row in rows[found].tolist()])
+        return matched, rows[found], [self.ids[position] for position in np.flatnonzero(rows < 0).tolist()]
+
+
+def _is_single_valued(facts: Sequence[Fact]) -> bool:
+    if len(facts) < 2 or np.bincount(np.concatenate([fact.positives for fact in facts]), minlength=1).max() > 1:
+        return False
+    masks = {id(fact.known): fact.known for fact in facts}.values()
+    rows = min(int(np.count_nonzero(mask)) for mask in masks)
+    shares = np.array([len(fact.positives) / max(1, np.count_nonzero(fact.known)) for fact in facts]).clip(0, 1 - 1e-9)
+    none = np.prod(1 - shares)
+    return bool(rows * (1 - none - none * (shares / (1 - shares)).sum()) >= _EXPECTED_COLLISIONS)
+
+
+def _merge(
+    ids: list[str], facts: list[Fact], new_ids: list[str], new_facts: list[Fact], table: Table
+) -> tuple[list[str], list[Fact]]:
+    """Add a later file. Each file speaks only of its own images and concepts, and the later one wins."""
+    rows = match_ids(new_ids, ids)
+    ids = list(ids)
+    for position, name in enumerate(new_ids):
+        old = ids[rows[position]] if rows[position] >= 0 else ""
+        if not old or (is_image_name(old) and is_image_name(name) and Path(old).suffix.lower() != Path(name).suffix.lower()):
+            rows[position] = len(ids)  # a.jpg and a.png are two images
+            ids.append(name)
+    masks = {id(fact.known): fact.known for fact in facts}
+    masks = {key: np.pad(mask, (0, len(ids) - len(mask))) for key, mask in masks.items()}
+    merged = [replace(fact, known=masks[id(fact.known)]) for fact in facts]
+    columns = {loose(fact.column): fact.column for fact in facts}
+    by_words = defaultdict(list)
+    for position, fact in enumerate(facts):
+        by_words[loose(fact.value or fact.column)].append(position)
+    corrected = 0
+    for new in new_facts:
+        options = by_words[loose(new.value or new.column)]
+        same = [at for at in options if loose(facts[at].column) == loose(new.column)]
+        if not same and len(options) == 1:
+            sides = (new, facts[options[0]])
+            same = options if any(side.value is None or is_tag_name(side.column) for side in sides) else []
+        truth = merged[same[0]].truth() if same else np.full(len(ids), np.nan, np.float32)
+        answers, places = new.truth()[new.known], rows[new.known]
+        corrected += int((truth[places] == 1 - answers).sum())
+        truth[places] = answers
+        state = {"positives": np.flatnonzero(truth == 1), "known": ~np.isnan(truth)}
+        if same:
+            merged[same[0]] = Fact(merged[same[0]].column, merged[same[0]].value, **state)
+        else:
+            merged.append(Fact(columns.get(loose(new.column), new.column), new.value, **state))
+    if corrected:
+        table.notes.append(f"{table.source} corrects {corrected:,} earlier labels")
+    return ids, merged

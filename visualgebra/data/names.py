@@ -1,0 +1,33 @@
+"""Comparing the names of concepts and columns as people type them."""
+
+from __future__ import annotations
+
+import re
+
+from visualgebra.language.expression import name_key
+
+_SEPARATORS = re.compile(r"(?<=[^\s_.=-])[\s_.-]+(?=[^\s_.=-])")
+
+
+def loose(name: str) -> str:
+    """A name with case folded, and with space, `_`, `-` and `.` alike between its words.
+
+    >>> loose("Full-grain  Leather"), loose("A-"), loose("Size = -1")
+    ('full grain leather', 'a-', 'size=-1')
+    """
+    return _SEPARATORS.sub(" ", re.sub(r"\s*=\s*", "=", name_key(name).strip()))
+
+
+def nearest(name: str, options: list[str], count: int = 3) -> list[str]:
+    """The options that a name was most likely meant to be."""
+    from difflib import SequenceMatcher
+
+    typed = loose(name)
+
+    def likeness(option: str) -> float:
+        spellings = {loose(option), loose(option).split("=")[-1]}
+        within = any(f" {typed} " in f" {text} " or f" {text} " in f" {typed} " for text in spellings)
+        return max(0.7 * within, *(SequenceMatcher(None, typed, text).ratio() for text in spellings))
+
+    scored = sorted(((likeness(option), option) for option in options), key=lambda pair: -pair[0])[:count]
+    return [option for score, option in scored if score >= min(0.6, scored[0][0])]

@@ -1,0 +1,104 @@
+"""A table of label cells, whatever file it came from. Each column stores a distinct cell once."""
+
+from __future__ import annotations
+
+import unicodedata
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import count, islice
+from typing import Any
+
+import numpy as np
+
+Cell = str | tuple[str, ...]  # text, or a list of tags
+
+
+@dataclass
+class Column:
+    name: str
+    cells: list[Cell]
+    codes: np.ndarray  # for each row, a position in `cells`
+
+    def take(self, rows: np.ndarray, name: str | None = None) -> Column:
+        used, codes = np.unique(self.codes[rows], return_inverse=True)
+        return Column(name or self.name, [self.cells[code] for code in used.tolist()], codes.astype(np.int32))
+
+
+@dataclass
+class Table:
+    source: str
+    columns: list[Column]
+    lines: np.ndarray  # where each row is in the source
+    unit: str = "line"
+    id_column: str | None = None  # where the format fixes it
+    roles: tuple[str, str] | None = None  # attribute and object columns, where the format fixes them
+    notes: list[str] = field(default_factory=list)
+
+    @classmethod
+    def from_rows(
+        cls, source: str, header: Sequence[str], rows: Iterable[tuple[int, Sequence[Cell]]], **details: Any
+    ) -> Table:
+        """From (line number, cells) pairs of the header's width, a few thousand at a time."""
+        coders: list[defaultdict[Cell, int]] = [defaultdict(count().__next__) for _ in header]
+        codes = [array("i") for _ in header]
+        lines = array("i")
+        remaining = iter(rows)
+        while chunk := list(islice(remaining, 512)):
+            lines.extend(line for line, _ in chunk)
+            by_column = zip(*(row for _, row in chunk), strict=True)
+            for coder, coded, cells in zip(coders, codes, by_column, strict=True):
+                coded.extend(map(coder.__getitem__, cells))
+        columns = [
+            Column(clean(name), [_tidy(cell) for cell in coder], np.frombuffer(coded, np.int32))
+            for name, coder, coded in zip(header, coders, codes, strict=True)
+        ]
+        return cls(source, columns, np.frombuffer(lines, np.int32), **details)
+
+    @classmethod
+    def from_records(cls, source: str, records: Iterable[tuple[int, dict[str, Any]]], **details: Any) -> Table:
+        """From dictionaries, which need not all have the same keys."""
+        coders: dict[str, defaultdict[Cell, int]] = {}
+        codes: dict[str, array[int]] = {}
+        lines = array("i")
+        for line, record in records:
+            for name in record:
+                if name not in coders:
+                    coders[name] = defaultdict(count().__next__)
+                    codes[name] = array("i", [coders[name][""]] * len(lines) if lines else [])
+            for name, coder in coders.items():
+                codes[name].append(coder[to_cell(record.get(name))])
+            lines.append(line)
+        columns = [
+            Column(clean(name), [_tidy(cell) for cell in coder], np.frombuffer(codes[name], np.int32))
+            for name, coder in coders.items()
+        ]
+        return cls(source, columns, np.frombuffer(lines, np.int32), **details)
+
+
+_INVISIBLE = " \t\r\n\u00a0\u202f\u2009\u3000\u200b\ufeff"
+
+
+def clean(text: str) -> str:
+    return unicodedata.normalize("NFC", text.strip(_INVISIBLE))
+
+
+def _tidy(cell: Cell) -> Cell:
+    """Text is not normalised yet: an id must keep the form that its file has."""
+    return cell.strip(_INVISIBLE) if isinstance(cell, str) else tuple(filter(None, map(clean, cell)))
+
+
+def to_cell(value: Any) -> Cell:
+    """A typed value from JSON, Parquet, a workbook or a data frame, as a text file would hold it."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, list | tuple | set | frozenset | np.ndarray):
+        return tuple(str(to_cell(item)) for item in (sorted(value) if isinstance(value, set | frozenset) else value))
+    if isinstance(value, dict):  # Hugging Face's image feature, or its detection objects
+        return to_cell(next((value[key] for key in ("path", "category", "categories") if key in value), None))
+    if isinstance(value, float | np.floating):
+        return "" if np.isnan(value) else str(int(value)) if float(value).is_integer() else str(value)
+    if value is None or isinstance(value, bytes) or type(value).__name__ in ("NAType", "NaTType"):
+        return ""
+    return str(value).replace("\\", "/") if hasattr(value, "as_posix") else str(value)
