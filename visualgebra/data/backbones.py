@@ -157,6 +157,10 @@ class Backbone:
 
         return embed
 
+    def require_storable(self) -> None:
+        if self._base is None:
+            raise BackboneError("only a named backbone can be stored: save your own module's network() with torch")
+
     def tuned(self, network: torch.nn.Module, folder: Path | None) -> Backbone:
         """This backbone with new weights and a fingerprint of its own, stored in `folder` if one is given."""
         from safetensors.torch import save
@@ -164,9 +168,9 @@ class Backbone:
         name = f"{(self.fingerprint.name or '').removesuffix('-tuned')}-tuned"
         result = Backbone(network, name=name, **asdict(self.preprocessing))
         if folder is None:
+            result._base = self._base
             return result
-        if self._base is None:
-            raise BackboneError("only a named backbone can be stored: save your own module with torch")
+        self.require_storable()
         weights = save({key: value.contiguous() for key, value in result._module.state_dict().items()})
         meta = {"base": self._base, "fingerprint": asdict(result.fingerprint)}
         with store.writing(folder, "backbone"):

@@ -13,6 +13,7 @@ import numpy as np
 
 from visualgebra.data import backbones, store
 from visualgebra.data.backbones import BackboneLike, Fingerprint
+from visualgebra.data.matching import match_ids
 from visualgebra.errors import DataError
 
 if TYPE_CHECKING:
@@ -41,6 +42,7 @@ class Index:
         stamps: np.ndarray | None = None,
     ) -> None:
         self.embeddings = embeddings
+        self.embeddings.flags.writeable = False  # cached scores are keyed by their checksum
         self.ids = ids
         self.fingerprint = fingerprint
         self.folder = folder
@@ -122,7 +124,6 @@ class Index:
         half = np.empty(matrix.shape, np.float16)
         for start, block in blocks(matrix):
             half[start : start + len(block)] = to_half(block, names, start, "the embeddings")
-        half.flags.writeable = False
         fingerprint = backbones.fingerprint_of(backbone, half.shape[1])
         return cls(half, names, fingerprint, folder=None if folder is None else Path(folder).resolve())
 
@@ -157,6 +158,12 @@ class Index:
         rows = self.rows(wanted)
         stamps = None if self.stamps is None else self.stamps[rows]
         return Index(np.asarray(self.embeddings[rows]), wanted, self.fingerprint, folder=self.folder, stamps=stamps)
+
+    def find(self, image: str | Path) -> int:
+        """The row of one image, by its id, its path, or a file name that only it has."""
+        name = Path(image).as_posix()
+        row = int(match_ids([name], self.ids)[0])
+        return row if row >= 0 else int(self.rows([name])[0])
 
     def rows(self, ids: Sequence[str]) -> np.ndarray:
         """The row of each id."""

@@ -20,7 +20,7 @@ from visualgebra.data.matching import match_ids
 from visualgebra.data.names import loose
 from visualgebra.data.table import Table
 from visualgebra.data.vocabulary import Term, Vocabulary
-from visualgebra.errors import DataError
+from visualgebra.errors import DataError, QueryError
 from visualgebra.language.expression import Atom, Expression, Query, name_key
 from visualgebra.language.semantics import interpret
 
@@ -123,7 +123,9 @@ class Labels:
             has = {loose(column.name) for column in table.columns}
             shared = {name: kind for name, kind in (kinds or {}).items() if loose(name) in has}
             own_id = id_column if id_column and loose(id_column) in has else None
-            ids, facts = _merge(ids, facts, *read_facts(table, own_id, shared or None, absent), table)
+            ids, facts, corrected = _merge(ids, facts, *read_facts(table, own_id, shared or None, absent))
+            if corrected:
+                table.notes.append(f"{table.source} corrects {corrected:,} earlier labels")
         if attribute is None and object is None and tables[0].roles:
             attribute, object = tables[0].roles
         notes = [note for table in tables for note in table.notes]
@@ -177,10 +179,28 @@ class Labels:
     def _by_key(self) -> dict[str, Fact]:
         return dict(zip(self.vocabulary.by_key, self.facts, strict=True))
 
-    def truth_of_bound(self, bound: Expression) -> np.ndarray:
+    def _truth_of_word(self, word: str, vocabulary: Vocabulary) -> np.ndarray:
+        """Another vocabulary may spell a concept otherwise, or have a value that no image here happens to show."""
+        if vocabulary is self.vocabulary:
+            return self._by_key[name_key(word)].truth()
+        term = vocabulary.by_key.get(name_key(word), Term(word))
+        found = self.vocabulary.lookup(term.qualified) or self.vocabulary.lookup(term.words)
+        if len(found) == 1 and (found[0].column == term.column or not self._has_column(term.column)):
+            return self._by_key[name_key(found[0].name)].truth()
+        siblings = [fact.known for fact in self.facts if fact.column == term.column and fact.value is not None]
+        if not siblings:
+            raise QueryError(f"the labels say nothing of {word!r}")
+        return np.where(np.logical_and.reduce(siblings), np.float32(0), np.float32("nan"))
+
+    def _has_column(self, column: str | None) -> bool:
+        return any(fact.column == column for fact in self.facts)
+
+    def truth_of_bound(self, bound: Expression, vocabulary: Vocabulary | None = None) -> np.ndarray:
+        """`truth`, for a query that is already bound: to these labels, or to a model's `vocabulary`."""
+
         # With unknown halfway between false and true, AND is the minimum and OR the maximum.
         def literal(atom: Atom, positive: bool) -> np.ndarray:
-            words = [self._by_key[name_key(word)].truth() for word in atom.words]
+            words = [self._truth_of_word(word, vocabulary or self.vocabulary) for word in atom.words]
             level = reduce(np.minimum, (np.nan_to_num(2 * word, nan=1).astype(np.int8) for word in words))
             return level if positive else 2 - level
 
@@ -212,14 +232,15 @@ class Labels:
             replace(fact, positives=np.sort(new[new >= 0]), known=masks[id(fact.known)])
             for fact, new in zip(self.facts, moved, strict=True)
         ]
-        return Labels(
-            [self.ids[row] for row in rows.tolist()] if ids is None else ids,
-            facts,
-            attribute=self.attribute,
-            object=self.object,
-            single_valued=self.single_valued,
-            notes=self.notes,
-        )
+        return self._with([self.ids[row] for row in rows.tolist()] if ids is None else ids, facts)
+
+    def join(self, other: Labels) -> Labels:
+        """These labels and `other`'s, which win where the two differ."""
+        return self._with(*_merge(self.ids, self.facts, other.ids, other.facts)[:2])
+
+    def _with(self, ids: list[str], facts: list[Fact]) -> Labels:
+        roles: dict[str, Any] = {"attribute": self.attribute, "object": self.object}
+        return Labels(ids, facts, **roles, single_valued=self.single_valued, notes=self.notes)
 
     def meet(self, index_ids: Sequence[str]) -> tuple[Labels, np.ndarray, list[str]]:
         """The labels of the images in an index, under its ids; their rows in it; and the ids that it lacks."""
@@ -245,8 +266,8 @@ def _is_single_valued(facts: Sequence[Fact]) -> bool:
 
 
 def _merge(
-    ids: list[str], facts: list[Fact], new_ids: list[str], new_facts: list[Fact], table: Table
-) -> tuple[list[str], list[Fact]]:
+    ids: list[str], facts: list[Fact], new_ids: list[str], new_facts: list[Fact]
+) -> tuple[list[str], list[Fact], int]:
     """Add a later file. Each file speaks only of its own images and concepts, and the later one wins."""
     rows = match_ids(new_ids, ids)
     ids = list(ids)
@@ -278,6 +299,4 @@ def _merge(
             merged[same[0]] = Fact(merged[same[0]].column, merged[same[0]].value, **state)
         else:
             merged.append(Fact(columns.get(loose(new.column), new.column), new.value, **state))
-    if corrected:
-        table.notes.append(f"{table.source} corrects {corrected:,} earlier labels")
-    return ids, merged
+    return ids, merged, corrected

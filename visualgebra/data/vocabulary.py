@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -41,12 +41,12 @@ class Term:
 
 
 class Vocabulary:
-    """`open_words` lets any word be a concept; `open_objects` lets these words be the object of a phrase."""
+    """`open_words` lets any word be a concept; `open_object` says which others may be the object of a phrase."""
 
-    def __init__(self, terms: Sequence[Term], *, open_words: bool = False, open_objects: Sequence[str] = ()) -> None:
+    def __init__(self, terms: Sequence[Term], *, open_words: bool = False, open_object: Callable[[str], bool] | None = None) -> None:
         self.terms = list(terms)
         self.open_words = open_words
-        self.open_objects = {loose(word): word for word in open_objects}
+        self.open_object = open_object
         self.by_key = {name_key(term.name): term for term in self.terms}
         self.theory = Theory({key: str(term.column) for key, term in self.by_key.items() if term.single_valued})
 
@@ -138,8 +138,8 @@ class Vocabulary:
             return options[0]
         if self.open_words and "=" not in name:
             return Term(loose(name) or name, role=role)
-        if role == "object" and loose(name) in self.open_objects:
-            return Term(self.open_objects[loose(name)], role=role)
+        if role == "object" and self.open_object is not None and self.open_object(name):
+            return Term(loose(name), role=role)
         raise _Unknown(name)
 
     def _unknown(self, name: str, whole: str) -> str:

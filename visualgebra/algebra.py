@@ -1,0 +1,262 @@
+"""`Algebra`: learn each concept once, then compile any query."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+
+from visualgebra.compiler import curriculum, pairs, ranking, scoring, suggestion, tagging
+from visualgebra.compiler.assessment import Evaluation, assess
+from visualgebra.compiler.classifier import DEFAULT_K, METHODS, Classifier
+from visualgebra.compiler.results import Results
+from visualgebra.data import backbones
+from visualgebra.data.backbones import BackboneLike
+from visualgebra.data.devices import choose_device
+from visualgebra.data.index import Index
+from visualgebra.data.labels import Labels
+from visualgebra.data.vocabulary import Vocabulary
+from visualgebra.display.report import fit_report
+from visualgebra.errors import BackboneError, DataError, VisualgebraError
+from visualgebra.language.expression import Expression, Query
+from visualgebra.models import finetuning, fitting, storage
+from visualgebra.models.metrics import sigmoid
+from visualgebra.models.model import Model
+from visualgebra.models.optimise import seeded
+from visualgebra.models.settings import Composer, Operators, require_one_of
+from visualgebra.models.training_set import Validation, training_set
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Queries = Query | Iterable[Query]
+
+
+class Algebra:
+    """Primitives, attribute operators and a composition module, fitted on one backbone's embeddings.
+
+    `method` is "exact", "neural" or "independent". `composer` is "gated", "mlp", "paper", a `Composer`, a torch
+    module, or None to train none. `operators` is "residual", "paper" or an `Operators`. `adapter` forbids or
+    demands an adapter; by default, held-out images decide. `primitives` is "logistic" or "svm".
+    """
+
+    def __init__(
+        self,
+        *,
+        method: str = "exact",
+        composer: Any = "gated",
+        operators: str | Operators = "residual",
+        adapter: bool | None = None,
+        primitives: str = "logistic",
+        device: str | torch.device | None = None,
+        seed: int = 0,
+        progress: bool = False,
+    ) -> None:
+        self.method = method
+        self.composer = composer
+        self.operators = operators
+        self.adapter = adapter
+        self.primitives = primitives
+        self.device = device
+        self.seed = seed
+        self.progress = progress
+
+    def __repr__(self) -> str:
+        state = f"{len(self.concepts_)} concepts" if hasattr(self, "model_") else "not fitted"
+        return f"Algebra(method={self.method!r}, {state})"
+
+    @property
+    def _model(self) -> Model:
+        if not hasattr(self, "model_"):
+            raise VisualgebraError("this Algebra is not fitted: call fit, or use Algebra.load")
+        return self.model_
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return self._model.vocabulary
+
+    def _adopt(self, model: Model) -> Algebra:
+        self.model_ = model
+        self.concepts_ = [term.name for term in model.layout.terms]
+        self.untrainable_ = {term.name: term.problem for term in model.terms if term.problem}
+        self.report_ = fit_report(model)
+        return self
+
+    def fit(
+        self,
+        index: Index,
+        labels: Labels | None = None,
+        *,
+        expressions: Iterable[Query] | None = None,
+        validation: Validation = None,
+    ) -> Algebra:
+        """Learn from the labelled images of an index. On the `siglip` backbone, labels are optional.
+
+        The composer trains on `expressions` and no others; by default, on random ones. `validation` (ids, labels
+        or a share) sets images apart that only choose settings and calibrate; by default, folds do that.
+        """
+        from tqdm import tqdm
+
+        require_one_of("method", self.method, list(METHODS))
+        require_one_of("primitives", self.primitives, ("logistic", "svm"))
+        require_one_of("adapter", self.adapter, (None, True, False))
+        composer = None if self.composer is None else Composer.of(self.composer)
+        operators, device = Operators.of(self.operators), choose_device(self.device)
+        if operators.relu:
+            raise VisualgebraError("a phrase is a linear classifier, so an Algebra takes no operators with relu=True")
+        with seeded(self.seed, device) as rng:
+            data = training_set(index, labels, validation, rng)
+            bound = None if expressions is None else [data.vocabulary.bind(query) for query in _several(expressions)]
+            recipe = fitting.Recipe(operators, self.adapter, self.primitives == "svm", device)
+            with tqdm(total=fitting.STAGES, desc="fitting", leave=False, disable=not self.progress) as bar:
+                model = fitting.fit_model(index, data, recipe, rng, bar.update)
+            if composer is not None:
+                rows, taught = data.for_composer(index)
+                model.composition = curriculum.fit_composition(
+                    model, composer, index.embeddings, rows, taught, bound, rng, progress=self.progress
+                )
+        self._expressions = bound
+        return self._adopt(model)
+
+    def compile(self, query: Query, *, method: str | None = None) -> Classifier:
+        """A classifier for the query. Nothing is trained."""
+        return Classifier(self._model, query, method or self.method)
+
+    def transform(self, x: Any) -> np.ndarray:
+        """The features of an index, or of raw embeddings, that a neural classifier's `coef_` applies to."""
+        parts = scoring.transform(self._model, scoring.embeddings_of(x, self._model))
+        return np.concatenate([np.empty((0, self._model.encoder.width), np.float32), *parts])
+
+    def decision_function(self, x: Any, queries: Queries, *, method: str | None = None) -> np.ndarray:
+        """Logits, images × queries, in one pass over the images."""
+        programs = [self.compile(query, method=method).program for query in _several(queries)]
+        return ranking.score_index(self._model, programs, x)
+
+    def tag(self, index: Index, queries: tagging.Rules, *, method: str | None = None) -> pd.DataFrame:
+        """A row for each image: its `id`, and the probability of each named query.
+
+        `queries` is a file of `name: query` lines, or a mapping. A query may use the names before it.
+        """
+        import pandas as pd
+
+        compiled = tagging.compile_rules(queries, lambda query: self.compile(query, method=method))
+        logits = ranking.score_index(self._model, [each.program for each in compiled.values()], index)
+        return pd.DataFrame({"id": pd.Series(index.ids, dtype=object), **dict(zip(compiled, sigmoid(logits).T, strict=True))})
+
+    def evaluate(self, index: Index, labels: Labels, queries: Queries = (), *, method: str | None = None) -> Evaluation:
+        """AP, AUC, EER and calibration of the queries and of each concept, on images that the fit did not see.
+
+        Where the labels are those that it was fitted on, it is fitted again on folds.
+        """
+        method = method or self.method
+        bound = [self.compile(query, method=method).query for query in _several(queries)]
+        # A fold keeps what the whole showed about which columns are single-valued.
+        single = {str(term.column): term.single_valued for term in self._model.terms}
+
+        def refit(part: Labels) -> Model:
+            again = copy.copy(self)
+            again.composer = self.composer if method == "neural" else None
+            part.single_valued = single
+            return again.fit(index, part).model_
+
+        return assess(self._model, index, labels, bound, method, refit, self.seed)
+
+    def suggest(self, index: Index, queries: Queries, *, labels: Labels | None = None, k: int = DEFAULT_K) -> pd.DataFrame:
+        """Rows of id, concept and an empty value: the `k` images whose labels would help the queries most.
+
+        Saved as CSV and filled in with 1 and 0, it is a label file. What `labels` already knows is not asked.
+        """
+        import pandas as pd
+
+        classifiers = [self.compile(query, method="exact") for query in _several(queries)]
+        wanted = suggestion.suggest(self._model, classifiers, index, labels, k, self.seed)
+        return pd.DataFrame([(*pair, "") for pair in wanted], columns=["id", "concept", "value"], dtype=object)
+
+    def describe(self, x: Any, images: str | Sequence[str] | None = None, *, k: int = 5) -> pd.DataFrame:
+        """The `k` most likely attribute-object pairs of each image: all of `x`, or the `images` of an index."""
+        import pandas as pd
+
+        embeddings = scoring.embeddings_of(x, self._model)
+        ids: Sequence[object] = x.ids if isinstance(x, Index) else range(len(embeddings))
+        if images is not None:
+            if not isinstance(x, Index):
+                raise VisualgebraError("images are chosen by id, so describe needs an Index")
+            rows = [x.find(image) for image in ([images] if isinstance(images, str) else images)]
+            embeddings, ids = embeddings[rows], [x.ids[row] for row in rows]
+        found = pairs.describe(self._model, embeddings, ids, k)
+        return pd.DataFrame(found, columns=["id", "attribute", "object", "probability", "seen"])
+
+    def edit(self, index: Index, image: str, *, remove: str | None = None, add: str | None = None, k: int = DEFAULT_K) -> Results:
+        """Images like this one, with an attribute taken off by its inverse operator and another put on."""
+        return pairs.edit(self._model, index, image, remove, add, k)
+
+    def finetune(
+        self,
+        index: Index,
+        labels: Labels,
+        *,
+        path: str | Path | None = None,
+        backbone: BackboneLike | None = None,
+        expressions: Iterable[Query] | None = None,
+        epochs: int = 10,
+        batch: int = 32,
+        learning_rate: float = 1e-5,
+    ) -> Algebra:
+        """A new Algebra whose backbone and composer were trained together on the photos, as the paper's last stage.
+
+        Its `backbone_` has a fingerprint of its own, so images must be embedded again with it. With `path`, the
+        model and the backbone are saved in that one folder. `backbone` is needed only for your own module.
+        """
+        model = self._model
+        model.fingerprint.require(index.fingerprint, ours="the model", theirs="the index")
+        if model.composition is None or index.folder is None:
+            raise VisualgebraError("fine-tuning needs a model with a composer, and an index that knows its folder")
+        if backbone is None and not hasattr(self, "backbone_") and model.fingerprint.name not in backbones.NAMED:
+            raise BackboneError(f"the model comes from {model.fingerprint}: pass that as backbone=")
+        start = backbones.resolve(getattr(self, "backbone_", str(model.fingerprint.name)) if backbone is None else backbone)
+        model.fingerprint.require(start.fingerprint, ours="the model", theirs="the backbone to tune")
+        if path is not None:
+            start.require_storable()
+        labels = labels.meet(index.ids)[0]
+        with seeded(self.seed, model.device) as rng:
+            drawn = getattr(self, "_expressions", None) or curriculum.sample_expressions(model, 320, rng)
+            bound = drawn if expressions is None else [model.vocabulary.bind(query) for query in _several(expressions)]
+            lessons, meanings = curriculum.make_lessons(model, model.composition.settings, bound)
+            if not meanings:
+                raise DataError("fine-tuning needs expressions that join two concepts or more")
+            lessons.targets = curriculum.true_targets(labels, meanings, model)
+            schedule = finetuning.Schedule(epochs, batch, learning_rate, self.progress)
+            photos = [index.folder / name for name in labels.ids]
+            network, composition, losses = finetuning.finetune(start, model, lessons, photos, schedule, rng)
+        tuned = copy.copy(self)
+        tuned.backbone_ = start.tuned(network, None if path is None else Path(path))
+        report = {**model.report, "finetuning_losses": losses}
+        tuned._adopt(replace(model, fingerprint=tuned.backbone_.fingerprint, composition=composition, report=report))
+        if path is not None:
+            tuned.save(path)
+        return tuned
+
+    def save(self, path: str | Path) -> None:
+        options = {name: getattr(self, name) for name in ("method", "adapter", "primitives", "seed")}
+        storage.save_model(self._model, options, Path(path))
+
+    @classmethod
+    def load(cls, path: str | Path, *, device: str | torch.device | None = None, composer: Any = None) -> Algebra:
+        """Open a saved model. No code is stored, so `neural` with your own module needs it again as `composer`."""
+        network = composer.network if isinstance(composer, Composer) else composer
+        model, options = storage.load_model(Path(path), choose_device(device), network)
+        return cls(
+            **options,
+            composer=model.composition and model.composition.settings,
+            operators=model.gates.space.settings if model.gates else "residual",
+            device=device,
+        )._adopt(model)
+
+
+def _several(queries: Queries) -> list[Query]:
+    return [queries] if isinstance(queries, str | Expression) else list(queries)

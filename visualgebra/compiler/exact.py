@@ -1,0 +1,35 @@
+"""`exact`: the query's probability, summed over the disjoint cases of its decision diagram."""
+
+from __future__ import annotations
+
+from visualgebra.compiler.formula import ONE, ZERO, Both, Formula
+from visualgebra.language.circuit import TRUE
+from visualgebra.language.diagram import Diagram
+from visualgebra.language.expression import Expression
+from visualgebra.language.fold import fold, itself
+from visualgebra.models.model import Model
+
+
+def compile_exact(bound: Expression, model: Model) -> Formula:
+    diagram, formula = Diagram(bound, model.vocabulary.theory), Formula()
+    variables: dict[int, Both] = {}
+
+    def edges(number: int) -> list[int]:
+        node = diagram.nodes[number]
+        return [] if number == TRUE else [node.default, *(edge for _, edge in node.branches)]
+
+    def visit(number: int, below: list[Both]) -> Both:
+        if number == TRUE:
+            return ONE, ZERO
+        values = [value for value, _ in diagram.nodes[number].branches]
+        for value in values:
+            if value not in variables:
+                variables[value] = formula.leaf(model.leaf(diagram.atoms[value]))
+        chances = [formula.none_of([variables[value] for value in values]), *(variables[value][0] for value in values)]
+        outcomes = [pair if edge > 0 else pair[::-1] for edge, pair in zip(edges(number), below, strict=True)]
+        true, false = (formula.sum_of(list(zip(chances, side, strict=True))) for side in zip(*outcomes, strict=True))
+        return true, false
+
+    true, false = fold(abs(diagram.root), visit, children=lambda number: list(map(abs, edges(number))), key=itself)
+    formula.output = (true, false) if diagram.root > 0 else (false, true)
+    return formula

@@ -1,0 +1,114 @@
+"""A query's probability as sums of products of its leaves' probabilities.
+
+The probabilities of true and of false are built side by side, and nothing is ever subtracted. So a logit keeps
+its precision at both ends, and `NOT q` is exactly `q` turned over.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property, reduce
+from typing import Any
+
+import numpy as np
+
+from visualgebra.models.model import Leaf
+
+CERTAIN = 50.0  # the logit of TRUE
+_SCREEN_LIMIT = 70.0  # float32 holds odds up to about e**87
+
+ZERO, ONE = 0, 1
+Both = tuple[int, int]  # the registers of P(true) and P(false)
+
+
+class Formula:
+    """A list of registers, each computed from earlier ones. `output` holds the query's pair."""
+
+    def __init__(self) -> None:
+        self.leaves: list[Leaf] = []
+        self.output: Both = (ZERO, ONE)
+        self._steps: list[tuple[str, Any]] = [("constant", 0), ("constant", 1)]
+        self._registers: dict[tuple[str, Any], int] = {}
+
+    def _add(self, kind: str, argument: Any) -> int:
+        if (kind, argument) not in self._registers:
+            self._registers[kind, argument] = len(self._steps)
+            self._steps.append((kind, argument))
+        return self._registers[kind, argument]
+
+    def leaf(self, leaf: Leaf) -> Both:
+        self.leaves.append(leaf)
+        return self._add("true", len(self.leaves) - 1), self._add("false", len(self.leaves) - 1)
+
+    def none_of(self, values: Sequence[Both]) -> int:
+        """That no one of several values of a column holds. "Other" keeps a share, so this is never near 0."""
+        return values[0][1] if len(values) == 1 else self._add("rest", tuple(true for true, _ in values))
+
+    def sum_of(self, products: Sequence[tuple[int, int]]) -> int:
+        terms = [tuple(factor for factor in pair if factor != ONE) or (ONE,) for pair in products if ZERO not in pair]
+        if len(terms) == 1 and len(terms[0]) == 1:
+            return terms[0][0]
+        return self._add("sum", tuple(terms)) if terms else ZERO
+
+    @property
+    def constant(self) -> bool | None:
+        return False if self.output[0] == ZERO else True if self.output[1] == ZERO else None
+
+    @cached_property
+    def _schedule(self) -> list[tuple[int, list[int]]]:
+        """The registers that the output needs, in order, each with those that it is the last to read."""
+        needed, schedule = set(self.output), []
+        for register in range(len(self._steps) - 1, -1, -1):
+            if register in needed:
+                kind, argument = self._steps[register]
+                reads = set(argument) if kind == "rest" else set().union(*argument) if kind == "sum" else set()
+                schedule.append((register, list(reads - needed)))
+                needed |= reads
+        return schedule[::-1]
+
+    @property
+    def size(self) -> int:
+        return len(self._schedule)
+
+    def _run(self, columns: Sequence[np.ndarray], *, logarithms: bool) -> tuple[np.ndarray, np.ndarray]:
+        times, plus = (np.add, np.logaddexp) if logarithms else (np.multiply, np.add)
+        values: dict[int, Any] = {}
+        odds_against: tuple[int, Any] = (-1, None)
+        for register, finished in self._schedule:
+            kind, argument = self._steps[register]
+            if kind == "sum":
+                value = reduce(plus, (reduce(times, (values[factor] for factor in term)) for term in argument))
+            elif kind == "rest":
+                taken = sum(np.exp(values[part]) if logarithms else values[part] for part in argument)
+                value = np.maximum(1 - taken, 1e-12)
+                value = np.log(value) if logarithms else value
+            elif kind == "constant":
+                value = np.log(argument) if logarithms else argument
+            elif logarithms:
+                value = -np.logaddexp(0, -columns[argument] if kind == "true" else columns[argument])
+            elif kind == "false" and odds_against[0] == argument and register - 1 in values:
+                value = odds_against[1] * values[register - 1]  # saves a second exponential
+            else:
+                exponential = np.exp(-columns[argument] if kind == "true" else columns[argument])
+                odds_against = (argument, exponential) if kind == "true" else odds_against
+                value = 1 / (1 + exponential)
+            values[register] = value
+            for done in finished:
+                del values[done]
+        return values[self.output[0]], values[self.output[1]]
+
+    def logits(self, columns: Sequence[np.ndarray]) -> np.ndarray:
+        """From each leaf's logits, in double precision. Where a long query underflows, it runs on logarithms."""
+        exact = [np.asarray(column, np.float64) for column in columns]
+        with np.errstate(divide="ignore", under="ignore"):
+            true, false = self._run(exact, logarithms=False)
+            result = np.log(true) - np.log(false)
+            if (tiny := np.minimum(true, false) < 1e-280).any():
+                result[tiny] = np.subtract(*self._run([column[tiny] for column in exact], logarithms=True))
+        return result
+
+    def screen(self, columns: Sequence[np.ndarray]) -> np.ndarray:
+        """`logits` in single precision, cut off at both ends: enough to tell which images are worth a second look."""
+        with np.errstate(divide="ignore", under="ignore", over="ignore"):
+            odds = np.divide(*self._run(columns, logarithms=False))
+            return np.log(odds, out=odds).clip(-_SCREEN_LIMIT, _SCREEN_LIMIT, out=odds)

@@ -1,0 +1,56 @@
+"""`independent`: the product rule on the query as written, as if no two operands had anything in common."""
+
+from __future__ import annotations
+
+from functools import reduce
+
+from visualgebra.compiler.formula import ONE, ZERO, Both, Formula
+from visualgebra.language import expression as ast
+from visualgebra.language.expression import Expression
+from visualgebra.language.fold import fold
+from visualgebra.language.semantics import check_count
+from visualgebra.models.model import Model
+
+
+def compile_independent(bound: Expression, model: Model) -> Formula:
+    formula = Formula()
+    variables: dict[str, Both] = {}
+
+    def both(a: Both, b: Both) -> Both:
+        return formula.sum_of([(a[0], b[0])]), formula.sum_of([(a[1], ONE), (a[0], b[1])])
+
+    def either(a: Both, b: Both) -> Both:
+        return both(a[::-1], b[::-1])[::-1]
+
+    def differ(a: Both, b: Both) -> Both:
+        return formula.sum_of([(a[0], b[1]), (a[1], b[0])]), formula.sum_of([(a[0], b[0]), (a[1], b[1])])
+
+    def count(low: int, high: int, operands: list[Both]) -> Both:
+        top = min(len(operands), low if high >= len(operands) else high + 1)  # stands for "this many or more"
+        check_count(top * len(operands))
+        chances = [ONE] + [ZERO] * top
+        for true, false in operands:
+            stays = [*[false] * top, ONE]
+            chances = [
+                formula.sum_of([(chances[n], stays[n]), (chances[n - 1] if n else ZERO, true)]) for n in range(top + 1)
+            ]
+        inside, outside = ([(c, ONE) for n, c in enumerate(chances) if (low <= n <= high) == side] for side in (True, False))
+        return formula.sum_of(inside), formula.sum_of(outside)
+
+    def visit(node: Expression, below: list[Both]) -> Both:
+        if isinstance(node, ast.Atom):
+            lineage = model.vocabulary.theory.lineage(node)
+            for part in lineage:
+                if part.key not in variables:
+                    variables[part.key] = formula.leaf(model.leaf(part))
+            return reduce(both, (variables[part.key] for part in lineage))
+        if isinstance(node, ast.Constant):
+            return (ONE, ZERO) if node.value else (ZERO, ONE)
+        if isinstance(node, ast.Not):
+            return below[0][::-1]
+        if isinstance(node, ast.Count):
+            return count(*node.span, below)
+        return reduce(both if isinstance(node, ast.And) else either if isinstance(node, ast.Or) else differ, below)
+
+    formula.output = fold(bound, visit)
+    return formula

@@ -1,0 +1,92 @@
+"""`neural`: one hyperplane, from folding the query onto the learned composition module."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from visualgebra.compiler.formula import CERTAIN
+from visualgebra.errors import VisualgebraError
+from visualgebra.language import expression as ast
+from visualgebra.language.canonical import canonical
+from visualgebra.language.expression import Atom, Expression
+from visualgebra.language.fold import fold
+from visualgebra.language.semantics import interpret
+from visualgebra.language.theory import Theory
+from visualgebra.models.model import Leaf, Model
+from visualgebra.models.plans import Plan, spell_out
+from visualgebra.models.settings import Composer
+
+NOT_LINEAR = (
+    "one hyperplane cannot express this query, in which a concept counts both for and against (as in XOR): "
+    "use the method 'exact'"
+)
+
+
+@dataclass
+class Hyperplane:
+    vector: Tensor
+    constant: bool | None = None
+    linear: bool = True  # False where no hyperplane on the concepts could be right
+    size: int = 1
+
+    def __post_init__(self) -> None:
+        self.leaves = [Leaf(self.vector[None], bounded=False)]
+
+    def logits(self, columns: Sequence[np.ndarray]) -> np.ndarray:
+        return np.asarray(columns[0], np.float64)
+
+    def screen(self, columns: Sequence[np.ndarray]) -> np.ndarray:
+        return columns[0]
+
+
+def form_of(bound: Expression, theory: Theory, settings: Composer) -> tuple[Expression, bool]:
+    """What is folded, and whether the query is that (True) or its negation. Each phrase is its object AND its gate."""
+    form, positive = (spell_out(bound), True) if settings.as_written else canonical(bound, theory)
+
+    def with_objects(node: Expression, below: list[Expression]) -> Expression:
+        if isinstance(node, Atom):
+            return ast.all_of(theory.lineage(node))
+        node = node.with_operands(below)
+        repeats = isinstance(node, ast.And) and not settings.as_written  # two phrases on one object
+        return ast.all_of(list(dict.fromkeys(node.operands))) if repeats else node
+
+    has_phrases = any(isinstance(atom, ast.Phrase) for atom in ast.atoms(form))
+    return (fold(form, with_objects) if has_phrases else form), positive
+
+
+def leaf_vectors(atoms: Sequence[Atom], model: Model) -> Tensor:
+    """With SVM primitives, the network takes the SVMs' own weights, as in the paper."""
+    rows = [model.row(atom.name) if model.report.get("svm") else None for atom in atoms]
+    return torch.stack([model.leaf(a).vector if row is None else model.raw[row] for a, row in zip(atoms, rows, strict=True)])
+
+
+def _has_both_signs(form: Expression) -> bool:
+    signs: set[tuple[str, bool]] = set()
+    interpret(form, lambda atom, sign: signs.add((atom.key, sign)), lambda _: None, lambda _: None)
+    return any((key, not sign) in signs for key, sign in signs if sign)
+
+
+def compile_neural(bound: Expression, model: Model) -> Hyperplane:
+    if model.composition is None:
+        raise VisualgebraError(
+            "the method 'neural' needs a composer. Fit with one, or, for a model saved with your own module, "
+            "pass that module again: Algebra.load(path, composer=module)"
+        )
+    settings = model.composition.settings
+    form, positive = form_of(bound, model.vocabulary.theory, settings)
+    if isinstance(form, ast.Constant):
+        vector = model.raw.new_zeros(model.encoder.width + 1)
+        vector[-1] = CERTAIN if form.value == positive else -CERTAIN
+        return Hyperplane(vector, constant=form.value == positive)
+    plan = Plan.of(form, own_or=settings.own_or)
+    if plan.steps:
+        vector = model.composition.compose(plan, leaf_vectors(plan.atoms, model))
+    else:
+        vector = model.leaf(plan.atoms[0]).vector * (1 if plan.output > 0 else -1)
+    linear = not (_has_both_signs(form) and _has_both_signs(canonical(bound, model.vocabulary.theory)[0]))
+    return Hyperplane(vector if positive else -vector, linear=linear)

@@ -1,0 +1,100 @@
+"""The best images for a program: a quick screen with a running top k, then an exact look at what is left."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from visualgebra.compiler import columns
+from visualgebra.compiler.scoring import Batch, Program, embeddings_of
+from visualgebra.data.index import BLOCK_ROWS, Index
+from visualgebra.data.matching import match_ids
+from visualgebra.errors import DataError, warn
+from visualgebra.models.metrics import sigmoid
+from visualgebra.models.model import Model
+
+_MARGIN = 0.02  # in logits: more than the screen's rounding could ever move an image
+
+
+def allowed_rows(index: Index, only: Iterable[str] | None, exclude: Iterable[str] | None) -> np.ndarray | None:
+    """A flag for each image, or None for all. Ids meet the index's as labels do."""
+    if only is None and exclude is None:
+        return None
+    allowed = np.full(len(index), only is None)
+    for name, listed in (("only", only), ("exclude", exclude)):
+        if listed is None:
+            continue
+        ids = list(dict.fromkeys([listed] if isinstance(listed, str) else map(str, listed)))
+        rows = match_ids(ids, index.ids)
+        if name == "only" and ids and (rows < 0).all():
+            raise DataError(f"no id to keep is in the index: {ids[0]!r} against ids like {next(iter(index.ids), None)!r}")
+        if (rows < 0).any():
+            warn(f"{(rows < 0).sum():,} of the ids for '{name}' are not in the index, such as {ids[rows.argmin()]!r}")
+        allowed[rows[rows >= 0]] = name == "only"
+    return allowed
+
+
+def score_index(model: Model, programs: Sequence[Program], x: object) -> np.ndarray:
+    """The logits, images × programs, of an index or of raw embeddings."""
+    batch, embeddings = Batch(programs), embeddings_of(x, model)
+    if not isinstance(x, Index):
+        return batch.of_embeddings(model, embeddings)
+    logits = np.empty((len(x), len(programs)))
+    for start, size, parts in columns.scan(model, batch.leaves, x, batch.block_rows):
+        logits[start : start + size] = batch.logits(parts, size)
+    return logits
+
+
+def _screen(model: Model, program: Program, index: Index, k: int | None, floor: float, allowed: np.ndarray | None) -> np.ndarray:
+    rows, scores = [np.empty(0, np.int64)], [np.empty(0, np.float32)]
+    held = 0
+
+    def prune() -> None:
+        nonlocal rows, scores, floor, held
+        all_rows, all_scores = np.concatenate(rows), np.concatenate(scores)
+        if k and len(all_scores) >= k:
+            floor = max(floor, float(np.partition(all_scores, -k)[-k]) - _MARGIN)
+        rows, scores = [all_rows[all_scores >= floor]], [all_scores[all_scores >= floor]]
+        held = 0
+
+    for start, size, parts in columns.scan(model, program.leaves, index, Batch([program]).block_rows):
+        rough = program.screen(parts)
+        passed = rough >= floor
+        found = np.flatnonzero(passed if allowed is None else passed & allowed[start : start + size])
+        rows.append(found + start)
+        scores.append(rough[found])
+        held += len(found)
+        if k and held > max(k, len(rows[0])):
+            prune()
+    prune()
+    return rows[0]
+
+
+def rank(
+    model: Model, program: Program, index: Index, k: int | None, min_probability: float | None, allowed: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Rows and probabilities, best first, ties by id.
+
+    The final scores come from the stored vectors in double precision. So equal images tie exactly, and
+    neither the cache nor the size of a block can change the order.
+    """
+    embeddings = embeddings_of(index, model)
+    if program.constant is False or k == 0:
+        return np.empty(0, np.int64), np.empty(0)
+    if program.constant:
+        everything = range(len(index)) if allowed is None else np.flatnonzero(allowed).tolist()
+        first = heapq.nsmallest(len(index) if k is None else k, everything, key=index.ids.__getitem__)
+        return np.array(first, np.int64), np.ones(len(first))
+    least = np.clip(min_probability or 0, 0, 1 - 1e-15)
+    floor = float(np.log(least) - np.log1p(-least)) - _MARGIN if least > 1e-28 else -np.inf
+    rows = _screen(model, program, index, k, floor, allowed)
+    batch = Batch([program])
+    parts = (embeddings[rows[start : start + BLOCK_ROWS]] for start in range(0, len(rows), BLOCK_ROWS))
+    logits = np.concatenate([[], *(batch.of_embeddings(model, part, precise=True)[:, 0] for part in parts)])
+    logits = logits.astype(np.float32).astype(np.float64)
+    probabilities = sigmoid(logits)
+    keys = [(-logit, index.ids[row]) for logit, row in zip(logits.tolist(), rows.tolist(), strict=True)]
+    order = sorted(np.flatnonzero(probabilities >= (min_probability or 0)).tolist(), key=keys.__getitem__)[:k]
+    return rows[order], probabilities[order]

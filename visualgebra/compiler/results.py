@@ -1,0 +1,70 @@
+"""The images that a search found."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from visualgebra.display.gallery import Card, Section, render_gallery, write_gallery
+from visualgebra.display.text import format_table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MAX_CARDS = 1000
+_NOTEBOOK_CARDS = 60
+
+Details = Callable[[int], dict[str, np.ndarray]]
+
+
+class Results:
+    """Ids and probabilities, best first. In a notebook it shows as a gallery."""
+
+    def __init__(
+        self,
+        title: str,
+        ids: list[str],
+        probabilities: np.ndarray,
+        *,
+        folder: Path | None,
+        notes: Sequence[str],
+        details: Details,
+    ) -> None:
+        """`details` gives each concept's probabilities for the first so many images."""
+        self.title, self.ids, self.probabilities, self.notes = title, ids, probabilities, list(notes)
+        self._folder, self._details = folder, details
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __iter__(self) -> Iterator[tuple[str, float]]:
+        return zip(self.ids, self.probabilities.tolist(), strict=True)
+
+    def __repr__(self) -> str:
+        rows = list(zip(self.ids[:10], self.probabilities[:10].tolist(), strict=True))
+        return f"{len(self):,} results for {self.title}\n{format_table(['id', 'probability'], rows)}"
+
+    def to_frame(self) -> pd.DataFrame:
+        import pandas as pd
+
+        return pd.DataFrame({"id": pd.Series(self.ids, dtype=object), "probability": self.probabilities})
+
+    def section(self, limit: int = MAX_CARDS) -> Section:
+        """The record that a gallery is drawn from."""
+        details = self._details(limit)
+        cards = [
+            Card(name, self._folder and self._folder / name, float(self.probabilities[at]), {key: float(p[at]) for key, p in details.items()})
+            for at, name in enumerate(self.ids[:limit])
+        ]
+        cut = [f"The first {limit:,} of {len(self):,} results."] if len(self) > limit else []
+        return Section(self.title, cards, [*self.notes, *cut])
+
+    def to_html(self, path: str | Path) -> None:
+        """Write a gallery that needs no other file: thumbnails, the query's probability and each concept's."""
+        write_gallery(Path(path), [self.section()])
+
+    def _repr_html_(self) -> str:
+        return render_gallery([self.section(_NOTEBOOK_CARDS)], page=False)

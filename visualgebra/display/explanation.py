@@ -1,0 +1,58 @@
+"""How a query was read, and why an image scored as it did."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from visualgebra.display.gallery import render
+from visualgebra.display.text import printable
+
+
+class Line(NamedTuple):
+    """A node of the query's tree, in reading order."""
+
+    depth: int
+    label: str
+    probability: float | None
+
+
+class Explanation(str):
+    """Text for a terminal, which a notebook draws with bars and the image."""
+
+    query: str
+    normal_form: str
+    method: str
+    lines: Sequence[Line]
+    notes: Sequence[str]
+    image: str | None
+    path: Path | None
+
+    @classmethod
+    def of(
+        cls,
+        query: str,
+        normal_form: str,
+        method: str,
+        lines: Sequence[Line],
+        notes: Sequence[str],
+        image: str | None,
+        path: Path | None,
+    ) -> Explanation:
+        facts = [("query", query), ("normal form", normal_form), ("method", method), *(("note", note) for note in notes)]
+        text = [f"{name + ':':13}{value}" for name, value in [*facts, *[("image", image)] * bool(image)]]
+        for line in lines:
+            probability = "" if line.probability is None else f"{line.probability:.3f}  "
+            text.append(f"  {probability}{'  ' * line.depth}{line.label}")
+        explanation = cls("\n".join(map(printable, text)))
+        vars(explanation).update(
+            query=query, normal_form=normal_form, method=method, lines=lines, notes=notes, image=image, path=path
+        )
+        return explanation
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def _repr_html_(self) -> str:
+        return render("explanation.html", it=self)

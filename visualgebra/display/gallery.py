@@ -1,0 +1,73 @@
+"""HTML galleries that hold their own thumbnails."""
+
+from __future__ import annotations
+
+import base64
+import io
+from collections.abc import Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from visualgebra.data.images import open_image
+from visualgebra.display.text import printable
+from visualgebra.errors import DataError, VisualgebraError
+
+_THUMBNAIL = (240, 240)
+
+
+class Card(NamedTuple):
+    id: str
+    path: Path | None
+    probability: float
+    concepts: Mapping[str, float]
+
+
+class Section(NamedTuple):
+    title: str
+    cards: Sequence[Card]
+    notes: Sequence[str]
+
+
+def _thumbnail(path: Path | None) -> str | None:
+    if path is None:
+        return None
+    try:
+        image = open_image(path, _THUMBNAIL)
+    except (DataError, OSError):
+        return None
+    image.thumbnail(_THUMBNAIL)
+    data = io.BytesIO()
+    image.save(data, "JPEG", quality=85)
+    return "data:image/jpeg;base64," + base64.b64encode(data.getvalue()).decode()
+
+
+@cache
+def _templates() -> Any:
+    import jinja2
+
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("visualgebra.display"),
+        autoescape=True,
+        trim_blocks=True,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+    )
+    environment.globals["thumbnail"] = _thumbnail
+    return environment
+
+
+def render(template: str, **values: object) -> str:
+    return str(_templates().get_template(template).render(**values)).lstrip()
+
+
+def render_gallery(sections: Sequence[Section], *, page: bool) -> str:
+    return render("gallery.html", sections=sections, page=page)
+
+
+def write_gallery(path: Path, sections: Sequence[Section]) -> None:
+    page = render_gallery(sections, page=True)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(page, encoding="utf-8")
+    except OSError as error:
+        raise VisualgebraError(f"cannot write {path}: {error.strerror}") from None

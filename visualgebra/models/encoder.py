@@ -1,0 +1,125 @@
+"""From raw embeddings to the features that every classifier is linear in."""
+
+from __future__ import annotations
+
+import copy
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits, gelu, linear
+
+from visualgebra.models.linear import log_loss
+from visualgebra.models.optimise import mixed_precision
+
+ADAPTER_WIDTH = 512
+_BATCH = 128
+_MAX_ROUNDS = 40
+_INPUT_DROPOUT = 0.2
+_DROPOUT = 0.4
+_LEARNING_RATE = 2e-3
+_WEIGHT_DECAY = 0.1
+_AVERAGED_ROUNDS = 3
+
+
+class Encoder(nn.Module):
+    """The standardised embedding, followed by the adapter's hidden units where there is an adapter."""
+
+    mean: Tensor
+    scale: Tensor
+    weight: Tensor
+    bias: Tensor
+    centre: Tensor
+
+    def __init__(self, width: int, hidden: int = 0) -> None:
+        super().__init__()
+        shapes = {"mean": [width], "scale": [width], "weight": [hidden, width], "bias": [hidden], "centre": [hidden]}
+        for name, shape in shapes.items():
+            self.register_buffer(name, torch.zeros(shape))
+
+    @classmethod
+    def standardising(cls, sample: Tensor) -> Encoder:
+        encoder = cls(sample.shape[1]).to(sample.device)
+        variance, encoder.mean = torch.var_mean(sample, 0, correction=0)
+        encoder.scale = (variance + 0.01 * variance.mean()).sqrt() if variance.any() else torch.ones_like(variance)
+        return encoder
+
+    @property
+    def hidden(self) -> int:
+        return len(self.bias)
+
+    @property
+    def width(self) -> int:
+        return len(self.mean) + self.hidden
+
+    def with_adapter(self, layer: nn.Linear, standardised: Tensor) -> Encoder:
+        encoder = copy.deepcopy(self)
+        encoder.weight, encoder.bias = layer.weight.detach().clone(), layer.bias.detach().clone()
+        encoder.centre = gelu(linear(standardised[:4096], encoder.weight, encoder.bias)).mean(0)
+        return encoder
+
+    def extend(self, standardised: Tensor) -> Tensor:
+        if not self.hidden:
+            return standardised
+        return torch.cat([standardised, gelu(linear(standardised, self.weight, self.bias)) - self.centre], 1)
+
+    def forward(self, embeddings: Tensor) -> Tensor:
+        return self.extend((embeddings - self.mean) / self.scale)
+
+
+def _drop(values: Tensor, share: float) -> Tensor:
+    """Dropout. On a CPU, drawing a mask costs more than the layer, so rows reuse a few masks."""
+    masks = (torch.rand(16, values.shape[1], device=values.device) >= share) / (1 - share)
+    return values * masks[torch.arange(len(values), device=values.device) % 16].to(values.dtype)
+
+
+def train_adapter(
+    inputs: Tensor,
+    targets: Tensor,
+    offsets: Tensor,
+    start: Tensor,
+    rows: Tensor,
+    *,
+    rounds: int | None = None,
+    held_out: Tensor | None = None,
+) -> tuple[nn.Linear, nn.Linear, int]:
+    """A hidden layer and its heads, as a running average of the weights, with the heads' biases begun at `start`.
+
+    Trains on `rows` for `rounds` passes, or for as long as the loss on the rows `held_out` falls.
+    Returns the passes that were used, too.
+    """
+    device = inputs.device
+    layers = nn.ModuleList([nn.Linear(inputs.shape[1], ADAPTER_WIDTH), nn.Linear(ADAPTER_WIDTH, targets.shape[1])])
+    hidden, heads = layers.to(device)
+    with torch.no_grad():
+        heads.bias.copy_(start)
+    groups = [{"params": [hidden.weight, heads.weight]}, {"params": [hidden.bias, heads.bias], "weight_decay": 0}]
+    optimiser = torch.optim.AdamW(groups, _LEARNING_RATE, weight_decay=_WEIGHT_DECAY, fused=True)
+    average, best, best_loss, best_round = copy.deepcopy(layers).requires_grad_(False), layers, math.inf, 0
+    size = _BATCH * (1 + len(rows) // 12_000)
+    step, steps_per_round = 0, math.ceil(len(rows) / size)
+    for number in range(1, (rounds or _MAX_ROUNDS) + 1):
+        for batch in rows[torch.randperm(len(rows), device=device)].tensor_split(steps_per_round):
+            with mixed_precision(device):
+                logits = heads(_drop(gelu(hidden(_drop(inputs[batch], _INPUT_DROPOUT))), _DROPOUT))
+            wanted = targets[batch]
+            loss = binary_cross_entropy_with_logits(
+                logits.float() + offsets[batch], wanted.nan_to_num(), weight=(~wanted.isnan()).float()
+            )
+            optimiser.zero_grad()
+            (loss * targets.shape[1]).backward()
+            optimiser.step()
+            step += 1
+            pace = max(1 / (_AVERAGED_ROUNDS * steps_per_round), min(1, 3 / step))
+            for mean, current in zip(average.parameters(), layers.parameters(), strict=True):
+                mean.lerp_(current.detach(), pace)
+        if held_out is None:
+            best, best_round = average, number
+            continue
+        held_loss = log_loss(average[1](gelu(average[0](inputs[held_out]))) + offsets[held_out], targets[held_out])
+        if held_loss < best_loss:
+            best, best_loss, best_round = copy.deepcopy(average), held_loss, number
+        elif number >= best_round + 2 + best_round // 5:
+            break
+    hidden, heads = best
+    return hidden, heads, best_round

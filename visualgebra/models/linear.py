@@ -1,0 +1,116 @@
+"""Many regularised linear classifiers at once, each ignoring the images that it has no label for."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits, softplus
+
+PENALTIES = (10_000.0, 3000.0, 1000.0, 300.0, 100.0, 30.0, 10.0, 3.0, 1.0)
+_HISTORY = 6
+
+
+def score(features: Tensor, vectors: Tensor) -> Tensor:
+    """Images × classifiers, for vectors that end in their bias."""
+    return torch.addmm(vectors[:, -1], features, vectors[:, :-1].T)
+
+
+def log_loss(logits: Tensor, targets: Tensor) -> float:
+    known = ~targets.isnan()
+    return float(binary_cross_entropy_with_logits(logits[known], targets[known], reduction="sum"))
+
+
+def base_rate_logits(targets: Tensor) -> Tensor:
+    return (((targets == 1).sum(0) + 0.5) / ((targets == 0).sum(0) + 0.5)).log()
+
+
+class LinearProblem:
+    """Minimises Σ loss + penalty / 2 · |w − prior|² for each column of `targets`.
+
+    The loss is logistic, or the squared hinge of an SVM; `penalty` is scikit-learn's 1 / C. Each classifier runs
+    its own L-BFGS in the features' principal axes, where the curvature is nearly diagonal, so a few dozen
+    matrix products solve them all.
+    """
+
+    def __init__(
+        self,
+        features: Tensor,
+        targets: Tensor,
+        *,
+        svm: bool = False,
+        prior: Tensor | None = None,
+        offsets: Tensor | None = None,
+    ) -> None:
+        """`offsets` are added to the scores in training only, so that the weights need not explain them."""
+        self.svm = svm
+        self.mean = features.mean(0)
+        variances, axes = _principal_axes(features - self.mean)
+        self.axes = axes
+        self.inputs = torch.nn.functional.pad(features @ axes - self.mean @ axes, (0, 1), value=1.0)
+        self.spread = torch.cat([variances, variances.new_tensor([len(features)])])
+        self.known = (~targets.isnan()).float()
+        self.signs = (2 * targets - 1).nan_to_num()
+        self.prior = features.new_zeros(targets.shape[1], features.shape[1] + 1) if prior is None else prior
+        self.offsets = score(features, self.prior) + (0 if offsets is None else offsets)
+        self.solution = features.new_zeros(targets.shape[1], axes.shape[1] + 1)
+
+    def _evaluate(self, solution: Tensor, penalties: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The loss, its gradient and its mean curvature, for each classifier."""
+        margins = torch.addmm(self.offsets, self.inputs, solution.T)
+        margins.mul_(self.signs)
+        if self.svm:
+            slack = margins.neg_().add_(1).clamp_min_(0).mul_(self.known)
+            losses, curvature, slopes = slack.square().sum(0), 2 * slack.sign().mean(0), slack.mul_(2)
+        else:
+            losses = softplus(margins.neg_()).mul_(self.known).sum(0)
+            slopes = margins.sigmoid_().mul_(self.known)
+            curvature = (slopes * (1 - slopes)).mean(0)
+        gradient = penalties * solution - slopes.mul_(self.signs).T @ self.inputs
+        return losses + (penalties * solution.square()).sum(1) / 2, gradient, curvature
+
+    def solve(self, penalty: float, *, iterations: int = 40, tolerance: float = 2e-3) -> Tensor:
+        """The classifiers, as vectors that end in their bias. Each call starts from the last one's answer."""
+        penalties = torch.full_like(self.spread, penalty)
+        penalties[-1] = 0.3  # the bias is all but free, yet finite for a concept with no positives
+        x = self.solution
+        loss, gradient, curvature = self._evaluate(x, penalties)
+        history: list[tuple[Tensor, Tensor, Tensor]] = []
+        length = torch.ones_like(loss)
+        for _ in range(iterations):
+            direction = _direction(gradient, history, 1 / (curvature[:, None] * self.spread + penalties))
+            if ((direction * gradient).sum(1) <= tolerance * 0.05 * loss).all():
+                break
+            trial = x - length[:, None] * direction
+            new_loss, new_gradient, new_curvature = self._evaluate(trial, penalties)
+            better = new_loss <= loss  # a classifier that overshoots stays, and tries a shorter step next
+            moved, turned = (trial - x) * better[:, None], (new_gradient - gradient) * better[:, None]
+            overlap = (moved * turned).sum(1, keepdim=True)
+            history = [*history[1 - _HISTORY :], (moved, turned, torch.where(overlap > 1e-12, 1 / overlap, 0))]
+            x, gradient = x + moved, gradient + turned
+            loss, curvature = torch.where(better, new_loss, loss), torch.where(better, new_curvature, curvature)
+            length = torch.where(better, (3 * length).clamp_max(1), 0.3 * length)
+        self.solution = x
+        weights = x[:, :-1] @ self.axes.T
+        return self.prior + torch.cat([weights, x[:, -1:] - weights @ self.mean[:, None]], 1)
+
+
+def _principal_axes(centred: Tensor) -> tuple[Tensor, Tensor]:
+    if len(centred) < centred.shape[1]:
+        _, singular, axes = torch.linalg.svd(centred, full_matrices=False)
+        return singular.square(), axes.T
+    variances, axes = torch.linalg.eigh(centred.T @ centred)
+    return variances.clamp_min(0), axes
+
+
+def _direction(gradient: Tensor, history: Sequence[tuple[Tensor, Tensor, Tensor]], diagonal: Tensor) -> Tensor:
+    """L-BFGS's two loops, for each row at once."""
+    weights = []
+    for moved, turned, inverse in reversed(history):
+        weights.append(inverse * (moved * gradient).sum(1, keepdim=True))
+        gradient = gradient - weights[-1] * turned
+    direction = diagonal * gradient
+    for (moved, turned, inverse), weight in zip(history, reversed(weights), strict=True):
+        direction = direction + (weight - inverse * (turned * direction).sum(1, keepdim=True)) * moved
+    return direction

@@ -1,0 +1,125 @@
+"""The settings of the two learned parts: composition modules and attribute operators."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Any
+
+from torch import nn
+
+from visualgebra.errors import VisualgebraError
+
+
+def require_one_of(name: str, value: object, options: Sequence[object]) -> None:
+    if value not in options:
+        raise VisualgebraError(f"unknown {name} {value!r}: use {', '.join(map(repr, options))}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Composer:
+    """How `neural` joins two weight vectors, and how that is trained.
+
+    `network` is "gated", "mlp", any torch module from two batches of vectors to one, or a function that
+    builds such a module from the vectors' length.
+    """
+
+    network: str | nn.Module | Callable[[int], nn.Module] = "gated"
+    loss: str = "distil"  # towards `exact`'s probabilities; "logistic" and "hinge" use the labels
+    steps: int = 400
+    epochs: int | None = None  # passes over the expressions, in place of `steps`
+    learning_rate: float = 1e-2
+    batch: int = 48  # expressions in a step
+    examples: int = 5  # with labels: positive, and negative, images for each expression
+    norm_weight: float = 0.0  # of the composed classifier's squared norm
+    weight_decay: float = 0.0
+    own_or: bool = False  # a second network for OR, in place of De Morgan's law
+    as_written: bool = False  # fold the query as it stands, not its canonical form
+    whiten: bool = True  # show the network vectors whose dot products are covariances of scores
+
+    def __post_init__(self) -> None:
+        require_one_of("loss", self.loss, ("distil", "logistic", "hinge"))
+        if isinstance(self.network, str) or not callable(self.network):
+            require_one_of("network", self.network, ("gated", "mlp"))
+
+    @classmethod
+    def paper(cls, **changes: Any) -> Composer:
+        """Neural Algebra of Classifiers as published. Its weights 10 / 1 / 1e-4 are divided through by 10."""
+        published = cls(
+            network="mlp",
+            loss="hinge",
+            epochs=50,
+            learning_rate=1e-4,
+            batch=32,
+            norm_weight=0.1,
+            weight_decay=1e-5,
+            as_written=True,
+            whiten=False,
+        )
+        return replace(published, **changes)
+
+    @classmethod
+    def of(cls, choice: Any) -> Composer:
+        if isinstance(choice, Composer):
+            return choice
+        if callable(choice):
+            return cls(network=choice, steps=1500, learning_rate=1e-3)
+        named = {"gated": cls(), "mlp": cls(network="mlp", steps=2000, learning_rate=1e-3), "paper": cls.paper()}
+        require_one_of("composer", choice, list(named))
+        return named[choice]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Operators:
+    """How attributes act on objects.
+
+    `word_vectors` starts the objects from a GloVe file, from "text" (the `siglip` text tower), or at random.
+    With word vectors, an attribute also applies to an object that no label names.
+    """
+
+    model: str = "residual"  # or "paper"
+    word_vectors: str | Path | None = None
+    antonyms: Sequence[tuple[str, str]] = ()
+    width: int = 64
+    share: float = 0.25  # the residual model: how much of a phrase's gate comes from the operator's term
+    steps: int = 400  # the residual model
+    # The weights of the paper's five losses. The residual model has a softmax in place of the first two.
+    triplet: float = 1.0
+    auxiliary: float = 1.0
+    inverse: float = 1.0
+    commutative: float = 1.0
+    antonym: float = 1.0
+    # The paper's model only:
+    relu: bool = False  # after the image layer and each operator, as in the authors' code; not for an Algebra
+    margin: float = 0.5
+    epochs: int = 100
+    batch: int = 512
+    learning_rate: float = 1e-4
+    operator_learning_rate: float = 1e-5
+    weight_decay: float = 5e-5
+
+    def __post_init__(self) -> None:
+        require_one_of("operator model", self.model, ("residual", "paper"))
+
+    @classmethod
+    def paper(cls, **changes: Any) -> Operators:
+        """Attributes as Operators as published."""
+        return replace(cls(model="paper", width=300, share=1.0), **changes)
+
+    @classmethod
+    def of(cls, choice: str | Operators) -> Operators:
+        if isinstance(choice, Operators):
+            return choice
+        require_one_of("operators", choice, ("residual", "paper"))
+        return cls() if choice == "residual" else cls.paper()
+
+
+def to_json(settings: Composer | Operators) -> dict[str, Any]:
+    """Code is never stored: a user's own network is recorded by name, and handed in again on loading."""
+    values = {field.name: getattr(settings, field.name) for field in fields(settings)}
+    if callable(network := values.get("network")):
+        values["network"] = f"custom:{getattr(network, '__name__', type(network).__name__)}"
+    if values.get("word_vectors") not in (None, "text"):
+        values["word_vectors"] = str(Path(values["word_vectors"]).resolve())
+    return values
