@@ -29,7 +29,7 @@ from visualgebra.models.metrics import sigmoid
 from visualgebra.models.model import Model
 from visualgebra.models.optimise import seeded
 from visualgebra.models.settings import Composer, Operators, require_one_of
-from visualgebra.models.training_set import Validation, training_set
+from visualgebra.models.training_set import TrainingSet, Validation, training_set
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -115,8 +115,32 @@ class Algebra:
             recipe = fitting.Recipe(operators, self.adapter, self.primitives == "svm", device)
             with tqdm(total=fitting.STAGES, desc="fitting", leave=False, disable=not self.progress) as bar:
                 model = fitting.fit_model(index, data, recipe, rng, bar.update)
-            if composer is not None:
-                rows, taught = data.for_composer(index)
+        return self._with_composition(model, composer, index, data, bound)
+
+    def fit_composer(
+        self,
+        index: Index,
+        labels: Labels | None = None,
+        *,
+        composer: Any,
+        expressions: Iterable[Query] | None = None,
+        validation: Validation = None,
+        seed: int | None = None,
+    ) -> Algebra:
+        """A new Algebra with these same primitives and operators, and another composer trained on them."""
+        self._model.fingerprint.require(index.fingerprint, ours="the model", theirs="the index")
+        data = training_set(index, labels, validation, np.random.default_rng(self.seed))
+        bound = None if expressions is None else [self.vocabulary.bind(query) for query in _several(expressions)]
+        other = copy.copy(self)
+        other.composer, other.seed = composer, self.seed if seed is None else seed
+        return other._with_composition(replace(self._model), Composer.of(composer), index, data, bound)
+
+    def _with_composition(
+        self, model: Model, composer: Composer | None, index: Index, data: TrainingSet, bound: list[Expression] | None
+    ) -> Algebra:
+        if composer is not None:
+            rows, taught = data.for_composer(index)
+            with seeded(self.seed, model.device) as rng:
                 model.composition = curriculum.fit_composition(
                     model, composer, index.embeddings, rows, taught, bound, rng, progress=self.progress
                 )

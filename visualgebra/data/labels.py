@@ -212,6 +212,11 @@ class Labels:
         )
         return np.array([0, np.nan, 1], np.float32)[levels]
 
+    def answered(self) -> np.ndarray:
+        """The rows that have any label."""
+        masks = {id(fact.known): fact.known for fact in self.facts}
+        return np.flatnonzero(reduce(np.logical_or, masks.values(), np.zeros(len(self), bool)))
+
     def select(self, ids: Iterable[str]) -> Labels:
         """The labels of these images, in this order. Every concept stays."""
         wanted = list(ids)

@@ -1,0 +1,26 @@
+"""Metrics, splits, and the two papers' protocols and baselines."""
+
+from visualgebra.data.datasets import read_pair_folder
+from visualgebra.data.drawings import draw_objects
+from visualgebra.evaluation import baselines, pair_baselines
+from visualgebra.evaluation.comparison import compare, complexity_study, plot_complexity
+from visualgebra.evaluation.pair_protocol import PairImages, PairSplit, pair_metrics, run_pair_method
+from visualgebra.models.metrics import average_precision, calibration_error, pooled_metrics, precision_at
+
+__all__ = [
+    "PairImages",
+    "PairSplit",
+    "average_precision",
+    "baselines",
+    "calibration_error",
+    "compare",
+    "complexity_study",
+    "draw_objects",
+    "pair_baselines",
+    "pair_metrics",
+    "plot_complexity",
+    "pooled_metrics",
+    "precision_at",
+    "read_pair_folder",
+    "run_pair_method",
+]

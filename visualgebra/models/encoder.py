@@ -15,10 +15,10 @@ from visualgebra.models.optimise import mixed_precision
 ADAPTER_WIDTH = 512
 _BATCH = 128
 _MAX_ROUNDS = 40
-_INPUT_DROPOUT = 0.2
-_DROPOUT = 0.4
+_INPUT_DROPOUT = 0.4
+_DROPOUT = 0.5
 _LEARNING_RATE = 2e-3
-_WEIGHT_DECAY = 0.1
+_WEIGHT_DECAY = 0.3
 _AVERAGED_ROUNDS = 3
 
 

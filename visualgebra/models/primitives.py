@@ -13,7 +13,7 @@ from visualgebra.models.linear import PENALTIES, LinearProblem, log_loss, score
 from visualgebra.models.metrics import average_precision
 
 MIN_ADAPTER_IMAGES = 300
-_BLENDS = (0.35, 0.5, 0.65, 0.8)
+_BLENDS = (0.35, 0.5, 0.65, 0.8, 0.9)
 _DEFAULT_PENALTY = 300.0
 
 Fold = tuple[Tensor, Tensor]  # rows to train on, and rows held out

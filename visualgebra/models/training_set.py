@@ -58,8 +58,7 @@ def usable_vocabulary(labels: Labels, *, reads_text: bool) -> Vocabulary:
 
 def _informative(labels: Labels, rng: np.random.Generator) -> np.ndarray:
     """The rows with any label; past MAX_IMAGES, a sample that keeps enough of each rare concept."""
-    masks = {id(fact.known): fact.known for fact in labels.facts}
-    rows = np.flatnonzero(np.logical_or.reduce(list(masks.values())))
+    rows = labels.answered()
     if len(rows) <= MAX_IMAGES:
         return rows
     priority = rng.random(len(labels))

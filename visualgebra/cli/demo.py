@@ -1,0 +1,54 @@
+"""`demo`: the whole path on drawn images, measured against their truth."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+
+from visualgebra.cli.cached import CachedAlgebra
+from visualgebra.cli.output import write_rows
+from visualgebra.data.drawings import NEVER_LABELLED, draw_objects
+from visualgebra.data.index import Index
+from visualgebra.data.labels import Labels
+from visualgebra.display.gallery import write_gallery
+from visualgebra.errors import VisualgebraError, log
+from visualgebra.models.metrics import average_precision
+
+QUERIES = (
+    "striped star",
+    "dotted ball AND NOT cracked",
+    "(red OR blue) AND cracked AND NOT box",
+    "striped box OR (outlined AND yellow)",
+    "AT LEAST 2 OF (green, cracked, dotted) AND cone",
+)
+_K = 10
+
+
+def demo(arguments: Namespace) -> None:
+    out = arguments.out
+    if out.is_dir() and any(out.iterdir()) and not (out / ".visualgebra-demo").exists():
+        raise VisualgebraError(f"{out} holds other files, which the demo could overwrite: choose another --out")
+    out.mkdir(parents=True, exist_ok=True)
+    (out / ".visualgebra-demo").touch()
+    draw_objects(out, count=arguments.count)
+    labels, truth = (Labels.read(out / name, attribute="texture", object="object") for name in ("labels.csv", "truth.csv"))
+    never = " or ".join(" ".join(pair) for pair in NEVER_LABELLED)
+    log.info("drew %d images in %s and labelled %d of them, with no %s", len(truth), out, len(labels), never)
+    index = Index.build(out / "photos", backbone=arguments.backbone, progress=not arguments.quiet)
+    algebra = CachedAlgebra(progress=not arguments.quiet).fit(index, labels)
+    truth = truth.select(sorted(set(truth.ids) - set(labels.ids)))
+    unlabelled = index.select(truth.ids)
+    rows, sections = [], []
+    for query in QUERIES:
+        answers = truth.truth(query)
+        for method in ("exact", "neural"):
+            classifier = algebra.compile(query, method=method)
+            results = classifier.search(unlabelled, k=_K)
+            precision = float(truth.select(results.ids).truth(query).mean())
+            ranking = average_precision(answers, classifier.decision_function(unlabelled))
+            rows.append((query, method, int(answers.sum()), precision, ranking))
+            results.notes.append(f"Method {method}: {precision:.0%} of these are right.")
+            sections.append(results.section())
+    write_gallery(out / "gallery.html", sections)
+    print(f"On the {len(truth)} images that have no labels:\n")
+    write_rows("table", ["query", "method", "matches", f"precision at {_K}", "average precision"], rows)
+    print(f"\nGallery: {out / 'gallery.html'}")

@@ -1,0 +1,80 @@
+"""The `visualgebra` command: results on stdout, everything else on stderr, and no traceback for a user's error."""
+
+from __future__ import annotations
+
+import gc
+import logging
+import os
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib import import_module
+from typing import NoReturn
+
+from visualgebra.cli.arguments import build_parser
+from visualgebra.display.text import printable
+from visualgebra.errors import VisualgebraError, VisualgebraWarning, log
+
+USER_ERROR, INTERRUPTED, CLOSED_PIPE = 2, 130, 141
+
+
+def _say(text: str) -> None:
+    print(printable(text, lines=True), file=sys.stderr)
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        _say(record.getMessage())
+
+
+@contextmanager
+def _reporting(*, quiet: bool) -> Iterator[None]:
+    handler, level = _Notes(), log.level
+    log.addHandler(handler)
+    log.setLevel(logging.WARNING if quiet else logging.INFO)
+    shown: set[str] = set()
+
+    def show(message: object, *_: object, **__: object) -> None:
+        if str(message) not in shown:
+            shown.add(str(message))
+            _say(f"warning: {message}")
+
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("always", VisualgebraWarning)
+            warnings.showwarning = show
+            yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        arguments = build_parser().parse_args(argv)
+        module, name = arguments.run.split(":")
+        with _reporting(quiet=arguments.quiet):
+            status = getattr(import_module(f"visualgebra.cli.{module}"), name)(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the last flush, at exit, would complain
+        return CLOSED_PIPE
+    except KeyboardInterrupt:
+        _say("interrupted: finished work is kept, and the same command resumes it")
+        return INTERRUPTED
+    except (VisualgebraError, OSError) as error:
+        _say(f"error: {error}")
+        return USER_ERROR
+    return int(status or 0)
+
+
+def run() -> NoReturn:
+    gc.set_threshold(100_000)  # importing torch makes a million objects, and none is garbage
+    if hasattr(sys.stdout, "reconfigure"):
+        # A pipe gets UTF-8 and a file name's own bytes; a terminal gets whatever it can show.
+        options = {"errors": "backslashreplace"} if sys.stdout.isatty() else {"encoding": "utf-8", "errors": "surrogateescape"}
+        sys.stdout.reconfigure(**options)
+    status = main()
+    gc.freeze()  # nor need they be collected on the way out
+    sys.exit(status)

@@ -1,0 +1,29 @@
+"""Writing results to stdout."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from visualgebra.display.text import Row, format_table, printable, write_csv, write_json
+from visualgebra.errors import VisualgebraError
+
+
+def write_rows(style: str, header: Sequence[str], rows: Iterable[Row]) -> None:
+    if style == "table":
+        print(format_table(header, list(rows)))
+    else:
+        (write_csv if style == "csv" else write_json)(sys.stdout, header, rows)
+
+
+def write_paths(folder: Path | None, ids: Sequence[str], *, null: bool) -> None:
+    """Paths that a program can open, and will not take for options."""
+    paths = [name if folder is None else str(folder / name) for name in ids]
+    paths = [os.path.join(".", path) if path.startswith("-") else path for path in paths]
+    if sys.stdout.isatty():
+        paths = list(map(printable, paths))
+    elif not null and (broken := next((path for path in paths if "\n" in path), None)):
+        raise VisualgebraError(f"the name {broken!r} holds a line break, and would read as two paths: pass -0")
+    sys.stdout.writelines(path + ("\0" if null else "\n") for path in paths)

@@ -1,0 +1,123 @@
+"""Comparing algebras on one's own data: against each other and the baselines, and as queries grow."""
+
+from __future__ import annotations
+
+import copy
+import time
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from visualgebra.algebra import Algebra
+from visualgebra.compiler.classifier import METHODS
+from visualgebra.compiler.ranking import score_index
+from visualgebra.data.index import Index
+from visualgebra.data.labels import Labels
+from visualgebra.display import plots
+from visualgebra.errors import VisualgebraError, VisualgebraWarning
+from visualgebra.evaluation import baselines as rivals
+from visualgebra.evaluation.baselines import Method, truth_table
+from visualgebra.evaluation.splits import Split, mixed_depths, normal_forms
+from visualgebra.language.expression import Expression
+from visualgebra.models.metrics import pooled_metrics
+from visualgebra.models.settings import require_one_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+FORMS = ("cnf", "dnf")
+_TRAINING_EXPRESSIONS = 1000
+
+
+def compare(
+    algebras: Mapping[str, Method] | Sequence[Algebra],
+    index: Index,
+    labels: Labels,
+    *,
+    baselines: bool | Sequence[str] = True,
+    count: int = 100,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """A row of metrics for each method, all fitted afresh on one seeded split. Your algebras are not changed.
+
+    The `count` test queries (AND, OR and two-clause forms) use only pairs of concepts that no method trained on,
+    and are scored on images that none saw. `baselines` is True for all, False for none, or a list of names.
+    """
+    import pandas as pd
+
+    rng = np.random.default_rng(seed)
+    split = Split.of(index, labels, rng)
+    known = mixed_depths(split.known, _TRAINING_EXPRESSIONS, rng, forms=FORMS)
+    queries = [q for c in (1, 2) for form in FORMS for q in normal_forms(split.unknown, c, max(1, count // 4), rng, form=form)]
+    named = algebras if isinstance(algebras, Mapping) else {f"{n}: {each.method}": each for n, each in enumerate(algebras, 1)}
+    methods: dict[str, Method] = {name: copy.copy(each) for name, each in named.items()}
+    makers = rivals.standard(seed)
+    for name in makers if baselines is True else baselines or ():
+        require_one_of("baseline", name, list(makers))
+        methods.setdefault(name, makers[name]())
+    truth, rows = truth_table(split.truth, queries), []
+    for name, method in methods.items():
+        start = time.perf_counter()
+        with warnings.catch_warnings(action="ignore", category=VisualgebraWarning):
+            method.fit(index, split.labels, expressions=known, validation=split.validation)
+            took = time.perf_counter() - start
+            rows.append({"method": name, **pooled_metrics(truth, method.decision_function(split.test, queries)), "fit_seconds": took})
+    return pd.DataFrame(rows).set_index("method")
+
+
+def measure(algebra: Algebra, method: str, queries: Sequence[Expression], images: Index, truth: np.ndarray) -> dict[str, float]:
+    """The papers' metrics, and the time to compile each query and to score the images with it in one batch."""
+    start = time.perf_counter()
+    with warnings.catch_warnings(action="ignore", category=VisualgebraWarning):  # random queries are often not linear
+        programs = [algebra.compile(query, method=method).program for query in queries]
+    compiled = time.perf_counter()
+    logits = score_index(algebra.model_, programs, images)
+    times = {"compile_ms": compiled - start, "score_ms": time.perf_counter() - compiled}
+    return pooled_metrics(truth, logits) | {name: 1000 * took / len(queries) for name, took in times.items()}
+
+
+def complexity_study(
+    index: Index,
+    labels: Labels,
+    *,
+    algebra: Algebra | None = None,
+    methods: Sequence[str] = tuple(METHODS),
+    complexities: Sequence[int] = (1, 2, 4, 6, 8, 10),
+    forms: Sequence[str] = FORMS,
+    count: int = 100,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """Accuracy and time for each form, complexity c and method, on unknown expressions and unseen images.
+
+    `algebra` gives the settings; a copy of it is fitted on the split.
+    """
+    import pandas as pd
+
+    for form in forms:
+        require_one_of("form", form, FORMS)
+    if count < 1 or min(complexities, default=0) < 1:
+        raise VisualgebraError("the count and each complexity must be 1 or more")
+    rng = np.random.default_rng(seed)
+    split = Split.of(index, labels, rng)
+    known = mixed_depths(split.known, _TRAINING_EXPRESSIONS, rng, forms=forms)
+    fitted = copy.copy(algebra or Algebra(seed=seed)).fit(index, split.labels, expressions=known, validation=split.validation)
+    rows = []
+    for form in forms:
+        for c in complexities:
+            queries = normal_forms(split.unknown, c, count, rng, form=form)
+            truth = truth_table(split.truth, queries)
+            case = {"form": form, "c": c, "chance": float(np.nanmean(truth))}
+            rows += [case | {"method": method} | measure(fitted, method, queries, split.test, truth) for method in methods]
+    return pd.DataFrame(rows)
+
+
+def plot_complexity(table: pd.DataFrame, path: str | Path | None = None) -> Figure:
+    """The study's metrics and times against c, saved if a path is given."""
+    figure = plots.complexity(table)
+    if path is not None:
+        plots.save(figure, Path(path))
+    return figure

@@ -1,0 +1,281 @@
+"""The baselines of Attributes as Operators, the paper's own model, and ours, as methods for `run_pair_method`.
+
+Each takes the training images, a seed and a checkpoint, which it shows a scorer at each stage of its training.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy, logsigmoid, one_hot, softplus, triplet_margin_loss
+
+from visualgebra.algebra import Algebra
+from visualgebra.compiler.pairs import phrase_log_probabilities
+from visualgebra.data.devices import choose_device
+from visualgebra.data.index import Index
+from visualgebra.data.labels import Labels
+from visualgebra.data.layouts import Fact
+from visualgebra.data.word_vectors import WordVectors
+from visualgebra.evaluation.baselines import RedWineNetwork
+from visualgebra.evaluation.pair_protocol import Checkpoint, PairImages, Scorer
+from visualgebra.language.expression import Phrase
+from visualgebra.models.calibration import apply_platt, fit_platt
+from visualgebra.models.encoder import Encoder
+from visualgebra.models.fitting import to_tensor
+from visualgebra.models.linear import LinearProblem, score
+from visualgebra.models.operator_training import starting_vectors, train_operators
+from visualgebra.models.operators import OperatorSpace
+from visualgebra.models.optimise import minimise, mixed_precision, seeded
+from visualgebra.models.settings import Operators
+
+
+class _Data:
+    """The training images as standardised tensors."""
+
+    def __init__(self, images: PairImages, scale: float = 1.0) -> None:
+        self.device, self.images = choose_device(None), images
+        embeddings = to_tensor(images.embeddings, self.device)
+        self.encoder = Encoder.standardising(embeddings)
+        self.encoder.scale /= scale
+        self.x = self.encoder(embeddings)
+        self.shape = len(images.attributes), len(images.objects)
+        self.pairs = torch.from_numpy(images.pairs).to(self.device)
+        self.attributes, self.objects = self.pairs // self.shape[1], self.pairs % self.shape[1]
+        self.seen, self.places = self.pairs.unique(return_inverse=True)
+        self.everything = torch.arange(self.shape[0] * self.shape[1], device=self.device)
+
+    def scorer(self, function: Callable[[Tensor], Tensor]) -> Scorer:
+        @torch.no_grad()
+        def scores(embeddings: np.ndarray) -> np.ndarray:
+            return function(self.encoder(to_tensor(embeddings, self.device))).flatten(1).float().cpu().numpy()
+
+        return scores
+
+    def primitives(self) -> Tensor:
+        return torch.cat([one_hot(self.attributes, self.shape[0]), one_hot(self.objects, self.shape[1])], 1).float()
+
+    def words(self, source: str | Path) -> Tensor:
+        return torch.from_numpy(WordVectors(source)([*self.images.attributes, *self.images.objects])).to(self.device)
+
+    def operands(self, table: Tensor, pairs: Tensor) -> tuple[Tensor, Tensor]:
+        """From a row for each attribute and then each object, the two rows of each pair."""
+        return table[pairs // self.shape[1]], table[self.shape[0] + pairs % self.shape[1]]
+
+    def train(
+        self,
+        modules: Iterable[nn.Module],
+        loss: Callable[[Tensor], Tensor],
+        scores: Callable[[Tensor], Tensor],
+        checkpoint: Checkpoint,
+        *,
+        rate: float,
+        epochs: int,
+        batch: int,
+    ) -> None:
+        """Each epoch ends at a rate of nearly 0, so that every checkpoint is a settled one."""
+        network = nn.ModuleList(modules).to(self.device)
+        optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=0.05, fused=True)
+        for epoch in range(1, epochs + 1):
+            network.train()
+            batches = torch.randperm(len(self.x), device=self.device).split(batch)
+            for step, rows in enumerate(batches):
+                optimiser.param_groups[0]["lr"] = rate * (1 - step / len(batches))
+                optimiser.zero_grad()
+                with mixed_precision(self.device):
+                    value = loss(rows)
+                value.backward()
+                optimiser.step()
+            network.eval()
+            if not checkpoint(epoch, self.scorer(scores)):
+                return
+
+
+def chance(images: PairImages, seed: int, checkpoint: Checkpoint) -> None:
+    rng = np.random.default_rng(seed)
+    checkpoint(0, lambda x: rng.random((len(x), len(images.attributes) * len(images.objects))))
+
+
+def visprod_svm(images: PairImages, seed: int, checkpoint: Checkpoint, *, penalty: float = 1000.0) -> None:
+    """p(attribute) · p(object), from linear SVMs that are Platt-scaled on a tenth of the images."""
+    data = _Data(images)
+    with seeded(seed, data.device):
+        held, targets = torch.rand(len(images), device=data.device) < 0.1, data.primitives()
+        vectors = LinearProblem(data.x[~held], targets[~held], svm=True).solve(penalty)
+        vectors = apply_platt(vectors, fit_platt(score(data.x[held], vectors), targets[held]))
+
+    def scores(x: Tensor) -> Tensor:
+        attributes, objects = logsigmoid(score(x, vectors)).split(list(data.shape), 1)
+        return attributes[:, :, None] + objects[:, None]
+
+    checkpoint(0, data.scorer(scores))
+
+
+def visprod_nn(
+    images: PairImages, seed: int, checkpoint: Checkpoint, *, dropout: float = 0.3, rate: float = 2e-3, epochs: int = 20
+) -> None:
+    """p(attribute) · p(object), from softmax layers over a hidden layer of 512."""
+    data = _Data(images)
+    with seeded(seed, data.device):
+        hidden = [nn.Linear(data.x.shape[1], 512), nn.GELU(), nn.Dropout(dropout)]
+        network = nn.Sequential(*hidden, nn.Linear(512, sum(data.shape)))
+
+        def loss(rows: Tensor) -> Tensor:
+            attributes, objects = network(data.x[rows]).split(list(data.shape), 1)
+            return cross_entropy(attributes, data.attributes[rows]) + cross_entropy(objects, data.objects[rows])
+
+        def scores(x: Tensor) -> Tensor:
+            attributes, objects = network(x).split(list(data.shape), 1)
+            return attributes.log_softmax(1)[:, :, None] + objects.log_softmax(1)[:, None]
+
+        data.train([network], loss, scores, checkpoint, rate=rate, epochs=epochs, batch=256)
+
+
+def analogous_attr(images: PairImages, seed: int, checkpoint: Checkpoint, *, penalty: float = 3000.0, rank: int = 30) -> None:
+    """An SVM for each seen pair, and for the rest a low-rank completion of the attribute × object × weight tensor.
+
+    The factors are the most probable ones under Gaussian priors, where the original samples them. The stages
+    are weaker and weaker priors.
+    """
+    data = _Data(images)
+    known = LinearProblem(data.x, one_hot(data.places).float(), svm=True).solve(penalty)
+    centre = known.mean(0)
+    wanted = (known - centre) / (size := (known - centre).norm(dim=1).mean())
+    with seeded(seed, data.device):
+        words = (1 + 0.3 * torch.randn(sum(data.shape), rank, device=data.device)).div(2).requires_grad_()
+        weights = (0.01 * torch.randn(rank, known.shape[1], device=data.device)).requires_grad_()
+
+        def completed(pairs: Tensor) -> Tensor:
+            return torch.mul(*data.operands(words, pairs)) @ weights
+
+        for stage, prior in enumerate((0.1, 0.03, 0.01, 0.003)):
+
+            def loss(prior: float = prior) -> Tensor:
+                return (completed(data.seen) - wanted).square().sum() + prior * (words.square().sum() + weights.square().sum())
+
+            minimise(loss, [words, weights], iterations=200)
+            vectors = (completed(data.everything).detach() * size + centre).index_copy(0, data.seen, known)
+            if not checkpoint(stage, data.scorer(lambda x, vectors=vectors: score(x, vectors))):  # type: ignore[misc]
+                return
+
+
+def _compose_classifiers(data: _Data, table: Tensor, checkpoint: Checkpoint, rate: float, epochs: int) -> None:
+    """A network from two rows of `table` to a pair's classifier, with a cross-entropy that weighs an image's own
+    pair as much as all the others."""
+    table = nn.functional.normalize(table) * table.shape[1] ** 0.5
+    network = RedWineNetwork(table.shape[1], data.x.shape[1] + 1)
+
+    def logits(x: Tensor, pairs: Tensor) -> Tensor:
+        return score(x, network(*data.operands(table, pairs))).float() / x.shape[1] ** 0.5
+
+    def loss(rows: Tensor) -> Tensor:
+        values = logits(data.x[rows], data.seen)
+        own = values.gather(1, data.places[rows, None])[:, 0]
+        return (softplus(-own) + (softplus(values).sum(1) - softplus(own)) / max(1, len(data.seen) - 1)).mean()
+
+    data.train([network], loss, lambda x: logits(x, data.everything), checkpoint, rate=rate, epochs=epochs, batch=1024)
+
+
+def redwine(images: PairImages, seed: int, checkpoint: Checkpoint, *, rate: float = 1e-3, epochs: int = 8) -> None:
+    """A pair's classifier from the SVM weights of its attribute and its object."""
+    data = _Data(images)
+    with seeded(seed, data.device):
+        table = LinearProblem(data.x, data.primitives(), svm=True).solve(3000.0)[:, :-1]
+        _compose_classifiers(data, table, checkpoint, rate, epochs)
+
+
+def label_embed(
+    images: PairImages, seed: int, checkpoint: Checkpoint, *, word_vectors: str | Path, rate: float = 1e-3, epochs: int = 15
+) -> None:
+    """`redwine`, from word vectors."""
+    data = _Data(images)
+    with seeded(seed, data.device):
+        _compose_classifiers(data, data.words(word_vectors), checkpoint, rate, epochs)
+
+
+def label_embed_plus(
+    images: PairImages, seed: int, checkpoint: Checkpoint, *, word_vectors: str | Path, rate: float = 1e-3, epochs: int = 20
+) -> None:
+    """Trainable word vectors, a network from two of them to a pair, an image layer, and the triplet loss."""
+    data = _Data(images, scale=0.3)
+    with seeded(seed, data.device):
+        words = nn.Embedding.from_pretrained(data.words(word_vectors), freeze=False)
+        width = words.embedding_dim
+        compose = nn.Sequential(nn.Linear(2 * width, 2 * width), nn.ReLU(), nn.Linear(2 * width, width))
+        embed = nn.Linear(data.x.shape[1], width)
+
+        def table(pairs: Tensor) -> Tensor:
+            return compose(torch.cat(data.operands(words.weight, pairs), 1)).float()
+
+        def loss(rows: Tensor) -> Tensor:
+            pairs, own = table(data.seen), data.places[rows]
+            wrong = (own + torch.randint_like(own, 1, max(2, len(pairs)))) % len(pairs)
+            return triplet_margin_loss(embed(data.x[rows]).float(), pairs.index_select(0, own), pairs.index_select(0, wrong), 0.5)
+
+        def scores(x: Tensor) -> Tensor:
+            return -torch.cdist(embed(x), table(data.everything))
+
+        data.train([words, compose, embed], loss, scores, checkpoint, rate=rate, epochs=epochs, batch=512)
+
+
+def paper_operators(
+    images: PairImages, seed: int, checkpoint: Checkpoint, *, scale: float = 1.0, every: int = 5, **settings: Any
+) -> None:
+    """Attributes as Operators, with `Operators.paper(**settings)`, on standardised features times `scale`."""
+    data, operators = _Data(images, scale), Operators.paper(**settings)
+    with seeded(seed, data.device):
+        source = operators.word_vectors
+        words = None if source is None else torch.from_numpy(WordVectors(source)(images.objects))
+        starts = starting_vectors(operators, words, data.shape[1])
+        space = OperatorSpace(operators, data.x.shape[1], data.shape[0], starts).to(data.device)
+        scorer = data.scorer(lambda x: -torch.cdist(space.embed(x), space.pairs()[:-1].flatten(0, 1)))
+        antonyms = [(images.attributes.index(a), images.attributes.index(b)) for a, b in operators.antonyms]
+
+        def after_epoch(epoch: int) -> bool:
+            return checkpoint(epoch, scorer) if epoch % every == 0 or epoch == operators.epochs else True
+
+        shown = one_hot(data.attributes, data.shape[0]).bool()
+        train_operators(space, data.x, shown, data.objects, antonyms, after_epoch=after_epoch)
+
+
+def fit_algebra(images: PairImages, seed: int, **settings: Any) -> Algebra:
+    """What `Algebra.fit` makes of these images, with `Operators(**settings)`."""
+    ids, known = list(map(str, range(len(images)))), np.ones(len(images), bool)
+    codes = dict(zip(("attribute", "object"), np.divmod(images.pairs, len(images.objects)), strict=True))
+    facts = [
+        Fact(column, name, np.flatnonzero(codes[column] == code), known)
+        for column, names in (("attribute", images.attributes), ("object", images.objects))
+        for code, name in enumerate(names)
+    ]
+    labels = Labels(ids, facts, attribute="attribute", object="object")
+    algebra = Algebra(composer=None, operators=Operators(**settings), seed=seed)
+    return algebra.fit(Index.from_embeddings(images.embeddings, ids), labels)
+
+
+def phrase_scorer(algebra: Algebra, images: PairImages) -> Scorer:
+    """The log-probability that `exact` gives each phrase. A pair with too rare a word comes last."""
+    terms = algebra.vocabulary.terms
+    attributes, objects = terms[: len(images.attributes)], terms[len(images.attributes) :]
+    phrases = {
+        first * len(objects) + second: Phrase(attribute.name, target.name)
+        for first, attribute in enumerate(attributes)
+        for second, target in enumerate(objects)
+        if not (attribute.problem or target.problem)
+    }
+
+    def scores(embeddings: np.ndarray) -> np.ndarray:
+        result = np.full((len(embeddings), len(attributes) * len(objects)), -1e4, np.float32)
+        for start in range(0, len(embeddings), 1024):
+            block = embeddings[start : start + 1024]
+            result[start : start + 1024, list(phrases)] = phrase_log_probabilities(algebra.model_, list(phrases.values()), block)
+        return result
+
+    return scores
+
+
+def ours(images: PairImages, seed: int, checkpoint: Checkpoint, **settings: Any) -> None:
+    checkpoint(0, phrase_scorer(fit_algebra(images, seed, **settings), images))

@@ -1,0 +1,202 @@
+"""The protocols of Attributes as Operators, and of the work after it, for naming unseen attribute-object pairs.
+
+A pair is numbered attribute × (number of objects) + object. Scores are images × pairs.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from visualgebra.data.datasets import PairFolder
+from visualgebra.data.index import Index
+from visualgebra.errors import DataError
+
+Scorer = Callable[[np.ndarray], np.ndarray]
+Checkpoint = Callable[[int, Scorer], bool]  # shown each stage of training; False stops it
+PairMethod = Callable[..., None]  # (training images, seed, checkpoint, **settings)
+
+
+@dataclass(frozen=True)
+class PairImages:
+    embeddings: np.ndarray
+    pairs: np.ndarray  # of each image
+    attributes: list[str]
+    objects: list[str]
+
+    @classmethod
+    def of(cls, embeddings: np.ndarray, pairs: Sequence[tuple[str, str]]) -> PairImages:
+        (attributes, first), (objects, second) = (np.unique(side, return_inverse=True) for side in zip(*pairs, strict=True))
+        return cls(embeddings, first * len(objects) + second, attributes.tolist(), objects.tolist())
+
+    def __len__(self) -> int:
+        return len(self.pairs)
+
+    def __getitem__(self, rows: np.ndarray) -> PairImages:
+        return replace(self, embeddings=self.embeddings[rows], pairs=self.pairs[rows])
+
+    def name(self, pair: int) -> tuple[str, str]:
+        return self.attributes[pair // len(self.objects)], self.objects[pair % len(self.objects)]
+
+
+@dataclass(frozen=True)
+class PairSplit:
+    """Test images show seen pairs, which are those in `train`, and unseen ones."""
+
+    train: PairImages
+    test: PairImages
+
+    @property
+    def seen(self) -> np.ndarray:
+        return np.unique(self.train.pairs)
+
+    @property
+    def unseen(self) -> np.ndarray:
+        return np.setdiff1d(self.test.pairs, self.seen)
+
+    @classmethod
+    def holding_out(cls, images: PairImages, unseen: Iterable[int], *, seed: int = 0) -> PairSplit:
+        """Test on every image of these pairs, and on a tenth of the images of each other pair."""
+        rng, test = np.random.default_rng(seed), np.isin(images.pairs, list(unseen))
+        for pair in np.unique(images.pairs[~test]):
+            rows = np.flatnonzero(images.pairs == pair)
+            test[rng.permutation(rows)[: round(len(rows) / 10)]] = True
+        return cls(images[~test], images[test])
+
+    @classmethod
+    def from_folder(cls, folder: PairFolder, index: Index, *, seed: int = 0) -> PairSplit:
+        """A data set's own split. Where its test images show no seen pair, a tenth of each is held out."""
+        present = set(index.ids)
+        rows = [row for row, name in enumerate(folder.ids) if name in present and folder.splits[row] != "val"]
+        if not rows:
+            raise DataError(f"the index has none of the images of {folder.folder}: build it on that folder's images/")
+        images = PairImages.of(index.select(folder.ids[row] for row in rows).embeddings, [folder.pairs[row] for row in rows])
+        train = np.array([folder.splits[row] == "train" for row in rows])
+        if np.isin(images.pairs[~train], images.pairs[train]).any():
+            return cls(images[train], images[~train])
+        return cls.holding_out(images, np.unique(images.pairs[~train]), seed=seed)
+
+    def for_tuning(self, *, seed: int = 0) -> PairSplit:
+        """The same problem within the training images: a quarter of their pairs is held out.
+
+        Each attribute and object keeps two pairs, and the commonest tenth of the pairs stays.
+        """
+        sizes = Counter(self.train.pairs.tolist())
+        candidates = [pair for pair, _ in sizes.most_common()[len(sizes) // 10 :]]
+        uses = [Counter(self.train.name(pair)[side] for pair in sizes) for side in (0, 1)]
+        held: list[int] = []
+        for least in (2, 1):
+            for pair in np.random.default_rng(seed).permutation(candidates).tolist() if not held else ():
+                words = list(zip(uses, self.train.name(pair), strict=True))
+                if len(held) < max(1, len(sizes) // 4) and all(count[word] > least for count, word in words):
+                    held.append(pair)
+                    for count, word in words:
+                        count[word] -= 1
+        if not held:
+            raise DataError("no training pair can be held out: each is the only one of its attribute or its object")
+        return self.holding_out(self.train, held, seed=seed)
+
+
+def _harmonic(a: Any, b: Any) -> Any:
+    return 2 * a * b / np.maximum(a + b, 1e-12)
+
+
+def pair_metrics(split: PairSplit, scores: np.ndarray, *, bias: float = 0.0) -> dict[str, float]:
+    """From the scores of the test images, with `bias` added to those of unseen pairs.
+
+    On images of unseen pairs: `closed` (choosing among unseen pairs), `open` (among all), `with_object`, and the
+    `h_mean` of the first two. On images of seen pairs: `seen`. Over every bias: the `area` under the seen/unseen
+    curve, `best_seen`, `best_unseen`, `best_harmonic` and the `best_bias` that gives it.
+    """
+    seen, unseen, truth = split.seen, split.unseen, split.test.pairs
+    novel = np.isin(truth, unseen)
+    if novel.all() or not novel.any():
+        raise DataError("the test images must show both seen and unseen pairs")
+    (right_seen, top_seen), (right_unseen, top_unseen) = (
+        (pairs[scores[:, pairs].argmax(1)] == truth, scores[:, pairs].max(1).astype(np.float64)) for pairs in (seen, unseen)
+    )
+    lead = top_seen - top_unseen  # an image turns to an unseen pair once the bias passes this
+    turns, group = np.unique(lead, return_inverse=True)
+    unseen_curve = np.r_[0, np.bincount(group, right_unseen).cumsum()] / novel.sum()
+    seen_curve = (right_seen.sum() - np.r_[0, np.bincount(group, right_seen).cumsum()]) / (~novel).sum()
+    harmonic = _harmonic(seen_curve, unseen_curve)
+    edges = np.r_[turns[0] - 1, turns, turns[-1] + 1]
+
+    listed, kinds = np.r_[seen, unseen], len(split.test.objects)
+    biased = scores[novel][:, listed] + bias * np.isin(listed, unseen)
+    same_object = np.where(listed % kinds == truth[novel, None] % kinds, biased, -np.inf)
+    closed, opened = right_unseen[novel].mean(), (right_unseen & (lead < bias))[novel].mean()
+    values = {
+        "closed": closed,
+        "open": opened,
+        "with_object": (listed[same_object.argmax(1)] == truth[novel]).mean(),
+        "h_mean": _harmonic(closed, opened),
+        "seen": (right_seen & (lead >= bias))[~novel].mean(),
+        "area": np.trapezoid(seen_curve, unseen_curve),
+        "best_seen": seen_curve[0],
+        "best_unseen": unseen_curve[-1],
+        "best_harmonic": harmonic.max(),
+        "best_bias": edges[harmonic.argmax() :][:2].mean(),
+    }
+    return {name: float(value) for name, value in values.items()}
+
+
+@dataclass(frozen=True)
+class Tuned:
+    settings: Mapping[str, Any]
+    stage: int
+    bias: float
+    validation: dict[str, float]
+
+
+def tune(method: PairMethod, grid: Sequence[Mapping[str, Any]], split: PairSplit, criterion: str, patience: int = 4) -> Tuned:
+    """The settings, the stage of training and the bias that do best on a split made by `for_tuning`."""
+    tried: list[Tuned] = []
+    for settings in grid:
+        run: list[Tuned] = []
+
+        def checkpoint(stage: int, scorer: Scorer, settings: Mapping[str, Any] = settings, run: list[Tuned] = run) -> bool:
+            metrics = pair_metrics(split, scorer(split.test.embeddings))
+            run.append(Tuned(settings, stage, metrics["best_bias"], metrics))
+            return bool(len(run) - np.argmax([each.validation[criterion] for each in run]) <= patience)
+
+        method(split.train, 0, checkpoint, **settings)
+        tried += run
+    return max(tried, key=lambda each: each.validation[criterion])
+
+
+def final_scores(method: PairMethod, tuned: Tuned, split: PairSplit, seed: int) -> np.ndarray:
+    scores = []
+
+    def checkpoint(stage: int, scorer: Scorer) -> bool:
+        if stage == tuned.stage:
+            scores.append(scorer(split.test.embeddings))
+        return not scores
+
+    method(split.train, seed, checkpoint, **tuned.settings)
+    return scores[0]
+
+
+def run_pair_method(
+    method: PairMethod,
+    split: PairSplit,
+    *,
+    grid: Sequence[Mapping[str, Any]] = ({},),
+    criterion: str = "area",
+    seeds: Sequence[int] = (0,),
+) -> list[dict[str, float]]:
+    """Tune on pairs held out of the training images, train again on all of them, and test, once for each seed.
+
+    Each result has `pair_metrics` with no bias, as in the paper, and again as `biased_…` with the tuned bias.
+    """
+    tuned = tune(method, grid, split.for_tuning(), criterion)
+    return [both_protocols(split, final_scores(method, tuned, split, seed), tuned.bias) for seed in seeds]
+
+
+def both_protocols(split: PairSplit, scores: np.ndarray, bias: float) -> dict[str, float]:
+    biased = pair_metrics(split, scores, bias=bias)
+    return pair_metrics(split, scores) | {f"biased_{name}": biased[name] for name in ("open", "with_object", "h_mean", "seen")}
