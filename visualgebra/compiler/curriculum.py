@@ -21,15 +21,11 @@ from visualgebra.models.metrics import sigmoid
 from visualgebra.models.model import Model
 from visualgebra.models.plans import Plan
 from visualgebra.models.settings import Composer
+from visualgebra.models.text import EVERYDAY_WORDS
 
 _IMAGES = 1536  # enough to measure a covariance and to follow `exact`
 _LABELLED_IMAGES = 20_000
 _SIZES = (2, 2, 2, 3, 3, 3, 4, 4, 5, 5, 6, 8, 12)
-# With no labels there is no vocabulary. The gated module reads only statistics, so any words will teach it.
-_EVERYDAY_WORDS = (
-    *("red", "blue", "black", "white", "person", "animal", "building", "plant", "food", "vehicle", "clothing"),
-    *("furniture", "outdoors", "close-up", "shiny", "old", "wooden", "metal", "striped", "round", "tall", "text"),
-)
 
 
 def random_tree(literals: Sequence[Expression], rng: np.random.Generator) -> Expression:
@@ -50,8 +46,8 @@ def _atoms(model: Model) -> tuple[list[Atom], np.ndarray]:
         for attribute, target in model.gates.counts.nonzero().tolist():
             words = terms[model.layout.attributes[attribute]].name, terms[model.layout.objects[target]].name
             weighted.append((Phrase(*words), float(model.gates.counts[attribute, target]) / 2))
-    if model.text is not None and len(terms) < len(_EVERYDAY_WORDS):
-        weighted += [(Concept(word), 10) for word in _EVERYDAY_WORDS if not model.vocabulary.lookup(word)]
+    if model.text is not None and len(terms) < len(EVERYDAY_WORDS):  # the module belongs to no concept, so any will teach it
+        weighted += [(Concept(word), 10) for word in EVERYDAY_WORDS if not model.vocabulary.lookup(word)]
     weights = np.sqrt([weight for _, weight in weighted])
     return [atom for atom, _ in weighted], weights / weights.sum()
 

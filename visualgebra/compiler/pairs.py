@@ -19,7 +19,7 @@ from visualgebra.models.gates import Gates
 from visualgebra.models.metrics import sigmoid
 from visualgebra.models.model import Model
 
-_LIKENESS = 0.5  # the weight of looking like the photo, beside that of showing the edited pair
+_LIKENESS = 0.2  # the weight of looking like the photo, beside that of showing the edited pair
 
 
 def require_gates(model: Model) -> Gates:

@@ -77,14 +77,14 @@ class _Data:
         epochs: int,
         batch: int,
     ) -> None:
-        """Each epoch ends at a rate of nearly 0, so that every checkpoint is a settled one."""
+        """The rate falls to 0 over the run, and each epoch ends with a checkpoint."""
         network = nn.ModuleList(modules).to(self.device)
         optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=0.05, fused=True)
         for epoch in range(1, epochs + 1):
             network.train()
             batches = torch.randperm(len(self.x), device=self.device).split(batch)
             for step, rows in enumerate(batches):
-                optimiser.param_groups[0]["lr"] = rate * (1 - step / len(batches))
+                optimiser.param_groups[0]["lr"] = rate * (1 - (epoch - 1 + step / len(batches)) / epochs)
                 optimiser.zero_grad()
                 with mixed_precision(self.device):
                     value = loss(rows)
@@ -116,12 +116,12 @@ def visprod_svm(images: PairImages, seed: int, checkpoint: Checkpoint, *, penalt
 
 
 def visprod_nn(
-    images: PairImages, seed: int, checkpoint: Checkpoint, *, dropout: float = 0.3, rate: float = 2e-3, epochs: int = 20
+    images: PairImages, seed: int, checkpoint: Checkpoint, *, dropout: float = 0.3, rate: float = 2e-3, epochs: int = 12
 ) -> None:
     """p(attribute) · p(object), from softmax layers over a hidden layer of 512."""
     data = _Data(images)
     with seeded(seed, data.device):
-        hidden = [nn.Linear(data.x.shape[1], 512), nn.GELU(), nn.Dropout(dropout)]
+        hidden = [nn.Dropout(dropout / 2), nn.Linear(data.x.shape[1], 512), nn.GELU(), nn.Dropout(dropout)]
         network = nn.Sequential(*hidden, nn.Linear(512, sum(data.shape)))
 
         def loss(rows: Tensor) -> Tensor:

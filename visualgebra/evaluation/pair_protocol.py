@@ -153,7 +153,7 @@ class Tuned:
     validation: dict[str, float]
 
 
-def tune(method: PairMethod, grid: Sequence[Mapping[str, Any]], split: PairSplit, criterion: str, patience: int = 4) -> Tuned:
+def tune(method: PairMethod, grid: Sequence[Mapping[str, Any]], split: PairSplit, criterion: str, patience: int = 8) -> Tuned:
     """The settings, the stage of training and the bias that do best on a split made by `for_tuning`."""
     tried: list[Tuned] = []
     for settings in grid:

@@ -32,24 +32,44 @@ def _small_network(inputs: int, outputs: int, width: int) -> nn.Sequential:
 
 
 class Gated(nn.Module):
-    """α·u + β·v and a new bias, from a small network that treats its two operands alike.
+    """α·u + β·v with a new bias, plus a small correction. It treats its two operands alike.
 
-    It reads only summaries of the operands, so it serves concepts that it never trained on. Neither gate
-    passes 1, so the weights cannot grow faster than the query.
+    A tiny network sets α, β and the bias from summaries of the operands. But an AND is curved, and no blend of
+    two hyperplanes follows it. So the module scores both operands on some anchors, which start as real images,
+    and learns to turn the blend's errors there into a step along the concepts' main directions.
+
+    Nothing in it belongs to one concept, so it serves concepts that it never trained on. Neither gate passes 1
+    and the step is bounded, so the weights cannot grow faster than the query.
     """
 
-    def __init__(self) -> None:
+    DIRECTIONS = 32
+    ANCHORS = 256
+    directions: Tensor
+
+    def __init__(self, length: int) -> None:
         super().__init__()
+        rank = min(self.DIRECTIONS, length - 1)
         self.gate = _small_network(7, 2, 48)
+        self.register_buffer("directions", torch.eye(length - 1, rank))
+        self.anchors = nn.Parameter(torch.zeros(self.ANCHORS, rank))
+        self.correction = nn.Parameter(torch.zeros(self.ANCHORS, rank + 1))
 
     def forward(self, u: Tensor, v: Tensor) -> Tensor:
-        both = torch.cat([u, v])
+        size, both = len(u), torch.cat([u, v])
         own = _summary(both)
         correlation = nn.functional.cosine_similarity(u[:, :-1], v[:, :-1]).repeat(2)[:, None]
-        gate, shift = self.gate(torch.cat([own, own.roll(len(u), 0), correlation], 1)).T
-        parts = both * torch.sigmoid(gate + 0.5)[:, None]
-        parts = torch.cat([parts[:, :-1], parts[:, -1:] + 2 * shift[:, None] - 0.5], 1)
-        return parts[: len(u)] + parts[len(u) :]
+        gate, shift = self.gate(torch.cat([own, own.roll(size, 0), correlation], 1)).T[:, :, None]
+        gate, shift = torch.sigmoid(gate + 0.5), 2 * shift - 0.5
+
+        def total(parts: Tensor) -> Tensor:
+            return parts[:size] + parts[size:]
+
+        scores = torch.addmm(both[:, -1:], both[:, :-1] @ self.directions, self.anchors.T)
+        wanted = -torch.logaddexp(-scores[:size], nn.functional.softplus(-scores[:size]) - scores[size:])
+        blend = total(gate * scores + shift)
+        doubt = torch.sigmoid(blend.detach()) * torch.sigmoid(-blend.detach()) + 1e-3
+        step = (doubt / doubt.sum(1, keepdim=True) * torch.tanh((wanted - blend) / 2)) @ self.correction * 8
+        return total(gate * both) + torch.cat([step[:, :-1] @ self.directions.T, step[:, -1:] + total(shift)], 1)
 
 
 class PaperNetwork(nn.Module):
@@ -67,7 +87,7 @@ class PaperNetwork(nn.Module):
 def _build(settings: Composer, length: int) -> nn.Module:
     choice = settings.network
     if isinstance(choice, str):
-        return Gated() if choice == "gated" else PaperNetwork(length)
+        return Gated(length) if choice == "gated" else PaperNetwork(length)
     network = copy.deepcopy(choice) if isinstance(choice, nn.Module) else choice(length)
     problem = f"a composer must map two batches of vectors (n × {length}) to one batch of that shape"
     try:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from visualgebra.errors import DataError
@@ -66,38 +67,46 @@ def step_count(settings: Composer, expressions: int) -> int:
     return settings.steps if settings.epochs is None else settings.epochs * math.ceil(expressions / settings.batch)
 
 
-def _in_span(leaves: Tensor, inputs: Tensor) -> tuple[Tensor, Tensor]:
-    """The gated module never leaves the span of the leaves, so it trains many times faster in a basis of that."""
+@contextmanager
+def _in_span(networks: Sequence[nn.Module], leaves: Tensor, inputs: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+    """The gated module stays in the span of the leaves, so it trains many times faster in a basis of that."""
+    gated = [network for network in networks if isinstance(network, Gated)]
+    if not gated:
+        yield leaves, inputs
+        return
     basis = torch.linalg.svd(leaves[:, :-1], full_matrices=False).Vh[:_SPAN].T
     leaves, inputs = (torch.cat([rows[:, :-1] @ basis, rows[:, -1:]], 1) for rows in (leaves, inputs))
-    return leaves, inputs
+    for network in gated:
+        network.directions = torch.eye(basis.shape[1], network.directions.shape[1], device=basis.device)
+        network.anchors.data = inputs[torch.randint(len(inputs), (Gated.ANCHORS,)), :-1] @ network.directions
+    yield leaves, inputs
+    for network in gated:
+        network.directions = basis @ network.directions
 
 
 def train(
     composition: Composition, lessons: Lessons, features: Tensor, rng: np.random.Generator, *, progress: bool
 ) -> None:
     settings = composition.settings
-    networks = (composition.conjunction, composition.disjunction)
-    parameters = [p for network in networks if network is not None for p in network.parameters() if p.requires_grad]
+    networks = [network for network in (composition.conjunction, composition.disjunction) if network is not None]
+    parameters = [parameter for network in networks for parameter in network.parameters() if parameter.requires_grad]
     steps = step_count(settings, len(lessons.plans))
     if not parameters or not steps:
         return
     optimiser = torch.optim.Adam(parameters, settings.learning_rate, weight_decay=settings.weight_decay, fused=True)
-    leaves, inputs = composition.enter(lessons.leaves), composition.inputs(features)
-    if isinstance(composition.conjunction, Gated):
-        leaves, inputs = _in_span(leaves, inputs)
     composition.train()
     source = batches(settings, lessons.targets, rng)
-    for step in steps_with_bar(steps, "composing", progress):
-        chosen, images = next(source)
-        optimiser.param_groups[0]["lr"] = settings.learning_rate * min((step + 1) / 20, 2 * (1 - step / steps), 1)
-        vectors, signs = composition(*lessons.pick(chosen), leaves)
-        targets = lessons.targets[torch.tensor(chosen)[:, None], images].float()
-        loss = composition_loss(settings, vectors * signs[:, None], inputs[images], targets)
-        optimiser.zero_grad()
-        loss.backward()
-        torch.nn.utils.clip_grad_norm_(parameters, 1.0, foreach=True)
-        optimiser.step()
+    with _in_span(networks, composition.enter(lessons.leaves), composition.inputs(features)) as (leaves, inputs):
+        for step in steps_with_bar(steps, "composing", progress):
+            chosen, images = next(source)
+            optimiser.param_groups[0]["lr"] = settings.learning_rate * min((step + 1) / 20, 2 * (1 - step / steps), 1)
+            vectors, signs = composition(*lessons.pick(chosen), leaves)
+            targets = lessons.targets[torch.tensor(chosen)[:, None], images].float()
+            loss = composition_loss(settings, vectors * signs[:, None], inputs[images], targets)
+            optimiser.zero_grad()
+            loss.backward()
+            torch.nn.utils.clip_grad_norm_(parameters, 1.0, foreach=True)
+            optimiser.step()
     composition.eval()
 
 

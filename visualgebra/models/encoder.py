@@ -14,11 +14,13 @@ from visualgebra.models.optimise import mixed_precision
 
 ADAPTER_WIDTH = 512
 _BATCH = 128
+_MASKS = 16
 _MAX_ROUNDS = 40
+_MAX_IMAGES_SHOWN = 360_000  # fewer rounds for a large set
 _INPUT_DROPOUT = 0.4
 _DROPOUT = 0.5
 _LEARNING_RATE = 2e-3
-_WEIGHT_DECAY = 0.3
+_WEIGHT_DECAY = 0.5
 _AVERAGED_ROUNDS = 3
 
 
@@ -69,8 +71,8 @@ class Encoder(nn.Module):
 
 def _drop(values: Tensor, share: float) -> Tensor:
     """Dropout. On a CPU, drawing a mask costs more than the layer, so rows reuse a few masks."""
-    masks = (torch.rand(16, values.shape[1], device=values.device) >= share) / (1 - share)
-    return values * masks[torch.arange(len(values), device=values.device) % 16].to(values.dtype)
+    masks = (torch.rand(_MASKS, values.shape[1], device=values.device) >= share) / (1 - share)
+    return (values.unflatten(0, (-1, _MASKS)) * masks.to(values.dtype)).flatten(0, 1)
 
 
 def train_adapter(
@@ -98,8 +100,9 @@ def train_adapter(
     average, best, best_loss, best_round = copy.deepcopy(layers).requires_grad_(False), layers, math.inf, 0
     size = _BATCH * (1 + len(rows) // 12_000)
     step, steps_per_round = 0, math.ceil(len(rows) / size)
-    for number in range(1, (rounds or _MAX_ROUNDS) + 1):
-        for batch in rows[torch.randperm(len(rows), device=device)].tensor_split(steps_per_round):
+    for number in range(1, (rounds or min(_MAX_ROUNDS, 3 + _MAX_IMAGES_SHOWN // len(rows))) + 1):
+        order = torch.randperm(steps_per_round * size, device=device) % len(rows)  # whole batches
+        for batch in rows[order].split(size):
             with mixed_precision(device):
                 logits = heads(_drop(gelu(hidden(_drop(inputs[batch], _INPUT_DROPOUT))), _DROPOUT))
             wanted = targets[batch]

@@ -26,7 +26,10 @@ def starting_vectors(settings: Operators, words: Tensor | None, objects: int) ->
     else:
         projection = torch.randn(words.shape[1], settings.width, generator=torch.Generator().manual_seed(0))
         vectors = words.cpu() @ projection / settings.width**0.5
-    return vectors if settings.model == "paper" else normalize(vectors, dim=1)
+    if settings.model == "paper":
+        return vectors
+    # A large part in common lets a matrix move every object the same way, which carries over to unseen pairs.
+    return normalize(vectors, dim=1) + 2 / settings.width**0.5
 
 
 def train_operators(

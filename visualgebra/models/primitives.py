@@ -77,7 +77,7 @@ def choose(task: Task, folds: Sequence[Fold], *, adapter: bool | None, tick: Cal
     choice, best = Choice(), float("inf")
     problems = [task.problem(rows) for rows, _ in folds]
     for penalty in (10 * value if task.svm else value for value in PENALTIES):
-        fitted = [Primitives(task.encoder, p.solve(penalty), rows) for p, (rows, _) in zip(problems, folds, strict=True)]
+        fitted = [Primitives(task.encoder, p.solve(penalty, iterations=15), rows) for p, (rows, _) in zip(problems, folds, strict=True)]
         loss = _held_out_loss(task, fitted, folds)
         if loss > best:
             break
@@ -102,7 +102,7 @@ def choose(task: Task, folds: Sequence[Fold], *, adapter: bool | None, tick: Cal
 
 
 def fit(task: Task, rows: Tensor, choice: Choice) -> Primitives:
-    base = Primitives(task.encoder, task.problem(rows).solve(choice.penalty, iterations=80), rows)
+    base = Primitives(task.encoder, task.problem(rows).solve(choice.penalty, iterations=50), rows)
     if not choice.blend:
         return base
     *layers, _ = train_adapter(task.inputs, task.targets, task.offsets, task.start, rows, rounds=choice.rounds)

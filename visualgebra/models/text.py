@@ -11,9 +11,17 @@ from visualgebra.data.backbones import embed_text
 from visualgebra.data.names import loose
 from visualgebra.models.encoder import Encoder
 
-_TEMPLATES = ("a photo of {}.", "{}")
+# What all words have in common also varies from image to image, and would make every concept rank alike.
+# The mean of these words measures it, so that it can be taken away.
+EVERYDAY_WORDS = (
+    *("person", "child", "dog", "bird", "fish", "flower", "tree", "mountain", "beach", "sky", "street", "house"),
+    *("kitchen", "car", "boat", "fruit", "bread", "drink", "clothing", "hat", "bag", "chair", "tool", "toy"),
+    *("book", "machine", "painting", "sign", "sport", "red", "blue", "green", "black", "white", "wooden", "metal"),
+    *("plastic", "fabric", "stone", "shiny", "striped", "plain", "round", "long", "small", "old", "open", "dark"),
+)
 _SLOPE = 1.5
-_OFFSET = -1.5
+_OFFSET = -2.0
+_ENOUGH_SIBLINGS = 8
 
 
 class TextSpace(nn.Module):
@@ -33,15 +41,17 @@ class TextSpace(nn.Module):
         identity = torch.eye(standardised.shape[1], device=standardised.device)
         self.covariance = (standardised.T @ standardised + identity) / (len(standardised) + 1)
 
-    def vectors(self, texts: Sequence[str], encoder: Encoder) -> Tensor:
-        prompts = [template.format(loose(text)) for text in texts for template in _TEMPLATES]
-        directions = torch.from_numpy(embed_text(prompts)).to(self.covariance).unflatten(0, (len(texts), -1)).mean(1)
-        weights = directions * encoder.scale
-        weights *= _SLOPE / ((weights @ self.covariance) * weights).sum(1, keepdim=True).sqrt()
+    def vectors(self, texts: Sequence[str], encoder: Encoder, contrast: Sequence[str] = EVERYDAY_WORDS) -> Tensor:
+        embedded = torch.from_numpy(embed_text([*map(loose, texts), *map(loose, contrast)])).to(self.covariance)
+        weights = (embedded[: len(texts)] - embedded[len(texts) :].mean(0)) * encoder.scale
+        weights *= _SLOPE / ((weights @ self.covariance) * weights).sum(1, keepdim=True).sqrt().clamp_min(1e-12)
         return nn.functional.pad(nn.functional.pad(weights, (0, encoder.hidden)), (0, 1), value=_OFFSET)
 
     def priors(self, texts: Sequence[str], encoder: Encoder, base_rates: Tensor) -> Tensor:
-        """What labelled concepts are shrunk towards: their words' direction, about their own base rate."""
-        vectors = self.vectors(texts, encoder)
-        vectors[:, -1] = base_rates[: len(texts)] - 0.5
+        """What labelled concepts are shrunk towards: their words' direction, about their own base rate.
+
+        The labels' own words are a closer contrast than everyday ones, once there are enough of them.
+        """
+        vectors = self.vectors(texts, encoder, texts if len(texts) >= _ENOUGH_SIBLINGS else EVERYDAY_WORDS)
+        vectors[:, -1] = 1.2 * base_rates[: len(texts)]  # spread-out scores need a bias further from 0
         return vectors

@@ -1,0 +1,170 @@
+"""Neural Algebra of Classifiers on CUB-200, with the authors' splits: the paper, its baselines, and ours."""
+
+from __future__ import annotations
+
+import json
+import warnings
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from common import OUT, arguments, by_metric, say, spread, table
+
+from visualgebra import Algebra, Composer, Concept, Expression, Index, Labels
+from visualgebra.evaluation import baselines, pooled_metrics
+from visualgebra.evaluation.baselines import best_composer, truth_table
+from visualgebra.evaluation.splits import mixed_depths, normal_forms
+
+METRICS = ("pooled_map", "auc", "eer", "mean_ap", "ece")
+COMPLEXITIES = (2, 4, 6, 8, 10)
+PUBLISHED = {  # MAP, AUC and EER on unknown expressions, then MAP on known ones
+    "and": {"chance": (4.59, "", "", 4.55), "supervised": ("", "", "", 22.87), "independent": (19.16, 78.00, 29.28, 17.23), "neural algebra": (23.87, 81.98, 25.85, 23.09)},
+    "or": {"chance": (40.60, "", "", 39.70), "supervised": ("", "", "", 65.25), "independent": (60.66, 69.28, 36.10, 58.73), "neural algebra": (71.18, 77.76, 29.04, 70.10)},
+}
+AS_WRITTEN, NETWORK = "paper as written (hinge)", "paper's network (logistic loss, whitened inputs)"
+Runs = defaultdict[str, list[dict[str, float]]]
+
+
+class Task:
+    """One of the authors' two splits. Nothing that is fitted ever gets `test` or `unknown`."""
+
+    def __init__(self, folder: Path, operator: str, labels: Labels, index: Index, *, quick: bool) -> None:
+        split = json.loads((folder / f"split-{operator}.json").read_text())
+        self.operator, self.quick = operator, quick
+        self.known_pairs, self.unknown_pairs = split["known"], split["unknown"][:: 5 if quick else 1]
+        self.known, self.unknown = (list(map(self.join, pairs)) for pairs in (self.known_pairs, self.unknown_pairs))
+        self.primitives = split["primitives"]
+        labels = Labels(labels.ids, [fact for fact in labels.facts if fact.column in set(self.primitives)])
+        self.labels = labels.take(np.array(split["train_rows"][:: 3 if quick else 1] + split["val_rows"]))
+        self.index = index.select(self.labels.ids)
+        self.validation = [labels.ids[row] for row in split["val_rows"]]
+        self.test_labels = labels.take(np.array(split["test_rows"]))
+        self.test = index.select(self.test_labels.ids)
+        self.truth = truth_table(self.test_labels, self.unknown)
+        self.some_known = self.known[:: 30 if quick else 8]
+        self.validation_images = index.select(self.validation)
+        self.known_truth = truth_table(labels.select(self.validation), self.some_known)
+        self.chosen: dict[str, Composer] = {}
+
+    def join(self, pair: list[str]) -> Expression:
+        first, second = map(Concept, pair)
+        return first & second if self.operator == "and" else first | second
+
+    def score(self, model: baselines.Method, **method: str) -> dict[str, float]:
+        known = model.decision_function(self.validation_images, self.some_known, **method)
+        metrics = pooled_metrics(self.truth, model.decision_function(self.test, self.unknown, **method))
+        return metrics | {"known": pooled_metrics(self.known_truth, known)["pooled_map"]}
+
+    def compose(self, base: Algebra, composer: Composer, expressions: list[Expression]) -> Algebra:
+        composer = replace(composer, epochs=None, steps=60) if self.quick else composer
+        return base.fit_composer(self.index, self.labels, composer=composer, expressions=expressions, validation=self.validation)
+
+    def tuned(self, name: str, base: Algebra, composer: Composer, options: list[dict[str, float]]) -> Algebra:
+        """The options are compared once, in short runs, by pooled MAP of known expressions on validation images."""
+        if name not in self.chosen:
+            short = [replace(composer, epochs=None, steps=500, **option) for option in options]
+            best = 0
+            if not self.quick and len(options) > 1:
+                best = short.index(best_composer(base, short, self.index, self.labels, self.known, self.validation).composer)
+            self.chosen[name] = replace(composer, **options[best])
+            say(self.operator, name, "chose", options[best])
+        return self.compose(base, self.chosen[name], self.known)
+
+
+def run_seed(task: Task, seed: int, runs: Runs, supervised: dict[str, float]) -> dict[str, tuple[Algebra, str]]:
+    """Fits and scores every method, and returns those that go on to the complexity study."""
+    rng = np.random.default_rng(seed)
+    data = {"index": task.index, "labels": task.labels, "validation": task.validation}
+
+    def record(name: str, model: baselines.Method, **method: str) -> None:
+        runs[name].append(task.score(model, **method))
+        say(task.operator, seed, name, {key: round(value, 4) for key, value in runs[name][-1].items()})
+
+    record("chance", baselines.Chance(seed=seed))
+    runs["supervised (an SVM for each expression, unknown ones too)"].append(supervised)
+    svm = baselines.independent(seed=seed).fit(**data)
+    record("independent (SVM)", svm)
+    rates = [{"learning_rate": rate} for rate in (3e-4, 1e-3)]
+    if task.operator == "and":
+        record("RedWine's network", task.tuned("redwine", svm, baselines.redwine_composer(steps=1000), rates), method="neural")
+    options = [{"learning_rate": 1e-4}, *({"learning_rate": 1e-3, "norm_weight": weight} for weight in (0.1, 0.01))]
+    paper = task.tuned(AS_WRITTEN, svm, Composer.paper(), options)
+    record(AS_WRITTEN, paper, method="neural")
+    if task.operator == "or":
+        record("the same with its own OR network", task.compose(svm, replace(task.chosen[AS_WRITTEN], own_or=True), task.known), method="neural")
+    network = task.tuned(NETWORK, svm, Composer.paper(loss="logistic", norm_weight=0, whiten=True), [{"learning_rate": 1e-3}, {"learning_rate": 3e-3}])
+    record(NETWORK, network, method="neural")
+
+    # Deeper training expressions are built from known disjunctions only, as in the paper's complexity study.
+    lessons = task.known + (mixed_depths(task.known_pairs, 3000, rng, forms=["cnf"]) if task.operator == "or" else [])
+    ours = task.compose(Algebra(composer=None, seed=seed).fit(**data), Composer(steps=800), lessons[:: 10 if task.quick else 1])
+    record("our neural", ours, method="neural")
+    half = set(rng.permutation(task.primitives)[: len(task.primitives) // 2])
+    apart = np.array([half.isdisjoint(pair) for pair in task.unknown_pairs])
+    blind = task.compose(ours, Composer(), [task.join(pair) for pair in task.known_pairs if half.issuperset(pair)])
+    for name, algebra in (("trained on other primitives", blind), ("trained on all", ours)):
+        logits = algebra.decision_function(task.test, [q for q, keep in zip(task.unknown, apart, strict=True) if keep], method="neural")
+        runs[f"half: {name}"].append(pooled_metrics(task.truth[:, apart], logits))
+    record("our exact", ours)
+    if task.operator == "and":
+        return {}
+    deeper, studied = normal_forms(task.known_pairs, 4, 300 if task.quick else 3000, rng), {"independent (SVM)": (svm, "independent")}
+    for name, algebra in ((AS_WRITTEN, paper), (NETWORK, network)):
+        onward = replace(task.chosen[name], network=algebra.model_.composition.conjunction, epochs=None, steps=600, learning_rate=3e-4)
+        studied[name] = (task.compose(svm, onward, deeper), "neural")
+    return studied | {"our neural": (ours, "neural"), "our exact": (ours, "exact")}
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("--operator", choices=["and", "or"], help="run one split only")
+    options = parser.parse_args()
+    warnings.filterwarnings("ignore", "one hyperplane cannot")
+    folder = options.data / "cub"
+    labels = Labels.read(folder / "labels.csv")
+    index = Index.from_embeddings(np.load(folder / "resnet18.npy"), labels.ids)
+    for operator in [options.operator] if options.operator else ["and", "or"]:
+        task = Task(folder, operator, labels, index, quick=options.quick)
+        runs: Runs = defaultdict(list)
+        deep: Runs = defaultdict(list)
+        supervised = task.score(baselines.Supervised().fit(task.index, task.labels, expressions=task.known, validation=task.validation))
+        for seed in range(1 if options.quick else 3):
+            studied = run_seed(task, seed, runs, supervised)
+            for c in COMPLEXITIES if studied else ():
+                queries = normal_forms(task.unknown_pairs, c, 40 if options.quick else 1000, np.random.default_rng([seed, c]))
+                truth = truth_table(task.test_labels, queries)
+                for name, (algebra, method) in studied.items():
+                    deep[f"{name}|{c}"].append(pooled_metrics(truth, algebra.decision_function(task.test, queries, method=method)))
+                say("c =", c, {name: round(deep[f"{name}|{c}"][-1]["pooled_map"], 4) for name in studied})
+        report(operator, runs, deep)
+
+
+def report(operator: str, runs: Runs, deep: Runs) -> None:
+    rows = [[f"published: {name}", *values[:3], "", "", values[3]] for name, values in PUBLISHED[operator].items()]
+    rows += [[name, *by_metric(each, [*METRICS, "known"])] for name, each in runs.items() if not name.startswith("half")]
+    header = ["method", "pooled MAP", "AUC", "EER", "mean AP", "ECE"]
+    table(f"{operator.upper()}, unknown expressions on test images", [*header, "known: MAP"], rows)
+    halves = [[name.removeprefix("half: "), *by_metric(each, METRICS)] for name, each in runs.items() if name.startswith("half")]
+    table(f"{operator.upper()}, our neural on unknown expressions within one half of the primitives", header, halves)
+    if not deep:
+        return
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+    names = list(dict.fromkeys(key.split("|")[0] for key in deep))
+    for metric, scale in (("pooled_map", (100, 1)), ("ece", (1, 3))):
+        cells = [[name, *(spread([run[metric] for run in deep[f"{name}|{c}"]], *scale) for c in COMPLEXITIES)] for name in names]
+        table(f"CNFs of c unknown disjunctions: {metric}", ["method", *(f"c={c}" for c in COMPLEXITIES)], cells)
+    figure = Figure(figsize=(12, 4), layout="constrained")
+    for axes, metric in zip(figure.subplots(1, 3), METRICS, strict=False):
+        for name in names:
+            axes.plot(COMPLEXITIES, [pd.DataFrame(deep[f"{name}|{c}"])[metric].mean() for c in COMPLEXITIES], marker="o", label=name)
+        axes.set(xlabel="c", title=metric)
+    axes.legend(fontsize="small")
+    OUT.mkdir(exist_ok=True)
+    figure.savefig(OUT / "cub-complexity.png")
+
+
+if __name__ == "__main__":
+    main()
