@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import torch
 from common import OUT, arguments, by_metric, say, spread, table
 
 from visualgebra import Algebra, Composer, Concept, Expression, Index, Labels
@@ -121,6 +122,7 @@ def main() -> None:
     parser.add_argument("--operator", choices=["and", "or"], help="run one split only")
     options = parser.parse_args()
     warnings.filterwarnings("ignore", "one hyperplane cannot")
+    torch.set_flush_denormal(True)  # decayed weights otherwise slow the large networks down severalfold
     folder = options.data / "cub"
     labels = Labels.read(folder / "labels.csv")
     index = Index.from_embeddings(np.load(folder / "resnet18.npy"), labels.ids)

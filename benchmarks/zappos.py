@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from common import arguments, by_metric, mean_ap, say, spread, table
 
-from visualgebra import Concept, Index
+from visualgebra import Concept
 from visualgebra.compiler.pairs import all_phrases
 from visualgebra.evaluation import PairImages, PairSplit
 from visualgebra.evaluation import pair_baselines as methods
-from visualgebra.evaluation.pair_protocol import PairMethod, both_protocols, final_scores, pair_metrics, tune
+from visualgebra.evaluation.pair_protocol import PairMethod, Scorer, Tuned, train_and_test, tune
 
 PUBLISHED = {  # closed, open, +obj, h-mean
     "Chance": (3.0, 0.9, 6.3, 1.3),
@@ -76,22 +77,24 @@ def contenders(glove: Path, *, ablate: bool, quick: bool) -> dict[str, tuple[Pai
 def run_ours(split: PairSplit, tuning: PairSplit, seeds: range, glove: Path) -> tuple[dict[str, list[dict[str, float]]], list[list[str]]]:
     """What `fit` trains, with nothing tuned but the bias; the product rule on its primitives; and retrieval."""
 
-    def scores(images: PairSplit, seed: int) -> dict[str, np.ndarray]:
-        algebra = methods.fit_algebra(images.train, seed, word_vectors=glove)
+    def scorers(images: PairImages, seed: int) -> dict[str, Scorer]:
+        algebra = methods.fit_algebra(images, seed, word_vectors=glove)
         phrases = all_phrases(algebra.model_)
-        index = Index.from_embeddings(images.test.embeddings, range(len(images.test)))
-        products = algebra.decision_function(index, [Concept(phrase.words[0]) & Concept(phrase.words[1]) for phrase in phrases])
-        logits = {"VisProd on our primitives": products, "ours": algebra.decision_function(index, phrases)}
-        return {name: -np.logaddexp(0, -values) for name, values in logits.items()}
+        products = [Concept(phrase.words[0]) & Concept(phrase.words[1]) for phrase in phrases]
+        return {
+            name: lambda x, queries=queries: -np.logaddexp(0, -algebra.decision_function(x, queries))
+            for name, queries in (("VisProd on our primitives", products), ("ours", phrases))
+        }
 
-    biases = {name: pair_metrics(tuning, values)["best_bias"] for name, values in scores(tuning, 0).items()}
-    runs: dict[str, list[dict[str, float]]] = {name: [] for name in biases}
-    retrieval: dict[str, list[float]] = {name: [] for name in biases}
+    tuned = {name: Tuned.of(tuning, scorer, {}, 0) for name, scorer in scorers(tuning.train, 0).items()}
+    runs: dict[str, list[dict[str, float]]] = {name: [] for name in tuned}
+    retrieval: dict[str, list[float]] = {name: [] for name in tuned}
     for seed in seeds:
-        for name, values in scores(split, seed).items():
-            runs[name].append(both_protocols(split, values, biases[name]))
-            retrieval[name].append(mean_ap(split.test.pairs[:, None] == split.unseen, values[:, split.unseen]))
-            say(name, runs[name][-1], retrieval[name][-1])
+        for name, scorer in scorers(split.train, seed).items():
+            runs[name].append(tuned[name].test(split, scorer))
+            scores = scorer(split.test.embeddings)[:, split.unseen]
+            retrieval[name].append(mean_ap(split.test.pairs[:, None] == split.unseen, scores))
+            say(name, by_metric(runs[name][-1:], PAPER + LATER), retrieval[name][-1])
     return runs, [[query, spread(found)] for query, found in zip(("a AND o", "the phrase a o"), retrieval.values(), strict=True)]
 
 
@@ -99,6 +102,7 @@ def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--features", choices=["dinov2-small", "resnet18"], help="run one kind of features only")
     options = parser.parse_args()
+    torch.set_flush_denormal(True)  # decayed weights otherwise slow the large networks down severalfold
     folder, seeds = options.data / "zappos", range(1 if options.quick else 3)
     header = ["method", "closed", "open", "+obj", "h-mean"]
     table("Published", header, [[name, *values] for name, values in PUBLISHED.items()])
@@ -108,7 +112,7 @@ def main() -> None:
         ours, retrieval = run_ours(split, tuning, seeds, folder / "glove-300.txt")
         for name, (method, grid, metric) in contenders(folder / "glove-300.txt", ablate=features == "resnet18", quick=options.quick).items():
             tuned = tune(method, grid, tuning, metric)
-            runs[name] = [both_protocols(split, final_scores(method, tuned, split, seed), tuned.bias) for seed in seeds]
+            runs[name] = [train_and_test(method, tuned, split, seed) for seed in seeds]
             say(features, name, "chose", tuned.settings, "at stage", tuned.stage, by_metric(runs[name], PAPER + LATER))
         rows = [[name, *by_metric(each, PAPER + LATER)] for name, each in (runs | ours).items()]
         table(f"On {features}", [*header, "seen", "open*", "h-mean*", "seen*", "area", "best HM"], rows)

@@ -1,5 +1,6 @@
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -24,3 +25,48 @@ def shared():
     if not (folder / "cases").is_dir():
         pytest.skip("the shared cases are absent: set VISUALGEBRA_SHARED to their folder")
     return folder
+
+
+@pytest.fixture(scope="session")
+def world():
+    """Training data, a model fitted on it, and new images with their truth."""
+    import worlds
+
+    from visualgebra import Algebra, Composer, Labels
+
+    index, frame = worlds.shoes(900, seed=0)
+    labels = worlds.training_labels(frame)
+    test, truth = worlds.shoes(1200, seed=1)
+    algebra = Algebra(composer=Composer(steps=200)).fit(index, labels)
+    return SimpleNamespace(
+        index=index, labels=labels, algebra=algebra, test=test, truth=Labels.from_frame(truth, **worlds.ROLES)
+    )
+
+
+@pytest.fixture(scope="session")
+def pretrained():
+    """Call it with a backbone's name; it skips the test where that cannot be downloaded."""
+    from visualgebra.data import backbones, networks
+    from visualgebra.errors import BackboneError
+
+    def require(name):
+        try:
+            networks.download(backbones.NAMED[name].repository, backbones.NAMED[name].revision)
+        except BackboneError as error:
+            pytest.skip(str(error))
+        return name
+
+    return require
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs a command in this process."""
+    from visualgebra.cli.main import main
+
+    def run(*arguments):
+        status = main([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        return SimpleNamespace(status=status, out=out, err=err)
+
+    return run

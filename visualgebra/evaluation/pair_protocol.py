@@ -145,12 +145,32 @@ def pair_metrics(split: PairSplit, scores: np.ndarray, *, bias: float = 0.0) -> 
     return {name: float(value) for name, value in values.items()}
 
 
+def _leads(split: PairSplit, scorer: Scorer) -> np.ndarray:
+    """On a sample of the training images: by how much the best seen pair beats the best unseen one."""
+    scores = scorer(split.train.embeddings[:: max(1, len(split.train) // 3000)])
+    return scores[:, split.seen].max(1) - scores[:, split.unseen].max(1)
+
+
 @dataclass(frozen=True)
 class Tuned:
+    """What validation chose. A bias does not carry over to a longer or likelier list of unseen pairs, so it is
+    kept as `turned`: the share of the training images that it would turn to an unseen pair."""
+
     settings: Mapping[str, Any]
     stage: int
-    bias: float
+    turned: float
     validation: dict[str, float]
+
+    @classmethod
+    def of(cls, split: PairSplit, scorer: Scorer, settings: Mapping[str, Any], stage: int) -> Tuned:
+        metrics = pair_metrics(split, scorer(split.test.embeddings))
+        return cls(settings, stage, float((_leads(split, scorer) < metrics["best_bias"]).mean()), metrics)
+
+    def test(self, split: PairSplit, scorer: Scorer) -> dict[str, float]:
+        """`pair_metrics` with no bias, as in the paper, and again as `biased_…` with the tuned one."""
+        scores = scorer(split.test.embeddings)
+        biased = pair_metrics(split, scores, bias=float(np.quantile(_leads(split, scorer), self.turned)))
+        return pair_metrics(split, scores) | {f"biased_{name}": biased[name] for name in ("open", "with_object", "h_mean", "seen")}
 
 
 def tune(method: PairMethod, grid: Sequence[Mapping[str, Any]], split: PairSplit, criterion: str, patience: int = 8) -> Tuned:
@@ -160,8 +180,7 @@ def tune(method: PairMethod, grid: Sequence[Mapping[str, Any]], split: PairSplit
         run: list[Tuned] = []
 
         def checkpoint(stage: int, scorer: Scorer, settings: Mapping[str, Any] = settings, run: list[Tuned] = run) -> bool:
-            metrics = pair_metrics(split, scorer(split.test.embeddings))
-            run.append(Tuned(settings, stage, metrics["best_bias"], metrics))
+            run.append(Tuned.of(split, scorer, settings, stage))
             return bool(len(run) - np.argmax([each.validation[criterion] for each in run]) <= patience)
 
         method(split.train, 0, checkpoint, **settings)
@@ -169,16 +188,16 @@ def tune(method: PairMethod, grid: Sequence[Mapping[str, Any]], split: PairSplit
     return max(tried, key=lambda each: each.validation[criterion])
 
 
-def final_scores(method: PairMethod, tuned: Tuned, split: PairSplit, seed: int) -> np.ndarray:
-    scores = []
+def train_and_test(method: PairMethod, tuned: Tuned, split: PairSplit, seed: int) -> dict[str, float]:
+    results = []
 
     def checkpoint(stage: int, scorer: Scorer) -> bool:
         if stage == tuned.stage:
-            scores.append(scorer(split.test.embeddings))
-        return not scores
+            results.append(tuned.test(split, scorer))
+        return not results
 
     method(split.train, seed, checkpoint, **tuned.settings)
-    return scores[0]
+    return results[0]
 
 
 def run_pair_method(
@@ -189,14 +208,6 @@ def run_pair_method(
     criterion: str = "area",
     seeds: Sequence[int] = (0,),
 ) -> list[dict[str, float]]:
-    """Tune on pairs held out of the training images, train again on all of them, and test, once for each seed.
-
-    Each result has `pair_metrics` with no bias, as in the paper, and again as `biased_…` with the tuned bias.
-    """
+    """Tune on pairs held out of the training images, train again on all of them, and test, once for each seed."""
     tuned = tune(method, grid, split.for_tuning(), criterion)
-    return [both_protocols(split, final_scores(method, tuned, split, seed), tuned.bias) for seed in seeds]
-
-
-def both_protocols(split: PairSplit, scores: np.ndarray, bias: float) -> dict[str, float]:
-    biased = pair_metrics(split, scores, bias=bias)
-    return pair_metrics(split, scores) | {f"biased_{name}": biased[name] for name in ("open", "with_object", "h_mean", "seen")}
+    return [train_and_test(method, tuned, split, seed) for seed in seeds]
