@@ -7,6 +7,7 @@ import statistics
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -118,3 +119,21 @@ def _changes_a_photo(query: Expression, atom: Atom, truth: Labels, answer: np.nd
 
 def by_metric(runs: Sequence[Mapping[str, float]], names: Sequence[str]) -> list[str]:
     return [spread([run[name] for run in runs], *((1, 3) if name == "ece" else ())) for name in names]
+
+
+def run_measured(script: str, *arguments: object) -> tuple[str, float]:
+    """A Python script's output, and its peak memory in MB with mapped files left aside."""
+    import subprocess
+
+    import psutil
+
+    process = psutil.Popen([sys.executable, "-c", script, *map(str, arguments)], stdout=subprocess.PIPE, text=True)
+    peak = 0
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            memory = process.memory_info()
+            peak = max(peak, memory.rss - getattr(memory, "shared", 0))
+        time.sleep(0.01)
+    if process.returncode:
+        raise SystemExit("the measured script failed")
+    return process.stdout.read(), peak / 1e6

@@ -23,7 +23,9 @@ PUBLISHED = {  # MAP, AUC and EER on unknown expressions, then MAP on known ones
     "and": {"chance": (4.59, "", "", 4.55), "supervised": ("", "", "", 22.87), "independent": (19.16, 78.00, 29.28, 17.23), "neural algebra": (23.87, 81.98, 25.85, 23.09)},
     "or": {"chance": (40.60, "", "", 39.70), "supervised": ("", "", "", 65.25), "independent": (60.66, 69.28, 36.10, 58.73), "neural algebra": (71.18, 77.76, 29.04, 70.10)},
 }
-AS_WRITTEN, NETWORK = "paper as written (hinge)", "paper's network (logistic loss, whitened inputs)"
+AS_WRITTEN, NETWORK = "paper as written (hinge)", "paper's network (logistic loss)"
+# Chosen on the AND split's validation images, over whitened inputs, weight decay, batches of 32 and other rates.
+LOGISTIC = Composer.paper(loss="logistic", norm_weight=0, weight_decay=0, learning_rate=2e-3, batch=64, epochs=None, steps=2400)
 Runs = defaultdict[str, list[dict[str, float]]]
 
 
@@ -94,7 +96,7 @@ def run_seed(task: Task, seed: int, runs: Runs, supervised: dict[str, float]) ->
     record(AS_WRITTEN, paper, method="neural")
     if task.operator == "or":
         record("the same with its own OR network", task.compose(svm, replace(task.chosen[AS_WRITTEN], own_or=True), task.known), method="neural")
-    network = task.tuned(NETWORK, svm, Composer.paper(loss="logistic", norm_weight=0, whiten=True), [{"learning_rate": 1e-3}, {"learning_rate": 3e-3}])
+    network = task.tuned(NETWORK, svm, LOGISTIC, [{}])
     record(NETWORK, network, method="neural")
 
     # Deeper training expressions are built from known disjunctions only, as in the paper's complexity study.
@@ -128,8 +130,12 @@ def main() -> None:
     index = Index.from_embeddings(np.load(folder / "resnet18.npy"), labels.ids)
     for operator in [options.operator] if options.operator else ["and", "or"]:
         task = Task(folder, operator, labels, index, quick=options.quick)
-        runs: Runs = defaultdict(list)
-        deep: Runs = defaultdict(list)
+        runs: # Chosen on the AND split's validation images, over whitened inputs, weight decay, batches of 32 and other rates.
+LOGISTIC = Composer.paper(loss="logistic", norm_weight=0, weight_decay=0, learning_rate=2e-3, batch=64, epochs=None, steps=2400)
+Runs = defaultdict(list)
+        deep: # Chosen on the AND split's validation images, over whitened inputs, weight decay, batches of 32 and other rates.
+LOGISTIC = Composer.paper(loss="logistic", norm_weight=0, weight_decay=0, learning_rate=2e-3, batch=64, epochs=None, steps=2400)
+Runs = defaultdict(list)
         supervised = task.score(baselines.Supervised().fit(task.index, task.labels, expressions=task.known, validation=task.validation))
         for seed in range(1 if options.quick else 3):
             studied = run_seed(task, seed, runs, supervised)

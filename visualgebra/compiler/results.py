@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from visualgebra.display.gallery import Card, Section, render_gallery, write_gallery
-from visualgebra.display.text import format_table
+from visualgebra.display.text import format_table, printable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -45,7 +45,7 @@ class Results:
 
     def __repr__(self) -> str:
         rows = list(zip(self.ids[:10], self.probabilities[:10].tolist(), strict=True))
-        return f"{len(self):,} results for {self.title}\n{format_table(['id', 'probability'], rows)}"
+        return f"{len(self):,} results for {printable(self.title)}\n{format_table(['id', 'probability'], rows)}"
 
     def to_frame(self) -> pd.DataFrame:
         import pandas as pd

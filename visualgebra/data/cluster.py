@@ -79,8 +79,6 @@ def write_on_ray(
             compute=ray.data.ActorPoolStrategy(size=min(workers, len(tasks))),
             num_cpus=0 if gpus else 1,
             num_gpus=1 if gpus else 0,
-            max_restarts=3,
-            max_task_retries=3,
         )
         for row in results.iter_rows():
             if row["failure"]:

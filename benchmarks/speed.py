@@ -1,0 +1,192 @@
+"""Speed at a million images, each figure beside a peer in the same run and with the same number of threads."""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from argparse import Namespace
+from collections.abc import Callable, Iterator
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+from common import ROLES, arguments, run_measured, say, seconds, table
+from PIL import Image
+
+from visualgebra import Algebra, Composer, Concept, Index, Labels
+from visualgebra.data import backbones, networks, store
+from visualgebra.data.devices import fast_precision
+from visualgebra.data.images import list_images
+
+WIDTH, CONCEPTS = 512, 12
+Row = list[str]
+PIPELINE = """
+import sys, time
+from visualgebra import Algebra, Index, Labels
+start = time.perf_counter()
+index = Index.read(sys.argv[1] + "/vectors.npy", to=sys.argv[1] + "/index")
+algebra = Algebra(adapter=False).fit(index, Labels.read(sys.argv[1] + "/labels.csv"))
+algebra.compile("c0 AND (c1 OR c2) AND NOT c3").search(index, k=100)
+print(time.perf_counter() - start)
+algebra.save(sys.argv[1] + "/model")
+"""
+
+
+def generate(folder: Path, rows: int) -> Path:
+    """Vectors with ids, and noisy labels for one in a hundred."""
+    folder.mkdir()
+    generator = torch.Generator().manual_seed(0)
+    blocks = (torch.randn(10_000, WIDTH, generator=generator).half().numpy() for _ in range(rows // 10_000))
+    with (folder / "vectors.npy").open("wb") as file:
+        store.rows_writer(blocks, (rows, WIDTH), np.float16)(file)
+    ids = [f"{number % 1000:03}/{number:08}.jpg" for number in range(rows)]
+    (folder / "ids.txt").write_text("\n".join(ids))
+    signal = np.load(folder / "vectors.npy", mmap_mode="r")[: rows // 100, :CONCEPTS]
+    truth = signal + np.random.default_rng(0).normal(0, 0.5, signal.shape) > 0.7
+    pd.DataFrame(truth.astype(int), index=pd.Index(ids[: len(truth)], name="image")).add_prefix("c").to_csv(folder / "labels.csv")
+    return folder
+
+
+def interleaved(ours: Callable[[], object], theirs: Callable[[], object], repeats: int) -> tuple[float, float]:
+    """Median times, taken in turn so that a busy moment falls on both."""
+    return tuple(np.median([(seconds(ours), seconds(theirs)) for _ in range(repeats)], axis=0))
+
+
+def fresh_queries(names: list[str], pattern: str) -> Iterator[str]:
+    rng = np.random.default_rng(0)
+    while True:
+        yield pattern.format(*rng.permutation(names))
+
+
+def million(options: Namespace, scratch: Path) -> Iterator[Row]:
+    import faiss
+
+    sizes = (20_000, 200_000) if options.quick else (100_000, 1_000_000)
+    (small, small_memory), (large, large_memory) = (run_measured(PIPELINE, generate(scratch / str(rows), rows)) for rows in sizes)
+    yield [f"import, fit and search: time at {sizes[1]:,} / at {sizes[0]:,} rows", f"{float(large) / float(small):.1f}×", f"{float(large):.0f} s and {float(small):.0f} s"]
+    yield ["the same: memory, mapped files aside", f"{large_memory - small_memory:+.0f} MB", f"{large_memory:.0f} and {small_memory:.0f} MB"]
+
+    index, algebra = Index.open(scratch / str(sizes[1]) / "index"), Algebra.load(scratch / str(sizes[1]) / "model")
+    faiss.omp_set_num_threads(torch.get_num_threads())
+    flat = faiss.IndexFlatIP(WIDTH)
+    flat.add(np.asarray(index.embeddings, np.float32))
+    vector = np.random.default_rng(0).normal(size=(1, WIDTH)).astype(np.float32)
+    algebra.decision_function(index, algebra.concepts_)  # fills the columns
+    queries = fresh_queries(algebra.concepts_, "{} AND ({} OR {}) AND NOT {}")
+    ours, theirs = interleaved(lambda: algebra.compile(next(queries)).search(index, k=100), lambda: flat.search(vector, 100), 31)
+    yield ["a new four-concept query on cached columns, text to top 100: FAISS / ours", f"{theirs / ours:.1f}×", f"{1000 * theirs:.0f} and {1000 * ours:.1f} ms"]
+    plane = algebra.compile(next(queries), method="neural")
+    ours, theirs = interleaved(lambda: plane.search(index, k=100), lambda: flat.search(vector, 100), 11)
+    yield ["one hyperplane on the stored vectors: FAISS / ours", f"{theirs / ours:.2f}×", f"{1000 * theirs:.0f} and {1000 * ours:.0f} ms"]
+    memory = torch.ones(index.embeddings.nbytes // 4)
+    bandwidth = index.embeddings.nbytes / seconds(memory.sum, 7)
+    yield ["the same: share of memory bandwidth", f"{index.embeddings.nbytes / ours / bandwidth:.0%}", f"of {bandwidth / 1e9:.1f} GB/s, summing as many bytes"]
+
+
+def compiling(options: Namespace, scratch: Path) -> Iterator[Row]:
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.preprocessing import StandardScaler
+
+    folder = options.data / "cub"
+    rows = np.array(json.loads((folder / "split-and.json").read_text())["train_rows"])
+    labels, vectors = Labels.read(folder / "labels.csv").take(rows), np.load(folder / "resnet18.npy")[rows]
+    labels = Labels(labels.ids, [fact for fact in labels.facts if len(fact.positives) > 2500])
+    algebra = Algebra(composer=Composer(steps=50)).fit(Index.from_embeddings(vectors, labels.ids), labels)
+    x = StandardScaler().fit_transform(vectors.astype(np.float32))
+    queries = fresh_queries([str(Concept(name)) for name in labels.concepts], "({} OR {}) AND ({} OR {}) AND NOT {}")
+    training = np.median([seconds(lambda q=query: LogisticRegression(C=0.003).fit(x, labels.truth(q))) for query in islice(queries, 7)])
+    for method in ("exact", "neural"):
+        ours = seconds(lambda method=method: algebra.compile(next(queries), method=method), 101)
+        yield [f"a new five-concept query on CUB: training scikit-learn's logistic regression / compiling `{method}`", f"{training / ours:.0f}×", f"{1000 * training:.0f} and {1000 * ours:.2f} ms"]
+
+
+def torchvision_loop(name: str) -> Callable[[Path], np.ndarray]:
+    """The loop that anyone would write: float32, batches of 32, each image decoded in full."""
+    import torchvision
+    from safetensors.torch import load_file
+    from torchvision import transforms
+
+    named = backbones.NAMED[name]
+    network = backbones.resolve(name).network()
+    if name == "resnet18":
+        network = torchvision.models.resnet18()
+        network.load_state_dict(load_file(networks.download(named.repository, named.revision) / "model.safetensors"))
+        network.fc = torch.nn.Identity()
+    resize = transforms.Resize((224, 224), transforms.InterpolationMode.BICUBIC)
+    prepare = transforms.Compose([resize, transforms.ToTensor(), transforms.Normalize(named.preprocessing.mean, named.preprocessing.std)])
+
+    @torch.no_grad()
+    def embed(folder: Path) -> np.ndarray:
+        paths = sorted(folder.iterdir())
+        batches = (torch.stack([prepare(Image.open(path).convert("RGB")) for path in paths[at : at + 32]]) for at in range(0, len(paths), 32))
+        return torch.cat([network.eval()(batch) for batch in batches]).numpy()
+
+    return embed
+
+
+def embedding(options: Namespace, scratch: Path) -> Iterator[Row]:
+    try:
+        import torchvision  # noqa: F401
+    except ImportError:
+        say("the embedding comparison needs torchvision, in a build that matches torch")
+        return
+    source, photos, large = options.data / "cub" / "photos", scratch / "photos", scratch / "large"
+    photos.mkdir()
+    large.mkdir()
+    for number, name in enumerate(list(list_images(source).files)[:192]):
+        (photos / f"{number:03}.jpg").write_bytes((source / name).read_bytes())
+        if number < 32:
+            Image.open(source / name).convert("RGB").resize((4000, 3000), Image.Resampling.BICUBIC).save(large / f"{number:03}.jpg", quality=92)
+    precision = str(fast_precision(torch.device("cpu"))).removeprefix("torch.")
+    for name in ("resnet18", "dinov2-small"):
+        plain, backbone = torchvision_loop(name), backbones.resolve(name)
+        ready = backbone.embedder("cpu")  # loading is left out on both sides
+        backbone.embedder = lambda device, ready=ready: ready
+        for folder, kind in ((photos, "real photos"), (large, "12-megapixel JPEGs")):
+            found = {}
+            ours, theirs = interleaved(
+                lambda f=folder, b=backbone, to=found: to.update(ours=Index.build(f, backbone=b, path=tempfile.mkdtemp(dir=scratch), device="cpu").embeddings),
+                lambda f=folder, p=plain, to=found: to.update(theirs=p(f)),
+                1 if options.quick else 2,
+            )
+            cosine = torch.cosine_similarity(*(torch.tensor(np.array(vectors, np.float32)) for vectors in found.values())).min()
+            yield [f"embedding {kind} with {name} in {precision}: torchvision loop / ours", f"{theirs / ours:.1f}×", f"{theirs:.1f} and {ours:.1f} s; least cosine {cosine:.4f}"]
+
+
+def command(options: Namespace, scratch: Path) -> Iterator[Row]:
+    folder = options.data / "shoes"
+    roles = [text for role, column in ROLES.items() for text in (f"--{role}", column)]
+    search = ["-m", "visualgebra", "search", folder / "photos", "leather boots AND (zipper OR buckle) AND NOT ankle", "--labels", folder / "labels.csv", *roles]
+
+    def run(words: list[object]) -> None:
+        subprocess.run([sys.executable, *map(str, words)], check=True, capture_output=True)
+
+    search += ["--index", options.index] if options.index else []
+    run(search)
+    ours, theirs = interleaved(lambda: run(search), lambda: run(["-c", "import torch"]), 7)
+    yield ["a repeated `search` command on the shoes / `import torch`", f"{ours / theirs:.2f}×", f"{ours:.2f} and {theirs:.2f} s"]
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (million, compiling, embedding, command)}
+    parser = arguments(__doc__)
+    parser.add_argument("--only", choices=list(parts), action="append")
+    parser.add_argument("--index", type=Path, help="an index of the shoes, to spare embedding them")
+    options = parser.parse_args()
+    rows = []
+    for name in options.only or parts:
+        with tempfile.TemporaryDirectory() as scratch:
+            os.environ["VISUALGEBRA_CACHE"] = scratch
+            for row in parts[name](options, Path(scratch)):
+                say(*row)
+                rows.append(row)
+    table(f"With {torch.get_num_threads()} threads", ["what", "result", "measured"], rows)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+import worlds
+from sklearn.base import clone
+from sklearn.model_selection import KFold, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from visualgebra import Labels, QueryClassifier, complexity, evaluation
+from visualgebra.evaluation.splits import Split, normal_forms
+
+
+def test_a_split_keeps_test_images_and_unknown_pairs_apart(world):
+    split = Split.of(world.index, world.labels, np.random.default_rng(0))
+    assert not set(split.test.ids) & set(split.labels.ids)
+    assert set(split.validation) < set(split.labels.ids)
+    assert not set(map(frozenset, split.known)) & set(map(frozenset, split.unknown))
+    queries = normal_forms(split.unknown, 4, 200, np.random.default_rng(0))
+    assert {complexity(query).literals for query in queries} == {8}
+    assert sum(str(query).count("NOT") for query in queries) / 1600 == pytest.approx(0.25, abs=0.04)
+
+
+def test_compare_scores_algebras_and_every_baseline(world):
+    ours = worlds.quick()
+    table = evaluation.compare({"ours": ours}, world.index, world.labels, count=40)
+    assert list(table.index) == ["ours", "chance", "supervised", "independent (SVM)", "redwine"]
+    assert table.loc["chance", "auc"] == pytest.approx(0.5, abs=0.03)
+    assert (table["auc"].drop("chance") > 0.85).all()
+    assert not hasattr(ours, "model_")
+
+
+def test_the_complexity_study_is_seeded(world, tmp_path):
+    options = {"algebra": worlds.quick(), "complexities": (1, 4), "count": 10}
+    first, second = (evaluation.complexity_study(world.index, world.labels, **options) for _ in range(2))
+    assert len(first) == 2 * 2 * 3
+    assert first["pooled_map"].tolist() == second["pooled_map"].tolist()
+    assert (first["pooled_map"] > first["chance"]).all()
+    assert len(evaluation.plot_complexity(first, tmp_path / "c.png").axes) == 12
+
+
+def test_the_estimator_works_in_scikit_learn(world):
+    index, frame = worlds.shoes(300, seed=7)
+    x, concepts, query = np.asarray(index.embeddings, float), frame.drop(columns="image"), "leather boots OR NOT red"
+    y = Labels.from_frame(frame).truth(query).astype(int)
+    pipeline = clone(make_pipeline(StandardScaler(), QueryClassifier(query)))
+    assert cross_val_score(pipeline, x, concepts, cv=KFold(2)).min() > 0.8
+    assert cross_val_score(pipeline, x, y, cv=2, scoring="roc_auc", params={"queryclassifier__labels": concepts}).min() > 0.9
+    ready = QueryClassifier(query, algebra=world.algebra)
+    assert cross_val_score(ready, x, y, cv=2, scoring="average_precision").min() > 0.9
+    np.testing.assert_allclose(ready.fit(x).predict_proba(x), world.algebra.compile(query).predict_proba(x))
