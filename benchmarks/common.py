@@ -90,7 +90,9 @@ def shoe_queries(labels: Labels, truth: Labels, count: int = 200, seed: int = 0)
         size, chosen = 2 + len(found) % 4, list[Atom]()
         while (room := size - sum(len(atom.words) for atom in chosen)) > 0:
             if room > 1 and rng.random() < 0.25:
-                chosen.append(Phrase(*(t.qualified for t in pairs[rng.choice(len(pairs), p=pair_weights / pair_weights.sum())])))
+                chosen.append(
+                    Phrase(*(t.qualified for t in pairs[rng.choice(len(pairs), p=pair_weights / pair_weights.sum())]))
+                )
             else:
                 chosen.append(Concept(terms[rng.choice(len(terms), p=weights / weights.sum())].qualified))
         query = random_tree([signed(atom, rng.random() > 0.25) for atom in chosen], rng)

@@ -20,12 +20,24 @@ from visualgebra.evaluation.splits import mixed_depths, normal_forms
 METRICS = ("pooled_map", "auc", "eer", "mean_ap", "ece")
 COMPLEXITIES = (2, 4, 6, 8, 10)
 PUBLISHED = {  # MAP, AUC and EER on unknown expressions, then MAP on known ones
-    "and": {"chance": (4.59, "", "", 4.55), "supervised": ("", "", "", 22.87), "independent": (19.16, 78.00, 29.28, 17.23), "neural algebra": (23.87, 81.98, 25.85, 23.09)},
-    "or": {"chance": (40.60, "", "", 39.70), "supervised": ("", "", "", 65.25), "independent": (60.66, 69.28, 36.10, 58.73), "neural algebra": (71.18, 77.76, 29.04, 70.10)},
+    "and": {
+        "chance": (4.59, "", "", 4.55),
+        "supervised": ("", "", "", 22.87),
+        "independent": (19.16, 78.00, 29.28, 17.23),
+        "neural algebra": (23.87, 81.98, 25.85, 23.09),
+    },
+    "or": {
+        "chance": (40.60, "", "", 39.70),
+        "supervised": ("", "", "", 65.25),
+        "independent": (60.66, 69.28, 36.10, 58.73),
+        "neural algebra": (71.18, 77.76, 29.04, 70.10),
+    },
 }
 AS_WRITTEN, NETWORK = "paper as written (hinge)", "paper's network (logistic loss)"
 # Chosen on the AND split's validation images, over whitened inputs, weight decay, batches of 32 and other rates.
-LOGISTIC = Composer.paper(loss="logistic", norm_weight=0, weight_decay=0, learning_rate=2e-3, batch=64, epochs=None, steps=2400)
+LOGISTIC = Composer.paper(
+    loss="logistic", norm_weight=0, weight_decay=0, learning_rate=2e-3, batch=64, epochs=None, steps=2400
+)
 Runs = defaultdict[str, list[dict[str, float]]]
 
 
@@ -61,7 +73,9 @@ class Task:
 
     def compose(self, base: Algebra, composer: Composer, expressions: list[Expression]) -> Algebra:
         composer = replace(composer, epochs=None, steps=60) if self.quick else composer
-        return base.fit_composer(self.index, self.labels, composer=composer, expressions=expressions, validation=self.validation)
+        return base.fit_composer(
+            self.index, self.labels, composer=composer, expressions=expressions, validation=self.validation
+        )
 
     def tuned(self, name: str, base: Algebra, composer: Composer, options: list[dict[str, float]]) -> Algebra:
         """The options are compared once, in short runs, by pooled MAP of known expressions on validation images."""
@@ -69,7 +83,9 @@ class Task:
             short = [replace(composer, epochs=None, steps=500, **option) for option in options]
             best = 0
             if not self.quick and len(options) > 1:
-                best = short.index(best_composer(base, short, self.index, self.labels, self.known, self.validation).composer)
+                best = short.index(
+                    best_composer(base, short, self.index, self.labels, self.known, self.validation).composer
+                )
             self.chosen[name] = replace(composer, **options[best])
             say(self.operator, name, "chose", options[best])
         return self.compose(base, self.chosen[name], self.known)
@@ -90,31 +106,52 @@ def run_seed(task: Task, seed: int, runs: Runs, supervised: dict[str, float]) ->
     record("independent (SVM)", svm)
     rates = [{"learning_rate": rate} for rate in (3e-4, 1e-3)]
     if task.operator == "and":
-        record("RedWine's network", task.tuned("redwine", svm, baselines.redwine_composer(steps=1000), rates), method="neural")
+        record(
+            "RedWine's network",
+            task.tuned("redwine", svm, baselines.redwine_composer(steps=1000), rates),
+            method="neural",
+        )
     options = [{"learning_rate": 1e-4}, *({"learning_rate": 1e-3, "norm_weight": weight} for weight in (0.1, 0.01))]
     paper = task.tuned(AS_WRITTEN, svm, Composer.paper(), options)
     record(AS_WRITTEN, paper, method="neural")
     if task.operator == "or":
-        record("the same with its own OR network", task.compose(svm, replace(task.chosen[AS_WRITTEN], own_or=True), task.known), method="neural")
+        record(
+            "the same with its own OR network",
+            task.compose(svm, replace(task.chosen[AS_WRITTEN], own_or=True), task.known),
+            method="neural",
+        )
     network = task.tuned(NETWORK, svm, LOGISTIC, [{}])
     record(NETWORK, network, method="neural")
 
     # Deeper training expressions are built from known disjunctions only, as in the paper's complexity study.
     lessons = task.known + (mixed_depths(task.known_pairs, 3000, rng, forms=["cnf"]) if task.operator == "or" else [])
-    ours = task.compose(Algebra(composer=None, seed=seed).fit(**data), Composer(steps=800), lessons[:: 10 if task.quick else 1])
+    ours = task.compose(
+        Algebra(composer=None, seed=seed).fit(**data), Composer(steps=800), lessons[:: 10 if task.quick else 1]
+    )
     record("our neural", ours, method="neural")
     half = set(rng.permutation(task.primitives)[: len(task.primitives) // 2])
     apart = np.array([half.isdisjoint(pair) for pair in task.unknown_pairs])
     blind = task.compose(ours, Composer(), [task.join(pair) for pair in task.known_pairs if half.issuperset(pair)])
     for name, algebra in (("trained on other primitives", blind), ("trained on all", ours)):
-        logits = algebra.decision_function(task.test, [q for q, keep in zip(task.unknown, apart, strict=True) if keep], method="neural")
+        logits = algebra.decision_function(
+            task.test, [q for q, keep in zip(task.unknown, apart, strict=True) if keep], method="neural"
+        )
         runs[f"half: {name}"].append(pooled_metrics(task.truth[:, apart], logits))
     record("our exact", ours)
     if task.operator == "and":
         return {}
-    deeper, studied = normal_forms(task.known_pairs, 4, 300 if task.quick else 3000, rng), {"independent (SVM)": (svm, "independent")}
+    deeper, studied = (
+        normal_forms(task.known_pairs, 4, 300 if task.quick else 3000, rng),
+        {"independent (SVM)": (svm, "independent")},
+    )
     for name, algebra in ((AS_WRITTEN, paper), (NETWORK, network)):
-        onward = replace(task.chosen[name], network=algebra.model_.composition.conjunction, epochs=None, steps=600, learning_rate=3e-4)
+        onward = replace(
+            task.chosen[name],
+            network=algebra.model_.composition.conjunction,
+            epochs=None,
+            steps=600,
+            learning_rate=3e-4,
+        )
         studied[name] = (task.compose(svm, onward, deeper), "neural")
     return studied | {"our neural": (ours, "neural"), "our exact": (ours, "exact")}
 
@@ -130,30 +167,38 @@ def main() -> None:
     index = Index.from_embeddings(np.load(folder / "resnet18.npy"), labels.ids)
     for operator in [options.operator] if options.operator else ["and", "or"]:
         task = Task(folder, operator, labels, index, quick=options.quick)
-        runs: # Chosen on the AND split's validation images, over whitened inputs, weight decay, batches of 32 and other rates.
-LOGISTIC = Composer.paper(loss="logistic", norm_weight=0, weight_decay=0, learning_rate=2e-3, batch=64, epochs=None, steps=2400)
-Runs = defaultdict(list)
-        deep: # Chosen on the AND split's validation images, over whitened inputs, weight decay, batches of 32 and other rates.
-LOGISTIC = Composer.paper(loss="logistic", norm_weight=0, weight_decay=0, learning_rate=2e-3, batch=64, epochs=None, steps=2400)
-Runs = defaultdict(list)
-        supervised = task.score(baselines.Supervised().fit(task.index, task.labels, expressions=task.known, validation=task.validation))
+        runs: Runs = defaultdict(list)
+        deep: Runs = defaultdict(list)
+        supervised = task.score(
+            baselines.Supervised().fit(task.index, task.labels, expressions=task.known, validation=task.validation)
+        )
         for seed in range(1 if options.quick else 3):
             studied = run_seed(task, seed, runs, supervised)
             for c in COMPLEXITIES if studied else ():
-                queries = normal_forms(task.unknown_pairs, c, 40 if options.quick else 1000, np.random.default_rng([seed, c]))
+                queries = normal_forms(
+                    task.unknown_pairs, c, 40 if options.quick else 1000, np.random.default_rng([seed, c])
+                )
                 truth = truth_table(task.test_labels, queries)
                 for name, (algebra, method) in studied.items():
-                    deep[f"{name}|{c}"].append(pooled_metrics(truth, algebra.decision_function(task.test, queries, method=method)))
+                    deep[f"{name}|{c}"].append(
+                        pooled_metrics(truth, algebra.decision_function(task.test, queries, method=method))
+                    )
                 say("c =", c, {name: round(deep[f"{name}|{c}"][-1]["pooled_map"], 4) for name in studied})
         report(operator, runs, deep)
 
 
 def report(operator: str, runs: Runs, deep: Runs) -> None:
     rows = [[f"published: {name}", *values[:3], "", "", values[3]] for name, values in PUBLISHED[operator].items()]
-    rows += [[name, *by_metric(each, [*METRICS, "known"])] for name, each in runs.items() if not name.startswith("half")]
+    rows += [
+        [name, *by_metric(each, [*METRICS, "known"])] for name, each in runs.items() if not name.startswith("half")
+    ]
     header = ["method", "pooled MAP", "AUC", "EER", "mean AP", "ECE"]
     table(f"{operator.upper()}, unknown expressions on test images", [*header, "known: MAP"], rows)
-    halves = [[name.removeprefix("half: "), *by_metric(each, METRICS)] for name, each in runs.items() if name.startswith("half")]
+    halves = [
+        [name.removeprefix("half: "), *by_metric(each, METRICS)]
+        for name, each in runs.items()
+        if name.startswith("half")
+    ]
     table(f"{operator.upper()}, our neural on unknown expressions within one half of the primitives", header, halves)
     if not deep:
         return
@@ -162,12 +207,20 @@ def report(operator: str, runs: Runs, deep: Runs) -> None:
 
     names = list(dict.fromkeys(key.split("|")[0] for key in deep))
     for metric, scale in (("pooled_map", (100, 1)), ("ece", (1, 3))):
-        cells = [[name, *(spread([run[metric] for run in deep[f"{name}|{c}"]], *scale) for c in COMPLEXITIES)] for name in names]
+        cells = [
+            [name, *(spread([run[metric] for run in deep[f"{name}|{c}"]], *scale) for c in COMPLEXITIES)]
+            for name in names
+        ]
         table(f"CNFs of c unknown disjunctions: {metric}", ["method", *(f"c={c}" for c in COMPLEXITIES)], cells)
     figure = Figure(figsize=(12, 4), layout="constrained")
     for axes, metric in zip(figure.subplots(1, 3), METRICS, strict=False):
         for name in names:
-            axes.plot(COMPLEXITIES, [pd.DataFrame(deep[f"{name}|{c}"])[metric].mean() for c in COMPLEXITIES], marker="o", label=name)
+            axes.plot(
+                COMPLEXITIES,
+                [pd.DataFrame(deep[f"{name}|{c}"])[metric].mean() for c in COMPLEXITIES],
+                marker="o",
+                label=name,
+            )
         axes.set(xlabel="c", title=metric)
     axes.legend(fontsize="small")
     OUT.mkdir(exist_ok=True)

@@ -18,7 +18,9 @@ from visualgebra.evaluation.baselines import truth_table
 def main() -> None:
     folder = arguments(__doc__).parse_args().data / "cub"
     labels, photos = Labels.read(folder / "labels.csv"), list_images(folder / "photos").files
-    index = Index.from_embeddings(np.load(folder / "resnet18.npy"), labels.ids, backbone="resnet18", folder=folder / "photos")
+    index = Index.from_embeddings(
+        np.load(folder / "resnet18.npy"), labels.ids, backbone="resnet18", folder=folder / "photos"
+    )
     task = Task(folder, "or", labels, index, quick=False)
     composer = Composer.paper(epochs=8, learning_rate=1e-3, norm_weight=0.01)
     frozen = Algebra(method="neural", primitives="svm", composer=composer)
@@ -27,10 +29,18 @@ def main() -> None:
     test = sorted(photos.keys() & set(task.test.ids))
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch) / "tuned"
-        tuned = frozen.finetune(index, task.labels.select(train), path=path, expressions=task.known[::320], epochs=10, batch=4)
+        tuned = frozen.finetune(
+            index, task.labels.select(train), path=path, expressions=task.known[::320], epochs=10, batch=4
+        )
         losses = tuned.model_.report["finetuning_losses"]
-        print(f"{len(losses)} steps on {len(train)} photos; mean loss {np.mean(losses[:6]):.3f} in the first six, {np.mean(losses[-6:]):.3f} in the last")
-        loaded, again = Algebra.load(path), Index.build(folder / "photos", backbone=path, path=Path(scratch) / "index")
+        print(
+            f"{len(losses)} steps on {len(train)} photos; "
+            f"mean loss {np.mean(losses[:6]):.3f} in the first six, {np.mean(losses[-6:]):.3f} in the last"
+        )
+        loaded, again = (
+            Algebra.load(path),
+            Index.build(folder / "photos", backbone=path, path=Path(scratch) / "index"),
+        )
         print(f"before: {index.fingerprint}\nafter: {again.fingerprint}")
         try:
             loaded.compile(task.unknown[0]).search(index)

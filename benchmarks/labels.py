@@ -30,7 +30,10 @@ def layouts(rows: int) -> dict[str, pd.DataFrame]:
         **{f"flag{number}": rng.choice(["0", "1", ""], rows) for number in range(6)},
     }
     long = {"concept": np.resize(words[:5], rows), "value": rng.integers(2, size=rows)}
-    return {"wide": pd.DataFrame({"image": ids, **wide}), "id, concept, value": pd.DataFrame({"id": ids[np.arange(rows) // 5], **long})}
+    return {
+        "wide": pd.DataFrame({"image": ids, **wide}),
+        "id, concept, value": pd.DataFrame({"id": ids[np.arange(rows) // 5], **long}),
+    }
 
 
 def main() -> None:
@@ -43,7 +46,11 @@ def main() -> None:
                 (ours, memory), (theirs, their_memory) = run_measured(OURS, path), run_measured(PANDAS, path)
                 ratios = f"{float(ours) / float(theirs):.1f}×", f"{memory / their_memory:.1f}×"
                 rows.append([name, f"{count:,}", f"{float(ours):.2f}", f"{memory:.0f}", *ratios])
-    table("Reading labels", ["layout", "rows", "seconds", "peak MB", "time / pandas", "memory / pandas"], sorted(rows, key=lambda row: row[0]))
+    table(
+        "Reading labels",
+        ["layout", "rows", "seconds", "peak MB", "time / pandas", "memory / pandas"],
+        sorted(rows, key=lambda row: row[0]),
+    )
 
 
 if __name__ == "__main__":

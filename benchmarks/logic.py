@@ -57,10 +57,17 @@ def timed(decide: Callable[[], bool], expected: bool, limit: int) -> float | str
 def refusals() -> None:
     pairs = " OR ".join(f"a{n} AND b{n}" for n in range(40))
     holes = [[f"p{p}h{h}" for h in range(13)] for p in range(14)]
-    pigeons = " AND ".join([*(f"({' OR '.join(row)})" for row in holes), *(f"AT MOST 1 OF ({', '.join(hole)})" for hole in zip(*holes, strict=True))])
+    pigeons = " AND ".join(
+        [
+            *(f"({' OR '.join(row)})" for row in holes),
+            *(f"AT MOST 1 OF ({', '.join(hole)})" for hole in zip(*holes, strict=True)),
+        ]
+    )
     cases = {
         "a CNF of 2^40 clauses": partial(to_cnf, pairs),
-        "an exponential diagram": lambda: Diagram(parse(f"({' OR '.join(f'a{n}' for n in range(40))}) AND ({pairs})"), Theory()),
+        "an exponential diagram": lambda: Diagram(
+            parse(f"({' OR '.join(f'a{n}' for n in range(40))}) AND ({pairs})"), Theory()
+        ),
         "AT LEAST 500 OF 1,000": partial(ours_satisfiable, at_least(500, [f"c{n}" for n in range(1000)])),
         "14 pigeons in 13 holes": partial(ours_satisfiable, pigeons),
         "20,000 nested brackets": partial(parse, "(" * 20_000 + "a" + ")" * 20_000),
@@ -83,7 +90,9 @@ def refusals() -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--limit", type=int, default=20, help="seconds for a peer; one that runs out tries no larger case")
+    parser.add_argument(
+        "--limit", type=int, default=20, help="seconds for a peer; one that runs out tries no larger case"
+    )
     limit = parser.parse_args().limit
     equivalent("a", "b")
     for same in (True, False):

@@ -22,13 +22,19 @@ def in_words(query: Expression) -> Expression:
     """`Material=Leather` as someone with no labels would write it."""
 
     def visit(node: Expression, below: list[Expression]) -> Expression:
-        return atom_of([word.partition("=")[2] for word in node.words]) if isinstance(node, Atom) else node.with_operands(below)
+        return (
+            atom_of([word.partition("=")[2] for word in node.words])
+            if isinstance(node, Atom)
+            else node.with_operands(below)
+        )
 
     return fold(query, visit)
 
 
 def as_sentence(queries: Sequence[Expression], template: str) -> np.ndarray:
-    return embed_text([template.format(str(query).translate(str.maketrans("", "", '"()')).lower()) for query in queries])
+    return embed_text(
+        [template.format(str(query).translate(str.maketrans("", "", '"()')).lower()) for query in queries]
+    )
 
 
 def by_arithmetic(queries: Sequence[Expression], template: str, against: float) -> np.ndarray:
@@ -41,30 +47,46 @@ def by_arithmetic(queries: Sequence[Expression], template: str, against: float) 
 def without_labels(shoes: Shoes, algebra: Algebra, queries: list[Expression], truth: np.ndarray) -> float:
     """Each baseline takes the prompt, and the weight of a subtracted vector, that does best on the labelled photos."""
     words, tuning = list(map(in_words, queries)), shoe_queries(shoes.labels, shoes.labels, count=60, seed=1)
-    images, labelled = (np.asarray(index.embeddings, np.float32) for index in (shoes.test, shoes.index.select(shoes.labels.ids)))
+    images, labelled = (
+        np.asarray(index.embeddings, np.float32) for index in (shoes.test, shoes.index.select(shoes.labels.ids))
+    )
     answers, templates = truth_table(shoes.labels, tuning), ("{}", "a photo of {}.")
     scores = {"ours": algebra.decision_function(shoes.test, words)}
     for name, method, grid in (
         ("the query as one sentence", as_sentence, [(template,) for template in templates]),
-        ("adding and subtracting text vectors", by_arithmetic, [(t, weight) for t in templates for weight in (0.25, 0.5, 1)]),
+        (
+            "adding and subtracting text vectors",
+            by_arithmetic,
+            [(t, weight) for t in templates for weight in (0.25, 0.5, 1)],
+        ),
     ):
-        best = max(grid, key=lambda option, m=method: mean_ap(answers, labelled @ m(list(map(in_words, tuning)), *option).T))
+        best = max(
+            grid, key=lambda option, m=method: mean_ap(answers, labelled @ m(list(map(in_words, tuning)), *option).T)
+        )
         say(name, "chose", best)
         scores[name] = images @ method(words, *best).T
     negated = np.array([fold(query, lambda node, below: isinstance(node, Not) or any(below)) for query in queries])
     parts = {"all": negated | True, f"the {negated.sum()} with NOT": negated, "the rest": ~negated}
-    rows = [[name, *(f"{100 * mean_ap(truth[:, part], found[:, part]):.1f}" for part in parts.values())] for name, found in scores.items()]
+    rows = [
+        [name, *(f"{100 * mean_ap(truth[:, part], found[:, part]):.1f}" for part in parts.values())]
+        for name, found in scores.items()
+    ]
     table("Mean AP with no labels", ["method", *parts], rows)
     return mean_ap(truth, scores["ours"])
 
 
-def learning_curve(shoes: Shoes, start: Algebra, queries: list[Expression], truth: np.ndarray, seed: int, *, suggested: bool) -> list[float]:
+def learning_curve(
+    shoes: Shoes, start: Algebra, queries: list[Expression], truth: np.ndarray, seed: int, *, suggested: bool
+) -> list[float]:
     """Images are chosen among the 2,000 that have labels to reveal, and each gets its whole row of labels.
 
     `suggest` is asked about a random half of the queries, so that its seeds differ as random choice's do.
     """
     rng, pool = np.random.default_rng(seed), shoes.index.select(shoes.labels.ids)
-    order, asked = rng.permutation(pool.ids).tolist(), [queries[at] for at in rng.permutation(len(queries))[: len(queries) // 2]]
+    order, asked = (
+        rng.permutation(pool.ids).tolist(),
+        [queries[at] for at in rng.permutation(len(queries))[: len(queries) // 2]],
+    )
     algebra, labels, chosen, curve = start, None, list[str](), []
     for count in COUNTS:
         if suggested:
@@ -87,7 +109,10 @@ def main() -> None:
     truth, start = truth_table(shoes.truth, queries), Algebra(composer=None).fit(shoes.index)
     none, rows = without_labels(shoes, start, queries, truth), []
     for name, suggested in (("at random", False), ("by suggest", True)):
-        curves = [learning_curve(shoes, start, queries, truth, seed, suggested=suggested) for seed in range(1 if options.quick else 5)]
+        curves = [
+            learning_curve(shoes, start, queries, truth, seed, suggested=suggested)
+            for seed in range(1 if options.quick else 5)
+        ]
         rows.append([name, spread([none]), *map(spread, zip(*curves, strict=True))])
     table("Mean AP by the number of labelled images", ["chosen", "0", *map(str, COUNTS)], rows)
 

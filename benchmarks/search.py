@@ -33,7 +33,9 @@ def logistic(x: np.ndarray, truth: np.ndarray, strength: float, new: np.ndarray)
     return LogisticRegression(C=strength, max_iter=500).fit(x[known], truth[known]).predict_proba(new)[:, 1]
 
 
-def product_rule(x: np.ndarray, labels: Labels, queries: Sequence[Expression], strength: float, new: np.ndarray) -> np.ndarray:
+def product_rule(
+    x: np.ndarray, labels: Labels, queries: Sequence[Expression], strength: float, new: np.ndarray
+) -> np.ndarray:
     words = {word for atom in atoms(*queries) for word in atom.words}
     chances = {word: logistic(x, labels.truth(Concept(word)), strength, new) for word in words}
 
@@ -45,7 +47,9 @@ def product_rule(x: np.ndarray, labels: Labels, queries: Sequence[Expression], s
     return np.stack([interpret(query, literal, *joins) for query in queries], 1)
 
 
-def per_query(x: np.ndarray, labels: Labels, queries: Sequence[Expression], strength: float, new: np.ndarray) -> np.ndarray:
+def per_query(
+    x: np.ndarray, labels: Labels, queries: Sequence[Expression], strength: float, new: np.ndarray
+) -> np.ndarray:
     return np.stack([logistic(x, labels.truth(query), strength, new) for query in queries], 1)
 
 
@@ -57,7 +61,10 @@ def baselines(shoes: Shoes, queries: Sequence[Expression]) -> dict[str, np.ndarr
     held, rest = np.split(np.random.default_rng(0).permutation(len(x)), [len(x) // 4])
     tuning = shoe_queries(shoes.labels.take(rest), shoes.labels.take(held), count=60, seed=1)
     truth, found = truth_table(shoes.labels.take(held), tuning), {}
-    for name, method in (("logistic regressions, product rule", product_rule), ("a logistic regression for each query", per_query)):
+    for name, method in (
+        ("logistic regressions, product rule", product_rule),
+        ("a logistic regression for each query", per_query),
+    ):
         scores = {c: mean_ap(truth, method(x[rest], shoes.labels.take(rest), tuning, c, x[held])) for c in STRENGTHS}
         best = max(scores, key=scores.__getitem__)
         found[f"{name} (C = {best})"] = method(x, shoes.labels, queries, best, new)
@@ -71,7 +78,13 @@ def second_command(folder: Path, index: Path | None) -> str:
         for query in ("leather boots AND (zipper OR buckle) AND NOT ankle", "suede sandals OR heels"):
             command = ["search", folder / "photos", query, "--labels", folder / "labels.csv", "--index", index, *roles]
             environment = os.environ | {"VISUALGEBRA_CACHE": cache}
-            done = subprocess.run([sys.executable, "-m", "visualgebra", *map(str, command)], env=environment, capture_output=True, text=True, check=True)
+            done = subprocess.run(
+                [sys.executable, "-m", "visualgebra", *map(str, command)],
+                env=environment,
+                capture_output=True,
+                text=True,
+                check=True,
+            )
     return done.stderr
 
 
@@ -90,7 +103,10 @@ def main() -> None:
         start = time.perf_counter()
         algebra = Algebra().fit(shoes.index, shoes.labels)
         fitting = time.perf_counter() - start
-        found = {m: sigmoid(algebra.decision_function(shoes.test, queries, method=m)) for m in ("exact", "neural", "independent")}
+        found = {
+            m: sigmoid(algebra.decision_function(shoes.test, queries, method=m))
+            for m in ("exact", "neural", "independent")
+        }
         say("tuning the baselines")
         found |= baselines(shoes, queries)
         truth = truth_table(shoes.truth, queries)
@@ -99,10 +115,16 @@ def main() -> None:
             precision = np.mean([precision_at(10, *pair) for pair in zip(truth.T, scores.T, strict=True)])
             error = np.mean([calibration_error(*pair) for pair in zip(truth.T, scores.T, strict=True)])
             rows.append([name, f"{100 * mean_ap(truth, scores):.1f}", f"{100 * precision:.1f}", f"{error:.3f}"])
-        table(f"{len(queries)} queries on {len(shoes.test):,} unlabelled photos", ["method", "mean AP", "precision at 10", "mean ECE"], rows)
+        table(
+            f"{len(queries)} queries on {len(shoes.test):,} unlabelled photos",
+            ["method", "mean AP", "precision at 10", "mean ECE"],
+            rows,
+        )
         print(f"\nneural / exact: {mean_ap(truth, found['neural']) / mean_ap(truth, found['exact']):.3f}")
         print(f"fitting / embedding: {fitting / embedding:.2f} ({fitting:.0f} s and {embedding:.0f} s)")
-        print(f"\nThe command, run again with another query:\n{second_command(options.data / 'shoes', shoes.index.path)}")
+        print(
+            f"\nThe command, run again with another query:\n{second_command(options.data / 'shoes', shoes.index.path)}"
+        )
 
 
 def time_a_sample(shoes: Shoes) -> float:
@@ -112,7 +134,9 @@ def time_a_sample(shoes: Shoes) -> float:
     backbone = backbones.resolve("dinov2-small")
     embed, ids = backbone.embedder(), shoes.index.ids[:96]
     start = time.perf_counter()
-    pixels = np.stack([each for _, each in images.decode_all(shoes.index.folder, ids, backbone.preprocessing.size, ahead=32)])
+    pixels = np.stack(
+        [each for _, each in images.decode_all(shoes.index.folder, ids, backbone.preprocessing.size, ahead=32)]
+    )
     for batch in np.split(pixels, 6):
         embed(batch)
     return (time.perf_counter() - start) * len(shoes.index) / len(ids)

@@ -48,7 +48,9 @@ def generate(folder: Path, rows: int) -> Path:
     (folder / "ids.txt").write_text("\n".join(ids))
     signal = np.load(folder / "vectors.npy", mmap_mode="r")[: rows // 100, :CONCEPTS]
     truth = signal + np.random.default_rng(0).normal(0, 0.5, signal.shape) > 0.7
-    pd.DataFrame(truth.astype(int), index=pd.Index(ids[: len(truth)], name="image")).add_prefix("c").to_csv(folder / "labels.csv")
+    pd.DataFrame(truth.astype(int), index=pd.Index(ids[: len(truth)], name="image")).add_prefix("c").to_csv(
+        folder / "labels.csv"
+    )
     return folder
 
 
@@ -67,25 +69,49 @@ def million(options: Namespace, scratch: Path) -> Iterator[Row]:
     import faiss
 
     sizes = (20_000, 200_000) if options.quick else (100_000, 1_000_000)
-    (small, small_memory), (large, large_memory) = (run_measured(PIPELINE, generate(scratch / str(rows), rows)) for rows in sizes)
-    yield [f"import, fit and search: time at {sizes[1]:,} / at {sizes[0]:,} rows", f"{float(large) / float(small):.1f}×", f"{float(large):.0f} s and {float(small):.0f} s"]
-    yield ["the same: memory, mapped files aside", f"{large_memory - small_memory:+.0f} MB", f"{large_memory:.0f} and {small_memory:.0f} MB"]
+    (small, small_memory), (large, large_memory) = (
+        run_measured(PIPELINE, generate(scratch / str(rows), rows)) for rows in sizes
+    )
+    yield [
+        f"import, fit and search: time at {sizes[1]:,} / at {sizes[0]:,} rows",
+        f"{float(large) / float(small):.1f}×",
+        f"{float(large):.0f} s and {float(small):.0f} s",
+    ]
+    yield [
+        "the same: memory, mapped files aside",
+        f"{large_memory - small_memory:+.0f} MB",
+        f"{large_memory:.0f} and {small_memory:.0f} MB",
+    ]
 
-    index, algebra = Index.open(scratch / str(sizes[1]) / "index"), Algebra.load(scratch / str(sizes[1]) / "model")
+    index, algebra = (Index.open(scratch / str(sizes[1]) / "index"), Algebra.load(scratch / str(sizes[1]) / "model"))
     faiss.omp_set_num_threads(torch.get_num_threads())
     flat = faiss.IndexFlatIP(WIDTH)
     flat.add(np.asarray(index.embeddings, np.float32))
     vector = np.random.default_rng(0).normal(size=(1, WIDTH)).astype(np.float32)
     algebra.decision_function(index, algebra.concepts_)  # fills the columns
     queries = fresh_queries(algebra.concepts_, "{} AND ({} OR {}) AND NOT {}")
-    ours, theirs = interleaved(lambda: algebra.compile(next(queries)).search(index, k=100), lambda: flat.search(vector, 100), 31)
-    yield ["a new four-concept query on cached columns, text to top 100: FAISS / ours", f"{theirs / ours:.1f}×", f"{1000 * theirs:.0f} and {1000 * ours:.1f} ms"]
+    ours, theirs = interleaved(
+        lambda: algebra.compile(next(queries)).search(index, k=100), lambda: flat.search(vector, 100), 31
+    )
+    yield [
+        "a new four-concept query on cached columns, text to top 100: FAISS / ours",
+        f"{theirs / ours:.1f}×",
+        f"{1000 * theirs:.0f} and {1000 * ours:.1f} ms",
+    ]
     plane = algebra.compile(next(queries), method="neural")
     ours, theirs = interleaved(lambda: plane.search(index, k=100), lambda: flat.search(vector, 100), 11)
-    yield ["one hyperplane on the stored vectors: FAISS / ours", f"{theirs / ours:.2f}×", f"{1000 * theirs:.0f} and {1000 * ours:.0f} ms"]
+    yield [
+        "one hyperplane on the stored vectors: FAISS / ours",
+        f"{theirs / ours:.2f}×",
+        f"{1000 * theirs:.0f} and {1000 * ours:.0f} ms",
+    ]
     memory = torch.ones(index.embeddings.nbytes // 4)
     bandwidth = index.embeddings.nbytes / seconds(memory.sum, 7)
-    yield ["the same: share of memory bandwidth", f"{index.embeddings.nbytes / ours / bandwidth:.0%}", f"of {bandwidth / 1e9:.1f} GB/s, summing as many bytes"]
+    yield [
+        "the same: share of memory bandwidth",
+        f"{index.embeddings.nbytes / ours / bandwidth:.0%}",
+        f"of {bandwidth / 1e9:.1f} GB/s, summing as many bytes",
+    ]
 
 
 def compiling(options: Namespace, scratch: Path) -> Iterator[Row]:
@@ -99,10 +125,16 @@ def compiling(options: Namespace, scratch: Path) -> Iterator[Row]:
     algebra = Algebra(composer=Composer(steps=50)).fit(Index.from_embeddings(vectors, labels.ids), labels)
     x = StandardScaler().fit_transform(vectors.astype(np.float32))
     queries = fresh_queries([str(Concept(name)) for name in labels.concepts], "({} OR {}) AND ({} OR {}) AND NOT {}")
-    training = np.median([seconds(lambda q=query: LogisticRegression(C=0.003).fit(x, labels.truth(q))) for query in islice(queries, 7)])
+    training = np.median(
+        [seconds(lambda q=query: LogisticRegression(C=0.003).fit(x, labels.truth(q))) for query in islice(queries, 7)]
+    )
     for method in ("exact", "neural"):
         ours = seconds(lambda method=method: algebra.compile(next(queries), method=method), 101)
-        yield [f"a new five-concept query on CUB: training scikit-learn's logistic regression / compiling `{method}`", f"{training / ours:.0f}×", f"{1000 * training:.0f} and {1000 * ours:.2f} ms"]
+        yield [
+            f"a new five-concept query on CUB: training scikit-learn's logistic regression / compiling `{method}`",
+            f"{training / ours:.0f}×",
+            f"{1000 * training:.0f} and {1000 * ours:.2f} ms",
+        ]
 
 
 def torchvision_loop(name: str) -> Callable[[Path], np.ndarray]:
@@ -118,12 +150,17 @@ def torchvision_loop(name: str) -> Callable[[Path], np.ndarray]:
         network.load_state_dict(load_file(networks.download(named.repository, named.revision) / "model.safetensors"))
         network.fc = torch.nn.Identity()
     resize = transforms.Resize((224, 224), transforms.InterpolationMode.BICUBIC)
-    prepare = transforms.Compose([resize, transforms.ToTensor(), transforms.Normalize(named.preprocessing.mean, named.preprocessing.std)])
+    prepare = transforms.Compose(
+        [resize, transforms.ToTensor(), transforms.Normalize(named.preprocessing.mean, named.preprocessing.std)]
+    )
 
     @torch.no_grad()
     def embed(folder: Path) -> np.ndarray:
         paths = sorted(folder.iterdir())
-        batches = (torch.stack([prepare(Image.open(path).convert("RGB")) for path in paths[at : at + 32]]) for at in range(0, len(paths), 32))
+        batches = (
+            torch.stack([prepare(Image.open(path).convert("RGB")) for path in paths[at : at + 32]])
+            for at in range(0, len(paths), 32)
+        )
         return torch.cat([network.eval()(batch) for batch in batches]).numpy()
 
     return embed
@@ -141,7 +178,9 @@ def embedding(options: Namespace, scratch: Path) -> Iterator[Row]:
     for number, name in enumerate(list(list_images(source).files)[:192]):
         (photos / f"{number:03}.jpg").write_bytes((source / name).read_bytes())
         if number < 32:
-            Image.open(source / name).convert("RGB").resize((4000, 3000), Image.Resampling.BICUBIC).save(large / f"{number:03}.jpg", quality=92)
+            Image.open(source / name).convert("RGB").resize((4000, 3000), Image.Resampling.BICUBIC).save(
+                large / f"{number:03}.jpg", quality=92
+            )
     precision = str(fast_precision(torch.device("cpu"))).removeprefix("torch.")
     for name in ("resnet18", "dinov2-small"):
         plain, backbone = torchvision_loop(name), backbones.resolve(name)
@@ -150,18 +189,35 @@ def embedding(options: Namespace, scratch: Path) -> Iterator[Row]:
         for folder, kind in ((photos, "real photos"), (large, "12-megapixel JPEGs")):
             found = {}
             ours, theirs = interleaved(
-                lambda f=folder, b=backbone, to=found: to.update(ours=Index.build(f, backbone=b, path=tempfile.mkdtemp(dir=scratch), device="cpu").embeddings),
+                lambda f=folder, b=backbone, to=found: to.update(
+                    ours=Index.build(f, backbone=b, path=tempfile.mkdtemp(dir=scratch), device="cpu").embeddings
+                ),
                 lambda f=folder, p=plain, to=found: to.update(theirs=p(f)),
                 1 if options.quick else 2,
             )
-            cosine = torch.cosine_similarity(*(torch.tensor(np.array(vectors, np.float32)) for vectors in found.values())).min()
-            yield [f"embedding {kind} with {name} in {precision}: torchvision loop / ours", f"{theirs / ours:.1f}×", f"{theirs:.1f} and {ours:.1f} s; least cosine {cosine:.4f}"]
+            cosine = torch.cosine_similarity(
+                *(torch.tensor(np.array(vectors, np.float32)) for vectors in found.values())
+            ).min()
+            yield [
+                f"embedding {kind} with {name} in {precision}: torchvision loop / ours",
+                f"{theirs / ours:.1f}×",
+                f"{theirs:.1f} and {ours:.1f} s; least cosine {cosine:.4f}",
+            ]
 
 
 def command(options: Namespace, scratch: Path) -> Iterator[Row]:
     folder = options.data / "shoes"
     roles = [text for role, column in ROLES.items() for text in (f"--{role}", column)]
-    search = ["-m", "visualgebra", "search", folder / "photos", "leather boots AND (zipper OR buckle) AND NOT ankle", "--labels", folder / "labels.csv", *roles]
+    search = [
+        "-m",
+        "visualgebra",
+        "search",
+        folder / "photos",
+        "leather boots AND (zipper OR buckle) AND NOT ankle",
+        "--labels",
+        folder / "labels.csv",
+        *roles,
+    ]
 
     def run(words: list[object]) -> None:
         subprocess.run([sys.executable, *map(str, words)], check=True, capture_output=True)
@@ -169,7 +225,11 @@ def command(options: Namespace, scratch: Path) -> Iterator[Row]:
     search += ["--index", options.index] if options.index else []
     run(search)
     ours, theirs = interleaved(lambda: run(search), lambda: run(["-c", "import torch"]), 7)
-    yield ["a repeated `search` command on the shoes / `import torch`", f"{ours / theirs:.2f}×", f"{ours:.2f} and {theirs:.2f} s"]
+    yield [
+        "a repeated `search` command on the shoes / `import torch`",
+        f"{ours / theirs:.2f}×",
+        f"{ours:.2f} and {theirs:.2f} s",
+    ]
 
 
 def main() -> None:

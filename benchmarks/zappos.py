@@ -57,12 +57,23 @@ def contenders(glove: Path, *, ablate: bool, quick: bool) -> dict[str, tuple[Pai
     words = {"word_vectors": glove}
     rates: Grid = [{"rate": rate} for rate in (1e-3, 3e-4)]
     # Ten times the paper's rates, for a far shorter run than its 1,000 epochs. No antonyms exist among materials.
-    paper = partial(methods.paper_operators, **words, learning_rate=1e-3, operator_learning_rate=1e-4, epochs=4 if quick else 12, every=2)
+    paper = partial(
+        methods.paper_operators,
+        **words,
+        learning_rate=1e-3,
+        operator_learning_rate=1e-4,
+        epochs=4 if quick else 12,
+        every=2,
+    )
     shapes: Grid = [{"scale": 0.1, "relu": True}, {"scale": 0.3, "relu": True}, {"scale": 0.1, "relu": False}]
     found: dict[str, tuple[PairMethod, Grid, str]] = {
         "Chance": (methods.chance, [{}], "area"),
         "VisProd (SVM)": (methods.visprod_svm, [{"penalty": penalty} for penalty in (300, 3000, 30_000)], "area"),
-        "VisProd (NN)": (methods.visprod_nn, [{"dropout": 0.3}, {"dropout": 0.5}, {"dropout": 0.5, "epochs": 24}], "area"),
+        "VisProd (NN)": (
+            methods.visprod_nn,
+            [{"dropout": 0.3}, {"dropout": 0.5}, {"dropout": 0.5, "epochs": 24}],
+            "area",
+        ),
         "AnalogousAttr": (methods.analogous_attr, [{"penalty": penalty} for penalty in (3000, 30_000)], "area"),
         "RedWine": (partial(methods.redwine, epochs=2 if quick else 6), rates, "area"),
         "LabelEmbed": (partial(methods.label_embed, **words, epochs=10), rates, "area"),
@@ -74,7 +85,9 @@ def contenders(glove: Path, *, ablate: bool, quick: bool) -> dict[str, tuple[Pai
     return {name: (method, grid[: 1 if quick else None], metric) for name, (method, grid, metric) in found.items()}
 
 
-def run_ours(split: PairSplit, tuning: PairSplit, seeds: range, glove: Path) -> tuple[dict[str, list[dict[str, float]]], list[list[str]]]:
+def run_ours(
+    split: PairSplit, tuning: PairSplit, seeds: range, glove: Path
+) -> tuple[dict[str, list[dict[str, float]]], list[list[str]]]:
     """What `fit` trains, with nothing tuned but the bias; the product rule on its primitives; and retrieval."""
 
     def scorers(images: PairImages, seed: int) -> dict[str, Scorer]:
@@ -95,7 +108,9 @@ def run_ours(split: PairSplit, tuning: PairSplit, seeds: range, glove: Path) -> 
             scores = scorer(split.test.embeddings)[:, split.unseen]
             retrieval[name].append(mean_ap(split.test.pairs[:, None] == split.unseen, scores))
             say(name, by_metric(runs[name][-1:], PAPER + LATER), retrieval[name][-1])
-    return runs, [[query, spread(found)] for query, found in zip(("a AND o", "the phrase a o"), retrieval.values(), strict=True)]
+    return runs, [
+        [query, spread(found)] for query, found in zip(("a AND o", "the phrase a o"), retrieval.values(), strict=True)
+    ]
 
 
 def main() -> None:
@@ -110,7 +125,9 @@ def main() -> None:
         split = load(folder, features, quick=options.quick)
         tuning, runs = split.for_tuning(), {}
         ours, retrieval = run_ours(split, tuning, seeds, folder / "glove-300.txt")
-        for name, (method, grid, metric) in contenders(folder / "glove-300.txt", ablate=features == "resnet18", quick=options.quick).items():
+        for name, (method, grid, metric) in contenders(
+            folder / "glove-300.txt", ablate=features == "resnet18", quick=options.quick
+        ).items():
             tuned = tune(method, grid, tuning, metric)
             runs[name] = [train_and_test(method, tuned, split, seed) for seed in seeds]
             say(features, name, "chose", tuned.settings, "at stage", tuned.stage, by_metric(runs[name], PAPER + LATER))

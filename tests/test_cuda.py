@@ -17,7 +17,9 @@ QUERY = "leather boots OR (zipper AND NOT red)"
 def test_embedding(pretrained, name, tmp_path):
     photos = draw_objects(tmp_path, count=8) / "photos"
     gpu, cpu = (
-        torch.tensor(np.array(Index.build(photos, backbone=pretrained(name), path=tmp_path / device, device=device).embeddings)).float()
+        torch.tensor(
+            np.array(Index.build(photos, backbone=pretrained(name), path=tmp_path / device, device=device).embeddings)
+        ).float()
         for device in ("cuda", "cpu")
     )
     assert torch.cosine_similarity(gpu, cpu).min() > 0.99
@@ -36,6 +38,8 @@ def test_fitting_and_scoring(world, method, tmp_path):
 
 def test_fine_tuning(pretrained, tmp_path):
     folder = draw_objects(tmp_path, count=30)
-    index, labels = Index.build(folder / "photos", backbone=pretrained("resnet18")), Labels.read(folder / "truth.csv")
-    algebra = worlds.quick(composer=Composer.paper(epochs=2), device="cuda").fit(index, labels, expressions=["ball OR cracked"])
+    index, labels = (Index.build(folder / "photos", backbone=pretrained("resnet18")), Labels.read(folder / "truth.csv"))
+    algebra = worlds.quick(composer=Composer.paper(epochs=2), device="cuda").fit(
+        index, labels, expressions=["ball OR cracked"]
+    )
     assert algebra.finetune(index, labels, epochs=2).backbone_.fingerprint != index.fingerprint

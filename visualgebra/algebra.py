@@ -16,7 +16,7 @@ from visualgebra.compiler.assessment import Evaluation, assess
 from visualgebra.compiler.classifier import DEFAULT_K, METHODS, Classifier
 from visualgebra.compiler.results import Results
 from visualgebra.data import backbones
-from visualgebra.data.backbones import BackboneLike
+from visualgebra.data.backbones import Backbone, BackboneLike
 from visualgebra.data.devices import choose_device
 from visualgebra.data.index import Index
 from visualgebra.data.labels import Labels
@@ -43,7 +43,12 @@ class Algebra:
     `method` is "exact", "neural" or "independent". `composer` is "gated", "mlp", "paper", a `Composer`, a torch
     module, or None to train none. `operators` is "residual", "paper" or an `Operators`. `adapter` forbids or
     demands an adapter; by default, held-out images decide. `primitives` is "logistic" or "svm".
+
+    Fitted, it has `concepts_`, `untrainable_` (each rare concept, with the reason) and `report_`.
     """
+
+    model_: Model
+    backbone_: Backbone  # after `finetune`
 
     def __init__(
         self,
@@ -170,7 +175,9 @@ class Algebra:
 
         compiled = tagging.compile_rules(queries, lambda query: self.compile(query, method=method))
         logits = ranking.score_index(self._model, [each.program for each in compiled.values()], index)
-        return pd.DataFrame({"id": pd.Series(index.ids, dtype=object), **dict(zip(compiled, sigmoid(logits).T, strict=True))})
+        return pd.DataFrame(
+            {"id": pd.Series(index.ids, dtype=object), **dict(zip(compiled, sigmoid(logits).T, strict=True))}
+        )
 
     def evaluate(self, index: Index, labels: Labels, queries: Queries = (), *, method: str | None = None) -> Evaluation:
         """AP, AUC, EER and calibration of the queries and of each concept, on images that the fit did not see.
@@ -190,7 +197,9 @@ class Algebra:
 
         return assess(self._model, index, labels, bound, method, refit, self.seed)
 
-    def suggest(self, index: Index, queries: Queries, *, labels: Labels | None = None, k: int = DEFAULT_K) -> pd.DataFrame:
+    def suggest(
+        self, index: Index, queries: Queries, *, labels: Labels | None = None, k: int = DEFAULT_K
+    ) -> pd.DataFrame:
         """Rows of id, concept and an empty value: the `k` images whose labels would help the queries most.
 
         Saved as CSV and filled in with 1 and 0, it is a label file. What `labels` already knows is not asked.
@@ -215,7 +224,9 @@ class Algebra:
         found = pairs.describe(self._model, embeddings, ids, k)
         return pd.DataFrame(found, columns=["id", "attribute", "object", "probability", "seen"])
 
-    def edit(self, index: Index, image: str, *, remove: str | None = None, add: str | None = None, k: int = DEFAULT_K) -> Results:
+    def edit(
+        self, index: Index, image: str, *, remove: str | None = None, add: str | None = None, k: int = DEFAULT_K
+    ) -> Results:
         """Images like this one, with an attribute taken off by its inverse operator and another put on."""
         return pairs.edit(self._model, index, image, remove, add, k)
 
@@ -242,7 +253,9 @@ class Algebra:
             raise VisualgebraError("fine-tuning needs a model with a composer, and an index that knows its folder")
         if backbone is None and not hasattr(self, "backbone_") and model.fingerprint.name not in backbones.NAMED:
             raise BackboneError(f"the model comes from {model.fingerprint}: pass that as backbone=")
-        start = backbones.resolve(getattr(self, "backbone_", str(model.fingerprint.name)) if backbone is None else backbone)
+        start = backbones.resolve(
+            getattr(self, "backbone_", str(model.fingerprint.name)) if backbone is None else backbone
+        )
         model.fingerprint.require(start.fingerprint, ours="the model", theirs="the backbone to tune")
         if path is not None:
             start.require_storable()

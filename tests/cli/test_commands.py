@@ -27,9 +27,19 @@ def work(monkeypatch):
     """Counts of the images embedded and the models fitted, with a tiny network standing in for the named ones."""
     counts = {"embedded": 0, "fitted": 0}
     tiny, store, fit = worlds.tiny_backbone(), shards.ShardWriter._store, fitting.fit_model
-    monkeypatch.setattr(backbones._Pretrained, "embedder", lambda self, device: lambda pixels: np.tile(tiny.embedder("cpu")(pixels), 64)[:, : self.fingerprint.width])
-    monkeypatch.setattr(shards.ShardWriter, "_store", lambda self, shard: counts.update(embedded=counts["embedded"] + len(shard.ids)) or store(self, shard))
-    monkeypatch.setattr(fitting, "fit_model", lambda *arguments: counts.update(fitted=counts["fitted"] + 1) or fit(*arguments))
+    monkeypatch.setattr(
+        backbones._Pretrained,
+        "embedder",
+        lambda self, device: lambda pixels: np.tile(tiny.embedder("cpu")(pixels), 64)[:, : self.fingerprint.width],
+    )
+    monkeypatch.setattr(
+        shards.ShardWriter,
+        "_store",
+        lambda self, shard: counts.update(embedded=counts["embedded"] + len(shard.ids)) or store(self, shard),
+    )
+    monkeypatch.setattr(
+        fitting, "fit_model", lambda *arguments: counts.update(fitted=counts["fitted"] + 1) or fit(*arguments)
+    )
     return counts
 
 
@@ -48,7 +58,9 @@ def shoes(tmp_path_factory):
     """The arguments for embeddings with labels."""
     folder = tmp_path_factory.mktemp("shoes")
     index, frame = worlds.shoes(400, seed=9)
-    pd.DataFrame({"id": index.ids, "vector": list(index.embeddings.astype(np.float32))}).to_parquet(folder / "e.parquet")
+    pd.DataFrame({"id": index.ids, "vector": list(index.embeddings.astype(np.float32))}).to_parquet(
+        folder / "e.parquet"
+    )
     frame[:280].to_csv(folder / "labels.csv", index=False)
     return folder / "e.parquet", "--labels", folder / "labels.csv", *ROLES
 
@@ -76,7 +88,10 @@ def test_a_second_search_repeats_no_work_until_labels_or_images_change(photos, w
 
 def test_a_saved_model_tags_a_new_folder_and_checks_every_query_first(photos, work, cli, tmp_path):
     assert cli("index", photos, "--backbone", "resnet18").out.startswith("60 images")
-    assert "resnet18 (of this folder's last index)" in cli("fit", photos, "--labels", tmp_path / "labels.csv", "--model", tmp_path / "m").err
+    assert (
+        "resnet18 (of this folder's last index)"
+        in cli("fit", photos, "--labels", tmp_path / "labels.csv", "--model", tmp_path / "m").err
+    )
     new, rules = worlds.paint(tmp_path / "new", 7, seed=3), tmp_path / "rules.txt"
     rules.write_text("a: rde\nb: blue OR\n")
     for source in (("--model", tmp_path / "m"), ("--labels", tmp_path / "labels.csv")):
@@ -90,7 +105,9 @@ def test_a_saved_model_tags_a_new_folder_and_checks_every_query_first(photos, wo
     np.testing.assert_allclose(table["both"] + table["not both"], np.ones(7), atol=1e-6)
     assert cli("search", new, "red", "--model", tmp_path / "m", "--backbone", "dinov2-small").status == 2
     assert work["embedded"] == 67
-    unlabelled = cli("search", photos, "red", "--model", tmp_path / "m", "--unlabelled", "-k", 99, "--format", "paths").out
+    unlabelled = cli(
+        "search", photos, "red", "--model", tmp_path / "m", "--unlabelled", "-k", 99, "--format", "paths"
+    ).out
     assert sorted(unlabelled.split()) == [str(photos / f"{number:04}.png") for number in range(40, 60)]
 
 
@@ -117,7 +134,9 @@ def test_formats_and_filters(shoes, cli, tmp_path):
 
 
 def test_precision_holds_on_the_unlabelled_images(shoes, cli):
-    result = cli("search", shoes[0], "red OR boots", *shoes[1:], "--precision", 0.95, "--unlabelled", "--format", "paths")
+    result = cli(
+        "search", shoes[0], "red OR boots", *shoes[1:], "--precision", 0.95, "--unlabelled", "--format", "paths"
+    )
     assert "at recall" in result.err
     assert "out of fold" in result.err
     truth = Labels.from_frame(worlds.shoes(400, seed=9)[1]).select(result.out.split()).truth("red OR boots")
@@ -126,11 +145,17 @@ def test_precision_holds_on_the_unlabelled_images(shoes, cli):
 
 
 def test_evaluate_explain_and_export(shoes, cli, tmp_path):
-    rows = json.loads(cli("evaluate", shoes[0], "red OR boots", *shoes[1:], "--format", "json", "--plot", tmp_path / "p.svg").out)
+    rows = json.loads(
+        cli("evaluate", shoes[0], "red OR boots", *shoes[1:], "--format", "json", "--plot", tmp_path / "p.svg").out
+    )
     assert [row["kind"] for row in rows] == ["query"] + ["concept"] * 10
     assert min(row["auc"] for row in rows) > 0.9
     study = cli("evaluate", *shoes, "--complexity", "--count", 5, "--format", "csv", "--plot", tmp_path / "c.png").out
-    assert pd.read_csv(io.StringIO(study)).groupby("method").size().to_dict() == {"exact": 12, "independent": 12, "neural": 12}
+    assert pd.read_csv(io.StringIO(study)).groupby("method").size().to_dict() == {
+        "exact": 12,
+        "independent": 12,
+        "neural": 12,
+    }
     assert (tmp_path / "p.svg").exists()
     assert (tmp_path / "c.png").exists()
     explained = cli("explain", shoes[0], "NOT (red OR boots)", "9-00003.jpg", *shoes[1:]).out
@@ -166,7 +191,15 @@ def test_a_users_error_is_one_message_and_exit_2(shoes, cli, tmp_path):
         "cannot read": ("search", shoes[0], "red", "--labels", tmp_path / "none.csv"),
         "reads no text": ("search", shoes[0], "red"),
         "has no column 'colour'": ("search", shoes[0], "red", *shoes[1:], "--attribute", "colour"),
-        "no negative examples.*--absent false": ("search", shoes[0], "a", "--labels", tmp_path / "tags.csv", "--absent", "unknown"),
+        "no negative examples.*--absent false": (
+            "search",
+            shoes[0],
+            "a",
+            "--labels",
+            tmp_path / "tags.csv",
+            "--absent",
+            "unknown",
+        ),
         "there is no model": ("search", shoes[0], "red", "--model", tmp_path),
     }
     for words, arguments in cases.items():
@@ -176,7 +209,9 @@ def test_a_users_error_is_one_message_and_exit_2(shoes, cli, tmp_path):
 
 
 def command(*arguments, **options):
-    return subprocess.Popen([sys.executable, "-m", "visualgebra", *map(str, arguments)], stderr=subprocess.PIPE, **options)
+    return subprocess.Popen(
+        [sys.executable, "-m", "visualgebra", *map(str, arguments)], stderr=subprocess.PIPE, **options
+    )
 
 
 def test_a_closed_pipe_prints_no_traceback():
@@ -189,7 +224,14 @@ def test_a_closed_pipe_prints_no_traceback():
 
 def test_ctrl_c_prints_no_traceback(tmp_path):
     os.mkfifo(tmp_path / "labels.csv")
-    process = command("equiv", "a", "b", "--labels", tmp_path / "labels.csv", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    process = command(
+        "equiv",
+        "a",
+        "b",
+        "--labels",
+        tmp_path / "labels.csv",
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
     with (tmp_path / "labels.csv").open("w"):  # returns once the command is waiting to read
         process.send_signal(signal.SIGINT)
         message = process.communicate()[1]

@@ -22,7 +22,16 @@ def compile(request, world):
 
 @pytest.mark.parametrize(
     "query",
-    ["zipper", "red", "boots OR heels", "zipper AND NOT buckle", "patent leather clogs", "suede sandals", "AT LEAST 2 OF (zipper, buckle, red)", QUERY],
+    [
+        "zipper",
+        "red",
+        "boots OR heels",
+        "zipper AND NOT buckle",
+        "patent leather clogs",
+        "suede sandals",
+        "AT LEAST 2 OF (zipper, buckle, red)",
+        QUERY,
+    ],
 )
 def test_it_ranks_and_is_calibrated(compile, world, query):
     truth, probabilities = world.truth.truth(query), compile(query).predict_proba(world.test)[:, 1]
@@ -36,13 +45,19 @@ def test_its_outputs_agree(compile, world):
     np.testing.assert_allclose(probabilities.sum(1), 1)
     np.testing.assert_allclose(probabilities[:, 1], 1 / (1 + np.exp(-logits)))
     np.testing.assert_array_equal(classifier.predict(world.test), probabilities[:, 1] > 0.5)
-    np.testing.assert_allclose(classifier.decision_function(world.test.embeddings.astype(float).tolist()), logits, atol=1e-4)
+    np.testing.assert_allclose(
+        classifier.decision_function(world.test.embeddings.astype(float).tolist()), logits, atol=1e-4
+    )
     np.testing.assert_array_equal(compile(parse(QUERY)).decision_function(world.test), logits)
     assert classifier.predict_proba(np.zeros((0, world.test.fingerprint.width))).shape == (0, 2)
 
 
 def test_not_turns_it_over(compile, world):
-    np.testing.assert_allclose(compile(f"NOT ({QUERY})").decision_function(world.test), -compile(QUERY).decision_function(world.test), atol=1e-6)
+    np.testing.assert_allclose(
+        compile(f"NOT ({QUERY})").decision_function(world.test),
+        -compile(QUERY).decision_function(world.test),
+        atol=1e-6,
+    )
 
 
 def test_search_returns_the_best_in_order(compile, world):
@@ -88,8 +103,13 @@ def test_large_queries_compile(compile, world):
 def test_it_survives_saving_and_pickling(compile, world, tmp_path):
     world.algebra.save(tmp_path)
     classifier = compile(QUERY)
-    for copy in (Algebra.load(tmp_path).compile(QUERY, method=classifier.method), pickle.loads(pickle.dumps(classifier))):
-        np.testing.assert_allclose(copy.decision_function(world.test), classifier.decision_function(world.test), atol=1e-5)
+    for copy in (
+        Algebra.load(tmp_path).compile(QUERY, method=classifier.method),
+        pickle.loads(pickle.dumps(classifier)),
+    ):
+        np.testing.assert_allclose(
+            copy.decision_function(world.test), classifier.decision_function(world.test), atol=1e-5
+        )
 
 
 def test_bad_input_is_named(compile, world):

@@ -10,7 +10,19 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from oracles import holds, queries, rewritten, table
 
-from visualgebra import Concept, Index, Labels, counterexample, equivalent, implies, parse, satisfiable, simplify, to_cnf, to_dnf
+from visualgebra import (
+    Concept,
+    Index,
+    Labels,
+    counterexample,
+    equivalent,
+    implies,
+    parse,
+    satisfiable,
+    simplify,
+    to_cnf,
+    to_dnf,
+)
 from visualgebra.errors import VisualgebraWarning
 from visualgebra.language.expression import And, Not, Or, Xor
 
@@ -40,9 +52,12 @@ def chances(world):
     p = {name: probability(world, name) for name in [*KINDS, "clogs", *FLAGS]}
     p[None] = 1 - sum(p[name] for name in [*KINDS, "clogs"])
     p |= {phrase: probability(world, phrase) / p[phrase.split()[1]] for phrase in PHRASES}
-    assert all(((0 <= value) & (value <= 1)).all() for value in p.values())
+    assert all(((value >= 0) & (value <= 1)).all() for value in p.values())
     return np.array(
-        [p[kind] * np.prod([p[n] if bit else 1 - p[n] for n, bit in zip(FLAGS + PHRASES, bits, strict=True)], 0) for kind, bits in STATES]
+        [
+            p[kind] * np.prod([p[n] if bit else 1 - p[n] for n, bit in zip(FLAGS + PHRASES, bits, strict=True)], 0)
+            for kind, bits in STATES
+        ]
     )
 
 
@@ -75,7 +90,12 @@ def weights(algebra, query):
     return np.r_[classifier.coef_[0], classifier.intercept_]
 
 
-@given(QUERIES, st.sampled_from(["boots AND heels", "leather boots AND NOT boots", "suede sandals AND leather clogs", "red XOR red"]))
+@given(
+    QUERIES,
+    st.sampled_from(
+        ["boots AND heels", "leather boots AND NOT boots", "suede sandals AND leather clogs", "red XOR red"]
+    ),
+)
 def test_equivalent_queries_have_the_same_weights(world, query, never):
     expected = weights(world.algebra, query)
     for same in (to_dnf(query), query | never, query ^ never, (query & "heels") | (query & "NOT heels")):
@@ -90,7 +110,11 @@ def wide():
     vectors = rng.normal(size=(120, 8))
     import pandas as pd
 
-    frame = pd.DataFrame(vectors @ rng.normal(size=(8, 400)) > 0, columns=[f"c{n}" for n in range(400)], index=[f"i{n}" for n in range(120)])
+    frame = pd.DataFrame(
+        vectors @ rng.normal(size=(8, 400)) > 0,
+        columns=[f"c{n}" for n in range(400)],
+        index=[f"i{n}" for n in range(120)],
+    )
     index = Index.from_embeddings(vectors, frame.index)
     return worlds.quick().fit(index, Labels.from_frame(frame)), index
 
@@ -104,7 +128,9 @@ def test_large_rewritten_queries_give_the_same_classifier(wide, seed):
     same = rewritten(query, rng)
     np.testing.assert_array_equal(weights(algebra, same), weights(algebra, query))
     np.testing.assert_array_equal(weights(algebra, ~same), -weights(algebra, query))
-    np.testing.assert_allclose(algebra.compile(same).predict_proba(index), algebra.compile(query).predict_proba(index), atol=1e-5)
+    np.testing.assert_allclose(
+        algebra.compile(same).predict_proba(index), algebra.compile(query).predict_proba(index), atol=1e-5
+    )
 
 
 def test_a_long_conjunction_still_ranks_where_its_probability_underflows(wide):

@@ -50,7 +50,9 @@ def test_columns_go_stale_with_the_index_or_the_model(world, large, folder):
     other = worlds.quick().fit(world.test, world.truth)
     for algebra, index in ((world.algebra, flipped), (other, large)):
         classifier = algebra.compile("zipper")
-        np.testing.assert_allclose(classifier.decision_function(index), classifier.decision_function(index.embeddings), atol=1e-4)
+        np.testing.assert_allclose(
+            classifier.decision_function(index), classifier.decision_function(index.embeddings), atol=1e-4
+        )
 
 
 def test_columns_stay_within_their_limit_and_a_damaged_one_is_made_again(world, large, folder, monkeypatch):

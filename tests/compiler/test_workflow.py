@@ -10,7 +10,10 @@ from visualgebra import Index, Labels, VisualgebraError
 
 def test_tags_build_on_each_other(world, tmp_path):
     rules = tmp_path / "tags.txt"
-    rules.write_text("# ours\nfastened: zipper OR buckle\n\nclosed shoe: boots OR clogs\nsmart: leather closed shoe AND NOT fastened\n")
+    rules.write_text(
+        "# ours\nfastened: zipper OR buckle\n\nclosed shoe: boots OR clogs\n"
+        "smart: leather closed shoe AND NOT fastened\n"
+    )
     tags = world.algebra.tag(world.test, rules)
     assert list(tags.columns) == ["id", "fastened", "closed shoe", "smart"]
     assert list(tags["id"]) == world.test.ids
@@ -59,7 +62,12 @@ def test_the_galleries_of_errors_split_at_the_equal_error_threshold(world, tmp_p
     import re
 
     page = (tmp_path / "errors.html").read_text()
-    assert re.findall("<h2>zipper: (.*)</h2>", page) == ["true positives", "false positives", "true negatives", "false negatives"]
+    assert re.findall("<h2>zipper: (.*)</h2>", page) == [
+        "true positives",
+        "false positives",
+        "true negatives",
+        "false negatives",
+    ]
     tp, fp, tn, fn = (int(n.replace(",", "")) for n in re.findall(r"<p>([\d,]+) images", page))
     assert tp + fn == world.truth.truth("zipper").sum()
     assert fp / (fp + tn) == pytest.approx(fn / (fn + tp), abs=0.005)

@@ -15,12 +15,20 @@ def write(root, files):
 
 
 def test_one_folder_for_each_class(tmp_path):
-    labels = Labels.read(write(tmp_path, dict.fromkeys(["train/cat/2020/a.jpg", "val/dog/a.jpg", "dog/b.png", "loose.jpg"], "")))
-    assert dict(zip(labels.ids, labels.truth("dog"), strict=True)) == {"dog/b.png": 1, "train/cat/2020/a.jpg": 0, "val/dog/a.jpg": 1}
+    labels = Labels.read(
+        write(tmp_path, dict.fromkeys(["train/cat/2020/a.jpg", "val/dog/a.jpg", "dog/b.png", "loose.jpg"], ""))
+    )
+    assert dict(zip(labels.ids, labels.truth("dog"), strict=True)) == {
+        "dog/b.png": 1,
+        "train/cat/2020/a.jpg": 0,
+        "val/dog/a.jpg": 1,
+    }
 
 
 def test_a_hugging_face_folder(tmp_path):
-    labels = Labels.read(write(tmp_path, {"metadata.csv": "label,file_name\ncat,x/a.jpg\ndog,x/b.jpg\n", "x/a.jpg": ""}))
+    labels = Labels.read(
+        write(tmp_path, {"metadata.csv": "label,file_name\ncat,x/a.jpg\ndog,x/b.jpg\n", "x/a.jpg": ""})
+    )
     assert (labels.ids, labels.concepts) == (["x/a.jpg", "x/b.jpg"], ["cat", "dog"])
 
 
@@ -28,7 +36,7 @@ def test_cub(tmp_path):
     files = {
         "attributes.txt": "1 has_size::small_(5_-_9_in)\n2 has_wing_color::blue\n",
         "CUB_200_2011/images.txt": "1 001.Gull/Gull_1.jpg\n2 002.Jay/Jay_1.jpg\n",
-        "CUB_200_2011/attributes/image_attribute_labels.txt": "1 1 1 4 2.5\n1 2 0 1 3.0\n2 1 0 3 0  1.509\n2 2 1 4 9.1\n",
+        "CUB_200_2011/attributes/image_attribute_labels.txt": "1 1 1 4 2.5\n1 2 0 1 3\n2 1 0 3 0  1.5\n2 2 1 4 9\n",
     }
     for folder in (write(tmp_path, files), tmp_path / "CUB_200_2011"):
         labels = Labels.read(folder)
@@ -45,7 +53,10 @@ def test_awa2(tmp_path):
         "classes.txt": "     1\tzebra\n     2\tblue+whale\n",
         "predicates.txt": "     1\tstripes\n     2\tswims\n     3\tbig\n",
         "predicate-matrix-binary.txt": "1 0 1\n0 1 1\n",
-        **dict.fromkeys(["JPEGImages/zebra/zebra_1.jpg", "JPEGImages/zebra/zebra_2.jpg", "JPEGImages/blue+whale/blue+whale_1.jpg"], ""),
+        **dict.fromkeys(
+            ["JPEGImages/zebra/zebra_1.jpg", "JPEGImages/zebra/zebra_2.jpg", "JPEGImages/blue+whale/blue+whale_1.jpg"],
+            "",
+        ),
     }
     labels = Labels.read(write(tmp_path, files))
     assert labels.ids[0] == "blue+whale/blue+whale_1.jpg"
@@ -58,7 +69,9 @@ def test_the_fields_layout_with_a_folder_for_each_pair(tmp_path):
     for name in ("old_car", "new car", "old_ice_cream", "new_ice_cream", "adj car"):
         worlds.paint(tmp_path / "images" / name, 10)
     pairs = {"train": "old car\nnew car\nold ice_cream\n", "test": "new ice_cream\n"}
-    folder = read_pair_folder(write(tmp_path, {f"compositional-split/{name}_pairs.txt": text for name, text in pairs.items()}))
+    folder = read_pair_folder(
+        write(tmp_path, {f"compositional-split/{name}_pairs.txt": text for name, text in pairs.items()})
+    )
     assert len(folder.ids) == 40
     assert np.nansum(Labels.read(tmp_path).truth("new ice cream")) == 10
     split = PairSplit.from_folder(folder, Index.build(tmp_path / "images", backbone=worlds.tiny_backbone()))
@@ -73,7 +86,11 @@ class Payload:
 
 def test_the_natural_split_lists_its_images_and_runs_no_code(tmp_path, capsys):
     pairs = {"train": "old car\n", "val": "old car\n", "test": "new car\nold car\n"}
-    write(tmp_path, {"images/old car/1.jpg": "", "images/2.jpg": ""} | {f"compositional-split-natural/{n}_pairs.txt": t for n, t in pairs.items()})
+    write(
+        tmp_path,
+        {"images/old car/1.jpg": "", "images/2.jpg": ""}
+        | {f"compositional-split-natural/{n}_pairs.txt": t for n, t in pairs.items()},
+    )
     rows = [("old_car/1.jpg", "old", "car", "train"), ("2.jpg", "new", "car", "test"), ("3.jpg", "NA", "car", "NA")]
     metadata = tmp_path / "metadata_compositional-split-natural.t7"
     torch.save([dict(zip(("image", "attr", "obj", "set"), row, strict=True)) for row in rows], metadata)

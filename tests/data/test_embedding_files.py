@@ -15,7 +15,9 @@ def write(kind, folder, vectors=VECTORS, ids=IDS):
         if kind == "npy":
             (folder / "e.ids.txt").write_text("\r\n".join(ids), encoding="utf-8-sig")
             return {"path": folder / "e.npy"}
-        pd.DataFrame({"file_name": ids, **({"red": 1} if kind == "npy-table" else {})}).to_csv(folder / "ids.csv", index=False)
+        pd.DataFrame({"file_name": ids, **({"red": 1} if kind == "npy-table" else {})}).to_csv(
+            folder / "ids.csv", index=False
+        )
         return {"path": folder / "e.npy", "ids": folder / "ids.csv"}
     frame = pd.DataFrame(vectors).add_prefix("d") if kind == "columns" else pd.DataFrame({"embedding": list(vectors)})
     frame = frame.assign(note="-", id=ids)

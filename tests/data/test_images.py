@@ -57,7 +57,9 @@ def test_shared_cases(shared):
     assert {name.split("/")[0] for name in index.ids} == {"colour", "grey"}
     assert sorted(index.skipped) == sorted(f"broken/{path.name}" for path in (shared / "cases/images/broken").iterdir())
     for name, vector in zip(index.ids, index.embeddings, strict=True):
-        np.testing.assert_allclose(vector, index.select([f"{name.split('/')[0]}/reference.png"]).embeddings[0], atol=0.06)
+        np.testing.assert_allclose(
+            vector, index.select([f"{name.split('/')[0]}/reference.png"]).embeddings[0], atol=0.06
+        )
 
 
 def test_odd_names_and_links_that_loop(tmp_path):
@@ -82,7 +84,12 @@ def test_broken_and_oversized_files_are_skipped_with_their_reasons(tmp_path, mon
     monkeypatch.setattr(images, "MAX_PIXELS", 1000)
     index = Index.build(tmp_path, backbone=worlds.tiny_backbone())
     assert len(index) == 2
-    assert [reason.split(":")[0] for reason in index.skipped.values()] == ["too large", "cannot be decoded", "an empty file", "not an image"]
+    assert [reason.split(":")[0] for reason in index.skipped.values()] == [
+        "too large",
+        "cannot be decoded",
+        "an empty file",
+        "not an image",
+    ]
 
 
 def test_no_network_is_an_error_and_never_random_weights(tmp_path, monkeypatch):
@@ -109,7 +116,9 @@ def test_resnet18_gives_the_features_that_timm_does(pretrained, shared):
     folder = shared / "data" / "cub"
     rows = [line.split(",", 1)[0] for line in (folder / "labels.csv").read_text().splitlines()[1:]]
     name = next(iter(list_images(folder / "photos").files))
-    ours = backbones.resolve(pretrained("resnet18")).embedder("cpu")(np.array(read_pixels(folder / "photos" / name, (224, 224)))[None])
+    ours = backbones.resolve(pretrained("resnet18")).embedder("cpu")(
+        np.array(read_pixels(folder / "photos" / name, (224, 224)))[None]
+    )
     assert np.corrcoef(ours[0], np.load(folder / "resnet18.npy")[rows.index(name)])[0, 1] > 0.99
 
 

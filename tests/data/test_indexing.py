@@ -43,7 +43,9 @@ for point in points:
 
 def builder(*arguments):
     environment = os.environ | {"PYTHONPATH": str(Path(worlds.__file__).parent), "OMP_NUM_THREADS": "1"}
-    return subprocess.Popen([sys.executable, "-c", BUILDER, *map(str, arguments)], env=environment, stdout=subprocess.PIPE, text=True)
+    return subprocess.Popen(
+        [sys.executable, "-c", BUILDER, *map(str, arguments)], env=environment, stdout=subprocess.PIPE, text=True
+    )
 
 
 @pytest.fixture
@@ -173,7 +175,9 @@ def test_ray_gives_the_same_index_though_a_worker_is_killed(photos, tmp_path):
 
     driver = os.getpid()
     (photos / "broken.jpg").write_text("no")
-    ray.init("local", num_cpus=2, num_gpus=0, include_dashboard=False, log_to_driver=False, object_store_memory=100 << 20)
+    ray.init(
+        "local", num_cpus=2, num_gpus=0, include_dashboard=False, log_to_driver=False, object_store_memory=100 << 20
+    )
     try:
         index = Index.build(photos, backbone=Backbone(DiesOnce(2), size=(16, 16)), path=tmp_path / "ray", ray=True)
     finally:

@@ -14,22 +14,32 @@ from visualgebra import Concept, Labels, VisualgebraError
 
 CONCEPTS = ["red", "traffic light", "grün", "size_08", "Men's"]
 # The first two images show every concept and none, so that each has a positive and a negative.
-TRUTHS = st.lists(st.lists(st.booleans(), min_size=5, max_size=5), max_size=8).map(lambda rows: [[True] * 5, [False] * 5, *rows])
+TRUTHS = st.lists(st.lists(st.booleans(), min_size=5, max_size=5), max_size=8).map(
+    lambda rows: [[True] * 5, [False] * 5, *rows]
+)
 
 
 def write_csv(path, rows, *, encoding="utf-8", title=False, padded=False, **dialect):
     if padded:
         rows = [rows[0], [], *([f" {cell} " for cell in row] for row in rows[1:]), [""] * len(rows[0])]
     with path.open("w", newline="", encoding=encoding) as file:
-        csv.writer(file, **dialect).writerows([["Spring catalogue"], ["Exported", "today"], [], *rows] if title else rows)
+        csv.writer(file, **dialect).writerows(
+            [["Spring catalogue"], ["Exported", "today"], [], *rows] if title else rows
+        )
 
 
 def wide(names, truth, yes="1", no="0"):
-    return [["image", *CONCEPTS], *([name, *(yes if value else no for value in row)] for name, row in zip(names, truth, strict=True))]
+    return [
+        ["image", *CONCEPTS],
+        *([name, *(yes if value else no for value in row)] for name, row in zip(names, truth, strict=True)),
+    ]
 
 
 def tags(names, truth):
-    return [(name, [c for c, value in zip(CONCEPTS, row, strict=True) if value]) for name, row in zip(names, truth, strict=True)]
+    return [
+        (name, [c for c, value in zip(CONCEPTS, row, strict=True) if value])
+        for name, row in zip(names, truth, strict=True)
+    ]
 
 
 def write_workbook(path, rows):
@@ -49,10 +59,17 @@ def coco(names, truth):
 
 def studio(names, truth):
     def annotation(found, **flags):
-        return {"result": [{"from_name": "look", "type": "choices", "value": {"choices": found}}] * bool(found), **flags}
+        return {
+            "result": [{"from_name": "look", "type": "choices", "value": {"choices": found}}] * bool(found),
+            **flags,
+        }
 
     return [
-        {"id": 1, "data": {"image": f"/data/upload/3/0a1b2c3d-{name}"}, "annotations": [annotation(found), annotation(CONCEPTS, was_cancelled=True)]}
+        {
+            "id": 1,
+            "data": {"image": f"/data/upload/3/0a1b2c3d-{name}"},
+            "annotations": [annotation(found), annotation(CONCEPTS, was_cancelled=True)],
+        }
         for name, found in tags(names, truth)
     ]
 
@@ -60,22 +77,37 @@ def studio(names, truth):
 LAYOUTS = {
     "zero-one.csv": lambda p, n, t: write_csv(p, wide(n, t)),
     "plus-minus.tsv": lambda p, n, t: write_csv(p, wide(n, t, no="-1"), delimiter="\t"),
-    "excel.csv": lambda p, n, t: write_csv(p, wide(n, t, "Yes", "no"), delimiter=";", encoding="cp1252", title=True, padded=True),
+    "excel.csv": lambda p, n, t: write_csv(
+        p, wide(n, t, "Yes", "no"), delimiter=";", encoding="cp1252", title=True, padded=True
+    ),
     "unicode.txt": lambda p, n, t: write_csv(p, wide(n, t, "TRUE", "FALSE"), delimiter="\t", encoding="utf-16"),
-    "quoted.csv": lambda p, n, t: write_csv(p, wide(n, t, "1.0", "0.0"), encoding="utf-8-sig", quoting=csv.QUOTE_ALL, title=True),
-    "long.csv": lambda p, n, t: write_csv(p, [["id", "concept", "value"], *([n[i], CONCEPTS[c], int(v)] for (i, c), v in np.ndenumerate(t))]),
-    "tags.csv": lambda p, n, t: write_csv(p, [["file", "tags"], *([name, ";".join(found)] for name, found in tags(n, t))]),
-    "commas.csv": lambda p, n, t: write_csv(p, [["file", "labels"], *([name, ", ".join(found)] for name, found in tags(n, t))]),
+    "quoted.csv": lambda p, n, t: write_csv(
+        p, wide(n, t, "1.0", "0.0"), encoding="utf-8-sig", quoting=csv.QUOTE_ALL, title=True
+    ),
+    "long.csv": lambda p, n, t: write_csv(
+        p, [["id", "concept", "value"], *([n[i], CONCEPTS[c], int(v)] for (i, c), v in np.ndenumerate(t))]
+    ),
+    "tags.csv": lambda p, n, t: write_csv(
+        p, [["file", "tags"], *([name, ";".join(found)] for name, found in tags(n, t))]
+    ),
+    "commas.csv": lambda p, n, t: write_csv(
+        p, [["file", "labels"], *([name, ", ".join(found)] for name, found in tags(n, t))]
+    ),
     "printed-lists.csv": lambda p, n, t: pd.DataFrame(tags(n, t), columns=["path", "look"]).to_csv(p),
-    "one-a-row.csv": lambda p, n, t: write_csv(p, [["image", "label"], *([name, tag] for name, found in tags(n, t) for tag in [*found, "photo"])]),
+    "one-a-row.csv": lambda p, n, t: write_csv(
+        p, [["image", "label"], *([name, tag] for name, found in tags(n, t) for tag in [*found, "photo"])]
+    ),
     "list_attr_celeba.txt": lambda p, n, t: p.write_text(
-        f"{len(n)}\n{' '.join(c.replace(' ', '_') for c in CONCEPTS)} \n" + "".join(" ".join(row) + "\n" for row in wide(n, t, " 1", "-1")[1:]),
+        f"{len(n)}\n{' '.join(c.replace(' ', '_') for c in CONCEPTS)} \n"
+        + "".join(" ".join(row) + "\n" for row in wide(n, t, " 1", "-1")[1:]),
         encoding="utf-8",
     ),
     "flags.parquet": lambda p, n, t: pd.DataFrame(t, columns=CONCEPTS).assign(file_name=n).to_parquet(p),
     "lists.parquet": lambda p, n, t: pd.DataFrame(tags(n, t), columns=["file_name", "tags"]).to_parquet(p),
     "book.xlsx": lambda p, n, t: write_workbook(p, wide(n, t, 1, 0)),
-    "metadata.jsonl": lambda p, n, t: p.write_text("".join(json.dumps({"file_name": name, "tags": found}) + "\n" for name, found in tags(n, t))),
+    "metadata.jsonl": lambda p, n, t: p.write_text(
+        "".join(json.dumps({"file_name": name, "tags": found}) + "\n" for name, found in tags(n, t))
+    ),
     "mapping.json": lambda p, n, t: p.write_text(json.dumps(dict(tags(n, t)))),
     "coco.json": lambda p, n, t: p.write_text(json.dumps(coco(n, t))),
     "studio.json": lambda p, n, t: p.write_text(json.dumps(studio(n, t), indent=1)),
@@ -93,10 +125,16 @@ def test_every_layout_reads_back(tmp_path, layout, truth):
     np.testing.assert_array_equal(np.stack([labels.truth(Concept(name)) for name in CONCEPTS], 1), truth)
 
 
-@given(st.lists(st.lists(st.sampled_from([0, 1, None]), min_size=2, max_size=2), max_size=8), st.sampled_from(["", "NA", "?", "-1"]))
+@given(
+    st.lists(st.lists(st.sampled_from([0, 1, None]), min_size=2, max_size=2), max_size=8),
+    st.sampled_from(["", "NA", "?", "-1"]),
+)
 def test_unknown_labels_follow_three_valued_logic(tmp_path, rows, blank):
     rows = [[1, 1], [0, 0], *rows]
-    write_csv(tmp_path / "l.csv", [["id", "a", "b"], *([n, *(blank if v is None else v for v in row)] for n, row in enumerate(rows))])
+    write_csv(
+        tmp_path / "l.csv",
+        [["id", "a", "b"], *([n, *(blank if v is None else v for v in row)] for n, row in enumerate(rows))],
+    )
     labels = Labels.read(tmp_path / "l.csv")
     a, b = (pd.array(column, dtype="boolean") for column in zip(*rows, strict=True))
     for query, expected in {"a AND NOT b": a & ~b, "a OR b": a | b, "a XOR b": a ^ b, "a b": a & b}.items():
@@ -174,7 +212,9 @@ def test_errors_name_the_cause_and_the_place(read, text, words):
 
 
 def test_free_text_and_measurements_are_left_out_with_a_note(read):
-    text = "image,caption,price,kind\n" + "".join(f"{n}.jpg,item number {n},{n}.99,{'hat' if n % 2 else 'sock'}\n" for n in range(50))
+    text = "image,caption,price,kind\n" + "".join(
+        f"{n}.jpg,item number {n},{n}.99,{'hat' if n % 2 else 'sock'}\n" for n in range(50)
+    )
     labels = read(text)
     assert labels.concepts == ["sock", "hat"]
     assert [("caption" in note, "measurements" in note) for note in labels.notes] == [(True, False), (False, True)]
@@ -185,7 +225,11 @@ def test_free_text_and_measurements_are_left_out_with_a_note(read):
 def test_an_absent_tag_is_false_only_within_its_own_file(read):
     first, second = "image,tags\na.jpg,dog;sea\nb.jpg,cat\n", "image,label\nb.jpg,blurry\nc.jpg,dog\n"
     labels = read(first, second)
-    assert (values(labels, "cat"), values(labels, "blurry"), values(labels, "dog")) == ([0, 1, None], [None, 1, 0], [1, 0, 1])
+    assert (values(labels, "cat"), values(labels, "blurry"), values(labels, "dog")) == (
+        [0, 1, None],
+        [None, 1, 0],
+        [1, 0, 1],
+    )
     assert values(read(first, absent="unknown"), "dog") == [1, None]
 
 
@@ -202,6 +246,10 @@ def test_single_valued_needs_evidence_and_can_be_overruled(read):
     def single(labels):
         return bool(labels.vocabulary.theory.columns)
 
-    assert [single(read(text(6))), single(read(text(60))), single(read(text(60) + "x.jpg,hat;sock\n"))] == [False, True, False]
+    assert [single(read(text(6))), single(read(text(60))), single(read(text(60) + "x.jpg,hat;sock\n"))] == [
+        False,
+        True,
+        False,
+    ]
     assert single(read(text(6), single_valued={"kind": True}))
     assert not single(read(text(60), single_valued={"kind": False}))

@@ -21,7 +21,9 @@ def test_the_stored_samples_still_open_and_score_as_they_did(version):
     expected = json.loads((folder / "expected.json").read_text())
     assert index.ids == expected["ids"]
     for method, probabilities in expected["probabilities"].items():
-        np.testing.assert_allclose(algebra.compile(expected["query"], method=method).predict_proba(index)[:, 1], probabilities, atol=1e-4)
+        np.testing.assert_allclose(
+            algebra.compile(expected["query"], method=method).predict_proba(index)[:, 1], probabilities, atol=1e-4
+        )
 
 
 def flip(path):
@@ -62,7 +64,9 @@ def test_a_newer_format_asks_for_an_upgrade(kind, tmp_path):
 def test_a_model_refuses_another_backbones_index():
     index = Index.open(SAMPLES / "v1" / "index")
     with pytest.raises(VisualgebraError, match="the model comes from tiny.*the index from other"):
-        Algebra.load(SAMPLES / "v1" / "model").compile("red").search(Index.from_embeddings(index.embeddings, index.ids, backbone="other"))
+        Algebra.load(SAMPLES / "v1" / "model").compile("red").search(
+            Index.from_embeddings(index.embeddings, index.ids, backbone="other")
+        )
 
 
 def test_saving_again_replaces_only_our_own_files(world, tmp_path):

@@ -32,7 +32,11 @@ def test_a_gallery_holds_its_pictures_and_obeys_no_name(tmp_path):
     classifier = worlds.quick(composer=None).fit(index, labels).compile(Concept(HOSTILE))
     results = classifier.search(index, k=30)
     results.to_html(tmp_path / "out.html")
-    for html in ((tmp_path / "out.html").read_text(), results._repr_html_(), classifier.explain(index, index.ids[0])._repr_html_()):
+    for html in (
+        (tmp_path / "out.html").read_text(),
+        results._repr_html_(),
+        classifier.explain(index, index.ids[0])._repr_html_(),
+    ):
         page = Page(html)
         assert not {"script", "x", "link"} & {tag for tag, _ in page.tags}
         assert "<script>alert(1)" in page.text
@@ -49,6 +53,10 @@ def test_csv_holds_no_formula_and_reads_back(tmp_path):
     names, stream = ["=1+1.jpg", "+a.jpg", "-b.jpg", "@c.jpg", 'd,"e".jpg', "f;=2.jpg"], io.StringIO()
     write_csv(stream, ["id", "red"], [(name, 1) for name in names])
     for delimiter in ",;":
-        assert not any(cell.startswith(tuple("=+-@")) for row in csv.reader(io.StringIO(stream.getvalue()), delimiter=delimiter) for cell in row)
+        assert not any(
+            cell.startswith(tuple("=+-@"))
+            for row in csv.reader(io.StringIO(stream.getvalue()), delimiter=delimiter)
+            for cell in row
+        )
     (tmp_path / "l.csv").write_text(stream.getvalue())
     assert Labels.read(tmp_path / "l.csv").ids == names

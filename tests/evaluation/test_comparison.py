@@ -40,11 +40,14 @@ def test_the_complexity_study_is_seeded(world, tmp_path):
 
 def test_the_estimator_works_in_scikit_learn(world):
     index, frame = worlds.shoes(300, seed=7)
-    x, concepts, query = np.asarray(index.embeddings, float), frame.drop(columns="image"), "leather boots OR NOT red"
+    x, concepts, query = (np.asarray(index.embeddings, float), frame.drop(columns="image"), "leather boots OR NOT red")
     y = Labels.from_frame(frame).truth(query).astype(int)
     pipeline = clone(make_pipeline(StandardScaler(), QueryClassifier(query)))
     assert cross_val_score(pipeline, x, concepts, cv=KFold(2)).min() > 0.8
-    assert cross_val_score(pipeline, x, y, cv=2, scoring="roc_auc", params={"queryclassifier__labels": concepts}).min() > 0.9
+    assert (
+        cross_val_score(pipeline, x, y, cv=2, scoring="roc_auc", params={"queryclassifier__labels": concepts}).min()
+        > 0.9
+    )
     ready = QueryClassifier(query, algebra=world.algebra)
     assert cross_val_score(ready, x, y, cv=2, scoring="average_precision").min() > 0.9
     np.testing.assert_allclose(ready.fit(x).predict_proba(x), world.algebra.compile(query).predict_proba(x))

@@ -46,7 +46,13 @@ METHODS = {
     "redwine": {"epochs": 40, "rate": 1e-2},
     "label_embed": {"epochs": 40, "rate": 1e-2, "word_vectors": None},
     "label_embed_plus": {"epochs": 30, "rate": 1e-2, "word_vectors": None},
-    "paper_operators": {"epochs": 30, "width": 16, "learning_rate": 1e-2, "operator_learning_rate": 1e-3, "word_vectors": None},
+    "paper_operators": {
+        "epochs": 30,
+        "width": 16,
+        "learning_rate": 1e-2,
+        "operator_learning_rate": 1e-3,
+        "word_vectors": None,
+    },
     "ours": {"steps": 20},
 }
 
@@ -54,7 +60,9 @@ METHODS = {
 @pytest.mark.parametrize("name", METHODS)
 def test_every_method_beats_chance_on_unseen_pairs(split, name, tmp_path):
     words = ["leather", "suede", "patent_leather", *worlds.OBJECTS]
-    (tmp_path / "g.txt").write_text("".join(f"{word} {' '.join(map(str, row))}\n" for word, row in zip(words, np.eye(16), strict=False)))
+    (tmp_path / "g.txt").write_text(
+        "".join(f"{word} {' '.join(map(str, row))}\n" for word, row in zip(words, np.eye(16), strict=False))
+    )
     settings = {key: tmp_path / "g.txt" if value is None else value for key, value in METHODS[name].items()}
     (result,) = run_pair_method(getattr(pair_baselines, name), split, grid=[settings])
     assert result["closed"] > 0.6

@@ -48,7 +48,9 @@ def test_decisions_agree_with_truth_tables(a, b):
 @given(QUERIES, st.sampled_from(WORLDS))
 def test_evaluate_and_sympy_agree_with_the_oracle(query, world):
     assert query.evaluate(world) is holds(query, world)
-    assert bool(query.to_sympy().subs({sympy.Symbol(name): value for name, value in world.items()})) == holds(query, world)
+    assert bool(query.to_sympy().subs({sympy.Symbol(name): value for name, value in world.items()})) == holds(
+        query, world
+    )
 
 
 def groups(form, outer, inner):
@@ -116,7 +118,9 @@ def large_queries():
         "ors": lambda: parse(" OR ".join(map(str, names))),
         "brackets": lambda: parse(nested),
         "loop": lambda: reduce(lambda query, name: query | name, names),
-        "alternating": lambda: reduce(lambda query, i: query & names[i] if i % 2 else query | names[i], range(1, 10_000), names[0]),
+        "alternating": lambda: reduce(
+            lambda query, i: query & names[i] if i % 2 else query | names[i], range(1, 10_000), names[0]
+        ),
         "nots": lambda: parse("NOT " * 5000 + "a"),
     }
 

@@ -27,7 +27,9 @@ def test_the_fold_is_post_order_with_de_morgan():
     assert g.layers[1].negative_slope == 0.1
     query = parse("NOT (a OR NOT b) AND c OR a")
     both = [Plan.of(query, own_or=False), Plan.of(query, own_or=True)]
-    vectors, signs = plans.run(both, [[0, 1, 2]] * 2, torch.cat([a, b, c]), lambda u, v, is_or: (h if is_or else g)(u, v))
+    vectors, signs = plans.run(
+        both, [[0, 1, 2]] * 2, torch.cat([a, b, c]), lambda u, v, is_or: (h if is_or else g)(u, v)
+    )
     expected = torch.cat([-g(-g(g(-a, b), c), -a), h(g(-h(a, -b), c), a)])
     torch.testing.assert_close(vectors * signs[:, None], expected)
 
@@ -50,11 +52,16 @@ def test_the_papers_batches_and_loss():
 def test_the_paper_learns_and_folds_as_written(world, own_or, tmp_path):
     known = [f"{a} {op} {b}" for a in worlds.OBJECTS for b in worlds.FLAGS for op in ("AND", "OR")]
     composer = Composer.paper(own_or=own_or, learning_rate=1e-2, epochs=300, norm_weight=0.01)
-    worlds.quick(method="neural", primitives="svm", composer=composer).fit(world.index, world.labels, expressions=known[2:]).save(tmp_path)
+    worlds.quick(method="neural", primitives="svm", composer=composer).fit(
+        world.index, world.labels, expressions=known[2:]
+    ).save(tmp_path)
     algebra = Algebra.load(tmp_path)
     for query in known[:4]:
         truth = world.truth.truth(query)
-        assert average_precision_score(truth, algebra.compile(query).decision_function(world.test)) > 0.5 + truth.mean() / 2
+        assert (
+            average_precision_score(truth, algebra.compile(query).decision_function(world.test))
+            > 0.5 + truth.mean() / 2
+        )
     assert not np.allclose(algebra.compile("boots AND red").coef_, algebra.compile("red AND boots").coef_)
 
 
@@ -66,7 +73,9 @@ def test_only_the_given_expressions_are_trained_on_and_other_primitives_still_co
         train(composition, lessons, *arguments, **options)
 
     monkeypatch.setattr(composition_training, "train", spy)
-    algebra = world.algebra.fit_composer(world.index, world.labels, composer=Composer(steps=60), expressions=["boots AND red", "heels OR NOT red"])
+    algebra = world.algebra.fit_composer(
+        world.index, world.labels, composer=Composer(steps=60), expressions=["boots AND red", "heels OR NOT red"]
+    )
     assert seen == {"boots", "red", "heels"}
     scores = algebra.compile("zipper AND buckle", method="neural").decision_function(world.test)
     assert average_precision_score(world.truth.truth("zipper AND buckle"), scores) > 0.7
@@ -78,7 +87,11 @@ def test_a_researchers_module_is_trained_saved_and_never_unpickled(world, tmp_pa
     assert (algebra.model_.composition.conjunction.weights > 0.2).all()
     assert (module.weights == 0.1).all()
     algebra.save(tmp_path)
-    np.testing.assert_allclose(Algebra.load(tmp_path, composer=Blend()).compile("red OR boots").coef_, algebra.compile("red OR boots").coef_, atol=1e-6)
+    np.testing.assert_allclose(
+        Algebra.load(tmp_path, composer=Blend()).compile("red OR boots").coef_,
+        algebra.compile("red OR boots").coef_,
+        atol=1e-6,
+    )
     with pytest.raises(VisualgebraError, match="pass that module again"):
         Algebra.load(tmp_path).compile("red OR boots")
     assert len(Algebra.load(tmp_path).compile("red OR boots", method="exact").search(world.test)) == 20
@@ -86,7 +99,7 @@ def test_a_researchers_module_is_trained_saved_and_never_unpickled(world, tmp_pa
 
 def test_fine_tuning_gives_a_model_with_its_own_fingerprint(pretrained, tmp_path, cli):
     folder = draw_objects(tmp_path / "drawn", count=30)
-    index, labels = Index.build(folder / "photos", backbone=pretrained("resnet18")), Labels.read(folder / "truth.csv")
+    index, labels = (Index.build(folder / "photos", backbone=pretrained("resnet18")), Labels.read(folder / "truth.csv"))
     composer = Composer.paper(epochs=2, examples=2)
     algebra = worlds.quick(primitives="svm", composer=composer).fit(index, labels, expressions=["ball OR cracked"])
     tuned = algebra.finetune(index, labels, path=tmp_path / "tuned", epochs=2)

@@ -25,7 +25,7 @@ def make_space(**settings):
 @pytest.mark.parametrize("name", LOSSES)
 def test_each_loss_and_its_gradient_match_a_sample_by_sample_reference(name, relu):
     space, x = make_space(relu=relu), torch.randn(16, 7)
-    attributes, others, opposites = torch.randint(4, (16,)), torch.randint(4, (16,)), torch.randint(-1, 4, (16,))
+    attributes, others, opposites = (torch.randint(4, (16,)), torch.randint(4, (16,)), torch.randint(-1, 4, (16,)))
     objects, wrong = torch.randint(3, (2, 16))
     active = torch.relu if relu else torch.clone
 
@@ -50,11 +50,16 @@ def test_each_loss_and_its_gradient_match_a_sample_by_sample_reference(name, rel
         elif c >= 0:
             terms.append(torch.dist(act(c, own), vector))
     arguments = {"triplet": (others, wrong), "antonym": (opposites,)}.get(name, ())
-    ours, expected = getattr(Losses(space, x, attributes, objects, others), name)(*arguments), torch.stack(terms).mean()
+    ours, expected = (
+        getattr(Losses(space, x, attributes, objects, others), name)(*arguments),
+        torch.stack(terms).mean(),
+    )
     torch.testing.assert_close(ours, expected, atol=1e-5, rtol=1e-4)
     distinct = name != "commutative"  # the distance from a vector to itself has no gradient to agree on
     if distinct:
-        torch.testing.assert_close(*(torch.autograd.grad(loss, space.changes)[0] for loss in (ours, expected)), atol=1e-4, rtol=1e-3)
+        torch.testing.assert_close(
+            *(torch.autograd.grad(loss, space.changes)[0] for loss in (ours, expected)), atol=1e-4, rtol=1e-3
+        )
 
 
 @pytest.mark.parametrize("name", LOSSES)
@@ -62,7 +67,9 @@ def test_each_weight_switches_its_loss(name):
     def moved(weight):
         space = make_space(**dict.fromkeys(LOSSES, 0) | {name: weight}, epochs=1, weight_decay=0)
         before = space.changes.detach().clone()
-        train_operators(space, torch.randn(40, 7), torch.eye(4)[torch.arange(40) % 4].bool(), torch.arange(40) % 3, [(0, 1)])
+        train_operators(
+            space, torch.randn(40, 7), torch.eye(4)[torch.arange(40) % 4].bool(), torch.arange(40) % 3, [(0, 1)]
+        )
         return not torch.equal(before, space.changes)
 
     assert moved(1.0)
@@ -71,8 +78,15 @@ def test_each_weight_switches_its_loss(name):
 
 def test_the_operators_are_inverted_once_a_step(monkeypatch):
     calls, invert = [], torch.linalg.inv
-    monkeypatch.setattr(operators.torch.linalg, "inv", lambda matrices: calls.append(matrices.shape) or invert(matrices))
-    train_operators(make_space(epochs=1, batch=50), torch.randn(100, 7), torch.eye(4)[torch.arange(100) % 4].bool(), torch.arange(100) % 3)
+    monkeypatch.setattr(
+        operators.torch.linalg, "inv", lambda matrices: calls.append(matrices.shape) or invert(matrices)
+    )
+    train_operators(
+        make_space(epochs=1, batch=50),
+        torch.randn(100, 7),
+        torch.eye(4)[torch.arange(100) % 4].bool(),
+        torch.arange(100) % 3,
+    )
     assert calls == [(5, 5, 5)] * 2
 
 
@@ -94,7 +108,9 @@ def test_word_vectors_average_a_names_words_and_name_what_is_missing(glove):
 
 
 def test_an_attribute_applies_to_an_object_never_trained_on(world, glove, tmp_path):
-    worlds.quick(operators=Operators(word_vectors=glove, steps=50)).fit(world.index, world.labels).save(tmp_path / "model")
+    worlds.quick(operators=Operators(word_vectors=glove, steps=50)).fit(world.index, world.labels).save(
+        tmp_path / "model"
+    )
     algebra = Algebra.load(tmp_path / "model")
     classifier = algebra.compile("suede wellingtons")
     assert average_precision_score(world.truth.truth("suede boots"), classifier.decision_function(world.test)) > 0.7
@@ -107,7 +123,9 @@ def test_an_attribute_applies_to_an_object_never_trained_on(world, glove, tmp_pa
 
 
 def test_the_papers_model_serves_an_algebra(world):
-    settings = Operators.paper(width=16, epochs=60, learning_rate=1e-2, operator_learning_rate=3e-3, antonyms=[("suede", "patent leather")])
+    settings = Operators.paper(
+        width=16, epochs=60, learning_rate=1e-2, operator_learning_rate=3e-3, antonyms=[("suede", "patent leather")]
+    )
     algebra = worlds.quick(operators=settings, composer=None).fit(world.index, world.labels)
     scores = algebra.compile("leather boots").decision_function(world.test)
     assert average_precision_score(world.truth.truth("leather boots"), scores) > 0.6

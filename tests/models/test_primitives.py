@@ -26,7 +26,9 @@ def test_the_solver_agrees_with_scikit_learn_and_skips_unknown_labels(svm):
     for column, ours in zip(y.T, score(torch.tensor(x), vectors).T, strict=True):
         known = ~np.isnan(column)
         model = LinearSVC(C=0.1, intercept_scaling=10, tol=1e-8) if svm else LogisticRegression(C=0.1, tol=1e-8)
-        np.testing.assert_allclose(ours, model.fit(x[known], column[known]).decision_function(x), atol=0.08, rtol=0.02)  # our bias has a weak prior
+        np.testing.assert_allclose(
+            ours, model.fit(x[known], column[known]).decision_function(x), atol=0.08, rtol=0.02
+        )  # our bias has a weak prior
 
 
 def test_platt_scaling_finds_the_true_slope_and_spares_a_rare_concept():
@@ -90,7 +92,11 @@ def test_validation_images_are_not_trained_on():
     index, frame = worlds.shoes(400, seed=4)
     frame.loc[300:, "tassel"], frame.loc[:299, "tassel"] = frame["red"][300:], np.nan
     algebra = worlds.quick(composer=None).fit(index, Labels.from_frame(frame), validation=index.ids[300:])
-    assert np.ptp(algebra.compile("tassel").decision_function(index)) < 1e-4 < np.ptp(algebra.compile("red").decision_function(index))
+    assert (
+        np.ptp(algebra.compile("tassel").decision_function(index))
+        < 1e-4
+        < np.ptp(algebra.compile("red").decision_function(index))
+    )
 
 
 def test_the_report_says_what_was_understood(world):
@@ -101,7 +107,12 @@ def test_the_report_says_what_was_understood(world):
 
 @pytest.mark.parametrize(
     ("options", "words"),
-    [({"method": "fuzzy"}, "unknown method"), ({"composer": "x"}, "unknown composer"), ({"device": "tpu"}, "unknown device"), ({"composer": torch.nn.Identity()}, "must map two batches")],
+    [
+        ({"method": "fuzzy"}, "unknown method"),
+        ({"composer": "x"}, "unknown composer"),
+        ({"device": "tpu"}, "unknown device"),
+        ({"composer": torch.nn.Identity()}, "must map two batches"),
+    ],
 )
 def test_bad_settings_are_named(world, options, words):
     with pytest.raises(VisualgebraError, match=words):

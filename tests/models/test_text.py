@@ -16,7 +16,9 @@ def fake_tower(texts):
     vectors = np.zeros((len(texts), 768), np.float32)
     for vector, words in zip(vectors, texts, strict=True):
         for word in words.split():
-            vector[: worlds.WIDTH] += worlds.DIRECTIONS.get(word, 0) + np.random.default_rng(list(word.encode())).normal(0, 0.15, worlds.WIDTH)
+            vector[: worlds.WIDTH] += worlds.DIRECTIONS.get(word, 0) + np.random.default_rng(
+                list(word.encode())
+            ).normal(0, 0.15, worlds.WIDTH)
     return vectors
 
 
@@ -30,7 +32,9 @@ def shoes(monkeypatch):
 
 
 def precision(algebra, index, frame, query):
-    return average_precision_score(Labels.from_frame(frame).truth(query), algebra.compile(query).decision_function(index))
+    return average_precision_score(
+        Labels.from_frame(frame).truth(query), algebra.compile(query).decision_function(index)
+    )
 
 
 @pytest.mark.parametrize("method", ["exact", "neural"])
@@ -43,7 +47,10 @@ def test_with_no_labels_words_are_concepts_and_the_logic_is_ours(shoes, method, 
 
 def test_labels_refine_a_word_and_mix_with_unlabelled_ones(shoes):
     index, frame = shoes
-    algebras = [worlds.quick(composer=None).fit(index, Labels.from_frame(frame[["image", "red"]][:n]) if n else None) for n in (0, 3, 150)]
+    algebras = [
+        worlds.quick(composer=None).fit(index, Labels.from_frame(frame[["image", "red"]][:n]) if n else None)
+        for n in (0, 3, 150)
+    ]
     none, few, many = (precision(algebra, index, frame, "red") for algebra in algebras)
     assert few > none - 0.02
     assert many > none + 0.03

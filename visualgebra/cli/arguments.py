@@ -15,7 +15,7 @@ def _within(kind: type, low: float, high: float, wanted: str) -> Callable[[str],
     def convert(text: str) -> float:
         try:
             if low <= (value := kind(text)) <= high:
-                return value  # type: ignore[no-any-return]
+                return value
         except ValueError:
             pass
         raise argparse.ArgumentTypeError(f"{text!r} is not {wanted}")
@@ -29,11 +29,22 @@ _share = _within(float, 0, 1, "a number from 0 to 1")
 
 def _label_options(parser: Parser) -> None:
     add = parser.add_argument_group("labels").add_argument
-    add("--labels", type=Path, action="append", metavar="FILE", help="a label file or folder; repeat it, and later ones win")
+    add(
+        "--labels",
+        type=Path,
+        action="append",
+        metavar="FILE",
+        help="a label file or folder; repeat it, and later ones win",
+    )
     add("--attribute", action="append", metavar="COL", help="a column of attributes, for phrases; may repeat")
     add("--object", metavar="COL", help="the column of objects, for phrases")
     add("--id-column", metavar="COL", help="the column that names the images")
-    add("--columns", action="append", metavar="COL[:KIND],…", help="read only these; kinds: yesno, category, tags, words")
+    add(
+        "--columns",
+        action="append",
+        metavar="COL[:KIND],…",
+        help="read only these; kinds: yesno, category, tags, words",
+    )
     add("--absent", choices=["false", "unknown"], default="false", help="what a tag that is not listed means")
     add("--single-valued", action="append", default=[], metavar="COL", help="this column's values exclude each other")
     add("--multi-valued", action="append", default=[], metavar="COL", help="this column's values may hold together")
@@ -43,7 +54,9 @@ def _label_options(parser: Parser) -> None:
 
 
 def _index_options(parser: Parser) -> None:
-    parser.add_argument("folder", type=Path, metavar="FOLDER", help="photos; or embeddings (.npy, Parquet); or an index")
+    parser.add_argument(
+        "folder", type=Path, metavar="FOLDER", help="photos; or embeddings (.npy, Parquet); or an index"
+    )
     add = parser.add_argument_group("index").add_argument
     add("--index", type=Path, metavar="DIR", help="where to keep the index (default: the user's cache)")
     add("--backbone", metavar="NAME", help="dinov2-small, resnet18, siglip, or the folder of a tuned one")
@@ -59,7 +72,11 @@ def _fit_options(parser: Parser) -> None:
     add("--method", choices=["exact", "neural", "independent"], help="default: the model's, else exact")
     add("--composer", choices=["gated", "mlp", "paper"], default="gated")
     add("--operators", choices=["residual", "paper"], default="residual")
-    add("--adapter", action=argparse.BooleanOptionalAction, help="demand or forbid an adapter (default: as validation shows)")
+    add(
+        "--adapter",
+        action=argparse.BooleanOptionalAction,
+        help="demand or forbid an adapter (default: as validation shows)",
+    )
     add("--word-vectors", metavar="FILE", help="a GloVe file, or 'text', to start the objects from")
     add("--antonyms", type=Path, metavar="FILE", help="two opposite attributes on each line")
     add("--seed", type=_count, default=0)
@@ -69,14 +86,21 @@ def _selection_options(parser: Parser) -> None:
     add = parser.add_argument_group("selection").add_argument
     cut = parser.add_mutually_exclusive_group().add_argument
     cut("--min-probability", type=_share, metavar="P", help="count as a match from this probability up")
-    cut("--precision", type=_share, metavar="P", help="choose that threshold, on held-out labels, to reach this precision")
+    cut(
+        "--precision",
+        type=_share,
+        metavar="P",
+        help="choose that threshold, on held-out labels, to reach this precision",
+    )
     add("--only", type=Path, metavar="IDS", help="a file of the ids to consider")
     add("--exclude", type=Path, metavar="IDS", help="a file of ids to pass over")
     add("--unlabelled", action="store_true", help="pass over the labelled images")
 
 
 def build_parser() -> Parser:
-    parser = Parser(prog="visualgebra", description="Turn a query such as 'leather boots AND NOT ankle' into an image classifier.")
+    parser = Parser(
+        prog="visualgebra", description="Turn a query such as 'leather boots AND NOT ankle' into an image classifier."
+    )
     parser.add_argument("--version", action="version", version=f"visualgebra {__version__}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     fitted = (_index_options, _label_options, _fit_options)
@@ -120,7 +144,12 @@ def build_parser() -> Parser:
     add("--complexity", action="store_true", help="instead, accuracy and time of each method as random queries grow")
     add("--count", type=_count, default=100, help="with --complexity: queries of each size")
     add("--format", choices=tables, default="table")
-    add("--plot", type=Path, metavar="FILE", help="write precision-recall curves, or the complexity plot (.png, .svg, .pdf)")
+    add(
+        "--plot",
+        type=Path,
+        metavar="FILE",
+        help="write precision-recall curves, or the complexity plot (.png, .svg, .pdf)",
+    )
     add("--html", type=Path, metavar="FILE", help="write galleries of true and false positives and negatives")
 
     add = command("suggest", "judging", "write a label file of the images that would help a query most", *fitted)
@@ -134,7 +163,12 @@ def build_parser() -> Parser:
     add("--out", "-o", type=Path, required=True, metavar="DIR")
     add("--query-only", action="store_true", help="leave out the image vectors, which serve every query of one model")
 
-    add = command("equiv", "logic", "exit 0 if two queries mean the same, else 1 with a case that tells them apart", _label_options)
+    add = command(
+        "equiv",
+        "logic",
+        "exit 0 if two queries mean the same, else 1 with a case that tells them apart",
+        _label_options,
+    )
     add("first", metavar="A")
     add("second", metavar="B")
 

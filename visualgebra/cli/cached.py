@@ -26,7 +26,14 @@ class CachedAlgebra(Algebra):
 
     def _key(self, index: Index, labels: Labels | None) -> str:
         operators = to_json(Operators.of(self.operators))
-        parts: list[Any] = [TRAINING_VERSION, asdict(index.fingerprint), operators, self.adapter, self.primitives, self.seed]
+        parts: list[Any] = [
+            TRAINING_VERSION,
+            asdict(index.fingerprint),
+            operators,
+            self.adapter,
+            self.primitives,
+            self.seed,
+        ]
         parts.append(self.composer and to_json(Composer.of(self.composer)))
         if operators["word_vectors"] not in (None, "text"):
             status = Path(operators["word_vectors"]).stat()

@@ -30,7 +30,9 @@ def demo(arguments: Namespace) -> None:
     out.mkdir(parents=True, exist_ok=True)
     (out / ".visualgebra-demo").touch()
     draw_objects(out, count=arguments.count)
-    labels, truth = (Labels.read(out / name, attribute="texture", object="object") for name in ("labels.csv", "truth.csv"))
+    labels, truth = (
+        Labels.read(out / name, attribute="texture", object="object") for name in ("labels.csv", "truth.csv")
+    )
     never = " or ".join(" ".join(pair) for pair in NEVER_LABELLED)
     log.info("drew %d images in %s and labelled %d of them, with no %s", len(truth), out, len(labels), never)
     index = Index.build(out / "photos", backbone=arguments.backbone, progress=not arguments.quiet)

@@ -22,7 +22,9 @@ def evaluate(arguments: Namespace) -> None:
         from visualgebra.evaluation.comparison import complexity_study, plot_complexity
 
         settings = workspace.algebra if arguments.model else workspace.unfitted()
-        table = complexity_study(workspace.index, workspace.labels, algebra=settings, count=arguments.count, seed=arguments.seed)
+        table = complexity_study(
+            workspace.index, workspace.labels, algebra=settings, count=arguments.count, seed=arguments.seed
+        )
         if arguments.plot:
             plot_complexity(table, arguments.plot)
         write_rows(arguments.format, list(table.columns), table.itertuples(index=False, name=None))
@@ -55,7 +57,9 @@ def suggest(arguments: Namespace) -> None:
     else:
         write_csv(sys.stdout, header, rows)
     if arguments.html:
-        classifier, chosen = algebra.compile(arguments.queries[0]), index.rows(list(dict.fromkeys(wanted["id"])))
+        classifier, chosen = (algebra.compile(arguments.queries[0]), index.rows(list(dict.fromkeys(wanted["id"]))))
         probabilities = classifier.predict_proba(np.asarray(index.embeddings[chosen]))[:, 1]
-        classifier.results(index, chosen, probabilities, notes=["The images to label, the most useful first."]).to_html(arguments.html)
+        classifier.results(index, chosen, probabilities, notes=["The images to label, the most useful first."]).to_html(
+            arguments.html
+        )
     log.info("fill in the value column with 1 or 0, leave it empty where unsure, and add the file with --labels")

@@ -36,7 +36,11 @@ def equiv(arguments: Namespace) -> int:
     print("not equivalent. Where")
     for atom in atoms(first, second):
         print(printable(f"  {atom} is {str(values[atom.name]).lower()}"))
-    print("the first is true and the second false." if first.evaluate(values) else "the first is false and the second true.")
+    print(
+        "the first is true and the second false."
+        if first.evaluate(values)
+        else "the first is false and the second true."
+    )
     return 1
 
 

@@ -73,7 +73,11 @@ def run() -> NoReturn:
     gc.set_threshold(100_000)  # importing torch makes a million objects, and none is garbage
     if hasattr(sys.stdout, "reconfigure"):
         # A pipe gets UTF-8 and a file name's own bytes; a terminal gets whatever it can show.
-        options = {"errors": "backslashreplace"} if sys.stdout.isatty() else {"encoding": "utf-8", "errors": "surrogateescape"}
+        options = (
+            {"errors": "backslashreplace"}
+            if sys.stdout.isatty()
+            else {"encoding": "utf-8", "errors": "surrogateescape"}
+        )
         sys.stdout.reconfigure(**options)
     status = main()
     gc.freeze()  # nor need they be collected on the way out

@@ -42,7 +42,11 @@ class Workspace:
         source = self.arguments.folder
         if source.is_file() or source.suffix.lower() in (".npy", ".parquet"):
             return "embeddings"
-        if source.is_dir() and (store.holds(source, "index") or parquet_shards(source)) and not list_images(source).files:
+        if (
+            source.is_dir()
+            and (store.holds(source, "index") or parquet_shards(source))
+            and not list_images(source).files
+        ):
             return "index" if store.holds(source, "index") else "embeddings"
         return "photos"
 
@@ -80,7 +84,11 @@ class Workspace:
         for recent in recent_backbones(arguments.folder):
             if recent.name in backbones.NAMED and (recent.reads_text or not self.needs_text):
                 return str(recent.name), " (of this folder's last index)"
-        return (backbones.TEXT_BACKBONE, " (there are no labels)") if self.needs_text else (backbones.DEFAULT, " (the default)")
+        return (
+            (backbones.TEXT_BACKBONE, " (there are no labels)")
+            if self.needs_text
+            else (backbones.DEFAULT, " (the default)")
+        )
 
     @cached_property
     def index(self) -> Index:

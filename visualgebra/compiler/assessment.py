@@ -106,11 +106,18 @@ class Evaluation:
             probabilities, (rate, threshold) = sigmoid(self.logits[:, at]), self._curve(at).equal_error
             for accepted in (True, False):
                 for right in (True, False):
-                    members = np.flatnonzero(((probabilities >= threshold) == accepted) & (self.truth[:, at] == (accepted == right)))
+                    members = np.flatnonzero(
+                        ((probabilities >= threshold) == accepted) & (self.truth[:, at] == (accepted == right))
+                    )
                     surest = members[np.argsort(probabilities[members] * (-1 if accepted else 1))][:k]
-                    cards = [Card(self.ids[r], self.folder and self.folder / self.ids[r], probabilities[r], {}) for r in surest]
-                    title = f"{self.names[at]}: {'true' if right else 'false'} {'positives' if accepted else 'negatives'}"
-                    note = f"{len(members):,} images, at the threshold {threshold:.3f}, where the equal error rate is {rate:.1%}."
+                    cards = [
+                        Card(self.ids[r], self.folder and self.folder / self.ids[r], probabilities[r], {})
+                        for r in surest
+                    ]
+                    title = (
+                        f"{self.names[at]}: {'true' if right else 'false'} {'positives' if accepted else 'negatives'}"
+                    )
+                    note = f"{len(members):,} images at the threshold {threshold:.3f} (equal error rate {rate:.1%})."
                     sections.append(Section(title, cards, [note]))
         write_gallery(Path(path), sections)
 

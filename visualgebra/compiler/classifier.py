@@ -72,7 +72,9 @@ class Classifier:
 
     @cached_property
     def _parts(self) -> list[ast.Atom]:
-        return ast.atoms(*(part for atom in ast.atoms(self.query) for part in self.model.vocabulary.theory.lineage(atom)))
+        return ast.atoms(
+            *(part for atom in ast.atoms(self.query) for part in self.model.vocabulary.theory.lineage(atom))
+        )
 
     @property
     def calibrated(self) -> bool:
@@ -89,7 +91,9 @@ class Classifier:
             if isinstance(part, ast.Phrase) and self.model.examples_of(part) == 0
         ]
         if caveats := [caveat for part in self._parts if (caveat := self.model.leaf(part).caveat)]:
-            notes.append(f"the probabilities are uncalibrated until there are labels: {shorten('; '.join(caveats), 400)}")
+            notes.append(
+                f"the probabilities are uncalibrated until there are labels: {shorten('; '.join(caveats), 400)}"
+            )
         return notes
 
     @cached_property
@@ -178,7 +182,9 @@ class Classifier:
         lines = [Line(depth, label(node), p) for (depth, node), p in zip(nodes, probabilities, strict=True)]
         notes = self.notes + [f"only the first {_SHOWN_NODES} nodes are shown"] * bool(stack)
         notes += ["the query can never hold"] * self._impossible
-        return Explanation.of(shorten(str(self.query), 2000), self._normal_form(), self.method, lines, notes, image, path)
+        return Explanation.of(
+            shorten(str(self.query), 2000), self._normal_form(), self.method, lines, notes, image, path
+        )
 
     def _normal_form(self) -> str:
         """The smaller of the CNF and the DNF."""

@@ -46,7 +46,9 @@ def _atoms(model: Model) -> tuple[list[Atom], np.ndarray]:
         for attribute, target in model.gates.counts.nonzero().tolist():
             words = terms[model.layout.attributes[attribute]].name, terms[model.layout.objects[target]].name
             weighted.append((Phrase(*words), float(model.gates.counts[attribute, target]) / 2))
-    if model.text is not None and len(terms) < len(EVERYDAY_WORDS):  # the module belongs to no concept, so any will teach it
+    if model.text is not None and len(terms) < len(
+        EVERYDAY_WORDS
+    ):  # the module belongs to no concept, so any will teach it
         weighted += [(Concept(word), 10) for word in EVERYDAY_WORDS if not model.vocabulary.lookup(word)]
     weights = np.sqrt([weight for _, weight in weighted])
     return [atom for atom, _ in weighted], weights / weights.sum()
@@ -58,7 +60,9 @@ def sample_expressions(model: Model, count: int, rng: np.random.Generator) -> li
     return [random_tree([ast.signed(atoms[at], rng.random() > 0.25) for at in chosen], rng) for chosen in drawn]
 
 
-def make_lessons(model: Model, settings: Composer, expressions: Sequence[Expression]) -> tuple[Lessons, list[Expression]]:
+def make_lessons(
+    model: Model, settings: Composer, expressions: Sequence[Expression]
+) -> tuple[Lessons, list[Expression]]:
     """The plans of those expressions that need composing, with no targets yet, and what each plan computes."""
     plans, meanings = [], []
     for bound in expressions:

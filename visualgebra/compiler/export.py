@@ -27,13 +27,18 @@ def export(classifier: Classifier, index: Index | None, folder: Path) -> None:
         "width": weights.shape[1],
         "backbone": asdict(model.fingerprint),
     }
-    files = {"query.npy": store.rows_writer([weights], weights.shape, np.float32), "query.json": store.json_writer(about, 1)}
+    files = {
+        "query.npy": store.rows_writer([weights], weights.shape, np.float32),
+        "query.json": store.json_writer(about, 1),
+    }
     if index is not None:
         vectors = transform(model, embeddings_of(index, model))
         files["vectors.npy"] = store.rows_writer(vectors, (len(index), weights.shape[1]), np.float32)
         files["ids.json"] = store.json_writer(index.ids)
     if not (folder / "query.json").exists() and (taken := [name for name in files if (folder / name).exists()]):
-        raise StoreError(f"{folder / taken[0]} is not from an earlier export and would be overwritten: use another folder")
+        raise StoreError(
+            f"{folder / taken[0]} is not from an earlier export and would be overwritten: use another folder"
+        )
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for name, writer in files.items():

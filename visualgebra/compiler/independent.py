@@ -34,7 +34,9 @@ def compile_independent(bound: Expression, model: Model) -> Formula:
             chances = [
                 formula.sum_of([(chances[n], stays[n]), (chances[n - 1] if n else ZERO, true)]) for n in range(top + 1)
             ]
-        inside, outside = ([(c, ONE) for n, c in enumerate(chances) if (low <= n <= high) == side] for side in (True, False))
+        inside, outside = (
+            [(c, ONE) for n, c in enumerate(chances) if (low <= n <= high) == side] for side in (True, False)
+        )
         return formula.sum_of(inside), formula.sum_of(outside)
 
     def visit(node: Expression, below: list[Both]) -> Both:

@@ -62,7 +62,9 @@ def form_of(bound: Expression, theory: Theory, settings: Composer) -> tuple[Expr
 def leaf_vectors(atoms: Sequence[Atom], model: Model) -> Tensor:
     """With SVM primitives, the network takes the SVMs' own weights, as in the paper."""
     rows = [model.row(atom.name) if model.report.get("svm") else None for atom in atoms]
-    return torch.stack([model.leaf(a).vector if row is None else model.raw[row] for a, row in zip(atoms, rows, strict=True)])
+    return torch.stack(
+        [model.leaf(a).vector if row is None else model.raw[row] for a, row in zip(atoms, rows, strict=True)]
+    )
 
 
 def _has_both_signs(form: Expression) -> bool:

@@ -29,7 +29,9 @@ def allowed_rows(index: Index, only: Iterable[str] | None, exclude: Iterable[str
         ids = list(dict.fromkeys([listed] if isinstance(listed, str) else map(str, listed)))
         rows = match_ids(ids, index.ids)
         if name == "only" and ids and (rows < 0).all():
-            raise DataError(f"no id to keep is in the index: {ids[0]!r} against ids like {next(iter(index.ids), None)!r}")
+            raise DataError(
+                f"no id to keep is in the index: {ids[0]!r} against ids like {next(iter(index.ids), None)!r}"
+            )
         if (rows < 0).any():
             warn(f"{(rows < 0).sum():,} of the ids for '{name}' are not in the index, such as {ids[rows.argmin()]!r}")
         allowed[rows[rows >= 0]] = name == "only"
@@ -47,7 +49,9 @@ def score_index(model: Model, programs: Sequence[Program], x: object) -> np.ndar
     return logits
 
 
-def _screen(model: Model, program: Program, index: Index, k: int | None, floor: float, allowed: np.ndarray | None) -> np.ndarray:
+def _screen(
+    model: Model, program: Program, index: Index, k: int | None, floor: float, allowed: np.ndarray | None
+) -> np.ndarray:
     rows, scores = [np.empty(0, np.int64)], [np.empty(0, np.float32)]
     held = 0
 
@@ -73,7 +77,12 @@ def _screen(model: Model, program: Program, index: Index, k: int | None, floor: 
 
 
 def rank(
-    model: Model, program: Program, index: Index, k: int | None, min_probability: float | None, allowed: np.ndarray | None
+    model: Model,
+    program: Program,
+    index: Index,
+    k: int | None,
+    min_probability: float | None,
+    allowed: np.ndarray | None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Rows and probabilities, best first, ties by id.
 

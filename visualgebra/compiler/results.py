@@ -56,7 +56,12 @@ class Results:
         """The record that a gallery is drawn from."""
         details = self._details(limit)
         cards = [
-            Card(name, self._folder and self._folder / name, float(self.probabilities[at]), {key: float(p[at]) for key, p in details.items()})
+            Card(
+                name,
+                self._folder and self._folder / name,
+                float(self.probabilities[at]),
+                {key: float(p[at]) for key, p in details.items()},
+            )
             for at, name in enumerate(self.ids[:limit])
         ]
         cut = [f"The first {limit:,} of {len(self):,} results."] if len(self) > limit else []

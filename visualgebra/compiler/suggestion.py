@@ -69,7 +69,9 @@ def suggest(
         labels, labelled, _ = labels.meet(index.ids)
         rows = np.concatenate([pool, np.setdiff1d(labelled, pool)[:_POOL]])
         facts = dict(zip(labels.vocabulary.by_key, labels.facts, strict=True))
-        known = np.stack([np.isin(rows, labelled[facts[key].known] if key in facts else []) for key in map(name_key, names)])
+        known = np.stack(
+            [np.isin(rows, labelled[facts[key].known] if key in facts else []) for key in map(name_key, names)]
+        )
     features = model.encoder(view(embeddings[rows]).to(model.device).float())[:, : embeddings.shape[1]].cpu()
     axes = torch.linalg.eigh(features.T @ features)[1][:, -_AXES:]
     inputs = torch.nn.functional.pad(features @ axes, (0, 1), value=10.0)
@@ -81,7 +83,9 @@ def suggest(
     return [(index.ids[pool[image]], spelled[concept]) for image, concepts in picks for concept in concepts]
 
 
-def _greedy(inputs: Tensor, curvature: Tensor, stakes: Tensor, known: Tensor, count: int) -> list[tuple[int, list[int]]]:
+def _greedy(
+    inputs: Tensor, curvature: Tensor, stakes: Tensor, known: Tensor, count: int
+) -> list[tuple[int, list[int]]]:
     """All but `inputs` are concepts × images. Only the first images, those in `stakes`, may be chosen."""
     size = stakes.shape[1]
     pool, identity = inputs[:size], torch.eye(inputs.shape[1])
@@ -89,7 +93,8 @@ def _greedy(inputs: Tensor, curvature: Tensor, stakes: Tensor, known: Tensor, co
     costs = torch.stack([pool.T * weight @ pool for weight in stakes])
     variance = torch.stack([(pool @ each * pool).sum(1) for each in covariance])
     benefit = torch.stack([(pool @ each * pool).sum(1) for each in covariance @ costs @ covariance])
-    curvature, open_cells, picks = curvature[:, :size], ~known[:, :size], []
+    curvature, open_cells = curvature[:, :size], ~known[:, :size]
+    picks: list[tuple[int, list[int]]] = []
     while len(picks) < count and open_cells.any():
         gains = (curvature * benefit.clamp_min(1e-20) / (1 + curvature * variance)) * open_cells
         image = int(gains.sum(0).argmax())

@@ -42,7 +42,9 @@ def compile_rules(rules: Rules, compile: Callable[[Query], T]) -> dict[str, T]:
         for number, line in read_lines(Path(rules)):
             if not line.startswith("#"):
                 parts = re.fullmatch(r"([^:]+):(?!:)\s*(.*)", line)
-                entries.append((f"{rules}, line {number}", parts[1].strip() if parts else "", parts[2] if parts else line))
+                entries.append(
+                    (f"{rules}, line {number}", parts[1].strip() if parts else "", parts[2] if parts else line)
+                )
     named: dict[str, Expression] = {}
     compiled: dict[str, T] = {}
     for place, name, query in entries:
@@ -60,6 +62,8 @@ def compile_rules(rules: Rules, compile: Callable[[Query], T]) -> dict[str, T]:
             # Rules that build on this one are checked for their own mistakes, not blamed for this one.
             named.setdefault(loose(name), as_expression("TRUE"))
     if problems or not entries:
-        count = f"{len(problems)} of the {len(entries)} queries cannot run:\n" if entries else "there are no queries to tag"
+        count = (
+            f"{len(problems)} of the {len(entries)} queries cannot run:\n" if entries else "there are no queries to tag"
+        )
         raise QueryError(count + "\n".join(problems))
     return compiled

@@ -47,9 +47,7 @@ class Fingerprint:
         """Refuse embeddings from another backbone. Unnamed ones cannot be told apart beyond their width."""
         unnamed = self.name is None or other.name is None
         if self.width != other.width or (self != other and not unnamed):
-            raise BackboneError(
-                f"{ours} comes from {self}, but {theirs} from {other}: use the same backbone for both"
-            )
+            raise BackboneError(f"{ours} comes from {self}, but {theirs} from {other}: use the same backbone for both")
 
 
 @dataclass(frozen=True)
@@ -212,9 +210,7 @@ def resolve(backbone: BackboneLike) -> Backbone:
     if backbone in NAMED:
         return _Pretrained(str(backbone))
     if not store.holds(Path(backbone), "backbone"):
-        raise BackboneError(
-            f"unknown backbone {str(backbone)!r}: use {', '.join(NAMED)}, or the folder of a tuned one"
-        )
+        raise BackboneError(f"unknown backbone {str(backbone)!r}: use {', '.join(NAMED)}, or the folder of a tuned one")
     manifest = store.read_manifest(Path(backbone), "backbone")
     tuned = _Pretrained(manifest["base"], Path(backbone).resolve())
     tuned.fingerprint = Fingerprint(**manifest["fingerprint"])

@@ -19,7 +19,9 @@ _HEADER = ("image", "object", "texture", "colour", "cracked", "outlined")
 
 def _corners(shape: str, rng: np.random.Generator) -> list[tuple[float, float]]:
     sides = {"ball": 60, "box": 4, "star": 10, "cone": 3}[shape]
-    angles = np.arange(sides) * 2 * np.pi / sides - np.pi / 2 + (np.pi / 4 if shape == "box" else 0) + rng.normal(0, 0.15)
+    angles = (
+        np.arange(sides) * 2 * np.pi / sides - np.pi / 2 + (np.pi / 4 if shape == "box" else 0) + rng.normal(0, 0.15)
+    )
     radii = rng.uniform(0.36, 0.45) * _SIDE * (np.resize([1.05, 0.55], sides) if shape == "star" else 1)
     x, y = _SIDE / 2 + rng.uniform(-10, 10, 2)
     return list(zip(x + radii * np.cos(angles), y + radii * np.sin(angles), strict=True))

@@ -165,7 +165,10 @@ class _Parquet:
         for path, start, batch in self._batches(self.columns):
             first = batch.column(0)
             if not hasattr(first, "value_lengths"):
-                yield path, as_matrix(np.stack([part.to_numpy(zero_copy_only=False) for part in batch.columns], 1), str(path))
+                yield (
+                    path,
+                    as_matrix(np.stack([part.to_numpy(zero_copy_only=False) for part in batch.columns], 1), str(path)),
+                )
                 continue
             lengths = first.value_lengths().fill_null(0).to_numpy()
             wrong = lengths != (self.width or max(1, lengths[0]))
@@ -174,7 +177,7 @@ class _Parquet:
                     f"wrong width in {path}: row {start + wrong.argmax()} (from 0) has {lengths[wrong.argmax()]} "
                     f"values, where the first has {self.width or lengths[0]}"
                 )
-            yield path, as_matrix(first.flatten().to_numpy(zero_copy_only=False).reshape(len(batch), -1), str(path))
+            yield (path, as_matrix(first.flatten().to_numpy(zero_copy_only=False).reshape(len(batch), -1), str(path)))
 
     def blocks(self, ids: Sequence[str]) -> Iterator[np.ndarray]:
         start = 0

@@ -121,10 +121,10 @@ class Index:
         """An index in memory. `folder` is where galleries find the images."""
         matrix = as_matrix(array, "the embeddings")
         names = checked_ids(ids, len(matrix), "the embeddings")
-        half = np.empty(matrix.shape, np.float16)
+        half: np.ndarray = np.empty(matrix.shape, np.float16)
         for start, block in blocks(matrix):
             half[start : start + len(block)] = to_half(block, names, start, "the embeddings")
-        fingerprint = backbones.fingerprint_of(backbone, half.shape[1])
+        fingerprint = backbones.fingerprint_of(backbone, matrix.shape[1])
         return cls(half, names, fingerprint, folder=None if folder is None else Path(folder).resolve())
 
     @classmethod

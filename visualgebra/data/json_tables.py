@@ -66,7 +66,9 @@ def read_json(path: Path, encoding: str | None) -> Table:
         elif any("annotation_id" in record for record in records):
             records = [_label_studio_min(record) for record in records]
     except (KeyError, TypeError, AttributeError) as error:
-        raise DataError(f"{path} does not follow its format: a field is missing or of the wrong type ({error})") from None
+        raise DataError(
+            f"{path} does not follow its format: a field is missing or of the wrong type ({error})"
+        ) from None
     return Table.from_records(str(path), enumerate(records, 1), unit="record", id_column=id_column)
 
 

@@ -83,7 +83,10 @@ def _read_workbook(path: Path) -> Table:
             raise DataError(f"{path} is not a readable .xlsx workbook: {error}") from None
         for sheet in (sheet for sheet in book.worksheets if sheet.sheet_state == "visible"):
             sheet.reset_dimensions()  # some programs record a size of one cell
-            if sum(sum(cell is not None for cell in row) > 1 for row in sheet.iter_rows(max_row=50, values_only=True)) > 1:
+            if (
+                sum(sum(cell is not None for cell in row) > 1 for row in sheet.iter_rows(max_row=50, values_only=True))
+                > 1
+            ):
                 grid = ([to_cell(value) for value in row] for row in sheet.iter_rows(values_only=True))
                 table = text_tables.table_from_grid(str(path), enumerate(grid, 1), unit="row")
                 if len(book.worksheets) > 1:

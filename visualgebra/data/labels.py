@@ -12,11 +12,10 @@ from typing import Any
 import numpy as np
 
 from visualgebra.data import store
-from visualgebra.data.cells import is_tag_name
-from visualgebra.data.images import is_image_name
 from visualgebra.data.label_files import read_table, table_from_frame
 from visualgebra.data.layouts import Fact, find_column, read_facts
 from visualgebra.data.matching import match_ids
+from visualgebra.data.merging import merge
 from visualgebra.data.names import loose
 from visualgebra.data.table import Table
 from visualgebra.data.vocabulary import Term, Vocabulary
@@ -123,7 +122,7 @@ class Labels:
             has = {loose(column.name) for column in table.columns}
             shared = {name: kind for name, kind in (kinds or {}).items() if loose(name) in has}
             own_id = id_column if id_column and loose(id_column) in has else None
-            ids, facts, corrected = _merge(ids, facts, *read_facts(table, own_id, shared or None, absent))
+            ids, facts, corrected = merge(ids, facts, *read_facts(table, own_id, shared or None, absent))
             if corrected:
                 table.notes.append(f"{table.source} corrects {corrected:,} earlier labels")
         if attribute is None and object is None and tables[0].roles:
@@ -157,7 +156,11 @@ class Labels:
                     name=words if uses[loose(words)] == 1 else f"{fact.column}={fact.value or 'yes'}",
                     column=fact.column,
                     value=fact.value,
-                    role="object" if fact.column == self.object else "attribute" if fact.column in self.attribute else None,
+                    role="object"
+                    if fact.column == self.object
+                    else "attribute"
+                    if fact.column in self.attribute
+                    else None,
                     single_valued=single[fact.column] and fact.value is not None,
                     positives=len(fact.positives),
                     negatives=int(np.count_nonzero(fact.known)) - len(fact.positives),
@@ -223,7 +226,9 @@ class Labels:
         rows = match_ids(wanted, self.ids)
         if (rows < 0).any():
             name = wanted[int(rows.argmin())]
-            raise DataError(f"{name!r} is selected twice" if wanted.count(name) > 1 else f"there are no labels for {name!r}")
+            raise DataError(
+                f"{name!r} is selected twice" if wanted.count(name) > 1 else f"there are no labels for {name!r}"
+            )
         return self.take(rows, wanted)
 
     def take(self, rows: np.ndarray, ids: list[str] | None = None) -> Labels:
@@ -241,7 +246,7 @@ class Labels:
 
     def join(self, other: Labels) -> Labels:
         """These labels and `other`'s, which win where the two differ."""
-        return self._with(*_merge(self.ids, self.facts, other.ids, other.facts)[:2])
+        return self._with(*merge(self.ids, self.facts, other.ids, other.facts)[:2])
 
     def _with(self, ids: list[str], facts: list[Fact]) -> Labels:
         roles: dict[str, Any] = {"attribute": self.attribute, "object": self.object}
@@ -264,44 +269,7 @@ def _is_single_valued(facts: Sequence[Fact]) -> bool:
     if len(facts) < 2 or np.bincount(np.concatenate([fact.positives for fact in facts]), minlength=1).max() > 1:
         return False
     masks = {id(fact.known): fact.known for fact in facts}.values()
-    rows = min(int(np.count_nonzero(mask)) for mask in masks)
-    shares = np.array([len(fact.positives) / max(1, np.count_nonzero(fact.known)) for fact in facts]).clip(0, 1 - 1e-9)
+    rows = int(np.logical_and.reduce(list(masks)).sum())
+    shares = np.array([len(fact.positives) / max(1, int(fact.known.sum())) for fact in facts]).clip(0, 1 - 1e-9)
     none = np.prod(1 - shares)
     return bool(rows * (1 - none - none * (shares / (1 - shares)).sum()) >= _EXPECTED_COLLISIONS)
-
-
-def _merge(
-    ids: list[str], facts: list[Fact], new_ids: list[str], new_facts: list[Fact]
-) -> tuple[list[str], list[Fact], int]:
-    """Add a later file. Each file speaks only of its own images and concepts, and the later one wins."""
-    rows = match_ids(new_ids, ids)
-    ids = list(ids)
-    for position, name in enumerate(new_ids):
-        old = ids[rows[position]] if rows[position] >= 0 else ""
-        if not old or (is_image_name(old) and is_image_name(name) and Path(old).suffix.lower() != Path(name).suffix.lower()):
-            rows[position] = len(ids)  # a.jpg and a.png are two images
-            ids.append(name)
-    masks = {id(fact.known): fact.known for fact in facts}
-    masks = {key: np.pad(mask, (0, len(ids) - len(mask))) for key, mask in masks.items()}
-    merged = [replace(fact, known=masks[id(fact.known)]) for fact in facts]
-    columns = {loose(fact.column): fact.column for fact in facts}
-    by_words = defaultdict(list)
-    for position, fact in enumerate(facts):
-        by_words[loose(fact.value or fact.column)].append(position)
-    corrected = 0
-    for new in new_facts:
-        options = by_words[loose(new.value or new.column)]
-        same = [at for at in options if loose(facts[at].column) == loose(new.column)]
-        if not same and len(options) == 1:
-            sides = (new, facts[options[0]])
-            same = options if any(side.value is None or is_tag_name(side.column) for side in sides) else []
-        truth = merged[same[0]].truth() if same else np.full(len(ids), np.nan, np.float32)
-        answers, places = new.truth()[new.known], rows[new.known]
-        corrected += int((truth[places] == 1 - answers).sum())
-        truth[places] = answers
-        state = {"positives": np.flatnonzero(truth == 1), "known": ~np.isnan(truth)}
-        if same:
-            merged[same[0]] = Fact(merged[same[0]].column, merged[same[0]].value, **state)
-        else:
-            merged.append(Fact(columns.get(loose(new.column), new.column), new.value, **state))
-    return ids, merged, corrected

@@ -171,7 +171,9 @@ def _pivot(parts: list[_Part], *, repeats: bool) -> list[_Part] | None:
                 if name := tidy_concept(str(concept.column.cells[concept.column.codes[rows[0]]])):
                     by_name.setdefault(loose(name), (name, []))[1].append(rows)
             merged = ((name, np.sort(np.concatenate(groups))) for name, groups in by_name.values())
-            return [_Part(value.column.take(rows, name), value.images[rows], value.lines[rows]) for name, rows in merged]
+            return [
+                _Part(value.column.take(rows, name), value.images[rows], value.lines[rows]) for name, rows in merged
+            ]
     return None
 
 
@@ -216,7 +218,8 @@ class _Reader:
         true, false = (self._flags(part.images[answers == code]) for code in (cells.TRUE, cells.FALSE))
         if (true & false).any():
             same = part.images == (true & false).argmax()
-            raise self._contradiction(part, *(int((same & (answers == code)).argmax()) for code in (cells.TRUE, cells.FALSE)))
+            yes, no = (int((same & (answers == code)).argmax()) for code in (cells.TRUE, cells.FALSE))
+            raise self._contradiction(part, yes, no)
         column, _, value = (text.strip() for text in name.partition("="))
         one_hot = bool(column and value)
         return Fact(column if one_hot else name, value if one_hot else None, np.flatnonzero(true), true | false)

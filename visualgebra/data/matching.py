@@ -38,7 +38,12 @@ def match_ids(wanted: Sequence[str], present: Sequence[str]) -> np.ndarray:
         if name in positions:
             rows[positions[name]] = row
     del positions
-    stages: tuple[tuple[Callable[[str], str], bool], ...] = ((_nfc, True), (_nfc, False), (_folded, False), (_stem, False))
+    stages: tuple[tuple[Callable[[str], str], bool], ...] = (
+        (_nfc, True),
+        (_nfc, False),
+        (_folded, False),
+        (_stem, False),
+    )
     for spell, whole in stages:
         if (rows < 0).any():
             _match_unique(wanted, present, rows, spell, whole=whole)

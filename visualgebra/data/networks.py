@@ -24,9 +24,7 @@ def download(repository: str, revision: str) -> Path:
     for offline in (True, False):
         try:
             folder = Path(
-                snapshot_download(
-                    repository, revision=revision, allow_patterns=patterns, local_files_only=offline
-                )
+                snapshot_download(repository, revision=revision, allow_patterns=patterns, local_files_only=offline)
             )
         except Exception as error:  # the hub client and its HTTP library share no base class
             failure = type(error).__name__
@@ -91,11 +89,7 @@ class SiglipText:
     def __call__(self, texts: Sequence[str]) -> np.ndarray:
         # The model was trained on lower-case text padded to 64 tokens, and reads the last position.
         tokens = self.tokenizer(
-            [text.lower() for text in texts],
-            padding="max_length",
-            max_length=64,
-            truncation=True,
-            return_tensors="pt",
+            [text.lower() for text in texts], padding="max_length", max_length=64, truncation=True, return_tensors="pt"
         )["input_ids"]
         vectors = torch.cat([self.model(input_ids=batch).pooler_output for batch in tokens.split(32)])
         return nn.functional.normalize(vectors, dim=1).numpy()

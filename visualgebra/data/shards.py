@@ -44,7 +44,7 @@ def read_shard(path: Path) -> Shard | None:
 class ShardWriter:
     """Embeds images of `folder` into `pending`. The network loads when the first image has decoded."""
 
-    def __init__(self, folder: Path, pending: Path, backbone: Backbone, device: str | torch.device | None):
+    def __init__(self, folder: Path, pending: Path, backbone: Backbone, device: str | torch.device | None) -> None:
         self.folder, self.pending, self.backbone, self.device = folder, pending, backbone, device
 
     @cached_property

@@ -43,7 +43,9 @@ class Term:
 class Vocabulary:
     """`open_words` lets any word be a concept; `open_object` says which others may be the object of a phrase."""
 
-    def __init__(self, terms: Sequence[Term], *, open_words: bool = False, open_object: Callable[[str], bool] | None = None) -> None:
+    def __init__(
+        self, terms: Sequence[Term], *, open_words: bool = False, open_object: Callable[[str], bool] | None = None
+    ) -> None:
         self.terms = list(terms)
         self.open_words = open_words
         self.open_object = open_object
@@ -161,7 +163,9 @@ class Vocabulary:
             raise QueryError(self._unknown(head.name, head.name))
         apart = [term for term in leading if term not in applied]
         for term in apart:
-            cause = f"{quote(term.name)} has no operator" if head.role == "object" else f"{quote(head.name)} is no object"
+            cause = (
+                f"{quote(term.name)} has no operator" if head.role == "object" else f"{quote(head.name)} is no object"
+            )
             notes[f"{cause}, so {quote(term.name)} is ANDed with {quote(head.name)}"] = None
         phrase = atom_of([term.name for term in (*dict.fromkeys(applied), head)])
         return all_of([*(Concept(term.name) for term in apart), phrase])

@@ -40,7 +40,12 @@ class Explanation(str):
         image: str | None,
         path: Path | None,
     ) -> Explanation:
-        facts = [("query", query), ("normal form", normal_form), ("method", method), *(("note", note) for note in notes)]
+        facts = [
+            ("query", query),
+            ("normal form", normal_form),
+            ("method", method),
+            *(("note", note) for note in notes),
+        ]
         text = [f"{name + ':':13}{value}" for name, value in [*facts, *[("image", image)] * bool(image)]]
         for line in lines:
             probability = "" if line.probability is None else f"{line.probability:.3f}  "

@@ -22,10 +22,14 @@ def fit_report(model: Model) -> str:
     for term in model.layout.terms:
         columns.setdefault(str(term.column) if term.value else "yes/no", []).append(term)
     for column, terms in columns.items():
-        kinds = ", ".join(filter(None, [terms[0].value and terms[0].role, terms[0].single_valued and "single-valued"]))
+        kinds = ", ".join(filter(None, [terms[0].value and terms[0].role, "single-valued" * terms[0].single_valued]))
         counts = ", ".join(f"{term.words} {term.positives:,}/{term.positives + term.negatives:,}" for term in terms)
         lines.append(f"{column}{f' ({kinds})' * bool(kinds)}: {counts}")
-    if rare := [f"{term.name} {term.positives}/{term.positives + term.negatives:,}" for term in model.terms if term.problem]:
+    if rare := [
+        f"{term.name} {term.positives}/{term.positives + term.negatives:,}" for term in model.terms if term.problem
+    ]:
         lines.append(f"too few examples to learn (each needs {MIN_EXAMPLES} positive and negative): {', '.join(rare)}")
-    lines.append("the primitives use an adapter" if model.encoder.hidden else "the primitives are linear in the embeddings")
+    lines.append(
+        "the primitives use an adapter" if model.encoder.hidden else "the primitives are linear in the embeddings"
+    )
     return "\n".join(lines)

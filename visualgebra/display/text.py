@@ -31,7 +31,8 @@ def format_table(header: Sequence[str], rows: Sequence[Row]) -> str:
     is_text = [isinstance(value, str) for value in (rows[0] if rows else header)]
     return "\n".join(
         "  ".join(
-            cell.ljust(width) if left else cell.rjust(width) for cell, width, left in zip(row, widths, is_text, strict=True)
+            cell.ljust(width) if left else cell.rjust(width)
+            for cell, width, left in zip(row, widths, is_text, strict=True)
         ).rstrip()
         for row in cells
     )

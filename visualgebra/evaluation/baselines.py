@@ -57,7 +57,9 @@ class Supervised:
     It reads each query's own labels, so on an unknown expression it is a reference and not a rival.
     """
 
-    def fit(self, index: Index, labels: Labels, *, expressions: Sequence[Query], validation: Sequence[str]) -> Supervised:
+    def fit(
+        self, index: Index, labels: Labels, *, expressions: Sequence[Query], validation: Sequence[str]
+    ) -> Supervised:
         self.labels_, rows, _ = labels.meet(index.ids)
         embeddings = to_tensor(index.embeddings[rows], _CPU)
         self.encoder_ = Encoder.standardising(embeddings)
@@ -106,7 +108,9 @@ class TunedComposer:
     def __init__(self, candidates: Sequence[Composer], *, seed: int = 0) -> None:
         self.candidates, self.seed = candidates, seed
 
-    def fit(self, index: Index, labels: Labels, *, expressions: Sequence[Query], validation: Sequence[str]) -> TunedComposer:
+    def fit(
+        self, index: Index, labels: Labels, *, expressions: Sequence[Query], validation: Sequence[str]
+    ) -> TunedComposer:
         base = independent(seed=self.seed).fit(index, labels, validation=validation)
         self.algebra_ = best_composer(base, self.candidates, index, labels, expressions, validation)
         return self
@@ -125,8 +129,14 @@ def best_composer(
 ) -> Algebra:
     """`base` with the candidate that has the best pooled MAP for known expressions on validation images."""
     images, truth = index.select(validation), truth_table(labels.select(validation), _some(expressions))
-    fitted = (base.fit_composer(index, labels, composer=each, expressions=expressions, validation=validation) for each in candidates)
-    return max(fitted, key=lambda each: average_precision(truth, each.decision_function(images, _some(expressions), method="neural")))
+    fitted = (
+        base.fit_composer(index, labels, composer=each, expressions=expressions, validation=validation)
+        for each in candidates
+    )
+    return max(
+        fitted,
+        key=lambda each: average_precision(truth, each.decision_function(images, _some(expressions), method="neural")),
+    )
 
 
 def redwine_composer(**changes: Any) -> Composer:

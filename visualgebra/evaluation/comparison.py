@@ -52,8 +52,14 @@ def compare(
     rng = np.random.default_rng(seed)
     split = Split.of(index, labels, rng)
     known = mixed_depths(split.known, _TRAINING_EXPRESSIONS, rng, forms=FORMS)
-    queries = [q for c in (1, 2) for form in FORMS for q in normal_forms(split.unknown, c, max(1, count // 4), rng, form=form)]
-    named = algebras if isinstance(algebras, Mapping) else {f"{n}: {each.method}": each for n, each in enumerate(algebras, 1)}
+    queries = [
+        q for c in (1, 2) for form in FORMS for q in normal_forms(split.unknown, c, max(1, count // 4), rng, form=form)
+    ]
+    named = (
+        algebras
+        if isinstance(algebras, Mapping)
+        else {f"{n}: {each.method}": each for n, each in enumerate(algebras, 1)}
+    )
     methods: dict[str, Method] = {name: copy.copy(each) for name, each in named.items()}
     makers = rivals.standard(seed)
     for name in makers if baselines is True else baselines or ():
@@ -65,11 +71,19 @@ def compare(
         with warnings.catch_warnings(action="ignore", category=VisualgebraWarning):
             method.fit(index, split.labels, expressions=known, validation=split.validation)
             took = time.perf_counter() - start
-            rows.append({"method": name, **pooled_metrics(truth, method.decision_function(split.test, queries)), "fit_seconds": took})
+            rows.append(
+                {
+                    "method": name,
+                    **pooled_metrics(truth, method.decision_function(split.test, queries)),
+                    "fit_seconds": took,
+                }
+            )
     return pd.DataFrame(rows).set_index("method")
 
 
-def measure(algebra: Algebra, method: str, queries: Sequence[Expression], images: Index, truth: np.ndarray) -> dict[str, float]:
+def measure(
+    algebra: Algebra, method: str, queries: Sequence[Expression], images: Index, truth: np.ndarray
+) -> dict[str, float]:
     """The papers' metrics, and the time to compile each query and to score the images with it in one batch."""
     start = time.perf_counter()
     with warnings.catch_warnings(action="ignore", category=VisualgebraWarning):  # random queries are often not linear
@@ -104,14 +118,18 @@ def complexity_study(
     rng = np.random.default_rng(seed)
     split = Split.of(index, labels, rng)
     known = mixed_depths(split.known, _TRAINING_EXPRESSIONS, rng, forms=forms)
-    fitted = copy.copy(algebra or Algebra(seed=seed)).fit(index, split.labels, expressions=known, validation=split.validation)
+    fitted = copy.copy(algebra or Algebra(seed=seed)).fit(
+        index, split.labels, expressions=known, validation=split.validation
+    )
     rows = []
     for form in forms:
         for c in complexities:
             queries = normal_forms(split.unknown, c, count, rng, form=form)
             truth = truth_table(split.truth, queries)
             case = {"form": form, "c": c, "chance": float(np.nanmean(truth))}
-            rows += [case | {"method": method} | measure(fitted, method, queries, split.test, truth) for method in methods]
+            rows += [
+                case | {"method": method} | measure(fitted, method, queries, split.test, truth) for method in methods
+            ]
     return pd.DataFrame(rows)
 
 

@@ -135,7 +135,9 @@ def visprod_nn(
         data.train([network], loss, scores, checkpoint, rate=rate, epochs=epochs, batch=256)
 
 
-def analogous_attr(images: PairImages, seed: int, checkpoint: Checkpoint, *, penalty: float = 3000.0, rank: int = 30) -> None:
+def analogous_attr(
+    images: PairImages, seed: int, checkpoint: Checkpoint, *, penalty: float = 3000.0, rank: int = 30
+) -> None:
     """An SVM for each seen pair, and for the rest a low-rank completion of the attribute × object × weight tensor.
 
     The factors are the most probable ones under Gaussian priors, where the original samples them. The stages
@@ -155,7 +157,9 @@ def analogous_attr(images: PairImages, seed: int, checkpoint: Checkpoint, *, pen
         for stage, prior in enumerate((0.1, 0.03, 0.01, 0.003)):
 
             def loss(prior: float = prior) -> Tensor:
-                return (completed(data.seen) - wanted).square().sum() + prior * (words.square().sum() + weights.square().sum())
+                return (completed(data.seen) - wanted).square().sum() + prior * (
+                    words.square().sum() + weights.square().sum()
+                )
 
             minimise(loss, [words, weights], iterations=200)
             vectors = (completed(data.everything).detach() * size + centre).index_copy(0, data.seen, known)
@@ -189,7 +193,13 @@ def redwine(images: PairImages, seed: int, checkpoint: Checkpoint, *, rate: floa
 
 
 def label_embed(
-    images: PairImages, seed: int, checkpoint: Checkpoint, *, word_vectors: str | Path, rate: float = 1e-3, epochs: int = 15
+    images: PairImages,
+    seed: int,
+    checkpoint: Checkpoint,
+    *,
+    word_vectors: str | Path,
+    rate: float = 1e-3,
+    epochs: int = 15,
 ) -> None:
     """`redwine`, from word vectors."""
     data = _Data(images)
@@ -198,7 +208,13 @@ def label_embed(
 
 
 def label_embed_plus(
-    images: PairImages, seed: int, checkpoint: Checkpoint, *, word_vectors: str | Path, rate: float = 1e-3, epochs: int = 20
+    images: PairImages,
+    seed: int,
+    checkpoint: Checkpoint,
+    *,
+    word_vectors: str | Path,
+    rate: float = 1e-3,
+    epochs: int = 20,
 ) -> None:
     """Trainable word vectors, a network from two of them to a pair, an image layer, and the triplet loss."""
     data = _Data(images, scale=0.3)
@@ -214,7 +230,9 @@ def label_embed_plus(
         def loss(rows: Tensor) -> Tensor:
             pairs, own = table(data.seen), data.places[rows]
             wrong = (own + torch.randint_like(own, 1, max(2, len(pairs)))) % len(pairs)
-            return triplet_margin_loss(embed(data.x[rows]).float(), pairs.index_select(0, own), pairs.index_select(0, wrong), 0.5)
+            return triplet_margin_loss(
+                embed(data.x[rows]).float(), pairs.index_select(0, own), pairs.index_select(0, wrong), 0.5
+            )
 
         def scores(x: Tensor) -> Tensor:
             return -torch.cdist(embed(x), table(data.everything))
@@ -271,7 +289,9 @@ def phrase_scorer(algebra: Algebra, images: PairImages) -> Scorer:
         result = np.full((len(embeddings), len(attributes) * len(objects)), -1e4, np.float32)
         for start in range(0, len(embeddings), 1024):
             block = embeddings[start : start + 1024]
-            result[start : start + 1024, list(phrases)] = phrase_log_probabilities(algebra.model_, list(phrases.values()), block)
+            result[start : start + 1024, list(phrases)] = phrase_log_probabilities(
+                algebra.model_, list(phrases.values()), block
+            )
         return result
 
     return scores

@@ -30,7 +30,9 @@ class PairImages:
 
     @classmethod
     def of(cls, embeddings: np.ndarray, pairs: Sequence[tuple[str, str]]) -> PairImages:
-        (attributes, first), (objects, second) = (np.unique(side, return_inverse=True) for side in zip(*pairs, strict=True))
+        (attributes, first), (objects, second) = (
+            np.unique(side, return_inverse=True) for side in zip(*pairs, strict=True)
+        )
         return cls(embeddings, first * len(objects) + second, attributes.tolist(), objects.tolist())
 
     def __len__(self) -> int:
@@ -74,7 +76,9 @@ class PairSplit:
         rows = [row for row, name in enumerate(folder.ids) if name in present and folder.splits[row] != "val"]
         if not rows:
             raise DataError(f"the index has none of the images of {folder.folder}: build it on that folder's images/")
-        images = PairImages.of(index.select(folder.ids[row] for row in rows).embeddings, [folder.pairs[row] for row in rows])
+        images = PairImages.of(
+            index.select(folder.ids[row] for row in rows).embeddings, [folder.pairs[row] for row in rows]
+        )
         train = np.array([folder.splits[row] == "train" for row in rows])
         if np.isin(images.pairs[~train], images.pairs[train]).any():
             return cls(images[train], images[~train])
@@ -117,7 +121,8 @@ def pair_metrics(split: PairSplit, scores: np.ndarray, *, bias: float = 0.0) -> 
     if novel.all() or not novel.any():
         raise DataError("the test images must show both seen and unseen pairs")
     (right_seen, top_seen), (right_unseen, top_unseen) = (
-        (pairs[scores[:, pairs].argmax(1)] == truth, scores[:, pairs].max(1).astype(np.float64)) for pairs in (seen, unseen)
+        (pairs[scores[:, pairs].argmax(1)] == truth, scores[:, pairs].max(1).astype(np.float64))
+        for pairs in (seen, unseen)
     )
     lead = top_seen - top_unseen  # an image turns to an unseen pair once the bias passes this
     turns, group = np.unique(lead, return_inverse=True)
@@ -170,16 +175,22 @@ class Tuned:
         """`pair_metrics` with no bias, as in the paper, and again as `biased_…` with the tuned one."""
         scores = scorer(split.test.embeddings)
         biased = pair_metrics(split, scores, bias=float(np.quantile(_leads(split, scorer), self.turned)))
-        return pair_metrics(split, scores) | {f"biased_{name}": biased[name] for name in ("open", "with_object", "h_mean", "seen")}
+        return pair_metrics(split, scores) | {
+            f"biased_{name}": biased[name] for name in ("open", "with_object", "h_mean", "seen")
+        }
 
 
-def tune(method: PairMethod, grid: Sequence[Mapping[str, Any]], split: PairSplit, criterion: str, patience: int = 8) -> Tuned:
+def tune(
+    method: PairMethod, grid: Sequence[Mapping[str, Any]], split: PairSplit, criterion: str, patience: int = 8
+) -> Tuned:
     """The settings, the stage of training and the bias that do best on a split made by `for_tuning`."""
     tried: list[Tuned] = []
     for settings in grid:
         run: list[Tuned] = []
 
-        def checkpoint(stage: int, scorer: Scorer, settings: Mapping[str, Any] = settings, run: list[Tuned] = run) -> bool:
+        def checkpoint(
+            stage: int, scorer: Scorer, settings: Mapping[str, Any] = settings, run: list[Tuned] = run
+        ) -> bool:
             run.append(Tuned.of(split, scorer, settings, stage))
             return bool(len(run) - np.argmax([each.validation[criterion] for each in run]) <= patience)
 

@@ -38,10 +38,14 @@ class Split:
         terms = sorted(terms, key=lambda term: -min(term.positives, term.negatives))[:_MAX_CONCEPTS]
         pairs = [(a.name, b.name) for a, b in combinations(terms, 2)]
         if len(pairs) < 3:
-            raise DataError(f"a comparison needs three concepts with {MIN_EXAMPLES} examples each in three quarters of the images")
+            raise DataError(
+                f"a comparison needs three concepts with {MIN_EXAMPLES} examples each in three quarters of the images"
+            )
         shuffled = [pairs[at] for at in rng.permutation(len(pairs))[:_MAX_PAIRS]]
         cut = max(1, len(shuffled) // 4)
-        return cls(fitting, fitting.ids[: len(fitting) // 5], index.select(truth.ids), truth, shuffled[cut:], shuffled[:cut])
+        return cls(
+            fitting, fitting.ids[: len(fitting) // 5], index.select(truth.ids), truth, shuffled[cut:], shuffled[:cut]
+        )
 
 
 def normal_forms(
@@ -56,7 +60,9 @@ def normal_forms(
     return [outer([group(pairs[at]) for at in rng.choice(len(pairs), c, replace=c > len(pairs))]) for _ in range(count)]
 
 
-def mixed_depths(pairs: Sequence[Pair], count: int, rng: np.random.Generator, *, forms: Sequence[str]) -> list[Expression]:
+def mixed_depths(
+    pairs: Sequence[Pair], count: int, rng: np.random.Generator, *, forms: Sequence[str]
+) -> list[Expression]:
     """Training expressions of every complexity up to ten, the simple ones most often."""
     sizes = [(c, form) for c in (1, 1, 1, 2, 2, 3, 4, 6, 8, 10) for form in forms]
     return [each for c, form in sizes for each in normal_forms(pairs, c, max(1, count // len(sizes)), rng, form=form)]

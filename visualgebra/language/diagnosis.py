@@ -63,14 +63,14 @@ def _unexpected_token(read: Sequence[Token], token: Token) -> tuple[Token, str]:
         culprit = token if kind == "_EQUALS" else last
         if last == "!":
             return last, "'!=' is not an operator: write NOT column=value"
-        return culprit, "'=' needs a name on each side: write column=value, and quote a value that is a keyword"
+        return (culprit, "'=' needs a name on each side: write column=value, and quote a value that is a keyword")
     if kind in _BINARY and last.type in _OPERATORS:
         pair = f"{_OPERATORS[last.type]} {_BINARY[kind]}"
         return token, f"a doubled operator, {pair}: remove one, or put a name between them"
     if kind in _BINARY:
         return token, f"nothing before {_BINARY[kind]}: add a name, remove it, or quote it if it is a name"
     if last.type in _OPERATORS:
-        return last, f"nothing after {_OPERATORS[last.type]}: add a name, remove it, or quote it if it is a name"
+        return (last, f"nothing after {_OPERATORS[last.type]}: add a name, remove it, or quote it if it is a name")
     if kind == "_CLOSE" and not opened:
         return token, "a stray bracket: remove it, or add the opening '('"
     if kind == "_CLOSE" and last.type == "_OPEN":

@@ -99,7 +99,7 @@ class Diagram:
                 stack.pop()
                 continue
             level = min(self._level(left), self._level(right))
-            (left_default, lefts), (right_default, rights) = self._split(left, level), self._split(right, level)
+            (left_default, lefts), (right_default, rights) = (self._split(left, level), self._split(right, level))
             values = sorted(lefts | rights)
             pairs = [(left_default, right_default)]
             pairs += [(lefts.get(value, left_default), rights.get(value, right_default)) for value in values]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import unicodedata
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
 from math import prod
 from typing import Any, Literal, NoReturn
@@ -40,7 +40,7 @@ class Expression:
         """What the constructor takes before the operands."""
         return ()
 
-    def _label(self) -> Hashable:
+    def _label(self) -> object:
         return type(self), self._arguments()
 
     def with_operands(self, operands: Sequence[Expression]) -> Expression:
@@ -179,7 +179,7 @@ class Atom(Expression):
     def _arguments(self) -> tuple[Any, ...]:
         return self.words
 
-    def _label(self) -> Hashable:
+    def _label(self) -> object:
         return tuple(map(name_key, self.words))
 
 
@@ -320,9 +320,7 @@ def phrase(parts: Sequence[Expression]) -> Expression:
             raise QueryError("only OR may stand inside a phrase")
     count = prod(map(len, choices))
     if count > MAX_PHRASES or count * sum(max(map(len, options)) for options in choices) > 20 * MAX_PHRASES:
-        raise LimitError(
-            f"the phrase expands past the limit of {MAX_PHRASES:,} phrases or {20 * MAX_PHRASES:,} words"
-        )
+        raise LimitError(f"the phrase expands past the limit of {MAX_PHRASES:,} phrases or {20 * MAX_PHRASES:,} words")
     return any_of([atom_of([word for words in chosen for word in words]) for chosen in product(*choices)])
 
 

@@ -49,8 +49,7 @@ def witness(expression: Expression, theory: Theory) -> dict[str, bool] | None:
             return None
         true = set(solver.get_model())
     return {
-        atom.name: all(circuit.variable(part) in true for part in theory.lineage(atom))
-        for atom in atoms(expression)
+        atom.name: all(circuit.variable(part) in true for part in theory.lineage(atom)) for atom in atoms(expression)
     }
 
 

@@ -102,7 +102,7 @@ def _unabsorbed(terms: Iterable[_Term]) -> list[_Term]:
     if 0 in by_size:
         return by_size[0]
     kept: list[_Term] = []
-    shorter = defaultdict(list)  # by one of their literals
+    shorter: defaultdict[int, list[_Term]] = defaultdict(list)  # by one of their literals
     for size in sorted(by_size):
         fresh = [t for t in by_size[size] if not any(other <= t for n in t for other in shorter.get(n, ()))]
         for term in fresh:

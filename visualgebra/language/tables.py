@@ -68,7 +68,7 @@ class Tables:
         def split(lower: int, upper: int, position: int) -> tuple[list[Cube], int]:
             if not lower or upper == self.full:
                 return ([()], self.full) if lower else ([], 0)
-            (lower0, lower1), (upper0, upper1) = self.cofactors(lower, position), self.cofactors(upper, position)
+            (lower0, lower1), (upper0, upper1) = (self.cofactors(lower, position), self.cofactors(upper, position))
             cubes0, table0 = split(lower0 & ~upper1, upper0, position + 1)
             cubes1, table1 = split(lower1 & ~upper0, upper1, position + 1)
             shared, table = split((lower0 & ~table0) | (lower1 & ~table1), upper0 & upper1, position + 1)

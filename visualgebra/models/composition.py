@@ -149,7 +149,9 @@ class Composition(nn.Module):
 
     def describe(self, batch: Sequence[Plan], vectors: Tensor) -> Tensor:
         """What the calibration reads of each composed vector."""
-        shape = vectors.new_tensor([[min(len(plan.steps), 40), bool(plan.steps and plan.steps[-1][2])] for plan in batch])
+        shape = vectors.new_tensor(
+            [[min(len(plan.steps), 40), bool(plan.steps and plan.steps[-1][2])] for plan in batch]
+        )
         return torch.cat([_summary(vectors if self.settings.whiten else self.whitened(vectors)), shape.log1p()], 1)
 
     def scale_and_shift(self, descriptions: Tensor) -> tuple[Tensor, Tensor]:

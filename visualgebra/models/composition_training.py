@@ -60,7 +60,9 @@ def composition_loss(settings: Composer, vectors: Tensor, inputs: Tensor, target
         losses = (1 - (2 * wanted - 1) * scores).clamp_min(0)
     else:
         losses = binary_cross_entropy_with_logits(scores, wanted, reduction="none")
-    return (losses * known).sum() / known.sum().clamp_min(1) + settings.norm_weight * vectors[:, :-1].square().sum(1).mean()
+    return (losses * known).sum() / known.sum().clamp_min(1) + settings.norm_weight * vectors[:, :-1].square().sum(
+        1
+    ).mean()
 
 
 def step_count(settings: Composer, expressions: int) -> int:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -91,11 +92,14 @@ def train_adapter(
     Returns the passes that were used, too.
     """
     device = inputs.device
-    layers = nn.ModuleList([nn.Linear(inputs.shape[1], ADAPTER_WIDTH), nn.Linear(ADAPTER_WIDTH, targets.shape[1])])
-    hidden, heads = layers.to(device)
+    hidden, heads = nn.Linear(inputs.shape[1], ADAPTER_WIDTH), nn.Linear(ADAPTER_WIDTH, targets.shape[1])
+    layers: Any = nn.ModuleList([hidden, heads]).to(device)
     with torch.no_grad():
         heads.bias.copy_(start)
-    groups = [{"params": [hidden.weight, heads.weight]}, {"params": [hidden.bias, heads.bias], "weight_decay": 0}]
+    groups: list[dict[str, Any]] = [
+        {"params": [hidden.weight, heads.weight]},
+        {"params": [hidden.bias, heads.bias], "weight_decay": 0},
+    ]
     optimiser = torch.optim.AdamW(groups, _LEARNING_RATE, weight_decay=_WEIGHT_DECAY, fused=True)
     average, best, best_loss, best_round = copy.deepcopy(layers).requires_grad_(False), layers, math.inf, 0
     size = _BATCH * (1 + len(rows) // 12_000)

@@ -31,7 +31,12 @@ class Schedule:
 
 
 def finetune(
-    backbone: Backbone, model: Model, lessons: Lessons, photos: Sequence[Path], schedule: Schedule, rng: np.random.Generator
+    backbone: Backbone,
+    model: Model,
+    lessons: Lessons,
+    photos: Sequence[Path],
+    schedule: Schedule,
+    rng: np.random.Generator,
 ) -> tuple[nn.Module, Composition, list[float]]:
     """Tuned copies of the backbone's network and of the composition, and the loss of each step.
 
@@ -59,7 +64,9 @@ def finetune(
             with mixed_precision(device):
                 embeddings = network(backbone.preprocessing(pixels[part].to(device))).flatten(1)
             inputs = composition.inputs(model.encoder(embeddings.float()))
-            loss = composition_loss(settings, vectors * signs[:, None], inputs, targets[:, part]) * len(part) / len(images)
+            loss = (
+                composition_loss(settings, vectors * signs[:, None], inputs, targets[:, part]) * len(part) / len(images)
+            )
             loss.backward(retain_graph=True)
             history[-1] += loss.item()
             del embeddings, inputs, loss

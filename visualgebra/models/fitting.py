@@ -159,7 +159,9 @@ def text_model(index: Index, device: torch.device) -> Model:
     return Model(index.fingerprint, [], encoder, nothing, sample.new_zeros(2, 0), np.zeros(0, np.int64), text=text)
 
 
-def fit_model(index: Index, data: TrainingSet, recipe: Recipe, rng: np.random.Generator, tick: Callable[[], object]) -> Model:
+def fit_model(
+    index: Index, data: TrainingSet, recipe: Recipe, rng: np.random.Generator, tick: Callable[[], object]
+) -> Model:
     """Held-out images only choose and calibrate. Without them, folds do that, and every image is then used."""
     labels, rows, held_out, terms = data.labels, data.rows, data.held_out, data.vocabulary.terms
     if labels is None:
@@ -205,4 +207,6 @@ def fit_model(index: Index, data: TrainingSet, recipe: Recipe, rng: np.random.Ge
     chosen = {"images": len(labels), "penalty": choice.penalty, "adapter_share": choice.blend, "svm": recipe.svm}
     hashes = np.sort(image_hashes(embeddings))
     raw = final.vectors[: layout.size].clone()
-    return Model(index.fingerprint, terms, final.encoder, raw, calibration, hashes, gates, None, text, data.report | chosen)
+    return Model(
+        index.fingerprint, terms, final.encoder, raw, calibration, hashes, gates, None, text, data.report | chosen
+    )

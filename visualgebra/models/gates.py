@@ -38,7 +38,9 @@ class Gates(nn.Module):
     calibration: Tensor
     words: Tensor
 
-    def __init__(self, space: OperatorSpace, shared: Tensor, counts: Tensor, frequencies: Tensor, words: Tensor):
+    def __init__(
+        self, space: OperatorSpace, shared: Tensor, counts: Tensor, frequencies: Tensor, words: Tensor
+    ) -> None:
         super().__init__()
         self.space = space
         buffers = {"shared": shared, "counts": counts, "frequencies": frequencies, "words": words}

@@ -89,7 +89,7 @@ class LinearProblem:
             overlap = (moved * turned).sum(1, keepdim=True)
             history = [*history[1 - _HISTORY :], (moved, turned, torch.where(overlap > 1e-12, 1 / overlap, 0))]
             x, gradient = x + moved, gradient + turned
-            loss, curvature = torch.where(better, new_loss, loss), torch.where(better, new_curvature, curvature)
+            loss, curvature = (torch.where(better, new_loss, loss), torch.where(better, new_curvature, curvature))
             length = torch.where(better, (3 * length).clamp_max(1), 0.3 * length)
         self.solution = x
         weights = x[:, :-1] @ self.axes.T

@@ -44,7 +44,8 @@ class Layout:
         self.one_attribute = (
             len({term.column for term in attributes}) == 1
             and all(term.single_valued for term in attributes)
-            and sum(term.positives for term in attributes if not term.problem) >= 0.99 * (attributes[0].positives + attributes[0].negatives)
+            and sum(term.positives for term in attributes if not term.problem)
+            >= 0.99 * (attributes[0].positives + attributes[0].negatives)
             and len(self.attributes) > 1
         )
 
@@ -86,7 +87,9 @@ class Model:
         source = None if self.gates is None else self.gates.space.settings.word_vectors
         self.word_vectors = None if source is None else WordVectors(source)
         self.vocabulary = Vocabulary(
-            self.terms, open_words=self.text is not None, open_object=self.word_vectors and self.word_vectors.knows
+            self.terms,
+            open_words=self.text is not None,
+            open_object=self.word_vectors.knows if self.word_vectors else None,
         )
         self._groups: dict[object, Tensor] = {name: self.primitives[rows] for name, rows in self.layout.groups.items()}
         self._leaves: dict[str, Leaf] = {}
@@ -135,7 +138,9 @@ class Model:
         if row is None:
             return self._from_text(name)
         term = self.layout.terms[row]
-        few = f"{term.name!r} has few labels, and leans on its words" if min(term.positives, term.negatives) < 5 else None
+        few = (
+            f"{term.name!r} has few labels, and leans on its words" if min(term.positives, term.negatives) < 5 else None
+        )
         if term.single_valued:
             return Leaf(self._groups[term.column], self.layout.groups[str(term.column)].index(row), few)
         return Leaf(self.primitives[row : row + 1], caveat=few)

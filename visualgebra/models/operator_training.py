@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -56,6 +57,7 @@ def train_operators(
     opposites = opposites_table(antonyms, has.shape[1]).to(device)
 
     rest = [parameter for name, parameter in space.named_parameters() if name != "changes"]
+    groups: list[dict[str, Any]]
     if paper:
         groups = [{"params": rest}, {"params": [space.changes], "lr": settings.operator_learning_rate}]
         optimiser = torch.optim.Adam(groups, settings.learning_rate, weight_decay=settings.weight_decay, fused=True)

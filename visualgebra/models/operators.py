@@ -46,7 +46,9 @@ class OperatorSpace(nn.Module):
         """Each vector through its own operator, with one product for each operator and not each vector."""
         order = attributes.argsort(stable=True)
         groups = vectors[order].split(attributes.bincount(minlength=len(matrices)).tolist())
-        moved = torch.cat([group @ matrix.T for group, matrix in zip(groups, matrices.unbind(), strict=True) if len(group)])
+        moved = torch.cat(
+            [group @ matrix.T for group, matrix in zip(groups, matrices.unbind(), strict=True) if len(group)]
+        )
         return self._active(moved[order.argsort()])
 
     def pairs(self) -> Tensor:
@@ -85,7 +87,9 @@ class Losses:
     `attributes` and `objects` are each image's pair; `others` is another attribute for each image.
     """
 
-    def __init__(self, space: OperatorSpace, features: Tensor, attributes: Tensor, objects: Tensor, others: Tensor):
+    def __init__(
+        self, space: OperatorSpace, features: Tensor, attributes: Tensor, objects: Tensor, others: Tensor
+    ) -> None:
         self.space, self.attributes, self.objects, self.others = space, attributes, objects, others
         self.embedded = space.embed(features)
         self.matrices = space.matrices()

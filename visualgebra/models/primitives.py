@@ -77,7 +77,10 @@ def choose(task: Task, folds: Sequence[Fold], *, adapter: bool | None, tick: Cal
     choice, best = Choice(), float("inf")
     problems = [task.problem(rows) for rows, _ in folds]
     for penalty in (10 * value if task.svm else value for value in PENALTIES):
-        fitted = [Primitives(task.encoder, p.solve(penalty, iterations=15), rows) for p, (rows, _) in zip(problems, folds, strict=True)]
+        fitted = [
+            Primitives(task.encoder, p.solve(penalty, iterations=15), rows)
+            for p, (rows, _) in zip(problems, folds, strict=True)
+        ]
         loss = _held_out_loss(task, fitted, folds)
         if loss > best:
             break

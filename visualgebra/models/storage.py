@@ -62,7 +62,9 @@ def load_model(path: Path, device: torch.device, network: Any) -> tuple[Model, d
         encoder = restore("encoder", Encoder(len(tensors["encoder.mean"]), len(tensors["encoder.bias"])))
         if meta["operators"]:
             held = state("gates")
-            space = OperatorSpace(Operators(**meta["operators"]), encoder.width, len(held["shared"]), held["space.starts"])
+            space = OperatorSpace(
+                Operators(**meta["operators"]), encoder.width, len(held["shared"]), held["space.starts"]
+            )
             gates = restore("gates", Gates(space, held["shared"], held["counts"], held["frequencies"], held["words"]))
         if (composer := meta["composer"]) and (network is not None or not composer["network"].startswith("custom:")):
             own = {"network": network} if composer["network"].startswith("custom:") else {}
