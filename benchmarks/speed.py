@@ -89,15 +89,16 @@ def million(options: Namespace, scratch: Path) -> Iterator[Row]:
     flat.add(np.asarray(index.embeddings, np.float32))
     vector = np.random.default_rng(0).normal(size=(1, WIDTH)).astype(np.float32)
     algebra.decision_function(index, algebra.concepts_)  # fills the columns
-    queries = fresh_queries(algebra.concepts_, "{} AND ({} OR {}) AND NOT {}")
-    ours, theirs = interleaved(
-        lambda: algebra.compile(next(queries)).search(index, k=100), lambda: flat.search(vector, 100), 31
-    )
-    yield [
-        "a new four-concept query on cached columns, text to top 100: FAISS / ours",
-        f"{theirs / ours:.1f}×",
-        f"{1000 * theirs:.0f} and {1000 * ours:.1f} ms",
-    ]
+    for pattern in ("{} OR {} OR {} OR {}", "{} AND {} OR {} AND NOT {}", "{} AND ({} OR {}) AND NOT {}"):
+        queries = fresh_queries(algebra.concepts_, pattern)
+        ours, theirs = interleaved(
+            lambda new=queries: algebra.compile(next(new)).search(index, k=100), lambda: flat.search(vector, 100), 21
+        )
+        yield [
+            f"a new query `{pattern.format(*'abcd')}` on cached columns, text to top 100: FAISS / ours",
+            f"{theirs / ours:.1f}×",
+            f"{1000 * theirs:.0f} and {1000 * ours:.1f} ms",
+        ]
     plane = algebra.compile(next(queries), method="neural")
     ours, theirs = interleaved(lambda: plane.search(index, k=100), lambda: flat.search(vector, 100), 11)
     yield [

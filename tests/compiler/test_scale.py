@@ -4,8 +4,11 @@ import faiss
 import numpy as np
 import pytest
 import worlds
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from oracles import queries
 
-from visualgebra import Index
+from visualgebra import Index, satisfiable
 from visualgebra.compiler import columns, scoring
 from visualgebra.compiler.export import export
 
@@ -42,6 +45,20 @@ def test_cached_columns_give_the_top_k_of_a_scan(algebra, large, folder, monkeyp
     monkeypatch.setenv("VISUALGEBRA_COLUMNS_MB", "0")
     np.testing.assert_array_equal(classifier.search(large, k=100).probabilities, first.probabilities)
     assert sum(scanned) > ROWS
+
+
+@settings(max_examples=40)
+@given(queries(["boots", "heels", "zipper", "red", "suede boots"], max_leaves=5), st.sampled_from([None, 0.01, 0.6]))
+def test_the_screen_never_drops_an_image_that_belongs(world, large, query, least):
+    classifier = world.algebra.compile(query | "clogs AND buckle")
+    probabilities = np.sort(classifier.predict_proba(large)[:, 1])[::-1]
+    k = None if least == 0.6 else 50
+    found = classifier.search(large, k=k, min_probability=least).probabilities
+    np.testing.assert_allclose(found, probabilities[probabilities >= (least or 0)][:k], atol=1e-5)
+    if satisfiable(query, given=world.algebra):
+        alone = world.algebra.compile(query)
+        best = np.sort(alone.predict_proba(large)[:, 1])[::-1][:50]
+        np.testing.assert_allclose(alone.search(large, k=50).probabilities, best, atol=1e-6)
 
 
 def test_columns_go_stale_with_the_index_or_the_model(world, large, folder):

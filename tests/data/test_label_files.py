@@ -181,6 +181,7 @@ def values(labels, query):
         ("image,colour\na.jpg,Dark Red\nb.jpg,dark-red \nc.jpg,\n", "dark red", [1, 1, None]),
         ('image,kind\na.jpg,"Socks, long"\nb.jpg,Hats\n', '"socks, long"', [1, 0]),
         ("id,concept,value\na,Material,Suede\na,red,1\nb,Material,Mesh\n", "suede OR red", [1, None]),
+        ("id,concept,value,note\na,red,1.0e+00,sure\na,hole,0,\nb,red,0,\n", "red", [1, 0]),
         ("id,name,file,red\n1,x,a.jpg,1\n2,y,b.jpg,0\n", "red", [1, 0]),
         ("sep=|\nimage|red\na.jpg|1\nimage|red\nb.jpg|0\n", "red", [1, 0]),
         ("image,red\na.jpg,1\nb.jpg,1\nc.jpg,0\nTotal,2\n", "red", [1, 1, 0]),

@@ -147,7 +147,7 @@ def test_what_is_too_large_is_refused_with_the_limit():
     with pytest.raises(VisualgebraError, match="limit of 10,000"):
         to_cnf(pairs)
     # Naming every a first forces the one order in which this diagram is exponential.
-    with pytest.raises(VisualgebraError, match="limit of 400,000 steps"):
+    with pytest.raises(VisualgebraError, match="limit of 150,000 steps"):
         Diagram(Or(*(Concept(f"a{i}") for i in range(40))) & pairs, Theory())
     with pytest.raises(VisualgebraError, match="limit of 50,000"):
         satisfiable(at_least(500, [f"c{i}" for i in range(1000)]))

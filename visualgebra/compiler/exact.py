@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from visualgebra.compiler.formula import ONE, ZERO, Both, Formula
+from visualgebra.compiler.formula import ONE, ZERO, Both, Clause, Formula
 from visualgebra.language.circuit import TRUE
 from visualgebra.language.diagram import Diagram
 from visualgebra.language.expression import Expression
@@ -32,4 +32,9 @@ def compile_exact(bound: Expression, model: Model) -> Formula:
 
     true, false = fold(abs(diagram.root), visit, children=lambda number: list(map(abs, edges(number))), key=itself)
     formula.output = (true, false) if diagram.root > 0 else (false, true)
+    places, columns = {value: place for place, value in enumerate(variables)}, model.vocabulary.theory.columns
+    for clause in diagram.necessary:
+        if all(abs(edge) in places for edge in clause):
+            independent = len({columns.get(diagram.atoms[abs(edge)].key, abs(edge)) for edge in clause}) == len(clause)
+            formula.necessary.append(Clause([(places[abs(edge)], edge > 0) for edge in clause], independent))
     return formula

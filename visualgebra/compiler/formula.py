@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property, reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,12 +21,31 @@ ZERO, ONE = 0, 1
 Both = tuple[int, int]  # the registers of P(true) and P(false)
 
 
+class Clause(NamedTuple):
+    """An OR of leaves (a position and a sign) that a query implies, and so is at least as likely as the query."""
+
+    literals: list[tuple[int, bool]]
+    independent: bool
+
+    def could_reach(self, columns: Sequence[np.ndarray], logit: float) -> np.ndarray:
+        """For the OR to have this logit, its likeliest literal must pass a bar. That is all but free to test."""
+        share = 1 / len(self.literals)
+        if self.independent:
+            bar = float(np.log(np.expm1(share * np.logaddexp(0, logit))))
+        else:
+            bar = float(np.log(share) - np.log(1 - share + np.exp(-logit)))
+        return reduce(
+            np.logical_or, (columns[at] >= bar if sign else columns[at] <= -bar for at, sign in self.literals)
+        )
+
+
 class Formula:
     """A list of registers, each computed from earlier ones. `output` holds the query's pair."""
 
     def __init__(self) -> None:
         self.leaves: list[Leaf] = []
         self.output: Both = (ZERO, ONE)
+        self.necessary: list[Clause] = []
         self._steps: list[tuple[str, Any]] = [("constant", 0), ("constant", 1)]
         self._registers: dict[tuple[str, Any], int] = {}
 
@@ -107,8 +126,15 @@ class Formula:
                 result[tiny] = np.subtract(*self._run([column[tiny] for column in exact], logarithms=True))
         return result
 
-    def screen(self, columns: Sequence[np.ndarray]) -> np.ndarray:
-        """`logits` in single precision, cut off at both ends: enough to tell which images are worth a second look."""
+    def screen(self, columns: Sequence[np.ndarray], floor: float) -> tuple[np.ndarray, np.ndarray]:
+        """The rows whose logit may reach `floor`, and their logits in single precision, cut off at both ends."""
+        rows = None
+        if self.necessary and floor > -_SCREEN_LIMIT:
+            rows = np.flatnonzero(reduce(np.logical_and, (each.could_reach(columns, floor) for each in self.necessary)))
+            columns = [column[rows] for column in columns]
+            if not len(rows):
+                return rows, columns[0]
         with np.errstate(divide="ignore", under="ignore", over="ignore"):
-            odds = np.divide(*self._run(columns, logarithms=False))
-            return np.log(odds, out=odds).clip(-_SCREEN_LIMIT, _SCREEN_LIMIT, out=odds)
+            logits = np.log(np.divide(*self._run(columns, logarithms=False))).clip(-_SCREEN_LIMIT, _SCREEN_LIMIT)
+        passed = np.flatnonzero(logits >= floor)
+        return passed if rows is None else rows[passed], logits[passed]

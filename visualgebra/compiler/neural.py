@@ -40,8 +40,9 @@ class Hyperplane:
     def logits(self, columns: Sequence[np.ndarray]) -> np.ndarray:
         return np.asarray(columns[0], np.float64)
 
-    def screen(self, columns: Sequence[np.ndarray]) -> np.ndarray:
-        return columns[0]
+    def screen(self, columns: Sequence[np.ndarray], floor: float) -> tuple[np.ndarray, np.ndarray]:
+        rows = np.flatnonzero(columns[0] >= floor)
+        return rows, columns[0][rows]
 
 
 def form_of(bound: Expression, theory: Theory, settings: Composer) -> tuple[Expression, bool]:

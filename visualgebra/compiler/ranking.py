@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from visualgebra.compiler import columns
-from visualgebra.compiler.scoring import Batch, Program, embeddings_of
-from visualgebra.data.index import BLOCK_ROWS, Index
+from visualgebra.compiler.neural import Hyperplane
+from visualgebra.compiler.scoring import Batch, HalfScorer, Program, Scorer, embeddings_of
+from visualgebra.data.index import BLOCK_ROWS, Index, blocks
 from visualgebra.data.matching import match_ids
 from visualgebra.errors import DataError, warn
 from visualgebra.models.metrics import sigmoid
@@ -49,9 +50,23 @@ def score_index(model: Model, programs: Sequence[Program], x: object) -> np.ndar
     return logits
 
 
+def _scan(model: Model, program: Program, index: Index) -> tuple[Iterator[tuple[int, int, list[np.ndarray]]], float]:
+    """The quickest source of the leaves' logits, as `columns.scan` gives them, and a margin for its rounding."""
+    rows, embeddings = Batch([program]).block_rows, np.asarray(index.embeddings)
+    if isinstance(program, Hyperplane) and not model.encoder.hidden and model.device.type == "cpu":
+        scorer = HalfScorer(Scorer(model, program.leaves), embeddings)
+        if scorer.error < 0.25:
+            scanned = ((start, len(block), list(scorer(block))) for start, block in blocks(embeddings, rows))
+            return scanned, _MARGIN + 2 * scorer.error
+    return columns.scan(model, program.leaves, index, rows), _MARGIN
+
+
 def _screen(
-    model: Model, program: Program, index: Index, k: int | None, floor: float, allowed: np.ndarray | None
+    model: Model, program: Program, index: Index, k: int | None, least: float, allowed: np.ndarray | None
 ) -> np.ndarray:
+    """The rows that could be among the best `k`, and could have a logit of `least` or more."""
+    scanned, margin = _scan(model, program, index)
+    floor = least - margin
     rows, scores = [np.empty(0, np.int64)], [np.empty(0, np.float32)]
     held = 0
 
@@ -59,16 +74,15 @@ def _screen(
         nonlocal rows, scores, floor, held
         all_rows, all_scores = np.concatenate(rows), np.concatenate(scores)
         if k and len(all_scores) >= k:
-            floor = max(floor, float(np.partition(all_scores, -k)[-k]) - _MARGIN)
+            floor = max(floor, float(np.partition(all_scores, -k)[-k]) - margin)
         rows, scores = [all_rows[all_scores >= floor]], [all_scores[all_scores >= floor]]
         held = 0
 
-    for start, size, parts in columns.scan(model, program.leaves, index, Batch([program]).block_rows):
-        rough = program.screen(parts)
-        passed = rough >= floor
-        found = np.flatnonzero(passed if allowed is None else passed & allowed[start : start + size])
-        rows.append(found + start)
-        scores.append(rough[found])
+    for start, _, parts in scanned:
+        found, rough = program.screen(parts, floor)
+        kept = slice(None) if allowed is None else allowed[found + start]
+        rows.append(found[kept] + start)
+        scores.append(rough[kept])
         held += len(found)
         if k and held > max(k, len(rows[0])):
             prune()
@@ -97,7 +111,7 @@ def rank(
         first = heapq.nsmallest(len(index) if k is None else k, everything, key=index.ids.__getitem__)
         return np.array(first, np.int64), np.ones(len(first))
     least = np.clip(min_probability or 0, 0, 1 - 1e-15)
-    floor = float(np.log(least) - np.log1p(-least)) - _MARGIN if least > 1e-28 else -np.inf
+    floor = float(np.log(least) - np.log1p(-least)) if least > 1e-28 else -np.inf
     rows = _screen(model, program, index, k, floor, allowed)
     batch = Batch([program])
     parts = (embeddings[rows[start : start + BLOCK_ROWS]] for start in range(0, len(rows), BLOCK_ROWS))

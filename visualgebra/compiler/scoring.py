@@ -34,7 +34,7 @@ class Program(Protocol):
 
     def logits(self, columns: Sequence[np.ndarray]) -> np.ndarray: ...
 
-    def screen(self, columns: Sequence[np.ndarray]) -> np.ndarray: ...
+    def screen(self, columns: Sequence[np.ndarray], floor: float) -> tuple[np.ndarray, np.ndarray]: ...
 
 
 def embeddings_of(x: Any, model: Model) -> np.ndarray:
@@ -95,6 +95,24 @@ class Scorer:
             shares = torch.nn.functional.logsigmoid(logits[rivals]).log_softmax(0) + np.log1p(-_OTHER)
             logits[rivals] = shares - torch.log(-torch.expm1(shares))
         return logits[self.rows].clamp(-self.limits, self.limits).cpu().numpy()
+
+
+class HalfScorer:
+    """One hyperplane on stored half-precision vectors, without widening them: twice as fast, but rough.
+
+    `error` is several times the largest difference from `Scorer` on a sample of the index.
+    """
+
+    def __init__(self, exact: Scorer, embeddings: np.ndarray) -> None:
+        self.exact = exact
+        self.scale = float(exact.weights.norm()) or 1.0
+        self.weights, self.bias = (exact.weights[0] / self.scale).half(), float(exact.bias)
+        sample = embeddings[:: max(1, len(embeddings) // 1024)]
+        self.error = 4 * float(np.abs(self(sample) - exact(sample)).max(initial=0))
+
+    def __call__(self, block: np.ndarray) -> np.ndarray:
+        logits = torch.mv(view(block), self.weights).float().numpy() * self.scale + self.bias
+        return logits[None] if np.isfinite(logits).all() else self.exact(block)
 
 
 def block_rows(values_per_row: int) -> int:

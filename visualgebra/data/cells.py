@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
@@ -44,7 +45,7 @@ def answer(cell: Cell) -> int:
     """How a cell reads in a yes/no column."""
     if not isinstance(cell, str):
         return OTHER
-    if number := re.fullmatch(r"'?([+\-−]?)([01])(?:[.,]0+)?", cell):
+    if number := re.fullmatch(r"'?([+\-−]?)([01])(?:[.,]0+)?(?:[eE][+-]?0+)?", unicodedata.normalize("NFKC", cell)):
         return FALSE if number[2] == "0" else MINUS if number[1] in ("-", "−") else TRUE
     return _ANSWERS.get(clean(cell).lower(), OTHER)
 

@@ -45,6 +45,7 @@ class _Part:
     column: Column
     images: np.ndarray
     lines: np.ndarray
+    yes_or_no: bool = False  # known from other rows, however few this part has
 
 
 def find_column(names: Sequence[str], wanted: str, source: str) -> int:
@@ -115,6 +116,8 @@ def read_facts(
     parts = [_Part(column, images[rows], table.lines[rows]) for column in others]
     asked_for_both = columns is not None and {loose(part.column.name) for part in parts} & set(map(loose, columns))
     pivoted = None if asked_for_both else _pivot(parts, repeats=len(rows) > len(ids))
+    if pivoted and len(parts) > 2:
+        table.notes.append(f"{table.source} has rows of id, concept and value; its other columns were left out")
     parts = pivoted or [part for part in parts if not all(map(cells.is_blank, part.column.cells)) or columns]
     kinds: dict[int, str] = {}
     names = [part.column.name for part in parts]
@@ -125,7 +128,7 @@ def read_facts(
         guess = cells.guess_kind(parts[at].column, unique_ids=len(rows) == len(ids))
         kinds[at] = kind or (guess if guess in cells.KINDS else "category")
     for at, part in enumerate(parts if columns is None else []):
-        kind = cells.guess_kind(part.column, unique_ids=len(rows) == len(ids))
+        kind = "yesno" if part.yes_or_no else cells.guess_kind(part.column, unique_ids=len(rows) == len(ids))
         if loose(part.column.name) in ID_NAMES and len(part.column.cells) == len(ids) and kind != "yesno":
             kind = "ids"
         if kind in cells.KINDS:
@@ -161,10 +164,15 @@ def _answers(column: Column) -> np.ndarray:
 
 
 def _pivot(parts: list[_Part], *, repeats: bool) -> list[_Part] | None:
-    """Rows of id, concept and value, as one part for each concept."""
-    for concept, value in permutations(parts, 2) if len(parts) == 2 else ():
-        named = loose(value.column.name) in _VALUE_NAMES and (repeats or loose(concept.column.name) in _CONCEPT_NAMES)
-        if named or (repeats and _varies_within_an_image(concept, value)):
+    """Rows of id, concept and value, as one part for each concept. Other columns need both to be named so."""
+    for concept, value in permutations(parts, 2) if len(parts) <= 12 else ():
+        hints = [loose(concept.column.name) in _CONCEPT_NAMES, loose(value.column.name) in _VALUE_NAMES]
+        if len(parts) > 2:
+            found = all(hints) and (repeats or loose(concept.column.name) == "concept")
+        else:
+            found = all(hints) or (repeats and (hints[1] or _varies_within_an_image(concept, value)))
+        if found:
+            yes_or_no = cells.guess_kind(value.column, unique_ids=False) == "yesno"
             order = np.argsort(concept.column.codes, kind="stable")
             by_name: dict[str, tuple[str, list[np.ndarray]]] = {}
             for rows in np.split(order, np.flatnonzero(np.diff(concept.column.codes[order])) + 1):
@@ -172,7 +180,8 @@ def _pivot(parts: list[_Part], *, repeats: bool) -> list[_Part] | None:
                     by_name.setdefault(loose(name), (name, []))[1].append(rows)
             merged = ((name, np.sort(np.concatenate(groups))) for name, groups in by_name.values())
             return [
-                _Part(value.column.take(rows, name), value.images[rows], value.lines[rows]) for name, rows in merged
+                _Part(value.column.take(rows, name), value.images[rows], value.lines[rows], yes_or_no)
+                for name, rows in merged
             ]
     return None
 

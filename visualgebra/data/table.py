@@ -77,7 +77,7 @@ class Table:
         return cls(source, columns, np.frombuffer(lines, np.int32), **details)
 
 
-_INVISIBLE = " \t\r\n\u00a0\u202f\u2009\u3000\u200b\ufeff"
+_INVISIBLE = "\0 \t\r\n\u00a0\u202f\u2009\u3000\u200b\ufeff"
 
 
 def clean(text: str) -> str:

@@ -206,6 +206,6 @@ def table_from_grid(source: str, grid: Iterable[Row], unit: str = "line") -> Tab
 
 def _is_content(row: Sequence[Cell]) -> bool:
     first = str(row[0])
-    if first.startswith("# ") and not _names_an_image(row):
+    if first.startswith(("# ", "```")) and not _names_an_image(row):
         return False
     return bool(first.strip(" \t\x1a\u00a0")) or bool(_filled(row[1:]))

@@ -110,6 +110,22 @@ class Circuit:
         """An order that depends on structure and names alone."""
         return sorted(edges, key=lambda edge: (self.heights[abs(edge)], self._digests[abs(edge)], edge < 0))
 
+    def necessary_clauses(self, edge: int, *, longest: int = 6) -> list[frozenset[int]]:
+        """A few short ORs of variables' edges, each of which holds wherever `edge` does. The shortest come first."""
+
+        def children(edge: int) -> list[int]:
+            return [child if edge > 0 else -child for child in self.inputs[abs(edge)]]
+
+        def visit(edge: int, below: list[list[frozenset[int]]]) -> list[frozenset[int]]:
+            if not below:
+                return [frozenset([edge])] if abs(edge) in self.atoms else []
+            if edge > 0:
+                return sorted((clause for clauses in below for clause in clauses), key=len)[:3]
+            merged = frozenset().union(*(clauses[0] for clauses in below if clauses))
+            return [merged] if all(below) and len(merged) <= longest else []
+
+        return fold(edge, visit, children=children, key=itself)
+
     def to_expression(self, edge: int, *, ordered: bool = False) -> Expression:
         """The negation normal form of an edge, its operands as written or, if `ordered`, by `sort`."""
 

@@ -15,7 +15,7 @@ from visualgebra.language.expression import Atom, Expression
 from visualgebra.language.fold import fold, itself
 from visualgebra.language.theory import Theory
 
-MAX_STEPS = 400_000
+MAX_STEPS = 150_000
 
 
 class Node(NamedTuple):
@@ -31,6 +31,7 @@ class Diagram:
         circuit = Circuit(theory)
         goal = circuit.add(expression)
         self.atoms: dict[int, Atom] = circuit.atoms
+        self.necessary = circuit.necessary_clauses(goal)
         self.nodes = [Node(1 << 62, TRUE, ())] * 2
         self._numbers: dict[Node, int] = {}
         self._conjunctions: dict[tuple[int, int], int] = {}

@@ -10,7 +10,7 @@ from visualgebra.language.circuit import FALSE, TRUE, Circuit
 from visualgebra.language.expression import Expression, Query, atoms
 from visualgebra.language.theory import Given, Theory, bind_all
 
-MAX_CONFLICTS = 100_000
+MAX_CONFLICTS = 50_000
 
 
 def _clauses(circuit: Circuit) -> Iterator[list[int]]:
