@@ -50,7 +50,7 @@ class Composer:
             network="mlp",
             loss="hinge",
             epochs=50,
-            learning_rate=1e-4,
+            learning_rate=1e-3,
             batch=32,
             norm_weight=0.1,
             weight_decay=1e-5,
