@@ -8,10 +8,11 @@ from pathlib import Path
 import numpy as np
 from common import Shoes, arguments, mean_ap, say, shoe_queries, spread, table
 
-from visualgebra import Algebra, Expression
+from visualgebra import Algebra, Expression, Labels
 from visualgebra.data.backbones import embed_text
+from visualgebra.evaluation import average_precision
 from visualgebra.evaluation.baselines import truth_table
-from visualgebra.language.expression import Atom, Not, atom_of
+from visualgebra.language.expression import Atom, Not, atom_of, atoms
 from visualgebra.language.fold import fold
 from visualgebra.language.semantics import interpret
 
@@ -100,6 +101,42 @@ def learning_curve(
     return curve
 
 
+def for_one_query(shoes: Shoes, start: Algebra, query: Expression, seed: int, *, suggested: bool) -> list[float]:
+    """The loop as a curator runs it: each chosen image is labelled for this query's concepts alone."""
+    words = {word for atom in atoms(query) for word in atom.words}
+    terms = zip(shoes.labels.facts, shoes.labels.vocabulary.terms, strict=True)
+    own = Labels(shoes.labels.ids, [fact for fact, term in terms if term.qualified in words])
+    own = own.take(np.flatnonzero(np.logical_and.reduce([fact.known for fact in own.facts])))
+    pool, truth = shoes.index.select(own.ids), shoes.truth.truth(query)
+    order = np.random.default_rng(seed).permutation(own.ids).tolist()
+    algebra, labels, chosen, curve = start, None, list[str](), []
+    for count in COUNTS:
+        if suggested:
+            wanted = algebra.suggest(pool, query if labels else in_words(query), labels=labels, k=count - len(chosen))
+            order = [*chosen, *wanted["id"]]
+        chosen = list(dict.fromkeys(order))[:count]
+        labels = own.select(chosen)
+        algebra = Algebra(composer=None, adapter=False, seed=seed).fit(shoes.index, labels)
+        curve.append(average_precision(truth, algebra.compile(query).decision_function(shoes.test)))
+    return curve
+
+
+def one_at_a_time(shoes: Shoes, start: Algebra, queries: list[Expression], seeds: range) -> None:
+    """Each seed has six queries of its own, the same for both ways of choosing."""
+    curves = {
+        name: np.array(
+            [
+                np.mean([for_one_query(shoes, start, q, seed, suggested=suggested) for q in queries[6 * seed :][:6]], 0)
+                for seed in seeds
+            ]
+        )
+        for name, suggested in (("at random", False), ("by suggest", True))
+    }
+    curves["the difference"] = curves["by suggest"] - curves["at random"]
+    rows = [[name, *map(spread, values.T)] for name, values in curves.items()]
+    table("AP of one query, by the number of images labelled for it", ["chosen", *map(str, COUNTS)], rows)
+
+
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--index", type=Path, help="where the siglip index of the shoes is kept")
@@ -115,6 +152,7 @@ def main() -> None:
         ]
         rows.append([name, spread([none]), *map(spread, zip(*curves, strict=True))])
     table("Mean AP by the number of labelled images", ["chosen", "0", *map(str, COUNTS)], rows)
+    one_at_a_time(shoes, start, queries, range(1 if options.quick else 5))
 
 
 if __name__ == "__main__":

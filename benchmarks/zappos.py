@@ -62,9 +62,10 @@ def contenders(glove: Path, *, ablate: bool, quick: bool) -> dict[str, tuple[Pai
         **words,
         learning_rate=1e-3,
         operator_learning_rate=1e-4,
-        epochs=4 if quick else 12,
+        epochs=4 if quick else 8 if ablate else 12,
         every=2,
     )
+    # The ablations all take the first shape, which did best on held-out pairs of the ResNet-18 features.
     shapes: Grid = [{"scale": 0.1, "relu": True}, {"scale": 0.3, "relu": True}, {"scale": 0.1, "relu": False}]
     found: dict[str, tuple[PairMethod, Grid, str]] = {
         "Chance": (methods.chance, [{}], "area"),
@@ -78,7 +79,7 @@ def contenders(glove: Path, *, ablate: bool, quick: bool) -> dict[str, tuple[Pai
         "RedWine": (partial(methods.redwine, epochs=2 if quick else 6), rates, "area"),
         "LabelEmbed": (partial(methods.label_embed, **words, epochs=10), rates, "area"),
         "LabelEmbed+": (partial(methods.label_embed_plus, **words, epochs=12), rates, "area"),
-        "operators, all regularisers": (paper, shapes, "h_mean"),
+        "operators, all regularisers": (paper, shapes[: 1 if ablate else None], "h_mean"),
     }
     for name, weights in ABLATIONS.items() if ablate else ():
         found[name] = (partial(paper, **weights), shapes[:1], "h_mean")

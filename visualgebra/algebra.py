@@ -186,14 +186,11 @@ class Algebra:
         """
         method = method or self.method
         bound = [self.compile(query, method=method).query for query in _several(queries)]
-        # A fold keeps what the whole showed about which columns are single-valued.
-        single = {str(term.column): term.single_valued for term in self._model.terms}
 
         def refit(part: Labels) -> Model:
             again = copy.copy(self)
             again.composer = self.composer if method == "neural" else None
-            part.single_valued = single
-            return again.fit(index, part).model_
+            return again.fit(index, part.like(self.vocabulary)).model_
 
         return assess(self._model, index, labels, bound, method, refit, self.seed)
 

@@ -4,6 +4,7 @@ import random
 from itertools import product
 
 import numpy as np
+import pandas as pd
 import pytest
 import worlds
 from hypothesis import given, settings
@@ -108,8 +109,6 @@ def wide():
     """A model of 400 concepts."""
     rng = np.random.default_rng(0)
     vectors = rng.normal(size=(120, 8))
-    import pandas as pd
-
     frame = pd.DataFrame(
         vectors @ rng.normal(size=(8, 400)) > 0,
         columns=[f"c{n}" for n in range(400)],

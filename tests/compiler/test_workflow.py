@@ -1,5 +1,7 @@
 """Tagging, evaluating and suggesting."""
 
+import re
+
 import numpy as np
 import pytest
 import worlds
@@ -55,12 +57,21 @@ def test_evaluate_goes_out_of_fold_and_is_not_fooled_by_noise():
         evaluation.threshold(0.99)
 
 
+def test_folds_keep_the_models_roles_and_blank_rows_are_not_held_out_images(world):
+    _, frame = worlds.shoes(900, seed=0)
+    frame.iloc[300:, 1:] = None
+    algebra = worlds.quick(composer=None).fit(world.index, Labels.from_frame(frame, **worlds.ROLES))
+    plain, with_roles = (
+        algebra.evaluate(world.index, Labels.from_frame(frame, **roles), "suede boots") for roles in ({}, worlds.ROLES)
+    )
+    assert "out of fold, on 300" in plain.basis
+    np.testing.assert_array_equal(plain.logits, with_roles.logits)
+
+
 def test_the_galleries_of_errors_split_at_the_equal_error_threshold(world, tmp_path):
     evaluation = world.algebra.evaluate(world.test, world.truth, ["zipper"])
     evaluation.to_html(tmp_path / "errors.html")
     evaluation.plot(tmp_path / "curves.png")
-    import re
-
     page = (tmp_path / "errors.html").read_text()
     assert re.findall("<h2>zipper: (.*)</h2>", page) == [
         "true positives",

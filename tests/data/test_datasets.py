@@ -30,6 +30,9 @@ def test_a_hugging_face_folder(tmp_path):
         write(tmp_path, {"metadata.csv": "label,file_name\ncat,x/a.jpg\ndog,x/b.jpg\n", "x/a.jpg": ""})
     )
     assert (labels.ids, labels.concepts) == (["x/a.jpg", "x/b.jpg"], ["cat", "dog"])
+    write(tmp_path, {"splits/train/metadata.csv": "", "splits/train/a.jpg": ""})
+    with pytest.raises(VisualgebraError, match="the labels are in .*train.metadata.csv"):
+        Labels.read(tmp_path / "splits")
 
 
 def test_cub(tmp_path):

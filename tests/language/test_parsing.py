@@ -78,7 +78,7 @@ def test_errors_show_the_query_a_caret_and_the_cause(text, words, column):
 
 def test_an_error_names_its_line():
     with pytest.raises(VisualgebraError, match="line 2, column 5"):
-        parse("a AND\nb OR)".replace("OR)", "  )"))
+        parse("a AND\nb   )")
 
 
 def test_shared_cases(shared):

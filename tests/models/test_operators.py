@@ -5,7 +5,7 @@ import worlds
 from sklearn.metrics import average_precision_score
 from torch.nn.functional import cross_entropy
 
-from visualgebra import Algebra, Operators, VisualgebraError
+from visualgebra import Algebra, Labels, Operators, VisualgebraError
 from visualgebra.data.word_vectors import WordVectors
 from visualgebra.models import operators
 from visualgebra.models.operator_training import train_operators
@@ -55,8 +55,7 @@ def test_each_loss_and_its_gradient_match_a_sample_by_sample_reference(name, rel
         torch.stack(terms).mean(),
     )
     torch.testing.assert_close(ours, expected, atol=1e-5, rtol=1e-4)
-    distinct = name != "commutative"  # the distance from a vector to itself has no gradient to agree on
-    if distinct:
+    if name != "commutative":  # the distance from a vector to itself has no gradient to agree on
         torch.testing.assert_close(
             *(torch.autograd.grad(loss, space.changes)[0] for loss in (ours, expected)), atol=1e-4, rtol=1e-3
         )
@@ -156,8 +155,6 @@ def test_edit_swaps_the_attribute_and_keeps_the_object(world):
 
 
 def test_attributes_of_two_columns_stack():
-    from visualgebra import Labels
-
     index, frame = worlds.shoes(600, seed=5)
     labels = Labels.from_frame(frame, attribute=["material", "red"], object="kind")
     classifier = worlds.quick().fit(index, labels).compile("red suede boots")

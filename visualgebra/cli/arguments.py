@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from visualgebra import __version__
+from visualgebra.display.text import printable
 
 Parser = argparse.ArgumentParser
 
@@ -97,7 +98,21 @@ def _selection_options(parser: Parser) -> None:
     add("--unlabelled", action="store_true", help="pass over the labelled images")
 
 
-def build_parser() -> Parser:
+def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
+    """argparse gives up on an optional positional once an option has come before it, so those are gathered here."""
+    parser = _parser()
+    arguments, rest = parser.parse_known_args(argv)
+    if rest and not any(word.startswith("-") for word in rest):
+        if isinstance(getattr(arguments, "queries", None), list):
+            arguments.queries, rest = [*arguments.queries, *rest], []
+        elif getattr(arguments, "image", "") is None:
+            arguments.image, *rest = rest
+    if rest:
+        parser.error(printable(f"unrecognized arguments: {' '.join(rest)} (a query of several words needs quotes)"))
+    return arguments
+
+
+def _parser() -> Parser:
     parser = Parser(
         prog="visualgebra", description="Turn a query such as 'leather boots AND NOT ankle' into an image classifier."
     )

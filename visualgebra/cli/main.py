@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from importlib import import_module
 from typing import NoReturn
 
-from visualgebra.cli.arguments import build_parser
+from visualgebra.cli.arguments import parse_arguments
 from visualgebra.display.text import printable
 from visualgebra.errors import VisualgebraError, VisualgebraWarning, log
 
@@ -52,7 +52,7 @@ def _reporting(*, quiet: bool) -> Iterator[None]:
 
 def main(argv: Sequence[str] | None = None) -> int:
     try:
-        arguments = build_parser().parse_args(argv)
+        arguments = parse_arguments(argv)
         module, name = arguments.run.split(":")
         with _reporting(quiet=arguments.quiet):
             status = getattr(import_module(f"visualgebra.cli.{module}"), name)(arguments)

@@ -23,7 +23,7 @@ from visualgebra.models.model import Model
 
 _POOL = 3000
 _AXES = 96
-_PENALTY = 300.0
+_PENALTY = 60.0
 _WORTH_ASKING = 0.05  # of the gain from an image's most useful concept
 
 

@@ -18,6 +18,8 @@ def read_table(path: Path, *, encoding: str | None = None, separator: str | None
     """The content decides between Parquet, a workbook, JSON and delimited text."""
     if path.is_dir():
         metadata = next((path / name for name in _METADATA if (path / name).is_file()), None)
+        if metadata is None and (inner := [file for name in _METADATA for file in path.glob(f"*/{name}")]):
+            raise DataError(f"the labels are in {', '.join(map(str, inner[:4]))}: give each with --labels")
         if metadata is None:
             return datasets.read_folder(path)
         path = metadata

@@ -248,6 +248,17 @@ class Labels:
         """These labels and `other`'s, which win where the two differ."""
         return self._with(*merge(self.ids, self.facts, other.ids, other.facts)[:2])
 
+    def like(self, vocabulary: Vocabulary) -> Labels:
+        """These labels with a model's roles and single-valued columns, which a part of the images might not show."""
+        terms = [term for term in vocabulary.terms if self._has_column(term.column)]
+        attributes, objects = (
+            list(dict.fromkeys(str(term.column) for term in terms if term.role == role))
+            for role in ("attribute", "object")
+        )
+        roles: dict[str, Any] = {"attribute": attributes, "object": objects[0]} if attributes and objects else {}
+        single = {str(term.column): term.single_valued for term in terms}
+        return Labels(self.ids, self.facts, **roles, single_valued=single)
+
     def _with(self, ids: list[str], facts: list[Fact]) -> Labels:
         roles: dict[str, Any] = {"attribute": self.attribute, "object": self.object}
         return Labels(ids, facts, **roles, single_valued=self.single_valued, notes=self.notes)
