@@ -34,6 +34,7 @@ PUBLISHED = {  # MAP, AUC and EER on unknown expressions, then MAP on known ones
     },
 }
 AS_WRITTEN, NETWORK = "paper as written (hinge)", "paper's network (logistic loss)"
+TAUGHT = "paper's network (trained as ours)"
 # Chosen on the AND split's validation images, over whitened inputs, weight decay, batches of 32 and other rates.
 LOGISTIC = Composer.paper(
     loss="logistic", norm_weight=0, weight_decay=0, learning_rate=2e-3, batch=64, epochs=None, steps=2400
@@ -153,6 +154,9 @@ def run_seed(task: Task, seed: int, runs: Runs, supervised: dict[str, float]) ->
             learning_rate=3e-4,
         )
         studied[name] = (task.compose(svm, onward, deeper), "neural")
+    # The paper's recipe does badly at depth, so its network also gets our expressions and our loss.
+    studied[TAUGHT] = (task.compose(svm, Composer.of("mlp"), lessons[:: 10 if task.quick else 1]), "neural")
+    record(TAUGHT, studied[TAUGHT][0], method="neural")
     return studied | {"our neural": (ours, "neural"), "our exact": (ours, "exact")}
 
 

@@ -65,7 +65,7 @@ def contenders(glove: Path, *, ablate: bool, quick: bool) -> dict[str, tuple[Pai
         epochs=4 if quick else 8 if ablate else 12,
         every=2,
     )
-    # The ablations all take the first shape, which did best on held-out pairs of the ResNet-18 features.
+    # The ablations all take the first shape. On held-out pairs, unscaled features gave almost no open accuracy.
     shapes: Grid = [{"scale": 0.1, "relu": True}, {"scale": 0.3, "relu": True}, {"scale": 0.1, "relu": False}]
     found: dict[str, tuple[PairMethod, Grid, str]] = {
         "Chance": (methods.chance, [{}], "area"),
@@ -83,6 +83,9 @@ def contenders(glove: Path, *, ablate: bool, quick: bool) -> dict[str, tuple[Pai
     }
     for name, weights in ABLATIONS.items() if ablate else ():
         found[name] = (partial(paper, **weights), shapes[:1], "h_mean")
+    if ablate and not quick:  # the weights of the authors' code, which have no costly inverse, with more time
+        scales: Grid = [{"scale": scale, "relu": True} for scale in (0.15, 0.3)]
+        found["+ auxiliary + commutative, up to 30 epochs"] = (partial(paper, inverse=0, epochs=30), scales, "h_mean")
     return {name: (method, grid[: 1 if quick else None], metric) for name, (method, grid, metric) in found.items()}
 
 
