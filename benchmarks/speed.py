@@ -206,6 +206,24 @@ def embedding(options: Namespace, scratch: Path) -> Iterator[Row]:
             ]
 
 
+def indexing(options: Namespace, scratch: Path) -> Iterator[Row]:
+    """With a backbone of no weights, so that the figure is the pipeline's own."""
+    script = "import sys, torch, visualgebra as v; v.Index.build(sys.argv[1], backbone=torch.nn.AdaptiveAvgPool2d(16))"
+    photo, peaks = Image.open(next((options.data / "shoes" / "photos").iterdir())), []
+    for count, size in ((200, photo.size), (5000, photo.size), (200, (4000, 3000))):
+        folder = Path(tempfile.mkdtemp(dir=scratch))
+        photo.resize(size).save(folder / "0.jpg")
+        for number in range(1, count):
+            os.link(folder / "0.jpg", folder / f"{number}.jpg")
+        peaks.append(run_measured(script, folder)[1])
+    for what, peak in zip(("5,000 small photos", "200 of 12 megapixels"), peaks[1:], strict=True):
+        yield [
+            f"peak memory of indexing {what} / 200 small",
+            f"{peak / peaks[0]:.2f}×",
+            f"{peak:.0f} and {peaks[0]:.0f} MB",
+        ]
+
+
 def command(options: Namespace, scratch: Path) -> Iterator[Row]:
     folder = options.data / "shoes"
     roles = [text for role, column in ROLES.items() for text in (f"--{role}", column)]
@@ -234,7 +252,7 @@ def command(options: Namespace, scratch: Path) -> Iterator[Row]:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (million, compiling, embedding, command)}
+    parts = {part.__name__: part for part in (million, compiling, embedding, indexing, command)}
     parser = arguments(__doc__)
     parser.add_argument("--only", choices=list(parts), action="append")
     parser.add_argument("--index", type=Path, help="an index of the shoes, to spare embedding them")

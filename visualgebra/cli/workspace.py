@@ -68,9 +68,9 @@ class Workspace:
         if arguments.backbone:
             return arguments.backbone, ""
         if self.model_path is not None:
-            if store.holds(self.model_path, "backbone"):
-                return str(self.model_path), " (tuned with the model)"
             name = store.read_manifest(self.model_path, "model")["fingerprint"]["name"]
+            if name not in backbones.NAMED and store.holds(self.model_path, "backbone"):
+                return str(self.model_path), " (tuned with the model)"
             if name not in backbones.NAMED:
                 raise BackboneError(
                     f"the model was fitted on {name or 'unnamed'} embeddings: give such embeddings in place of the "
