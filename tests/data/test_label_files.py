@@ -254,3 +254,15 @@ def test_single_valued_needs_evidence_and_can_be_overruled(read):
     ]
     assert single(read(text(6), single_valued={"kind": True}))
     assert not single(read(text(60), single_valued={"kind": False}))
+
+
+def test_label_studios_short_export(tmp_path):
+    tasks = [
+        {"image": "/data/local-files/?d=pets/a%20b.jpg", "kind": "Cat", "look": {"choices": ["old", "wet"]}},
+        {"image": "/data/upload/1/0a1b2c3d-c.jpg", "kind": "Dog", "look": "old"},
+    ]
+    extra = {"id": 1, "annotator": 1, "annotation_id": 2, "lead_time": 3.5}
+    (tmp_path / "min.json").write_text(json.dumps([task | extra for task in tasks]))
+    labels = Labels.read(tmp_path / "min.json")
+    assert (labels.ids, labels.concepts) == (["pets/a b.jpg", "c.jpg"], ["Cat", "Dog", "old", "wet"])
+    assert values(labels, "old AND NOT wet") == [0, 1]

@@ -5,7 +5,7 @@ import worlds
 from sklearn.metrics import average_precision_score
 from torch.nn.functional import cross_entropy
 
-from visualgebra import Algebra, Labels, Operators, VisualgebraError
+from visualgebra import Algebra, Index, Labels, Operators, VisualgebraError
 from visualgebra.data.word_vectors import WordVectors
 from visualgebra.models import operators
 from visualgebra.models.operator_training import train_operators
@@ -130,11 +130,19 @@ def test_the_papers_model_serves_an_algebra(world):
     assert average_precision_score(world.truth.truth("leather boots"), scores) > 0.6
 
 
-def test_a_phrase_does_not_learn_that_an_unseen_pair_never_occurs(world):
-    truth = world.truth.truth("suede sandals")
-    phrase, conjunction = world.algebra.decision_function(world.test, ["suede sandals", "suede AND sandals"]).T
-    assert average_precision_score(truth, phrase) > 0.85
-    assert (phrase[truth == 1] > 0).mean() > (conjunction[truth == 1] > 0).mean() + 0.1
+def test_a_phrase_does_not_learn_that_an_unseen_pair_never_occurs():
+    """Where the object is plain to see and the attribute is not, a plain classifier leans on the missing pair."""
+    index, frame = worlds.shoes(2000, seed=10)
+    vectors = np.array(index.embeddings)
+    vectors[:, 4:7] += np.random.default_rng(0).normal(0, 0.7, (2000, 3))  # blurs the materials alone
+    index = Index.from_embeddings(vectors, index.ids)
+    algebra = worlds.quick(composer=None).fit(index, worlds.training_labels(frame))
+    never_labelled = vectors[(frame["material"] == "suede") & (frame["kind"] == "sandals")]
+    phrase, conjunction = (
+        algebra.compile(query).predict_proba(never_labelled)[:, 1].mean()
+        for query in ("suede sandals", "suede AND sandals")
+    )
+    assert phrase > 1.1 * conjunction
 
 
 def test_describe_names_the_likeliest_pairs(world):

@@ -99,6 +99,12 @@ def test_validation_images_are_not_trained_on():
     )
 
 
+@pytest.mark.parametrize("validation", [0, 3, 1.0, ["no such image"]])
+def test_validation_must_be_a_part_of_the_labelled_images(world, validation):
+    with pytest.raises(VisualgebraError, match="validation must hold some"):
+        worlds.quick().fit(world.index, world.labels, validation=validation)
+
+
 def test_the_report_says_what_was_understood(world):
     assert "kind (object, single-valued)" in world.algebra.report_
     assert "tassel 2/" in world.algebra.report_

@@ -83,7 +83,7 @@ def training_set(index: Index, labels: Labels | None, validation: Validation, rn
     if not len(kept):
         raise DataError("every label of the matched images is blank: fill some in")
     labels, held_out = matched.take(kept), None
-    if isinstance(validation, float):
+    if isinstance(validation, int | float):
         held_out = np.sort(rng.permutation(len(labels))[: round(max(0, validation) * len(labels))])
     elif validation is not None:
         found = match_ids(list(validation), labels.ids)
