@@ -72,9 +72,7 @@ class Classifier:
 
     @cached_property
     def _parts(self) -> list[ast.Atom]:
-        return ast.atoms(
-            *(part for atom in ast.atoms(self.query) for part in self.model.vocabulary.theory.lineage(atom))
-        )
+        return self.model.vocabulary.theory.parts(self.query)
 
     @property
     def calibrated(self) -> bool:

@@ -9,7 +9,7 @@ import torch
 
 from visualgebra.compiler.exact import compile_exact
 from visualgebra.compiler.neural import form_of, leaf_vectors
-from visualgebra.compiler.scoring import Batch, view
+from visualgebra.compiler.scoring import Batch, features_of
 from visualgebra.data.labels import Labels
 from visualgebra.errors import DataError
 from visualgebra.language import expression as ast
@@ -46,9 +46,8 @@ def _atoms(model: Model) -> tuple[list[Atom], np.ndarray]:
         for attribute, target in model.gates.counts.nonzero().tolist():
             words = terms[model.layout.attributes[attribute]].name, terms[model.layout.objects[target]].name
             weighted.append((Phrase(*words), float(model.gates.counts[attribute, target]) / 2))
-    if model.text is not None and len(terms) < len(
-        EVERYDAY_WORDS
-    ):  # the module belongs to no concept, so any will teach it
+    # The module belongs to no concept, so any will teach it.
+    if model.text is not None and len(terms) < len(EVERYDAY_WORDS):
         weighted += [(Concept(word), 10) for word in EVERYDAY_WORDS if not model.vocabulary.lookup(word)]
     weights = np.sqrt([weight for _, weight in weighted])
     return [atom for atom, _ in weighted], weights / weights.sum()
@@ -96,7 +95,7 @@ def fit_composition(
     """`rows` places each image of `labels` in `embeddings`. Given `expressions`, it sees no others."""
     composition = Composition(settings, model.encoder.width).to(model.device)
     order = rng.permutation(len(rows))[: _IMAGES if settings.loss == "distil" else _LABELLED_IMAGES]
-    features = model.encoder(view(embeddings[rows[order]]).to(model.device).float())
+    features = features_of(model, embeddings[rows[order]])
     composition.measure(features[: 4 * _IMAGES])
     drawn = sample_expressions(model, min(2000, 100 + 2 * settings.steps), rng) if expressions is None else expressions
     if settings.loss != "distil":

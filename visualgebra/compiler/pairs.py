@@ -10,7 +10,7 @@ from torch.nn.functional import normalize
 
 from visualgebra.compiler.classifier import Classifier
 from visualgebra.compiler.results import Results
-from visualgebra.compiler.scoring import Batch, Scorer, embeddings_of, view
+from visualgebra.compiler.scoring import Batch, Scorer, embeddings_of, features_of
 from visualgebra.data.index import Index, blocks
 from visualgebra.errors import QueryError, VisualgebraError
 from visualgebra.language.expression import Concept, Phrase, all_of, signed
@@ -69,11 +69,11 @@ def edit(model: Model, index: Index, image: str, remove: str | None, add: str | 
     (removed, old), (added, new) = _attribute(model, remove), _attribute(model, add)
     embeddings, row = embeddings_of(index, model), index.find(image)
     width = embeddings.shape[1]
-    source = model.encoder(view(embeddings[row : row + 1]).to(model.device).float())
+    source = features_of(model, embeddings[row : row + 1])
     wanted = normalize(space.swap(space.embed(source), removed, added))[0]
     scores = []
     for _, block in blocks(embeddings):
-        features = model.encoder(view(block).to(model.device).float())
+        features = features_of(model, block)
         likeness = normalize(features[:, :width]) @ normalize(source[:, :width])[0]
         scores.append(normalize(space.embed(features)) @ wanted + _LIKENESS * likeness)
     ranked = torch.cat(scores).argsort(descending=True, stable=True).cpu().numpy()

@@ -10,7 +10,7 @@ import numpy as np
 from visualgebra.compiler import columns
 from visualgebra.compiler.neural import Hyperplane
 from visualgebra.compiler.scoring import Batch, HalfScorer, Program, Scorer, embeddings_of
-from visualgebra.data.index import BLOCK_ROWS, Index, blocks
+from visualgebra.data.index import Index, blocks
 from visualgebra.data.matching import match_ids
 from visualgebra.errors import DataError, warn
 from visualgebra.models.metrics import sigmoid
@@ -114,7 +114,7 @@ def rank(
     floor = float(np.log(least) - np.log1p(-least)) if least > 1e-28 else -np.inf
     rows = _screen(model, program, index, k, floor, allowed)
     batch = Batch([program])
-    parts = (embeddings[rows[start : start + BLOCK_ROWS]] for start in range(0, len(rows), BLOCK_ROWS))
+    parts = (embeddings[part] for _, part in blocks(rows))
     logits = np.concatenate([[], *(batch.of_embeddings(model, part, precise=True)[:, 0] for part in parts)])
     logits = logits.astype(np.float32).astype(np.float64)
     probabilities = sigmoid(logits)

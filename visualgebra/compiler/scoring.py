@@ -59,9 +59,13 @@ def view(block: np.ndarray) -> Tensor:
         return torch.from_numpy(np.ascontiguousarray(block, block.dtype.newbyteorder("=")))
 
 
+def features_of(model: Model, block: np.ndarray) -> Tensor:
+    return model.encoder(view(block).to(model.device).float())
+
+
 def transform(model: Model, embeddings: np.ndarray) -> Iterator[np.ndarray]:
     for _, block in blocks(embeddings):
-        yield model.encoder(view(block).to(model.device).float()).cpu().numpy()
+        yield features_of(model, block).cpu().numpy()
 
 
 class Scorer:

@@ -14,10 +14,10 @@ import torch
 from torch import Tensor
 
 from visualgebra.compiler.classifier import Classifier
-from visualgebra.compiler.scoring import Scorer, embeddings_of, view
+from visualgebra.compiler.scoring import Scorer, embeddings_of, features_of
 from visualgebra.data.index import Index
 from visualgebra.data.labels import Labels
-from visualgebra.language.expression import Concept, atoms, name_key
+from visualgebra.language.expression import Concept, name_key
 from visualgebra.models.metrics import sigmoid
 from visualgebra.models.model import Model
 
@@ -42,7 +42,7 @@ def _stakes(model: Model, classifiers: Sequence[Classifier], embeddings: np.ndar
         program = classifier.program
         if program.constant is not None:
             continue
-        parts = [part for atom in atoms(classifier.query) for part in model.vocabulary.theory.lineage(atom)]
+        parts = model.vocabulary.theory.parts(classifier.query)
         names = {id(model.leaf(part)): part.words[0] for part in parts}  # a gate is taught by its attribute's label
         columns = list(Scorer(model, program.leaves)(embeddings))
         logits = program.logits(columns)
@@ -72,7 +72,7 @@ def suggest(
         known = np.stack(
             [np.isin(rows, labelled[facts[key].known] if key in facts else []) for key in map(name_key, names)]
         )
-    features = model.encoder(view(embeddings[rows]).to(model.device).float())[:, : embeddings.shape[1]].cpu()
+    features = features_of(model, embeddings[rows])[:, : embeddings.shape[1]].cpu()
     axes = torch.linalg.eigh(features.T @ features)[1][:, -_AXES:]
     inputs = torch.nn.functional.pad(features @ axes, (0, 1), value=10.0)
     chances = sigmoid(Scorer(model, [model.leaf(Concept(name)) for name in names])(embeddings[rows]))

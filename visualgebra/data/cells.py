@@ -77,7 +77,8 @@ def guess_kind(column: Column, *, unique_ids: bool) -> str:
         kind = "words"
     if loose(column.name) in _CLASS_NAMES:
         return kind
-    values = Counter(value for text in texts for value in split(text, kind, separator(sample)))
+    pattern = separator(sample)
+    values = {value for text in texts for value in split(text, kind, pattern)}
     sentences = sum(len(value.split()) >= 6 for value in values) > len(values) / 2
     return "free text" if (len(values) > rows / 2 and (len(values) > 20 or sentences)) else kind
 

@@ -32,10 +32,10 @@ class Fact:
     positives: np.ndarray  # sorted rows
     known: np.ndarray  # a flag for each row, which the values of one column share
 
-    def truth(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+    def truth(self) -> np.ndarray:
         values = np.where(self.known, np.float32(0), np.float32("nan"))
         values[self.positives] = 1
-        return values[rows]
+        return values
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,8 @@ def read_facts(
         for at, column in enumerate(table.columns)
         if at != position and column.name and not column.name.startswith(("Unnamed: ", "__index_level_"))
     ]
-    parts = [_Part(column, images[rows], table.lines[rows]) for column in others]
+    kept_images, kept_lines = images[rows], table.lines[rows]
+    parts = [_Part(column, kept_images, kept_lines) for column in others]
     asked_for_both = columns is not None and {loose(part.column.name) for part in parts} & set(map(loose, columns))
     pivoted = None if asked_for_both else _pivot(parts, repeats=len(rows) > len(ids))
     if pivoted and len(parts) > 2:
@@ -121,7 +122,7 @@ def read_facts(
     parts = pivoted or [part for part in parts if not all(map(cells.is_blank, part.column.cells)) or columns]
     kinds: dict[int, str] = {}
     names = [part.column.name for part in parts]
-    for name, kind in (columns or dict.fromkeys([])).items():
+    for name, kind in (columns or {}).items():
         if kind not in (None, *cells.KINDS):
             raise DataError(f"unknown kind {kind!r} for the column {name!r}: use {', '.join(cells.KINDS)}")
         at = find_column(names, name, table.source)

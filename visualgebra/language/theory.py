@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Protocol
 
 from visualgebra.errors import QueryError
-from visualgebra.language.expression import Atom, Expression, Phrase, Query, as_expression
+from visualgebra.language.expression import Atom, Expression, Phrase, Query, as_expression, atoms
 
 
 class Theory:
@@ -22,6 +22,10 @@ class Theory:
         while self.bound and isinstance(chain[-1], Phrase):
             chain.append(chain[-1].inner)
         return chain[::-1]
+
+    def parts(self, expression: Expression) -> list[Atom]:
+        """The distinct atoms of a query, with all that they are built on."""
+        return atoms(*(part for atom in atoms(expression) for part in self.lineage(atom)))
 
 
 class Binder(Protocol):

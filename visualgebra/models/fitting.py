@@ -141,8 +141,8 @@ def _folds(targets: Tensor, held_out: np.ndarray | None, rng: np.random.Generato
     return [(torch.from_numpy(a).to(targets.device), torch.from_numpy(b).to(targets.device)) for a, b in splits]
 
 
-def to_tensor(embeddings: np.ndarray, device: torch.device, dtype: torch.dtype = torch.float32) -> Tensor:
-    return torch.from_numpy(np.array(embeddings)).to(device).to(dtype)
+def to_tensor(embeddings: np.ndarray, device: torch.device) -> Tensor:
+    return torch.from_numpy(np.array(embeddings)).to(device).float()
 
 
 def spread_sample(index: Index, count: int) -> np.ndarray:

@@ -23,6 +23,7 @@ from visualgebra.models.encoder import Encoder
 from visualgebra.models.gates import Gates
 from visualgebra.models.operator_training import starting_vectors
 from visualgebra.models.text import TextSpace
+from visualgebra.models.training_set import MIN_EXAMPLES
 
 
 class Layout:
@@ -139,7 +140,9 @@ class Model:
             return self._from_text(name)
         term = self.layout.terms[row]
         few = (
-            f"{term.name!r} has few labels, and leans on its words" if min(term.positives, term.negatives) < 5 else None
+            f"{term.name!r} has few labels, and leans on its words"
+            if min(term.positives, term.negatives) < MIN_EXAMPLES
+            else None
         )
         if term.single_valued:
             return Leaf(self._groups[term.column], self.layout.groups[str(term.column)].index(row), few)
