@@ -34,11 +34,10 @@ PUBLISHED = {  # MAP, AUC and EER on unknown expressions, then MAP on known ones
     },
 }
 AS_WRITTEN, NETWORK = "paper as written (hinge)", "paper's network (logistic loss)"
-TAUGHT = "paper's network (trained as ours)"
-# Chosen on the AND split's validation images, over whitened inputs, weight decay, batches of 32 and other rates.
-LOGISTIC = Composer.paper(
-    loss="logistic", norm_weight=0, weight_decay=0, learning_rate=2e-3, batch=64, epochs=None, steps=2400
-)
+TAUGHT, CALIBRATED = "paper's network (our expressions and loss)", "paper's network (our calibration too)"
+FOLD_ALONE = "our neural, the fold alone"
+# Chosen on validation images, over whitened inputs, weight decay and other batches. Each split chooses its own rate.
+LOGISTIC = Composer.paper(loss="logistic", norm_weight=0, weight_decay=0, batch=64, epochs=None, steps=2400)
 Runs = defaultdict[str, list[dict[str, float]]]
 
 
@@ -78,10 +77,20 @@ class Task:
             self.index, self.labels, composer=composer, expressions=expressions, validation=self.validation
         )
 
-    def tuned(self, name: str, base: Algebra, composer: Composer, options: list[dict[str, float]]) -> Algebra:
-        """The options are compared once, in short runs, by pooled MAP of known expressions on validation images."""
+    def restaged(self, algebra: Algebra, *, calibrate: bool) -> Algebra:
+        """The same trained network, with or without the calibration of each query."""
+        network = algebra.model_.composition.conjunction
+        composer = replace(algebra.composer, network=network, epochs=None, steps=0, calibrate=calibrate)
+        return algebra.fit_composer(
+            self.index, self.labels, composer=composer, expressions=self.some_known, validation=self.validation
+        )
+
+    def tuned(
+        self, name: str, base: Algebra, composer: Composer, options: list[dict[str, float]], steps: int = 500
+    ) -> Algebra:
+        """The options are compared once, after `steps`, by pooled MAP of known expressions on validation images."""
         if name not in self.chosen:
-            short = [replace(composer, epochs=None, steps=500, **option) for option in options]
+            short = [replace(composer, epochs=None, steps=steps, **option) for option in options]
             best = 0
             if not self.quick and len(options) > 1:
                 best = short.index(
@@ -121,14 +130,18 @@ def run_seed(task: Task, seed: int, runs: Runs, supervised: dict[str, float]) ->
             task.compose(svm, replace(task.chosen[AS_WRITTEN], own_or=True), task.known),
             method="neural",
         )
-    network = task.tuned(NETWORK, svm, LOGISTIC, [{}])
+    rates = [{"learning_rate": rate} for rate in (1e-4, 2e-4, 5e-4)]
+    network = task.tuned(NETWORK, svm, LOGISTIC, rates, LOGISTIC.steps)
     record(NETWORK, network, method="neural")
+    record("the same with our calibration", task.restaged(network, calibrate=True), method="neural")
 
     # Deeper training expressions are built from known disjunctions only, as in the paper's complexity study.
     lessons = task.known + (mixed_depths(task.known_pairs, 3000, rng, forms=["cnf"]) if task.operator == "or" else [])
     ours = task.compose(
         Algebra(composer=None, seed=seed).fit(**data), Composer(steps=800), lessons[:: 10 if task.quick else 1]
     )
+    fold_alone = task.restaged(ours, calibrate=False)
+    record(FOLD_ALONE, fold_alone, method="neural")
     record("our neural", ours, method="neural")
     half = set(rng.permutation(task.primitives)[: len(task.primitives) // 2])
     apart = np.array([half.isdisjoint(pair) for pair in task.unknown_pairs])
@@ -154,10 +167,12 @@ def run_seed(task: Task, seed: int, runs: Runs, supervised: dict[str, float]) ->
             learning_rate=3e-4,
         )
         studied[name] = (task.compose(svm, onward, deeper), "neural")
-    # The paper's recipe does badly at depth, so its network also gets our expressions and our loss.
-    studied[TAUGHT] = (task.compose(svm, Composer.of("mlp"), lessons[:: 10 if task.quick else 1]), "neural")
-    record(TAUGHT, studied[TAUGHT][0], method="neural")
-    return studied | {"our neural": (ours, "neural"), "our exact": (ours, "exact")}
+    # The paper's recipe does badly at depth, so its network also gets our expressions, our loss and our calibration.
+    taught = task.compose(svm, Composer.of("mlp"), lessons[:: 10 if task.quick else 1])
+    for name, algebra in ((TAUGHT, task.restaged(taught, calibrate=False)), (CALIBRATED, taught)):
+        studied[name] = (algebra, "neural")
+        record(name, algebra, method="neural")
+    return studied | {FOLD_ALONE: (fold_alone, "neural"), "our neural": (ours, "neural"), "our exact": (ours, "exact")}
 
 
 def main() -> None:

@@ -153,7 +153,7 @@ class Algebra:
         return self._adopt(model)
 
     def compile(self, query: Query, *, method: str | None = None) -> Classifier:
-        """A classifier for the query. Nothing is trained."""
+        """A classifier for the query, in milliseconds. No label is read."""
         return Classifier(self._model, query, method or self.method)
 
     def transform(self, x: Any) -> np.ndarray:

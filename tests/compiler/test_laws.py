@@ -24,7 +24,7 @@ from visualgebra import (
     to_cnf,
     to_dnf,
 )
-from visualgebra.errors import VisualgebraWarning
+from visualgebra.errors import LimitError, VisualgebraWarning
 from visualgebra.language.expression import And, Not, Or, Xor
 
 pytestmark = pytest.mark.filterwarnings("ignore:one hyperplane")
@@ -148,6 +148,16 @@ def test_a_hyperplane_stays_finite_at_any_depth(wide):
     for n in range(1, 1000):
         query = Not(query & Concept(f"c{n % 400}"))
     assert np.isfinite(algebra.compile(query, method="neural").decision_function(index)).all()
+
+
+def test_a_query_too_large_for_exact_is_still_a_calibrated_hyperplane(wide):
+    (algebra, index), rng = wide, random.Random(0)
+    query = Or(*(And(*(Concept(f"c{n}") for n in rng.sample(range(100), 4))) for _ in range(60)))
+    with pytest.raises(LimitError, match="use the method 'neural'"):
+        algebra.compile(query)
+    found, rule = (algebra.compile(query, method=each).predict_proba(index)[:, 1] for each in ("neural", "independent"))
+    assert found.mean() == pytest.approx(rule.mean(), abs=0.01)
+    assert np.corrcoef(found, rule)[0, 1] > 0.3
 
 
 def test_independent_is_the_product_rule_as_written(world):

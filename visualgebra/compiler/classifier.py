@@ -75,9 +75,13 @@ class Classifier:
         return self.model.vocabulary.theory.parts(self.query)
 
     @property
+    def _raw(self) -> bool:
+        return isinstance(self.program, Hyperplane) and not self.program.calibrated
+
+    @property
     def calibrated(self) -> bool:
-        """False where a part of the query has too few labels, or none, to calibrate it."""
-        return not any(self.model.leaf(part).caveat for part in self._parts)
+        """False where a part of the query has too few labels to calibrate it, or the composer is set not to."""
+        return not self._raw and not any(self.model.leaf(part).caveat for part in self._parts)
 
     @property
     def notes(self) -> list[str]:
@@ -92,6 +96,8 @@ class Classifier:
             notes.append(
                 f"the probabilities are uncalibrated until there are labels: {shorten('; '.join(caveats), 400)}"
             )
+        if self._raw:
+            notes.append("the probabilities are uncalibrated: the composer was trained with calibrate=False")
         return notes
 
     @cached_property

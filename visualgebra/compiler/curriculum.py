@@ -20,10 +20,12 @@ from visualgebra.models.composition_training import Lessons
 from visualgebra.models.metrics import sigmoid
 from visualgebra.models.model import Model
 from visualgebra.models.plans import Plan
+from visualgebra.models.reference import Reference
 from visualgebra.models.settings import Composer
 from visualgebra.models.text import EVERYDAY_WORDS
 
 _IMAGES = 1536  # enough to measure a covariance and to follow `exact`
+_DIRECTIONS = 32
 _LABELLED_IMAGES = 20_000
 _SIZES = (2, 2, 2, 3, 3, 3, 4, 4, 5, 5, 6, 8, 12)
 
@@ -101,16 +103,21 @@ def fit_composition(
     if settings.loss != "distil":
         drawn = [e for e in drawn if all(model.row(word) is not None for atom in ast.atoms(e) for word in atom.words)]
     lessons, meanings = make_lessons(model, settings, drawn)
+    if settings.calibrate:
+        count = _DIRECTIONS * (settings.network == "gated") if settings.directions is None else settings.directions
+        sample = features[:_IMAGES]
+        if model.text is not None:  # there may be few labelled images, and the others shape this model anyway
+            sample = features_of(model, embeddings[rng.choice(len(embeddings), min(len(embeddings), _IMAGES), False)])
+        composition.reference = Reference.of(sample, lessons.leaves, count)
     if not meanings:
         if expressions is not None:
             raise DataError("the composer has nothing to learn from: give expressions that join two concepts or more")
         return composition.requires_grad_(False).eval()
-    teacher = Batch([compile_exact(meaning, model) for meaning in meanings])
-    soft = sigmoid(teacher.of_embeddings(model, embeddings[rows[order[:_IMAGES]]]).T.astype(np.float32))
-    lessons.targets = probabilities = torch.from_numpy(soft).to(model.device)
     if settings.loss != "distil" and labels is not None:
         lessons.targets = true_targets(labels.take(order), meanings, model)
+    else:
+        teacher = Batch([compile_exact(meaning, model) for meaning in meanings])
+        soft = sigmoid(teacher.of_embeddings(model, embeddings[rows[order[:_IMAGES]]]).T.astype(np.float32))
+        lessons.targets = torch.from_numpy(soft).to(model.device)
     composition_training.train(composition, lessons, features, rng, progress=progress)
-    lessons.targets = probabilities
-    composition_training.calibrate(composition, lessons, features, rng)
     return composition.requires_grad_(False).eval()

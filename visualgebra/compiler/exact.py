@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from visualgebra.compiler.formula import ONE, ZERO, Both, Clause, Formula
 from visualgebra.language.circuit import TRUE
-from visualgebra.language.diagram import Diagram
+from visualgebra.language.diagram import MAX_STEPS, Diagram
 from visualgebra.language.expression import Expression
 from visualgebra.language.fold import fold, itself
 from visualgebra.models.model import Model
 
 
-def compile_exact(bound: Expression, model: Model) -> Formula:
-    diagram, formula = Diagram(bound, model.vocabulary.theory), Formula()
+def compile_exact(bound: Expression, model: Model, max_steps: int = MAX_STEPS) -> Formula:
+    diagram, formula = Diagram(bound, model.vocabulary.theory, max_steps), Formula()
     variables: dict[int, Both] = {}
 
     def edges(number: int) -> list[int]:

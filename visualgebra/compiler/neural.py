@@ -9,8 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from visualgebra.compiler.exact import compile_exact
 from visualgebra.compiler.formula import CERTAIN
-from visualgebra.errors import VisualgebraError
+from visualgebra.compiler.independent import compile_independent
+from visualgebra.compiler.scoring import Scorer
+from visualgebra.errors import LimitError, VisualgebraError
 from visualgebra.language import expression as ast
 from visualgebra.language.canonical import canonical
 from visualgebra.language.expression import Atom, Expression
@@ -25,6 +28,7 @@ NOT_LINEAR = (
     "one hyperplane cannot express this query, in which a concept counts both for and against (as in XOR): "
     "use the method 'exact'"
 )
+_DIAGRAM_STEPS = 5000  # some tens of milliseconds
 
 
 @dataclass
@@ -32,6 +36,7 @@ class Hyperplane:
     vector: Tensor
     constant: bool | None = None
     linear: bool = True  # False where no hyperplane on the concepts could be right
+    calibrated: bool = True  # False for a network's output as it stands
     size: int = 1
 
     def __post_init__(self) -> None:
@@ -74,6 +79,17 @@ def _has_both_signs(form: Expression) -> bool:
     return any((key, not sign) in signs for key, sign in signs if sign)
 
 
+def _wanted(form: Expression, model: Model, features: Tensor) -> np.ndarray:
+    """The logits of `exact`, or of the product rule where its diagram would be slow to build."""
+    try:
+        formula = compile_exact(form, model, _DIAGRAM_STEPS)
+    except LimitError:
+        formula = compile_independent(form, model)
+    if formula.constant is not None:  # only a query that is folded as written gets this far
+        return np.full(len(features), CERTAIN if formula.constant else -CERTAIN)
+    return formula.logits(list(Scorer(model, formula.leaves).of_features(features)))
+
+
 def compile_neural(bound: Expression, model: Model) -> Hyperplane:
     if model.composition is None:
         raise VisualgebraError(
@@ -89,7 +105,10 @@ def compile_neural(bound: Expression, model: Model) -> Hyperplane:
     plan = Plan.of(form, own_or=settings.own_or)
     if plan.steps:
         vector = model.composition.compose(plan, leaf_vectors(plan.atoms, model))
+        if (reference := model.composition.reference) is not None:
+            vector = reference.calibrate(vector, _wanted(form, model, reference.features))
     else:
         vector = model.leaf(plan.atoms[0]).vector * (1 if plan.output > 0 else -1)
     linear = not (_has_both_signs(form) and _has_both_signs(canonical(bound, model.vocabulary.theory)[0]))
-    return Hyperplane(vector if positive else -vector, linear=linear)
+    calibrated = settings.calibrate or not plan.steps
+    return Hyperplane(vector if positive else -vector, linear=linear, calibrated=calibrated)

@@ -78,7 +78,7 @@ class Scorer:
         starts = dict(zip(matrices, np.cumsum([0, *map(len, matrices.values())]).tolist(), strict=False))
         self.rivals = [slice(starts[key], starts[key] + len(rows)) for key, rows in matrices.items() if len(rows) > 1]
         self.rows = torch.tensor([starts[id(leaf.vectors)] + leaf.position for leaf in leaves], device=self.device)
-        vectors = torch.cat(list(matrices.values())).to(self.dtype)
+        self.vectors = vectors = torch.cat(list(matrices.values())).to(self.dtype)
         self.limits = vectors.new_tensor([[_LEAF_LIMIT if leaf.bounded else torch.inf] for leaf in leaves])
         self.weights, self.bias = vectors[:, :-1], vectors[:, -1:]
         if not self.encoder.hidden:  # standardising folds into the weights, so stored vectors are used as they are
@@ -94,7 +94,13 @@ class Scorer:
 
     def __call__(self, block: np.ndarray) -> np.ndarray:
         """Leaves × images."""
-        logits = (self._products(view(block).to(self.device)) + self.bias).contiguous()
+        return self._finish((self._products(view(block).to(self.device)) + self.bias).contiguous())
+
+    def of_features(self, features: Tensor) -> np.ndarray:
+        """The same, for images that have been through the encoder."""
+        return self._finish(torch.addmm(self.vectors[:, -1:], self.vectors[:, :-1], features.T))
+
+    def _finish(self, logits: Tensor) -> np.ndarray:
         for rivals in self.rivals:
             shares = torch.nn.functional.logsigmoid(logits[rivals]).log_softmax(0) + np.log1p(-_OTHER)
             logits[rivals] = shares - torch.log(-torch.expm1(shares))

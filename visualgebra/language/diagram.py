@@ -27,7 +27,7 @@ class Node(NamedTuple):
 class Diagram:
     """Edges are node numbers, negative where negated. `root` is TRUE or FALSE for a constant query."""
 
-    def __init__(self, expression: Expression, theory: Theory) -> None:
+    def __init__(self, expression: Expression, theory: Theory, max_steps: int = MAX_STEPS) -> None:
         circuit = Circuit(theory)
         goal = circuit.add(expression)
         self.atoms: dict[int, Atom] = circuit.atoms
@@ -35,7 +35,7 @@ class Diagram:
         self.nodes = [Node(1 << 62, TRUE, ())] * 2
         self._numbers: dict[Node, int] = {}
         self._conjunctions: dict[tuple[int, int], int] = {}
-        self._steps = 0
+        self._steps, self._max_steps = 0, max_steps
         levels: dict[str | int, int] = {}
 
         def shallow_first(number: int) -> list[int]:
@@ -105,9 +105,9 @@ class Diagram:
             pairs = [(left_default, right_default)]
             pairs += [(lefts.get(value, left_default), rights.get(value, right_default)) for value in values]
             self._steps += 1 + len(values) // 2
-            if self._steps > MAX_STEPS:
+            if self._steps > self._max_steps:
                 raise LimitError(
-                    f"the query's decision diagram passes the limit of {MAX_STEPS:,} steps: "
+                    f"the query's decision diagram passes the limit of {self._max_steps:,} steps: "
                     "use the method 'neural' or 'independent', or a simpler query"
                 )
             edges = [edge for pair in pairs if (edge := self._known(*pair)) is not None]

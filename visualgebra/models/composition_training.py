@@ -1,15 +1,14 @@
-"""Training a composition module on expressions, and calibrating what it composes."""
+"""Training a composition module on expressions."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from visualgebra.errors import DataError
@@ -60,75 +59,43 @@ def composition_loss(settings: Composer, vectors: Tensor, inputs: Tensor, target
         losses = (1 - (2 * wanted - 1) * scores).clamp_min(0)
     else:
         losses = binary_cross_entropy_with_logits(scores, wanted, reduction="none")
-    return (losses * known).sum() / known.sum().clamp_min(1) + settings.norm_weight * vectors[:, :-1].square().sum(
-        1
-    ).mean()
+    squared_norm = vectors[:, :-1].square().sum(1).mean()
+    return (losses * known).sum() / known.sum().clamp_min(1) + settings.norm_weight * squared_norm
 
 
 def step_count(settings: Composer, expressions: int) -> int:
     return settings.steps if settings.epochs is None else settings.epochs * math.ceil(expressions / settings.batch)
 
 
-@contextmanager
-def _in_span(networks: Sequence[nn.Module], leaves: Tensor, inputs: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+def _in_span(leaves: Tensor, inputs: Tensor) -> tuple[Tensor, Tensor]:
     """The gated module stays in the span of the leaves, so it trains many times faster in a basis of that."""
-    gated = [network for network in networks if isinstance(network, Gated)]
-    if not gated:
-        yield leaves, inputs
-        return
     basis = torch.linalg.svd(leaves[:, :-1], full_matrices=False).Vh[:_SPAN].T
     leaves, inputs = (torch.cat([rows[:, :-1] @ basis, rows[:, -1:]], 1) for rows in (leaves, inputs))
-    for network in gated:
-        network.directions = torch.eye(basis.shape[1], network.directions.shape[1], device=basis.device)
-        network.anchors.data = inputs[torch.randint(len(inputs), (Gated.ANCHORS,)), :-1] @ network.directions
-    yield leaves, inputs
-    for network in gated:
-        network.directions = basis @ network.directions
+    return leaves, inputs
 
 
 def train(
     composition: Composition, lessons: Lessons, features: Tensor, rng: np.random.Generator, *, progress: bool
 ) -> None:
     settings = composition.settings
-    networks = [network for network in (composition.conjunction, composition.disjunction) if network is not None]
-    parameters = [parameter for network in networks for parameter in network.parameters() if parameter.requires_grad]
+    parameters = [parameter for parameter in composition.parameters() if parameter.requires_grad]
     steps = step_count(settings, len(lessons.plans))
     if not parameters or not steps:
         return
     optimiser = torch.optim.Adam(parameters, settings.learning_rate, weight_decay=settings.weight_decay, fused=True)
     composition.train()
     source = batches(settings, lessons.targets, rng)
-    with _in_span(networks, composition.enter(lessons.leaves), composition.inputs(features)) as (leaves, inputs):
-        for step in steps_with_bar(steps, "composing", progress):
-            chosen, images = next(source)
-            optimiser.param_groups[0]["lr"] = settings.learning_rate * min((step + 1) / 20, 2 * (1 - step / steps), 1)
-            vectors, signs = composition(*lessons.pick(chosen), leaves)
-            targets = lessons.targets[torch.tensor(chosen)[:, None], images].float()
-            loss = composition_loss(settings, vectors * signs[:, None], inputs[images], targets)
-            optimiser.zero_grad()
-            loss.backward()
-            torch.nn.utils.clip_grad_norm_(parameters, 1.0, foreach=True)
-            optimiser.step()
-    composition.eval()
-
-
-def calibrate(composition: Composition, lessons: Lessons, features: Tensor, rng: np.random.Generator) -> None:
-    """Learn a scale and a shift for a composed classifier, towards the probabilities in `lessons`."""
-    composition.eval()
-    chosen = rng.permutation(len(lessons.plans))[:2048].tolist()
-    with torch.no_grad():
-        batch, rows = lessons.pick(chosen)
-        vectors, signs = composition(batch, rows, composition.enter(lessons.leaves))
-        descriptions = composition.describe(batch, vectors)
-        scores = vectors @ composition.inputs(features[:512]).T
-        wanted = lessons.targets[chosen, :512].float()
-        wanted = torch.where(signs[:, None] > 0, wanted, 1 - wanted)
-    optimiser = torch.optim.Adam(composition.calibration.parameters(), fused=True)
-    steps = min(300, 50 + step_count(composition.settings, len(chosen)))
-    for step in range(steps):
-        optimiser.param_groups[0]["lr"] = 1e-2 * (1 - step / steps)
-        some = rng.integers(len(chosen), size=128)
-        scale, shift = composition.scale_and_shift(descriptions[some])
+    leaves, inputs = composition.enter(lessons.leaves), composition.inputs(features)
+    if isinstance(composition.conjunction, Gated):
+        leaves, inputs = _in_span(leaves, inputs)
+    for step in steps_with_bar(steps, "composing", progress):
+        chosen, images = next(source)
+        optimiser.param_groups[0]["lr"] = settings.learning_rate * min((step + 1) / 20, 2 * (1 - step / steps), 1)
+        vectors, signs = composition(*lessons.pick(chosen), leaves)
+        targets = lessons.targets[torch.tensor(chosen)[:, None], images].float()
+        loss = composition_loss(settings, vectors * signs[:, None], inputs[images], targets)
         optimiser.zero_grad()
-        binary_cross_entropy_with_logits(scores[some] * scale[:, None] + shift[:, None], wanted[some]).backward()
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(parameters, 1.0, foreach=True)
         optimiser.step()
+    composition.eval()

@@ -37,11 +37,15 @@ class Composer:
     own_or: bool = False  # a second network for OR, in place of De Morgan's law
     as_written: bool = False  # fold the query as it stands, not its canonical form
     whiten: bool = True  # show the network vectors whose dot products are covariances of scores
+    calibrate: bool = True  # fit each compiled query's scale and bias to `exact`, on images that the model keeps
+    directions: int | None = None  # in which that may also move it: 32 for "gated", else 0, which keeps the ranking
 
     def __post_init__(self) -> None:
         require_one_of("loss", self.loss, ("distil", "logistic", "hinge"))
         if isinstance(self.network, str) or not callable(self.network):
             require_one_of("network", self.network, ("gated", "mlp"))
+        if self.directions is not None and not (isinstance(self.directions, int) and self.directions >= 0):
+            raise VisualgebraError(f"directions must be a whole number from 0 up, not {self.directions!r}")
 
     @classmethod
     def paper(cls, **changes: Any) -> Composer:
@@ -56,6 +60,7 @@ class Composer:
             weight_decay=1e-5,
             as_written=True,
             whiten=False,
+            calibrate=False,
         )
         return replace(published, **changes)
 

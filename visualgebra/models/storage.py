@@ -19,6 +19,7 @@ from visualgebra.models.encoder import Encoder
 from visualgebra.models.gates import Gates
 from visualgebra.models.model import Model
 from visualgebra.models.operators import OperatorSpace
+from visualgebra.models.reference import Reference
 from visualgebra.models.settings import Composer, Operators, to_json
 from visualgebra.models.text import TextSpace
 
@@ -68,7 +69,8 @@ def load_model(path: Path, device: torch.device, network: Any) -> tuple[Model, d
             gates = restore("gates", Gates(space, held["shared"], held["counts"], held["frequencies"], held["words"]))
         if (composer := meta["composer"]) and (network is not None or not composer["network"].startswith("custom:")):
             own = {"network": network} if composer["network"].startswith("custom:") else {}
-            composition = restore("composition", Composition(Composer(**composer | own), encoder.width))
+            reference = Reference(**held) if (held := state("composition.reference")) else None
+            composition = restore("composition", Composition(Composer(**composer | own), encoder.width, reference))
         if state("text"):
             text = restore("text", TextSpace(len(encoder.mean)))
     model = Model(
