@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import json
 import warnings
 from collections import defaultdict
@@ -60,7 +61,7 @@ class Task:
         self.some_known = self.known[:: 30 if quick else 8]
         self.validation_images = index.select(self.validation)
         self.known_truth = truth_table(labels.select(self.validation), self.some_known)
-        self.chosen: dict[str, Composer] = {}
+        self.chosen: dict[str, dict[str, float]] = {}
 
     def join(self, pair: list[str]) -> Expression:
         first, second = map(Concept, pair)
@@ -86,19 +87,34 @@ class Task:
         )
 
     def tuned(
-        self, name: str, base: Algebra, composer: Composer, options: list[dict[str, float]], steps: int = 500
+        self,
+        name: str,
+        base: Algebra,
+        composer: Composer,
+        options: list[dict[str, float]],
+        steps: int = 500,
+        expressions: list[Expression] | None = None,
     ) -> Algebra:
         """The options are compared once, after `steps`, by pooled MAP of known expressions on validation images."""
+        expressions = expressions or self.known
         if name not in self.chosen:
             short = [replace(composer, epochs=None, steps=steps, **option) for option in options]
             best = 0
-            if not self.quick and len(options) > 1:
+            if not self.quick:
                 best = short.index(
-                    best_composer(base, short, self.index, self.labels, self.known, self.validation).composer
+                    best_composer(base, short, self.index, self.labels, expressions, self.validation).composer
                 )
-            self.chosen[name] = replace(composer, **options[best])
+            self.chosen[name] = options[best]
             say(self.operator, name, "chose", options[best])
-        return self.compose(base, self.chosen[name], self.known)
+        return self.compose(base, replace(composer, **self.chosen[name]), expressions)
+
+    def deepened(self, name: str, algebra: Algebra, seed: int) -> Algebra:
+        """The paper's second stage: the trained network goes on to train on CNFs of four known disjunctions."""
+        network = copy.deepcopy(algebra.model_.composition.conjunction).requires_grad_(True)
+        composer = replace(algebra.composer, network=network, epochs=None, steps=600)
+        deeper = normal_forms(self.known_pairs, 4, 300 if self.quick else 3000, np.random.default_rng(seed))
+        rates = [{"learning_rate": rate} for rate in (3e-4, 1e-3)]
+        return self.tuned(f"{name} at depth", algebra, composer, rates, 600, deeper)
 
 
 def run_seed(task: Task, seed: int, runs: Runs, supervised: dict[str, float]) -> dict[str, tuple[Algebra, str]]:
@@ -127,7 +143,7 @@ def run_seed(task: Task, seed: int, runs: Runs, supervised: dict[str, float]) ->
     if task.operator == "or":
         record(
             "the same with its own OR network",
-            task.compose(svm, replace(task.chosen[AS_WRITTEN], own_or=True), task.known),
+            task.compose(svm, replace(paper.composer, own_or=True), task.known),
             method="neural",
         )
     rates = [{"learning_rate": rate} for rate in (1e-4, 2e-4, 5e-4)]
@@ -154,25 +170,25 @@ def run_seed(task: Task, seed: int, runs: Runs, supervised: dict[str, float]) ->
     record("our exact", ours)
     if task.operator == "and":
         return {}
-    deeper, studied = (
-        normal_forms(task.known_pairs, 4, 300 if task.quick else 3000, rng),
-        {"independent (SVM)": (svm, "independent")},
-    )
+    studied = {"independent (SVM)": (svm, "independent")}
     for name, algebra in ((AS_WRITTEN, paper), (NETWORK, network)):
-        onward = replace(
-            task.chosen[name],
-            network=algebra.model_.composition.conjunction,
-            epochs=None,
-            steps=600,
-            learning_rate=3e-4,
-        )
-        studied[name] = (task.compose(svm, onward, deeper), "neural")
+        studied[name] = (task.deepened(name, algebra, seed), "neural")
     # The paper's recipe does badly at depth, so its network also gets our expressions, our loss and our calibration.
     taught = task.compose(svm, Composer.of("mlp"), lessons[:: 10 if task.quick else 1])
     for name, algebra in ((TAUGHT, task.restaged(taught, calibrate=False)), (CALIBRATED, taught)):
         studied[name] = (algebra, "neural")
         record(name, algebra, method="neural")
     return studied | {FOLD_ALONE: (fold_alone, "neural"), "our neural": (ours, "neural"), "our exact": (ours, "exact")}
+
+
+def study_complexity(task: Task, studied: dict[str, tuple[Algebra, str]], seed: int, deep: Runs) -> None:
+    for c in COMPLEXITIES:
+        queries = normal_forms(task.unknown_pairs, c, 40 if task.quick else 1000, np.random.default_rng([seed, c]))
+        truth = truth_table(task.test_labels, queries)
+        for name, (algebra, method) in studied.items():
+            logits = algebra.decision_function(task.test, queries, method=method)
+            deep[f"{name}|{c}"].append(pooled_metrics(truth, logits))
+        say("c =", c, {name: round(deep[f"{name}|{c}"][-1]["pooled_map"], 4) for name in studied})
 
 
 def main() -> None:
@@ -192,17 +208,8 @@ def main() -> None:
             baselines.Supervised().fit(task.index, task.labels, expressions=task.known, validation=task.validation)
         )
         for seed in range(1 if options.quick else 3):
-            studied = run_seed(task, seed, runs, supervised)
-            for c in COMPLEXITIES if studied else ():
-                queries = normal_forms(
-                    task.unknown_pairs, c, 40 if options.quick else 1000, np.random.default_rng([seed, c])
-                )
-                truth = truth_table(task.test_labels, queries)
-                for name, (algebra, method) in studied.items():
-                    deep[f"{name}|{c}"].append(
-                        pooled_metrics(truth, algebra.decision_function(task.test, queries, method=method))
-                    )
-                say("c =", c, {name: round(deep[f"{name}|{c}"][-1]["pooled_map"], 4) for name in studied})
+            if studied := run_seed(task, seed, runs, supervised):
+                study_complexity(task, studied, seed, deep)
         report(operator, runs, deep)
 
 

@@ -97,6 +97,12 @@ def test_a_researchers_module_is_trained_saved_and_never_unpickled(world, tmp_pa
     assert len(Algebra.load(tmp_path).compile("red OR boots", method="exact").search(world.test)) == 20
 
 
+def test_a_frozen_module_says_that_it_is_not_trained(world):
+    with pytest.warns(UserWarning, match="all its parameters are frozen"):
+        algebra = world.algebra.fit_composer(world.index, world.labels, composer=Blend().requires_grad_(False))
+    assert (algebra.model_.composition.conjunction.weights == 0.1).all()
+
+
 def test_fine_tuning_gives_a_model_with_its_own_fingerprint(pretrained, tmp_path, cli):
     folder = draw_objects(tmp_path / "drawn", count=30)
     index, labels = (Index.build(folder / "photos", backbone=pretrained("resnet18")), Labels.read(folder / "truth.csv"))

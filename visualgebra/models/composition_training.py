@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from visualgebra.errors import DataError
+from visualgebra.errors import DataError, warn
 from visualgebra.models.composition import Composition, Gated
 from visualgebra.models.optimise import steps_with_bar
 from visualgebra.models.plans import Plan
@@ -80,6 +80,8 @@ def train(
     settings = composition.settings
     parameters = [parameter for parameter in composition.parameters() if parameter.requires_grad]
     steps = step_count(settings, len(lessons.plans))
+    if steps and not parameters and list(composition.parameters()):
+        warn("the composer is not trained, as all its parameters are frozen: call requires_grad_(True) on it")
     if not parameters or not steps:
         return
     optimiser = torch.optim.Adam(parameters, settings.learning_rate, weight_decay=settings.weight_decay, fused=True)
