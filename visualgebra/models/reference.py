@@ -69,7 +69,9 @@ def _fit(inputs: np.ndarray, wanted: np.ndarray) -> np.ndarray:
         return float(np.logaddexp(0, logits).sum() - targets @ logits + ridge @ (weights - prior) ** 2 / 2)
 
     def solve(curvature: np.ndarray, gradient: np.ndarray) -> np.ndarray:
-        return np.linalg.solve((inputs * curvature) @ inputs.T + np.diag(ridge + 1e-9 * curvature.sum()), gradient)
+        # In NumPy, a product of this size wakes threads that then compete with torch's for the cores.
+        hessian = (torch.from_numpy(inputs * curvature) @ torch.from_numpy(inputs).T).numpy()
+        return np.linalg.solve(hessian + np.diag(ridge + 1e-9 * curvature.sum()), gradient)
 
     def allowed(weights: np.ndarray) -> np.ndarray:
         weights[1] = max(weights[1], _LEAST_SLOPE)
