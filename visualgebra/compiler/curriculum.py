@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from visualgebra.compiler.exact import compile_exact
-from visualgebra.compiler.neural import form_of, leaf_vectors
+from visualgebra.compiler.neural import form_of, leaf_vectors, open_phrases
 from visualgebra.compiler.scoring import Batch, features_of
 from visualgebra.data.labels import Labels
 from visualgebra.errors import DataError
@@ -68,6 +68,7 @@ def make_lessons(
     plans, meanings = [], []
     for bound in expressions:
         form, positive = form_of(bound, model.vocabulary.theory, settings)
+        form = open_phrases(form, model.vocabulary.theory, settings)
         if not isinstance(form, ast.Constant) and (plan := Plan.of(form, own_or=settings.own_or)).steps:
             plans.append(plan)
             meanings.append(ast.signed(bound, positive))

@@ -51,8 +51,12 @@ class Hyperplane:
 
 
 def form_of(bound: Expression, theory: Theory, settings: Composer) -> tuple[Expression, bool]:
-    """What is folded, and whether the query is that (True) or its negation. Each phrase is its object AND its gate."""
-    form, positive = (spell_out(bound), True) if settings.as_written else canonical(bound, theory)
+    """The form to fold, and whether the query is that (True) or its negation."""
+    return (spell_out(bound), True) if settings.as_written else canonical(bound, theory)
+
+
+def open_phrases(form: Expression, theory: Theory, settings: Composer) -> Expression:
+    """Each phrase becomes its object AND its gate."""
 
     def with_objects(node: Expression, below: list[Expression]) -> Expression:
         if isinstance(node, Atom):
@@ -62,7 +66,7 @@ def form_of(bound: Expression, theory: Theory, settings: Composer) -> tuple[Expr
         return ast.all_of(list(dict.fromkeys(node.operands))) if repeats else node
 
     has_phrases = any(isinstance(atom, ast.Phrase) for atom in ast.atoms(form))
-    return (fold(form, with_objects) if has_phrases else form), positive
+    return fold(form, with_objects) if has_phrases else form
 
 
 def leaf_vectors(atoms: Sequence[Atom], model: Model) -> Tensor:
@@ -96,19 +100,22 @@ def compile_neural(bound: Expression, model: Model) -> Hyperplane:
             "the method 'neural' needs a composer. Fit with one, or, for a model saved with your own module, "
             "pass that module again: Algebra.load(path, composer=module)"
         )
-    settings = model.composition.settings
-    form, positive = form_of(bound, model.vocabulary.theory, settings)
+    settings, theory = model.composition.settings, model.vocabulary.theory
+    form, positive = form_of(bound, theory, settings)
     if isinstance(form, ast.Constant):
         vector = model.raw.new_zeros(model.encoder.width + 1)
         vector[-1] = CERTAIN if form.value == positive else -CERTAIN
         return Hyperplane(vector, constant=form.value == positive)
-    plan = Plan.of(form, own_or=settings.own_or)
+    opened = open_phrases(form, theory, settings)
+    plan = Plan.of(opened, own_or=settings.own_or)
     if plan.steps:
         vector = model.composition.compose(plan, leaf_vectors(plan.atoms, model))
         if (reference := model.composition.reference) is not None:
-            vector = reference.calibrate(vector, _wanted(form, model, reference.features))
+            vector = reference.calibrate(vector, _wanted(opened, model, reference.features))
     else:
         vector = model.leaf(plan.atoms[0]).vector * (1 if plan.output > 0 else -1)
-    linear = not (_has_both_signs(form) and _has_both_signs(canonical(bound, model.vocabulary.theory)[0]))
+    linear = not (
+        _has_both_signs(opened) and _has_both_signs(canonical(bound, theory)[0] if settings.as_written else form)
+    )
     calibrated = settings.calibrate or not plan.steps
     return Hyperplane(vector if positive else -vector, linear=linear, calibrated=calibrated)
