@@ -55,10 +55,9 @@ def describe(model: Model, embeddings: np.ndarray, ids: Sequence[object], k: int
 def _attribute(model: Model, name: str | None) -> tuple[int | None, str | None]:
     if name is None:
         return None, None
-    names = [model.layout.terms[row].name for row in model.layout.attributes]
-    for term in model.vocabulary.lookup(name):
-        if term.name in names:
-            return names.index(term.name), term.name
+    names = model.layout.attribute_names
+    if (position := model.layout.find_attribute(name, model.vocabulary)) is not None:
+        return position, names[position]
     raise QueryError(f"{name!r} has no operator: the attributes are {', '.join(map(quote, names[:30]))}")
 
 

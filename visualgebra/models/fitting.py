@@ -82,13 +82,10 @@ def _with_gates(task: Task, layout: Layout) -> Task:
 
 
 def _antonyms(settings: Operators, labels: Labels, layout: Layout) -> list[tuple[int, int]]:
-    names = [layout.terms[row].name for row in layout.attributes]
-
     def position(name: str) -> int:
-        found = [term.name for term in labels.vocabulary.lookup(name) if term.name in names]
-        if not found:
+        if (found := layout.find_attribute(name, labels.vocabulary)) is None:
             raise DataError(f"the antonym {name!r} is not an attribute with enough examples")
-        return names.index(found[0])
+        return found
 
     return [(position(first), position(second)) for first, second in settings.antonyms]
 

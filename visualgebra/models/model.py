@@ -50,6 +50,15 @@ class Layout:
             and len(self.attributes) > 1
         )
 
+    @property
+    def attribute_names(self) -> list[str]:
+        return [self.terms[row].name for row in self.attributes]
+
+    def find_attribute(self, name: str, vocabulary: Vocabulary) -> int | None:
+        """The position among the attributes of the one that `name` stands for."""
+        names = self.attribute_names
+        return next((names.index(term.name) for term in vocabulary.lookup(name) if term.name in names), None)
+
 
 @dataclass(frozen=True, eq=False)
 class Leaf:
