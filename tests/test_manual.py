@@ -34,7 +34,7 @@ def test_the_demo_finds_pairs_that_were_never_labelled(folder, cli):
     lines = cli("demo", "--out", folder / "visualgebra-demo", "--count", 240).out.splitlines()
     rows = [line.split() for line in lines if " exact " in line or " neural " in line]
     assert len(rows) == 10
-    assert min(float(row[-1]) for row in rows if row[:2] == ["striped", "star"]) > 0.45  # chance is 0.17
+    assert min(float(row[-1]) for row in rows if row[:2] == ["striped", "star"]) > 0.7  # chance is 0.17
     assert min(float(row[-1]) for row in rows if "exact" in row) > 0.75
     assert (folder / "visualgebra-demo" / "gallery.html").read_text().count("<img") == 100
 

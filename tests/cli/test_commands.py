@@ -159,6 +159,7 @@ def test_evaluate_explain_and_export(shoes, cli, tmp_path):
     assert (tmp_path / "p.svg").exists()
     assert (tmp_path / "c.png").exists()
     explained = cli("explain", shoes[0], "NOT (red OR boots)", *shoes[1:], "9-00003.jpg").out
+    assert cli("explain", shoes[0], "NOT (red OR boots)", "9-00003.jpg", *shoes[1:]).out == explained
     assert "NOT red AND NOT boots" in explained
     assert sum(float(line.split()[0]) for line in explained.splitlines()[-4:-2]) == pytest.approx(1, abs=0.002)
     assert cli("export", shoes[0], "red OR boots", *shoes[1:], "--out", tmp_path / "e").status == 0

@@ -130,6 +130,11 @@ def test_the_papers_model_serves_an_algebra(world):
     assert average_precision_score(world.truth.truth("leather boots"), scores) > 0.6
 
 
+def test_a_phrase_finds_a_pair_that_no_labelled_image_shows(world):
+    scores = world.algebra.compile("suede sandals").decision_function(world.test)
+    assert average_precision_score(world.truth.truth("suede sandals"), scores) > 0.85
+
+
 def test_a_phrase_does_not_learn_that_an_unseen_pair_never_occurs():
     """Where the object is plain to see and the attribute is not, a plain classifier leans on the missing pair."""
     index, frame = worlds.shoes(2000, seed=10)
