@@ -15,12 +15,12 @@ from typing import Any
 import numpy as np
 
 from visualgebra import Concept, Expression, Index, Labels
-from visualgebra.compiler.curriculum import random_tree
 from visualgebra.language.expression import Atom, Phrase, atoms, signed
 from visualgebra.language.fold import fold
-from visualgebra.language.tables import Tables
-from visualgebra.models.metrics import average_precision
-from visualgebra.models.training_set import usable_vocabulary
+from visualgebra.logic.truth_tables import Tables
+from visualgebra.metrics import average_precision
+from visualgebra.training.expressions import random_tree
+from visualgebra.training.training_set import usable_vocabulary
 
 OUT = Path(__file__).with_name("out")
 ROLES: dict[str, Any] = {"attribute": "Material", "object": "Category"}

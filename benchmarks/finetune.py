@@ -10,7 +10,7 @@ from common import arguments
 from cub import Task
 
 from visualgebra import Algebra, Composer, Index, Labels, VisualgebraError
-from visualgebra.data.images import list_images
+from visualgebra.backbones.images import list_images
 from visualgebra.evaluation import pooled_metrics
 from visualgebra.evaluation.baselines import truth_table
 

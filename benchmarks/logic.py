@@ -14,8 +14,8 @@ from sympy.logic.inference import satisfiable
 
 from visualgebra import VisualgebraError, at_least, equivalent, parse, to_cnf
 from visualgebra import satisfiable as ours_satisfiable
-from visualgebra.language.diagram import Diagram
-from visualgebra.language.theory import Theory
+from visualgebra.logic.diagram import Diagram
+from visualgebra.logic.theory import Theory
 
 SIZES = (2, 4, 6, 8, 10, 20, 50, 100, 200, 500)
 

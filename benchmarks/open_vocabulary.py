@@ -9,7 +9,7 @@ import numpy as np
 from common import Shoes, arguments, mean_ap, say, shoe_queries, spread, table
 
 from visualgebra import Algebra, Expression, Labels
-from visualgebra.data.backbones import embed_text
+from visualgebra.backbones.backbone import embed_text
 from visualgebra.evaluation import average_precision
 from visualgebra.evaluation.baselines import truth_table
 from visualgebra.language.expression import Atom, Not, atom_of, atoms

@@ -21,7 +21,7 @@ from visualgebra.evaluation import calibration_error, precision_at
 from visualgebra.evaluation.baselines import truth_table
 from visualgebra.language.expression import Atom, atoms
 from visualgebra.language.semantics import interpret
-from visualgebra.models.metrics import sigmoid
+from visualgebra.metrics import sigmoid
 
 STRENGTHS = (0.001, 0.003, 0.01, 0.03, 0.1)
 
@@ -129,7 +129,8 @@ def main() -> None:
 
 def time_a_sample(shoes: Shoes) -> float:
     """The time of the whole folder at the pace of 96 photos, with the backbone already loaded."""
-    from visualgebra.data import backbones, images
+    from visualgebra.backbones import backbone as backbones
+    from visualgebra.backbones import images
 
     backbone = backbones.resolve("dinov2-small")
     embed, ids = backbone.embedder(), shoes.index.ids[:96]

@@ -19,9 +19,11 @@ from common import ROLES, arguments, run_measured, say, seconds, table
 from PIL import Image
 
 from visualgebra import Algebra, Composer, Concept, Index, Labels
-from visualgebra.data import backbones, networks, store
-from visualgebra.data.devices import fast_precision
-from visualgebra.data.images import list_images
+from visualgebra.backbones import backbone as backbones
+from visualgebra.backbones import networks
+from visualgebra.backbones.devices import fast_precision
+from visualgebra.backbones.images import list_images
+from visualgebra.storage import store
 
 WIDTH, CONCEPTS = 512, 12
 Row = list[str]

@@ -12,10 +12,10 @@ import torch
 from common import arguments, by_metric, mean_ap, say, spread, table
 
 from visualgebra import Concept
-from visualgebra.compiler.pairs import all_phrases
 from visualgebra.evaluation import PairImages, PairSplit
 from visualgebra.evaluation import pair_baselines as methods
 from visualgebra.evaluation.pair_protocol import PairMethod, Scorer, Tuned, train_and_test, tune
+from visualgebra.pairs import all_phrases
 
 PUBLISHED = {  # closed, open, +obj, h-mean
     "Chance": (3.0, 0.9, 6.3, 1.3),

@@ -46,7 +46,8 @@ def world():
 @pytest.fixture(scope="session")
 def pretrained():
     """Call it with a backbone's name; it skips the test where that cannot be downloaded."""
-    from visualgebra.data import backbones, networks
+    from visualgebra.backbones import backbone as backbones
+    from visualgebra.backbones import networks
     from visualgebra.errors import BackboneError
 
     def require(name):

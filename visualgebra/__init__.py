@@ -9,19 +9,19 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from visualgebra import evaluation
     from visualgebra.algebra import Algebra
-    from visualgebra.compiler.classifier import Classifier
-    from visualgebra.compiler.results import Results
-    from visualgebra.data.backbones import Backbone
-    from visualgebra.data.index import Index
-    from visualgebra.data.labels import Labels
+    from visualgebra.backbones.backbone import Backbone
+    from visualgebra.classifier import Classifier
     from visualgebra.errors import VisualgebraError
     from visualgebra.evaluation.estimator import QueryClassifier
+    from visualgebra.index.index import Index
+    from visualgebra.labels.labels import Labels
     from visualgebra.language.expression import Attribute, Concept, Expression, at_least, at_most, exactly
-    from visualgebra.language.logic import counterexample, equivalent, implies, satisfiable
-    from visualgebra.language.measures import complexity
-    from visualgebra.language.normal import simplify, to_cnf, to_dnf
     from visualgebra.language.parsing import parse
+    from visualgebra.logic.measures import complexity
+    from visualgebra.logic.normal_forms import simplify, to_cnf, to_dnf
+    from visualgebra.logic.sat import counterexample, equivalent, implies, satisfiable
     from visualgebra.models.settings import Composer, Operators
+    from visualgebra.results import Results
 
 __version__ = "0.1.0"
 __all__ = [
@@ -55,17 +55,17 @@ __all__ = [
 
 _HOMES = {
     "algebra": ("Algebra",),
-    "compiler.classifier": ("Classifier",),
-    "compiler.results": ("Results",),
-    "data.backbones": ("Backbone",),
-    "data.index": ("Index",),
-    "data.labels": ("Labels",),
+    "classifier": ("Classifier",),
+    "results": ("Results",),
+    "backbones.backbone": ("Backbone",),
+    "index.index": ("Index",),
+    "labels.labels": ("Labels",),
     "errors": ("VisualgebraError",),
     "evaluation.estimator": ("QueryClassifier",),
     "language.expression": ("Attribute", "Concept", "Expression", "at_least", "at_most", "exactly"),
-    "language.logic": ("counterexample", "equivalent", "implies", "satisfiable"),
-    "language.measures": ("complexity",),
-    "language.normal": ("simplify", "to_cnf", "to_dnf"),
+    "logic.sat": ("counterexample", "equivalent", "implies", "satisfiable"),
+    "logic.measures": ("complexity",),
+    "logic.normal_forms": ("simplify", "to_cnf", "to_dnf"),
     "language.parsing": ("parse",),
     "models.settings": ("Composer", "Operators"),
 }

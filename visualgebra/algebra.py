@@ -11,25 +11,30 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import torch
 
-from visualgebra.compiler import curriculum, pairs, ranking, scoring, suggestion, tagging
-from visualgebra.compiler.assessment import Evaluation, assess
-from visualgebra.compiler.classifier import DEFAULT_K, METHODS, Classifier
-from visualgebra.compiler.results import Results
-from visualgebra.data import backbones
-from visualgebra.data.backbones import Backbone, BackboneLike
-from visualgebra.data.devices import choose_device
-from visualgebra.data.index import Index
-from visualgebra.data.labels import Labels
-from visualgebra.data.vocabulary import Vocabulary
+from visualgebra import pairs
+from visualgebra.backbones import backbone as backbones
+from visualgebra.backbones.backbone import Backbone, BackboneLike
+from visualgebra.backbones.devices import choose_device
+from visualgebra.classifier import DEFAULT_K, METHODS, Classifier
+from visualgebra.compiler import scoring
 from visualgebra.display.report import fit_report
 from visualgebra.errors import BackboneError, DataError, VisualgebraError
+from visualgebra.held_out import Evaluation, assess
+from visualgebra.index.index import Index
+from visualgebra.labels.labels import Labels
+from visualgebra.labels.vocabulary import Vocabulary
+from visualgebra.language import rules
 from visualgebra.language.expression import Expression, Query
-from visualgebra.models import finetuning, fitting, storage
-from visualgebra.models.metrics import sigmoid
+from visualgebra.metrics import sigmoid
+from visualgebra.models import saving
 from visualgebra.models.model import Model
-from visualgebra.models.optimise import seeded
 from visualgebra.models.settings import Composer, Operators, require_one_of
-from visualgebra.models.training_set import TrainingSet, Validation, training_set
+from visualgebra.results import Results
+from visualgebra.search import ranking, suggestion
+from visualgebra.training import expressions as curriculum
+from visualgebra.training import finetuning, fitting
+from visualgebra.training.optimise import seeded
+from visualgebra.training.training_set import TrainingSet, Validation, training_set
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -166,14 +171,14 @@ class Algebra:
         programs = [self.compile(query, method=method).program for query in _several(queries)]
         return ranking.score_index(self._model, programs, x)
 
-    def tag(self, index: Index, queries: tagging.Rules, *, method: str | None = None) -> pd.DataFrame:
+    def tag(self, index: Index, queries: rules.Rules, *, method: str | None = None) -> pd.DataFrame:
         """A row for each image: its `id`, and the probability of each named query.
 
         `queries` is a file of `name: query` lines, or a mapping. A query may use the names before it.
         """
         import pandas as pd
 
-        compiled = tagging.compile_rules(queries, lambda query: self.compile(query, method=method))
+        compiled = rules.compile_rules(queries, lambda query: self.compile(query, method=method))
         logits = ranking.score_index(self._model, [each.program for each in compiled.values()], index)
         return pd.DataFrame(
             {"id": pd.Series(index.ids, dtype=object), **dict(zip(compiled, sigmoid(logits).T, strict=True))}
@@ -277,13 +282,13 @@ class Algebra:
 
     def save(self, path: str | Path) -> None:
         options = {name: getattr(self, name) for name in ("method", "adapter", "primitives", "seed")}
-        storage.save_model(self._model, options, Path(path))
+        saving.save_model(self._model, options, Path(path))
 
     @classmethod
     def load(cls, path: str | Path, *, device: str | torch.device | None = None, composer: Any = None) -> Algebra:
         """Open a saved model. No code is stored, so `neural` with your own module needs it again as `composer`."""
         network = composer.network if isinstance(composer, Composer) else composer
-        model, options = storage.load_model(Path(path), choose_device(device), network)
+        model, options = saving.load_model(Path(path), choose_device(device), network)
         return cls(
             **options,
             composer=model.composition and model.composition.settings,

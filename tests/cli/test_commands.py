@@ -11,8 +11,9 @@ import pytest
 import worlds
 
 from visualgebra import Algebra, Composer, Index, Labels
-from visualgebra.data import backbones, shards
-from visualgebra.models import fitting
+from visualgebra.backbones import backbone as backbones
+from visualgebra.index import shards
+from visualgebra.training import fitting
 
 ROLES = ("--attribute", "material", "--object", "kind")
 

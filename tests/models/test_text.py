@@ -6,9 +6,8 @@ import worlds
 from sklearn.metrics import average_precision_score
 
 from visualgebra import Algebra, Index, Labels, Operators, VisualgebraError
-from visualgebra.data import word_vectors
 from visualgebra.evaluation import draw_objects
-from visualgebra.models import text
+from visualgebra.models import text, word_vectors
 
 
 def fake_tower(texts):

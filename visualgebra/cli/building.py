@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from argparse import Namespace
 
-from visualgebra.cli.workspace import Workspace
 from visualgebra.display.text import printable
 from visualgebra.errors import VisualgebraError
+from visualgebra.cli.workspace import Workspace
 
 
 def index(arguments: Namespace) -> None:
@@ -25,7 +25,7 @@ def fit(arguments: Namespace) -> None:
 
 
 def export(arguments: Namespace) -> None:
-    from visualgebra.compiler.export import export as write
+    from visualgebra.search.export import export as write
 
     if arguments.method not in (None, "neural"):
         raise VisualgebraError(f"only the method 'neural' gives one vector to export, not {arguments.method!r}")

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from visualgebra.algebra import Algebra
-from visualgebra.data import store
-from visualgebra.data.index import Index, blocks
-from visualgebra.data.labels import Labels
 from visualgebra.errors import StoreError, log
-from visualgebra.models.fitting import TRAINING_VERSION
+from visualgebra.index.index import Index, blocks
+from visualgebra.labels.labels import Labels
 from visualgebra.models.settings import Composer, Operators, to_json
+from visualgebra.storage import store
+from visualgebra.training.fitting import TRAINING_VERSION
 
 _KEPT_MODELS = 40
 

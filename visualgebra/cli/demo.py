@@ -6,12 +6,12 @@ from argparse import Namespace
 
 from visualgebra.cli.cached import CachedAlgebra
 from visualgebra.cli.output import write_rows
-from visualgebra.data.drawings import NEVER_LABELLED, draw_objects
-from visualgebra.data.index import Index
-from visualgebra.data.labels import Labels
+from visualgebra.datasets.drawings import NEVER_LABELLED, draw_objects
 from visualgebra.display.gallery import write_gallery
 from visualgebra.errors import VisualgebraError, log
-from visualgebra.models.metrics import average_precision
+from visualgebra.index.index import Index
+from visualgebra.labels.labels import Labels
+from visualgebra.metrics import average_precision
 
 QUERIES = (
     "striped star",

@@ -7,16 +7,16 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from visualgebra.classifier import Classifier
 from visualgebra.cli.output import write_paths, write_rows
-from visualgebra.cli.workspace import Workspace
-from visualgebra.compiler import ranking
-from visualgebra.compiler.classifier import Classifier
-from visualgebra.compiler.tagging import compile_rules
-from visualgebra.data.index import blocks
 from visualgebra.display.text import Row
 from visualgebra.errors import DataError, VisualgebraError, log
+from visualgebra.index.index import blocks
 from visualgebra.language.printing import shorten
-from visualgebra.models.metrics import sigmoid
+from visualgebra.language.rules import compile_rules
+from visualgebra.metrics import sigmoid
+from visualgebra.search import ranking
+from visualgebra.cli.workspace import Workspace
 
 
 def _prepare(arguments: Namespace) -> Workspace:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from argparse import Namespace
 
-from visualgebra.data.cells import KINDS
-from visualgebra.data.labels import Labels
+from visualgebra.labels.labels import Labels
+from visualgebra.labels.readers.cells import KINDS
 
 
 def read_labels(arguments: Namespace) -> Labels | None:

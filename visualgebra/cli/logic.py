@@ -7,15 +7,15 @@ from types import SimpleNamespace
 
 from visualgebra.display.text import printable
 from visualgebra.language.expression import atoms
-from visualgebra.language.logic import counterexample
-from visualgebra.language.normal import simplify, to_cnf, to_dnf
-from visualgebra.language.theory import Given, bind_all
+from visualgebra.logic.normal_forms import simplify, to_cnf, to_dnf
+from visualgebra.logic.sat import counterexample
+from visualgebra.logic.theory import Given, bind_all
 
 
 def _given(arguments: Namespace) -> Given | None:
     if arguments.model:
-        from visualgebra.data import store
-        from visualgebra.data.vocabulary import Term, Vocabulary
+        from visualgebra.labels.vocabulary import Term, Vocabulary
+        from visualgebra.storage import store
 
         terms = [Term(**term) for term in store.read_manifest(arguments.model, "model")["concepts"]]
         return SimpleNamespace(vocabulary=Vocabulary(terms))

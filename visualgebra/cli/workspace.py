@@ -8,20 +8,21 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from visualgebra.backbones import backbone as backbones
+from visualgebra.backbones.images import list_images
 from visualgebra.cli.labelling import read_labels
-from visualgebra.data import backbones, store
-from visualgebra.data.embedding_files import parquet_shards, read_id_list
-from visualgebra.data.images import list_images
-from visualgebra.data.index import Index, blocks
-from visualgebra.data.indexing import recent_backbones
-from visualgebra.data.labels import Labels
-from visualgebra.data.word_vectors import WordVectors, read_antonyms
 from visualgebra.errors import BackboneError, log
+from visualgebra.index.building import recent_backbones
+from visualgebra.index.importing import parquet_shards, read_id_list
+from visualgebra.index.index import Index, blocks
+from visualgebra.labels.labels import Labels
 from visualgebra.language.expression import Query
+from visualgebra.models.word_vectors import WordVectors, read_antonyms
+from visualgebra.storage import store
 
 if TYPE_CHECKING:
     from visualgebra.algebra import Algebra
-    from visualgebra.data.vocabulary import Vocabulary
+    from visualgebra.labels.vocabulary import Vocabulary
 
 
 class Workspace:
@@ -149,8 +150,8 @@ class Workspace:
 
     @cached_property
     def _vocabulary(self) -> Vocabulary:
-        from visualgebra.data.vocabulary import Vocabulary
-        from visualgebra.models.training_set import usable_vocabulary
+        from visualgebra.labels.vocabulary import Vocabulary
+        from visualgebra.training.training_set import usable_vocabulary
 
         if self.labels is None:
             return Vocabulary([], open_words=True)

@@ -1,1 +1,1 @@
-"""From a bound query to a classifier, with one file for each method."""
+"""From a bound query to a program over leaves."""

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from visualgebra.compiler.formula import ONE, ZERO, Both, Clause, Formula
-from visualgebra.language.circuit import TRUE
-from visualgebra.language.diagram import MAX_STEPS, Diagram
 from visualgebra.language.expression import Expression
 from visualgebra.language.fold import fold, itself
+from visualgebra.logic.circuit import TRUE
+from visualgebra.logic.diagram import MAX_STEPS, Diagram
 from visualgebra.models.model import Model
 
 

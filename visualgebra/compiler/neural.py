@@ -15,11 +15,11 @@ from visualgebra.compiler.independent import compile_independent
 from visualgebra.compiler.scoring import Scorer
 from visualgebra.errors import LimitError, VisualgebraError
 from visualgebra.language import expression as ast
-from visualgebra.language.canonical import canonical
 from visualgebra.language.expression import Atom, Expression
 from visualgebra.language.fold import fold
 from visualgebra.language.semantics import interpret
-from visualgebra.language.theory import Theory
+from visualgebra.logic.canonical import canonical
+from visualgebra.logic.theory import Theory
 from visualgebra.models.model import Leaf, Model
 from visualgebra.models.plans import Plan, spell_out
 from visualgebra.models.settings import Composer

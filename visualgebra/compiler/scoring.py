@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 
 from visualgebra.compiler.formula import CERTAIN
-from visualgebra.data.index import Index, as_matrix, blocks
 from visualgebra.errors import BackboneError, DataError
+from visualgebra.index.index import Index, as_matrix, blocks
 from visualgebra.models.model import Leaf, Model
 
 _OTHER = 1e-4  # the least probability that a column has none of its known values

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from visualgebra.data.images import open_image
+from visualgebra.backbones.images import open_image
 from visualgebra.display.text import printable
 from visualgebra.errors import DataError, VisualgebraError
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from visualgebra.data.vocabulary import Term
+from visualgebra.labels.vocabulary import Term
 from visualgebra.models.model import Model
-from visualgebra.models.training_set import MAX_IMAGES, MIN_EXAMPLES
+from visualgebra.training.training_set import MAX_IMAGES, MIN_EXAMPLES
 
 
 def fit_report(model: Model) -> str:

@@ -1,11 +1,11 @@
 """Metrics, splits, and the two papers' protocols and baselines."""
 
-from visualgebra.data.datasets import read_pair_folder
-from visualgebra.data.drawings import draw_objects
+from visualgebra.datasets.drawings import draw_objects
 from visualgebra.evaluation import baselines, pair_baselines
 from visualgebra.evaluation.comparison import compare, complexity_study, plot_complexity
 from visualgebra.evaluation.pair_protocol import PairImages, PairSplit, pair_metrics, run_pair_method
-from visualgebra.models.metrics import average_precision, calibration_error, pooled_metrics, precision_at
+from visualgebra.labels.readers.folders import read_pair_folder
+from visualgebra.metrics import average_precision, calibration_error, pooled_metrics, precision_at
 
 __all__ = [
     "PairImages",

@@ -10,16 +10,16 @@ import torch
 from torch import Tensor, nn
 
 from visualgebra.algebra import Algebra
-from visualgebra.data.index import Index
-from visualgebra.data.labels import Labels
+from visualgebra.index.index import Index
+from visualgebra.labels.labels import Labels
 from visualgebra.language.expression import Query
-from visualgebra.models.calibration import apply_platt, fit_platt
+from visualgebra.metrics import average_precision
 from visualgebra.models.encoder import Encoder
-from visualgebra.models.fitting import to_tensor
 from visualgebra.models.linear import LinearProblem, score
-from visualgebra.models.metrics import average_precision
-from visualgebra.models.primitives import Task, choose
 from visualgebra.models.settings import Composer
+from visualgebra.training.calibration import apply_platt, fit_platt
+from visualgebra.training.fitting import to_tensor
+from visualgebra.training.primitives import Task, choose
 
 _CPU = torch.device("cpu")
 _TUNING_EXPRESSIONS = 200

@@ -12,18 +12,18 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from visualgebra.algebra import Algebra
-from visualgebra.compiler.classifier import METHODS
-from visualgebra.compiler.ranking import score_index
-from visualgebra.data.index import Index
-from visualgebra.data.labels import Labels
+from visualgebra.classifier import METHODS
 from visualgebra.display import plots
 from visualgebra.errors import VisualgebraError, VisualgebraWarning
 from visualgebra.evaluation import baselines as rivals
 from visualgebra.evaluation.baselines import Method, truth_table
 from visualgebra.evaluation.splits import Split, mixed_depths, normal_forms
+from visualgebra.index.index import Index
+from visualgebra.labels.labels import Labels
 from visualgebra.language.expression import Expression
-from visualgebra.models.metrics import pooled_metrics
+from visualgebra.metrics import pooled_metrics
 from visualgebra.models.settings import require_one_of
+from visualgebra.search.ranking import score_index
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -10,9 +10,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from visualgebra.algebra import Algebra
-from visualgebra.data.index import Index
-from visualgebra.data.labels import Labels
 from visualgebra.errors import DataError
+from visualgebra.index.index import Index
+from visualgebra.labels.labels import Labels
 from visualgebra.language.expression import Query
 
 

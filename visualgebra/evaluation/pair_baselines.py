@@ -15,23 +15,23 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, logsigmoid, one_hot, softplus, triplet_margin_loss
 
 from visualgebra.algebra import Algebra
-from visualgebra.compiler.pairs import phrase_log_probabilities
-from visualgebra.data.devices import choose_device
-from visualgebra.data.index import Index
-from visualgebra.data.labels import Labels
-from visualgebra.data.layouts import Fact
-from visualgebra.data.word_vectors import WordVectors
+from visualgebra.backbones.devices import choose_device
 from visualgebra.evaluation.baselines import RedWineNetwork
 from visualgebra.evaluation.pair_protocol import Checkpoint, PairImages, Scorer
+from visualgebra.index.index import Index
+from visualgebra.labels.labels import Labels
+from visualgebra.labels.readers.layouts import Fact
 from visualgebra.language.expression import Phrase
-from visualgebra.models.calibration import apply_platt, fit_platt
 from visualgebra.models.encoder import Encoder
-from visualgebra.models.fitting import to_tensor
 from visualgebra.models.linear import LinearProblem, score
-from visualgebra.models.operator_training import starting_vectors, train_operators
 from visualgebra.models.operators import OperatorSpace
-from visualgebra.models.optimise import minimise, mixed_precision, seeded
 from visualgebra.models.settings import Operators
+from visualgebra.models.word_vectors import WordVectors
+from visualgebra.pairs import phrase_log_probabilities
+from visualgebra.training.calibration import apply_platt, fit_platt
+from visualgebra.training.fitting import to_tensor
+from visualgebra.training.operators import starting_vectors, train_operators
+from visualgebra.training.optimise import minimise, mixed_precision, seeded
 
 
 class _Data:

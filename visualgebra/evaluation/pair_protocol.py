@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from visualgebra.data.datasets import PairFolder
-from visualgebra.data.index import Index
 from visualgebra.errors import DataError
+from visualgebra.index.index import Index
+from visualgebra.labels.readers.folders import PairFolder
 
 Scorer = Callable[[np.ndarray], np.ndarray]
 Checkpoint = Callable[[int, Scorer], bool]  # shown each stage of training; False stops it

@@ -8,11 +8,11 @@ from itertools import combinations
 
 import numpy as np
 
-from visualgebra.data.index import Index
-from visualgebra.data.labels import Labels
 from visualgebra.errors import DataError
+from visualgebra.index.index import Index
+from visualgebra.labels.labels import Labels
 from visualgebra.language.expression import Concept, Expression, all_of, any_of, signed
-from visualgebra.models.training_set import MIN_EXAMPLES, usable_vocabulary
+from visualgebra.training.training_set import MIN_EXAMPLES, usable_vocabulary
 
 Pair = tuple[str, str]
 _MAX_CONCEPTS = 150

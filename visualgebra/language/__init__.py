@@ -1,1 +1,1 @@
-"""Queries as syntax and as logic. Nothing here knows about images, and nothing imports torch."""
+"""The query language: its tree, parsing, printing and rule files. No torch."""

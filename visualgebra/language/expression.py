@@ -132,7 +132,7 @@ class Expression:
 
     def to_sympy(self) -> Any:
         """The query as a SymPy Boolean, with one `Symbol` for each name."""
-        from visualgebra.language.symbolic import to_sympy
+        from visualgebra.logic.sympy_bridge import to_sympy
 
         return to_sympy(self)
 

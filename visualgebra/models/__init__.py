@@ -1,1 +1,1 @@
-"""Torch modules and their training."""
+"""Torch modules, and what a fit stores."""

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, gelu, linear
 
 from visualgebra.models.linear import log_loss
-from visualgebra.models.optimise import mixed_precision
+from visualgebra.training.optimise import mixed_precision
 
 ADAPTER_WIDTH = 512
 _BATCH = 128

@@ -12,18 +12,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from visualgebra.data import store
-from visualgebra.data.backbones import Fingerprint
-from visualgebra.data.vocabulary import Term, Vocabulary
-from visualgebra.data.word_vectors import WordVectors
+from visualgebra.backbones.backbone import Fingerprint
+from visualgebra.labels.vocabulary import Term, Vocabulary
 from visualgebra.language.expression import Atom, Phrase, name_key
-from visualgebra.models.calibration import apply_platt
 from visualgebra.models.composition import Composition
 from visualgebra.models.encoder import Encoder
 from visualgebra.models.gates import Gates
-from visualgebra.models.operator_training import starting_vectors
 from visualgebra.models.text import TextSpace
-from visualgebra.models.training_set import MIN_EXAMPLES
+from visualgebra.models.word_vectors import WordVectors
+from visualgebra.storage import store
+from visualgebra.training.calibration import apply_platt
+from visualgebra.training.operators import starting_vectors
+from visualgebra.training.training_set import MIN_EXAMPLES
 
 
 class Layout:

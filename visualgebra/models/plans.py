@@ -10,9 +10,9 @@ import torch
 from torch import Tensor
 
 from visualgebra.language import expression as ast
-from visualgebra.language.circuit import Circuit
 from visualgebra.language.expression import Atom, Expression
 from visualgebra.language.fold import fold
+from visualgebra.logic.circuit import Circuit
 
 _LARGEST = 1e6  # keeps any network's output finite at any depth
 

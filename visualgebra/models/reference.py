@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from visualgebra.models.metrics import sigmoid
+from visualgebra.metrics import sigmoid
 
 IMAGES = 512
 _PENALTY = 0.02  # on the step, for each image expected on the query's rarer side

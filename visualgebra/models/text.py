@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from visualgebra.data.backbones import embed_text
-from visualgebra.data.names import loose
+from visualgebra.backbones.backbone import embed_text
+from visualgebra.language.names import loose
 from visualgebra.models.encoder import Encoder
 
 # What all words have in common also varies from image to image, and would make every concept rank alike.

@@ -1,0 +1,83 @@
+"""Stored indexes and models: damage is found, and what an earlier release wrote still opens."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from visualgebra import Algebra, Index, VisualgebraError
+from visualgebra.storage import store
+
+SAMPLES = Path(__file__).with_name("samples")
+OPEN = {"index": Index.open, "model": Algebra.load}
+
+
+@pytest.mark.parametrize("version", range(1, max(store.VERSIONS.values()) + 1))
+def test_the_stored_samples_still_open_and_score_as_they_did(version):
+    folder = SAMPLES / f"v{version}"
+    index, algebra = Index.open(folder / "index"), Algebra.load(folder / "model")
+    expected = json.loads((folder / "expected.json").read_text())
+    assert index.ids == expected["ids"]
+    for method, probabilities in expected["probabilities"].items():
+        np.testing.assert_allclose(
+            algebra.compile(expected["query"], method=method).predict_proba(index)[:, 1], probabilities, atol=1e-4
+        )
+
+
+def flip(path):
+    data = bytearray(path.read_bytes())
+    data[-3] ^= 1
+    path.write_bytes(data)
+
+
+DAMAGE = {"cut": lambda path: path.write_bytes(path.read_bytes()[:-9]), "flipped": flip, "gone": Path.unlink}
+
+
+@pytest.mark.parametrize("kind", OPEN)
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_damage_to_any_file_is_named(kind, damage, tmp_path):
+    for path in (SAMPLES / "v1" / kind).iterdir():
+        copy = shutil.copytree(path.parent, tmp_path / path.name)
+        DAMAGE[damage](copy / path.name)
+        with pytest.raises(VisualgebraError, match=path.name):
+            OPEN[kind](copy)
+
+
+def test_a_large_file_is_checked_again_once_it_is_touched(tmp_path, monkeypatch):
+    monkeypatch.setattr(store, "_ALWAYS_VERIFY_BYTES", 0)
+    Index.from_embeddings([[1.0, 2.0]], ["a"]).save(tmp_path)
+    Index.open(tmp_path)
+    flip(next(tmp_path.glob("vectors-*.npy")))
+    with pytest.raises(VisualgebraError, match="was altered"):
+        Index.open(tmp_path)
+
+
+@pytest.mark.parametrize("kind", OPEN)
+def test_a_newer_format_asks_for_an_upgrade(kind, tmp_path):
+    (tmp_path / f"{kind}.json").write_text(json.dumps({"format": f"visualgebra-{kind}", "version": 99}))
+    with pytest.raises(VisualgebraError, match="version 99.*upgrade"):
+        OPEN[kind](tmp_path)
+
+
+def test_a_model_refuses_another_backbones_index():
+    index = Index.open(SAMPLES / "v1" / "index")
+    with pytest.raises(VisualgebraError, match="the model comes from tiny.*the index from other"):
+        Algebra.load(SAMPLES / "v1" / "model").compile("red").search(
+            Index.from_embeddings(index.embeddings, index.ids, backbone="other")
+        )
+
+
+def test_saving_again_replaces_only_our_own_files(world, tmp_path):
+    (tmp_path / "notes.json").write_text("mine")
+    world.algebra.save(tmp_path)
+    world.index.save(tmp_path)
+    world.test.save(tmp_path)
+    assert Index.open(tmp_path).ids == world.test.ids
+    assert Algebra.load(tmp_path).concepts_ == world.algebra.concepts_
+    assert (len(list(tmp_path.glob("vectors-*"))), (tmp_path / "notes.json").read_text()) == (1, "mine")
+    (tmp_path / "other").mkdir()
+    (tmp_path / "other" / "model.json").write_text("{}")
+    with pytest.raises(VisualgebraError, match="would be overwritten"):
+        world.algebra.save(tmp_path / "other")

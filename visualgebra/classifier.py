@@ -1,0 +1,200 @@
+"""A compiled query."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from visualgebra.compiler.exact import compile_exact
+from visualgebra.compiler.independent import compile_independent
+from visualgebra.compiler.neural import NOT_LINEAR, Hyperplane, compile_neural
+from visualgebra.compiler.scoring import Batch, Program, embeddings_of
+from visualgebra.display.explanation import Explanation, Line
+from visualgebra.errors import LimitError, VisualgebraError, warn
+from visualgebra.index.index import Index
+from visualgebra.language import expression as ast
+from visualgebra.language.expression import Expression, Query
+from visualgebra.language.printing import label, shorten
+from visualgebra.logic.measures import term_bound
+from visualgebra.logic.normal_forms import normal_form
+from visualgebra.logic.sat import witness
+from visualgebra.metrics import sigmoid
+from visualgebra.models.model import Model
+from visualgebra.models.settings import require_one_of
+from visualgebra.results import Results
+from visualgebra.search import ranking
+
+METHODS: dict[str, Callable[[Expression, Model], Program]] = {
+    "exact": compile_exact,
+    "neural": compile_neural,
+    "independent": compile_independent,
+}
+DEFAULT_K = 20
+_SHOWN_CONCEPTS = 12
+_SHOWN_NODES = 200
+
+
+class Classifier:
+    """Scores an index, or an array of raw embeddings. `Algebra.compile` makes one.
+
+    `query` is the query as it was bound. A `neural` classifier also has `coef_` and `intercept_`.
+    """
+
+    classes_ = np.array([False, True])
+
+    def __init__(self, model: Model, query: Query, method: str) -> None:
+        require_one_of("method", method, list(METHODS))
+        self.model, self.method = model, method
+        self.query, self._binding_notes = model.vocabulary.bind_with_notes(query)
+        self.program = METHODS[method](self.query, model)
+        if isinstance(self.program, Hyperplane) and not self.program.linear:
+            warn(NOT_LINEAR)
+
+    def __repr__(self) -> str:
+        return f"Classifier({shorten(str(self.query))!r}, method={self.method!r})"
+
+    def _hyperplane(self) -> np.ndarray:
+        if not isinstance(self.program, Hyperplane):
+            raise AttributeError(f"only the method 'neural' gives one hyperplane, not {self.method!r}")
+        return self.program.vector.cpu().numpy().copy()
+
+    @property
+    def coef_(self) -> np.ndarray:
+        """1 × d weights, which apply to `algebra.transform(x)`."""
+        return self._hyperplane()[None, :-1]
+
+    @property
+    def intercept_(self) -> np.ndarray:
+        return self._hyperplane()[-1:]
+
+    @cached_property
+    def _parts(self) -> list[ast.Atom]:
+        return self.model.vocabulary.theory.parts(self.query)
+
+    @property
+    def _raw(self) -> bool:
+        return isinstance(self.program, Hyperplane) and not self.program.calibrated
+
+    @property
+    def calibrated(self) -> bool:
+        """False where a part of the query has too few labels to calibrate it, or the composer is set not to."""
+        return not self._raw and not any(self.model.leaf(part).caveat for part in self._parts)
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader of the results should know about how the query was read."""
+        notes = list(self._binding_notes)
+        notes += [
+            f"no labelled image shows {part}: its operator composes it, with the calibration of all phrases"
+            for part in self._parts
+            if isinstance(part, ast.Phrase) and self.model.examples_of(part) == 0
+        ]
+        if caveats := [caveat for part in self._parts if (caveat := self.model.leaf(part).caveat)]:
+            notes.append(
+                f"the probabilities are uncalibrated until there are labels: {shorten('; '.join(caveats), 400)}"
+            )
+        if self._raw:
+            notes.append("the probabilities are uncalibrated: the composer was trained with calibrate=False")
+        return notes
+
+    @cached_property
+    def _impossible(self) -> bool:
+        if self.method == "exact" or self.program.constant is not None:
+            return self.program.constant is False
+        try:
+            return witness(self.query, self.model.vocabulary.theory) is None
+        except LimitError:
+            return False
+
+    def decision_function(self, x: Any) -> np.ndarray:
+        """A finite logit for each image."""
+        return ranking.score_index(self.model, [self.program], x)[:, 0]
+
+    def predict_proba(self, x: Any) -> np.ndarray:
+        """n × 2: the probabilities that the query is false, and true."""
+        logits = self.decision_function(x)
+        if self.program.constant is not None:
+            logits *= np.inf
+        return sigmoid(np.stack([-logits, logits], 1))
+
+    def predict(self, x: Any) -> np.ndarray:
+        return self.decision_function(x) > 0
+
+    def search(
+        self,
+        index: Index,
+        *,
+        k: int | None = None,
+        min_probability: float | None = None,
+        only: Iterable[str] | None = None,
+        exclude: Iterable[str] | None = None,
+    ) -> Results:
+        """The `k` best images (20 by default), ties by id. `min_probability` without `k` returns every match.
+
+        `only` and `exclude` list ids, and filter before the best are chosen.
+        """
+        if not isinstance(index, Index):
+            raise VisualgebraError(f"search takes an Index, not {type(index).__name__}: see Index.from_embeddings")
+        if k is not None and (not hasattr(k, "__index__") or k < 0):
+            raise VisualgebraError(f"k must be a whole number from 0 up, not {k!r}")
+        if min_probability is not None and not 0 <= min_probability <= 1:
+            raise VisualgebraError(f"the least probability must be from 0 to 1, not {min_probability}")
+        notes, count = self.notes, DEFAULT_K if k is None and min_probability is None else k
+        if self._impossible:
+            notes.append(f"the query can never hold, so nothing matches: {shorten(str(self.query))}")
+            warn(notes[-1])
+            count = 0
+        allowed = ranking.allowed_rows(index, only, exclude)
+        rows, probabilities = ranking.rank(self.model, self.program, index, count, min_probability, allowed)
+        return self.results(index, rows, probabilities, notes=notes)
+
+    def results(
+        self, index: Index, rows: np.ndarray, probabilities: np.ndarray, *, notes: list[str], title: str | None = None
+    ) -> Results:
+        def details(limit: int) -> dict[str, np.ndarray]:
+            atoms = ast.atoms(self.query)[:_SHOWN_CONCEPTS]
+            batch = Batch([compile_exact(atom, self.model) for atom in atoms])
+            logits = batch.of_embeddings(self.model, index.embeddings[rows[:limit]])
+            return {" ".join(atom.words): column for atom, column in zip(atoms, sigmoid(logits).T, strict=True)}
+
+        ids = [index.ids[row] for row in rows.tolist()]
+        heading = title or shorten(str(self.query), 500)
+        return Results(heading, ids, probabilities, folder=index.folder, notes=notes, details=details)
+
+    def explain(self, index: Index | None = None, image: str | None = None) -> Explanation:
+        """The bound query, its normal form and its tree; with an index and an id, each node's probability."""
+        if (index is None) != (image is None):
+            raise VisualgebraError("to explain an image, give both the index and the image's id")
+        nodes: list[tuple[int, Expression]] = []
+        stack = [(0, self.query)]
+        while stack and len(nodes) < _SHOWN_NODES:
+            depth, node = stack.pop()
+            nodes.append((depth, node))
+            below = (node.inner,) if isinstance(node, ast.Phrase) else node.operands
+            stack.extend((depth + 1, child) for child in reversed(below))
+        probabilities: list[float | None] = [None] * len(nodes)
+        path = None
+        if index is not None and image is not None:
+            row = index.find(image)
+            image, path = index.ids[row], index.folder and index.folder / index.ids[row]
+            batch = Batch([METHODS[self.method](node, self.model) for _, node in nodes])
+            logits = batch.of_embeddings(self.model, embeddings_of(index, self.model)[row : row + 1], precise=True)
+            probabilities = sigmoid(logits[0]).tolist()
+        lines = [Line(depth, label(node), p) for (depth, node), p in zip(nodes, probabilities, strict=True)]
+        notes = self.notes + [f"only the first {_SHOWN_NODES} nodes are shown"] * bool(stack)
+        notes += ["the query can never hold"] * self._impossible
+        return Explanation.of(
+            shorten(str(self.query), 2000), self._normal_form(), self.method, lines, notes, image, path
+        )
+
+    def _normal_form(self) -> str:
+        """The smaller of the CNF and the DNF."""
+        try:
+            dnf = term_bound(self.query, positive=True) < term_bound(self.query, positive=False)
+            form = normal_form(self.query, self.model.vocabulary.theory, dnf=dnf)
+        except LimitError as error:
+            return f"none: {error}"
+        return f"{shorten(str(form), 2000)}  ({'DNF' if dnf else 'CNF'})"

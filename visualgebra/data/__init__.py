@@ -1,1 +1,0 @@
-"""Images, backbones, the index, labels, and binding queries to what the labels name."""

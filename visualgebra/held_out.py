@@ -1,0 +1,174 @@
+"""How well concepts and queries do on labelled images that the fit did not see."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from visualgebra.classifier import METHODS
+from visualgebra.compiler.scoring import Batch, Program, embeddings_of
+from visualgebra.display import plots
+from visualgebra.display.gallery import Card, Section, write_gallery
+from visualgebra.display.text import format_table
+from visualgebra.errors import DataError, QueryError, VisualgebraError
+from visualgebra.index.index import Index
+from visualgebra.labels.labels import Labels
+from visualgebra.language.expression import Concept, Expression
+from visualgebra.metrics import Curve, calibration_error, sigmoid
+from visualgebra.models.model import Model, image_hashes
+from visualgebra.training.fitting import make_folds
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+COLUMNS = ("name", "kind", "images", "positives", "ap", "auc", "eer", "ece")
+_FOLDS = 5
+_FEWEST_MATCHES = 10  # a precision measured on fewer says little
+
+
+class Threshold(NamedTuple):
+    probability: float
+    precision: float
+    recall: float
+
+
+@dataclass(repr=False)
+class Evaluation:
+    """Held-out logits (NaN where there is none) and the truth, images × (queries, then concepts)."""
+
+    names: list[str]
+    queries: int
+    ids: list[str]
+    truth: np.ndarray
+    logits: np.ndarray
+    basis: str
+    folder: Path | None
+
+    def _curve(self, column: int) -> Curve:
+        return Curve.of(self.truth[:, column], sigmoid(self.logits[:, column]))
+
+    def rows(self) -> list[tuple[object, ...]]:
+        rows: list[tuple[object, ...]] = []
+        for at, name in enumerate(self.names):
+            curve, truth = self._curve(at), self.truth[:, at]
+            error = calibration_error(truth, sigmoid(self.logits[:, at]))
+            counts = int((~np.isnan(truth)).sum()), int((truth == 1).sum())
+            kind = "query" if at < self.queries else "concept"
+            rows.append((name, kind, *counts, curve.average_precision, curve.auc, curve.equal_error[0], error))
+        return rows
+
+    def to_frame(self) -> pd.DataFrame:
+        import pandas as pd
+
+        return pd.DataFrame(self.rows(), columns=list(COLUMNS))
+
+    def __repr__(self) -> str:
+        return f"{self.basis}\n{format_table(COLUMNS, self.rows())}"
+
+    def _repr_html_(self) -> str:
+        return str(self.to_frame().to_html(index=False, float_format="%.3f"))
+
+    def threshold(self, precision: float, query: int = 0) -> Threshold:
+        """The least probability at which a query, given by its position, reached `precision`."""
+        if not 0 < precision <= 1:
+            raise VisualgebraError(f"the precision must be above 0 and at most 1, not {precision}")
+        curve, name = self._curve(query), self.names[query]
+        if not curve.defined:
+            raise DataError(f"no precision can be measured for {name}: the labels need a match and a non-match")
+        enough = curve.true_positives + curve.false_positives >= min(_FEWEST_MATCHES, curve.true_positives[-1])
+        reached = np.flatnonzero(enough & (curve.precision >= precision))
+        at = reached[curve.recall[reached].argmax()] if len(reached) else np.where(enough, curve.precision, -1).argmax()
+        if not len(reached):
+            raise DataError(
+                f"a precision of {precision:g} cannot be reached for {name}: the best on held-out images is "
+                f"{curve.precision[at]:.2f}, at a recall of {curve.recall[at]:.2f}. Ask for less, or label more images"
+            )
+        return Threshold(float(curve.thresholds[at]), float(curve.precision[at]), float(curve.recall[at]))
+
+    def plot(self, path: str | Path) -> None:
+        """Precision against recall for the queries or, with none, for the commonest concepts."""
+        commonest = np.argsort(-(self.truth == 1).sum(0), kind="stable")[:10].tolist()
+        curves = {self.names[at]: self._curve(at) for at in range(self.queries) or commonest}
+        points = {name: (c.recall, c.precision, c.average_precision) for name, c in curves.items() if c.defined}
+        plots.save(plots.precision_recall(points), Path(path))
+
+    def to_html(self, path: str | Path, *, k: int = 12) -> None:
+        """Galleries of each query's true and false positives and negatives, at its equal-error threshold."""
+        if not self.queries:
+            raise VisualgebraError("galleries of errors need a query")
+        sections = []
+        for at in range(self.queries):
+            probabilities, (rate, threshold) = sigmoid(self.logits[:, at]), self._curve(at).equal_error
+            for accepted in (True, False):
+                for right in (True, False):
+                    members = np.flatnonzero(
+                        ((probabilities >= threshold) == accepted) & (self.truth[:, at] == (accepted == right))
+                    )
+                    surest = members[np.argsort(probabilities[members] * (-1 if accepted else 1))][:k]
+                    cards = [
+                        Card(self.ids[r], self.folder and self.folder / self.ids[r], probabilities[r], {})
+                        for r in surest
+                    ]
+                    title = (
+                        f"{self.names[at]}: {'true' if right else 'false'} {'positives' if accepted else 'negatives'}"
+                    )
+                    note = f"{len(members):,} images at the threshold {threshold:.3f} (equal error rate {rate:.1%})."
+                    sections.append(Section(title, cards, [note]))
+        write_gallery(Path(path), sections)
+
+
+def _logits(model: Model, expressions: Sequence[Expression], method: str, embeddings: np.ndarray) -> np.ndarray:
+    """NaN for an expression that names a concept which this fold had too few examples of."""
+    programs: dict[int, Program] = {}
+    for at, expression in enumerate(expressions):
+        with suppress(QueryError):
+            programs[at] = METHODS[method](model.vocabulary.bind(expression), model)
+    logits = np.full((len(embeddings), len(expressions)), np.nan)
+    logits[:, list(programs)] = Batch(list(programs.values())).of_embeddings(model, embeddings)
+    return logits
+
+
+def assess(
+    model: Model,
+    index: Index,
+    labels: Labels,
+    queries: Sequence[Expression],
+    method: str,
+    refit: Callable[[Labels], Model],
+    seed: int,
+) -> Evaluation:
+    """Uses the labelled images that the model has not seen; where those are few, refits fold by fold."""
+    labels, rows, _ = labels.take(labels.answered()).meet(index.ids)
+    embeddings = np.asarray(embeddings_of(index, model)[rows])
+    expressions = list(queries)
+    try:
+        columns = [labels.truth_of_bound(query, model.vocabulary) for query in queries]
+    except QueryError as error:
+        raise QueryError(f"measuring a query needs labels for all of its concepts, but {error}") from None
+    for name in [term.name for term in model.layout.terms] or labels.concepts:
+        with suppress(QueryError):
+            columns.append(labels.truth_of_bound(Concept(name), model.vocabulary))
+            expressions.append(Concept(name))
+    if not expressions:
+        raise DataError("the labels name none of the model's concepts")
+    truth = np.stack(columns, 1)
+    hashes = image_hashes(embeddings)
+    fresh = ~np.isin(hashes, model.trained_on)
+    logits = np.full(truth.shape, np.nan)
+    if fresh.mean() >= 0.1:
+        logits[fresh] = _logits(model, expressions, method, embeddings[fresh])
+        basis = f"measured on {fresh.sum():,} labelled images that the fit did not see"
+    else:
+        _, firsts, copies = np.unique(hashes, return_index=True, return_inverse=True)  # copies share a fold
+        for part in make_folds(truth[firsts], _FOLDS, np.random.default_rng(seed)):
+            held = np.isin(copies, part)
+            logits[held] = _logits(refit(labels.take(np.flatnonzero(~held))), expressions, method, embeddings[held])
+        basis = f"measured out of fold, on {len(labels):,} labelled images in {_FOLDS} folds"
+    truth[np.isnan(logits)] = np.nan
+    names = [*map(str, queries), *(each.name for each in expressions[len(queries) :] if isinstance(each, Concept))]
+    return Evaluation(names, len(queries), labels.ids, truth, logits, basis, index.folder)

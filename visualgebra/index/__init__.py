@@ -1,0 +1,1 @@
+"""The vectors of a set of images, by id."""

@@ -1,0 +1,286 @@
+"""Labels: what is true, false or unknown of each image."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property, reduce
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from visualgebra.errors import DataError, QueryError
+from visualgebra.index.matching import match_ids
+from visualgebra.labels.merging import merge
+from visualgebra.labels.readers.files import read_table, table_from_frame
+from visualgebra.labels.readers.layouts import Fact, find_column, read_facts
+from visualgebra.labels.readers.table import Table
+from visualgebra.labels.vocabulary import Term, Vocabulary
+from visualgebra.language.expression import Atom, Expression, Query, name_key
+from visualgebra.language.names import loose
+from visualgebra.language.semantics import interpret
+from visualgebra.storage import store
+
+# A column is single-valued once chance would have put two of its values on this many images, and none has two.
+_EXPECTED_COLLISIONS = 5
+
+Columns = Sequence[str] | Mapping[str, str | None] | str | None
+Names = str | Sequence[str] | None
+
+
+class Labels:
+    """Three-valued labels for some images.
+
+    >>> import pandas
+    >>> frame = pandas.DataFrame({"image": ["a", "b", "c"], "red": [1, 0, None], "kind": ["hat", "hat", "sock"]})
+    >>> Labels.from_frame(frame).truth("red OR sock")
+    array([1., 0., 1.], dtype=float32)
+    """
+
+    def __init__(
+        self,
+        ids: list[str],
+        facts: Sequence[Fact],
+        *,
+        attribute: Names = None,
+        object: str | None = None,
+        single_valued: Mapping[str, bool] | None = None,
+        notes: Sequence[str] = (),
+    ) -> None:
+        self.ids, self.facts, self.notes = ids, list(facts), list(notes)
+        columns = list(dict.fromkeys(fact.column for fact in facts))
+
+        def column(name: str) -> str:
+            return columns[find_column(columns, name, "the label file")]
+
+        self.attribute = [column(name) for name in ([attribute] if isinstance(attribute, str) else attribute or [])]
+        self.object = None if object is None else column(object)
+        self.single_valued = {column(name): bool(value) for name, value in (single_valued or {}).items()}
+        if bool(self.attribute) != bool(self.object) or self.object in self.attribute:
+            raise DataError("phrases need both roles, in different columns: give --attribute and --object together")
+
+    @classmethod
+    def read(
+        cls,
+        path: str | Path | Sequence[str | Path],
+        *,
+        id_column: str | None = None,
+        columns: Columns = None,
+        attribute: Names = None,
+        object: str | None = None,
+        absent: str = "false",
+        single_valued: Mapping[str, bool] | None = None,
+        encoding: str | None = None,
+        separator: str | None = None,
+    ) -> Labels:
+        """Read a label file or folder, or several, the later ones correcting the earlier.
+
+        `columns` lists the columns to read, or maps them to kinds. `attribute` and `object` name the columns
+        that form phrases. `absent="unknown"` stops a tag that is not listed from counting as false.
+        `single_valued` overrules, by column, whether its values exclude each other.
+        """
+        paths = [path] if isinstance(path, str | Path) else path
+        tables = [read_table(Path(each), encoding=encoding, separator=separator) for each in paths]
+        return cls._from_tables(tables, id_column, columns, attribute, object, absent, single_valued)
+
+    @classmethod
+    def from_frame(
+        cls,
+        frame: Any,
+        *,
+        id_column: str | None = None,
+        columns: Columns = None,
+        attribute: Names = None,
+        object: str | None = None,
+        absent: str = "false",
+        single_valued: Mapping[str, bool] | None = None,
+    ) -> Labels:
+        """`read`, for a pandas DataFrame."""
+        return cls._from_tables([table_from_frame(frame)], id_column, columns, attribute, object, absent, single_valued)
+
+    @classmethod
+    def _from_tables(
+        cls,
+        tables: Sequence[Table],
+        id_column: str | None,
+        columns: Columns,
+        attribute: Names,
+        object: str | None,
+        absent: str,
+        single_valued: Mapping[str, bool] | None,
+    ) -> Labels:
+        if absent not in ("false", "unknown"):
+            raise DataError(f"absent must be 'false' or 'unknown', not {absent!r}")
+        if not tables:
+            raise DataError("no label file was given")
+        listed = [columns] if isinstance(columns, str) else columns
+        kinds = listed if listed is None or isinstance(listed, Mapping) else dict.fromkeys(listed)
+        ids, facts = read_facts(tables[0], id_column, kinds, absent)
+        for table in tables[1:]:  # the options name the first file's columns, and apply here where they can
+            has = {loose(column.name) for column in table.columns}
+            shared = {name: kind for name, kind in (kinds or {}).items() if loose(name) in has}
+            own_id = id_column if id_column and loose(id_column) in has else None
+            ids, facts, corrected = merge(ids, facts, *read_facts(table, own_id, shared or None, absent))
+            if corrected:
+                table.notes.append(f"{table.source} corrects {corrected:,} earlier labels")
+        if attribute is None and object is None and tables[0].roles:
+            attribute, object = tables[0].roles
+        notes = [note for table in tables for note in table.notes]
+        return cls(ids, facts, attribute=attribute, object=object, single_valued=single_valued, notes=notes)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __repr__(self) -> str:
+        return f"Labels({len(self):,} images, {len(self.facts):,} concepts)"
+
+    @property
+    def concepts(self) -> list[str]:
+        return [term.name for term in self.vocabulary.terms]
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        """One term for each fact, in the same order."""
+        by_column = defaultdict(list)
+        for fact in self.facts:
+            by_column[fact.column].append(fact)
+        single = {name: self.single_valued.get(name, _is_single_valued(facts)) for name, facts in by_column.items()}
+        uses = Counter(loose(fact.value or fact.column) for fact in self.facts)
+        terms = []
+        for fact in self.facts:
+            words = fact.value or fact.column
+            terms.append(
+                Term(
+                    name=words if uses[loose(words)] == 1 else f"{fact.column}={fact.value or 'yes'}",
+                    column=fact.column,
+                    value=fact.value,
+                    role="object"
+                    if fact.column == self.object
+                    else "attribute"
+                    if fact.column in self.attribute
+                    else None,
+                    single_valued=single[fact.column] and fact.value is not None,
+                    positives=len(fact.positives),
+                    negatives=int(np.count_nonzero(fact.known)) - len(fact.positives),
+                )
+            )
+        return Vocabulary(terms)
+
+    @cached_property
+    def checksum(self) -> str:
+        names = [[fact.column, fact.value] for fact in self.facts]
+        arrays = [store.digest(fact.positives.astype(np.int64), np.packbits(fact.known)) for fact in self.facts]
+        return store.digest(self.ids, names, arrays, self.attribute, self.object, self.single_valued)
+
+    def truth(self, query: Query) -> np.ndarray:
+        """1, 0 or NaN for each id, in three-valued logic. A phrase is the AND of its words."""
+        return self.truth_of_bound(self.vocabulary.bind(query))
+
+    @cached_property
+    def _by_key(self) -> dict[str, Fact]:
+        return dict(zip(self.vocabulary.by_key, self.facts, strict=True))
+
+    def _truth_of_word(self, word: str, vocabulary: Vocabulary) -> np.ndarray:
+        """Another vocabulary may spell a concept otherwise, or have a value that no image here happens to show."""
+        if vocabulary is self.vocabulary:
+            return self._by_key[name_key(word)].truth()
+        term = vocabulary.by_key.get(name_key(word), Term(word))
+        found = self.vocabulary.lookup(term.qualified) or self.vocabulary.lookup(term.words)
+        if len(found) == 1 and (found[0].column == term.column or not self._has_column(term.column)):
+            return self._by_key[name_key(found[0].name)].truth()
+        siblings = [fact.known for fact in self.facts if fact.column == term.column and fact.value is not None]
+        if not siblings:
+            raise QueryError(f"the labels say nothing of {word!r}")
+        return np.where(np.logical_and.reduce(siblings), np.float32(0), np.float32("nan"))
+
+    def _has_column(self, column: str | None) -> bool:
+        return any(fact.column == column for fact in self.facts)
+
+    def truth_of_bound(self, bound: Expression, vocabulary: Vocabulary | None = None) -> np.ndarray:
+        """`truth`, for a query that is already bound: to these labels, or to a model's `vocabulary`."""
+
+        # With unknown halfway between false and true, AND is the minimum and OR the maximum.
+        def literal(atom: Atom, positive: bool) -> np.ndarray:
+            words = [self._truth_of_word(word, vocabulary or self.vocabulary) for word in atom.words]
+            level = reduce(np.minimum, (np.nan_to_num(2 * word, nan=1).astype(np.int8) for word in words))
+            return level if positive else 2 - level
+
+        levels = interpret(
+            bound,
+            literal,
+            lambda parts: reduce(np.minimum, parts, np.full(len(self), 2, np.int8)),
+            lambda parts: reduce(np.maximum, parts, np.zeros(len(self), np.int8)),
+        )
+        return np.array([0, np.nan, 1], np.float32)[levels]
+
+    def answered(self) -> np.ndarray:
+        """The rows that have any label."""
+        masks = {id(fact.known): fact.known for fact in self.facts}
+        return np.flatnonzero(reduce(np.logical_or, masks.values(), np.zeros(len(self), bool)))
+
+    def select(self, ids: Iterable[str]) -> Labels:
+        """The labels of these images, in this order. Every concept stays."""
+        wanted = list(ids)
+        rows = match_ids(wanted, self.ids)
+        if (rows < 0).any():
+            name = wanted[int(rows.argmin())]
+            raise DataError(
+                f"{name!r} is selected twice" if wanted.count(name) > 1 else f"there are no labels for {name!r}"
+            )
+        return self.take(rows, wanted)
+
+    def take(self, rows: np.ndarray, ids: list[str] | None = None) -> Labels:
+        """The labels at these distinct rows, under new `ids` if those are given."""
+        position = np.full(len(self), -1)
+        position[rows] = np.arange(len(rows))
+        masks = {id(fact.known): fact.known for fact in self.facts}
+        masks = {key: mask[rows] for key, mask in masks.items()}
+        moved = (position[fact.positives] for fact in self.facts)
+        facts = [
+            replace(fact, positives=np.sort(new[new >= 0]), known=masks[id(fact.known)])
+            for fact, new in zip(self.facts, moved, strict=True)
+        ]
+        return self._with([self.ids[row] for row in rows.tolist()] if ids is None else ids, facts)
+
+    def join(self, other: Labels) -> Labels:
+        """These labels and `other`'s, which win where the two differ."""
+        return self._with(*merge(self.ids, self.facts, other.ids, other.facts)[:2])
+
+    def like(self, vocabulary: Vocabulary) -> Labels:
+        """These labels with a model's roles and single-valued columns, which a part of the images might not show."""
+        terms = [term for term in vocabulary.terms if self._has_column(term.column)]
+        attributes, objects = (
+            list(dict.fromkeys(str(term.column) for term in terms if term.role == role))
+            for role in ("attribute", "object")
+        )
+        roles: dict[str, Any] = {"attribute": attributes, "object": objects[0]} if attributes and objects else {}
+        single = {str(term.column): term.single_valued for term in terms}
+        return Labels(self.ids, self.facts, **roles, single_valued=single)
+
+    def _with(self, ids: list[str], facts: list[Fact]) -> Labels:
+        roles: dict[str, Any] = {"attribute": self.attribute, "object": self.object}
+        return Labels(ids, facts, **roles, single_valued=self.single_valued, notes=self.notes)
+
+    def meet(self, index_ids: Sequence[str]) -> tuple[Labels, np.ndarray, list[str]]:
+        """The labels of the images in an index, under its ids; their rows in it; and the ids that it lacks."""
+        rows = match_ids(self.ids, index_ids)
+        found = np.flatnonzero(rows >= 0)
+        if not len(found):
+            raise DataError(
+                f"no label matches an image: the labels have ids like {next(iter(self.ids), None)!r}, and the images "
+                f"ids like {next(iter(index_ids), None)!r}. If another column holds the ids, pass --id-column"
+            )
+        matched = self.take(found, [index_ids[row] for row in rows[found].tolist()])
+        return matched, rows[found], [self.ids[position] for position in np.flatnonzero(rows < 0).tolist()]
+
+
+def _is_single_valued(facts: Sequence[Fact]) -> bool:
+    if len(facts) < 2 or np.bincount(np.concatenate([fact.positives for fact in facts]), minlength=1).max() > 1:
+        return False
+    masks = {id(fact.known): fact.known for fact in facts}.values()
+    rows = int(np.logical_and.reduce(list(masks)).sum())
+    shares = np.array([len(fact.positives) / max(1, int(fact.known.sum())) for fact in facts]).clip(0, 1 - 1e-9)
+    none = np.prod(1 - shares)
+    return bool(rows * (1 - none - none * (shares / (1 - shares)).sum()) >= _EXPECTED_COLLISIONS)

@@ -1,0 +1,270 @@
+"""From a table to facts: which column names the images, and what every other one says about them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import permutations
+
+import numpy as np
+
+from visualgebra.backbones.images import is_image_name
+from visualgebra.errors import DataError
+from visualgebra.labels.readers import cells
+from visualgebra.labels.readers.table import Column, Table, clean
+from visualgebra.language.names import loose, nearest
+
+ID_NAMES = (
+    *("file name", "filename", "file", "path", "file path", "filepath", "image path", "image", "image id"),
+    *("image name", "imageid", "img", "img path", "photo", "picture", "id", "key", "sku"),
+)
+_CONCEPT_NAMES = {"concept", "attribute", "label", "tag", "name", "variable", "property", "column", "labelname"}
+_VALUE_NAMES = {"value", "present", "is present", "answer", "truth"}
+
+
+@dataclass(frozen=True)
+class Fact:
+    """What is known about one concept. `value` is None for a yes/no column."""
+
+    column: str
+    value: str | None
+    positives: np.ndarray  # sorted rows
+    known: np.ndarray  # a flag for each row, which the values of one column share
+
+    def truth(self) -> np.ndarray:
+        values = np.where(self.known, np.float32(0), np.float32("nan"))
+        values[self.positives] = 1
+        return values
+
+
+@dataclass(frozen=True)
+class _Part:
+    """A column of answers, and the image and the line of each."""
+
+    column: Column
+    images: np.ndarray
+    lines: np.ndarray
+    yes_or_no: bool = False  # known from other rows, however few this part has
+
+
+def find_column(names: Sequence[str], wanted: str, source: str) -> int:
+    for compare in (clean, loose):
+        for position, name in enumerate(names):
+            if compare(name) == compare(wanted):
+                return position
+    shown = names if len(names) <= 12 else nearest(wanted, list(names), 5)
+    raise DataError(f"{source} has no column {wanted!r}; it has {', '.join(map(repr, shown))}")
+
+
+def tidy_id(text: str) -> str:
+    """Forward slashes, no leading `./`, and none of the `'` that guards a cell from a spreadsheet."""
+    if "\\" in text or text[:1] in ".'":
+        return re.sub(r"^(\./)+|^'(?=[=+\-@])", "", text.replace("\\", "/"))
+    return text
+
+
+def _guess_id_column(table: Table) -> int:
+    """A column of image files' names, else one named like an id, else the first."""
+
+    def rank(position: int) -> tuple[bool, int, bool]:
+        column = table.columns[position]
+        sample = [str(cell) for cell in column.cells[:200] if cell]
+        name = loose(column.name)
+        usual = ID_NAMES.index(name) if name in ID_NAMES else len(ID_NAMES)
+        return 2 * sum(map(is_image_name, sample)) <= len(sample), usual, not sample
+
+    return min(range(len(table.columns)), key=rank)
+
+
+def read_ids(table: Table, id_column: str | None) -> tuple[int, list[str], np.ndarray]:
+    """The id column's position, the distinct ids, and each row's id as a number (-1 for a row to pass over)."""
+    if not len(table.lines):
+        raise DataError(f"{table.source} has no rows of labels")
+    named = id_column or table.id_column
+    names = [column.name for column in table.columns]
+    position = find_column(names, named, table.source) if named else _guess_id_column(table)
+    column = table.columns[position]
+    numbers: dict[str, int] = {}
+    spelled = (tidy_id(str(cell)) for cell in column.cells)
+    images = np.fromiter((numbers.setdefault(text, len(numbers)) if text else -1 for text in spelled), np.int32)
+    ids, images = list(numbers), images[column.codes]
+    for row in np.flatnonzero(images < 0)[:1000].tolist():
+        if row < len(images) - 1 and any(other.cells[other.codes[row]] for other in table.columns):
+            raise DataError(f"{table.source}, {table.unit} {table.lines[row]}: the column {column.name!r} has no id")
+    if len(ids) > 2 and images[-1] == len(ids) - 1 and not is_image_name(ids[-1]) and all(map(is_image_name, ids[:-1])):
+        footer = re.match(r"(grand |sub)?total|sum|count|gesamt", ids[-1], re.IGNORECASE) or " " in ids[-1]
+        if footer:
+            images[images == len(ids) - 1] = -1
+            ids.pop()
+    if images[-1] < 0:
+        table.notes.append(f"{table.source}, {table.unit} {table.lines[-1]} names no image, and was left out")
+    return position, ids, images
+
+
+def read_facts(
+    table: Table, id_column: str | None, columns: Mapping[str, str | None] | None, absent: str
+) -> tuple[list[str], list[Fact]]:
+    """`columns` limits the columns that are read, and may fix their kinds. Guesses go to `table.notes`."""
+    position, ids, images = read_ids(table, id_column)
+    rows = np.flatnonzero(images >= 0)
+    others = [
+        column if len(rows) == len(images) else column.take(rows)
+        for at, column in enumerate(table.columns)
+        if at != position and column.name and not column.name.startswith(("Unnamed: ", "__index_level_"))
+    ]
+    kept_images, kept_lines = images[rows], table.lines[rows]
+    parts = [_Part(column, kept_images, kept_lines) for column in others]
+    asked_for_both = columns is not None and {loose(part.column.name) for part in parts} & set(map(loose, columns))
+    pivoted = None if asked_for_both else _pivot(parts, repeats=len(rows) > len(ids))
+    if pivoted and len(parts) > 2:
+        table.notes.append(f"{table.source} has rows of id, concept and value; its other columns were left out")
+    parts = pivoted or [part for part in parts if not all(map(cells.is_blank, part.column.cells)) or columns]
+    kinds: dict[int, str] = {}
+    names = [part.column.name for part in parts]
+    for name, kind in (columns or {}).items():
+        if kind not in (None, *cells.KINDS):
+            raise DataError(f"unknown kind {kind!r} for the column {name!r}: use {', '.join(cells.KINDS)}")
+        at = find_column(names, name, table.source)
+        guess = cells.guess_kind(parts[at].column, unique_ids=len(rows) == len(ids))
+        kinds[at] = kind or (guess if guess in cells.KINDS else "category")
+    for at, part in enumerate(parts if columns is None else []):
+        kind = "yesno" if part.yes_or_no else cells.guess_kind(part.column, unique_ids=len(rows) == len(ids))
+        if loose(part.column.name) in ID_NAMES and len(part.column.cells) == len(ids) and kind != "yesno":
+            kind = "ids"
+        if kind in cells.KINDS:
+            kinds[at] = kind
+        else:
+            table.notes.append(f"left out the column {part.column.name!r}: it holds {kind} (override: --columns)")
+    if not kinds:
+        reasons = "".join(f"; {note}" for note in table.notes)
+        raise DataError(f"{table.source} has no column of labels beside {table.columns[position].name!r}{reasons}")
+    seen: dict[str, str] = {}
+    for name in (names[at] for at in kinds):
+        if loose(name) in seen:
+            raise DataError(f"{table.source}: the columns {seen[loose(name)]!r} and {name!r} have the same name")
+        seen[loose(name)] = name
+
+    reader = _Reader(table, ids, absent, only_column=len(parts) == 1 or pivoted is not None)
+    answers = {at: _answers(parts[at].column) for at, kind in kinds.items() if kind == "yesno"}
+    used = {code for at, codes in answers.items() for code in codes[np.unique(parts[at].column.codes)].tolist()}
+    if {cells.MINUS, cells.FALSE} <= used:
+        table.notes.append(f"{table.source} has both 0 and -1, so -1 was read as unknown")
+    facts: list[Fact] = []
+    for at, kind in kinds.items():
+        if kind == "yesno":
+            answers[at][answers[at] == cells.MINUS] = cells.UNKNOWN if cells.FALSE in used else cells.FALSE
+            facts.append(reader.yes_or_no(parts[at], answers[at]))
+        else:
+            facts += reader.values(parts[at], kind)
+    return ids, facts
+
+
+def _answers(column: Column) -> np.ndarray:
+    return np.array([cells.answer(cell) for cell in column.cells], np.int8)
+
+
+def _pivot(parts: list[_Part], *, repeats: bool) -> list[_Part] | None:
+    """Rows of id, concept and value, as one part for each concept. Other columns need both to be named so."""
+    for concept, value in permutations(parts, 2) if len(parts) <= 12 else ():
+        hints = [loose(concept.column.name) in _CONCEPT_NAMES, loose(value.column.name) in _VALUE_NAMES]
+        if len(parts) > 2:
+            found = all(hints) and (repeats or loose(concept.column.name) == "concept")
+        else:
+            found = all(hints) or (repeats and (hints[1] or _varies_within_an_image(concept, value)))
+        if found:
+            yes_or_no = cells.guess_kind(value.column, unique_ids=False) == "yesno"
+            order = np.argsort(concept.column.codes, kind="stable")
+            by_name: dict[str, tuple[str, list[np.ndarray]]] = {}
+            for rows in np.split(order, np.flatnonzero(np.diff(concept.column.codes[order])) + 1):
+                if name := tidy_concept(str(concept.column.cells[concept.column.codes[rows[0]]])):
+                    by_name.setdefault(loose(name), (name, []))[1].append(rows)
+            merged = ((name, np.sort(np.concatenate(groups))) for name, groups in by_name.values())
+            return [
+                _Part(value.column.take(rows, name), value.images[rows], value.lines[rows], yes_or_no)
+                for name, rows in merged
+            ]
+    return None
+
+
+def tidy_concept(text: str) -> str:
+    return re.sub(r"^'(?=[=+\-@])", "", clean(text))
+
+
+def _varies_within_an_image(concept: _Part, value: _Part) -> bool:
+    kinds = [cells.guess_kind(part.column, unique_ids=False) for part in (concept, value)]
+    answers = len(np.unique(value.images.astype(np.int64) * len(value.column.cells) + value.column.codes))
+    return kinds == ["category", "yesno"] and answers > len(np.unique(value.images))
+
+
+@dataclass
+class _Reader:
+    table: Table
+    ids: list[str]
+    absent: str
+    only_column: bool
+
+    def _flags(self, images: np.ndarray) -> np.ndarray:
+        flags = np.zeros(len(self.ids), bool)
+        flags[images] = True
+        return flags
+
+    def _contradiction(self, part: _Part, first: int, second: int, fix: str = "") -> DataError:
+        first, second = sorted((first, second))
+        said = [part.column.cells[part.column.codes[row]] for row in (first, second)]
+        return DataError(
+            f"{self.table.source}, {self.table.unit}s {part.lines[first]} and {part.lines[second]}: "
+            f"{self.ids[part.images[first]]} has both {said[0]!r} and {said[1]!r} for {part.column.name!r}{fix}"
+        )
+
+    def yes_or_no(self, part: _Part, by_cell: np.ndarray) -> Fact:
+        answers, name = by_cell[part.column.codes], part.column.name
+        if (answers == cells.OTHER).any():
+            row = int((answers == cells.OTHER).argmax())
+            raise DataError(
+                f"{self.table.source}, {self.table.unit} {part.lines[row]}: {name!r} is a yes/no column, but holds "
+                f"{part.column.cells[part.column.codes[row]]!r}. Correct it, or pass --columns '{name}:category'"
+            )
+        true, false = (self._flags(part.images[answers == code]) for code in (cells.TRUE, cells.FALSE))
+        if (true & false).any():
+            same = part.images == (true & false).argmax()
+            yes, no = (int((same & (answers == code)).argmax()) for code in (cells.TRUE, cells.FALSE))
+            raise self._contradiction(part, yes, no)
+        column, _, value = (text.strip() for text in name.partition("="))
+        one_hot = bool(column and value)
+        return Fact(column if one_hot else name, value if one_hot else None, np.flatnonzero(true), true | false)
+
+    def values(self, part: _Part, kind: str) -> Iterator[Fact]:
+        column = part.column
+        pattern = cells.separator(column.cells)
+        listed = kind != "category" or cells.is_tag_name(column.name)
+        blank = np.array([cells.is_blank(cell) for cell in column.cells])
+        named: dict[str, tuple[str, list[int]]] = {}
+        first_value = np.zeros(len(column.cells), np.int32)
+        for code in np.flatnonzero(~blank).tolist():
+            for value in cells.split(column.cells[code], kind, pattern):
+                codes = named.setdefault(loose(value), (value, []))[1]
+                codes.append(code)
+                first_value[code] = codes[0]
+        rows = np.flatnonzero(~blank[column.codes])
+        if not listed:
+            said = np.zeros(len(self.ids), np.int32)
+            said[part.images[rows]] = first_value[column.codes[rows]]
+            differing = rows[said[part.images[rows]] != first_value[column.codes[rows]]]
+            listed = len(differing) > 0
+            if listed and not self.only_column:
+                last = rows[part.images[rows] == part.images[differing[0]]][-1]
+                fix = f". If it can have several values, pass --columns '{column.name}:tags'"
+                raise self._contradiction(part, int(differing[0]), int(last), fix)
+        # An empty cell is an empty list of tags, but an unknown category.
+        empty = np.array([cell == "" for cell in column.cells]) & (
+            cells.is_tag_list_name(column.name) and not any(isinstance(cell, tuple) for cell in column.cells)
+        )
+        known = self._flags(part.images[(~blank | empty)[column.codes]])
+        order = np.argsort(column.codes, kind="stable")
+        starts = np.searchsorted(column.codes[order], np.arange(len(column.cells) + 1))
+        for value, codes in named.values():
+            positives = np.unique(np.concatenate([part.images[order[starts[c] : starts[c + 1]]] for c in codes]))
+            if len(positives):
+                only_positives = listed and self.absent == "unknown"
+                yield Fact(column.name, value, positives, self._flags(positives) if only_positives else known)

@@ -1,0 +1,1 @@
+"""Reasoning about queries: SAT, decision diagrams, normal forms and SymPy. No torch."""

@@ -1,0 +1,96 @@
+"""One form for all the queries that mean the same, so that they compile to the same weights."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from operator import or_
+
+from visualgebra.language.expression import FALSE, Expression, all_of, any_of, atoms
+from visualgebra.language.fold import fold
+from visualgebra.logic.circuit import Circuit
+from visualgebra.logic.sat import witness
+from visualgebra.logic.sympy_bridge import Cube
+from visualgebra.logic.theory import Theory
+from visualgebra.logic.truth_tables import MAX_NAMES, Tables, from_cubes
+
+
+def canonical(expression: Expression, theory: Theory) -> tuple[Expression, bool]:
+    """A negation normal form, and whether the query is that form (True) or its negation (False).
+
+    A query and its negation get the same form. With up to twelve names, the form depends on meaning alone.
+    Past that, it does not depend on order, grouping, repetition or De Morgan's laws.
+
+    >>> from visualgebra import parse
+    >>> canonical(parse("NOT ((c AND a) OR (a AND b) OR (d AND NOT d))"), Theory())
+    (parse('a AND (b OR c)'), False)
+    """
+    if len(atoms(expression)) > MAX_NAMES:
+        circuit = Circuit()
+        edge = circuit.add(expression)
+        expression = circuit.to_expression(edge)
+        if len(atoms(expression)) > MAX_NAMES:
+            for positive, query in ((True, expression), (False, ~expression)):
+                if witness(query, theory) is None:
+                    return FALSE, positive
+            return circuit.to_expression(abs(edge), ordered=True), edge > 0
+    tables, table = _essential(expression, theory)
+    positive = not table & 1  # the form is false where every name is, a row that is always possible
+    return _shortest(tables, table if positive else tables.possible & ~table), positive
+
+
+def factored(expression: Expression, theory: Theory) -> Expression:
+    """A short equivalent of a query of up to twelve names."""
+    tables, table = _essential(expression, theory, keep_order=True)
+    return _shortest(tables, table)
+
+
+def _essential(expression: Expression, theory: Theory, *, keep_order: bool = False) -> tuple[Tables, int]:
+    """The possible true rows of a query, over only the names that matter."""
+    names = atoms(expression)
+    wide = Tables(names if keep_order else sorted(names, key=lambda atom: atom.key), theory)
+    table = wide.of(expression) & wide.possible
+    kept = [position for position in range(len(names)) if wide.matters(table, position)]
+    if len(kept) == len(names):
+        return wide, table
+    for position in set(range(len(names))).difference(kept):
+        table = or_(*wide.cofactors(table, position))
+    rows = [0]
+    for position in kept:
+        rows += [row | 1 << position for row in rows]
+    narrow = Tables([wide.atoms[position] for position in kept], theory)
+    return narrow, sum((table >> row & 1) << at for at, row in enumerate(rows)) & narrow.possible
+
+
+def _shortest(tables: Tables, table: int) -> Expression:
+    """Impossible rows may go either way. Fill them as a DNF would and as a CNF would, and keep the shorter."""
+    as_dnf = tables.of_cubes(tables.cover(table, table | (tables.full ^ tables.possible)))
+    as_cnf = tables.full ^ tables.of_cubes(tables.cover(tables.possible & ~table, tables.full ^ table))
+    forms = [_factor(tables, filled) for filled in dict.fromkeys([as_dnf, as_cnf])]
+    return min(forms, key=lambda form: fold(form, lambda _, sizes: sum(sizes) or 1))
+
+
+def _factor(tables: Tables, table: int) -> Expression:
+    """Split into parts with no name in common for as long as that works; what is left is a CNF or a DNF."""
+    negation = tables.full ^ table
+    terms = tables.cover(table, table)
+    if len(terms) <= 1:
+        return from_cubes(terms, tables.atoms)
+    if len(parts := _unconnected(terms)) > 1:
+        return any_of([_factor(tables, tables.of_cubes(part)) for part in parts])
+    if len(parts := _unconnected(tables.cover(negation, negation))) > 1:
+        return all_of([_factor(tables, tables.full ^ tables.of_cubes(part)) for part in parts])
+    terms, clauses = tables.smallest_cover(table, table), tables.smallest_cover(negation, negation)
+    positive = sum(map(len, terms)) < sum(map(len, clauses))
+    return from_cubes(terms if positive else clauses, tables.atoms, positive=positive)
+
+
+def _unconnected(cubes: Sequence[Cube]) -> list[list[Cube]]:
+    groups: dict[int, list[Cube]] = {}  # by the set of their variables, as bits
+    for cube in cubes:
+        variables = sum(1 << position for position, _ in cube)
+        members = [cube]
+        for other in [other for other in groups if other & variables]:
+            variables |= other
+            members += groups.pop(other)
+        groups[variables] = members
+    return [groups[variables] for variables in sorted(groups, key=lambda bits: bits & -bits)]

@@ -1,0 +1,120 @@
+"""A reduced, ordered decision diagram of a bound query: its cases, with no two overlapping.
+
+A variable is a single-valued column, a Boolean concept or a phrase's gate. A node names only the values
+that lead somewhere other than its default, so a column of any size costs what the query says about it.
+"""
+
+from __future__ import annotations
+
+from itertools import groupby
+from typing import NamedTuple
+
+from visualgebra.errors import LimitError
+from visualgebra.language.expression import Atom, Expression
+from visualgebra.language.fold import fold, itself
+from visualgebra.logic.circuit import FALSE, TRUE, Circuit
+from visualgebra.logic.theory import Theory
+
+MAX_STEPS = 150_000
+
+
+class Node(NamedTuple):
+    level: int
+    default: int  # the edge to follow when none of the values below holds
+    branches: tuple[tuple[int, int], ...]  # a key of `Diagram.atoms`, and its edge
+
+
+class Diagram:
+    """Edges are node numbers, negative where negated. `root` is TRUE or FALSE for a constant query."""
+
+    def __init__(self, expression: Expression, theory: Theory, max_steps: int = MAX_STEPS) -> None:
+        circuit = Circuit(theory)
+        goal = circuit.add(expression)
+        self.atoms: dict[int, Atom] = circuit.atoms
+        self.necessary = circuit.necessary_clauses(goal)
+        self.nodes = [Node(1 << 62, TRUE, ())] * 2
+        self._numbers: dict[Node, int] = {}
+        self._conjunctions: dict[tuple[int, int], int] = {}
+        self._steps, self._max_steps = 0, max_steps
+        levels: dict[str | int, int] = {}
+
+        def shallow_first(number: int) -> list[int]:
+            # Variables are ordered as the walk meets them, so a long nest is always extended at its top.
+            return sorted(map(abs, circuit.inputs[number]), key=circuit.heights.__getitem__)
+
+        def visit(number: int, below: list[int]) -> int:
+            if number in self.atoms:
+                level = levels.setdefault(theory.columns.get(self.atoms[number].key, number), len(levels))
+                return self._node(level, FALSE, [(number, TRUE)])
+            built = dict(zip(shallow_first(number), below, strict=True))
+            return self._all([built[edge] if edge > 0 else -built[-edge] for edge in circuit.inputs[number]])
+
+        self.root = fold(abs(goal), visit, children=shallow_first, key=itself) * (1 if goal > 0 else -1)
+        del self._numbers, self._conjunctions
+
+    def _node(self, level: int, default: int, branches: list[tuple[int, int]]) -> int:
+        sign = 1 if default > 0 else -1  # a stored default is never negated, which makes nodes unique
+        kept = tuple((value, sign * edge) for value, edge in branches if edge != default)
+        if not kept:
+            return default
+        node = Node(level, sign * default, kept)
+        if node not in self._numbers:
+            self._numbers[node] = len(self.nodes)
+            self.nodes.append(node)
+        return sign * self._numbers[node]
+
+    def _level(self, edge: int) -> int:
+        return self.nodes[abs(edge)].level
+
+    def _all(self, edges: list[int]) -> int:
+        """From the bottom up, and by halves within a variable: both keep a long chain near linear."""
+        result = TRUE
+        for _, same_level in groupby(sorted(edges, key=self._level, reverse=True), self._level):
+            group = list(same_level)
+            while len(group) > 1:
+                odd = group[-1:] if len(group) % 2 else []
+                group = [*map(self._both, group[::2], group[1::2]), *odd]
+            result = self._both(group[0], result)
+        return result
+
+    def _known(self, left: int, right: int) -> int | None:
+        if left in (FALSE, -right) or right == FALSE:
+            return FALSE
+        if left in (TRUE, right) or right == TRUE:
+            return right if left == TRUE else left
+        return self._conjunctions.get((left, right) if left < right else (right, left))
+
+    def _split(self, edge: int, level: int) -> tuple[int, dict[int, int]]:
+        node = self.nodes[abs(edge)]
+        if node.level != level:
+            return edge, {}
+        if edge > 0:
+            return node.default, dict(node.branches)
+        return -node.default, {value: -child for value, child in node.branches}
+
+    def _both(self, first: int, second: int) -> int:
+        stack = [(first, second)]
+        while (result := self._known(first, second)) is None:
+            left, right = stack[-1]
+            if self._known(left, right) is not None:
+                stack.pop()
+                continue
+            level = min(self._level(left), self._level(right))
+            (left_default, lefts), (right_default, rights) = (self._split(left, level), self._split(right, level))
+            values = sorted(lefts | rights)
+            pairs = [(left_default, right_default)]
+            pairs += [(lefts.get(value, left_default), rights.get(value, right_default)) for value in values]
+            self._steps += 1 + len(values) // 2
+            if self._steps > self._max_steps:
+                raise LimitError(
+                    f"the query's decision diagram passes the limit of {self._max_steps:,} steps: "
+                    "use the method 'neural' or 'independent', or a simpler query"
+                )
+            edges = [edge for pair in pairs if (edge := self._known(*pair)) is not None]
+            if len(edges) < len(pairs):
+                stack += pairs
+                continue
+            node = self._node(level, edges[0], list(zip(values, edges[1:], strict=True)))
+            self._conjunctions[(left, right) if left < right else (right, left)] = node
+            stack.pop()
+        return result

@@ -1,0 +1,88 @@
+"""A model as a folder: one safetensors file, and a manifest that says how to rebuild it."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import load_file, save
+from torch import Tensor, nn
+
+from visualgebra.backbones.backbone import Fingerprint
+from visualgebra.errors import StoreError
+from visualgebra.labels.vocabulary import Term
+from visualgebra.models.composition import Composition
+from visualgebra.models.encoder import Encoder
+from visualgebra.models.gates import Gates
+from visualgebra.models.model import Model
+from visualgebra.models.operators import OperatorSpace
+from visualgebra.models.reference import Reference
+from visualgebra.models.settings import Composer, Operators, to_json
+from visualgebra.models.text import TextSpace
+from visualgebra.storage import store
+
+_PARTS = ("encoder", "gates", "composition", "text")
+
+
+def save_model(model: Model, options: dict[str, Any], path: Path) -> None:
+    tensors = {"raw": model.raw, "calibration": model.calibration, "trained_on": torch.from_numpy(model.trained_on)}
+    for name in _PARTS:
+        if (part := getattr(model, name)) is not None:
+            tensors |= part.state_dict(prefix=f"{name}.")
+    weights = save({name: value.detach().cpu().contiguous().clone() for name, value in tensors.items()})
+    meta = {
+        "fingerprint": asdict(model.fingerprint),
+        "options": options,
+        "composer": model.composition and to_json(model.composition.settings),
+        "operators": model.gates and to_json(model.gates.space.settings),
+        "report": model.report,
+        "concepts": [asdict(term) for term in model.terms],
+    }
+    with store.writing(path, "model"):
+        store.publish(path, "model", meta, {"weights.safetensors": lambda file: file.write(weights)})
+
+
+def load_model(path: Path, device: torch.device, network: Any) -> tuple[Model, dict[str, Any]]:
+    """The model and its options. Without the `network` of a user's own composer, it has no composition."""
+    meta, tensors = store.read(path, "model", lambda meta, files: (meta, load_file(files["weights.safetensors"])))
+
+    def state(name: str) -> dict[str, Tensor]:
+        return {key.removeprefix(f"{name}."): value for key, value in tensors.items() if key.startswith(f"{name}.")}
+
+    def restore(name: str, part: nn.Module) -> Any:
+        try:
+            part.load_state_dict(state(name), assign=True)
+        except RuntimeError as error:
+            raise StoreError(f"the weights in {path} do not fit this {name}: {error}") from None
+        return part.requires_grad_(False).eval().to(device)
+
+    gates = composition = text = None
+    with torch.random.fork_rng([]):  # building a layer draws weights, only for them to be replaced
+        encoder = restore("encoder", Encoder(len(tensors["encoder.mean"]), len(tensors["encoder.bias"])))
+        if meta["operators"]:
+            held = state("gates")
+            space = OperatorSpace(
+                Operators(**meta["operators"]), encoder.width, len(held["shared"]), held["space.starts"]
+            )
+            gates = restore("gates", Gates(space, held["shared"], held["counts"], held["frequencies"], held["words"]))
+        if (composer := meta["composer"]) and (network is not None or not composer["network"].startswith("custom:")):
+            own = {"network": network} if composer["network"].startswith("custom:") else {}
+            reference = Reference(**held) if (held := state("composition.reference")) else None
+            composition = restore("composition", Composition(Composer(**composer | own), encoder.width, reference))
+        if state("text"):
+            text = restore("text", TextSpace(len(encoder.mean)))
+    model = Model(
+        Fingerprint(**meta["fingerprint"]),
+        [Term(**term) for term in meta["concepts"]],
+        encoder,
+        tensors["raw"].to(device),
+        tensors["calibration"].to(device),
+        tensors["trained_on"].numpy(),
+        gates,
+        composition,
+        text,
+        meta["report"],
+    )
+    return model, meta["options"]

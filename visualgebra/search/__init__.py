@@ -1,0 +1,1 @@
+"""Scanning and ranking an index, and what is built on that."""

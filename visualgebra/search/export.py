@@ -1,0 +1,47 @@
+"""A neural query, and the image vectors that it applies to, as files for a vector database."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+
+from visualgebra.classifier import Classifier
+from visualgebra.compiler.scoring import embeddings_of, transform
+from visualgebra.errors import StoreError
+from visualgebra.index.index import Index
+from visualgebra.storage import store
+
+
+def export(classifier: Classifier, index: Index | None, folder: Path) -> None:
+    """`query.npy` and `query.json`; with an index, also `vectors.npy` and `ids.json`, which serve every query."""
+    model, weights = classifier.model, classifier.coef_
+    about = {
+        "format": "visualgebra-export",
+        "version": 1,
+        "query": str(classifier.query),
+        "metric": "inner product",
+        "probability": "sigmoid(vector . query + bias)",
+        "bias": float(classifier.intercept_[0]),
+        "width": weights.shape[1],
+        "backbone": asdict(model.fingerprint),
+    }
+    files = {
+        "query.npy": store.rows_writer([weights], weights.shape, np.float32),
+        "query.json": store.json_writer(about, 1),
+    }
+    if index is not None:
+        vectors = transform(model, embeddings_of(index, model))
+        files["vectors.npy"] = store.rows_writer(vectors, (len(index), weights.shape[1]), np.float32)
+        files["ids.json"] = store.json_writer(index.ids)
+    if not (folder / "query.json").exists() and (taken := [name for name in files if (folder / name).exists()]):
+        raise StoreError(
+            f"{folder / taken[0]} is not from an earlier export and would be overwritten: use another folder"
+        )
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, writer in files.items():
+            store.write_atomically(folder / name, writer)
+    except OSError as error:
+        raise StoreError(f"cannot export to {folder}: {error.strerror}") from None

@@ -1,0 +1,112 @@
+"""Choosing the labels that would help some queries most.
+
+Each concept is treated as a Bayesian logistic regression. The next image is the one whose labels would most
+shrink the variance of the queries' scores over the whole index (A-optimal design). That favours images which
+are uncertain, typical, decisive for a query, and unlike those already chosen.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from visualgebra.classifier import Classifier
+from visualgebra.compiler.scoring import Scorer, embeddings_of, features_of
+from visualgebra.index.index import Index
+from visualgebra.labels.labels import Labels
+from visualgebra.language.expression import Concept, name_key
+from visualgebra.metrics import sigmoid
+from visualgebra.models.model import Model
+
+_POOL = 3000
+_AXES = 96
+_PENALTY = 60.0
+_WORTH_ASKING = 0.05  # of the gain from an image's most useful concept
+
+
+def _pool(index: Index, classifiers: Sequence[Classifier], rng: np.random.Generator) -> np.ndarray:
+    """The whole of a small index; of a large one, a sample and the queries' best matches."""
+    if len(index) <= _POOL:
+        return np.arange(len(index))
+    best = [name for each in classifiers for name in each.search(index, k=1 + _POOL // (3 * len(classifiers))).ids]
+    return np.union1d(rng.choice(len(index), 2 * _POOL // 3, replace=False), index.rows(best))
+
+
+def _stakes(model: Model, classifiers: Sequence[Classifier], embeddings: np.ndarray) -> dict[str, np.ndarray]:
+    """For each concept and image: how much an error in its logit would cost the queries."""
+    stakes: dict[str, np.ndarray] = {}
+    for classifier in classifiers:
+        program = classifier.program
+        if program.constant is not None:
+            continue
+        parts = model.vocabulary.theory.parts(classifier.query)
+        names = {id(model.leaf(part)): part.words[0] for part in parts}  # a gate is taught by its attribute's label
+        columns = list(Scorer(model, program.leaves)(embeddings))
+        logits = program.logits(columns)
+        doubt = sigmoid(logits) * sigmoid(-logits)
+        for at, leaf in enumerate(program.leaves):
+            slope = (logits - program.logits([*columns[:at], columns[at] - 0.1, *columns[at + 1 :]])) / 0.1
+            name = names[id(leaf)]
+            stakes[name] = stakes.get(name, 0) + slope**2 * doubt / (doubt.sum() + 1e-9)
+    return stakes
+
+
+def suggest(
+    model: Model, classifiers: Sequence[Classifier], index: Index, labels: Labels | None, count: int, seed: int
+) -> list[tuple[str, str]]:
+    """(id, concept) pairs that have no label yet, for `count` images, the most useful first."""
+    pool = _pool(index, classifiers, np.random.default_rng(seed))
+    embeddings = embeddings_of(index, model)
+    stakes = _stakes(model, classifiers, embeddings[pool])
+    if not stakes:
+        return []
+    names, rows = list(stakes), pool
+    known = np.zeros((len(names), len(pool)), bool)
+    if labels is not None:
+        labels, labelled, _ = labels.meet(index.ids)
+        rows = np.concatenate([pool, np.setdiff1d(labelled, pool)[:_POOL]])
+        facts = dict(zip(labels.vocabulary.by_key, labels.facts, strict=True))
+        known = np.stack(
+            [np.isin(rows, labelled[facts[key].known] if key in facts else []) for key in map(name_key, names)]
+        )
+    features = features_of(model, embeddings[rows])[:, : embeddings.shape[1]].cpu()
+    axes = torch.linalg.eigh(features.T @ features)[1][:, -_AXES:]
+    inputs = torch.nn.functional.pad(features @ axes, (0, 1), value=10.0)
+    chances = sigmoid(Scorer(model, [model.leaf(Concept(name)) for name in names])(embeddings[rows]))
+    curvature = torch.from_numpy(chances * (1 - chances)).clamp_min(1e-3)
+    weights = torch.from_numpy(np.stack([stakes[name] for name in names])).float()
+    picks = _greedy(inputs, curvature, weights, torch.from_numpy(known), count)
+    spelled = [name if (row := model.row(name)) is None else model.layout.terms[row].qualified for name in names]
+    return [(index.ids[pool[image]], spelled[concept]) for image, concepts in picks for concept in concepts]
+
+
+def _greedy(
+    inputs: Tensor, curvature: Tensor, stakes: Tensor, known: Tensor, count: int
+) -> list[tuple[int, list[int]]]:
+    """All but `inputs` are concepts × images. Only the first images, those in `stakes`, may be chosen."""
+    size = stakes.shape[1]
+    pool, identity = inputs[:size], torch.eye(inputs.shape[1])
+    covariance = torch.stack([(_PENALTY * identity + inputs.T * w @ inputs).inverse() for w in curvature * known])
+    costs = torch.stack([pool.T * weight @ pool for weight in stakes])
+    variance = torch.stack([(pool @ each * pool).sum(1) for each in covariance])
+    benefit = torch.stack([(pool @ each * pool).sum(1) for each in covariance @ costs @ covariance])
+    curvature, open_cells = curvature[:, :size], ~known[:, :size]
+    picks: list[tuple[int, list[int]]] = []
+    while len(picks) < count and open_cells.any():
+        gains = (curvature * benefit.clamp_min(1e-20) / (1 + curvature * variance)) * open_cells
+        image = int(gains.sum(0).argmax())
+        own = gains[:, image]
+        asked = open_cells[:, image] & (own >= _WORTH_ASKING * own.max())
+        picks.append((image, [at for at in own.argsort(descending=True).tolist() if asked[at]]))
+        open_cells[:, image] = False
+        # One more label is a rank-one change to each covariance, and so to every image's variance and benefit.
+        reach = covariance @ pool[image]
+        rate = (asked * curvature[:, image] / (1 + curvature[:, image] * variance[:, image]))[:, None]
+        overlap, cross = reach @ pool.T, (covariance @ (costs @ reach[:, :, None]))[:, :, 0] @ pool.T
+        benefit += rate * overlap * (rate * overlap * benefit[:, image, None].clone() - 2 * cross)
+        variance -= rate * overlap.square()
+        covariance -= rate[:, :, None] * reach[:, :, None] * reach[:, None]
+    return picks

@@ -1,0 +1,1 @@
+"""Manifests, atomic writes and the cache folder."""

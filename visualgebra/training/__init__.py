@@ -1,0 +1,1 @@
+"""Fitting the primitives, the operators and the composer."""

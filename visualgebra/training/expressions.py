@@ -1,0 +1,124 @@
+"""What a composition module learns from: expressions of mixed depth, and what each should score."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from visualgebra.compiler.exact import compile_exact
+from visualgebra.compiler.neural import form_of, leaf_vectors, open_phrases
+from visualgebra.compiler.scoring import Batch, features_of
+from visualgebra.errors import DataError
+from visualgebra.labels.labels import Labels
+from visualgebra.language import expression as ast
+from visualgebra.language.expression import Atom, Concept, Expression, Phrase
+from visualgebra.metrics import sigmoid
+from visualgebra.models.composition import Composition
+from visualgebra.models.model import Model
+from visualgebra.models.plans import Plan
+from visualgebra.models.reference import Reference
+from visualgebra.models.settings import Composer
+from visualgebra.models.text import EVERYDAY_WORDS
+from visualgebra.training import composer as composition_training
+from visualgebra.training.composer import Lessons
+
+_IMAGES = 1536  # enough to measure a covariance and to follow `exact`
+_DIRECTIONS = 32
+_LABELLED_IMAGES = 20_000
+_SIZES = (2, 2, 2, 3, 3, 3, 4, 4, 5, 5, 6, 8, 12)
+
+
+def random_tree(literals: Sequence[Expression], rng: np.random.Generator) -> Expression:
+    """A random tree of ANDs and ORs with these leaves."""
+    parts = list(literals)
+    while len(parts) > 1:
+        at = int(rng.integers(len(parts) - 1))
+        left, right = parts[at : at + 2]
+        parts[at : at + 2] = [left & right if rng.random() < (0.4 if len(parts) > 2 else 0.65) else left | right]
+    return parts[0]
+
+
+def _atoms(model: Model) -> tuple[list[Atom], np.ndarray]:
+    """The concepts and seen phrases, with a chance of being drawn that favours the common ones."""
+    terms = model.layout.terms
+    weighted: list[tuple[Atom, float]] = [(Concept(term.name), term.positives + 1) for term in terms]
+    if model.gates is not None:
+        for attribute, target in model.gates.counts.nonzero().tolist():
+            words = terms[model.layout.attributes[attribute]].name, terms[model.layout.objects[target]].name
+            weighted.append((Phrase(*words), float(model.gates.counts[attribute, target]) / 2))
+    # The module belongs to no concept, so any will teach it.
+    if model.text is not None and len(terms) < len(EVERYDAY_WORDS):
+        weighted += [(Concept(word), 10) for word in EVERYDAY_WORDS if not model.vocabulary.lookup(word)]
+    weights = np.sqrt([weight for _, weight in weighted])
+    return [atom for atom, _ in weighted], weights / weights.sum()
+
+
+def sample_expressions(model: Model, count: int, rng: np.random.Generator) -> list[Expression]:
+    atoms, chances = _atoms(model)
+    drawn = (rng.choice(len(atoms), min(len(atoms), rng.choice(_SIZES)), False, chances) for _ in range(count))
+    return [random_tree([ast.signed(atoms[at], rng.random() > 0.25) for at in chosen], rng) for chosen in drawn]
+
+
+def make_lessons(
+    model: Model, settings: Composer, expressions: Sequence[Expression]
+) -> tuple[Lessons, list[Expression]]:
+    """The plans of those expressions that need composing, with no targets yet, and what each plan computes."""
+    plans, meanings = [], []
+    for bound in expressions:
+        form, positive = form_of(bound, model.vocabulary.theory, settings)
+        form = open_phrases(form, model.vocabulary.theory, settings)
+        if not isinstance(form, ast.Constant) and (plan := Plan.of(form, own_or=settings.own_or)).steps:
+            plans.append(plan)
+            meanings.append(ast.signed(bound, positive))
+    atoms = {atom.key: atom for plan in plans for atom in plan.atoms}
+    places = {key: row for row, key in enumerate(atoms)}
+    rows = [[places[atom.key] for atom in plan.atoms] for plan in plans]
+    leaves = leaf_vectors(list(atoms.values()), model) if atoms else model.raw[:0]
+    return Lessons(plans, rows, leaves, model.raw.new_zeros(0, 0)), meanings
+
+
+def true_targets(labels: Labels, meanings: Sequence[Expression], model: Model) -> torch.Tensor:
+    rows = [labels.truth_of_bound(each, model.vocabulary).astype(np.float16) for each in meanings]
+    return torch.from_numpy(np.stack(rows)).to(model.device)
+
+
+def fit_composition(
+    model: Model,
+    settings: Composer,
+    embeddings: np.ndarray,
+    rows: np.ndarray,
+    labels: Labels | None,
+    expressions: Sequence[Expression] | None,
+    rng: np.random.Generator,
+    *,
+    progress: bool,
+) -> Composition:
+    """`rows` places each image of `labels` in `embeddings`. Given `expressions`, it sees no others."""
+    composition = Composition(settings, model.encoder.width).to(model.device)
+    order = rng.permutation(len(rows))[: _IMAGES if settings.loss == "distil" else _LABELLED_IMAGES]
+    features = features_of(model, embeddings[rows[order]])
+    composition.measure(features[: 4 * _IMAGES])
+    drawn = sample_expressions(model, min(2000, 100 + 2 * settings.steps), rng) if expressions is None else expressions
+    if settings.loss != "distil":
+        drawn = [e for e in drawn if all(model.row(word) is not None for atom in ast.atoms(e) for word in atom.words)]
+    lessons, meanings = make_lessons(model, settings, drawn)
+    if settings.calibrate:
+        count = _DIRECTIONS * (settings.network == "gated") if settings.directions is None else settings.directions
+        sample = features[:_IMAGES]
+        if model.text is not None:  # there may be few labelled images, and the others shape this model anyway
+            sample = features_of(model, embeddings[rng.choice(len(embeddings), min(len(embeddings), _IMAGES), False)])
+        composition.reference = Reference.of(sample, lessons.leaves, count)
+    if not meanings:
+        if expressions is not None:
+            raise DataError("the composer has nothing to learn from: give expressions that join two concepts or more")
+        return composition.requires_grad_(False).eval()
+    if settings.loss != "distil" and labels is not None:
+        lessons.targets = true_targets(labels.take(order), meanings, model)
+    else:
+        teacher = Batch([compile_exact(meaning, model) for meaning in meanings])
+        soft = sigmoid(teacher.of_embeddings(model, embeddings[rows[order[:_IMAGES]]]).T.astype(np.float32))
+        lessons.targets = torch.from_numpy(soft).to(model.device)
+    composition_training.train(composition, lessons, features, rng, progress=progress)
+    return composition.requires_grad_(False).eval()

@@ -1,0 +1,83 @@
+"""The last stage of Neural Algebra of Classifiers: the backbone learns too, together with the composer."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import nn
+
+from visualgebra.backbones.backbone import Backbone
+from visualgebra.backbones.images import decode_all
+from visualgebra.errors import DataError
+from visualgebra.models.composition import Composition
+from visualgebra.models.model import Model
+from visualgebra.training.composer import Lessons, batches, composition_loss, step_count
+from visualgebra.training.optimise import mixed_precision, steps_with_bar
+
+_IMAGES_AT_ONCE = {"cpu": 16, "cuda": 80}
+
+
+@dataclass(frozen=True)
+class Schedule:
+    epochs: int
+    batch: int
+    learning_rate: float
+    progress: bool
+
+
+def finetune(
+    backbone: Backbone,
+    model: Model,
+    lessons: Lessons,
+    photos: Sequence[Path],
+    schedule: Schedule,
+    rng: np.random.Generator,
+) -> tuple[nn.Module, Composition, list[float]]:
+    """Tuned copies of the backbone's network and of the composition, and the loss of each step.
+
+    The primitives stay fixed, and so do batch-norm statistics: a batch is far from a random sample.
+    """
+    device = lessons.leaves.device
+    network = backbone.network().to(device).eval().requires_grad_(True)
+    assert model.composition is not None
+    composition = copy.deepcopy(model.composition).requires_grad_(True).train()
+    loss_name = "hinge" if composition.settings.loss == "hinge" else "logistic"
+    settings = replace(composition.settings, loss=loss_name, epochs=schedule.epochs, batch=schedule.batch)
+    parameters = [*network.parameters(), *composition.parameters()]
+    optimiser = torch.optim.Adam(parameters, schedule.learning_rate, weight_decay=settings.weight_decay)
+    source, history = batches(settings, lessons.targets, rng), []
+    leaves = composition.enter(lessons.leaves)
+    for _ in steps_with_bar(step_count(settings, len(lessons.plans)), "fine-tuning", schedule.progress):
+        chosen, images = next(source)
+        pixels = _pixels([photos[row] for row in images], backbone)
+        targets = lessons.targets[chosen][:, images].float()
+        vectors, signs = composition(*lessons.pick(chosen), leaves)
+        optimiser.zero_grad()
+        history.append(0.0)
+        # The batch goes through the backbone in parts, so memory does not depend on its size.
+        for part in torch.arange(len(images)).split(_IMAGES_AT_ONCE[device.type]):
+            with mixed_precision(device):
+                embeddings = network(backbone.preprocessing(pixels[part].to(device))).flatten(1)
+            inputs = composition.inputs(model.encoder(embeddings.float()))
+            loss = (
+                composition_loss(settings, vectors * signs[:, None], inputs, targets[:, part]) * len(part) / len(images)
+            )
+            loss.backward(retain_graph=True)
+            history[-1] += loss.item()
+            del embeddings, inputs, loss
+        optimiser.step()
+    return network.cpu(), composition.requires_grad_(False).eval(), history
+
+
+def _pixels(paths: list[Path], backbone: Backbone) -> torch.Tensor:
+    arrays = []
+    for name, pixels in decode_all(Path(), map(str, paths), backbone.preprocessing.size, ahead=64):
+        if isinstance(pixels, str):
+            raise DataError(f"cannot fine-tune on {name}: {pixels}")
+        arrays.append(pixels)
+    return torch.from_numpy(np.stack(arrays))
