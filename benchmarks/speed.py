@@ -23,7 +23,7 @@ from visualgebra.backbones import backbone as backbones
 from visualgebra.backbones import networks
 from visualgebra.backbones.devices import fast_precision
 from visualgebra.backbones.images import list_images
-from visualgebra.storage import store
+from visualgebra.storage.atomic import rows_writer
 
 WIDTH, CONCEPTS = 512, 12
 Row = list[str]
@@ -45,7 +45,7 @@ def generate(folder: Path, rows: int) -> Path:
     generator = torch.Generator().manual_seed(0)
     blocks = (torch.randn(10_000, WIDTH, generator=generator).half().numpy() for _ in range(rows // 10_000))
     with (folder / "vectors.npy").open("wb") as file:
-        store.rows_writer(blocks, (rows, WIDTH), np.float16)(file)
+        rows_writer(blocks, (rows, WIDTH), np.float16)(file)
     ids = [f"{number % 1000:03}/{number:08}.jpg" for number in range(rows)]
     (folder / "ids.txt").write_text("\n".join(ids))
     signal = np.load(folder / "vectors.npy", mmap_mode="r")[: rows // 100, :CONCEPTS]

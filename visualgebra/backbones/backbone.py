@@ -13,6 +13,9 @@ import numpy as np
 
 from visualgebra.errors import BackboneError
 from visualgebra.storage import store
+from visualgebra.storage.atomic import rows_writer, write_atomically
+from visualgebra.storage.cache import cache_folder
+from visualgebra.storage.checksums import digest
 
 if TYPE_CHECKING:
     import torch
@@ -233,7 +236,7 @@ def fingerprint_of(backbone: BackboneLike | Fingerprint | None, width: int) -> F
 
 def _weights_digest(module: torch.nn.Module) -> str:
     state: dict[str, Any] = module.state_dict()
-    return store.digest(repr(module), *(state[key].detach().float().numpy() for key in sorted(state)))
+    return digest(repr(module), *(state[key].detach().float().numpy() for key in sorted(state)))
 
 
 @cache
@@ -246,8 +249,8 @@ def _text_tower() -> Callable[[Sequence[str]], np.ndarray]:
 
 def embed_text(texts: Sequence[str]) -> np.ndarray:
     """Unit text vectors in `siglip`'s space. Each is cached on disk, as the tower takes seconds to load."""
-    folder = store.cache_folder() / "text" / NAMED[TEXT_BACKBONE].revision
-    paths = {text: folder / f"{store.digest(text)}.npy" for text in texts}
+    folder = cache_folder() / "text" / NAMED[TEXT_BACKBONE].revision
+    paths = {text: folder / f"{digest(text)}.npy" for text in texts}
     vectors = {}
     for text, path in paths.items():
         try:
@@ -259,8 +262,8 @@ def embed_text(texts: Sequence[str]) -> np.ndarray:
             vectors[text] = vector
             try:
                 folder.mkdir(parents=True, exist_ok=True)
-                writer = store.rows_writer([vector], vector.shape, np.float32)
-                store.write_atomically(paths[text], writer, durable=False)
+                writer = rows_writer([vector], vector.shape, np.float32)
+                write_atomically(paths[text], writer, durable=False)
             except OSError:  # the cache only saves time
                 continue
     return np.stack([vectors[text] for text in texts])

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from argparse import Namespace
 
+from visualgebra.cli.workspace import Workspace
 from visualgebra.display.text import printable
 from visualgebra.errors import VisualgebraError
-from visualgebra.cli.workspace import Workspace
 
 
 def index(arguments: Namespace) -> None:

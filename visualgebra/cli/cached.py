@@ -14,6 +14,8 @@ from visualgebra.index.index import Index, blocks
 from visualgebra.labels.labels import Labels
 from visualgebra.models.settings import Composer, Operators, to_json
 from visualgebra.storage import store
+from visualgebra.storage.cache import cache_folder
+from visualgebra.storage.checksums import digest
 from visualgebra.training.fitting import TRAINING_VERSION
 
 _KEPT_MODELS = 40
@@ -40,14 +42,14 @@ class CachedAlgebra(Algebra):
             parts += [status.st_size, status.st_mtime_ns]
         if labels is not None:
             matched, rows, _ = labels.meet(index.ids)
-            vectors = [store.digest(index.embeddings[part]) for _, part in blocks(rows)]
+            vectors = [digest(index.embeddings[part]) for _, part in blocks(rows)]
             parts += [labels.checksum, labels.notes, matched.ids, vectors]
-        return store.digest(*parts, index.checksum if index.fingerprint.reads_text else None)
+        return digest(*parts, index.checksum if index.fingerprint.reads_text else None)
 
     def fit(self, index: Index, labels: Labels | None = None, **options: Any) -> Algebra:
         if any(value is not None for value in options.values()):
             return super().fit(index, labels, **options)
-        path = store.cache_folder() / "models" / self._key(index, labels)
+        path = cache_folder() / "models" / self._key(index, labels)
         self.from_cache = False
         if store.holds(path, "model"):
             try:

@@ -9,6 +9,7 @@ import numpy as np
 
 from visualgebra.classifier import Classifier
 from visualgebra.cli.output import write_paths, write_rows
+from visualgebra.cli.workspace import Workspace
 from visualgebra.display.text import Row
 from visualgebra.errors import DataError, VisualgebraError, log
 from visualgebra.index.index import blocks
@@ -16,7 +17,6 @@ from visualgebra.language.printing import shorten
 from visualgebra.language.rules import compile_rules
 from visualgebra.metrics import sigmoid
 from visualgebra.search import ranking
-from visualgebra.cli.workspace import Workspace
 
 
 def _prepare(arguments: Namespace) -> Workspace:

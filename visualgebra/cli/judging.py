@@ -8,10 +8,10 @@ from argparse import Namespace
 import numpy as np
 
 from visualgebra.cli.output import write_rows
+from visualgebra.cli.workspace import Workspace
 from visualgebra.display.text import write_csv
 from visualgebra.errors import VisualgebraError, log
 from visualgebra.held_out import COLUMNS
-from visualgebra.cli.workspace import Workspace
 
 
 def evaluate(arguments: Namespace) -> None:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from visualgebra.labels.vocabulary import Term
+from visualgebra.labels.vocabulary import MIN_EXAMPLES, Term
 from visualgebra.models.model import Model
-from visualgebra.training.training_set import MAX_IMAGES, MIN_EXAMPLES
+from visualgebra.training.training_set import MAX_IMAGES
 
 
 def fit_report(model: Model) -> str:

@@ -15,9 +15,9 @@ from visualgebra.labels.labels import Labels
 from visualgebra.language.expression import Query
 from visualgebra.metrics import average_precision
 from visualgebra.models.encoder import Encoder
-from visualgebra.models.linear import LinearProblem, score
+from visualgebra.models.linear import LinearProblem, apply_platt, score
 from visualgebra.models.settings import Composer
-from visualgebra.training.calibration import apply_platt, fit_platt
+from visualgebra.training.calibration import fit_platt
 from visualgebra.training.fitting import to_tensor
 from visualgebra.training.primitives import Task, choose
 

@@ -23,14 +23,14 @@ from visualgebra.labels.labels import Labels
 from visualgebra.labels.readers.layouts import Fact
 from visualgebra.language.expression import Phrase
 from visualgebra.models.encoder import Encoder
-from visualgebra.models.linear import LinearProblem, score
-from visualgebra.models.operators import OperatorSpace
+from visualgebra.models.linear import LinearProblem, apply_platt, score
+from visualgebra.models.operators import OperatorSpace, starting_vectors
 from visualgebra.models.settings import Operators
 from visualgebra.models.word_vectors import WordVectors
 from visualgebra.pairs import phrase_log_probabilities
-from visualgebra.training.calibration import apply_platt, fit_platt
+from visualgebra.training.calibration import fit_platt
 from visualgebra.training.fitting import to_tensor
-from visualgebra.training.operators import starting_vectors, train_operators
+from visualgebra.training.operators import train_operators
 from visualgebra.training.optimise import minimise, mixed_precision, seeded
 
 

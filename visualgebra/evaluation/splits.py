@@ -11,8 +11,9 @@ import numpy as np
 from visualgebra.errors import DataError
 from visualgebra.index.index import Index
 from visualgebra.labels.labels import Labels
+from visualgebra.labels.vocabulary import MIN_EXAMPLES
 from visualgebra.language.expression import Concept, Expression, all_of, any_of, signed
-from visualgebra.training.training_set import MIN_EXAMPLES, usable_vocabulary
+from visualgebra.training.training_set import usable_vocabulary
 
 Pair = tuple[str, str]
 _MAX_CONCEPTS = 150

@@ -19,6 +19,8 @@ from visualgebra.errors import BackboneError, DataError, StoreError, log
 from visualgebra.index.index import BLOCK_ROWS, Index, write_index
 from visualgebra.index.shards import ShardWriter, read_shard
 from visualgebra.storage import store
+from visualgebra.storage.cache import cache_folder
+from visualgebra.storage.checksums import digest
 
 if TYPE_CHECKING:
     import torch
@@ -27,7 +29,7 @@ Source = tuple[Path | None, int]  # a shard (None for the stored index) and a ro
 
 
 def _home(folder: Path) -> Path:
-    return store.cache_folder() / "indexes" / store.digest(str(folder.resolve()))
+    return cache_folder() / "indexes" / digest(str(folder.resolve()))
 
 
 def recent_backbones(folder: Path) -> list[Fingerprint]:
@@ -49,7 +51,7 @@ def update(
     progress: bool,
 ) -> Index:
     chosen = backbones.resolve(_stored_backbone(path) if backbone is None else backbone)
-    key = store.digest(asdict(chosen.fingerprint))
+    key = digest(asdict(chosen.fingerprint))
     target = path or _home(folder) / key
     kept = f". Its index in {target} is kept" if store.holds(target, "index") else ""
     try:

@@ -19,6 +19,8 @@ from visualgebra.labels.readers.layouts import ID_NAMES, find_column, read_ids, 
 from visualgebra.labels.readers.text_tables import read_lines
 from visualgebra.language.names import loose
 from visualgebra.storage import store
+from visualgebra.storage.cache import cache_folder
+from visualgebra.storage.checksums import digest
 
 
 def parquet_shards(path: Path) -> list[Path]:
@@ -59,8 +61,8 @@ def import_embeddings(
     fingerprint = backbones.fingerprint_of(backbone, source.width)
     stamps = [(str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns) for file in source.files]
     listed = None if ids is None or isinstance(ids, str | Path) else [str(name) for name in ids]
-    key = store.digest(stamps, listed, id_column, column, asdict(fingerprint), str(folder))
-    target = target or store.cache_folder() / "imports" / store.digest(str(path.resolve()), asdict(fingerprint))
+    key = digest(stamps, listed, id_column, column, asdict(fingerprint), str(folder))
+    target = target or cache_folder() / "imports" / digest(str(path.resolve()), asdict(fingerprint))
 
     def is_current() -> bool:
         if not store.holds(target, "index"):

@@ -16,6 +16,8 @@ from visualgebra.backbones.backbone import BackboneLike, Fingerprint
 from visualgebra.errors import DataError
 from visualgebra.index.matching import match_ids
 from visualgebra.storage import store
+from visualgebra.storage.atomic import json_writer, rows_writer
+from visualgebra.storage.checksums import digest
 
 if TYPE_CHECKING:
     import torch
@@ -59,7 +61,7 @@ class Index:
 
     @cached_property
     def checksum(self) -> str:
-        return store.digest(self.embeddings)
+        return digest(self.embeddings)
 
     @classmethod
     def build(
@@ -190,11 +192,11 @@ def write_index(
 ) -> None:
     """Publish an index from blocks of vectors. The caller holds `store.writing`."""
     files = {
-        "vectors.npy": store.rows_writer(vectors, (len(ids), fingerprint.width), np.float16),
-        "ids.json": store.json_writer(ids),
+        "vectors.npy": rows_writer(vectors, (len(ids), fingerprint.width), np.float16),
+        "ids.json": json_writer(ids),
     }
     if stamps is not None:
-        files["stamps.npy"] = store.rows_writer([stamps], stamps.shape, np.int64)
+        files["stamps.npy"] = rows_writer([stamps], stamps.shape, np.int64)
     meta = {
         "fingerprint": asdict(fingerprint),
         "images": len(ids),

@@ -16,7 +16,7 @@ import numpy as np
 from visualgebra.backbones.backbone import Backbone
 from visualgebra.backbones.images import Stamp, decode_all
 from visualgebra.index.index import to_half
-from visualgebra.storage import store
+from visualgebra.storage.atomic import write_atomically
 
 if TYPE_CHECKING:
     import torch
@@ -68,7 +68,7 @@ class ShardWriter:
     def _store(self, shard: Shard) -> None:
         ids = np.frombuffer(json.dumps(shard.ids).encode(), np.uint8)
         self.pending.mkdir(parents=True, exist_ok=True)
-        store.write_atomically(
+        write_atomically(
             self.pending / f"{uuid.uuid4().hex}.npz",
             lambda file: np.savez(file, ids=ids, stamps=np.array(shard.stamps), vectors=shard.vectors),
             durable=False,

@@ -21,7 +21,7 @@ from visualgebra.labels.vocabulary import Term, Vocabulary
 from visualgebra.language.expression import Atom, Expression, Query, name_key
 from visualgebra.language.names import loose
 from visualgebra.language.semantics import interpret
-from visualgebra.storage import store
+from visualgebra.storage.checksums import digest
 
 # A column is single-valued once chance would have put two of its values on this many images, and none has two.
 _EXPECTED_COLLISIONS = 5
@@ -171,8 +171,8 @@ class Labels:
     @cached_property
     def checksum(self) -> str:
         names = [[fact.column, fact.value] for fact in self.facts]
-        arrays = [store.digest(fact.positives.astype(np.int64), np.packbits(fact.known)) for fact in self.facts]
-        return store.digest(self.ids, names, arrays, self.attribute, self.object, self.single_valued)
+        arrays = [digest(fact.positives.astype(np.int64), np.packbits(fact.known)) for fact in self.facts]
+        return digest(self.ids, names, arrays, self.attribute, self.object, self.single_valued)
 
     def truth(self, query: Query) -> np.ndarray:
         """1, 0 or NaN for each id, in three-valued logic. A phrase is the AND of its words."""

@@ -16,6 +16,7 @@ from visualgebra.language.printing import quote, shorten
 from visualgebra.logic.theory import Theory
 
 MAX_PHRASE_WORDS = 64
+MIN_EXAMPLES = 5  # positive, and negative, that a concept needs unless its words stand in for them
 
 
 @dataclass(frozen=True)

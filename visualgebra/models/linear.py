@@ -114,3 +114,10 @@ def _direction(gradient: Tensor, history: Sequence[tuple[Tensor, Tensor, Tensor]
     for (moved, turned, inverse), weight in zip(history, reversed(weights), strict=True):
         direction = direction + (weight - inverse * (turned * direction).sum(1, keepdim=True)) * moved
     return direction
+
+
+def apply_platt(vectors: Tensor, calibration: Tensor) -> Tensor:
+    """Fold a slope and an offset into vectors that end in their bias."""
+    scaled = vectors * calibration[0, :, None]
+    scaled[:, -1] += calibration[1]
+    return scaled

@@ -13,17 +13,16 @@ import torch
 from torch import Tensor
 
 from visualgebra.backbones.backbone import Fingerprint
-from visualgebra.labels.vocabulary import Term, Vocabulary
+from visualgebra.labels.vocabulary import MIN_EXAMPLES, Term, Vocabulary
 from visualgebra.language.expression import Atom, Phrase, name_key
 from visualgebra.models.composition import Composition
 from visualgebra.models.encoder import Encoder
 from visualgebra.models.gates import Gates
+from visualgebra.models.linear import apply_platt
+from visualgebra.models.operators import starting_vectors
 from visualgebra.models.text import TextSpace
 from visualgebra.models.word_vectors import WordVectors
-from visualgebra.storage import store
-from visualgebra.training.calibration import apply_platt
-from visualgebra.training.operators import starting_vectors
-from visualgebra.training.training_set import MIN_EXAMPLES
+from visualgebra.storage.checksums import digest
 
 
 class Layout:
@@ -71,7 +70,7 @@ class Leaf:
 
     @cached_property
     def checksum(self) -> str:
-        return store.digest(self.vectors.cpu().numpy(), self.position)
+        return digest(self.vectors.cpu().numpy(), self.position)
 
     @property
     def vector(self) -> Tensor:
@@ -111,7 +110,7 @@ class Model:
     @cached_property
     def checksum(self) -> str:
         """Of the encoder, which with a leaf's own vectors decides its scores."""
-        return store.digest(*(value.cpu().numpy() for value in self.encoder.state_dict().values()))
+        return digest(*(value.cpu().numpy() for value in self.encoder.state_dict().values()))
 
     @cached_property
     def precise_encoder(self) -> Encoder:

@@ -144,3 +144,18 @@ def opposites_table(antonyms: Sequence[tuple[int, int]], attributes: int) -> Ten
     for first, second in antonyms:
         table[first, second] = table[second, first] = 1
     return table
+
+
+def starting_vectors(settings: Operators, words: Tensor | None, objects: int) -> Tensor:
+    """Word vectors as they are where the widths agree, else through a fixed random projection."""
+    if words is None:
+        vectors = torch.randn(objects, settings.width)
+    elif words.shape[1] == settings.width:
+        vectors = words.cpu()
+    else:
+        projection = torch.randn(words.shape[1], settings.width, generator=torch.Generator().manual_seed(0))
+        vectors = words.cpu() @ projection / settings.width**0.5
+    if settings.model == "paper":
+        return vectors
+    # A large part in common lets a matrix move every object the same way, which carries over to unseen pairs.
+    return normalize(vectors, dim=1) + 2 / settings.width**0.5

@@ -20,7 +20,8 @@ from visualgebra.errors import VisualgebraError, log
 from visualgebra.index.index import Index, blocks
 from visualgebra.language.expression import Concept
 from visualgebra.models.model import Leaf, Model
-from visualgebra.storage import store
+from visualgebra.storage.cache import cache_folder
+from visualgebra.storage.checksums import digest
 
 MIN_IMAGES = 20_000  # below this, a scan is as quick as opening files
 DEFAULT_LIMIT_MB = 2048
@@ -51,10 +52,10 @@ def _cached(model: Model, leaves: Sequence[Leaf], index: Index) -> list[np.ndarr
     room = min(size_limit() // (4 * len(index)), _MAX_COLUMNS)
     if len(leaves) > room:
         return None
-    folder = store.cache_folder() / "columns"
+    folder = cache_folder() / "columns"
 
     def path_of(leaf: Leaf) -> Path:
-        return folder / f"{store.digest(index.checksum, model.checksum, leaf.checksum)}.f32"
+        return folder / f"{digest(index.checksum, model.checksum, leaf.checksum)}.f32"
 
     paths = [path_of(leaf) for leaf in leaves]
     try:

@@ -11,7 +11,7 @@ from visualgebra.classifier import Classifier
 from visualgebra.compiler.scoring import embeddings_of, transform
 from visualgebra.errors import StoreError
 from visualgebra.index.index import Index
-from visualgebra.storage import store
+from visualgebra.storage.atomic import json_writer, rows_writer, write_atomically
 
 
 def export(classifier: Classifier, index: Index | None, folder: Path) -> None:
@@ -27,14 +27,11 @@ def export(classifier: Classifier, index: Index | None, folder: Path) -> None:
         "width": weights.shape[1],
         "backbone": asdict(model.fingerprint),
     }
-    files = {
-        "query.npy": store.rows_writer([weights], weights.shape, np.float32),
-        "query.json": store.json_writer(about, 1),
-    }
+    files = {"query.npy": rows_writer([weights], weights.shape, np.float32), "query.json": json_writer(about, 1)}
     if index is not None:
         vectors = transform(model, embeddings_of(index, model))
-        files["vectors.npy"] = store.rows_writer(vectors, (len(index), weights.shape[1]), np.float32)
-        files["ids.json"] = store.json_writer(index.ids)
+        files["vectors.npy"] = rows_writer(vectors, (len(index), weights.shape[1]), np.float32)
+        files["ids.json"] = json_writer(index.ids)
     if not (folder / "query.json").exists() and (taken := [name for name in files if (folder / name).exists()]):
         raise StoreError(
             f"{folder / taken[0]} is not from an earlier export and would be overwritten: use another folder"
@@ -42,6 +39,6 @@ def export(classifier: Classifier, index: Index | None, folder: Path) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for name, writer in files.items():
-            store.write_atomically(folder / name, writer)
+            write_atomically(folder / name, writer)
     except OSError as error:
         raise StoreError(f"cannot export to {folder}: {error.strerror}") from None

@@ -9,83 +9,20 @@ from __future__ import annotations
 import json
 import os
 import re
-import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any, TypeVar
-
-import numpy as np
-import platformdirs
-import xxhash
+from typing import Any, TypeVar
 
 from visualgebra.errors import StoreError, log
+from visualgebra.storage.atomic import Writer, json_writer, partial_file, write_atomically
+from visualgebra.storage.checksums import digest, file_digest
 
 VERSIONS = {"index": 1, "model": 1, "backbone": 1}
 _ALWAYS_VERIFY_BYTES = 64 << 20
 _OUR_FILE = re.compile(r"[a-z]+-[0-9a-f]{32}\.(npy|json|safetensors)|\.partial-[0-9a-f]{32}")
 
 T = TypeVar("T")
-Writer = Callable[[IO[bytes]], object]
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("VISUALGEBRA_CACHE") or platformdirs.user_cache_dir("visualgebra"))
-
-
-def digest(*parts: Any) -> str:
-    """A 128-bit checksum of arrays, bytes and JSON values."""
-    state = xxhash.xxh3_128()
-    for part in parts:
-        if isinstance(part, np.ndarray):
-            state.update(f"{part.dtype}{part.shape}".encode())
-            state.update(np.ascontiguousarray(part).reshape(-1).view(np.uint8).data)
-        else:
-            state.update(part if isinstance(part, bytes) else json.dumps(part, sort_keys=True).encode())
-    return state.hexdigest()
-
-
-def file_digest(path: Path) -> str:
-    state = xxhash.xxh3_128()
-    with path.open("rb") as file:
-        while chunk := file.read(1 << 22):
-            state.update(chunk)
-    return state.hexdigest()
-
-
-@contextmanager
-def _partial(folder: Path, write: Writer, *, durable: bool = True) -> Iterator[Path]:
-    path = folder / f".partial-{uuid.uuid4().hex}"
-    try:
-        with path.open("wb") as file:
-            write(file)
-            file.flush()
-            if durable:
-                os.fsync(file.fileno())
-        yield path
-    finally:
-        path.unlink(missing_ok=True)
-
-
-def write_atomically(path: Path, write: Writer, *, durable: bool = True) -> None:
-    with _partial(path.parent, write, durable=durable) as partial:
-        os.replace(partial, path)
-
-
-def json_writer(value: Any, indent: int | None = None) -> Writer:
-    return lambda file: file.write(json.dumps(value, indent=indent).encode())
-
-
-def rows_writer(blocks: Iterable[np.ndarray], shape: tuple[int, ...], dtype: type) -> Writer:
-    """Writes an .npy file block by block. A mapped file would crash the process on a full disk."""
-
-    def write(file: IO[bytes]) -> None:
-        header = {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": shape}
-        np.lib.format.write_array_header_1_0(file, header)
-        for block in blocks:
-            file.write(np.ascontiguousarray(block, dtype=dtype).data)
-
-    return write
 
 
 @contextmanager
@@ -123,7 +60,7 @@ def publish(folder: Path, kind: str, meta: Mapping[str, Any], files: Mapping[str
     """Write `files` (by name, such as `vectors.npy`), then the manifest. The caller holds `writing`."""
     entries = {}
     for name, write in files.items():
-        with _partial(folder, write) as partial:
+        with partial_file(folder, write) as partial:
             checksum = file_digest(partial)
             stem, suffix = name.split(".")
             target = folder / f"{stem}-{checksum}.{suffix}"

@@ -42,10 +42,3 @@ def fit_platt(logits: Tensor, targets: Tensor, *, slope_prior: float = 0.25, off
     log_slope, offset = torch.add(*deviations()).detach()
     slope = log_slope.clamp(-5, 5).exp()
     return torch.stack([slope, pivot * (1 - slope) + offset])
-
-
-def apply_platt(vectors: Tensor, calibration: Tensor) -> Tensor:
-    """Fold a slope and an offset into vectors that end in their bias."""
-    scaled = vectors * calibration[0, :, None]
-    scaled[:, -1] += calibration[1]
-    return scaled

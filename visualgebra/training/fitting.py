@@ -12,20 +12,20 @@ from torch import Tensor
 from visualgebra.errors import DataError
 from visualgebra.index.index import Index
 from visualgebra.labels.labels import Labels
-from visualgebra.labels.vocabulary import Term
+from visualgebra.labels.vocabulary import MIN_EXAMPLES, Term
 from visualgebra.models.encoder import Encoder
 from visualgebra.models.gates import Gates, pair_statistics
 from visualgebra.models.linear import base_rate_logits, score
 from visualgebra.models.model import Layout, Model, image_hashes
-from visualgebra.models.operators import OperatorSpace
+from visualgebra.models.operators import OperatorSpace, starting_vectors
 from visualgebra.models.settings import Operators
 from visualgebra.models.text import TextSpace
 from visualgebra.models.word_vectors import WordVectors
 from visualgebra.training import primitives
 from visualgebra.training.calibration import fit_platt
-from visualgebra.training.operators import starting_vectors, train_operators
+from visualgebra.training.operators import train_operators
 from visualgebra.training.primitives import Choice, Fold, Primitives, Task
-from visualgebra.training.training_set import MIN_EXAMPLES, TrainingSet
+from visualgebra.training.training_set import TrainingSet
 
 TRAINING_VERSION = 1  # part of a cached model's key: raise it whenever `fit` would learn something else
 STAGES = 7  # the most times that `fit_model` ticks

@@ -8,29 +8,12 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
 
 from visualgebra.models.operators import Losses, OperatorSpace, opposites_table
-from visualgebra.models.settings import Operators
 
 _RESIDUAL_BATCH = 256
 _RESIDUAL_RATE = 3e-3
 _REGULARISE_EVERY = 4  # the residual model's steps; an inverse costs more than the rest of a step
-
-
-def starting_vectors(settings: Operators, words: Tensor | None, objects: int) -> Tensor:
-    """Word vectors as they are where the widths agree, else through a fixed random projection."""
-    if words is None:
-        vectors = torch.randn(objects, settings.width)
-    elif words.shape[1] == settings.width:
-        vectors = words.cpu()
-    else:
-        projection = torch.randn(words.shape[1], settings.width, generator=torch.Generator().manual_seed(0))
-        vectors = words.cpu() @ projection / settings.width**0.5
-    if settings.model == "paper":
-        return vectors
-    # A large part in common lets a matrix move every object the same way, which carries over to unseen pairs.
-    return normalize(vectors, dim=1) + 2 / settings.width**0.5
 
 
 def train_operators(

@@ -9,8 +9,9 @@ import torch
 from torch import Tensor
 
 from visualgebra.metrics import average_precision
-from visualgebra.models.encoder import Encoder, train_adapter
+from visualgebra.models.encoder import Encoder
 from visualgebra.models.linear import PENALTIES, LinearProblem, log_loss, score
+from visualgebra.training.adapter import train_adapter
 
 MIN_ADAPTER_IMAGES = 300
 _BLENDS = (0.35, 0.5, 0.65, 0.8, 0.9)

@@ -11,10 +11,9 @@ from visualgebra.errors import DataError, VisualgebraError
 from visualgebra.index.index import Index
 from visualgebra.index.matching import match_ids
 from visualgebra.labels.labels import Labels
-from visualgebra.labels.vocabulary import Term, Vocabulary
+from visualgebra.labels.vocabulary import MIN_EXAMPLES, Term, Vocabulary
 from visualgebra.language.printing import quote
 
-MIN_EXAMPLES = 5
 MAX_IMAGES = 100_000
 
 Validation = Labels | Iterable[str] | float | None
