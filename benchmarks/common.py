@@ -19,7 +19,7 @@ from visualgebra.language.expression import Atom, Phrase, atoms, signed
 from visualgebra.language.fold import fold
 from visualgebra.logic.truth_tables import Tables
 from visualgebra.metrics import average_precision
-from visualgebra.training.expressions import random_tree
+from visualgebra.training.composer_data import random_tree
 from visualgebra.training.training_set import usable_vocabulary
 
 OUT = Path(__file__).with_name("out")

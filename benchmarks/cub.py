@@ -51,7 +51,7 @@ class Task:
         self.known_pairs, self.unknown_pairs = split["known"], split["unknown"][:: 5 if quick else 1]
         self.known, self.unknown = (list(map(self.join, pairs)) for pairs in (self.known_pairs, self.unknown_pairs))
         self.primitives = split["primitives"]
-        labels = Labels(labels.ids, [fact for fact in labels.facts if fact.column in set(self.primitives)])
+        labels = Labels(labels.ids, [entry for entry in labels.entries if entry.column in set(self.primitives)])
         self.labels = labels.take(np.array(split["train_rows"][:: 3 if quick else 1] + split["val_rows"]))
         self.index = index.select(self.labels.ids)
         self.validation = [labels.ids[row] for row in split["val_rows"]]
@@ -152,9 +152,9 @@ def run_seed(task: Task, seed: int, runs: Runs, supervised: dict[str, float]) ->
     record("the same with our calibration", task.restaged(network, calibrate=True), method="neural")
 
     # Deeper training expressions are built from known disjunctions only, as in the paper's complexity study.
-    lessons = task.known + (mixed_depths(task.known_pairs, 3000, rng, forms=["cnf"]) if task.operator == "or" else [])
+    examples = task.known + (mixed_depths(task.known_pairs, 3000, rng, forms=["cnf"]) if task.operator == "or" else [])
     ours = task.compose(
-        Algebra(composer=None, seed=seed).fit(**data), Composer(steps=800), lessons[:: 10 if task.quick else 1]
+        Algebra(composer=None, seed=seed).fit(**data), Composer(steps=800), examples[:: 10 if task.quick else 1]
     )
     fold_alone = task.restaged(ours, calibrate=False)
     record(FOLD_ALONE, fold_alone, method="neural")
@@ -174,7 +174,7 @@ def run_seed(task: Task, seed: int, runs: Runs, supervised: dict[str, float]) ->
     for name, algebra in ((AS_WRITTEN, paper), (NETWORK, network)):
         studied[name] = (task.deepened(name, algebra, seed), "neural")
     # The paper's recipe does badly at depth, so its network also gets our expressions, our loss and our calibration.
-    taught = task.compose(svm, Composer.of("mlp"), lessons[:: 10 if task.quick else 1])
+    taught = task.compose(svm, Composer.of("mlp"), examples[:: 10 if task.quick else 1])
     for name, algebra in ((TAUGHT, task.restaged(taught, calibrate=False)), (CALIBRATED, taught)):
         studied[name] = (algebra, "neural")
         record(name, algebra, method="neural")

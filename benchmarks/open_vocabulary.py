@@ -104,9 +104,9 @@ def learning_curve(
 def for_one_query(shoes: Shoes, start: Algebra, query: Expression, seed: int, *, suggested: bool) -> list[float]:
     """The loop as a curator runs it: each chosen image is labelled for this query's concepts alone."""
     words = {word for atom in atoms(query) for word in atom.words}
-    terms = zip(shoes.labels.facts, shoes.labels.vocabulary.terms, strict=True)
-    own = Labels(shoes.labels.ids, [fact for fact, term in terms if term.qualified in words])
-    own = own.take(np.flatnonzero(np.logical_and.reduce([fact.known for fact in own.facts])))
+    terms = zip(shoes.labels.entries, shoes.labels.vocabulary.terms, strict=True)
+    own = Labels(shoes.labels.ids, [entry for entry, term in terms if term.qualified in words])
+    own = own.take(np.flatnonzero(np.logical_and.reduce([entry.known for entry in own.entries])))
     pool, truth = shoes.index.select(own.ids), shoes.truth.truth(query)
     order = np.random.default_rng(seed).permutation(own.ids).tolist()
     algebra, labels, chosen, curve = start, None, list[str](), []

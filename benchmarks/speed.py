@@ -124,7 +124,7 @@ def compiling(options: Namespace, scratch: Path) -> Iterator[Row]:
     folder = options.data / "cub"
     rows = np.array(json.loads((folder / "split-and.json").read_text())["train_rows"])
     labels, vectors = Labels.read(folder / "labels.csv").take(rows), np.load(folder / "resnet18.npy")[rows]
-    labels = Labels(labels.ids, [fact for fact in labels.facts if len(fact.positives) > 2500])
+    labels = Labels(labels.ids, [entry for entry in labels.entries if len(entry.positives) > 2500])
     algebra = Algebra(composer=Composer(steps=50)).fit(Index.from_embeddings(vectors, labels.ids), labels)
     x = StandardScaler().fit_transform(vectors.astype(np.float32))
     queries = fresh_queries([str(Concept(name)) for name in labels.concepts], "({} OR {}) AND ({} OR {}) AND NOT {}")

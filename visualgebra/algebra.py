@@ -31,8 +31,7 @@ from visualgebra.models.model import Model
 from visualgebra.models.settings import Composer, Operators, require_one_of
 from visualgebra.results import Results
 from visualgebra.search import ranking, suggestion
-from visualgebra.training import expressions as curriculum
-from visualgebra.training import finetuning, fitting
+from visualgebra.training import composer_data, finetuning, fitting
 from visualgebra.training.optimise import seeded
 from visualgebra.training.training_set import TrainingSet, Validation, training_set
 
@@ -151,7 +150,7 @@ class Algebra:
         if composer is not None:
             rows, taught = data.for_composer(index)
             with seeded(self.seed, model.device) as rng:
-                model.composition = curriculum.fit_composition(
+                model.composition = composer_data.fit_composition(
                     model, composer, index.embeddings, rows, taught, bound, rng, progress=self.progress
                 )
         self._expressions = bound
@@ -261,17 +260,17 @@ class Algebra:
         model.fingerprint.require(start.fingerprint, ours="the model", theirs="the backbone to tune")
         if path is not None:
             start.require_storable()
-        labels = labels.meet(index.ids)[0]
+        labels = labels.align(index.ids)[0]
         with seeded(self.seed, model.device) as rng:
-            drawn = getattr(self, "_expressions", None) or curriculum.sample_expressions(model, 320, rng)
+            drawn = getattr(self, "_expressions", None) or composer_data.sample_expressions(model, 320, rng)
             bound = drawn if expressions is None else [model.vocabulary.bind(query) for query in _several(expressions)]
-            lessons, meanings = curriculum.make_lessons(model, model.composition.settings, bound)
+            planned, meanings = composer_data.training_expressions(model, model.composition.settings, bound)
             if not meanings:
                 raise DataError("fine-tuning needs expressions that join two concepts or more")
-            lessons.targets = curriculum.true_targets(labels, meanings, model)
+            planned.targets = composer_data.true_targets(labels, meanings, model)
             schedule = finetuning.Schedule(epochs, batch, learning_rate, self.progress)
             photos = [index.folder / name for name in labels.ids]
-            network, composition, losses = finetuning.finetune(start, model, lessons, photos, schedule, rng)
+            network, composition, losses = finetuning.finetune(start, model, planned, photos, schedule, rng)
         tuned = copy.copy(self)
         tuned.backbone_ = start.tuned(network, None if path is None else Path(path))
         report = {**model.report, "finetuning_losses": losses}

@@ -143,7 +143,7 @@ def assess(
     seed: int,
 ) -> Evaluation:
     """Uses the labelled images that the model has not seen; where those are few, refits fold by fold."""
-    labels, rows, _ = labels.take(labels.answered()).meet(index.ids)
+    labels, rows, _ = labels.take(labels.answered()).align(index.ids)
     embeddings = np.asarray(embeddings_of(index, model)[rows])
     expressions = list(queries)
     try:

@@ -76,4 +76,4 @@ def test_ids_meet_only_where_nothing_else_could(wanted, present, rows):
 
 def test_no_match_shows_an_id_from_each_side():
     with pytest.raises(VisualgebraError, match="'a'.*'x/1.jpg'"):
-        LABELS.meet(["x/1.jpg"])
+        LABELS.align(["x/1.jpg"])

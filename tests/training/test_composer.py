@@ -9,7 +9,7 @@ from visualgebra.evaluation import draw_objects
 from visualgebra.models import plans
 from visualgebra.models.composition import PaperNetwork
 from visualgebra.models.plans import Plan
-from visualgebra.training import composer as composition_training
+from visualgebra.training import composition_training
 
 
 class Blend(torch.nn.Module):
@@ -69,9 +69,9 @@ def test_the_paper_learns_and_folds_as_written(world, own_or, tmp_path):
 def test_only_the_given_expressions_are_trained_on_and_other_primitives_still_compose(world, monkeypatch):
     seen, train = set(), composition_training.train
 
-    def spy(composition, lessons, *arguments, **options):
-        seen.update(atom.name for plan in lessons.plans for atom in plan.atoms)
-        train(composition, lessons, *arguments, **options)
+    def spy(composition, examples, *arguments, **options):
+        seen.update(atom.name for plan in examples.plans for atom in plan.atoms)
+        train(composition, examples, *arguments, **options)
 
     monkeypatch.setattr(composition_training, "train", spy)
     algebra = world.algebra.fit_composer(

@@ -9,7 +9,7 @@ from visualgebra import Algebra, Index, Labels, Operators, VisualgebraError
 from visualgebra.models import operators
 from visualgebra.models.operators import Losses, OperatorSpace
 from visualgebra.models.word_vectors import WordVectors
-from visualgebra.training.operators import train_operators
+from visualgebra.training.operator_training import train_operators
 
 LOSSES = ["triplet", "auxiliary", "inverse", "commutative", "antonym"]
 

@@ -41,7 +41,7 @@ class CachedAlgebra(Algebra):
             status = Path(operators["word_vectors"]).stat()
             parts += [status.st_size, status.st_mtime_ns]
         if labels is not None:
-            matched, rows, _ = labels.meet(index.ids)
+            matched, rows, _ = labels.align(index.ids)
             vectors = [digest(index.embeddings[part]) for _, part in blocks(rows)]
             parts += [labels.checksum, labels.notes, matched.ids, vectors]
         return digest(*parts, index.checksum if index.fingerprint.reads_text else None)

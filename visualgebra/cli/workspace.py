@@ -176,7 +176,7 @@ class Workspace:
         if not self.arguments.unlabelled:
             return self.listed
         if self.labels is not None:
-            matched = self.labels.meet(self.index.ids)[0]
+            matched = self.labels.align(self.index.ids)[0]
             labelled = [matched.ids[row] for row in matched.answered().tolist()]
         else:
             from visualgebra.models.model import image_hashes

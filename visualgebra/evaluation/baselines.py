@@ -60,7 +60,7 @@ class Supervised:
     def fit(
         self, index: Index, labels: Labels, *, expressions: Sequence[Query], validation: Sequence[str]
     ) -> Supervised:
-        self.labels_, rows, _ = labels.meet(index.ids)
+        self.labels_, rows, _ = labels.align(index.ids)
         embeddings = to_tensor(index.embeddings[rows], _CPU)
         self.encoder_ = Encoder.standardising(embeddings)
         self.inputs_ = self.encoder_(embeddings)

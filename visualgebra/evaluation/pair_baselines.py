@@ -20,7 +20,7 @@ from visualgebra.evaluation.baselines import RedWineNetwork
 from visualgebra.evaluation.pair_protocol import Checkpoint, PairImages, Scorer
 from visualgebra.index.index import Index
 from visualgebra.labels.labels import Labels
-from visualgebra.labels.readers.layouts import Fact
+from visualgebra.labels.readers.layouts import ConceptLabels
 from visualgebra.language.expression import Phrase
 from visualgebra.models.encoder import Encoder
 from visualgebra.models.linear import LinearProblem, apply_platt, score
@@ -30,7 +30,7 @@ from visualgebra.models.word_vectors import WordVectors
 from visualgebra.pairs import phrase_log_probabilities
 from visualgebra.training.calibration import fit_platt
 from visualgebra.training.fitting import to_tensor
-from visualgebra.training.operators import train_operators
+from visualgebra.training.operator_training import train_operators
 from visualgebra.training.optimise import minimise, mixed_precision, seeded
 
 
@@ -264,12 +264,12 @@ def fit_algebra(images: PairImages, seed: int, **settings: Any) -> Algebra:
     """What `Algebra.fit` makes of these images, with `Operators(**settings)`."""
     ids, known = list(map(str, range(len(images)))), np.ones(len(images), bool)
     codes = dict(zip(("attribute", "object"), np.divmod(images.pairs, len(images.objects)), strict=True))
-    facts = [
-        Fact(column, name, np.flatnonzero(codes[column] == code), known)
+    entries = [
+        ConceptLabels(column, name, np.flatnonzero(codes[column] == code), known)
         for column, names in (("attribute", images.attributes), ("object", images.objects))
         for code, name in enumerate(names)
     ]
-    labels = Labels(ids, facts, attribute="attribute", object="object")
+    labels = Labels(ids, entries, attribute="attribute", object="object")
     algebra = Algebra(composer=None, operators=Operators(**settings), seed=seed)
     return algebra.fit(Index.from_embeddings(images.embeddings, ids), labels)
 

@@ -32,7 +32,7 @@ class Split:
     @classmethod
     def of(cls, index: Index, labels: Labels, rng: np.random.Generator) -> Split:
         """A quarter of the images, and of the pairs of concepts, is kept for testing."""
-        labels = labels.meet(index.ids)[0]
+        labels = labels.align(index.ids)[0]
         order = rng.permutation(len(labels))
         truth, fitting = labels.take(order[: len(order) // 4]), labels.take(order[len(order) // 4 :])
         terms = [term for term in usable_vocabulary(fitting, reads_text=False).terms if not term.problem]

@@ -17,7 +17,7 @@ from visualgebra.index.index import BLOCK_ROWS, Index, as_matrix, blocks, checke
 from visualgebra.labels.readers.files import read_table
 from visualgebra.labels.readers.layouts import ID_NAMES, find_column, read_ids, tidy_id
 from visualgebra.labels.readers.text_tables import read_lines
-from visualgebra.language.names import loose
+from visualgebra.language.names import normalize_name
 from visualgebra.storage import store
 from visualgebra.storage.cache import cache_folder
 from visualgebra.storage.checksums import digest
@@ -37,7 +37,7 @@ def read_id_list(path: Path, id_column: str | None = None) -> list[str]:
     if path.suffix.lower() == ".csv":
         lines = [line for _, line in read_lines(path)]
         if not any(mark in line for line in lines[:2] for mark in ',;\t"'):  # one column, with or without a name
-            named = lines and (loose(lines[0]) in ID_NAMES or lines[0] == id_column)
+            named = lines and (normalize_name(lines[0]) in ID_NAMES or lines[0] == id_column)
             named = named or (len(lines) > 1 and is_image_name(lines[1]) and not is_image_name(lines[0]))
             return [tidy_id(line) for line in lines[bool(named) :]]
     _, ids, rows = read_ids(read_table(path), id_column)
@@ -126,7 +126,10 @@ class _Parquet:
         others = [name for name in schema.names if name not in self.columns]
         if not self.columns or not others or not self.rows:
             raise DataError(f"{source} needs rows with an id and a vector; its columns are {', '.join(schema.names)}")
-        usual = sorted((name for name in others if loose(name) in ID_NAMES), key=lambda n: ID_NAMES.index(loose(n)))
+        usual = sorted(
+            (name for name in others if normalize_name(name) in ID_NAMES),
+            key=lambda n: ID_NAMES.index(normalize_name(n)),
+        )
         self.id_column = others[find_column(others, id_column, source)] if id_column else (usual or others)[0]
         self.width = 0
         self.width = next(self._matrices())[1].shape[1]

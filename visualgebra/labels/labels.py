@@ -15,11 +15,11 @@ from visualgebra.errors import DataError, QueryError
 from visualgebra.index.matching import match_ids
 from visualgebra.labels.merging import merge
 from visualgebra.labels.readers.files import read_table, table_from_frame
-from visualgebra.labels.readers.layouts import Fact, find_column, read_facts
+from visualgebra.labels.readers.layouts import ConceptLabels, find_column, read_entries
 from visualgebra.labels.readers.table import Table
 from visualgebra.labels.vocabulary import Term, Vocabulary
 from visualgebra.language.expression import Atom, Expression, Query, name_key
-from visualgebra.language.names import loose
+from visualgebra.language.names import normalize_name
 from visualgebra.language.semantics import interpret
 from visualgebra.storage.checksums import digest
 
@@ -42,15 +42,15 @@ class Labels:
     def __init__(
         self,
         ids: list[str],
-        facts: Sequence[Fact],
+        entries: Sequence[ConceptLabels],
         *,
         attribute: Names = None,
         object: str | None = None,
         single_valued: Mapping[str, bool] | None = None,
         notes: Sequence[str] = (),
     ) -> None:
-        self.ids, self.facts, self.notes = ids, list(facts), list(notes)
-        columns = list(dict.fromkeys(fact.column for fact in facts))
+        self.ids, self.entries, self.notes = ids, list(entries), list(notes)
+        columns = list(dict.fromkeys(entry.column for entry in entries))
 
         def column(name: str) -> str:
             return columns[find_column(columns, name, "the label file")]
@@ -117,24 +117,24 @@ class Labels:
             raise DataError("no label file was given")
         listed = [columns] if isinstance(columns, str) else columns
         kinds = listed if listed is None or isinstance(listed, Mapping) else dict.fromkeys(listed)
-        ids, facts = read_facts(tables[0], id_column, kinds, absent)
+        ids, entries = read_entries(tables[0], id_column, kinds, absent)
         for table in tables[1:]:  # the options name the first file's columns, and apply here where they can
-            has = {loose(column.name) for column in table.columns}
-            shared = {name: kind for name, kind in (kinds or {}).items() if loose(name) in has}
-            own_id = id_column if id_column and loose(id_column) in has else None
-            ids, facts, corrected = merge(ids, facts, *read_facts(table, own_id, shared or None, absent))
+            has = {normalize_name(column.name) for column in table.columns}
+            shared = {name: kind for name, kind in (kinds or {}).items() if normalize_name(name) in has}
+            own_id = id_column if id_column and normalize_name(id_column) in has else None
+            ids, entries, corrected = merge(ids, entries, *read_entries(table, own_id, shared or None, absent))
             if corrected:
                 table.notes.append(f"{table.source} corrects {corrected:,} earlier labels")
         if attribute is None and object is None and tables[0].roles:
             attribute, object = tables[0].roles
         notes = [note for table in tables for note in table.notes]
-        return cls(ids, facts, attribute=attribute, object=object, single_valued=single_valued, notes=notes)
+        return cls(ids, entries, attribute=attribute, object=object, single_valued=single_valued, notes=notes)
 
     def __len__(self) -> int:
         return len(self.ids)
 
     def __repr__(self) -> str:
-        return f"Labels({len(self):,} images, {len(self.facts):,} concepts)"
+        return f"Labels({len(self):,} images, {len(self.entries):,} concepts)"
 
     @property
     def concepts(self) -> list[str]:
@@ -142,36 +142,36 @@ class Labels:
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
-        """One term for each fact, in the same order."""
+        """One term for each entry, in the same order."""
         by_column = defaultdict(list)
-        for fact in self.facts:
-            by_column[fact.column].append(fact)
-        single = {name: self.single_valued.get(name, _is_single_valued(facts)) for name, facts in by_column.items()}
-        uses = Counter(loose(fact.value or fact.column) for fact in self.facts)
+        for entry in self.entries:
+            by_column[entry.column].append(entry)
+        single = {name: self.single_valued.get(name, _is_single_valued(entries)) for name, entries in by_column.items()}
+        uses = Counter(normalize_name(entry.value or entry.column) for entry in self.entries)
         terms = []
-        for fact in self.facts:
-            words = fact.value or fact.column
+        for entry in self.entries:
+            words = entry.value or entry.column
             terms.append(
                 Term(
-                    name=words if uses[loose(words)] == 1 else f"{fact.column}={fact.value or 'yes'}",
-                    column=fact.column,
-                    value=fact.value,
+                    name=words if uses[normalize_name(words)] == 1 else f"{entry.column}={entry.value or 'yes'}",
+                    column=entry.column,
+                    value=entry.value,
                     role="object"
-                    if fact.column == self.object
+                    if entry.column == self.object
                     else "attribute"
-                    if fact.column in self.attribute
+                    if entry.column in self.attribute
                     else None,
-                    single_valued=single[fact.column] and fact.value is not None,
-                    positives=len(fact.positives),
-                    negatives=int(np.count_nonzero(fact.known)) - len(fact.positives),
+                    single_valued=single[entry.column] and entry.value is not None,
+                    positives=len(entry.positives),
+                    negatives=int(np.count_nonzero(entry.known)) - len(entry.positives),
                 )
             )
         return Vocabulary(terms)
 
     @cached_property
     def checksum(self) -> str:
-        names = [[fact.column, fact.value] for fact in self.facts]
-        arrays = [digest(fact.positives.astype(np.int64), np.packbits(fact.known)) for fact in self.facts]
+        names = [[entry.column, entry.value] for entry in self.entries]
+        arrays = [digest(entry.positives.astype(np.int64), np.packbits(entry.known)) for entry in self.entries]
         return digest(self.ids, names, arrays, self.attribute, self.object, self.single_valued)
 
     def truth(self, query: Query) -> np.ndarray:
@@ -179,8 +179,8 @@ class Labels:
         return self.truth_of_bound(self.vocabulary.bind(query))
 
     @cached_property
-    def _by_key(self) -> dict[str, Fact]:
-        return dict(zip(self.vocabulary.by_key, self.facts, strict=True))
+    def _by_key(self) -> dict[str, ConceptLabels]:
+        return dict(zip(self.vocabulary.by_key, self.entries, strict=True))
 
     def _truth_of_word(self, word: str, vocabulary: Vocabulary) -> np.ndarray:
         """Another vocabulary may spell a concept otherwise, or have a value that no image here happens to show."""
@@ -190,13 +190,13 @@ class Labels:
         found = self.vocabulary.lookup(term.qualified) or self.vocabulary.lookup(term.words)
         if len(found) == 1 and (found[0].column == term.column or not self._has_column(term.column)):
             return self._by_key[name_key(found[0].name)].truth()
-        siblings = [fact.known for fact in self.facts if fact.column == term.column and fact.value is not None]
+        siblings = [entry.known for entry in self.entries if entry.column == term.column and entry.value is not None]
         if not siblings:
             raise QueryError(f"the labels say nothing of {word!r}")
         return np.where(np.logical_and.reduce(siblings), np.float32(0), np.float32("nan"))
 
     def _has_column(self, column: str | None) -> bool:
-        return any(fact.column == column for fact in self.facts)
+        return any(entry.column == column for entry in self.entries)
 
     def truth_of_bound(self, bound: Expression, vocabulary: Vocabulary | None = None) -> np.ndarray:
         """`truth`, for a query that is already bound: to these labels, or to a model's `vocabulary`."""
@@ -217,7 +217,7 @@ class Labels:
 
     def answered(self) -> np.ndarray:
         """The rows that have any label."""
-        masks = {id(fact.known): fact.known for fact in self.facts}
+        masks = {id(entry.known): entry.known for entry in self.entries}
         return np.flatnonzero(reduce(np.logical_or, masks.values(), np.zeros(len(self), bool)))
 
     def select(self, ids: Iterable[str]) -> Labels:
@@ -235,18 +235,18 @@ class Labels:
         """The labels at these distinct rows, under new `ids` if those are given."""
         position = np.full(len(self), -1)
         position[rows] = np.arange(len(rows))
-        masks = {id(fact.known): fact.known for fact in self.facts}
+        masks = {id(entry.known): entry.known for entry in self.entries}
         masks = {key: mask[rows] for key, mask in masks.items()}
-        moved = (position[fact.positives] for fact in self.facts)
-        facts = [
-            replace(fact, positives=np.sort(new[new >= 0]), known=masks[id(fact.known)])
-            for fact, new in zip(self.facts, moved, strict=True)
+        moved = (position[entry.positives] for entry in self.entries)
+        entries = [
+            replace(entry, positives=np.sort(new[new >= 0]), known=masks[id(entry.known)])
+            for entry, new in zip(self.entries, moved, strict=True)
         ]
-        return self._with([self.ids[row] for row in rows.tolist()] if ids is None else ids, facts)
+        return self._with([self.ids[row] for row in rows.tolist()] if ids is None else ids, entries)
 
     def join(self, other: Labels) -> Labels:
         """These labels and `other`'s, which win where the two differ."""
-        return self._with(*merge(self.ids, self.facts, other.ids, other.facts)[:2])
+        return self._with(*merge(self.ids, self.entries, other.ids, other.entries)[:2])
 
     def like(self, vocabulary: Vocabulary) -> Labels:
         """These labels with a model's roles and single-valued columns, which a part of the images might not show."""
@@ -257,13 +257,13 @@ class Labels:
         )
         roles: dict[str, Any] = {"attribute": attributes, "object": objects[0]} if attributes and objects else {}
         single = {str(term.column): term.single_valued for term in terms}
-        return Labels(self.ids, self.facts, **roles, single_valued=single)
+        return Labels(self.ids, self.entries, **roles, single_valued=single)
 
-    def _with(self, ids: list[str], facts: list[Fact]) -> Labels:
+    def _with(self, ids: list[str], entries: list[ConceptLabels]) -> Labels:
         roles: dict[str, Any] = {"attribute": self.attribute, "object": self.object}
-        return Labels(ids, facts, **roles, single_valued=self.single_valued, notes=self.notes)
+        return Labels(ids, entries, **roles, single_valued=self.single_valued, notes=self.notes)
 
-    def meet(self, index_ids: Sequence[str]) -> tuple[Labels, np.ndarray, list[str]]:
+    def align(self, index_ids: Sequence[str]) -> tuple[Labels, np.ndarray, list[str]]:
         """The labels of the images in an index, under its ids; their rows in it; and the ids that it lacks."""
         rows = match_ids(self.ids, index_ids)
         found = np.flatnonzero(rows >= 0)
@@ -275,12 +275,16 @@ class Labels:
         matched = self.take(found, [index_ids[row] for row in rows[found].tolist()])
         return matched, rows[found], [self.ids[position] for position in np.flatnonzero(rows < 0).tolist()]
 
+    # Names that programs written against 0.1 use.
+    meet = align
+    facts = property(lambda self: self.entries)
 
-def _is_single_valued(facts: Sequence[Fact]) -> bool:
-    if len(facts) < 2 or np.bincount(np.concatenate([fact.positives for fact in facts]), minlength=1).max() > 1:
+
+def _is_single_valued(entries: Sequence[ConceptLabels]) -> bool:
+    if len(entries) < 2 or np.bincount(np.concatenate([entry.positives for entry in entries]), minlength=1).max() > 1:
         return False
-    masks = {id(fact.known): fact.known for fact in facts}.values()
+    masks = {id(entry.known): entry.known for entry in entries}.values()
     rows = int(np.logical_and.reduce(list(masks)).sum())
-    shares = np.array([len(fact.positives) / max(1, int(fact.known.sum())) for fact in facts]).clip(0, 1 - 1e-9)
+    shares = np.array([len(entry.positives) / max(1, int(entry.known.sum())) for entry in entries]).clip(0, 1 - 1e-9)
     none = np.prod(1 - shares)
     return bool(rows * (1 - none - none * (shares / (1 - shares)).sum()) >= _EXPECTED_COLLISIONS)

@@ -1,4 +1,4 @@
-"""Joining the facts of two label files."""
+"""Joining the entries of two label files."""
 
 from __future__ import annotations
 
@@ -11,16 +11,16 @@ import numpy as np
 from visualgebra.backbones.images import is_image_name
 from visualgebra.index.matching import match_ids
 from visualgebra.labels.readers.cells import is_tag_name
-from visualgebra.labels.readers.layouts import Fact
-from visualgebra.language.names import loose
+from visualgebra.labels.readers.layouts import ConceptLabels
+from visualgebra.language.names import normalize_name
 
 
 def merge(
-    ids: list[str], facts: list[Fact], new_ids: list[str], new_facts: list[Fact]
-) -> tuple[list[str], list[Fact], int]:
+    ids: list[str], entries: list[ConceptLabels], new_ids: list[str], new_entries: list[ConceptLabels]
+) -> tuple[list[str], list[ConceptLabels], int]:
     """Add a later file. Each file speaks only of its own images and concepts, and the later one wins.
 
-    Returns the ids, the facts, and how many labels were corrected.
+    Returns the ids, the entries, and how many labels were corrected.
     """
     rows = match_ids(new_ids, ids)
     ids = list(ids)
@@ -31,19 +31,19 @@ def merge(
         ):
             rows[position] = len(ids)  # a.jpg and a.png are two images
             ids.append(name)
-    masks = {id(fact.known): fact.known for fact in facts}
+    masks = {id(entry.known): entry.known for entry in entries}
     masks = {key: np.pad(mask, (0, len(ids) - len(mask))) for key, mask in masks.items()}
-    merged = [replace(fact, known=masks[id(fact.known)]) for fact in facts]
-    columns = {loose(fact.column): fact.column for fact in facts}
+    merged = [replace(entry, known=masks[id(entry.known)]) for entry in entries]
+    columns = {normalize_name(entry.column): entry.column for entry in entries}
     by_words = defaultdict(list)
-    for position, fact in enumerate(facts):
-        by_words[loose(fact.value or fact.column)].append(position)
+    for position, entry in enumerate(entries):
+        by_words[normalize_name(entry.value or entry.column)].append(position)
     corrected = 0
-    for new in new_facts:
-        options = by_words[loose(new.value or new.column)]
-        same = [at for at in options if loose(facts[at].column) == loose(new.column)]
+    for new in new_entries:
+        options = by_words[normalize_name(new.value or new.column)]
+        same = [at for at in options if normalize_name(entries[at].column) == normalize_name(new.column)]
         if not same and len(options) == 1:
-            sides = (new, facts[options[0]])
+            sides = (new, entries[options[0]])
             same = options if any(side.value is None or is_tag_name(side.column) for side in sides) else []
         truth = merged[same[0]].truth() if same else np.full(len(ids), np.nan, np.float32)
         answers, places = new.truth()[new.known], rows[new.known]
@@ -51,7 +51,7 @@ def merge(
         truth[places] = answers
         state = {"positives": np.flatnonzero(truth == 1), "known": ~np.isnan(truth)}
         if same:
-            merged[same[0]] = Fact(merged[same[0]].column, merged[same[0]].value, **state)
+            merged[same[0]] = ConceptLabels(merged[same[0]].column, merged[same[0]].value, **state)
         else:
-            merged.append(Fact(columns.get(loose(new.column), new.column), new.value, **state))
+            merged.append(ConceptLabels(columns.get(normalize_name(new.column), new.column), new.value, **state))
     return ids, merged, corrected

@@ -11,7 +11,7 @@ from functools import cached_property
 from visualgebra.errors import LimitError, QueryError, warn
 from visualgebra.language.expression import Atom, Concept, Expression, Query, all_of, as_expression, atom_of, name_key
 from visualgebra.language.fold import fold
-from visualgebra.language.names import loose, nearest
+from visualgebra.language.names import nearest, normalize_name
 from visualgebra.language.printing import quote, shorten
 from visualgebra.logic.theory import Theory
 
@@ -57,12 +57,12 @@ class Vocabulary:
     def _spellings(self) -> dict[str, list[Term]]:
         found = defaultdict(list)
         for term in self.terms:
-            for spelling in {loose(term.words), loose(term.qualified), loose(term.name)}:
+            for spelling in {normalize_name(term.words), normalize_name(term.qualified), normalize_name(term.name)}:
                 found[spelling].append(term)
         return dict(found)
 
     def lookup(self, name: str) -> list[Term]:
-        return self._spellings.get(loose(name), [])
+        return self._spellings.get(normalize_name(name), [])
 
     def bind(self, query: Query) -> Expression:
         """The query in the vocabulary's own names. Words that form no phrase are ANDed."""
@@ -91,7 +91,9 @@ class Vocabulary:
     @cached_property
     def _needing_quotes(self) -> list[Term]:
         marks, keywords = set("()&|~^!,"), {"and", "or", "not", "xor"}
-        return [term for term in self.terms if marks & set(term.words) or keywords & set(loose(term.words).split())]
+        return [
+            term for term in self.terms if marks & set(term.words) or keywords & set(normalize_name(term.words).split())
+        ]
 
     def _spelled_out(self, query: Query) -> str | None:
         """Operators always win, so say how to write a known name that the raw text spells."""
@@ -99,7 +101,7 @@ class Vocabulary:
             return None
         unquoted = re.sub(r"""["“„].*?["”“]|(?<!\w)['‘].*?['’](?!\w)""", '""', name_key(query))
         for term in self._needing_quotes:
-            pattern = r"[\s_.-]+".join(map(re.escape, loose(term.words).split()))
+            pattern = r"[\s_.-]+".join(map(re.escape, normalize_name(term.words).split()))
             found = re.search(rf"(?<![^\s(=]){pattern}(?![^\s),])", unquoted)
             if found and quote(found[0]) != found[0]:  # hook_and_loop is one word already
                 return f"For the concept {term.words}, quote its name: {quote(term.name)}"
@@ -140,16 +142,16 @@ class Vocabulary:
         if options:
             return options[0]
         if self.open_words and "=" not in name:
-            return Term(loose(name) or name, role=role)
+            return Term(normalize_name(name) or name, role=role)
         if role == "object" and self.open_object is not None and self.open_object(name):
-            return Term(loose(name), role=role)
+            return Term(normalize_name(name), role=role)
         raise _Unknown(name)
 
     def _unknown(self, name: str, whole: str) -> str:
         usable = [term.name for term in self.terms if not term.problem]
         close = nearest(name, usable)
         if whole != name:  # "patent lether" is nearer to one concept than its second word is to any
-            close = [option for option in nearest(whole, usable, 1) if " " in loose(option)] + close
+            close = [option for option in nearest(whole, usable, 1) if " " in normalize_name(option)] + close
         options = ", ".join(map(quote, dict.fromkeys(close)))
         return f"unknown concept {shorten(name, 80)!r}" + (f". Nearest: {options}" if options else "")
 

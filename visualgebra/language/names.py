@@ -9,10 +9,10 @@ from visualgebra.language.expression import name_key
 _SEPARATORS = re.compile(r"(?<=[^\s_.=-])[\s_.-]+(?=[^\s_.=-])")
 
 
-def loose(name: str) -> str:
+def normalize_name(name: str) -> str:
     """A name with case folded, and with space, `_`, `-` and `.` alike between its words.
 
-    >>> loose("Full-grain  Leather"), loose("A-"), loose("Size = -1")
+    >>> normalize_name("Full-grain  Leather"), normalize_name("A-"), normalize_name("Size = -1")
     ('full grain leather', 'a-', 'size=-1')
     """
     return _SEPARATORS.sub(" ", re.sub(r"\s*=\s*", "=", name_key(name).strip()))
@@ -22,10 +22,10 @@ def nearest(name: str, options: list[str], count: int = 3) -> list[str]:
     """The options that a name was most likely meant to be."""
     from difflib import SequenceMatcher
 
-    typed = loose(name)
+    typed = normalize_name(name)
 
     def likeness(option: str) -> float:
-        spellings = {loose(option), loose(option).split("=")[-1]}
+        spellings = {normalize_name(option), normalize_name(option).split("=")[-1]}
         within = any(f" {typed} " in f" {text} " or f" {text} " in f" {typed} " for text in spellings)
         return max(0.7 * within, *(SequenceMatcher(None, typed, text).ratio() for text in spellings))
 

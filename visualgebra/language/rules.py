@@ -11,7 +11,7 @@ from visualgebra.errors import QueryError
 from visualgebra.labels.readers.text_tables import read_lines
 from visualgebra.language.expression import Atom, Expression, Query, all_of, as_expression, atom_of, phrase
 from visualgebra.language.fold import fold
-from visualgebra.language.names import loose
+from visualgebra.language.names import normalize_name
 
 T = TypeVar("T")
 Rules = str | Path | Mapping[str, Query]
@@ -22,7 +22,7 @@ def _substitute(expression: Expression, named: Mapping[str, Expression]) -> Expr
         if not isinstance(node, Atom):
             return node.with_operands(below)
         for start in range(len(node.words)):  # the longest name that ends the phrase
-            if (rule := named.get(loose(" ".join(node.words[start:])))) is not None:
+            if (rule := named.get(normalize_name(" ".join(node.words[start:])))) is not None:
                 try:
                     return phrase([atom_of(node.words[:start]), rule]) if start else rule
                 except QueryError:  # no object to apply an attribute to
@@ -51,16 +51,16 @@ def compile_rules(rules: Rules, compile: Callable[[Query], T]) -> dict[str, T]:
         try:
             if not name:
                 raise QueryError("expected 'name: query'")
-            if loose(name) in {"id", *named}:
+            if normalize_name(name) in {"id", *named}:
                 raise QueryError(f"the name {name!r} is already taken")
             written = as_expression(query)
             expression = _substitute(written, named)
             compiled[name] = compile(query if expression == written else expression)
-            named[loose(name)] = expression
+            named[normalize_name(name)] = expression
         except QueryError as error:
             problems.append(f"{place}: {error}")
             # Rules that build on this one are checked for their own mistakes, not blamed for this one.
-            named.setdefault(loose(name), as_expression("TRUE"))
+            named.setdefault(normalize_name(name), as_expression("TRUE"))
     if problems or not entries:
         count = (
             f"{len(problems)} of the {len(entries)} queries cannot run:\n" if entries else "there are no queries to tag"

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from visualgebra.backbones.backbone import embed_text
-from visualgebra.language.names import loose
+from visualgebra.language.names import normalize_name
 from visualgebra.models.encoder import Encoder
 
 # What all words have in common also varies from image to image, and would make every concept rank alike.
@@ -42,7 +42,9 @@ class TextSpace(nn.Module):
         self.covariance = (standardised.T @ standardised + identity) / (len(standardised) + 1)
 
     def vectors(self, texts: Sequence[str], encoder: Encoder, contrast: Sequence[str] = EVERYDAY_WORDS) -> Tensor:
-        embedded = torch.from_numpy(embed_text([*map(loose, texts), *map(loose, contrast)])).to(self.covariance)
+        embedded = torch.from_numpy(embed_text([*map(normalize_name, texts), *map(normalize_name, contrast)])).to(
+            self.covariance
+        )
         weights = (embedded[: len(texts)] - embedded[len(texts) :].mean(0)) * encoder.scale
         weights *= _SLOPE / ((weights @ self.covariance) * weights).sum(1, keepdim=True).sqrt().clamp_min(1e-12)
         return nn.functional.pad(nn.functional.pad(weights, (0, encoder.hidden)), (0, 1), value=_OFFSET)

@@ -10,7 +10,7 @@ import numpy as np
 from visualgebra.backbones.backbone import embed_text
 from visualgebra.errors import DataError
 from visualgebra.labels.readers.text_tables import open_text, read_lines
-from visualgebra.language.names import loose
+from visualgebra.language.names import normalize_name
 
 
 class WordVectors:
@@ -22,7 +22,7 @@ class WordVectors:
 
     def _scan(self, names: Iterable[str]) -> None:
         """Files run to gigabytes, so only the wanted lines are parsed and kept."""
-        wanted = {part for name in map(loose, names) for part in (name, *name.split())} - self._found.keys()
+        wanted = {part for name in map(normalize_name, names) for part in (name, *name.split())} - self._found.keys()
         if not wanted or self.path is None:
             return
         found: dict[str, np.ndarray] = {}
@@ -30,7 +30,7 @@ class WordVectors:
             with open_text(self.path) as file:
                 for number, line in enumerate(file, 1):
                     word, *values = line.split(maxsplit=1) or [""]
-                    key = word.lower() if word.isascii() and word.isalpha() else loose(word)
+                    key = word.lower() if word.isascii() and word.isalpha() else normalize_name(word)
                     if key in wanted and key not in found:
                         found[key] = self._parse(number, "".join(values), next(iter(found.values()), None))
         except (OSError, UnicodeError) as error:
@@ -47,8 +47,8 @@ class WordVectors:
         return vector
 
     def _parts(self, name: str) -> list[np.ndarray]:
-        whole = self._found[loose(name)]
-        words = (self._found[word] for word in loose(name).split())
+        whole = self._found[normalize_name(name)]
+        words = (self._found[word] for word in normalize_name(name).split())
         return [whole] if whole is not None else [vector for vector in words if vector is not None]
 
     def knows(self, name: str) -> bool:
@@ -57,7 +57,7 @@ class WordVectors:
 
     def __call__(self, names: Sequence[str]) -> np.ndarray:
         if self.path is None:
-            return embed_text([loose(name) for name in names])
+            return embed_text([normalize_name(name) for name in names])
         self._scan(names)
         if missing := [name for name in names if not self._parts(name)]:
             raise DataError(f"{self.path} has no vector for {', '.join(map(repr, missing[:5]))}")

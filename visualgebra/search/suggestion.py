@@ -66,11 +66,11 @@ def suggest(
     names, rows = list(stakes), pool
     known = np.zeros((len(names), len(pool)), bool)
     if labels is not None:
-        labels, labelled, _ = labels.meet(index.ids)
+        labels, labelled, _ = labels.align(index.ids)
         rows = np.concatenate([pool, np.setdiff1d(labelled, pool)[:_POOL]])
-        facts = dict(zip(labels.vocabulary.by_key, labels.facts, strict=True))
+        entries = dict(zip(labels.vocabulary.by_key, labels.entries, strict=True))
         known = np.stack(
-            [np.isin(rows, labelled[facts[key].known] if key in facts else []) for key in map(name_key, names)]
+            [np.isin(rows, labelled[entries[key].known] if key in entries else []) for key in map(name_key, names)]
         )
     features = features_of(model, embeddings[rows])[:, : embeddings.shape[1]].cpu()
     axes = torch.linalg.eigh(features.T @ features)[1][:, -_AXES:]

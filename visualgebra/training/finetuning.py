@@ -16,7 +16,7 @@ from visualgebra.backbones.images import decode_all
 from visualgebra.errors import DataError
 from visualgebra.models.composition import Composition
 from visualgebra.models.model import Model
-from visualgebra.training.composer import Lessons, batches, composition_loss, step_count
+from visualgebra.training.composition_training import TrainingExpressions, batches, composition_loss, step_count
 from visualgebra.training.optimise import mixed_precision, steps_with_bar
 
 _IMAGES_AT_ONCE = {"cpu": 16, "cuda": 80}
@@ -33,7 +33,7 @@ class Schedule:
 def finetune(
     backbone: Backbone,
     model: Model,
-    lessons: Lessons,
+    examples: TrainingExpressions,
     photos: Sequence[Path],
     schedule: Schedule,
     rng: np.random.Generator,
@@ -42,7 +42,7 @@ def finetune(
 
     The primitives stay fixed, and so do batch-norm statistics: a batch is far from a random sample.
     """
-    device = lessons.leaves.device
+    device = examples.leaves.device
     network = backbone.network().to(device).eval().requires_grad_(True)
     assert model.composition is not None
     composition = copy.deepcopy(model.composition).requires_grad_(True).train()
@@ -50,13 +50,13 @@ def finetune(
     settings = replace(composition.settings, loss=loss_name, epochs=schedule.epochs, batch=schedule.batch)
     parameters = [*network.parameters(), *composition.parameters()]
     optimiser = torch.optim.Adam(parameters, schedule.learning_rate, weight_decay=settings.weight_decay)
-    source, history = batches(settings, lessons.targets, rng), []
-    leaves = composition.enter(lessons.leaves)
-    for _ in steps_with_bar(step_count(settings, len(lessons.plans)), "fine-tuning", schedule.progress):
+    source, history = batches(settings, examples.targets, rng), []
+    leaves = composition.enter(examples.leaves)
+    for _ in steps_with_bar(step_count(settings, len(examples.plans)), "fine-tuning", schedule.progress):
         chosen, images = next(source)
         pixels = _pixels([photos[row] for row in images], backbone)
-        targets = lessons.targets[chosen][:, images].float()
-        vectors, signs = composition(*lessons.pick(chosen), leaves)
+        targets = examples.targets[chosen][:, images].float()
+        vectors, signs = composition(*examples.pick(chosen), leaves)
         optimiser.zero_grad()
         history.append(0.0)
         # The batch goes through the backbone in parts, so memory does not depend on its size.

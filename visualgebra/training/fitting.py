@@ -23,7 +23,7 @@ from visualgebra.models.text import TextSpace
 from visualgebra.models.word_vectors import WordVectors
 from visualgebra.training import primitives
 from visualgebra.training.calibration import fit_platt
-from visualgebra.training.operators import train_operators
+from visualgebra.training.operator_training import train_operators
 from visualgebra.training.primitives import Choice, Fold, Primitives, Task
 from visualgebra.training.training_set import TrainingSet
 
@@ -51,7 +51,7 @@ def make_folds(targets: np.ndarray, count: int, rng: np.random.Generator) -> lis
 
 
 def _targets(labels: Labels, terms: Sequence[Term], layout: Layout) -> Tensor:
-    columns = [fact.truth() for fact, term in zip(labels.facts, terms, strict=True) if not term.problem]
+    columns = [entry.truth() for entry, term in zip(labels.entries, terms, strict=True) if not term.problem]
     for *rows, _ in layout.groups.values():
         values = np.stack([columns[row] for row in rows])
         columns.append(np.where((values == 1).any(0), np.float32(0), 1 - values.max(0)))

@@ -61,8 +61,8 @@ def _informative(labels: Labels, rng: np.random.Generator) -> np.ndarray:
     if len(rows) <= MAX_IMAGES:
         return rows
     priority = rng.random(len(labels))
-    for fact in labels.facts:
-        priority[rng.permutation(fact.positives)[: 4 * MIN_EXAMPLES]] -= 1
+    for entry in labels.entries:
+        priority[rng.permutation(entry.positives)[: 4 * MIN_EXAMPLES]] -= 1
     return np.sort(rows[np.argsort(priority[rows])[:MAX_IMAGES]])
 
 
@@ -76,7 +76,7 @@ def training_set(index: Index, labels: Labels | None, validation: Validation, rn
         return TrainingSet(Vocabulary([], open_words=True))
     if isinstance(validation, Labels):
         labels, validation = labels.join(validation), validation.ids
-    matched, rows, unmatched = labels.meet(index.ids)
+    matched, rows, unmatched = labels.align(index.ids)
     report = {"rows": len(labels), "matched": len(matched), "unmatched": unmatched[:5], "notes": labels.notes}
     kept = _informative(matched, rng)
     if not len(kept):

@@ -11,7 +11,7 @@ import numpy as np
 
 from visualgebra.backbones.images import is_image_name
 from visualgebra.labels.readers.table import Cell, Column, clean
-from visualgebra.language.names import loose
+from visualgebra.language.names import normalize_name
 
 KINDS = ("yesno", "category", "tags", "words")
 TRUE, FALSE, MINUS, UNKNOWN, OTHER = range(5)
@@ -30,11 +30,11 @@ _CLASS_NAMES = _TAG_NAMES | {"category", "target", "y", "class id", "category id
 
 
 def is_tag_name(name: str) -> bool:
-    return loose(name) in _TAG_NAMES
+    return normalize_name(name) in _TAG_NAMES
 
 
 def is_tag_list_name(name: str) -> bool:
-    return loose(name) in _TAG_LISTS
+    return normalize_name(name) in _TAG_LISTS
 
 
 def is_blank(cell: Cell) -> bool:
@@ -65,7 +65,7 @@ def guess_kind(column: Column, *, unique_ids: bool) -> str:
         return "file names"
     if all(map(_DATE.fullmatch, sample)):
         return "dates"
-    if all(map(_NUMBER.fullmatch, sample)) and loose(column.name) not in _CLASS_NAMES:
+    if all(map(_NUMBER.fullmatch, sample)) and normalize_name(column.name) not in _CLASS_NAMES:
         fractions = any(re.search(r"[.,]\d*[1-9]", text) for text in sample)
         if len(texts) > 30 or (len(texts) > rows / 2 and (fractions or len(texts) > 10)):
             return "measurements"
@@ -75,7 +75,7 @@ def guess_kind(column: Column, *, unique_ids: bool) -> str:
         kind = "tags"
     elif unique_ids and is_tag_list_name(column.name) and _shares_parts(sample, None, ""):
         kind = "words"
-    if loose(column.name) in _CLASS_NAMES:
+    if normalize_name(column.name) in _CLASS_NAMES:
         return kind
     pattern = separator(sample)
     values = {value for text in texts for value in split(text, kind, pattern)}
@@ -99,7 +99,7 @@ def _is_yes_or_no(filled: Sequence[tuple[Cell, int]]) -> bool:
 
 def _shares_parts(texts: Sequence[str], mark: str | None, name: str) -> bool:
     """Whether splitting gives tags that recur, as against values that merely hold the mark."""
-    parts = [{loose(part) for part in text.split(mark) if part.strip()} for text in texts]
+    parts = [{normalize_name(part) for part in text.split(mark) if part.strip()} for text in texts]
     seen = Counter(part for cell in parts for part in cell)
     return any(len(cell) > 1 and (is_tag_list_name(name) or any(seen[p] > 1 for p in cell)) for cell in parts)
 

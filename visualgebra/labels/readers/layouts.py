@@ -1,4 +1,4 @@
-"""From a table to facts: which column names the images, and what every other one says about them."""
+"""From a table to entries: which column names the images, and what every other one says about them."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from visualgebra.backbones.images import is_image_name
 from visualgebra.errors import DataError
 from visualgebra.labels.readers import cells
 from visualgebra.labels.readers.table import Column, Table, clean
-from visualgebra.language.names import loose, nearest
+from visualgebra.language.names import nearest, normalize_name
 
 ID_NAMES = (
     *("file name", "filename", "file", "path", "file path", "filepath", "image path", "image", "image id"),
@@ -24,7 +24,7 @@ _VALUE_NAMES = {"value", "present", "is present", "answer", "truth"}
 
 
 @dataclass(frozen=True)
-class Fact:
+class ConceptLabels:
     """What is known about one concept. `value` is None for a yes/no column."""
 
     column: str
@@ -49,7 +49,7 @@ class _Part:
 
 
 def find_column(names: Sequence[str], wanted: str, source: str) -> int:
-    for compare in (clean, loose):
+    for compare in (clean, normalize_name):
         for position, name in enumerate(names):
             if compare(name) == compare(wanted):
                 return position
@@ -70,7 +70,7 @@ def _guess_id_column(table: Table) -> int:
     def rank(position: int) -> tuple[bool, int, bool]:
         column = table.columns[position]
         sample = [str(cell) for cell in column.cells[:200] if cell]
-        name = loose(column.name)
+        name = normalize_name(column.name)
         usual = ID_NAMES.index(name) if name in ID_NAMES else len(ID_NAMES)
         return 2 * sum(map(is_image_name, sample)) <= len(sample), usual, not sample
 
@@ -102,9 +102,9 @@ def read_ids(table: Table, id_column: str | None) -> tuple[int, list[str], np.nd
     return position, ids, images
 
 
-def read_facts(
+def read_entries(
     table: Table, id_column: str | None, columns: Mapping[str, str | None] | None, absent: str
-) -> tuple[list[str], list[Fact]]:
+) -> tuple[list[str], list[ConceptLabels]]:
     """`columns` limits the columns that are read, and may fix their kinds. Guesses go to `table.notes`."""
     position, ids, images = read_ids(table, id_column)
     rows = np.flatnonzero(images >= 0)
@@ -115,7 +115,9 @@ def read_facts(
     ]
     kept_images, kept_lines = images[rows], table.lines[rows]
     parts = [_Part(column, kept_images, kept_lines) for column in others]
-    asked_for_both = columns is not None and {loose(part.column.name) for part in parts} & set(map(loose, columns))
+    asked_for_both = columns is not None and {normalize_name(part.column.name) for part in parts} & set(
+        map(normalize_name, columns)
+    )
     pivoted = None if asked_for_both else _pivot(parts, repeats=len(rows) > len(ids))
     if pivoted and len(parts) > 2:
         table.notes.append(f"{table.source} has rows of id, concept and value; its other columns were left out")
@@ -130,7 +132,7 @@ def read_facts(
         kinds[at] = kind or (guess if guess in cells.KINDS else "category")
     for at, part in enumerate(parts if columns is None else []):
         kind = "yesno" if part.yes_or_no else cells.guess_kind(part.column, unique_ids=len(rows) == len(ids))
-        if loose(part.column.name) in ID_NAMES and len(part.column.cells) == len(ids) and kind != "yesno":
+        if normalize_name(part.column.name) in ID_NAMES and len(part.column.cells) == len(ids) and kind != "yesno":
             kind = "ids"
         if kind in cells.KINDS:
             kinds[at] = kind
@@ -141,23 +143,25 @@ def read_facts(
         raise DataError(f"{table.source} has no column of labels beside {table.columns[position].name!r}{reasons}")
     seen: dict[str, str] = {}
     for name in (names[at] for at in kinds):
-        if loose(name) in seen:
-            raise DataError(f"{table.source}: the columns {seen[loose(name)]!r} and {name!r} have the same name")
-        seen[loose(name)] = name
+        if normalize_name(name) in seen:
+            raise DataError(
+                f"{table.source}: the columns {seen[normalize_name(name)]!r} and {name!r} have the same name"
+            )
+        seen[normalize_name(name)] = name
 
     reader = _Reader(table, ids, absent, only_column=len(parts) == 1 or pivoted is not None)
     answers = {at: _answers(parts[at].column) for at, kind in kinds.items() if kind == "yesno"}
     used = {code for at, codes in answers.items() for code in codes[np.unique(parts[at].column.codes)].tolist()}
     if {cells.MINUS, cells.FALSE} <= used:
         table.notes.append(f"{table.source} has both 0 and -1, so -1 was read as unknown")
-    facts: list[Fact] = []
+    entries: list[ConceptLabels] = []
     for at, kind in kinds.items():
         if kind == "yesno":
             answers[at][answers[at] == cells.MINUS] = cells.UNKNOWN if cells.FALSE in used else cells.FALSE
-            facts.append(reader.yes_or_no(parts[at], answers[at]))
+            entries.append(reader.yes_or_no(parts[at], answers[at]))
         else:
-            facts += reader.values(parts[at], kind)
-    return ids, facts
+            entries += reader.values(parts[at], kind)
+    return ids, entries
 
 
 def _answers(column: Column) -> np.ndarray:
@@ -167,9 +171,12 @@ def _answers(column: Column) -> np.ndarray:
 def _pivot(parts: list[_Part], *, repeats: bool) -> list[_Part] | None:
     """Rows of id, concept and value, as one part for each concept. Other columns need both to be named so."""
     for concept, value in permutations(parts, 2) if len(parts) <= 12 else ():
-        hints = [loose(concept.column.name) in _CONCEPT_NAMES, loose(value.column.name) in _VALUE_NAMES]
+        hints = [
+            normalize_name(concept.column.name) in _CONCEPT_NAMES,
+            normalize_name(value.column.name) in _VALUE_NAMES,
+        ]
         if len(parts) > 2:
-            found = all(hints) and (repeats or loose(concept.column.name) == "concept")
+            found = all(hints) and (repeats or normalize_name(concept.column.name) == "concept")
         else:
             found = all(hints) or (repeats and (hints[1] or _varies_within_an_image(concept, value)))
         if found:
@@ -178,7 +185,7 @@ def _pivot(parts: list[_Part], *, repeats: bool) -> list[_Part] | None:
             by_name: dict[str, tuple[str, list[np.ndarray]]] = {}
             for rows in np.split(order, np.flatnonzero(np.diff(concept.column.codes[order])) + 1):
                 if name := tidy_concept(str(concept.column.cells[concept.column.codes[rows[0]]])):
-                    by_name.setdefault(loose(name), (name, []))[1].append(rows)
+                    by_name.setdefault(normalize_name(name), (name, []))[1].append(rows)
             merged = ((name, np.sort(np.concatenate(groups))) for name, groups in by_name.values())
             return [
                 _Part(value.column.take(rows, name), value.images[rows], value.lines[rows], yes_or_no)
@@ -217,7 +224,7 @@ class _Reader:
             f"{self.ids[part.images[first]]} has both {said[0]!r} and {said[1]!r} for {part.column.name!r}{fix}"
         )
 
-    def yes_or_no(self, part: _Part, by_cell: np.ndarray) -> Fact:
+    def yes_or_no(self, part: _Part, by_cell: np.ndarray) -> ConceptLabels:
         answers, name = by_cell[part.column.codes], part.column.name
         if (answers == cells.OTHER).any():
             row = int((answers == cells.OTHER).argmax())
@@ -232,9 +239,11 @@ class _Reader:
             raise self._contradiction(part, yes, no)
         column, _, value = (text.strip() for text in name.partition("="))
         one_hot = bool(column and value)
-        return Fact(column if one_hot else name, value if one_hot else None, np.flatnonzero(true), true | false)
+        return ConceptLabels(
+            column if one_hot else name, value if one_hot else None, np.flatnonzero(true), true | false
+        )
 
-    def values(self, part: _Part, kind: str) -> Iterator[Fact]:
+    def values(self, part: _Part, kind: str) -> Iterator[ConceptLabels]:
         column = part.column
         pattern = cells.separator(column.cells)
         listed = kind != "category" or cells.is_tag_name(column.name)
@@ -243,7 +252,7 @@ class _Reader:
         first_value = np.zeros(len(column.cells), np.int32)
         for code in np.flatnonzero(~blank).tolist():
             for value in cells.split(column.cells[code], kind, pattern):
-                codes = named.setdefault(loose(value), (value, []))[1]
+                codes = named.setdefault(normalize_name(value), (value, []))[1]
                 codes.append(code)
                 first_value[code] = codes[0]
         rows = np.flatnonzero(~blank[column.codes])
@@ -267,4 +276,4 @@ class _Reader:
             positives = np.unique(np.concatenate([part.images[order[starts[c] : starts[c + 1]]] for c in codes]))
             if len(positives):
                 only_positives = listed and self.absent == "unknown"
-                yield Fact(column.name, value, positives, self._flags(positives) if only_positives else known)
+                yield ConceptLabels(column.name, value, positives, self._flags(positives) if only_positives else known)

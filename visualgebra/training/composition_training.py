@@ -22,7 +22,7 @@ _SPAN = 127
 
 
 @dataclass
-class Lessons:
+class TrainingExpressions:
     """Expressions to learn from, and for each what is wanted on every image."""
 
     plans: list[Plan]
@@ -75,26 +75,31 @@ def _in_span(leaves: Tensor, inputs: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def train(
-    composition: Composition, lessons: Lessons, features: Tensor, rng: np.random.Generator, *, progress: bool
+    composition: Composition,
+    examples: TrainingExpressions,
+    features: Tensor,
+    rng: np.random.Generator,
+    *,
+    progress: bool,
 ) -> None:
     settings = composition.settings
     parameters = [parameter for parameter in composition.parameters() if parameter.requires_grad]
-    steps = step_count(settings, len(lessons.plans))
+    steps = step_count(settings, len(examples.plans))
     if steps and not parameters and list(composition.parameters()):
         warn("the composer is not trained, as all its parameters are frozen: call requires_grad_(True) on it")
     if not parameters or not steps:
         return
     optimiser = torch.optim.Adam(parameters, settings.learning_rate, weight_decay=settings.weight_decay, fused=True)
     composition.train()
-    source = batches(settings, lessons.targets, rng)
-    leaves, inputs = composition.enter(lessons.leaves), composition.inputs(features)
+    source = batches(settings, examples.targets, rng)
+    leaves, inputs = composition.enter(examples.leaves), composition.inputs(features)
     if isinstance(composition.conjunction, Gated):
         leaves, inputs = _in_span(leaves, inputs)
     for step in steps_with_bar(steps, "composing", progress):
         chosen, images = next(source)
         optimiser.param_groups[0]["lr"] = settings.learning_rate * min((step + 1) / 20, 2 * (1 - step / steps), 1)
-        vectors, signs = composition(*lessons.pick(chosen), leaves)
-        targets = lessons.targets[torch.tensor(chosen)[:, None], images].float()
+        vectors, signs = composition(*examples.pick(chosen), leaves)
+        targets = examples.targets[torch.tensor(chosen)[:, None], images].float()
         loss = composition_loss(settings, vectors * signs[:, None], inputs[images], targets)
         optimiser.zero_grad()
         loss.backward()

@@ -21,8 +21,8 @@ from visualgebra.models.plans import Plan
 from visualgebra.models.reference import Reference
 from visualgebra.models.settings import Composer
 from visualgebra.models.text import EVERYDAY_WORDS
-from visualgebra.training import composer as composition_training
-from visualgebra.training.composer import Lessons
+from visualgebra.training import composition_training
+from visualgebra.training.composition_training import TrainingExpressions
 
 _IMAGES = 1536  # enough to measure a covariance and to follow `exact`
 _DIRECTIONS = 32
@@ -61,9 +61,9 @@ def sample_expressions(model: Model, count: int, rng: np.random.Generator) -> li
     return [random_tree([ast.signed(atoms[at], rng.random() > 0.25) for at in chosen], rng) for chosen in drawn]
 
 
-def make_lessons(
+def training_expressions(
     model: Model, settings: Composer, expressions: Sequence[Expression]
-) -> tuple[Lessons, list[Expression]]:
+) -> tuple[TrainingExpressions, list[Expression]]:
     """The plans of those expressions that need composing, with no targets yet, and what each plan computes."""
     plans, meanings = [], []
     for bound in expressions:
@@ -76,7 +76,7 @@ def make_lessons(
     places = {key: row for row, key in enumerate(atoms)}
     rows = [[places[atom.key] for atom in plan.atoms] for plan in plans]
     leaves = leaf_vectors(list(atoms.values()), model) if atoms else model.raw[:0]
-    return Lessons(plans, rows, leaves, model.raw.new_zeros(0, 0)), meanings
+    return TrainingExpressions(plans, rows, leaves, model.raw.new_zeros(0, 0)), meanings
 
 
 def true_targets(labels: Labels, meanings: Sequence[Expression], model: Model) -> torch.Tensor:
@@ -103,22 +103,22 @@ def fit_composition(
     drawn = sample_expressions(model, min(2000, 100 + 2 * settings.steps), rng) if expressions is None else expressions
     if settings.loss != "distil":
         drawn = [e for e in drawn if all(model.row(word) is not None for atom in ast.atoms(e) for word in atom.words)]
-    lessons, meanings = make_lessons(model, settings, drawn)
+    examples, meanings = training_expressions(model, settings, drawn)
     if settings.calibrate:
         count = _DIRECTIONS * (settings.network == "gated") if settings.directions is None else settings.directions
         sample = features[:_IMAGES]
         if model.text is not None:  # there may be few labelled images, and the others shape this model anyway
             sample = features_of(model, embeddings[rng.choice(len(embeddings), min(len(embeddings), _IMAGES), False)])
-        composition.reference = Reference.of(sample, lessons.leaves, count)
+        composition.reference = Reference.of(sample, examples.leaves, count)
     if not meanings:
         if expressions is not None:
             raise DataError("the composer has nothing to learn from: give expressions that join two concepts or more")
         return composition.requires_grad_(False).eval()
     if settings.loss != "distil" and labels is not None:
-        lessons.targets = true_targets(labels.take(order), meanings, model)
+        examples.targets = true_targets(labels.take(order), meanings, model)
     else:
         teacher = Batch([compile_exact(meaning, model) for meaning in meanings])
         soft = sigmoid(teacher.of_embeddings(model, embeddings[rows[order[:_IMAGES]]]).T.astype(np.float32))
-        lessons.targets = torch.from_numpy(soft).to(model.device)
-    composition_training.train(composition, lessons, features, rng, progress=progress)
+        examples.targets = torch.from_numpy(soft).to(model.device)
+    composition_training.train(composition, examples, features, rng, progress=progress)
     return composition.requires_grad_(False).eval()
