@@ -220,6 +220,11 @@ def resolve(backbone: BackboneLike) -> Backbone:
     return tuned
 
 
+def find(fingerprint: Fingerprint) -> Backbone | None:
+    """The backbone that made these embeddings, or None where its fingerprint does not say where it is."""
+    return resolve(str(fingerprint.name)) if fingerprint.name in NAMED else None
+
+
 def fingerprint_of(backbone: BackboneLike | Fingerprint | None, width: int) -> Fingerprint:
     """The fingerprint of embeddings made elsewhere. A name that is not ours is kept as a label."""
     if isinstance(backbone, Fingerprint):
