@@ -9,6 +9,10 @@ from lark import Token
 
 _BINARY = {"_AND": "AND", "_OR": "OR", "_XOR": "XOR"}
 _OPERATORS = {**_BINARY, "_NOT": "NOT"}
+_STRAY = dict.fromkeys("”’", "a closing quote that was never opened: remove it, or add the opening quote")
+_STRAY |= dict.fromkeys(
+    "-−–—", "a leading minus: write NOT to leave something out, or quote a name that starts with a minus"
+)
 _WINDOW = 60
 
 
@@ -34,17 +38,9 @@ def _cells(character: str) -> int:
 def diagnose(text: str, read: Sequence[Token], token: Token | None, position: int) -> str:
     """The message for an unexpected `token` after the tokens `read`; None is a stray character."""
     if token is None:
-        return pointing(text, position, _stray_character(text[position]))
+        return pointing(text, position, _STRAY.get(text[position], "an unclosed quote: add the closing quote"))
     culprit, cause = _unexpected_token(read, token)
     return pointing(text, culprit.start_pos or 0, cause)
-
-
-def _stray_character(character: str) -> str:
-    if character in "-−–—":
-        return "a leading minus: write NOT to leave something out, or quote a name that starts with a minus"
-    if character in "”’":
-        return "a closing quote that was never opened: remove it, or add the opening quote"
-    return "an unclosed quote: add the closing quote"
 
 
 def _unexpected_token(read: Sequence[Token], token: Token) -> tuple[Token, str]:

@@ -10,15 +10,9 @@ from typing import Any, Literal, NoReturn
 
 from visualgebra.errors import LimitError, QueryError
 from visualgebra.language.fold import fold
+from visualgebra.language.names import name_key, quote
 
 MAX_PHRASES = 10_000
-
-
-def name_key(name: str) -> str:
-    """Names are equal after NFC and case folding."""
-    if name.isascii():
-        return name.lower()
-    return unicodedata.normalize("NFC", unicodedata.normalize("NFD", name).casefold())
 
 
 class Expression:
@@ -46,11 +40,10 @@ class Expression:
     def with_operands(self, operands: Sequence[Expression]) -> Expression:
         return type(self)(*self._arguments(), *operands) if operands else self
 
-    def __setattr__(self, name: str, value: object) -> NoReturn:
+    def __setattr__(self, name: str, value: object = None) -> NoReturn:
         raise AttributeError("an Expression is immutable")
 
-    def __delattr__(self, name: str) -> NoReturn:
-        raise AttributeError("an Expression is immutable")
+    __delattr__ = __setattr__
 
     def __and__(self, other: Query) -> Expression:
         return And(self, as_expression(other))
@@ -153,8 +146,6 @@ def _rebuild(steps: list[_Step]) -> Expression:
 
 
 def as_expression(query: Query) -> Expression:
-    if isinstance(query, Expression):
-        return query
     from visualgebra.language.parsing import parse
 
     return parse(query)
@@ -199,8 +190,6 @@ class Phrase(Atom):
     __slots__ = ()
 
     def __init__(self, *words: str) -> None:
-        from visualgebra.language.printing import quote
-
         name = " ".join(map(quote, words))
         self._set(name=name, key=name_key(name), words=words)
 

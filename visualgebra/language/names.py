@@ -1,12 +1,33 @@
-"""Comparing the names of concepts and columns as people type them."""
+"""The names of concepts and columns: comparing them as people type them, and quoting them."""
 
 from __future__ import annotations
 
 import re
-
-from visualgebra.language.expression import name_key
+import unicodedata
+from difflib import SequenceMatcher
 
 _SEPARATORS = re.compile(r"(?<=[^\s_.=-])[\s_.-]+(?=[^\s_.=-])")
+_BARE = re.compile(r"""(?![-'‘’−–—]|(?:(?i:and|or|xor|not)|TRUE|FALSE)$)[^\s()&|~^!,="“”„∧∨¬\\]+""")
+
+
+def name_key(name: str) -> str:
+    """Names are equal after NFC and case folding."""
+    return unicodedata.normalize("NFC", unicodedata.normalize("NFD", name).casefold())
+
+
+def quote(name: str) -> str:
+    """A name as it must be typed.
+
+    >>> print(quote("boots"), quote("hook and loop"), quote("Closure=Lace up"))
+    boots "hook and loop" Closure="Lace up"
+    """
+
+    def part(text: str) -> str:
+        bare = _BARE.fullmatch(text) and text.isprintable()
+        return text if bare else '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+    column, _, value = name.partition("=")
+    return f"{column}={part(value)}" if value and part(column) == column else part(name)
 
 
 def normalize_name(name: str) -> str:
@@ -20,8 +41,6 @@ def normalize_name(name: str) -> str:
 
 def nearest(name: str, options: list[str], count: int = 3) -> list[str]:
     """The options that a name was most likely meant to be."""
-    from difflib import SequenceMatcher
-
     typed = normalize_name(name)
 
     def likeness(option: str) -> float:

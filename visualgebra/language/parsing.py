@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
@@ -58,16 +57,6 @@ def _parser() -> Lark:
     return Lark(path.read_text(encoding="utf-8"), parser="lalr", lexer="basic", transformer=_Build())
 
 
-def _tokens(text: str) -> Iterator[Token]:
-    depth = 0
-    for token in _parser().lex(text):
-        depth += (token.type == "_OPEN") - (token.type == "_CLOSE")
-        if depth > MAX_NESTING:
-            cause = f"the query passes the nesting limit of {MAX_NESTING:,} brackets"
-            raise LimitError(pointing(text, token.start_pos or 0, cause))
-        yield token
-
-
 def parse(text: str | Expression) -> Expression:
     """The tree of a query. A mistake raises an error with the query, a caret, the cause and the fix.
 
@@ -82,8 +71,13 @@ def parse(text: str | Expression) -> Expression:
         raise LimitError(f"the query has {len(text):,} characters, past the length limit of {MAX_LENGTH:,}")
     state = _parser().parse_interactive()
     read: list[Token] = []
+    depth = 0
     try:
-        for token in _tokens(text):
+        for token in _parser().lex(text):
+            depth += (token.type == "_OPEN") - (token.type == "_CLOSE")
+            if depth > MAX_NESTING:
+                cause = f"the query passes the nesting limit of {MAX_NESTING:,} brackets"
+                raise LimitError(pointing(text, token.start_pos or 0, cause))
             if token.type == "QUOTED" and len(token) == 2:
                 cause = "an empty name: put a name between the quotes"
                 raise QueryError(pointing(text, token.start_pos or 0, cause))

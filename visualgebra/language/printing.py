@@ -2,35 +2,14 @@
 
 from __future__ import annotations
 
-import re
-
 from visualgebra.errors import LimitError
 from visualgebra.language.expression import And, Atom, Constant, Count, Expression, Not, Or, Xor
 from visualgebra.language.fold import fold
+from visualgebra.language.names import quote
 
 MAX_PRINTED_NODES = 2_000_000
-_BARE = re.compile(r"""(?![-'‘’−–—])[^\s()&|~^!,="“”„∧∨¬\\]+""")
-_KEYWORD = re.compile(r"(?i:and|or|xor|not)|TRUE|FALSE")
 _PRECEDENCE: dict[type, int] = {Or: 1, Xor: 2, And: 3, Not: 4}
 _JOINERS: dict[type, str] = {Or: " OR ", Xor: " XOR ", And: " AND "}
-
-
-def _is_bare(word: str) -> bool:
-    return bool(_BARE.fullmatch(word)) and word.isprintable() and not _KEYWORD.fullmatch(word)
-
-
-def quote(name: str) -> str:
-    """A name as it must be typed.
-
-    >>> print(quote("boots"), quote("hook and loop"), quote("Closure=Lace up"))
-    boots "hook and loop" Closure="Lace up"
-    """
-
-    def part(text: str) -> str:
-        return text if _is_bare(text) else '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
-
-    column, _, value = name.partition("=")
-    return f"{column}={part(value)}" if value and _is_bare(column) else part(name)
 
 
 def label(node: Expression) -> str:

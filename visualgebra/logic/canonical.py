@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from operator import or_
 
 from visualgebra.language.expression import FALSE, Expression, all_of, any_of, atoms
-from visualgebra.language.fold import fold
 from visualgebra.logic.circuit import Circuit
+from visualgebra.logic.measures import literal_count
 from visualgebra.logic.sat import witness
 from visualgebra.logic.sympy_bridge import Cube
 from visualgebra.logic.theory import Theory
@@ -40,8 +40,7 @@ def canonical(expression: Expression, theory: Theory) -> tuple[Expression, bool]
 
 def factored(expression: Expression, theory: Theory) -> Expression:
     """A short equivalent of a query of up to twelve names."""
-    tables, table = _essential(expression, theory, keep_order=True)
-    return _shortest(tables, table)
+    return _shortest(*_essential(expression, theory, keep_order=True))
 
 
 def _essential(expression: Expression, theory: Theory, *, keep_order: bool = False) -> tuple[Tables, int]:
@@ -66,7 +65,7 @@ def _shortest(tables: Tables, table: int) -> Expression:
     as_dnf = tables.of_cubes(tables.cover(table, table | (tables.full ^ tables.possible)))
     as_cnf = tables.full ^ tables.of_cubes(tables.cover(tables.possible & ~table, tables.full ^ table))
     forms = [_factor(tables, filled) for filled in dict.fromkeys([as_dnf, as_cnf])]
-    return min(forms, key=lambda form: fold(form, lambda _, sizes: sum(sizes) or 1))
+    return min(forms, key=literal_count)
 
 
 def _factor(tables: Tables, table: int) -> Expression:

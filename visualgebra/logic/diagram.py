@@ -88,9 +88,8 @@ class Diagram:
         node = self.nodes[abs(edge)]
         if node.level != level:
             return edge, {}
-        if edge > 0:
-            return node.default, dict(node.branches)
-        return -node.default, {value: -child for value, child in node.branches}
+        sign = 1 if edge > 0 else -1
+        return sign * node.default, {value: sign * child for value, child in node.branches}
 
     def _both(self, first: int, second: int) -> int:
         stack = [(first, second)]

@@ -5,9 +5,12 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 
+from pysat.card import CardEnc
+from pysat.solvers import Minisat22
+
 from visualgebra.errors import LimitError
 from visualgebra.language.expression import Expression, Query, atoms
-from visualgebra.logic.circuit import FALSE, TRUE, Circuit
+from visualgebra.logic.circuit import TRUE, Circuit
 from visualgebra.logic.theory import Given, Theory, bind_all
 
 MAX_CONFLICTS = 50_000
@@ -25,20 +28,15 @@ def _clauses(circuit: Circuit) -> Iterator[list[int]]:
             columns[circuit.theory.columns[atom.key]].append(node)
     spare = len(circuit.inputs)
     for values in columns.values():
-        earlier = values[0]  # true once any earlier value is
-        for value in values[1:]:
-            yield from ([-earlier, -value], [-earlier, spare], [-value, spare])
-            earlier, spare = spare, spare + 1
+        at_most_one = CardEnc.atmost(values, top_id=spare)
+        spare = max(spare, at_most_one.nv)
+        yield from at_most_one.clauses
 
 
 def witness(expression: Expression, theory: Theory) -> dict[str, bool] | None:
     """Values for the names of a query that make it true, or None."""
     circuit = Circuit(theory)
     goal = circuit.add(expression)
-    if goal == FALSE:
-        return None
-    from pysat.solvers import Minisat22
-
     with Minisat22(bootstrap_with=_clauses(circuit)) as solver:
         solver.add_clause([goal])
         solver.conf_budget(MAX_CONFLICTS)

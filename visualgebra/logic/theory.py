@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Protocol
+from typing import Any, Protocol
 
 from visualgebra.errors import QueryError
 from visualgebra.language.expression import Atom, Expression, Phrase, Query, as_expression, atoms
@@ -28,18 +28,11 @@ class Theory:
         return atoms(*(part for atom in atoms(expression) for part in self.lineage(atom)))
 
 
-class Binder(Protocol):
-    @property
-    def theory(self) -> Theory: ...
-
-    def bind(self, query: Query) -> Expression: ...
-
-
 class Given(Protocol):
     """`Labels`, or a fitted `Algebra`."""
 
     @property
-    def vocabulary(self) -> Binder: ...
+    def vocabulary(self) -> Any: ...
 
 
 def bind_all(given: Given | None, *queries: Query) -> tuple[Theory, list[Expression]]:
