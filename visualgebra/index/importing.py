@@ -14,13 +14,13 @@ from visualgebra.backbones.backbone import BackboneLike
 from visualgebra.backbones.images import is_image_name
 from visualgebra.errors import DataError, StoreError
 from visualgebra.index.index import BLOCK_ROWS, Index, as_matrix, blocks, checked_ids, to_half, write_index
-from visualgebra.labels.readers.files import read_table
-from visualgebra.labels.readers.layouts import ID_NAMES, find_column, read_ids, tidy_id
-from visualgebra.labels.readers.text_tables import read_lines
 from visualgebra.language.names import normalize_name
 from visualgebra.storage import store
 from visualgebra.storage.cache import cache_folder
 from visualgebra.storage.checksums import digest
+from visualgebra.tables.files import open_parquet, read_table, vector_columns
+from visualgebra.tables.ids import ID_NAMES, find_column, read_ids, tidy_id
+from visualgebra.textfiles import read_lines
 
 
 def parquet_shards(path: Path) -> list[Path]:
@@ -114,11 +114,11 @@ class _Parquet:
     def __init__(self, files: list[Path], id_column: str | None, column: str | None) -> None:
         import pyarrow as pa
 
-        self.files = files
-        opened = [self._open(file).metadata for file in files]
-        self.rows = sum(metadata.num_rows for metadata in opened)
-        schema, source = self._open(files[0]).schema_arrow, str(files[0])
-        lists = [f.name for f in schema if pa.types.is_floating(getattr(f.type, "value_type", pa.null()))]
+        self.files, self.rows, source = files, 0, str(files[0])
+        for path in reversed(files):
+            with open_parquet(path) as file:
+                self.rows, schema = self.rows + file.metadata.num_rows, file.schema_arrow
+        lists = vector_columns(schema)
         if column is None and len(lists) > 1:
             raise DataError(f"{source} has several columns of vectors ({', '.join(lists)}): pass --vector-column")
         self.columns = [schema.names[find_column(schema.names, column, source)]] if column else lists
@@ -126,37 +126,20 @@ class _Parquet:
         others = [name for name in schema.names if name not in self.columns]
         if not self.columns or not others or not self.rows:
             raise DataError(f"{source} needs rows with an id and a vector; its columns are {', '.join(schema.names)}")
-        usual = sorted(
-            (name for name in others if normalize_name(name) in ID_NAMES),
-            key=lambda n: ID_NAMES.index(normalize_name(n)),
-        )
+        usual = [name for wanted in ID_NAMES for name in others if normalize_name(name) == wanted]
         self.id_column = others[find_column(others, id_column, source)] if id_column else (usual or others)[0]
         self.width = 0
-        self.width = next(self._matrices())[1].shape[1]
-
-    @staticmethod
-    def _open(path: Path) -> Any:
-        import pyarrow as pa
-        import pyarrow.parquet as pq
-
-        try:
-            return pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False)
-        except (pa.ArrowException, OSError) as error:
-            raise DataError(f"{path} is not a readable Parquet file: {error}") from None
+        self.width = self._matrix(*next(self._batches(self.columns))).shape[1]
 
     def _batches(self, columns: list[str]) -> Iterator[tuple[Path, int, Any]]:
-        import pyarrow as pa
-
         for path in self.files:
-            file, start = self._open(path), 0
-            for name in columns:
-                find_column(file.schema_arrow.names, name, str(path))
-            try:
+            with open_parquet(path) as file:
+                for name in columns:
+                    find_column(file.schema_arrow.names, name, str(path))
+                start = 0
                 for batch in file.iter_batches(batch_size=BLOCK_ROWS // 4, columns=columns):
                     yield path, start, batch
                     start += len(batch)
-            except (pa.ArrowException, OSError) as error:
-                raise DataError(f"{path} is damaged near row {start}: {error}") from None
 
     def ids(self) -> list[str]:
         names = []
@@ -167,26 +150,20 @@ class _Parquet:
             names += [tidy_id(str(value)) for value in values]
         return names
 
-    def _matrices(self) -> Iterator[tuple[Path, np.ndarray]]:
-        for path, start, batch in self._batches(self.columns):
-            first = batch.column(0)
-            if not hasattr(first, "value_lengths"):
-                yield (
-                    path,
-                    as_matrix(np.stack([part.to_numpy(zero_copy_only=False) for part in batch.columns], 1), str(path)),
-                )
-                continue
-            lengths = first.value_lengths().fill_null(0).to_numpy()
-            wrong = lengths != (self.width or max(1, lengths[0]))
-            if wrong.any():
-                raise DataError(
-                    f"wrong width in {path}: row {start + wrong.argmax()} (from 0) has {lengths[wrong.argmax()]} "
-                    f"values, where the first has {self.width or lengths[0]}"
-                )
-            yield (path, as_matrix(first.flatten().to_numpy(zero_copy_only=False).reshape(len(batch), -1), str(path)))
-
     def blocks(self, ids: Sequence[str]) -> Iterator[np.ndarray]:
-        start = 0
-        for path, matrix in self._matrices():
-            yield to_half(matrix, ids, start, str(path))
-            start += len(matrix)
+        done = 0
+        for path, start, batch in self._batches(self.columns):
+            yield to_half(as_matrix(self._matrix(path, start, batch), str(path)), ids, done, str(path))
+            done += len(batch)
+
+    def _matrix(self, path: Path, start: int, batch: Any) -> np.ndarray:
+        first = batch.column(0)
+        if not hasattr(first, "value_lengths"):
+            return batch.to_pandas().to_numpy()
+        lengths = first.value_lengths().fill_null(0).to_numpy()
+        if (wrong := lengths != (self.width or max(1, lengths[0]))).any():
+            raise DataError(
+                f"wrong width in {path}: row {start + wrong.argmax()} (from 0) has {lengths[wrong.argmax()]} "
+                f"values, where the first has {self.width or lengths[0]}"
+            )
+        return first.flatten().to_numpy(zero_copy_only=False).reshape(len(batch), -1)

@@ -14,14 +14,16 @@ import numpy as np
 from visualgebra.errors import DataError, QueryError
 from visualgebra.index.matching import match_ids
 from visualgebra.labels.merging import merge
-from visualgebra.labels.readers.files import read_table, table_from_frame
-from visualgebra.labels.readers.layouts import ConceptLabels, find_column, read_entries
-from visualgebra.labels.readers.table import Table
+from visualgebra.labels.readers.folders import read_labels
+from visualgebra.labels.readers.layouts import ConceptLabels, read_entries
 from visualgebra.labels.vocabulary import Term, Vocabulary
 from visualgebra.language.expression import Atom, Expression, Query, name_key
 from visualgebra.language.names import normalize_name
 from visualgebra.language.semantics import interpret
 from visualgebra.storage.checksums import digest
+from visualgebra.tables.files import table_from_frame
+from visualgebra.tables.ids import find_column
+from visualgebra.tables.table import Table
 
 # A column is single-valued once chance would have put two of its values on this many images, and none has two.
 _EXPECTED_COLLISIONS = 5
@@ -64,7 +66,7 @@ class Labels:
     @classmethod
     def read(
         cls,
-        path: str | Path | Sequence[str | Path],
+        path: str | Path | Sequence[str | Path | Table],
         *,
         id_column: str | None = None,
         columns: Columns = None,
@@ -82,35 +84,7 @@ class Labels:
         `single_valued` overrules, by column, whether its values exclude each other.
         """
         paths = [path] if isinstance(path, str | Path) else path
-        tables = [read_table(Path(each), encoding=encoding, separator=separator) for each in paths]
-        return cls._from_tables(tables, id_column, columns, attribute, object, absent, single_valued)
-
-    @classmethod
-    def from_frame(
-        cls,
-        frame: Any,
-        *,
-        id_column: str | None = None,
-        columns: Columns = None,
-        attribute: Names = None,
-        object: str | None = None,
-        absent: str = "false",
-        single_valued: Mapping[str, bool] | None = None,
-    ) -> Labels:
-        """`read`, for a pandas DataFrame."""
-        return cls._from_tables([table_from_frame(frame)], id_column, columns, attribute, object, absent, single_valued)
-
-    @classmethod
-    def _from_tables(
-        cls,
-        tables: Sequence[Table],
-        id_column: str | None,
-        columns: Columns,
-        attribute: Names,
-        object: str | None,
-        absent: str,
-        single_valued: Mapping[str, bool] | None,
-    ) -> Labels:
+        tables = [each if isinstance(each, Table) else read_labels(Path(each), encoding, separator) for each in paths]
         if absent not in ("false", "unknown"):
             raise DataError(f"absent must be 'false' or 'unknown', not {absent!r}")
         if not tables:
@@ -129,6 +103,11 @@ class Labels:
             attribute, object = tables[0].roles
         notes = [note for table in tables for note in table.notes]
         return cls(ids, entries, attribute=attribute, object=object, single_valued=single_valued, notes=notes)
+
+    @classmethod
+    def from_frame(cls, frame: Any, **options: Any) -> Labels:
+        """`read`, for a pandas DataFrame."""
+        return cls.read([table_from_frame(frame)], **options)
 
     def __len__(self) -> int:
         return len(self.ids)

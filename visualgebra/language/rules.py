@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import TypeVar
 
 from visualgebra.errors import QueryError
-from visualgebra.labels.readers.text_tables import read_lines
 from visualgebra.language.expression import Atom, Expression, Query, all_of, as_expression, atom_of, phrase
 from visualgebra.language.fold import fold
 from visualgebra.language.names import normalize_name
+from visualgebra.textfiles import read_lines
 
 T = TypeVar("T")
 Rules = str | Path | Mapping[str, Query]

@@ -9,8 +9,8 @@ import numpy as np
 
 from visualgebra.backbones.backbone import embed_text
 from visualgebra.errors import DataError
-from visualgebra.labels.readers.text_tables import open_text, read_lines
 from visualgebra.language.names import normalize_name
+from visualgebra.textfiles import open_text, read_lines
 
 
 class WordVectors:
@@ -26,15 +26,12 @@ class WordVectors:
         if not wanted or self.path is None:
             return
         found: dict[str, np.ndarray] = {}
-        try:
-            with open_text(self.path) as file:
-                for number, line in enumerate(file, 1):
-                    word, *values = line.split(maxsplit=1) or [""]
-                    key = word.lower() if word.isascii() and word.isalpha() else normalize_name(word)
-                    if key in wanted and key not in found:
-                        found[key] = self._parse(number, "".join(values), next(iter(found.values()), None))
-        except (OSError, UnicodeError) as error:
-            raise DataError(f"cannot read the word vectors {self.path}: {getattr(error, 'strerror', error)}") from None
+        with open_text(self.path) as file:
+            for number, line in enumerate(file, 1):
+                word, *values = line.split(maxsplit=1) or [""]
+                key = word.lower() if word.isascii() and word.isalpha() else normalize_name(word)
+                if key in wanted and key not in found:
+                    found[key] = self._parse(number, "".join(values), next(iter(found.values()), None))
         self._found |= {name: found.get(name) for name in wanted}
 
     def _parse(self, number: int, text: str, like: np.ndarray | None) -> np.ndarray:

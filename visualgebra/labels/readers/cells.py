@@ -10,8 +10,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from visualgebra.backbones.images import is_image_name
-from visualgebra.labels.readers.table import Cell, Column, clean
 from visualgebra.language.names import normalize_name
+from visualgebra.tables.table import Cell, Column, clean
 
 KINDS = ("yesno", "category", "tags", "words")
 TRUE, FALSE, MINUS, UNKNOWN, OTHER = range(5)

@@ -9,13 +9,25 @@ import numpy as np
 
 from visualgebra.backbones.images import list_images
 from visualgebra.errors import DataError
-from visualgebra.labels.readers.table import Column, Table
-from visualgebra.labels.readers.text_tables import read_lines
+from visualgebra.labels.readers.json_tables import read_export
+from visualgebra.tables.files import JSON_SUFFIXES, read_json, read_table
+from visualgebra.tables.table import Column, Table
+from visualgebra.textfiles import read_lines
 
 Pair = tuple[str, str]
 SPLITS = ("train", "val", "test")
 _SPLIT_FOLDERS = {*SPLITS, "valid", "validation"}
 _ANSWERS = ["0", "1", ""]
+_METADATA = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
+
+
+def read_labels(path: Path, encoding: str | None, separator: str | None) -> Table:
+    path = next((path / name for name in _METADATA if (path / name).is_file()), path)
+    if inner := [file for name in _METADATA for file in path.glob(f"*/{name}")]:
+        raise DataError(f"the labels are in {', '.join(map(str, inner[:4]))}: give each with --labels")
+    if path.suffix.lower() in JSON_SUFFIXES:
+        return read_export(path, read_json(path, encoding))
+    return read_folder(path) if path.is_dir() else read_table(path, encoding=encoding, separator=separator)
 
 
 def read_folder(folder: Path) -> Table:

@@ -1,9 +1,7 @@
-"""Labels kept as JSON: lines, a list of records, a mapping from images, COCO, and Label Studio's exports."""
+"""The JSON of labelling tools: COCO, and Label Studio's exports."""
 
 from __future__ import annotations
 
-import json
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,64 +10,28 @@ from urllib.parse import unquote
 
 from visualgebra.backbones.images import is_image_name
 from visualgebra.errors import DataError
-from visualgebra.labels.readers.table import Table
-from visualgebra.labels.readers.text_tables import open_text
+from visualgebra.tables.files import table_from_json
+from visualgebra.tables.ids import tidy_id
+from visualgebra.tables.table import Table
 
 Record = dict[str, Any]
 _STUDIO_BOOKKEEPING = {"id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time"}
 
 
-def _decode(path: Path, text: str, first_line: int) -> Any:
-    try:
-        return json.loads(text)
-    except json.JSONDecodeError as error:
-        place = f"line {first_line + error.lineno - 1}, column {error.colno}"
-        raise DataError(f"{path}, {place}: not valid JSON ({error.msg})") from None
-
-
-def _record(path: Path, place: str, value: Any) -> Record:
-    if not isinstance(value, dict):
-        raise DataError(f"{path}, {place}: expected an object with an image and its labels")
-    return value
-
-
-def read_json_lines(path: Path, encoding: str | None) -> Table:
-    with open_text(path, encoding) as file:
-        records = (
-            (number, _record(path, f"line {number}", _decode(path, line.strip(), number)))
-            for number, line in enumerate(file, 1)
-            if line.strip(" \t\r\n\x1a")
-        )
-        return Table.from_records(str(path), records)
-
-
-def read_json(path: Path, encoding: str | None) -> Table:
-    with open_text(path, encoding) as file:
-        text = file.read()
-    if re.match(r"\s*\{[^\n]*\}\s*\n\s*\{", text):
-        return read_json_lines(path, encoding)
-    content = _decode(path, text, 1)
-    id_column = None
+def read_export(path: Path, content: Any) -> Table:
+    first = content[0] if isinstance(content, list) and content and isinstance(content[0], dict) else {}
     try:
         if isinstance(content, dict) and {"images", "categories"} <= content.keys():
-            content, id_column = _coco(path, content), "image"
-        elif isinstance(content, dict):
-            content = [
-                {"image": name, **(value if isinstance(value, dict) else {"label": value})}
-                for name, value in content.items()
-            ]
-        if not isinstance(content, list):
-            raise DataError(f"{path} holds no list of images")
-        records = [_record(path, f"record {number}", item) for number, item in enumerate(content, 1)]
-        if records and "data" in records[0] and {"annotations", "completions"} & records[0].keys():
-            records, id_column = _label_studio(path, records), "file_name"
-        elif any("annotation_id" in record for record in records):
-            records = [_label_studio_min(record) for record in records]
+            content = _coco(path, content)
+        elif "data" in first and {"annotations", "completions"} & first.keys():
+            content = _label_studio(path, content)
+        elif first and any("annotation_id" in record for record in content):
+            content = [_label_studio_min(record) for record in content]
     except (KeyError, TypeError, AttributeError) as error:
         raise DataError(
             f"{path} does not follow its format: a field is missing or of the wrong type ({error})"
         ) from None
-    return Table.from_records(str(path), enumerate(records, 1), unit="record", id_column=id_column)
+    return table_from_json(path, content)
 
 
 def _coco(path: Path, content: Record) -> list[Record]:
@@ -84,11 +46,7 @@ def _coco(path: Path, content: Record) -> list[Record]:
 
 
 def _studio_id(address: str) -> str:
-    """The image behind an upload (which gains a random prefix), a local-files address or a URL."""
-    if "/data/local-files/?d=" in address:
-        return unquote(address.split("?d=", 1)[1])
-    name = unquote(address.split("?")[0])
-    return re.sub(r"^[0-9a-f]{8}-", "", name.rsplit("/", 1)[-1]) if "/data/upload/" in name else name
+    return unquote(tidy_id(address).split("?")[0]) if tidy_id(address) == address else tidy_id(address)
 
 
 def _studio_tags(value: Record) -> Iterator[str]:

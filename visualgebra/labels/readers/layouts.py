@@ -2,23 +2,18 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import permutations
 
 import numpy as np
 
-from visualgebra.backbones.images import is_image_name
 from visualgebra.errors import DataError
 from visualgebra.labels.readers import cells
-from visualgebra.labels.readers.table import Column, Table, clean
-from visualgebra.language.names import nearest, normalize_name
+from visualgebra.language.names import normalize_name
+from visualgebra.tables.ids import ID_NAMES, find_column, read_ids, unguard
+from visualgebra.tables.table import Column, Table, clean
 
-ID_NAMES = (
-    *("file name", "filename", "file", "path", "file path", "filepath", "image path", "image", "image id"),
-    *("image name", "imageid", "img", "img path", "photo", "picture", "id", "key", "sku"),
-)
 _CONCEPT_NAMES = {"concept", "attribute", "label", "tag", "name", "variable", "property", "column", "labelname"}
 _VALUE_NAMES = {"value", "present", "is present", "answer", "truth"}
 
@@ -46,60 +41,6 @@ class _Part:
     images: np.ndarray
     lines: np.ndarray
     yes_or_no: bool = False  # known from other rows, however few this part has
-
-
-def find_column(names: Sequence[str], wanted: str, source: str) -> int:
-    for compare in (clean, normalize_name):
-        for position, name in enumerate(names):
-            if compare(name) == compare(wanted):
-                return position
-    shown = names if len(names) <= 12 else nearest(wanted, list(names), 5)
-    raise DataError(f"{source} has no column {wanted!r}; it has {', '.join(map(repr, shown))}")
-
-
-def tidy_id(text: str) -> str:
-    """Forward slashes, no leading `./`, and none of the `'` that guards a cell from a spreadsheet."""
-    if "\\" in text or text[:1] in ".'":
-        return re.sub(r"^(\./)+|^'(?=[=+\-@])", "", text.replace("\\", "/"))
-    return text
-
-
-def _guess_id_column(table: Table) -> int:
-    """A column of image files' names, else one named like an id, else the first."""
-
-    def rank(position: int) -> tuple[bool, int, bool]:
-        column = table.columns[position]
-        sample = [str(cell) for cell in column.cells[:200] if cell]
-        name = normalize_name(column.name)
-        usual = ID_NAMES.index(name) if name in ID_NAMES else len(ID_NAMES)
-        return 2 * sum(map(is_image_name, sample)) <= len(sample), usual, not sample
-
-    return min(range(len(table.columns)), key=rank)
-
-
-def read_ids(table: Table, id_column: str | None) -> tuple[int, list[str], np.ndarray]:
-    """The id column's position, the distinct ids, and each row's id as a number (-1 for a row to pass over)."""
-    if not len(table.lines):
-        raise DataError(f"{table.source} has no rows of labels")
-    named = id_column or table.id_column
-    names = [column.name for column in table.columns]
-    position = find_column(names, named, table.source) if named else _guess_id_column(table)
-    column = table.columns[position]
-    numbers: dict[str, int] = {}
-    spelled = (tidy_id(str(cell)) for cell in column.cells)
-    images = np.fromiter((numbers.setdefault(text, len(numbers)) if text else -1 for text in spelled), np.int32)
-    ids, images = list(numbers), images[column.codes]
-    for row in np.flatnonzero(images < 0)[:1000].tolist():
-        if row < len(images) - 1 and any(other.cells[other.codes[row]] for other in table.columns):
-            raise DataError(f"{table.source}, {table.unit} {table.lines[row]}: the column {column.name!r} has no id")
-    if len(ids) > 2 and images[-1] == len(ids) - 1 and not is_image_name(ids[-1]) and all(map(is_image_name, ids[:-1])):
-        footer = re.match(r"(grand |sub)?total|sum|count|gesamt", ids[-1], re.IGNORECASE) or " " in ids[-1]
-        if footer:
-            images[images == len(ids) - 1] = -1
-            ids.pop()
-    if images[-1] < 0:
-        table.notes.append(f"{table.source}, {table.unit} {table.lines[-1]} names no image, and was left out")
-    return position, ids, images
 
 
 def read_entries(
@@ -184,7 +125,7 @@ def _pivot(parts: list[_Part], *, repeats: bool) -> list[_Part] | None:
             order = np.argsort(concept.column.codes, kind="stable")
             by_name: dict[str, tuple[str, list[np.ndarray]]] = {}
             for rows in np.split(order, np.flatnonzero(np.diff(concept.column.codes[order])) + 1):
-                if name := tidy_concept(str(concept.column.cells[concept.column.codes[rows[0]]])):
+                if name := unguard(clean(str(concept.column.cells[concept.column.codes[rows[0]]]))):
                     by_name.setdefault(normalize_name(name), (name, []))[1].append(rows)
             merged = ((name, np.sort(np.concatenate(groups))) for name, groups in by_name.values())
             return [
@@ -192,10 +133,6 @@ def _pivot(parts: list[_Part], *, repeats: bool) -> list[_Part] | None:
                 for name, rows in merged
             ]
     return None
-
-
-def tidy_concept(text: str) -> str:
-    return re.sub(r"^'(?=[=+\-@])", "", clean(text))
 
 
 def _varies_within_an_image(concept: _Part, value: _Part) -> bool:

@@ -1,4 +1,4 @@
-"""A table of label cells, whatever file it came from. Each column stores a distinct cell once."""
+"""A table of cells, whatever file it came from. Each column stores a distinct cell once."""
 
 from __future__ import annotations
 
@@ -59,22 +59,10 @@ class Table:
     @classmethod
     def from_records(cls, source: str, records: Iterable[tuple[int, dict[str, Any]]], **details: Any) -> Table:
         """From dictionaries, which need not all have the same keys."""
-        coders: dict[str, defaultdict[Cell, int]] = {}
-        codes: dict[str, array[int]] = {}
-        lines = array("i")
-        for line, record in records:
-            for name in record:
-                if name not in coders:
-                    coders[name] = defaultdict(count().__next__)
-                    codes[name] = array("i", [coders[name][""]] * len(lines) if lines else [])
-            for name, coder in coders.items():
-                codes[name].append(coder[to_cell(record.get(name))])
-            lines.append(line)
-        columns = [
-            Column(clean(name), [_tidy(cell) for cell in coder], np.frombuffer(codes[name], np.int32))
-            for name, coder in coders.items()
-        ]
-        return cls(source, columns, np.frombuffer(lines, np.int32), **details)
+        numbered = [(line, {name: to_cell(value) for name, value in record.items()}) for line, record in records]
+        header = list(dict.fromkeys(name for _, record in numbered for name in record))
+        rows = ((line, [record.get(name, "") for name in header]) for line, record in numbered)
+        return cls.from_rows(source, header, rows, **details)
 
 
 _INVISIBLE = "\0 \t\r\n\u00a0\u202f\u2009\u3000\u200b\ufeff"
@@ -95,8 +83,8 @@ def to_cell(value: Any) -> Cell:
         return value
     if isinstance(value, list | tuple | set | frozenset | np.ndarray):
         return tuple(str(to_cell(item)) for item in (sorted(value) if isinstance(value, set | frozenset) else value))
-    if isinstance(value, dict):  # Hugging Face's image feature, or its detection objects
-        return to_cell(next((value[key] for key in ("path", "category", "categories") if key in value), None))
+    if isinstance(value, dict):  # Hugging Face's image feature or detection objects, or a Label Studio task's data
+        return to_cell(next((value[key] for key in ("path", "category", "categories", "image") if key in value), None))
     if isinstance(value, float | np.floating):
         return "" if np.isnan(value) else str(int(value)) if float(value).is_integer() else str(value)
     if value is None or isinstance(value, bytes) or type(value).__name__ in ("NAType", "NaTType"):

@@ -2,116 +2,39 @@
 
 from __future__ import annotations
 
-import codecs
 import csv
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
-from typing import TextIO
 
 from visualgebra.backbones.images import is_image_name
 from visualgebra.errors import DataError
-from visualgebra.labels.readers.table import Cell, Table
+from visualgebra.tables.table import Cell, Table
+from visualgebra.textfiles import open_text
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-_WESTERN_LETTERS = frozenset("àáâãäåæçèéêëìíîïñòóôõöøùúûüßÄÖÜÉÅØ")
 _SAMPLE_ROWS = 200
 _END = "\0end"
 
 Row = tuple[int, Sequence[Cell]]
 
 
-def guess_encoding(path: Path) -> str:
-    with path.open("rb") as file:
-        head = file.read(4096)
-        for mark, encoding in _MARKS:
-            if head.startswith(mark):
-                return encoding
-        if head.count(0) > len(head) // 4:
-            return "utf-16-le" if head[1::2].count(0) > head[::2].count(0) else "utf-16-be"
-        file.seek(0)
-        decoder = codecs.getincrementaldecoder("utf-8")()
-        try:
-            while chunk := file.read(1 << 20):
-                head = chunk
-                decoder.decode(chunk)
-            decoder.decode(b"", final=True)
-        except UnicodeDecodeError:
-            return _legacy_encoding(head)
-    return "utf-8"
-
-
-def _legacy_encoding(sample: bytes) -> str:
-    if re.search(rb"[\x80-\xff]{4}", sample):  # whole words outside ASCII: not a Western code page
-        from charset_normalizer import from_bytes
-
-        if best := from_bytes(sample).best():
-            return best.encoding
-    # Statistical detectors are unreliable on a few accented letters, so count which page reads most as letters.
-    high = bytes(byte for byte in sample if byte > 127)
-    pages = ("cp1252", "mac-roman", "cp850")
-    return max(pages, key=lambda page: sum(c in _WESTERN_LETTERS for c in high.decode(page, "ignore")))
-
-
-def open_text(path: Path, encoding: str | None = None) -> TextIO:
-    try:
-        return path.open(encoding=encoding or guess_encoding(path), newline="")
-    except LookupError:
-        raise DataError(f"unknown encoding {encoding!r}") from None
-
-
-def read_lines(path: Path) -> list[tuple[int, str]]:
-    """The lines of a text file that are not blank, stripped, with their numbers."""
-    try:
-        with open_text(path) as file:
-            lines = ((number, line.strip().strip("\ufeff\x1a")) for number, line in enumerate(file, 1))
-            return [(number, line) for number, line in lines if line]
-    except (OSError, UnicodeError) as error:
-        raise DataError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
-
-
 def read_text_table(path: Path, encoding: str | None, separator: str | None) -> Table:
+    from clevercsv import Detector
+
     if separator is not None and len(separator := separator.replace("\\t", "\t")) != 1:
         raise DataError(f"the separator must be one character, not {separator!r}")
-    chosen = encoding or guess_encoding(path)
-    with open_text(path, chosen) as file:
+    with open_text(path, encoding) as file:
         sample = list(islice(file, _SAMPLE_ROWS))
         if sample and (declared := re.fullmatch(r'"?sep=(.)"?\s*', sample[0], re.IGNORECASE)):
             separator, sample[0] = separator or declared[1], "\n"
-        separator = separator or _guess_separator(sample)
-        lines = chain(sample, file)
-        table = table_from_grid(
-            str(path), _split_on_spaces(path, lines) if separator == " " else _split(path, lines, separator)
-        )
-    if encoding is None and not chosen.startswith("utf"):
-        table.notes.append(f"{path} is not Unicode, and was read as {chosen} (override: --encoding)")
+        dialect = None if separator else Detector().detect("".join(sample), delimiters=list(",\t;| "))
+        separator = separator or (dialect and dialect.delimiter) or ","
+        rows = _split(path, chain(sample, file), separator)
+        table = table_from_grid(str(path), _in_columns(path, rows) if separator == " " else rows)
+    if encoding is None and not file.encoding.lower().startswith("utf"):
+        table.notes.append(f"{path} is not Unicode, and was read as {file.encoding} (override: --encoding)")
     return table
-
-
-def _guess_separator(sample: list[str]) -> str:
-    """The separator that splits the most lines into the same number of cells, the header among them."""
-
-    def fitness(separator: str) -> tuple[bool, int, int]:
-        try:
-            rows = [row for row in csv.reader(sample, delimiter=separator, skipinitialspace=True) if any(row)]
-        except csv.Error:
-            return False, 0, 0
-        widths = Counter(len(row) for row in rows if len(row) > 1)
-        whole_ids = any(len(row) > 1 and any(is_image_name(cell.strip()) for cell in row) for row in rows)
-        return max(((whole_ids, rows, width) for width, rows in widths.items()), default=(False, 0, 0))
-
-    best = max(",\t;|", key=fitness)
-    filled = sum(bool(line.strip()) for line in sample)
-    spaced = sum(len(line.split()) > 1 for line in sample) > filled / 2
-    return " " if spaced and fitness(best)[1] < min(2, filled) else best
 
 
 def _split(path: Path, lines: Iterable[str], separator: str) -> Iterator[Row]:
@@ -129,9 +52,9 @@ def _split(path: Path, lines: Iterable[str], separator: str) -> Iterator[Row]:
         raise DataError(f"{path}, line {start}: {error}. Is a quote left open?") from None
 
 
-def _split_on_spaces(path: Path, lines: Iterable[str]) -> Iterator[Row]:
+def _in_columns(path: Path, spaced: Iterable[Row]) -> Iterator[Row]:
     """CelebA's list starts with its number of images, and its header has no name for their column."""
-    rows = ((number, cells) for number, line in enumerate(lines, 1) if (cells := line.split()))
+    rows = ((number, cells) for number, row in spaced if (cells := [str(cell) for cell in row if cell]))
     head = list(islice(rows, 3))
     if len(head) > 1 and len(head[0][1]) == 1 and head[0][1][0].isdigit():
         del head[0]

@@ -1,0 +1,1 @@
+"""Files of rows and columns, whatever they hold: labels, ids or embeddings."""
