@@ -2,8 +2,10 @@
 
 import logging
 import warnings
+from contextvars import ContextVar
 
 log = logging.getLogger("visualgebra")
+muted = ContextVar("muted", default=False)  # silences `warn` in one thread, where a warning filter would in all
 
 
 class VisualgebraError(Exception):
@@ -35,4 +37,5 @@ class VisualgebraWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, VisualgebraWarning, stacklevel=3)
+    if not muted.get():
+        warnings.warn(message, VisualgebraWarning, stacklevel=3)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import io
 from itertools import product
 from pathlib import Path
 
@@ -57,9 +58,10 @@ def draw_objects(folder: str | Path, *, count: int = 480, seed: int = 0) -> Path
     for number in range(count):
         shape, texture = kinds[number % len(kinds)]
         looks = (shape, texture, str(rng.choice(list(COLOURS))), int(rng.random() < 0.35), int(rng.random() < 0.4))
-        path, image = root / "photos" / f"{number:04}.png", _draw(*looks, rng)
-        if not _is_drawn(path, image):
-            image.save(path)
+        path, png = root / "photos" / f"{number:04}.png", io.BytesIO()
+        _draw(*looks, rng).save(png, "PNG")
+        if not path.is_file() or path.read_bytes() != png.getvalue():
+            path.write_bytes(png.getvalue())
         truth.append((path.name, *looks))
         if number < 0.6 * count and (texture, shape) not in NEVER_LABELLED:
             labels.append(truth[-1])
@@ -67,11 +69,3 @@ def draw_objects(folder: str | Path, *, count: int = 480, seed: int = 0) -> Path
         with (root / name).open("w", newline="", encoding="utf-8") as file:
             csv.writer(file).writerows([_HEADER, *rows])
     return root
-
-
-def _is_drawn(path: Path, image: Image.Image) -> bool:
-    try:
-        with Image.open(path) as old:
-            return old.tobytes() == image.tobytes()
-    except OSError:
-        return False

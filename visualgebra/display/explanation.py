@@ -40,13 +40,9 @@ class Explanation(str):
         image: str | None,
         path: Path | None,
     ) -> Explanation:
-        facts = [
-            ("query", query),
-            ("normal form", normal_form),
-            ("method", method),
-            *(("note", note) for note in notes),
-        ]
-        text = [f"{name + ':':13}{value}" for name, value in [*facts, *[("image", image)] * bool(image)]]
+        facts = [("query", query), ("normal form", normal_form), ("method", method)]
+        facts += [("note", note) for note in notes] + ([("image", image)] if image else [])
+        text = [f"{name + ':':13}{value}" for name, value in facts]
         for line in lines:
             probability = "" if line.probability is None else f"{line.probability:.3f}  "
             text.append(f"  {probability}{'  ' * line.depth}{line.label}")

@@ -5,9 +5,10 @@ from __future__ import annotations
 import base64
 import io
 from collections.abc import Mapping, Sequence
-from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+import jinja2
 
 from visualgebra.backbones.images import open_image
 from visualgebra.display.text import printable
@@ -42,22 +43,17 @@ def _thumbnail(path: Path | None) -> str | None:
     return "data:image/jpeg;base64," + base64.b64encode(data.getvalue()).decode()
 
 
-@cache
-def _templates() -> Any:
-    import jinja2
-
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("visualgebra.display"),
-        autoescape=True,
-        trim_blocks=True,
-        finalize=lambda value: printable(value) if type(value) is str else value,
-    )
-    environment.globals["thumbnail"] = _thumbnail
-    return environment
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("visualgebra.display"),
+    autoescape=True,
+    trim_blocks=True,
+    finalize=lambda value: printable(value) if type(value) is str else value,
+)
+_TEMPLATES.globals["thumbnail"] = _thumbnail
 
 
 def render(template: str, **values: object) -> str:
-    return str(_templates().get_template(template).render(**values)).lstrip()
+    return _TEMPLATES.get_template(template).render(**values).lstrip()
 
 
 def render_gallery(sections: Sequence[Section], *, page: bool) -> str:

@@ -31,11 +31,15 @@ def _literal(text: str) -> str:
     return " " + printable(shorten(text, 70)).replace("$", r"\$")
 
 
-def precision_recall(curves: Mapping[str, tuple[np.ndarray, np.ndarray, float]]) -> Figure:
-    """From each name's recall, precision and average precision."""
+def _figure(width: float, height: float) -> Figure:
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(7, 4.5 + 0.2 * len(curves)), layout="constrained")
+    return Figure(figsize=(width, height), layout="constrained")
+
+
+def precision_recall(curves: Mapping[str, tuple[np.ndarray, np.ndarray, float]]) -> Figure:
+    """From each name's recall, precision and average precision."""
+    figure = _figure(7, 4.5 + 0.2 * len(curves))
     axes = figure.subplots()
     for name, (recall, precision, average) in curves.items():
         axes.step(recall, precision, where="pre", label=f"{_literal(name)} (AP {average:.2f})")
@@ -46,12 +50,10 @@ def precision_recall(curves: Mapping[str, tuple[np.ndarray, np.ndarray, float]])
     return figure
 
 
-def complexity(table: pd.DataFrame) -> Figure:
-    """From the complexity study's table: a row of panels for each form, a line for each method."""
-    from matplotlib.figure import Figure
-
+def plot_complexity(table: pd.DataFrame, path: str | Path | None = None) -> Figure:
+    """The complexity study's metrics and times against c, saved if a path is given."""
     forms = list(table.groupby("form", sort=False))
-    figure = Figure(figsize=(2.7 * len(_PANELS), 2.8 * len(forms) + 0.4), layout="constrained")
+    figure = _figure(2.7 * len(_PANELS), 2.8 * len(forms) + 0.4)
     grid = figure.subplots(len(forms), len(_PANELS), squeeze=False)
     for row, (form, part) in zip(grid, forms, strict=True):
         for axes, (column, title) in zip(row, _PANELS.items(), strict=True):
@@ -60,6 +62,8 @@ def complexity(table: pd.DataFrame) -> Figure:
             axes.set(title=title, xlabel=f"c ({str(form).upper()})", xticks=sorted(set(part["c"])))
             axes.grid(alpha=0.3)
     figure.legend(*grid[0][0].get_legend_handles_labels(), loc="outside lower center", ncols=6, frameon=False)
+    if path is not None:
+        save(figure, Path(path))
     return figure
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
@@ -40,9 +41,16 @@ def _some(expressions: Sequence[Query]) -> Sequence[Query]:
     return expressions[:: max(1, len(expressions) // _TUNING_EXPRESSIONS)]
 
 
+def calibrated_svms(x: Tensor, targets: Tensor, held: Tensor, penalty: float) -> Tensor:
+    """An SVM for each column of `targets`, Platt-scaled on the `held` rows and trained on the others."""
+    vectors = LinearProblem(x[~held], targets[~held], svm=True).solve(penalty)
+    with torch.enable_grad():
+        return apply_platt(vectors, fit_platt(score(x[held], vectors), targets[held]))
+
+
+@dataclass(kw_only=True, eq=False)
 class Chance:
-    def __init__(self, *, seed: int = 0) -> None:
-        self.seed = seed
+    seed: int = 0
 
     def fit(self, index: Index, labels: Labels, *, expressions: Sequence[Query], validation: Sequence[str]) -> Chance:
         return self
@@ -64,19 +72,17 @@ class Supervised:
         embeddings = to_tensor(index.embeddings[rows], _CPU)
         self.encoder_ = Encoder.standardising(embeddings)
         self.inputs_ = self.encoder_(embeddings)
-        held = torch.from_numpy(np.isin(self.labels_.ids, list(validation)))
-        self.fold_ = ((~held).nonzero()[:, 0], held.nonzero()[:, 0])
+        self.held_ = torch.from_numpy(np.isin(self.labels_.ids, list(validation)))
+        fold = (~self.held_).nonzero()[:, 0], self.held_.nonzero()[:, 0]
         targets = torch.from_numpy(truth_table(self.labels_, _some(expressions)))
         nothing = torch.zeros(targets.shape[1], self.encoder_.width + 1)
         task = Task(self.encoder_, self.inputs_, targets, torch.zeros_like(targets), nothing, nothing[:, 0], svm=True)
-        self.penalty_ = choose(task, [self.fold_], adapter=False, tick=lambda: None).penalty
+        self.penalty_ = choose(task, [fold], adapter=False, tick=lambda: None).penalty
         return self
 
     def decision_function(self, x: Index, queries: Sequence[Query]) -> np.ndarray:
-        (train, held), targets = self.fold_, torch.from_numpy(truth_table(self.labels_, queries))
-        vectors = LinearProblem(self.inputs_[train], targets[train], svm=True).solve(self.penalty_)
-        with torch.enable_grad():
-            vectors = apply_platt(vectors, fit_platt(score(self.inputs_[held], vectors), targets[held]))
+        targets = torch.from_numpy(truth_table(self.labels_, queries))
+        vectors = calibrated_svms(self.inputs_, targets, self.held_, self.penalty_)
         return score(self.encoder_(to_tensor(x.embeddings, _CPU)), vectors).numpy()
 
 
@@ -128,15 +134,13 @@ def best_composer(
     validation: Sequence[str],
 ) -> Algebra:
     """`base` with the candidate that has the best pooled MAP for known expressions on validation images."""
-    images, truth = index.select(validation), truth_table(labels.select(validation), _some(expressions))
+    images, some = index.select(validation), _some(expressions)
+    truth = truth_table(labels.select(validation), some)
     fitted = (
         base.fit_composer(index, labels, composer=each, expressions=expressions, validation=validation)
         for each in candidates
     )
-    return max(
-        fitted,
-        key=lambda each: average_precision(truth, each.decision_function(images, _some(expressions), method="neural")),
-    )
+    return max(fitted, key=lambda each: average_precision(truth, each.decision_function(images, some, method="neural")))
 
 
 def redwine_composer(**changes: Any) -> Composer:

@@ -4,19 +4,16 @@ from __future__ import annotations
 
 import copy
 import time
-import warnings
-from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 import numpy as np
+import pandas as pd
 
 from visualgebra.algebra import Algebra
 from visualgebra.classifier import METHODS
-from visualgebra.display import plots
-from visualgebra.errors import VisualgebraError, VisualgebraWarning
-from visualgebra.evaluation import baselines as rivals
-from visualgebra.evaluation.baselines import Method, truth_table
+from visualgebra.errors import VisualgebraError, muted
+from visualgebra.evaluation.baselines import Method, standard, truth_table
 from visualgebra.evaluation.splits import Split, mixed_depths, normal_forms
 from visualgebra.index.index import Index
 from visualgebra.labels.labels import Labels
@@ -25,12 +22,18 @@ from visualgebra.metrics import pooled_metrics
 from visualgebra.models.settings import require_one_of
 from visualgebra.search.ranking import score_index
 
-if TYPE_CHECKING:
-    import pandas as pd
-    from matplotlib.figure import Figure
-
 FORMS = ("cnf", "dnf")
 _TRAINING_EXPRESSIONS = 1000
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Random queries are often not linear, which nobody needs to be told."""
+    token = muted.set(True)
+    try:
+        yield
+    finally:
+        muted.reset(token)
 
 
 def compare(
@@ -47,37 +50,27 @@ def compare(
     The `count` test queries (AND, OR and two-clause forms) use only pairs of concepts that no method trained on,
     and are scored on images that none saw. `baselines` is True for all, False for none, or a list of names.
     """
-    import pandas as pd
-
     rng = np.random.default_rng(seed)
     split = Split.of(index, labels, rng)
     known = mixed_depths(split.known, _TRAINING_EXPRESSIONS, rng, forms=FORMS)
     queries = [
         q for c in (1, 2) for form in FORMS for q in normal_forms(split.unknown, c, max(1, count // 4), rng, form=form)
     ]
-    named = (
-        algebras
-        if isinstance(algebras, Mapping)
-        else {f"{n}: {each.method}": each for n, each in enumerate(algebras, 1)}
-    )
-    methods: dict[str, Method] = {name: copy.copy(each) for name, each in named.items()}
-    makers = rivals.standard(seed)
+    if not isinstance(algebras, Mapping):
+        algebras = {f"{n}: {each.method}": each for n, each in enumerate(algebras, 1)}
+    methods: dict[str, Method] = {name: copy.copy(each) for name, each in algebras.items()}
+    makers = standard(seed)
     for name in makers if baselines is True else baselines or ():
         require_one_of("baseline", name, list(makers))
         methods.setdefault(name, makers[name]())
     truth, rows = truth_table(split.truth, queries), []
     for name, method in methods.items():
         start = time.perf_counter()
-        with warnings.catch_warnings(action="ignore", category=VisualgebraWarning):
+        with _quietly():
             method.fit(index, split.labels, expressions=known, validation=split.validation)
             took = time.perf_counter() - start
-            rows.append(
-                {
-                    "method": name,
-                    **pooled_metrics(truth, method.decision_function(split.test, queries)),
-                    "fit_seconds": took,
-                }
-            )
+            logits = method.decision_function(split.test, queries)
+        rows.append({"method": name, **pooled_metrics(truth, logits), "fit_seconds": took})
     return pd.DataFrame(rows).set_index("method")
 
 
@@ -86,7 +79,7 @@ def measure(
 ) -> dict[str, float]:
     """The papers' metrics, and the time to compile each query and to score the images with it in one batch."""
     start = time.perf_counter()
-    with warnings.catch_warnings(action="ignore", category=VisualgebraWarning):  # random queries are often not linear
+    with _quietly():
         programs = [algebra.compile(query, method=method).program for query in queries]
     compiled = time.perf_counter()
     logits = score_index(algebra.model_, programs, images)
@@ -109,8 +102,6 @@ def complexity_study(
 
     `algebra` gives the settings; a copy of it is fitted on the split.
     """
-    import pandas as pd
-
     for form in forms:
         require_one_of("form", form, FORMS)
     if count < 1 or min(complexities, default=0) < 1:
@@ -118,9 +109,8 @@ def complexity_study(
     rng = np.random.default_rng(seed)
     split = Split.of(index, labels, rng)
     known = mixed_depths(split.known, _TRAINING_EXPRESSIONS, rng, forms=forms)
-    fitted = copy.copy(algebra or Algebra(seed=seed)).fit(
-        index, split.labels, expressions=known, validation=split.validation
-    )
+    fitted = copy.copy(algebra or Algebra(seed=seed))
+    fitted.fit(index, split.labels, expressions=known, validation=split.validation)
     rows = []
     for form in forms:
         for c in complexities:
@@ -131,11 +121,3 @@ def complexity_study(
                 case | {"method": method} | measure(fitted, method, queries, split.test, truth) for method in methods
             ]
     return pd.DataFrame(rows)
-
-
-def plot_complexity(table: pd.DataFrame, path: str | Path | None = None) -> Figure:
-    """The study's metrics and times against c, saved if a path is given."""
-    figure = plots.complexity(table)
-    if path is not None:
-        plots.save(figure, Path(path))
-    return figure

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from visualgebra.labels.labels import Labels
 from visualgebra.language.expression import Query
 
 
+@dataclass(eq=False, repr=False)
 class QueryClassifier(ClassifierMixin, BaseEstimator):
     """A binary classifier of embeddings `X` for one query.
 
@@ -23,24 +25,14 @@ class QueryClassifier(ClassifierMixin, BaseEstimator):
     scikit-learn's scorers can use. With a fitted `algebra`, it learns nothing and only compiles.
     """
 
-    def __init__(
-        self,
-        query: Query,
-        *,
-        method: str = "exact",
-        attribute: str | None = None,
-        object: str | None = None,
-        adapter: bool | None = None,
-        algebra: Algebra | None = None,
-        seed: int = 0,
-    ) -> None:
-        self.query = query
-        self.method = method
-        self.attribute = attribute
-        self.object = object
-        self.adapter = adapter
-        self.algebra = algebra
-        self.seed = seed
+    query: Query
+    _: KW_ONLY
+    method: str = "exact"
+    attribute: str | None = None
+    object: str | None = None
+    adapter: bool | None = None
+    algebra: Algebra | None = None
+    seed: int = 0
 
     def _labels(self, frame: Any) -> Labels:
         if isinstance(frame, Labels):

@@ -5,7 +5,8 @@ Each takes the training images, a seed and a checkpoint, which it shows a scorer
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,29 +17,30 @@ from torch.nn.functional import cross_entropy, logsigmoid, one_hot, softplus, tr
 
 from visualgebra.algebra import Algebra
 from visualgebra.backbones.devices import choose_device
-from visualgebra.evaluation.baselines import RedWineNetwork
+from visualgebra.evaluation.baselines import RedWineNetwork, calibrated_svms
 from visualgebra.evaluation.pair_protocol import Checkpoint, PairImages, Scorer
-from visualgebra.index.index import Index
+from visualgebra.index.index import Index, blocks
 from visualgebra.labels.labels import Labels
 from visualgebra.labels.readers.layouts import ConceptLabels
 from visualgebra.language.expression import Phrase
 from visualgebra.models.encoder import Encoder
-from visualgebra.models.linear import LinearProblem, apply_platt, score
+from visualgebra.models.linear import LinearProblem, score
 from visualgebra.models.operators import OperatorSpace, starting_vectors
 from visualgebra.models.settings import Operators
 from visualgebra.models.word_vectors import WordVectors
 from visualgebra.pairs import phrase_log_probabilities
-from visualgebra.training.calibration import fit_platt
 from visualgebra.training.fitting import to_tensor
 from visualgebra.training.operator_training import train_operators
 from visualgebra.training.optimise import minimise, mixed_precision, seeded
 
+Function = Callable[[Tensor], Tensor]
 
-class _Data:
-    """The training images as standardised tensors."""
 
-    def __init__(self, images: PairImages, scale: float = 1.0) -> None:
-        self.device, self.images = choose_device(None), images
+class _Run:
+    """One method's training: the images as standardised tensors, and the checkpoint that watches it."""
+
+    def __init__(self, images: PairImages, checkpoint: Checkpoint, scale: float = 1.0) -> None:
+        self.device, self.images, self.checkpoint = choose_device(None), images, checkpoint
         embeddings = to_tensor(images.embeddings, self.device)
         self.encoder = Encoder.standardising(embeddings)
         self.encoder.scale /= scale
@@ -49,12 +51,17 @@ class _Data:
         self.seen, self.places = self.pairs.unique(return_inverse=True)
         self.everything = torch.arange(self.shape[0] * self.shape[1], device=self.device)
 
-    def scorer(self, function: Callable[[Tensor], Tensor]) -> Scorer:
+    def show(self, stage: int, function: Function) -> bool:
         @torch.no_grad()
         def scores(embeddings: np.ndarray) -> np.ndarray:
             return function(self.encoder(to_tensor(embeddings, self.device))).flatten(1).float().cpu().numpy()
 
-        return scores
+        return self.checkpoint(stage, scores)
+
+    def product(self, logits: Tensor, log_probabilities: Function) -> Tensor:
+        """log p(attribute) + log p(object), from a logit for each attribute and then each object."""
+        attributes, objects = map(log_probabilities, logits.split(list(self.shape), 1))
+        return attributes[:, :, None] + objects[:, None]
 
     def primitives(self) -> Tensor:
         return torch.cat([one_hot(self.attributes, self.shape[0]), one_hot(self.objects, self.shape[1])], 1).float()
@@ -66,20 +73,9 @@ class _Data:
         """From a row for each attribute and then each object, the two rows of each pair."""
         return table[pairs // self.shape[1]], table[self.shape[0] + pairs % self.shape[1]]
 
-    def train(
-        self,
-        modules: Iterable[nn.Module],
-        loss: Callable[[Tensor], Tensor],
-        scores: Callable[[Tensor], Tensor],
-        checkpoint: Checkpoint,
-        *,
-        rate: float,
-        epochs: int,
-        batch: int,
-    ) -> None:
+    def train(self, network: nn.Module, loss: Function, scores: Function, rate: float, epochs: int, batch: int) -> None:
         """The rate falls to 0 over the run, and each epoch ends with a checkpoint."""
-        network = nn.ModuleList(modules).to(self.device)
-        optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=0.05, fused=True)
+        optimiser = torch.optim.AdamW(network.to(self.device).parameters(), rate, weight_decay=0.05, fused=True)
         for epoch in range(1, epochs + 1):
             network.train()
             batches = torch.randperm(len(self.x), device=self.device).split(batch)
@@ -91,7 +87,7 @@ class _Data:
                 value.backward()
                 optimiser.step()
             network.eval()
-            if not checkpoint(epoch, self.scorer(scores)):
+            if not self.show(epoch, scores):
                 return
 
 
@@ -102,37 +98,27 @@ def chance(images: PairImages, seed: int, checkpoint: Checkpoint) -> None:
 
 def visprod_svm(images: PairImages, seed: int, checkpoint: Checkpoint, *, penalty: float = 1000.0) -> None:
     """p(attribute) · p(object), from linear SVMs that are Platt-scaled on a tenth of the images."""
-    data = _Data(images)
-    with seeded(seed, data.device):
-        held, targets = torch.rand(len(images), device=data.device) < 0.1, data.primitives()
-        vectors = LinearProblem(data.x[~held], targets[~held], svm=True).solve(penalty)
-        vectors = apply_platt(vectors, fit_platt(score(data.x[held], vectors), targets[held]))
-
-    def scores(x: Tensor) -> Tensor:
-        attributes, objects = logsigmoid(score(x, vectors)).split(list(data.shape), 1)
-        return attributes[:, :, None] + objects[:, None]
-
-    checkpoint(0, data.scorer(scores))
+    run = _Run(images, checkpoint)
+    with seeded(seed, run.device):
+        held = torch.rand(len(images), device=run.device) < 0.1
+        vectors = calibrated_svms(run.x, run.primitives(), held, penalty)
+    run.show(0, lambda x: run.product(score(x, vectors), logsigmoid))
 
 
 def visprod_nn(
     images: PairImages, seed: int, checkpoint: Checkpoint, *, dropout: float = 0.3, rate: float = 2e-3, epochs: int = 12
 ) -> None:
     """p(attribute) · p(object), from softmax layers over a hidden layer of 512."""
-    data = _Data(images)
-    with seeded(seed, data.device):
-        hidden = [nn.Dropout(dropout / 2), nn.Linear(data.x.shape[1], 512), nn.GELU(), nn.Dropout(dropout)]
-        network = nn.Sequential(*hidden, nn.Linear(512, sum(data.shape)))
+    run = _Run(images, checkpoint)
+    with seeded(seed, run.device):
+        hidden = [nn.Dropout(dropout / 2), nn.Linear(run.x.shape[1], 512), nn.GELU(), nn.Dropout(dropout)]
+        network = nn.Sequential(*hidden, nn.Linear(512, sum(run.shape)))
 
         def loss(rows: Tensor) -> Tensor:
-            attributes, objects = network(data.x[rows]).split(list(data.shape), 1)
-            return cross_entropy(attributes, data.attributes[rows]) + cross_entropy(objects, data.objects[rows])
+            attributes, objects = network(run.x[rows]).split(list(run.shape), 1)
+            return cross_entropy(attributes, run.attributes[rows]) + cross_entropy(objects, run.objects[rows])
 
-        def scores(x: Tensor) -> Tensor:
-            attributes, objects = network(x).split(list(data.shape), 1)
-            return attributes.log_softmax(1)[:, :, None] + objects.log_softmax(1)[:, None]
-
-        data.train([network], loss, scores, checkpoint, rate=rate, epochs=epochs, batch=256)
+        run.train(network, loss, lambda x: run.product(network(x), nn.LogSoftmax(1)), rate, epochs, batch=256)
 
 
 def analogous_attr(
@@ -143,53 +129,51 @@ def analogous_attr(
     The factors are the most probable ones under Gaussian priors, where the original samples them. The stages
     are weaker and weaker priors.
     """
-    data = _Data(images)
-    known = LinearProblem(data.x, one_hot(data.places).float(), svm=True).solve(penalty)
+    run = _Run(images, checkpoint)
+    known = LinearProblem(run.x, one_hot(run.places).float(), svm=True).solve(penalty)
     centre = known.mean(0)
     wanted = (known - centre) / (size := (known - centre).norm(dim=1).mean())
-    with seeded(seed, data.device):
-        words = (1 + 0.3 * torch.randn(sum(data.shape), rank, device=data.device)).div(2).requires_grad_()
-        weights = (0.01 * torch.randn(rank, known.shape[1], device=data.device)).requires_grad_()
+    with seeded(seed, run.device):
+        words = (1 + 0.3 * torch.randn(sum(run.shape), rank, device=run.device)).div(2).requires_grad_()
+        weights = (0.01 * torch.randn(rank, known.shape[1], device=run.device)).requires_grad_()
 
         def completed(pairs: Tensor) -> Tensor:
-            return torch.mul(*data.operands(words, pairs)) @ weights
+            return torch.mul(*run.operands(words, pairs)) @ weights
+
+        def loss(prior: float) -> Tensor:
+            error = (completed(run.seen) - wanted).square().sum()
+            return error + prior * (words.square().sum() + weights.square().sum())
 
         for stage, prior in enumerate((0.1, 0.03, 0.01, 0.003)):
-
-            def loss(prior: float = prior) -> Tensor:
-                return (completed(data.seen) - wanted).square().sum() + prior * (
-                    words.square().sum() + weights.square().sum()
-                )
-
-            minimise(loss, [words, weights], iterations=200)
-            vectors = (completed(data.everything).detach() * size + centre).index_copy(0, data.seen, known)
-            if not checkpoint(stage, data.scorer(lambda x, vectors=vectors: score(x, vectors))):  # type: ignore[misc]
+            minimise(partial(loss, prior), [words, weights], iterations=200)
+            vectors = (completed(run.everything).detach() * size + centre).index_copy(0, run.seen, known)
+            if not run.show(stage, partial(score, vectors=vectors)):
                 return
 
 
-def _compose_classifiers(data: _Data, table: Tensor, checkpoint: Checkpoint, rate: float, epochs: int) -> None:
+def _compose_classifiers(run: _Run, table: Tensor, rate: float, epochs: int) -> None:
     """A network from two rows of `table` to a pair's classifier, with a cross-entropy that weighs an image's own
     pair as much as all the others."""
     table = nn.functional.normalize(table) * table.shape[1] ** 0.5
-    network = RedWineNetwork(table.shape[1], data.x.shape[1] + 1)
+    network = RedWineNetwork(table.shape[1], run.x.shape[1] + 1)
 
     def logits(x: Tensor, pairs: Tensor) -> Tensor:
-        return score(x, network(*data.operands(table, pairs))).float() / x.shape[1] ** 0.5
+        return score(x, network(*run.operands(table, pairs))).float() / x.shape[1] ** 0.5
 
     def loss(rows: Tensor) -> Tensor:
-        values = logits(data.x[rows], data.seen)
-        own = values.gather(1, data.places[rows, None])[:, 0]
-        return (softplus(-own) + (softplus(values).sum(1) - softplus(own)) / max(1, len(data.seen) - 1)).mean()
+        values = logits(run.x[rows], run.seen)
+        own = values.gather(1, run.places[rows, None])[:, 0]
+        return (softplus(-own) + (softplus(values).sum(1) - softplus(own)) / max(1, len(run.seen) - 1)).mean()
 
-    data.train([network], loss, lambda x: logits(x, data.everything), checkpoint, rate=rate, epochs=epochs, batch=1024)
+    run.train(network, loss, lambda x: logits(x, run.everything), rate, epochs, batch=1024)
 
 
 def redwine(images: PairImages, seed: int, checkpoint: Checkpoint, *, rate: float = 1e-3, epochs: int = 8) -> None:
     """A pair's classifier from the SVM weights of its attribute and its object."""
-    data = _Data(images)
-    with seeded(seed, data.device):
-        table = LinearProblem(data.x, data.primitives(), svm=True).solve(3000.0)[:, :-1]
-        _compose_classifiers(data, table, checkpoint, rate, epochs)
+    run = _Run(images, checkpoint)
+    with seeded(seed, run.device):
+        table = LinearProblem(run.x, run.primitives(), svm=True).solve(3000.0)[:, :-1]
+        _compose_classifiers(run, table, rate, epochs)
 
 
 def label_embed(
@@ -202,9 +186,9 @@ def label_embed(
     epochs: int = 15,
 ) -> None:
     """`redwine`, from word vectors."""
-    data = _Data(images)
-    with seeded(seed, data.device):
-        _compose_classifiers(data, data.words(word_vectors), checkpoint, rate, epochs)
+    run = _Run(images, checkpoint)
+    with seeded(seed, run.device):
+        _compose_classifiers(run, run.words(word_vectors), rate, epochs)
 
 
 def label_embed_plus(
@@ -217,47 +201,46 @@ def label_embed_plus(
     epochs: int = 20,
 ) -> None:
     """Trainable word vectors, a network from two of them to a pair, an image layer, and the triplet loss."""
-    data = _Data(images, scale=0.3)
-    with seeded(seed, data.device):
-        words = nn.Embedding.from_pretrained(data.words(word_vectors), freeze=False)
+    run = _Run(images, checkpoint, scale=0.3)
+    with seeded(seed, run.device):
+        words = nn.Embedding.from_pretrained(run.words(word_vectors), freeze=False)
         width = words.embedding_dim
         compose = nn.Sequential(nn.Linear(2 * width, 2 * width), nn.ReLU(), nn.Linear(2 * width, width))
-        embed = nn.Linear(data.x.shape[1], width)
+        embed = nn.Linear(run.x.shape[1], width)
 
         def table(pairs: Tensor) -> Tensor:
-            return compose(torch.cat(data.operands(words.weight, pairs), 1)).float()
+            return compose(torch.cat(run.operands(words.weight, pairs), 1)).float()
 
         def loss(rows: Tensor) -> Tensor:
-            pairs, own = table(data.seen), data.places[rows]
+            pairs, own = table(run.seen), run.places[rows]
             wrong = (own + torch.randint_like(own, 1, max(2, len(pairs)))) % len(pairs)
-            return triplet_margin_loss(
-                embed(data.x[rows]).float(), pairs.index_select(0, own), pairs.index_select(0, wrong), 0.5
-            )
+            anchors = embed(run.x[rows]).float()
+            return triplet_margin_loss(anchors, pairs.index_select(0, own), pairs.index_select(0, wrong), 0.5)
 
         def scores(x: Tensor) -> Tensor:
-            return -torch.cdist(embed(x), table(data.everything))
+            return -torch.cdist(embed(x), table(run.everything))
 
-        data.train([words, compose, embed], loss, scores, checkpoint, rate=rate, epochs=epochs, batch=512)
+        run.train(nn.ModuleList([words, compose, embed]), loss, scores, rate, epochs, batch=512)
 
 
 def paper_operators(
     images: PairImages, seed: int, checkpoint: Checkpoint, *, scale: float = 1.0, every: int = 5, **settings: Any
 ) -> None:
     """Attributes as Operators, with `Operators.paper(**settings)`, on standardised features times `scale`."""
-    data, operators = _Data(images, scale), Operators.paper(**settings)
-    with seeded(seed, data.device):
+    run, operators = _Run(images, checkpoint, scale), Operators.paper(**settings)
+    with seeded(seed, run.device):
         source = operators.word_vectors
         words = None if source is None else torch.from_numpy(WordVectors(source)(images.objects))
-        starts = starting_vectors(operators, words, data.shape[1])
-        space = OperatorSpace(operators, data.x.shape[1], data.shape[0], starts).to(data.device)
-        scorer = data.scorer(lambda x: -torch.cdist(space.embed(x), space.pairs()[:-1].flatten(0, 1)))
+        starts = starting_vectors(operators, words, run.shape[1])
+        space = OperatorSpace(operators, run.x.shape[1], run.shape[0], starts).to(run.device)
         antonyms = [(images.attributes.index(a), images.attributes.index(b)) for a, b in operators.antonyms]
 
         def after_epoch(epoch: int) -> bool:
-            return checkpoint(epoch, scorer) if epoch % every == 0 or epoch == operators.epochs else True
+            due = epoch % every == 0 or epoch == operators.epochs
+            return not due or run.show(epoch, lambda x: -torch.cdist(space.embed(x), space.pairs()[:-1].flatten(0, 1)))
 
-        shown = one_hot(data.attributes, data.shape[0]).bool()
-        train_operators(space, data.x, shown, data.objects, antonyms, after_epoch=after_epoch)
+        shown = one_hot(run.attributes, run.shape[0]).bool()
+        train_operators(space, run.x, shown, run.objects, antonyms, after_epoch=after_epoch)
 
 
 def fit_algebra(images: PairImages, seed: int, **settings: Any) -> Algebra:
@@ -287,11 +270,9 @@ def phrase_scorer(algebra: Algebra, images: PairImages) -> Scorer:
 
     def scores(embeddings: np.ndarray) -> np.ndarray:
         result = np.full((len(embeddings), len(attributes) * len(objects)), -1e4, np.float32)
-        for start in range(0, len(embeddings), 1024):
-            block = embeddings[start : start + 1024]
-            result[start : start + 1024, list(phrases)] = phrase_log_probabilities(
-                algebra.model_, list(phrases.values()), block
-            )
+        for start, block in blocks(embeddings, 1024):
+            found = phrase_log_probabilities(algebra.model_, list(phrases.values()), block)
+            result[start : start + len(block), list(phrases)] = found
         return result
 
     return scores

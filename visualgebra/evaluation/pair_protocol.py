@@ -30,9 +30,7 @@ class PairImages:
 
     @classmethod
     def of(cls, embeddings: np.ndarray, pairs: Sequence[tuple[str, str]]) -> PairImages:
-        (attributes, first), (objects, second) = (
-            np.unique(side, return_inverse=True) for side in zip(*pairs, strict=True)
-        )
+        (attributes, first), (objects, second) = (np.unique(side, return_inverse=True) for side in np.transpose(pairs))
         return cls(embeddings, first * len(objects) + second, attributes.tolist(), objects.tolist())
 
     def __len__(self) -> int:
@@ -184,19 +182,18 @@ def tune(
     method: PairMethod, grid: Sequence[Mapping[str, Any]], split: PairSplit, criterion: str, patience: int = 8
 ) -> Tuned:
     """The settings, the stage of training and the bias that do best on a split made by `for_tuning`."""
-    tried: list[Tuned] = []
-    for settings in grid:
+
+    def stages(settings: Mapping[str, Any]) -> list[Tuned]:
         run: list[Tuned] = []
 
-        def checkpoint(
-            stage: int, scorer: Scorer, settings: Mapping[str, Any] = settings, run: list[Tuned] = run
-        ) -> bool:
+        def checkpoint(stage: int, scorer: Scorer) -> bool:
             run.append(Tuned.of(split, scorer, settings, stage))
             return bool(len(run) - np.argmax([each.validation[criterion] for each in run]) <= patience)
 
         method(split.train, 0, checkpoint, **settings)
-        tried += run
-    return max(tried, key=lambda each: each.validation[criterion])
+        return run
+
+    return max((each for settings in grid for each in stages(settings)), key=lambda each: each.validation[criterion])
 
 
 def train_and_test(method: PairMethod, tuned: Tuned, split: PairSplit, seed: int) -> dict[str, float]:
