@@ -1,7 +1,5 @@
 """The `visualgebra` command: results on stdout, everything else on stderr, and no traceback for a user's error."""
 
-from __future__ import annotations
-
 import gc
 import logging
 import os
@@ -9,10 +7,9 @@ import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from importlib import import_module
 from typing import NoReturn
 
-from visualgebra.cli.arguments import parse_arguments
+from visualgebra.cli.parser import parse_arguments
 from visualgebra.display.text import printable
 from visualgebra.errors import VisualgebraError, VisualgebraWarning, log
 
@@ -52,10 +49,9 @@ def _reporting(*, quiet: bool) -> Iterator[None]:
 
 def main(argv: Sequence[str] | None = None) -> int:
     try:
-        arguments = parse_arguments(argv)
-        module, name = arguments.run.split(":")
+        arguments = parse_arguments(sys.argv[1:] if argv is None else argv)
         with _reporting(quiet=arguments.quiet):
-            status = getattr(import_module(f"visualgebra.cli.{module}"), name)(arguments)
+            status = arguments.run(arguments)
         sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the last flush, at exit, would complain
@@ -73,12 +69,10 @@ def run() -> NoReturn:
     gc.set_threshold(100_000)  # importing torch makes a million objects, and none is garbage
     if hasattr(sys.stdout, "reconfigure"):
         # A pipe gets UTF-8 and a file name's own bytes; a terminal gets whatever it can show.
-        options = (
-            {"errors": "backslashreplace"}
-            if sys.stdout.isatty()
-            else {"encoding": "utf-8", "errors": "surrogateescape"}
-        )
-        sys.stdout.reconfigure(**options)
+        if sys.stdout.isatty():
+            sys.stdout.reconfigure(errors="backslashreplace")
+        else:
+            sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     status = main()
     gc.freeze()  # nor need they be collected on the way out
     sys.exit(status)

@@ -1,7 +1,5 @@
 """Writing results to stdout."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Iterable, Sequence
@@ -9,6 +7,8 @@ from pathlib import Path
 
 from visualgebra.display.text import Row, format_table, printable, write_csv, write_json
 from visualgebra.errors import VisualgebraError
+
+TABLES = ["table", "csv", "json"]
 
 
 def write_rows(style: str, header: Sequence[str], rows: Iterable[Row]) -> None:

@@ -1,7 +1,5 @@
 """An Algebra whose `fit` first looks in the user's cache."""
 
-from __future__ import annotations
-
 import shutil
 from contextlib import suppress
 from dataclasses import asdict
@@ -28,15 +26,9 @@ class CachedAlgebra(Algebra):
 
     def _key(self, index: Index, labels: Labels | None) -> str:
         operators = to_json(Operators.of(self.operators))
-        parts: list[Any] = [
-            TRAINING_VERSION,
-            asdict(index.fingerprint),
-            operators,
-            self.adapter,
-            self.primitives,
-            self.seed,
-        ]
-        parts.append(self.composer and to_json(Composer.of(self.composer)))
+        composer = self.composer and to_json(Composer.of(self.composer))
+        parts: list[Any] = [TRAINING_VERSION, asdict(index.fingerprint), operators, composer]
+        parts += [self.adapter, self.primitives, self.seed]
         if operators["word_vectors"] not in (None, "text"):
             status = Path(operators["word_vectors"]).stat()
             parts += [status.st_size, status.st_mtime_ns]

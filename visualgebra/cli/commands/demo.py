@@ -1,10 +1,9 @@
 """`demo`: the whole path on drawn images, measured against their truth."""
 
-from __future__ import annotations
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
 
-from argparse import Namespace
-
-from visualgebra.cli.cached import CachedAlgebra
+from visualgebra.cli.options import within
 from visualgebra.cli.output import write_rows
 from visualgebra.datasets.drawings import NEVER_LABELLED, draw_objects
 from visualgebra.display.gallery import write_gallery
@@ -23,7 +22,16 @@ QUERIES = (
 _K = 10
 
 
-def demo(arguments: Namespace) -> None:
+def add_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--out", type=Path, default=Path("visualgebra-demo"), metavar="DIR")
+    add("--backbone", default="resnet18", metavar="NAME")
+    add("--count", type=within(int, 120, 9999, "a count from 120 to 9999"), default=480, help="images to draw")
+
+
+def run(arguments: Namespace) -> None:
+    from visualgebra.model_cache import CachedAlgebra
+
     out = arguments.out
     if out.is_dir() and any(out.iterdir()) and not (out / ".visualgebra-demo").exists():
         raise VisualgebraError(f"{out} holds other files, which the demo could overwrite: choose another --out")

@@ -1,0 +1,50 @@
+"""`evaluate`: accuracy on labels that the fit did not see."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from visualgebra.cli.options import add_session_options, open_session, whole_number
+from visualgebra.cli.output import TABLES, write_rows
+from visualgebra.errors import VisualgebraError, log
+
+
+def add_options(parser: ArgumentParser) -> None:
+    add_session_options(parser)
+    add = parser.add_argument
+    add("queries", nargs="*", metavar="QUERY")
+    add("--query", action="append", default=[], metavar="QUERY", help="the same, as an option; may repeat")
+    add("--complexity", action="store_true", help="instead, accuracy and time of each method as random queries grow")
+    add("--count", type=whole_number, default=100, help="with --complexity: queries of each size")
+    add("--format", choices=TABLES, default="table")
+    add("--plot", type=Path, metavar="FILE", help="plot precision against recall, or complexity (.png, .svg, .pdf)")
+    add("--html", type=Path, metavar="FILE", help="write galleries of true and false positives and negatives")
+
+
+def run(arguments: Namespace) -> None:
+    from visualgebra.held_out import COLUMNS
+
+    session, queries = open_session(arguments), [*arguments.queries, *arguments.query]
+    if session.labels is None:
+        raise VisualgebraError("evaluate measures against labels: give --labels")
+    if arguments.complexity:
+        from visualgebra.evaluation.comparison import complexity_study, plot_complexity
+
+        settings = session.algebra if arguments.model else session.unfitted()
+        table = complexity_study(
+            session.index, session.labels, algebra=settings, count=arguments.count, seed=arguments.seed
+        )
+        if arguments.plot:
+            plot_complexity(table, arguments.plot)
+        write_rows(arguments.format, list(table.columns), table.itertuples(index=False, name=None))
+        return
+    if arguments.html and not queries:
+        raise VisualgebraError("galleries of errors need a query")
+    for query in queries:
+        session.check(query)
+    evaluation = session.algebra.evaluate(session.index, session.labels, queries)
+    log.info("%s", evaluation.basis)
+    if arguments.plot:
+        evaluation.plot(arguments.plot)
+    if arguments.html:
+        evaluation.to_html(arguments.html)
+    write_rows(arguments.format, COLUMNS, evaluation.rows())

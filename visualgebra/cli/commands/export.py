@@ -1,0 +1,28 @@
+"""`export`: vectors for another search engine."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from visualgebra.cli.options import add_session_options, open_session
+from visualgebra.display.text import printable
+from visualgebra.errors import VisualgebraError
+
+
+def add_options(parser: ArgumentParser) -> None:
+    add_session_options(parser)
+    add = parser.add_argument
+    add("query", metavar="QUERY")
+    add("--out", "-o", type=Path, required=True, metavar="DIR")
+    add("--query-only", action="store_true", help="leave out the image vectors, which serve every query of one model")
+
+
+def run(arguments: Namespace) -> None:
+    from visualgebra.search.export import export
+
+    if arguments.method not in (None, "neural"):
+        raise VisualgebraError(f"only the method 'neural' gives one vector to export, not {arguments.method!r}")
+    session = open_session(arguments, method="neural")
+    session.check(arguments.query)
+    classifier = session.algebra.compile(arguments.query)
+    export(classifier, None if arguments.query_only else session.index, arguments.out)
+    print(printable(f"exported {classifier.query} to {arguments.out}"))

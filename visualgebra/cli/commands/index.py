@@ -1,0 +1,19 @@
+"""`index`: embed a folder."""
+
+from argparse import ArgumentParser, Namespace
+
+from visualgebra.cli.labelling import add_label_options
+from visualgebra.cli.options import add_index_options, session_options
+from visualgebra.display.text import printable
+from visualgebra.session import Session
+
+
+def add_options(parser: ArgumentParser) -> None:
+    add_index_options(parser)
+    add_label_options(parser)
+
+
+def run(arguments: Namespace) -> None:
+    built = Session(session_options(arguments), queried=False).index
+    skipped = f", {len(built.skipped):,} skipped" if built.skipped else ""
+    print(printable(f"{len(built):,} images{skipped}, indexed in {built.path}"))

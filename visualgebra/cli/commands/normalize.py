@@ -1,0 +1,19 @@
+"""`normalize`: a query's normal form."""
+
+from argparse import ArgumentParser, Namespace
+
+from visualgebra.cli.labelling import add_label_options, read_given
+from visualgebra.display.text import printable
+from visualgebra.logic.normal_forms import simplify, to_cnf, to_dnf
+
+FORMS = {"cnf": to_cnf, "dnf": to_dnf, "simplified": simplify}
+
+
+def add_options(parser: ArgumentParser) -> None:
+    add_label_options(parser)
+    parser.add_argument("query", metavar="QUERY")
+    parser.add_argument("--form", choices=FORMS, default="simplified")
+
+
+def run(arguments: Namespace) -> None:
+    print(printable(str(FORMS[arguments.form](arguments.query, given=read_given(arguments)))))

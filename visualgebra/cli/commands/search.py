@@ -1,0 +1,38 @@
+"""`search`: the best images for one query."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from visualgebra.cli.options import open_session, whole_number
+from visualgebra.cli.output import TABLES, write_paths, write_rows
+from visualgebra.cli.selection import Selection, add_selection_options, announce
+from visualgebra.errors import log
+
+
+def add_options(parser: ArgumentParser) -> None:
+    add_selection_options(parser)
+    add = parser.add_argument
+    add("query", metavar="QUERY")
+    add("-k", type=whole_number, metavar="N", help="how many (default: 20, or every match with a threshold)")
+    add("--format", choices=[*TABLES, "paths"], default="table")
+    add("-0", dest="null", action="store_true", help="paths that end in NUL, for xargs -0")
+    add("--html", type=Path, metavar="FILE", help="also write a gallery")
+
+
+def run(arguments: Namespace) -> None:
+    session = open_session(arguments)
+    selection = Selection(arguments, session)
+    session.check(arguments.query)
+    index, classifier = session.index, session.algebra.compile(arguments.query)
+    announce(classifier)
+    (least,) = selection.thresholds([classifier])
+    only, exclude = selection.only, selection.excluded()
+    results = classifier.search(index, k=arguments.k, min_probability=least, only=only, exclude=exclude)
+    if arguments.html:
+        results.to_html(arguments.html)
+        log.info("gallery: %s", arguments.html)
+    if arguments.format == "paths" or arguments.null:
+        as_typed = index.folder == arguments.folder.resolve()
+        write_paths(arguments.folder if as_typed else index.folder, results.ids, null=arguments.null)
+    else:
+        write_rows(arguments.format, ["id", "probability"], results)
