@@ -27,7 +27,7 @@ def run(arguments: Namespace) -> None:
     if session.labels is None:
         raise VisualgebraError("evaluate measures against labels: give --labels")
     if arguments.complexity:
-        from visualgebra.evaluation.comparison import complexity_study, plot_complexity
+        from visualgebra.evaluation import complexity_study, plot_complexity
 
         settings = session.algebra if arguments.model else session.unfitted()
         table = complexity_study(
