@@ -15,8 +15,10 @@ from visualgebra import pairs
 from visualgebra.backbones import backbone as backbones
 from visualgebra.backbones.backbone import Backbone, BackboneLike
 from visualgebra.backbones.devices import choose_device
-from visualgebra.classifier import DEFAULT_K, METHODS, Classifier
-from visualgebra.compiler import scoring
+from visualgebra.classifier import DEFAULT_K, Classifier
+from visualgebra.compiler.leaves import Leaves
+from visualgebra.compiler.methods import METHODS
+from visualgebra.compiler.program import as_index
 from visualgebra.display.report import fit_report
 from visualgebra.errors import BackboneError, DataError, VisualgebraError
 from visualgebra.held_out import Evaluation, assess
@@ -80,17 +82,24 @@ class Algebra:
         return f"Algebra(method={self.method!r}, {state})"
 
     @property
-    def _model(self) -> Model:
+    def leaves(self) -> Leaves:
         if not hasattr(self, "model_"):
             raise VisualgebraError("this Algebra is not fitted: call fit, or use Algebra.load")
-        return self.model_
+        return self._leaves
+
+    @property
+    def _model(self) -> Model:
+        return self.leaves.model
 
     @property
     def vocabulary(self) -> Vocabulary:
         return self._model.vocabulary
 
+    def _bind(self, queries: Queries) -> list[Expression]:
+        return [self.vocabulary.bind(query) for query in _several(queries)]
+
     def _adopt(self, model: Model) -> Algebra:
-        self.model_ = model
+        self.model_, self._leaves = model, Leaves(model)
         self.concepts_ = [term.name for term in model.layout.terms]
         self.untrainable_ = {term.name: term.problem for term in model.terms if term.problem}
         self.report_ = fit_report(model)
@@ -139,7 +148,7 @@ class Algebra:
         """A new Algebra with these same primitives and operators, and another composer trained on them."""
         self._model.fingerprint.require(index.fingerprint, ours="the model", theirs="the index")
         data = training_set(index, labels, validation, np.random.default_rng(self.seed))
-        bound = None if expressions is None else [self.vocabulary.bind(query) for query in _several(expressions)]
+        bound = None if expressions is None else self._bind(expressions)
         other = copy.copy(self)
         other.composer, other.seed = composer, self.seed if seed is None else seed
         return other._with_composition(replace(self._model), Composer.of(composer), index, data, bound)
@@ -151,24 +160,24 @@ class Algebra:
             rows, taught = data.for_composer(index)
             with seeded(self.seed, model.device) as rng:
                 model.composition = composer_data.fit_composition(
-                    model, composer, index.embeddings, rows, taught, bound, rng, progress=self.progress
+                    model, composer, index, rows, taught, bound, rng, progress=self.progress
                 )
         self._expressions = bound
         return self._adopt(model)
 
     def compile(self, query: Query, *, method: str | None = None) -> Classifier:
         """A classifier for the query, in milliseconds. No label is read."""
-        return Classifier(self._model, query, method or self.method)
+        return Classifier(self.leaves, query, method or self.method)
 
     def transform(self, x: Any) -> np.ndarray:
         """The features of an index, or of raw embeddings, that a neural classifier's `coef_` applies to."""
-        parts = scoring.transform(self._model, scoring.embeddings_of(x, self._model))
+        parts = self.leaves.features.of_all(as_index(x, self._model.fingerprint))
         return np.concatenate([np.empty((0, self._model.encoder.width), np.float32), *parts])
 
     def decision_function(self, x: Any, queries: Queries, *, method: str | None = None) -> np.ndarray:
         """Logits, images × queries, in one pass over the images."""
         programs = [self.compile(query, method=method).program for query in _several(queries)]
-        return ranking.score_index(self._model, programs, x)
+        return ranking.score(programs, x, self._model.fingerprint)
 
     def tag(self, index: Index, queries: rules.Rules, *, method: str | None = None) -> pd.DataFrame:
         """A row for each image: its `id`, and the probability of each named query.
@@ -178,7 +187,7 @@ class Algebra:
         import pandas as pd
 
         compiled = rules.compile_rules(queries, lambda query: self.compile(query, method=method))
-        logits = ranking.score_index(self._model, [each.program for each in compiled.values()], index)
+        logits = ranking.score([each.program for each in compiled.values()], index, self._model.fingerprint)
         return pd.DataFrame(
             {"id": pd.Series(index.ids, dtype=object), **dict(zip(compiled, sigmoid(logits).T, strict=True))}
         )
@@ -207,29 +216,22 @@ class Algebra:
         """
         import pandas as pd
 
-        classifiers = [self.compile(query, method="exact") for query in _several(queries)]
-        wanted = suggestion.suggest(self._model, classifiers, index, labels, k, self.seed)
+        bound = self._bind(queries)
+        wanted = suggestion.suggest(self.leaves, bound, as_index(index, self._model.fingerprint), labels, k, self.seed)
         return pd.DataFrame([(*pair, "") for pair in wanted], columns=["id", "concept", "value"], dtype=object)
 
     def describe(self, x: Any, images: str | Sequence[str] | None = None, *, k: int = 5) -> pd.DataFrame:
         """The `k` most likely attribute-object pairs of each image: all of `x`, or the `images` of an index."""
         import pandas as pd
 
-        embeddings = scoring.embeddings_of(x, self._model)
-        ids: Sequence[object] = x.ids if isinstance(x, Index) else range(len(embeddings))
-        if images is not None:
-            if not isinstance(x, Index):
-                raise VisualgebraError("images are chosen by id, so describe needs an Index")
-            rows = [x.find(image) for image in ([images] if isinstance(images, str) else images)]
-            embeddings, ids = embeddings[rows], [x.ids[row] for row in rows]
-        found = pairs.describe(self._model, embeddings, ids, k)
+        found = pairs.describe(self.leaves, x, images, k)
         return pd.DataFrame(found, columns=["id", "attribute", "object", "probability", "seen"])
 
     def edit(
         self, index: Index, image: str, *, remove: str | None = None, add: str | None = None, k: int = DEFAULT_K
     ) -> Results:
         """Images like this one, with an attribute taken off by its inverse operator and another put on."""
-        return pairs.edit(self._model, index, image, remove, add, k)
+        return pairs.edit(self.leaves, index, image, remove, add, k)
 
     def finetune(
         self,
@@ -263,8 +265,8 @@ class Algebra:
         labels = labels.align(index.ids)[0]
         with seeded(self.seed, model.device) as rng:
             drawn = getattr(self, "_expressions", None) or composer_data.sample_expressions(model, 320, rng)
-            bound = drawn if expressions is None else [model.vocabulary.bind(query) for query in _several(expressions)]
-            planned, meanings = composer_data.training_expressions(model, model.composition.settings, bound)
+            bound = drawn if expressions is None else self._bind(expressions)
+            planned, meanings = composer_data.training_expressions(self.leaves, model.composition.settings, bound)
             if not meanings:
                 raise DataError("fine-tuning needs expressions that join two concepts or more")
             planned.targets = composer_data.true_targets(labels, meanings, model)

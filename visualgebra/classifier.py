@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from visualgebra.compiler.exact import compile_exact
-from visualgebra.compiler.independent import compile_independent
-from visualgebra.compiler.neural import NOT_LINEAR, Hyperplane, compile_neural
-from visualgebra.compiler.scoring import Batch, Program, embeddings_of
+from visualgebra.compiler.leaves import Leaves
+from visualgebra.compiler.methods import METHODS
+from visualgebra.compiler.neural import NOT_LINEAR, Hyperplane
+from visualgebra.compiler.program import Batch, as_index
 from visualgebra.display.explanation import Explanation, Line
 from visualgebra.errors import LimitError, VisualgebraError, warn
 from visualgebra.index.index import Index
@@ -27,11 +28,6 @@ from visualgebra.models.settings import require_one_of
 from visualgebra.results import Results
 from visualgebra.search import ranking
 
-METHODS: dict[str, Callable[[Expression, Model], Program]] = {
-    "exact": compile_exact,
-    "neural": compile_neural,
-    "independent": compile_independent,
-}
 DEFAULT_K = 20
 _SHOWN_CONCEPTS = 12
 _SHOWN_NODES = 200
@@ -45,11 +41,12 @@ class Classifier:
 
     classes_ = np.array([False, True])
 
-    def __init__(self, model: Model, query: Query, method: str) -> None:
+    def __init__(self, leaves: Leaves | Model, query: Query, method: str) -> None:
         require_one_of("method", method, list(METHODS))
-        self.model, self.method = model, method
-        self.query, self._binding_notes = model.vocabulary.bind_with_notes(query)
-        self.program = METHODS[method](self.query, model)
+        self.leaves = leaves if isinstance(leaves, Leaves) else Leaves(leaves)
+        self.model, self.method = self.leaves.model, method
+        self.query, self._binding_notes = self.model.vocabulary.bind_with_notes(query)
+        self.program = METHODS[method](self.query, self.leaves)
         if isinstance(self.program, Hyperplane) and not self.program.linear:
             warn(NOT_LINEAR)
 
@@ -81,7 +78,7 @@ class Classifier:
     @property
     def calibrated(self) -> bool:
         """False where a part of the query has too few labels to calibrate it, or the composer is set not to."""
-        return not self._raw and not any(self.model.leaf(part).caveat for part in self._parts)
+        return not self._raw and not any(self.leaves(part).caveat for part in self._parts)
 
     @property
     def notes(self) -> list[str]:
@@ -92,7 +89,7 @@ class Classifier:
             for part in self._parts
             if isinstance(part, ast.Phrase) and self.model.examples_of(part) == 0
         ]
-        if caveats := [caveat for part in self._parts if (caveat := self.model.leaf(part).caveat)]:
+        if caveats := [caveat for part in self._parts if (caveat := self.leaves(part).caveat)]:
             notes.append(
                 f"the probabilities are uncalibrated until there are labels: {shorten('; '.join(caveats), 400)}"
             )
@@ -111,7 +108,7 @@ class Classifier:
 
     def decision_function(self, x: Any) -> np.ndarray:
         """A finite logit for each image."""
-        return ranking.score_index(self.model, [self.program], x)[:, 0]
+        return ranking.score([self.program], x, self.model.fingerprint)[:, 0]
 
     def predict_proba(self, x: Any) -> np.ndarray:
         """n × 2: the probabilities that the query is false, and true."""
@@ -148,7 +145,9 @@ class Classifier:
             warn(notes[-1])
             count = 0
         allowed = ranking.allowed_rows(index, only, exclude)
-        rows, probabilities = ranking.rank(self.model, self.program, index, count, min_probability, allowed)
+        rows, probabilities = ranking.rank(
+            self.program, as_index(index, self.model.fingerprint), count, min_probability, allowed
+        )
         return self.results(index, rows, probabilities, notes=notes)
 
     def results(
@@ -156,8 +155,8 @@ class Classifier:
     ) -> Results:
         def details(limit: int) -> dict[str, np.ndarray]:
             atoms = ast.atoms(self.query)[:_SHOWN_CONCEPTS]
-            batch = Batch([compile_exact(atom, self.model) for atom in atoms])
-            logits = batch.of_embeddings(self.model, index.embeddings[rows[:limit]])
+            batch = Batch([compile_exact(atom, self.leaves) for atom in atoms])
+            logits = batch.logits(index, rows[:limit])
             return {" ".join(atom.words): column for atom, column in zip(atoms, sigmoid(logits).T, strict=True)}
 
         ids = [index.ids[row] for row in rows.tolist()]
@@ -180,8 +179,8 @@ class Classifier:
         if index is not None and image is not None:
             row = index.find(image)
             image, path = index.ids[row], index.folder and index.folder / index.ids[row]
-            batch = Batch([METHODS[self.method](node, self.model) for _, node in nodes])
-            logits = batch.of_embeddings(self.model, embeddings_of(index, self.model)[row : row + 1], precise=True)
+            batch = Batch([METHODS[self.method](node, self.leaves) for _, node in nodes])
+            logits = batch.logits(as_index(index, self.model.fingerprint), np.array([row]), precise=True)
             probabilities = sigmoid(logits[0]).tolist()
         lines = [Line(depth, label(node), p) for (depth, node), p in zip(nodes, probabilities, strict=True)]
         notes = self.notes + [f"only the first {_SHOWN_NODES} nodes are shown"] * bool(stack)

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from visualgebra.classifier import METHODS
-from visualgebra.compiler.scoring import Batch, Program, embeddings_of
+from visualgebra.compiler.leaves import Leaves
+from visualgebra.compiler.methods import METHODS
+from visualgebra.compiler.program import Batch, Program, as_index
 from visualgebra.display import plots
 from visualgebra.display.gallery import Card, Section, write_gallery
 from visualgebra.display.text import format_table
@@ -122,14 +123,15 @@ class Evaluation:
         write_gallery(Path(path), sections)
 
 
-def _logits(model: Model, expressions: Sequence[Expression], method: str, embeddings: np.ndarray) -> np.ndarray:
+def _logits(model: Model, expressions: Sequence[Expression], method: str, index: Index, rows: np.ndarray) -> np.ndarray:
     """NaN for an expression that names a concept which this fold had too few examples of."""
     programs: dict[int, Program] = {}
+    leaves = Leaves(model)
     for at, expression in enumerate(expressions):
         with suppress(QueryError):
-            programs[at] = METHODS[method](model.vocabulary.bind(expression), model)
-    logits = np.full((len(embeddings), len(expressions)), np.nan)
-    logits[:, list(programs)] = Batch(list(programs.values())).of_embeddings(model, embeddings)
+            programs[at] = METHODS[method](model.vocabulary.bind(expression), leaves)
+    logits = np.full((len(rows), len(expressions)), np.nan)
+    logits[:, list(programs)] = Batch(list(programs.values())).logits(index, rows)
     return logits
 
 
@@ -144,7 +146,6 @@ def assess(
 ) -> Evaluation:
     """Uses the labelled images that the model has not seen; where those are few, refits fold by fold."""
     labels, rows, _ = labels.take(labels.answered()).align(index.ids)
-    embeddings = np.asarray(embeddings_of(index, model)[rows])
     expressions = list(queries)
     try:
         columns = [labels.truth_of_bound(query, model.vocabulary) for query in queries]
@@ -157,17 +158,17 @@ def assess(
     if not expressions:
         raise DataError("the labels name none of the model's concepts")
     truth = np.stack(columns, 1)
-    hashes = image_hashes(embeddings)
+    hashes = image_hashes(as_index(index, model.fingerprint).embeddings[rows])
     fresh = ~np.isin(hashes, model.trained_on)
     logits = np.full(truth.shape, np.nan)
     if fresh.mean() >= 0.1:
-        logits[fresh] = _logits(model, expressions, method, embeddings[fresh])
+        logits[fresh] = _logits(model, expressions, method, index, rows[fresh])
         basis = f"measured on {fresh.sum():,} labelled images that the fit did not see"
     else:
         _, firsts, copies = np.unique(hashes, return_index=True, return_inverse=True)  # copies share a fold
         for part in make_folds(truth[firsts], _FOLDS, np.random.default_rng(seed)):
             held = np.isin(copies, part)
-            logits[held] = _logits(refit(labels.take(np.flatnonzero(~held))), expressions, method, embeddings[held])
+            logits[held] = _logits(refit(labels.take(np.flatnonzero(~held))), expressions, method, index, rows[held])
         basis = f"measured out of fold, on {len(labels):,} labelled images in {_FOLDS} folds"
     truth[np.isnan(logits)] = np.nan
     names = [*map(str, queries), *(each.name for each in expressions[len(queries) :] if isinstance(each, Concept))]

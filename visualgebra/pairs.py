@@ -9,7 +9,9 @@ import torch
 from torch.nn.functional import normalize
 
 from visualgebra.classifier import Classifier
-from visualgebra.compiler.scoring import Batch, Scorer, embeddings_of, features_of
+from visualgebra.compiler.leaf import Rows, scorer_of
+from visualgebra.compiler.leaves import Leaves
+from visualgebra.compiler.program import Batch, as_index, spans
 from visualgebra.errors import QueryError, VisualgebraError
 from visualgebra.index.index import Index, blocks
 from visualgebra.language.expression import Concept, Phrase, all_of, signed
@@ -34,22 +36,27 @@ def all_phrases(model: Model) -> list[Phrase]:
     return [Phrase(terms[attribute].name, terms[row].name) for attribute in layout.attributes for row in layout.objects]
 
 
-def phrase_log_probabilities(model: Model, phrases: Sequence[Phrase], embeddings: np.ndarray) -> np.ndarray:
+def phrase_log_probabilities(leaves: Leaves, phrases: Sequence[Phrase], index: Index, rows: Rows) -> np.ndarray:
     """Images × phrases: what `exact` gives each, without a program for each of thousands of pairs."""
-    leaves = [model.leaf(part) for part in (*phrases, *(phrase.inner for phrase in phrases))]
-    logs = -np.logaddexp(0, -Scorer(model, leaves)(embeddings))
+    wanted = [leaves(part) for part in (*phrases, *(phrase.inner for phrase in phrases))]
+    logs = -np.logaddexp(0, -scorer_of(wanted)(index, rows))
     return (logs[: len(phrases)] + logs[len(phrases) :]).T
 
 
-def describe(model: Model, embeddings: np.ndarray, ids: Sequence[object], k: int) -> list[tuple[object, ...]]:
+def describe(leaves: Leaves, x: object, images: str | Sequence[str] | None, k: int) -> list[tuple[object, ...]]:
     """Rows of id, attribute, object, probability, and whether any labelled image showed the pair."""
-    phrases, rows = all_phrases(model), []
-    for start, block in blocks(embeddings, max(1, 2**22 // len(phrases))):
-        for offset, scores in enumerate(phrase_log_probabilities(model, phrases, block)):
+    index, phrases, found = as_index(x, leaves.model.fingerprint), all_phrases(leaves.model), []
+    rows = np.arange(len(index))
+    if images is not None:
+        if index is not x:
+            raise VisualgebraError("images are chosen by id, so describe needs an Index")
+        rows = np.array([index.find(image) for image in ([images] if isinstance(images, str) else images)], np.int64)
+    for part in (rows[span] for span in spans(len(rows), 2 * len(phrases))):
+        for row, scores in zip(part.tolist(), phrase_log_probabilities(leaves, phrases, index, part), strict=True):
             for at in np.argsort(-scores, kind="stable")[:k]:
-                seen = bool(model.examples_of(phrases[at]))
-                rows.append((ids[start + offset], *phrases[at].words, float(np.exp(scores[at])), seen))
-    return rows
+                name, seen = index.ids[row] if index is x else row, bool(leaves.model.examples_of(phrases[at]))
+                found.append((name, *phrases[at].words, float(np.exp(scores[at])), seen))
+    return found
 
 
 def _attribute(model: Model, name: str | None) -> tuple[int | None, str | None]:
@@ -61,24 +68,24 @@ def _attribute(model: Model, name: str | None) -> tuple[int | None, str | None]:
     raise QueryError(f"{name!r} has no operator: the attributes are {', '.join(map(quote, names[:30]))}")
 
 
-def edit(model: Model, index: Index, image: str, remove: str | None, add: str | None, k: int) -> Results:
-    space = require_gates(model).space
+def edit(leaves: Leaves, index: Index, image: str, remove: str | None, add: str | None, k: int) -> Results:
+    model, space = leaves.model, require_gates(leaves.model).space
     if remove is None and add is None:
         raise VisualgebraError("an edit needs an attribute to remove, one to add, or both")
     (removed, old), (added, new) = _attribute(model, remove), _attribute(model, add)
-    embeddings, row = embeddings_of(index, model), index.find(image)
+    embeddings, row = as_index(index, model.fingerprint).embeddings, index.find(image)
     width = embeddings.shape[1]
-    source = features_of(model, embeddings[row : row + 1])
+    source = leaves.features(embeddings[row : row + 1])
     wanted = normalize(space.swap(space.embed(source), removed, added))[0]
     scores = []
     for _, block in blocks(embeddings):
-        features = features_of(model, block)
+        features = leaves.features(block)
         likeness = normalize(features[:, :width]) @ normalize(source[:, :width])[0]
         scores.append(normalize(space.embed(features)) @ wanted + _LIKENESS * likeness)
     ranked = torch.cat(scores).argsort(descending=True, stable=True).cpu().numpy()
     rows = ranked[ranked != row][:k]
     changes = [signed(Concept(name), sign) for name, sign in ((new, True), (old, False)) if name]
-    check = Classifier(model, all_of(changes), "exact")
-    probabilities = sigmoid(Batch([check.program]).of_embeddings(model, embeddings[rows])[:, 0])
+    check = Classifier(leaves, all_of(changes), "exact")
+    probabilities = sigmoid(Batch([check.program]).logits(index, rows)[:, 0])
     note = f"Ranked by likeness to the edited image. The probability is that of {check.query}."
     return check.results(index, rows, probabilities, notes=[note], title=f"{index.ids[row]}, but {check.query}")

@@ -7,11 +7,11 @@ import worlds
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from oracles import queries
+from visualgebra.search.export import export
 
 from visualgebra import Index, satisfiable
 from visualgebra.compiler import scoring
 from visualgebra.search import cached_scores
-from visualgebra.search.export import export
 
 QUERY = "(leather boots OR heels OR clogs) AND zipper AND NOT red"
 ROWS = 70_000  # more than two blocks

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from visualgebra.compiler.formula import ONE, ZERO, Both, Clause, Formula
+from visualgebra.compiler.leaves import Leaves
 from visualgebra.language.expression import Expression
 from visualgebra.language.fold import fold, itself
 from visualgebra.logic.circuit import TRUE
 from visualgebra.logic.diagram import MAX_STEPS, Diagram
-from visualgebra.models.model import Model
 
 
-def compile_exact(bound: Expression, model: Model, max_steps: int = MAX_STEPS) -> Formula:
-    diagram, formula = Diagram(bound, model.vocabulary.theory, max_steps), Formula()
+def compile_exact(bound: Expression, leaves: Leaves, max_steps: int = MAX_STEPS) -> Formula:
+    diagram, formula = Diagram(bound, leaves.theory, max_steps), Formula()
     variables: dict[int, Both] = {}
 
     def edges(number: int) -> list[int]:
@@ -24,7 +24,7 @@ def compile_exact(bound: Expression, model: Model, max_steps: int = MAX_STEPS) -
         values = [value for value, _ in diagram.nodes[number].branches]
         for value in values:
             if value not in variables:
-                variables[value] = formula.leaf(model.leaf(diagram.atoms[value]))
+                variables[value] = formula.leaf(leaves(diagram.atoms[value]))
         chances = [formula.none_of([variables[value] for value in values]), *(variables[value][0] for value in values)]
         outcomes = [pair if edge > 0 else pair[::-1] for edge, pair in zip(edges(number), below, strict=True)]
         true, false = (formula.sum_of(list(zip(chances, side, strict=True))) for side in zip(*outcomes, strict=True))
@@ -32,7 +32,7 @@ def compile_exact(bound: Expression, model: Model, max_steps: int = MAX_STEPS) -
 
     true, false = fold(abs(diagram.root), visit, children=lambda number: list(map(abs, edges(number))), key=itself)
     formula.output = (true, false) if diagram.root > 0 else (false, true)
-    places, columns = {value: place for place, value in enumerate(variables)}, model.vocabulary.theory.columns
+    places, columns = {value: place for place, value in enumerate(variables)}, leaves.theory.columns
     for clause in diagram.necessary:
         if all(abs(edge) in places for edge in clause):
             independent = len({columns.get(diagram.atoms[abs(edge)].key, abs(edge)) for edge in clause}) == len(clause)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from visualgebra.models.model import Leaf
+from visualgebra.compiler.leaf import Leaf
 
 CERTAIN = 50.0  # the logit of TRUE
 _SCREEN_LIMIT = 70.0  # float32 holds odds up to about e**87

@@ -5,14 +5,14 @@ from __future__ import annotations
 from functools import reduce
 
 from visualgebra.compiler.formula import ONE, ZERO, Both, Formula
+from visualgebra.compiler.leaves import Leaves
 from visualgebra.language import expression as ast
 from visualgebra.language.expression import Expression
 from visualgebra.language.fold import fold
 from visualgebra.language.semantics import check_count
-from visualgebra.models.model import Model
 
 
-def compile_independent(bound: Expression, model: Model) -> Formula:
+def compile_independent(bound: Expression, leaves: Leaves) -> Formula:
     formula = Formula()
     variables: dict[str, Both] = {}
 
@@ -41,10 +41,10 @@ def compile_independent(bound: Expression, model: Model) -> Formula:
 
     def visit(node: Expression, below: list[Both]) -> Both:
         if isinstance(node, ast.Atom):
-            lineage = model.vocabulary.theory.lineage(node)
+            lineage = leaves.theory.lineage(node)
             for part in lineage:
                 if part.key not in variables:
-                    variables[part.key] = formula.leaf(model.leaf(part))
+                    variables[part.key] = formula.leaf(leaves(part))
             return reduce(both, (variables[part.key] for part in lineage))
         if isinstance(node, ast.Constant):
             return (ONE, ZERO) if node.value else (ZERO, ONE)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 import torch
@@ -12,7 +13,9 @@ from torch import Tensor
 from visualgebra.compiler.exact import compile_exact
 from visualgebra.compiler.formula import CERTAIN
 from visualgebra.compiler.independent import compile_independent
-from visualgebra.compiler.scoring import Scorer
+from visualgebra.compiler.leaf import Leaf
+from visualgebra.compiler.leaves import Leaves
+from visualgebra.compiler.linear import LinearLeaf, LinearScorer
 from visualgebra.errors import LimitError, VisualgebraError
 from visualgebra.language import expression as ast
 from visualgebra.language.expression import Atom, Expression
@@ -20,7 +23,6 @@ from visualgebra.language.fold import fold
 from visualgebra.language.semantics import interpret
 from visualgebra.logic.canonical import canonical
 from visualgebra.logic.theory import Theory
-from visualgebra.models.model import Leaf, Model
 from visualgebra.models.plans import Plan, spell_out
 from visualgebra.models.settings import Composer
 
@@ -33,14 +35,15 @@ _DIAGRAM_STEPS = 5000  # some tens of milliseconds
 
 @dataclass
 class Hyperplane:
-    vector: Tensor
+    leaf: LinearLeaf
     constant: bool | None = None
     linear: bool = True  # False where no hyperplane on the concepts could be right
     calibrated: bool = True  # False for a network's output as it stands
     size: int = 1
 
     def __post_init__(self) -> None:
-        self.leaves = [Leaf(self.vector[None], bounded=False)]
+        self.vector = self.leaf.vector
+        self.leaves: list[Leaf] = [self.leaf]
 
     def logits(self, columns: Sequence[np.ndarray]) -> np.ndarray:
         return np.asarray(columns[0], np.float64)
@@ -69,12 +72,11 @@ def open_phrases(form: Expression, theory: Theory, settings: Composer) -> Expres
     return fold(form, with_objects) if has_phrases else form
 
 
-def leaf_vectors(atoms: Sequence[Atom], model: Model) -> Tensor:
+def leaf_vectors(atoms: Sequence[Atom], leaves: Leaves) -> Tensor:
     """With SVM primitives, the network takes the SVMs' own weights, as in the paper."""
-    rows = [model.row(atom.name) if model.report.get("svm") else None for atom in atoms]
-    return torch.stack(
-        [model.leaf(a).vector if row is None else model.raw[row] for a, row in zip(atoms, rows, strict=True)]
-    )
+    rows = [leaves.model.row(atom.name) if leaves.model.svm else None for atom in atoms]
+    pairs = zip(atoms, rows, strict=True)
+    return torch.stack([leaves.linear(atom).vector if row is None else leaves.model.raw[row] for atom, row in pairs])
 
 
 def _has_both_signs(form: Expression) -> bool:
@@ -83,18 +85,19 @@ def _has_both_signs(form: Expression) -> bool:
     return any((key, not sign) in signs for key, sign in signs if sign)
 
 
-def _wanted(form: Expression, model: Model, features: Tensor) -> np.ndarray:
+def _wanted(form: Expression, leaves: Leaves, features: Tensor) -> np.ndarray:
     """The logits of `exact`, or of the product rule where its diagram would be slow to build."""
     try:
-        formula = compile_exact(form, model, _DIAGRAM_STEPS)
+        formula = compile_exact(form, leaves, _DIAGRAM_STEPS)
     except LimitError:
-        formula = compile_independent(form, model)
+        formula = compile_independent(form, leaves)
     if formula.constant is not None:  # only a query that is folded as written gets this far
         return np.full(len(features), CERTAIN if formula.constant else -CERTAIN)
-    return formula.logits(list(Scorer(model, formula.leaves).of_features(features)))
+    return formula.logits(list(LinearScorer(cast(list[LinearLeaf], formula.leaves)).of_features(features)))
 
 
-def compile_neural(bound: Expression, model: Model) -> Hyperplane:
+def compile_neural(bound: Expression, leaves: Leaves) -> Hyperplane:
+    model = leaves.model
     if model.composition is None:
         raise VisualgebraError(
             "the method 'neural' needs a composer. Fit with one, or, for a model saved with your own module, "
@@ -105,17 +108,18 @@ def compile_neural(bound: Expression, model: Model) -> Hyperplane:
     if isinstance(form, ast.Constant):
         vector = model.raw.new_zeros(model.encoder.width + 1)
         vector[-1] = CERTAIN if form.value == positive else -CERTAIN
-        return Hyperplane(vector, constant=form.value == positive)
+        return Hyperplane(LinearLeaf(leaves.features, vector[None], bounded=False), constant=form.value == positive)
     opened = open_phrases(form, theory, settings)
     plan = Plan.of(opened, own_or=settings.own_or)
     if plan.steps:
-        vector = model.composition.compose(plan, leaf_vectors(plan.atoms, model))
+        vector = model.composition.compose(plan, leaf_vectors(plan.atoms, leaves))
         if (reference := model.composition.reference) is not None:
-            vector = reference.calibrate(vector, _wanted(opened, model, reference.features))
+            vector = reference.calibrate(vector, _wanted(opened, leaves, reference.features))
     else:
-        vector = model.leaf(plan.atoms[0]).vector * (1 if plan.output > 0 else -1)
+        vector = leaves.linear(plan.atoms[0]).vector * (1 if plan.output > 0 else -1)
     linear = not (
         _has_both_signs(opened) and _has_both_signs(canonical(bound, theory)[0] if settings.as_written else form)
     )
     calibrated = settings.calibrate or not plan.steps
-    return Hyperplane(vector if positive else -vector, linear=linear, calibrated=calibrated)
+    leaf = LinearLeaf(leaves.features, vector[None] if positive else -vector[None], bounded=False)
+    return Hyperplane(leaf, linear=linear, calibrated=calibrated)

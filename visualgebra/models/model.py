@@ -1,11 +1,10 @@
-"""Everything that `fit` learns, and the classifier that it holds for each atom of a bound query."""
+"""Everything that `fit` learns."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,16 +12,14 @@ import torch
 from torch import Tensor
 
 from visualgebra.backbones.backbone import Fingerprint
-from visualgebra.labels.vocabulary import MIN_EXAMPLES, Term, Vocabulary
-from visualgebra.language.expression import Atom, Phrase, name_key
+from visualgebra.labels.vocabulary import Term, Vocabulary
+from visualgebra.language.expression import Phrase, name_key
 from visualgebra.models.composition import Composition
 from visualgebra.models.encoder import Encoder
 from visualgebra.models.gates import Gates
 from visualgebra.models.linear import apply_platt
-from visualgebra.models.operators import starting_vectors
 from visualgebra.models.text import TextSpace
 from visualgebra.models.word_vectors import WordVectors
-from visualgebra.storage.checksums import digest
 
 
 class Layout:
@@ -59,24 +56,6 @@ class Layout:
         return next((names.index(term.name) for term in vocabulary.lookup(name) if term.name in names), None)
 
 
-@dataclass(frozen=True, eq=False)
-class Leaf:
-    """One row of `vectors`. Where there are several, they compete: their probabilities are scaled to sum to 1."""
-
-    vectors: Tensor
-    position: int = 0
-    caveat: str | None = None  # why its probabilities are uncalibrated
-    bounded: bool = True  # a concept or a gate, whose logits are capped; False for a whole query's hyperplane
-
-    @cached_property
-    def checksum(self) -> str:
-        return digest(self.vectors.cpu().numpy(), self.position)
-
-    @property
-    def vector(self) -> Tensor:
-        return self.vectors[self.position]
-
-
 @dataclass(eq=False)
 class Model:
     fingerprint: Fingerprint
@@ -88,7 +67,8 @@ class Model:
     gates: Gates | None = None
     composition: Composition | None = None
     text: TextSpace | None = None
-    report: dict[str, Any] = field(default_factory=dict)
+    report: dict[str, Any] = field(default_factory=dict)  # for people to read
+    svm: bool = False  # whether `raw` holds the weights of SVMs
 
     def __post_init__(self) -> None:
         self.layout = Layout(self.terms)
@@ -100,23 +80,10 @@ class Model:
             open_words=self.text is not None,
             open_object=self.word_vectors.knows if self.word_vectors else None,
         )
-        self._groups: dict[object, Tensor] = {name: self.primitives[rows] for name, rows in self.layout.groups.items()}
-        self._leaves: dict[str, Leaf] = {}
 
     @property
     def device(self) -> torch.device:
         return self.raw.device
-
-    @cached_property
-    def checksum(self) -> str:
-        """Of the encoder, which with a leaf's own vectors decides its scores."""
-        return digest(*(value.cpu().numpy() for value in self.encoder.state_dict().values()))
-
-    @cached_property
-    def precise_encoder(self) -> Encoder:
-        encoder = Encoder(len(self.encoder.mean), self.encoder.hidden).to(self.device, torch.float64)
-        encoder.load_state_dict(self.encoder.state_dict())
-        return encoder
 
     def row(self, name: str) -> int | None:
         return self.layout.rows.get(name_key(name))
@@ -124,54 +91,6 @@ class Model:
     def words(self, name: str) -> str:
         row = self.row(name)
         return name if row is None else self.layout.terms[row].words
-
-    def leaf(self, atom: Atom) -> Leaf:
-        """A concept's classifier, or a phrase's gate."""
-        if atom.key not in self._leaves:
-            self._leaves[atom.key] = self._gate(atom) if isinstance(atom, Phrase) else self._concept(atom.name)
-        return self._leaves[atom.key]
-
-    def _from_text(self, text: str) -> Leaf:
-        assert self.text is not None, "binding lets an unlabelled word through only on a backbone that reads text"
-        return Leaf(self.text.vectors([text], self.encoder), caveat=f"{text!r} comes from its words, with no labels")
-
-    def _word(self, name: str) -> Tensor:
-        assert self.word_vectors is not None, "binding lets a new object through only where there are word vectors"
-        return torch.from_numpy(self.word_vectors([name])).to(self.device)
-
-    def _concept(self, name: str) -> Leaf:
-        row = self.row(name)
-        if row is None and self.text is None and self.gates is not None:
-            vector = self.gates.likeness(self._word(name)) @ self.primitives[self.layout.objects]
-            return Leaf(vector[None], caveat=f"the object {name!r} comes from its word vector, with no labels")
-        if row is None:
-            return self._from_text(name)
-        term = self.layout.terms[row]
-        few = (
-            f"{term.name!r} has few labels, and leans on its words"
-            if min(term.positives, term.negatives) < MIN_EXAMPLES
-            else None
-        )
-        if term.single_valued:
-            return Leaf(self._groups[term.column], self.layout.groups[str(term.column)].index(row), few)
-        return Leaf(self.primitives[row : row + 1], caveat=few)
-
-    def _gate(self, phrase: Phrase) -> Leaf:
-        *attribute_rows, object_row = map(self.row, phrase.words)
-        if self.gates is None or None in attribute_rows or (object_row is None and self.word_vectors is None):
-            return self._from_text(" ".join(map(self.words, phrase.words)))
-        first, *inner = (self.layout.attributes.index(row) for row in attribute_rows if row is not None)
-        key = (phrase.inner.key,)
-        if key not in self._groups:
-            if object_row is None:
-                word = self._word(phrase.words[-1])
-                start = starting_vectors(self.gates.space.settings, word, 1)[0].to(self.device)
-                self._groups[key] = self.gates.of_new(word, start, inner)
-            else:
-                self._groups[key] = self.gates.of_known(self.layout.objects.index(object_row), inner)
-        if self.layout.one_attribute and not inner:
-            return Leaf(self._groups[key], first)
-        return Leaf(self._groups[key][first : first + 1])
 
     def examples_of(self, phrase: Phrase) -> int | None:
         """How many labelled images showed a phrase's first attribute with its object, where both have labels."""

@@ -37,7 +37,7 @@ def save_model(model: Model, options: dict[str, Any], path: Path) -> None:
         "options": options,
         "composer": model.composition and to_json(model.composition.settings),
         "operators": model.gates and to_json(model.gates.space.settings),
-        "report": model.report,
+        "report": model.report | {"svm": model.svm},
         "concepts": [asdict(term) for term in model.terms],
     }
     with store.writing(path, "model"):
@@ -84,5 +84,6 @@ def load_model(path: Path, device: torch.device, network: Any) -> tuple[Model, d
         composition,
         text,
         meta["report"],
+        meta["report"].get("svm", False),
     )
     return model, meta["options"]

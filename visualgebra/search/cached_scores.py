@@ -1,6 +1,6 @@
 """Cached score columns: the logit of one leaf on every image of a large index, so a query reads only its own.
 
-A column is named by checksums of the index, the encoder and the leaf, so it cannot outlive any of them.
+A column is named by the index's checksum and the leaf's key, so it cannot outlive either.
 """
 
 from __future__ import annotations
@@ -8,18 +8,17 @@ from __future__ import annotations
 import os
 import time
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
-from visualgebra.compiler.scoring import Scorer, block_rows
+from visualgebra.compiler.leaf import Leaf, scorer_of
+from visualgebra.compiler.program import spans
 from visualgebra.errors import VisualgebraError, log
-from visualgebra.index.index import Index, blocks
-from visualgebra.language.expression import Concept
-from visualgebra.models.model import Leaf, Model
+from visualgebra.index.index import Index
 from visualgebra.storage.cache import cache_folder
 from visualgebra.storage.checksums import digest
 
@@ -36,45 +35,48 @@ def size_limit() -> int:
         raise VisualgebraError(f"VISUALGEBRA_COLUMNS_MB must be a number of megabytes, not {text!r}") from None
 
 
-def scan(model: Model, leaves: Sequence[Leaf], index: Index, rows: int) -> Iterator[tuple[int, int, list[np.ndarray]]]:
-    """For each block of the index: its first row, its length, and each leaf's logits."""
-    columns = _cached(model, leaves, index) if leaves else []
-    scorer = Scorer(model, leaves) if columns is None else None
-    for start, block in blocks(np.asarray(index.embeddings), rows):
-        parts = [column[start : start + rows] for column in columns or ()] if scorer is None else list(scorer(block))
-        yield start, len(block), parts
+def cached_scorer(leaves: Sequence[Leaf], index: Index) -> Callable[[slice], list[np.ndarray]]:
+    """Each leaf's logits on a span of the index: from its column where it has one, else from a scan."""
+    keyed = [leaf for leaf in leaves if leaf.key] if len(index) >= MIN_IMAGES else []
+    columns = dict(zip(map(id, keyed), _cached(keyed, index) if keyed else (), strict=False))
+    scorer = scorer_of([leaf for leaf in leaves if id(leaf) not in columns])
+
+    def read(span: slice) -> list[np.ndarray]:
+        scanned = iter(scorer(index, span))
+        return [columns[id(leaf)][span] if id(leaf) in columns else next(scanned) for leaf in leaves]
+
+    return read
 
 
-def _cached(model: Model, leaves: Sequence[Leaf], index: Index) -> list[np.ndarray] | None:
-    """None where a scan is the better way, or the only one."""
-    if len(index) < MIN_IMAGES or not all(leaf.bounded for leaf in leaves):  # a query's own hyperplane is never reused
-        return None
+def _cached(leaves: Sequence[Leaf], index: Index) -> list[np.ndarray]:
+    """No columns where they cannot be stored."""
     room = min(size_limit() // (4 * len(index)), _MAX_COLUMNS)
     if len(leaves) > room:
-        return None
+        return []
     folder = cache_folder() / "columns"
 
     def path_of(leaf: Leaf) -> Path:
-        return folder / f"{digest(index.checksum, model.checksum, leaf.checksum)}.f32"
+        return folder / f"{digest(index.checksum, leaf.key)}.f32"
 
     paths = [path_of(leaf) for leaf in leaves]
     try:
         missing = {path: leaf for path, leaf in zip(paths, leaves, strict=True) if not _is_whole(path, len(index))}
-        if missing and model.encoder.hidden and len(model.layout.terms) + len(leaves) <= room:
-            # The adapter is nearly all of a scan's cost, so this one pass serves every later query too.
-            others = (model.leaf(Concept(term.name)) for term in model.layout.terms)
+        others = [
+            each for leaf in {leaf.family: leaf for leaf in missing.values()}.values() for each in leaf.companions()
+        ]
+        if len(others) + len(leaves) <= room:  # this one pass then serves every later query too
             missing |= {path: leaf for leaf in others if not _is_whole(path := path_of(leaf), len(index))}
         if missing:
             folder.mkdir(parents=True, exist_ok=True)
             _evict(folder, size_limit() - 4 * len(index) * len(missing), keep=set(paths))
-            _write(model, missing, index)
+            _write(missing, index)
         for path in paths:
             with suppress(OSError):
                 os.utime(path)
         return [_open(path, path.stat().st_ino) for path in paths]
     except OSError as error:
         log.info("scores are not cached: %s", error)
-        return None
+        return []
 
 
 def _is_whole(path: Path, rows: int) -> bool:
@@ -89,16 +91,16 @@ def _open(path: Path, inode: int) -> np.ndarray:
     return np.asarray(np.memmap(path, np.float32, "r"))
 
 
-def _write(model: Model, leaves: dict[Path, Leaf], index: Index) -> None:
-    scorer = Scorer(model, list(leaves.values()))
+def _write(leaves: dict[Path, Leaf], index: Index) -> None:
+    scorer = scorer_of(list(leaves.values()))
     partials = [path.with_suffix(f".{uuid.uuid4().hex}") for path in leaves]
     with ExitStack() as stack:
         for partial in partials:
             stack.callback(partial.unlink, missing_ok=True)
         files = [stack.enter_context(partial.open("wb")) for partial in partials]
-        for _, block in blocks(np.asarray(index.embeddings), block_rows(4 * len(leaves))):
-            for file, logits in zip(files, scorer(block), strict=True):
-                file.write(logits.data)
+        for span in spans(len(index), 4 * len(leaves)):
+            for file, logits in zip(files, scorer(index, span), strict=True):
+                file.write(np.ascontiguousarray(logits, np.float32).data)
         for file, partial, path in zip(files, partials, leaves, strict=True):
             file.flush()
             os.fsync(file.fileno())

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from visualgebra.classifier import Classifier
-from visualgebra.compiler.scoring import embeddings_of, transform
+from visualgebra.compiler.program import as_index
 from visualgebra.errors import StoreError
 from visualgebra.index.index import Index
 from visualgebra.storage.atomic import json_writer, rows_writer, write_atomically
@@ -29,7 +29,7 @@ def export(classifier: Classifier, index: Index | None, folder: Path) -> None:
     }
     files = {"query.npy": rows_writer([weights], weights.shape, np.float32), "query.json": json_writer(about, 1)}
     if index is not None:
-        vectors = transform(model, embeddings_of(index, model))
+        vectors = classifier.leaves.features.of_all(as_index(index, model.fingerprint))
         files["vectors.npy"] = rows_writer(vectors, (len(index), weights.shape[1]), np.float32)
         files["ids.json"] = json_writer(index.ids)
     if not (folder / "query.json").exists() and (taken := [name for name in files if (folder / name).exists()]):

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from visualgebra.compiler.neural import Hyperplane
-from visualgebra.compiler.scoring import Batch, HalfScorer, Program, Scorer, embeddings_of
+from visualgebra.backbones.backbone import Fingerprint
+from visualgebra.compiler.program import Batch, Program, as_index
 from visualgebra.errors import DataError, warn
-from visualgebra.index.index import Index, blocks
+from visualgebra.index.index import Index
 from visualgebra.index.matching import match_ids
 from visualgebra.metrics import sigmoid
-from visualgebra.models.model import Model
-from visualgebra.search import cached_scores
+from visualgebra.search.cached_scores import cached_scorer
 
 _MARGIN = 0.02  # in logits: more than the screen's rounding could ever move an image
 
@@ -39,33 +38,22 @@ def allowed_rows(index: Index, only: Iterable[str] | None, exclude: Iterable[str
     return allowed
 
 
-def score_index(model: Model, programs: Sequence[Program], x: object) -> np.ndarray:
+def score(programs: Sequence[Program], x: object, fingerprint: Fingerprint) -> np.ndarray:
     """The logits, images × programs, of an index or of raw embeddings."""
-    batch, embeddings = Batch(programs), embeddings_of(x, model)
-    if not isinstance(x, Index):
-        return batch.of_embeddings(model, embeddings)
-    logits = np.empty((len(x), len(programs)))
-    for start, size, parts in cached_scores.scan(model, batch.leaves, x, batch.block_rows):
-        logits[start : start + size] = batch.logits(parts, size)
+    batch, index = Batch(programs), as_index(x, fingerprint)
+    if index is not x:
+        return batch.logits(index)
+    read, logits = cached_scorer(batch.leaves, index), np.empty((len(index), len(programs)))
+    for span in batch.spans(len(index)):
+        logits[span] = batch.combine(read(span), span)
     return logits
 
 
-def _scan(model: Model, program: Program, index: Index) -> tuple[Iterator[tuple[int, int, list[np.ndarray]]], float]:
-    """The quickest source of the leaves' logits, as `cached_scores.scan` gives them, and a margin for its rounding."""
-    rows, embeddings = Batch([program]).block_rows, np.asarray(index.embeddings)
-    if isinstance(program, Hyperplane) and not model.encoder.hidden and model.device.type == "cpu":
-        scorer = HalfScorer(Scorer(model, program.leaves), embeddings)
-        if scorer.error < 0.25:
-            scanned = ((start, len(block), list(scorer(block))) for start, block in blocks(embeddings, rows))
-            return scanned, _MARGIN + 2 * scorer.error
-    return cached_scores.scan(model, program.leaves, index, rows), _MARGIN
-
-
-def _screen(
-    model: Model, program: Program, index: Index, k: int | None, least: float, allowed: np.ndarray | None
-) -> np.ndarray:
+def _screen(program: Program, index: Index, k: int | None, least: float, allowed: np.ndarray | None) -> np.ndarray:
     """The rows that could be among the best `k`, and could have a logit of `least` or more."""
-    scanned, margin = _scan(model, program, index)
+    quick = program.leaves[0].rough(index) if len(program.leaves) == 1 else None
+    read = (lambda span: list(quick[0](index, span))) if quick else cached_scorer(program.leaves, index)
+    margin = _MARGIN + 2 * (quick[1] if quick else 0)
     floor = least - margin
     rows, scores = [np.empty(0, np.int64)], [np.empty(0, np.float32)]
     held = 0
@@ -78,10 +66,10 @@ def _screen(
         rows, scores = [all_rows[all_scores >= floor]], [all_scores[all_scores >= floor]]
         held = 0
 
-    for start, _, parts in scanned:
-        found, rough = program.screen(parts, floor)
-        kept = slice(None) if allowed is None else allowed[found + start]
-        rows.append(found[kept] + start)
+    for span in Batch([program]).spans(len(index)):
+        found, rough = program.screen(read(span), floor)
+        kept = slice(None) if allowed is None else allowed[found + span.start]
+        rows.append(found[kept] + span.start)
         scores.append(rough[kept])
         held += len(found)
         if k and held > max(k, len(rows[0])):
@@ -91,19 +79,13 @@ def _screen(
 
 
 def rank(
-    model: Model,
-    program: Program,
-    index: Index,
-    k: int | None,
-    min_probability: float | None,
-    allowed: np.ndarray | None,
+    program: Program, index: Index, k: int | None, min_probability: float | None, allowed: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Rows and probabilities, best first, ties by id.
 
     The final scores come from the stored vectors in double precision. So equal images tie exactly, and
     neither the cache nor the size of a block can change the order.
     """
-    embeddings = embeddings_of(index, model)
     if program.constant is False or k == 0:
         return np.empty(0, np.int64), np.empty(0)
     if program.constant:
@@ -112,11 +94,8 @@ def rank(
         return np.array(first, np.int64), np.ones(len(first))
     least = np.clip(min_probability or 0, 0, 1 - 1e-15)
     floor = float(np.log(least) - np.log1p(-least)) if least > 1e-28 else -np.inf
-    rows = _screen(model, program, index, k, floor, allowed)
-    batch = Batch([program])
-    parts = (embeddings[part] for _, part in blocks(rows))
-    logits = np.concatenate([[], *(batch.of_embeddings(model, part, precise=True)[:, 0] for part in parts)])
-    logits = logits.astype(np.float32).astype(np.float64)
+    rows = _screen(program, index, k, floor, allowed)
+    logits = Batch([program]).logits(index, rows, precise=True)[:, 0].astype(np.float32).astype(np.float64)
     probabilities = sigmoid(logits)
     keys = [(-logit, index.ids[row]) for logit, row in zip(logits.tolist(), rows.tolist(), strict=True)]
     order = sorted(np.flatnonzero(probabilities >= (min_probability or 0)).tolist(), key=keys.__getitem__)[:k]

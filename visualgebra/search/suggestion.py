@@ -13,13 +13,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from visualgebra.classifier import Classifier
-from visualgebra.compiler.scoring import Scorer, embeddings_of, features_of
+from visualgebra.compiler.exact import compile_exact
+from visualgebra.compiler.leaf import scorer_of
+from visualgebra.compiler.leaves import Leaves
+from visualgebra.compiler.program import Program
 from visualgebra.index.index import Index
 from visualgebra.labels.labels import Labels
-from visualgebra.language.expression import Concept, name_key
+from visualgebra.language.expression import Concept, Expression, name_key
 from visualgebra.metrics import sigmoid
-from visualgebra.models.model import Model
+from visualgebra.search.ranking import rank
 
 _POOL = 3000
 _AXES = 96
@@ -27,24 +29,24 @@ _PENALTY = 60.0
 _WORTH_ASKING = 0.05  # of the gain from an image's most useful concept
 
 
-def _pool(index: Index, classifiers: Sequence[Classifier], rng: np.random.Generator) -> np.ndarray:
+def _pool(index: Index, programs: Sequence[Program], rng: np.random.Generator) -> np.ndarray:
     """The whole of a small index; of a large one, a sample and the queries' best matches."""
     if len(index) <= _POOL:
         return np.arange(len(index))
-    best = [name for each in classifiers for name in each.search(index, k=1 + _POOL // (3 * len(classifiers))).ids]
-    return np.union1d(rng.choice(len(index), 2 * _POOL // 3, replace=False), index.rows(best))
+    best = [rank(each, index, 1 + _POOL // (3 * len(programs)), None, None)[0] for each in programs]
+    return np.union1d(rng.choice(len(index), 2 * _POOL // 3, replace=False), np.concatenate(best))
 
 
-def _stakes(model: Model, classifiers: Sequence[Classifier], embeddings: np.ndarray) -> dict[str, np.ndarray]:
+def _stakes(
+    leaves: Leaves, programs: dict[Expression, Program], index: Index, rows: np.ndarray
+) -> dict[str, np.ndarray]:
     """For each concept and image: how much an error in its logit would cost the queries."""
     stakes: dict[str, np.ndarray] = {}
-    for classifier in classifiers:
-        program = classifier.program
+    for query, program in programs.items():
         if program.constant is not None:
             continue
-        parts = model.vocabulary.theory.parts(classifier.query)
-        names = {id(model.leaf(part)): part.words[0] for part in parts}  # a gate is taught by its attribute's label
-        columns = list(Scorer(model, program.leaves)(embeddings))
+        names = {id(leaves(part)): part.words[0] for part in leaves.theory.parts(query)}  # a gate's is its attribute
+        columns = list(scorer_of(program.leaves)(index, rows))
         logits = program.logits(columns)
         doubt = sigmoid(logits) * sigmoid(-logits)
         for at, leaf in enumerate(program.leaves):
@@ -55,12 +57,12 @@ def _stakes(model: Model, classifiers: Sequence[Classifier], embeddings: np.ndar
 
 
 def suggest(
-    model: Model, classifiers: Sequence[Classifier], index: Index, labels: Labels | None, count: int, seed: int
+    leaves: Leaves, queries: Sequence[Expression], index: Index, labels: Labels | None, count: int, seed: int
 ) -> list[tuple[str, str]]:
     """(id, concept) pairs that have no label yet, for `count` images, the most useful first."""
-    pool = _pool(index, classifiers, np.random.default_rng(seed))
-    embeddings = embeddings_of(index, model)
-    stakes = _stakes(model, classifiers, embeddings[pool])
+    model, programs = leaves.model, {query: compile_exact(query, leaves) for query in queries}
+    pool = _pool(index, list(programs.values()), np.random.default_rng(seed))
+    stakes = _stakes(leaves, programs, index, pool)
     if not stakes:
         return []
     names, rows = list(stakes), pool
@@ -72,10 +74,10 @@ def suggest(
         known = np.stack(
             [np.isin(rows, labelled[entries[key].known] if key in entries else []) for key in map(name_key, names)]
         )
-    features = features_of(model, embeddings[rows])[:, : embeddings.shape[1]].cpu()
+    features = leaves.features(index.embeddings[rows])[:, : index.fingerprint.width].cpu()
     axes = torch.linalg.eigh(features.T @ features)[1][:, -_AXES:]
     inputs = torch.nn.functional.pad(features @ axes, (0, 1), value=10.0)
-    chances = sigmoid(Scorer(model, [model.leaf(Concept(name)) for name in names])(embeddings[rows]))
+    chances = sigmoid(scorer_of([leaves(Concept(name)) for name in names])(index, rows))
     curvature = torch.from_numpy(chances * (1 - chances)).clamp_min(1e-3)
     weights = torch.from_numpy(np.stack([stakes[name] for name in names])).float()
     picks = _greedy(inputs, curvature, weights, torch.from_numpy(known), count)

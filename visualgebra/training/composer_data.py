@@ -8,9 +8,11 @@ import numpy as np
 import torch
 
 from visualgebra.compiler.exact import compile_exact
+from visualgebra.compiler.leaves import Leaves
 from visualgebra.compiler.neural import form_of, leaf_vectors, open_phrases
-from visualgebra.compiler.scoring import Batch, features_of
+from visualgebra.compiler.program import Batch
 from visualgebra.errors import DataError
+from visualgebra.index.index import Index
 from visualgebra.labels.labels import Labels
 from visualgebra.language import expression as ast
 from visualgebra.language.expression import Atom, Concept, Expression, Phrase
@@ -62,21 +64,21 @@ def sample_expressions(model: Model, count: int, rng: np.random.Generator) -> li
 
 
 def training_expressions(
-    model: Model, settings: Composer, expressions: Sequence[Expression]
+    leaves: Leaves, settings: Composer, expressions: Sequence[Expression]
 ) -> tuple[TrainingExpressions, list[Expression]]:
     """The plans of those expressions that need composing, with no targets yet, and what each plan computes."""
     plans, meanings = [], []
     for bound in expressions:
-        form, positive = form_of(bound, model.vocabulary.theory, settings)
-        form = open_phrases(form, model.vocabulary.theory, settings)
+        form, positive = form_of(bound, leaves.theory, settings)
+        form = open_phrases(form, leaves.theory, settings)
         if not isinstance(form, ast.Constant) and (plan := Plan.of(form, own_or=settings.own_or)).steps:
             plans.append(plan)
             meanings.append(ast.signed(bound, positive))
     atoms = {atom.key: atom for plan in plans for atom in plan.atoms}
     places = {key: row for row, key in enumerate(atoms)}
     rows = [[places[atom.key] for atom in plan.atoms] for plan in plans]
-    leaves = leaf_vectors(list(atoms.values()), model) if atoms else model.raw[:0]
-    return TrainingExpressions(plans, rows, leaves, model.raw.new_zeros(0, 0)), meanings
+    vectors = leaf_vectors(list(atoms.values()), leaves) if atoms else leaves.model.raw[:0]
+    return TrainingExpressions(plans, rows, vectors, vectors.new_zeros(0, 0)), meanings
 
 
 def true_targets(labels: Labels, meanings: Sequence[Expression], model: Model) -> torch.Tensor:
@@ -87,7 +89,7 @@ def true_targets(labels: Labels, meanings: Sequence[Expression], model: Model) -
 def fit_composition(
     model: Model,
     settings: Composer,
-    embeddings: np.ndarray,
+    index: Index,
     rows: np.ndarray,
     labels: Labels | None,
     expressions: Sequence[Expression] | None,
@@ -95,20 +97,21 @@ def fit_composition(
     *,
     progress: bool,
 ) -> Composition:
-    """`rows` places each image of `labels` in `embeddings`. Given `expressions`, it sees no others."""
+    """`rows` places each image of `labels` in `index`. Given `expressions`, it sees no others."""
+    leaves, embeddings = Leaves(model), index.embeddings
     composition = Composition(settings, model.encoder.width).to(model.device)
     order = rng.permutation(len(rows))[: _IMAGES if settings.loss == "distil" else _LABELLED_IMAGES]
-    features = features_of(model, embeddings[rows[order]])
+    features = leaves.features(embeddings[rows[order]])
     composition.measure(features[: 4 * _IMAGES])
     drawn = sample_expressions(model, min(2000, 100 + 2 * settings.steps), rng) if expressions is None else expressions
     if settings.loss != "distil":
         drawn = [e for e in drawn if all(model.row(word) is not None for atom in ast.atoms(e) for word in atom.words)]
-    examples, meanings = training_expressions(model, settings, drawn)
+    examples, meanings = training_expressions(leaves, settings, drawn)
     if settings.calibrate:
         count = _DIRECTIONS * (settings.network == "gated") if settings.directions is None else settings.directions
         sample = features[:_IMAGES]
         if model.text is not None:  # there may be few labelled images, and the others shape this model anyway
-            sample = features_of(model, embeddings[rng.choice(len(embeddings), min(len(embeddings), _IMAGES), False)])
+            sample = leaves.features(embeddings[rng.choice(len(embeddings), min(len(embeddings), _IMAGES), False)])
         composition.reference = Reference.of(sample, examples.leaves, count)
     if not meanings:
         if expressions is not None:
@@ -117,8 +120,8 @@ def fit_composition(
     if settings.loss != "distil" and labels is not None:
         examples.targets = true_targets(labels.take(order), meanings, model)
     else:
-        teacher = Batch([compile_exact(meaning, model) for meaning in meanings])
-        soft = sigmoid(teacher.of_embeddings(model, embeddings[rows[order[:_IMAGES]]]).T.astype(np.float32))
+        teacher = Batch([compile_exact(meaning, leaves) for meaning in meanings])
+        soft = sigmoid(teacher.logits(index, rows[order[:_IMAGES]]).T.astype(np.float32))
         examples.targets = torch.from_numpy(soft).to(model.device)
     composition_training.train(composition, examples, features, rng, progress=progress)
     return composition.requires_grad_(False).eval()
