@@ -12,7 +12,6 @@ import numpy as np
 import torch
 
 from visualgebra import pairs
-from visualgebra.backbones import backbone as backbones
 from visualgebra.backbones.backbone import Backbone, BackboneLike
 from visualgebra.backbones.devices import choose_device
 from visualgebra.classifier import DEFAULT_K, Classifier
@@ -20,7 +19,7 @@ from visualgebra.compiler.leaves import Leaves
 from visualgebra.compiler.methods import METHODS
 from visualgebra.compiler.program import as_index
 from visualgebra.display.report import fit_report
-from visualgebra.errors import BackboneError, DataError, VisualgebraError
+from visualgebra.errors import VisualgebraError
 from visualgebra.held_out import Evaluation, assess
 from visualgebra.index.index import Index
 from visualgebra.labels.labels import Labels
@@ -251,28 +250,13 @@ class Algebra:
         model and the backbone are saved in that one folder. `backbone` is needed only for your own module.
         """
         model = self._model
-        model.fingerprint.require(index.fingerprint, ours="the model", theirs="the index")
-        if model.composition is None or index.folder is None:
-            raise VisualgebraError("fine-tuning needs a model with a composer, and an index that knows its folder")
-        if backbone is None and not hasattr(self, "backbone_") and model.fingerprint.name not in backbones.NAMED:
-            raise BackboneError(f"the model comes from {model.fingerprint}: pass that as backbone=")
-        start = backbones.resolve(
-            getattr(self, "backbone_", str(model.fingerprint.name)) if backbone is None else backbone
-        )
-        model.fingerprint.require(start.fingerprint, ours="the model", theirs="the backbone to tune")
+        start = finetuning.backbone_to_tune(model, getattr(self, "backbone_", None) if backbone is None else backbone)
         if path is not None:
             start.require_storable()
-        labels = labels.align(index.ids)[0]
+        bound = getattr(self, "_expressions", None) if expressions is None else self._bind(expressions)
+        schedule = finetuning.Schedule(epochs, batch, learning_rate, self.progress)
         with seeded(self.seed, model.device) as rng:
-            drawn = getattr(self, "_expressions", None) or composer_data.sample_expressions(model, 320, rng)
-            bound = drawn if expressions is None else self._bind(expressions)
-            planned, meanings = composer_data.training_expressions(self.leaves, model.composition.settings, bound)
-            if not meanings:
-                raise DataError("fine-tuning needs expressions that join two concepts or more")
-            planned.targets = composer_data.true_targets(labels, meanings, model)
-            schedule = finetuning.Schedule(epochs, batch, learning_rate, self.progress)
-            photos = [index.folder / name for name in labels.ids]
-            network, composition, losses = finetuning.finetune(start, model, planned, photos, schedule, rng)
+            network, composition, losses = finetuning.finetune(start, self.leaves, index, labels, bound, schedule, rng)
         tuned = copy.copy(self)
         tuned.backbone_ = start.tuned(network, None if path is None else Path(path))
         report = {**model.report, "finetuning_losses": losses}

@@ -7,11 +7,11 @@ import worlds
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from oracles import queries
-from visualgebra.search.export import export
 
 from visualgebra import Index, satisfiable
-from visualgebra.compiler import scoring
+from visualgebra.compiler.linear import LinearScorer
 from visualgebra.search import cached_scores
+from visualgebra.search.export import export
 
 QUERY = "(leather boots OR heels OR clogs) AND zipper AND NOT red"
 ROWS = 70_000  # more than two blocks
@@ -38,8 +38,14 @@ def test_cached_columns_give_the_top_k_of_a_scan(algebra, large, folder, monkeyp
     expected = np.argsort(-classifier.decision_function(np.asarray(large.embeddings)))[:100]
     first = classifier.search(large, k=100)
     assert first.ids == [large.ids[row] for row in expected]
-    scanned, call = [], scoring.Scorer.__call__
-    monkeypatch.setattr(scoring.Scorer, "__call__", lambda self, block: scanned.append(len(block)) or call(self, block))
+    scanned, call = [], LinearScorer.__call__
+
+    def spy(self, index, rows):
+        logits = call(self, index, rows)
+        scanned.append(logits.shape[1])
+        return logits
+
+    monkeypatch.setattr(LinearScorer, "__call__", spy)
     assert algebra.compile(QUERY).search(large, k=100).ids == first.ids
     algebra.compile("heels OR NOT zipper").search(large)
     assert sum(scanned) < ROWS / 20
@@ -96,7 +102,7 @@ def test_a_stored_index_is_mapped_in_half_precision(world, large, tmp_path):
 
 def test_an_export_gives_our_top_k_in_faiss(algebra, world, tmp_path):
     classifier = algebra.compile(QUERY, method="neural")
-    export(classifier, world.test, tmp_path)
+    export(classifier.leaves, classifier.query, world.test, tmp_path)
     vectors, about = np.load(tmp_path / "vectors.npy"), json.loads((tmp_path / "query.json").read_text())
     database = faiss.IndexFlatIP(about["width"])
     database.add(vectors)

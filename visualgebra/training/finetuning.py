@@ -11,12 +11,17 @@ import numpy as np
 import torch
 from torch import nn
 
-from visualgebra.backbones.backbone import Backbone
+from visualgebra.backbones.backbone import Backbone, BackboneLike, find, resolve
 from visualgebra.backbones.images import decode_all
-from visualgebra.errors import DataError
+from visualgebra.compiler.leaves import Leaves
+from visualgebra.errors import BackboneError, DataError, VisualgebraError
+from visualgebra.index.index import Index
+from visualgebra.labels.labels import Labels
+from visualgebra.language.expression import Expression
 from visualgebra.models.composition import Composition
 from visualgebra.models.model import Model
-from visualgebra.training.composition_training import TrainingExpressions, batches, composition_loss, step_count
+from visualgebra.training.composer_data import sample_expressions, training_expressions, true_targets
+from visualgebra.training.composition_training import batches, composition_loss, step_count
 from visualgebra.training.optimise import mixed_precision, steps_with_bar
 
 _IMAGES_AT_ONCE = {"cpu": 16, "cuda": 80}
@@ -30,11 +35,20 @@ class Schedule:
     progress: bool
 
 
+def backbone_to_tune(model: Model, given: BackboneLike | None) -> Backbone:
+    backbone = find(model.fingerprint) if given is None else resolve(given)
+    if backbone is None:
+        raise BackboneError(f"the model comes from {model.fingerprint}: pass that as backbone=")
+    model.fingerprint.require(backbone.fingerprint, ours="the model", theirs="the backbone to tune")
+    return backbone
+
+
 def finetune(
     backbone: Backbone,
-    model: Model,
-    examples: TrainingExpressions,
-    photos: Sequence[Path],
+    concepts: Leaves,
+    index: Index,
+    labels: Labels,
+    expressions: Sequence[Expression] | None,
     schedule: Schedule,
     rng: np.random.Generator,
 ) -> tuple[nn.Module, Composition, list[float]]:
@@ -42,9 +56,17 @@ def finetune(
 
     The primitives stay fixed, and so do batch-norm statistics: a batch is far from a random sample.
     """
-    device = examples.leaves.device
+    model, device = concepts.model, concepts.model.device
+    model.fingerprint.require(index.fingerprint, ours="the model", theirs="the index")
+    if model.composition is None or index.folder is None:
+        raise VisualgebraError("fine-tuning needs a model with a composer, and an index that knows its folder")
+    labels = labels.align(index.ids)[0]
+    drawn = sample_expressions(model, 320, rng) if expressions is None else expressions
+    examples, meanings = training_expressions(concepts, model.composition.settings, drawn)
+    if not meanings:
+        raise DataError("fine-tuning needs expressions that join two concepts or more")
+    examples.targets = true_targets(labels, meanings, model)
     network = backbone.network().to(device).eval().requires_grad_(True)
-    assert model.composition is not None
     composition = copy.deepcopy(model.composition).requires_grad_(True).train()
     loss_name = "hinge" if composition.settings.loss == "hinge" else "logistic"
     settings = replace(composition.settings, loss=loss_name, epochs=schedule.epochs, batch=schedule.batch)
@@ -54,7 +76,7 @@ def finetune(
     leaves = composition.enter(examples.leaves)
     for _ in steps_with_bar(step_count(settings, len(examples.plans)), "fine-tuning", schedule.progress):
         chosen, images = next(source)
-        pixels = _pixels([photos[row] for row in images], backbone)
+        pixels = _pixels([index.folder / labels.ids[row] for row in images], backbone)
         targets = examples.targets[chosen][:, images].float()
         vectors, signs = composition(*examples.pick(chosen), leaves)
         optimiser.zero_grad()

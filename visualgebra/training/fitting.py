@@ -201,9 +201,10 @@ def fit_model(
             tried = [(each, gates if each is final else train_gates(each), part) for each, part in held[:2]]
             gates.calibration = _calibrate_gates(task, layout, tried)
     tick()
-    chosen = {"images": len(labels), "penalty": choice.penalty, "adapter_share": choice.blend, "svm": recipe.svm}
+    chosen = {"images": len(labels), "penalty": choice.penalty, "adapter_share": choice.blend}
     hashes = np.sort(image_hashes(embeddings))
     raw = final.vectors[: layout.size].clone()
+    report = data.report | chosen
     return Model(
-        index.fingerprint, terms, final.encoder, raw, calibration, hashes, gates, None, text, data.report | chosen
+        index.fingerprint, terms, final.encoder, raw, calibration, hashes, gates, None, text, report, recipe.svm
     )
