@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from visualgebra.algebra import Algebra
-from visualgebra.classifier import METHODS
+from visualgebra.compiler.methods import METHODS
 from visualgebra.errors import VisualgebraError, muted
 from visualgebra.evaluation.baselines import Method, standard, truth_table
 from visualgebra.evaluation.splits import Split, mixed_depths, normal_forms
@@ -20,7 +20,7 @@ from visualgebra.labels.labels import Labels
 from visualgebra.language.expression import Expression
 from visualgebra.metrics import pooled_metrics
 from visualgebra.models.settings import require_one_of
-from visualgebra.search.ranking import score_index
+from visualgebra.search.ranking import score
 
 FORMS = ("cnf", "dnf")
 _TRAINING_EXPRESSIONS = 1000
@@ -82,7 +82,7 @@ def measure(
     with _quietly():
         programs = [algebra.compile(query, method=method).program for query in queries]
     compiled = time.perf_counter()
-    logits = score_index(algebra.model_, programs, images)
+    logits = score(programs, images, algebra.model_.fingerprint)
     times = {"compile_ms": compiled - start, "score_ms": time.perf_counter() - compiled}
     return pooled_metrics(truth, logits) | {name: 1000 * took / len(queries) for name, took in times.items()}
 
