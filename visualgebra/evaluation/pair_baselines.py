@@ -17,6 +17,7 @@ from torch.nn.functional import cross_entropy, logsigmoid, one_hot, softplus, tr
 
 from visualgebra.algebra import Algebra
 from visualgebra.backbones.devices import choose_device
+from visualgebra.compiler.program import as_index
 from visualgebra.evaluation.baselines import RedWineNetwork, calibrated_svms
 from visualgebra.evaluation.pair_protocol import Checkpoint, PairImages, Scorer
 from visualgebra.index.index import Index, blocks
@@ -271,7 +272,8 @@ def phrase_scorer(algebra: Algebra, images: PairImages) -> Scorer:
     def scores(embeddings: np.ndarray) -> np.ndarray:
         result = np.full((len(embeddings), len(attributes) * len(objects)), -1e4, np.float32)
         for start, block in blocks(embeddings, 1024):
-            found = phrase_log_probabilities(algebra.model_, list(phrases.values()), block)
+            index = as_index(block, algebra.model_.fingerprint)
+            found = phrase_log_probabilities(algebra.leaves, list(phrases.values()), index, slice(None))
             result[start : start + len(block), list(phrases)] = found
         return result
 
