@@ -30,10 +30,11 @@ from visualgebra.metrics import sigmoid
 from visualgebra.models import saving
 from visualgebra.models.model import Model
 from visualgebra.models.settings import Composer, Operators, require_one_of
+from visualgebra.progress import progress_bar
+from visualgebra.randomness import seeded
 from visualgebra.results import Results
 from visualgebra.search import ranking, suggestion
 from visualgebra.training import composer_data, finetuning, fitting
-from visualgebra.training.optimise import seeded
 from visualgebra.training.training_set import TrainingSet, Validation, training_set
 
 if TYPE_CHECKING:
@@ -117,8 +118,6 @@ class Algebra:
         The composer trains on `expressions` and no others; by default, on random ones. `validation` (ids, labels
         or a share) sets images apart that only choose settings and calibrate; by default, folds do that.
         """
-        from tqdm import tqdm
-
         require_one_of("method", self.method, list(METHODS))
         require_one_of("primitives", self.primitives, ("logistic", "svm"))
         require_one_of("adapter", self.adapter, (None, True, False))
@@ -126,11 +125,11 @@ class Algebra:
         operators, device = Operators.of(self.operators), choose_device(self.device)
         if operators.relu:
             raise VisualgebraError("a phrase is a linear classifier, so an Algebra takes no operators with relu=True")
-        with seeded(self.seed, device) as rng:
+        with seeded(self.seed) as rng:
             data = training_set(index, labels, validation, rng)
             bound = None if expressions is None else [data.vocabulary.bind(query) for query in _several(expressions)]
             recipe = fitting.Recipe(operators, self.adapter, self.primitives == "svm", device)
-            with tqdm(total=fitting.STAGES, desc="fitting", leave=False, disable=not self.progress) as bar:
+            with progress_bar("fitting", fitting.STAGES, self.progress) as bar:
                 model = fitting.fit_model(index, data, recipe, rng, bar.update)
         return self._with_composition(model, composer, index, data, bound)
 
@@ -157,7 +156,7 @@ class Algebra:
     ) -> Algebra:
         if composer is not None:
             rows, taught = data.for_composer(index)
-            with seeded(self.seed, model.device) as rng:
+            with seeded(self.seed) as rng:
                 model.composition = composer_data.fit_composition(
                     model, composer, index, rows, taught, bound, rng, progress=self.progress
                 )
@@ -255,7 +254,7 @@ class Algebra:
             start.require_storable()
         bound = getattr(self, "_expressions", None) if expressions is None else self._bind(expressions)
         schedule = finetuning.Schedule(epochs, batch, learning_rate, self.progress)
-        with seeded(self.seed, model.device) as rng:
+        with seeded(self.seed) as rng:
             network, composition, losses = finetuning.finetune(start, self.leaves, index, labels, bound, schedule, rng)
         tuned = copy.copy(self)
         tuned.backbone_ = start.tuned(network, None if path is None else Path(path))

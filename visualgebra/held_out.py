@@ -51,7 +51,7 @@ class Evaluation:
     folder: Path | None
 
     def _curve(self, column: int) -> Curve:
-        return Curve.of(self.truth[:, column], sigmoid(self.logits[:, column]))
+        return Curve(self.truth[:, column], sigmoid(self.logits[:, column]))
 
     def rows(self) -> list[tuple[object, ...]]:
         rows: list[tuple[object, ...]] = []

@@ -1,72 +1,43 @@
 """Ranking and calibration metrics. A NaN in the truth is an unknown label, and is left out."""
 
-from __future__ import annotations
-
-from typing import NamedTuple
-
 import numpy as np
 from numpy.typing import ArrayLike
 
 
-class Curve(NamedTuple):
-    """Counts at each distinct score, from the highest down, for accepting that score and above."""
+class Curve:
+    """Precision and recall at each distinct score, from the highest down, for accepting that score and above.
 
-    thresholds: np.ndarray
-    true_positives: np.ndarray
-    false_positives: np.ndarray
+    It is `defined` where there are a positive and a negative to tell apart. `equal_error` is the rate at which
+    misses equal false alarms, with the threshold nearest to it.
+    """
 
-    @classmethod
-    def of(cls, truth: ArrayLike, scores: ArrayLike) -> Curve:
+    def __init__(self, truth: ArrayLike, scores: ArrayLike) -> None:
+        from sklearn.metrics import auc, roc_curve
+
         labels, values = _known(truth, scores)
-        order = np.argsort(values)[::-1]
-        ends = np.flatnonzero(np.diff(values[order], append=np.nan) != 0)
-        hits = np.cumsum(labels[order] == 1)[ends]
-        return cls(values[order][ends], hits, ends + 1 - hits)
-
-    @property
-    def defined(self) -> bool:
-        """Whether there is a positive and a negative to tell apart."""
-        return bool(len(self.thresholds) and self.true_positives[-1] and self.false_positives[-1])
-
-    @property
-    def precision(self) -> np.ndarray:
-        return self.true_positives / (self.true_positives + self.false_positives)
-
-    @property
-    def recall(self) -> np.ndarray:
-        return self.true_positives / self.true_positives[-1]
-
-    def _roc(self) -> tuple[np.ndarray, np.ndarray]:
-        return np.r_[0, self.false_positives / self.false_positives[-1]], np.r_[0, self.recall]
-
-    @property
-    def average_precision(self) -> float:
-        if not (len(self.thresholds) and self.true_positives[-1]):
-            return np.nan
-        return float(np.diff(self.recall, prepend=0) @ self.precision)
-
-    @property
-    def auc(self) -> float:
-        return float(np.trapezoid(*self._roc()[::-1])) if self.defined else np.nan
-
-    @property
-    def equal_error(self) -> tuple[float, float]:
-        """The rate at which misses equal false alarms, and the threshold nearest to it."""
-        if not self.defined:
-            return np.nan, np.nan
-        alarms, recall = self._roc()
-        gap = alarms - (1 - recall)
-        return float(np.interp(0, gap, alarms)), float(self.thresholds[np.abs(gap[1:]).argmin()])
+        positives, self.average_precision = (labels == 1).sum(), average_precision(labels, values)
+        self.defined, self.auc, self.equal_error = bool(0 < positives < len(labels)), np.nan, (np.nan, np.nan)
+        if self.defined:
+            alarms, hits, thresholds = roc_curve(labels == 1, values, drop_intermediate=False)
+            self.thresholds, self.recall, self.auc = thresholds[1:], hits[1:], float(auc(alarms, hits))
+            self.true_positives = np.rint(self.recall * positives)
+            self.false_positives = np.rint(alarms[1:] * (len(labels) - positives))
+            self.precision = self.true_positives / (self.true_positives + self.false_positives)
+            gap = alarms - (1 - hits)
+            self.equal_error = float(np.interp(0, gap, alarms)), float(self.thresholds[np.abs(gap[1:]).argmin()])
 
 
 def _known(truth: ArrayLike, scores: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     labels, values = np.asarray(truth, dtype=np.float32).ravel(), np.asarray(scores).ravel()
     known = ~np.isnan(labels)
-    return labels[known], values[known]
+    return labels[known], np.nan_to_num(values[known], nan=np.nan)  # scikit-learn takes no infinite score
 
 
 def average_precision(truth: ArrayLike, scores: ArrayLike) -> float:
-    return Curve.of(truth, scores).average_precision
+    from sklearn.metrics import average_precision_score
+
+    labels, values = _known(truth, scores)
+    return float(average_precision_score(labels == 1, values)) if (labels == 1).any() else np.nan
 
 
 def calibration_error(truth: ArrayLike, probabilities: ArrayLike, *, bins: int = 15) -> float:
@@ -88,7 +59,7 @@ def sigmoid(logits: np.ndarray) -> np.ndarray:
 
 def pooled_metrics(truth: np.ndarray, logits: np.ndarray) -> dict[str, float]:
     """For images × expressions: the papers' pooled MAP, AUC and EER, the mean AP of the expressions, and ECE."""
-    curve = Curve.of(truth, logits)
+    curve = Curve(truth, logits)
     each = [average_precision(*pair) for pair in zip(truth.T, logits.T, strict=True)]
     return {
         "pooled_map": curve.average_precision,

@@ -43,7 +43,7 @@ def test_platt_scaling_finds_the_true_slope_and_spares_a_rare_concept():
 @given(st.lists(st.tuples(st.booleans(), st.integers(0, 9)), min_size=1, max_size=40))
 def test_metrics_agree_with_scikit_learn_on_ties(rows):
     truth, scores = np.array([*rows, (True, 5), (False, 4)], float).T
-    curve = metrics.Curve.of(np.r_[truth, np.nan], np.r_[scores, 99])
+    curve = metrics.Curve(np.r_[truth, np.nan], np.r_[scores, 99])
     assert curve.average_precision == pytest.approx(reference.average_precision_score(truth, scores))
     assert curve.auc == pytest.approx(reference.roc_auc_score(truth, scores))
     alarms, recall, _ = reference.roc_curve(truth, scores)

@@ -30,9 +30,10 @@ from visualgebra.models.operators import OperatorSpace, starting_vectors
 from visualgebra.models.settings import Operators
 from visualgebra.models.word_vectors import WordVectors
 from visualgebra.pairs import phrase_log_probabilities
+from visualgebra.randomness import seeded
 from visualgebra.training.fitting import to_tensor
 from visualgebra.training.operator_training import train_operators
-from visualgebra.training.optimise import minimise, mixed_precision, seeded
+from visualgebra.training.optimise import minimise, mixed_precision
 
 Function = Callable[[Tensor], Tensor]
 
@@ -100,7 +101,7 @@ def chance(images: PairImages, seed: int, checkpoint: Checkpoint) -> None:
 def visprod_svm(images: PairImages, seed: int, checkpoint: Checkpoint, *, penalty: float = 1000.0) -> None:
     """p(attribute) · p(object), from linear SVMs that are Platt-scaled on a tenth of the images."""
     run = _Run(images, checkpoint)
-    with seeded(seed, run.device):
+    with seeded(seed):
         held = torch.rand(len(images), device=run.device) < 0.1
         vectors = calibrated_svms(run.x, run.primitives(), held, penalty)
     run.show(0, lambda x: run.product(score(x, vectors), logsigmoid))
@@ -111,7 +112,7 @@ def visprod_nn(
 ) -> None:
     """p(attribute) · p(object), from softmax layers over a hidden layer of 512."""
     run = _Run(images, checkpoint)
-    with seeded(seed, run.device):
+    with seeded(seed):
         hidden = [nn.Dropout(dropout / 2), nn.Linear(run.x.shape[1], 512), nn.GELU(), nn.Dropout(dropout)]
         network = nn.Sequential(*hidden, nn.Linear(512, sum(run.shape)))
 
@@ -134,7 +135,7 @@ def analogous_attr(
     known = LinearProblem(run.x, one_hot(run.places).float(), svm=True).solve(penalty)
     centre = known.mean(0)
     wanted = (known - centre) / (size := (known - centre).norm(dim=1).mean())
-    with seeded(seed, run.device):
+    with seeded(seed):
         words = (1 + 0.3 * torch.randn(sum(run.shape), rank, device=run.device)).div(2).requires_grad_()
         weights = (0.01 * torch.randn(rank, known.shape[1], device=run.device)).requires_grad_()
 
@@ -172,7 +173,7 @@ def _compose_classifiers(run: _Run, table: Tensor, rate: float, epochs: int) -> 
 def redwine(images: PairImages, seed: int, checkpoint: Checkpoint, *, rate: float = 1e-3, epochs: int = 8) -> None:
     """A pair's classifier from the SVM weights of its attribute and its object."""
     run = _Run(images, checkpoint)
-    with seeded(seed, run.device):
+    with seeded(seed):
         table = LinearProblem(run.x, run.primitives(), svm=True).solve(3000.0)[:, :-1]
         _compose_classifiers(run, table, rate, epochs)
 
@@ -188,7 +189,7 @@ def label_embed(
 ) -> None:
     """`redwine`, from word vectors."""
     run = _Run(images, checkpoint)
-    with seeded(seed, run.device):
+    with seeded(seed):
         _compose_classifiers(run, run.words(word_vectors), rate, epochs)
 
 
@@ -203,7 +204,7 @@ def label_embed_plus(
 ) -> None:
     """Trainable word vectors, a network from two of them to a pair, an image layer, and the triplet loss."""
     run = _Run(images, checkpoint, scale=0.3)
-    with seeded(seed, run.device):
+    with seeded(seed):
         words = nn.Embedding.from_pretrained(run.words(word_vectors), freeze=False)
         width = words.embedding_dim
         compose = nn.Sequential(nn.Linear(2 * width, 2 * width), nn.ReLU(), nn.Linear(2 * width, width))
@@ -214,7 +215,7 @@ def label_embed_plus(
 
         def loss(rows: Tensor) -> Tensor:
             pairs, own = table(run.seen), run.places[rows]
-            wrong = (own + torch.randint_like(own, 1, max(2, len(pairs)))) % len(pairs)
+            wrong = (own + torch.randint(1, max(2, len(pairs)), own.shape, device=run.device)) % len(pairs)
             anchors = embed(run.x[rows]).float()
             return triplet_margin_loss(anchors, pairs.index_select(0, own), pairs.index_select(0, wrong), 0.5)
 
@@ -229,7 +230,7 @@ def paper_operators(
 ) -> None:
     """Attributes as Operators, with `Operators.paper(**settings)`, on standardised features times `scale`."""
     run, operators = _Run(images, checkpoint, scale), Operators.paper(**settings)
-    with seeded(seed, run.device):
+    with seeded(seed):
         source = operators.word_vectors
         words = None if source is None else torch.from_numpy(WordVectors(source)(images.objects))
         starts = starting_vectors(operators, words, run.shape[1])

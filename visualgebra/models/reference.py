@@ -12,13 +12,11 @@ import torch
 from torch import Tensor, nn
 
 from visualgebra.metrics import sigmoid
+from visualgebra.models.newton import LEAST_SLOPE, fit_logistic, ridge_solve
 
 IMAGES = 512
 _PENALTY = 0.02  # on the step, for each image expected on the query's rarer side
 _PRIOR = 0.5  # the same for its likeliest image alone, so that a query with few matches moves less
-_MAX_ROUNDS = 20
-_SETTLED = 0.2  # a step of Newton's method that moves the logits this little is the last
-_LEAST_SLOPE = 1e-3  # calibration never turns a ranking over
 _FAR = 20.0  # logits
 
 
@@ -60,39 +58,11 @@ def _fit(inputs: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     offset = min(0.0, (side * wanted).max() + _FAR)
     inputs, wanted = side * inputs, (side * wanted - offset).clip(-3 * _FAR, 3 * _FAR)
     targets, prior = sigmoid(wanted), np.zeros(len(inputs))
-    prior[:2] = side * wanted.mean(), wanted.std() + _LEAST_SLOPE
+    prior[:2] = side * wanted.mean(), wanted.std() + LEAST_SLOPE
     ridge = np.full(len(prior), _PENALTY * targets.sum() + _PRIOR * targets.max())
     ridge[:2] *= 1e-6, 1e-3
-
-    def loss(weights: np.ndarray) -> float:
-        logits = weights @ inputs
-        return float(np.logaddexp(0, logits).sum() - targets @ logits + ridge @ (weights - prior) ** 2 / 2)
-
-    def solve(curvature: np.ndarray, gradient: np.ndarray) -> np.ndarray:
-        # In NumPy, a product of this size wakes threads that then compete with torch's for the cores.
-        hessian = (torch.from_numpy(inputs * curvature) @ torch.from_numpy(inputs).T).numpy()
-        return np.linalg.solve(hessian + np.diag(ridge + 1e-9 * curvature.sum()), gradient)
-
-    def allowed(weights: np.ndarray) -> np.ndarray:
-        weights[1] = max(weights[1], _LEAST_SLOPE)
-        return weights
-
     doubt = targets * (1 - targets)  # weighted least squares on the logits is most of the way there
-    weights = allowed(prior + solve(doubt, inputs @ (doubt * (wanted - prior @ inputs))))
-    current = loss(weights)
-    for _ in range(_MAX_ROUNDS):
-        chances = sigmoid(weights @ inputs)
-        gradient = inputs @ (targets - chances) - ridge * (weights - prior)
-        curvature = np.maximum(chances * (1 - chances), doubt / 4)
-        step = solve(curvature, gradient)
-        if step @ gradient < _SETTLED**2 * curvature.sum():
-            weights = allowed(weights + step)
-            break
-        for halvings in range(_MAX_ROUNDS):
-            if (lower := loss(trial := allowed(weights + step / 2**halvings))) < current:
-                weights, current = trial, lower
-                break
-        else:
-            break
+    start = prior + ridge_solve(inputs, doubt, ridge, inputs @ (doubt * (wanted - prior @ inputs)))
+    weights = fit_logistic(inputs, targets, prior, ridge, start)
     weights[0] += side * offset
     return weights

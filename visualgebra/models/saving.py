@@ -21,6 +21,7 @@ from visualgebra.models.operators import OperatorSpace
 from visualgebra.models.reference import Reference
 from visualgebra.models.settings import Composer, Operators, to_json
 from visualgebra.models.text import TextSpace
+from visualgebra.randomness import seeded
 from visualgebra.storage import store
 
 _PARTS = ("encoder", "gates", "composition", "text")
@@ -59,7 +60,7 @@ def load_model(path: Path, device: torch.device, network: Any) -> tuple[Model, d
         return part.requires_grad_(False).eval().to(device)
 
     gates = composition = text = None
-    with torch.random.fork_rng([]):  # building a layer draws weights, only for them to be replaced
+    with seeded(0):  # building a layer draws weights, only for them to be replaced
         encoder = restore("encoder", Encoder(len(tensors["encoder.mean"]), len(tensors["encoder.bias"])))
         if meta["operators"]:
             held = state("gates")

@@ -1,44 +1,38 @@
-"""Platt scaling for many concepts at once, so that a rare one borrows strength from the rest."""
+"""Platt scaling for many concepts, so that a rare one borrows strength from the rest."""
 
-from __future__ import annotations
-
-import torch
+import numpy as np
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits
 
-from visualgebra.training.optimise import minimise
+from visualgebra.metrics import sigmoid
+from visualgebra.models.newton import fit_logistic
+
+_POOLED_LABELS = 200_000  # about as many as the shared pair is fitted to
+_SLOPE_SPREAD, _OFFSET_SPREAD = 0.25, 0.5  # of a concept's own pair about the shared one
+_FIXED = 1e12  # a ridge that lets no weight move
 
 
-def fit_platt(logits: Tensor, targets: Tensor, *, slope_prior: float = 0.25, offset_prior: float = 0.5) -> Tensor:
+def _problem(logits: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """For one concept's labelled images: the inputs of its offset, slope and pivot, and then the targets."""
+    known = ~np.isnan(targets)
+    logits, targets = logits[known].astype(np.float64), targets[known]
+    weights = sigmoid(logits) * sigmoid(-logits) + 1e-9
+    pivot = weights @ logits / (weights.sum() or 1)  # a slope that turns about it leaves the offset alone
+    slack = 0.25 / (len(targets) + 2)  # targets just inside 0 and 1 keep the slope finite on separable data
+    return np.stack(np.broadcast_arrays(1.0, logits - pivot, pivot, np.where(targets == 1, 1 - slack, slack)))
+
+
+def fit_platt(logits: Tensor, targets: Tensor) -> Tensor:
     """A slope and an offset (2 × concepts) from held-out logits, with NaN for an unknown target.
 
-    Each concept's pair is the shared pair plus a deviation with a Gaussian prior. Slopes stay positive, so
-    calibration never turns a ranking over.
+    One pair is fitted to all the concepts. Each concept's own pair then has a Gaussian prior about that one.
     """
-    known = ~targets.isnan()
-    positives, negatives = (targets == 1).sum(0), (targets == 0).sum(0)
-    # A slope turns about the scores that decide the loss, so that it leaves the offset alone.
-    weights = known * torch.sigmoid(logits) * torch.sigmoid(-logits) + 1e-9
-    pivot = (weights * logits).sum(0) / weights.sum(0)
-    # Targets just inside 0 and 1 keep the slope finite on separable data.
-    slack = 0.25 / (positives + negatives + 2)
-    wanted, centred = torch.where(targets == 1, 1 - slack, slack), logits - pivot
-    shared = logits.new_zeros(2, 1, requires_grad=True)
-    own = logits.new_zeros(2, logits.shape[1], requires_grad=True)
-    priors = logits.new_tensor([[slope_prior], [offset_prior]])
-    evidence = weights.sum(0) + 1  # scaling by it gives every parameter a like curvature
-
-    def deviations() -> tuple[Tensor, Tensor]:
-        return shared / evidence.sum().sqrt(), own / (evidence + priors**-2).sqrt()
-
-    def loss() -> Tensor:
-        common, particular = deviations()
-        slope, offset = common + particular
-        scores = centred * slope.clamp(-5, 5).exp() + pivot + offset
-        fit = binary_cross_entropy_with_logits(scores, wanted, weight=known.float(), reduction="sum")
-        return fit + (particular / priors).square().sum() / 2 + common.square().sum() / 2
-
-    minimise(loss, [shared, own], iterations=25)
-    log_slope, offset = torch.add(*deviations()).detach()
-    slope = log_slope.clamp(-5, 5).exp()
-    return torch.stack([slope, pivot * (1 - slope) + offset])
+    columns = list(zip(logits.T.cpu().numpy(), targets.T.cpu().numpy(), strict=True))
+    pooled = np.hstack([_problem(*column) for column in columns[:: 1 + logits.numel() // _POOLED_LABELS]])
+    unchanged = np.array([0.0, 1.0, 1.0])
+    shared = fit_logistic(pooled[:3], pooled[3], unchanged, np.array([1, 1, _FIXED]), unchanged)
+    ridge, pairs = np.array([_OFFSET_SPREAD**-2, (_SLOPE_SPREAD * max(shared[1], 0.5)) ** -2, _FIXED]), []
+    for column in columns:
+        own = _problem(*column)
+        offset, slope, _ = fit_logistic(own[:3], own[3], shared, ridge, shared)
+        pairs.append((slope, own[2, :1].sum() * (1 - slope) + offset))
+    return logits.new_tensor(pairs).T.contiguous()

@@ -15,7 +15,7 @@ from visualgebra.errors import DataError, warn
 from visualgebra.models.composition import Composition, Gated
 from visualgebra.models.plans import Plan
 from visualgebra.models.settings import Composer
-from visualgebra.training.optimise import steps_with_bar
+from visualgebra.progress import progress_bar
 
 _IMAGES_PER_STEP = 384
 _SPAN = 127
@@ -95,7 +95,7 @@ def train(
     leaves, inputs = composition.enter(examples.leaves), composition.inputs(features)
     if isinstance(composition.conjunction, Gated):
         leaves, inputs = _in_span(leaves, inputs)
-    for step in steps_with_bar(steps, "composing", progress):
+    for step in progress_bar("composing", steps, progress):
         chosen, images = next(source)
         optimiser.param_groups[0]["lr"] = settings.learning_rate * min((step + 1) / 20, 2 * (1 - step / steps), 1)
         vectors, signs = composition(*examples.pick(chosen), leaves)

@@ -20,9 +20,10 @@ from visualgebra.labels.labels import Labels
 from visualgebra.language.expression import Expression
 from visualgebra.models.composition import Composition
 from visualgebra.models.model import Model
+from visualgebra.progress import progress_bar
 from visualgebra.training.composer_data import sample_expressions, training_expressions, true_targets
 from visualgebra.training.composition_training import batches, composition_loss, step_count
-from visualgebra.training.optimise import mixed_precision, steps_with_bar
+from visualgebra.training.optimise import mixed_precision
 
 _IMAGES_AT_ONCE = {"cpu": 16, "cuda": 80}
 
@@ -74,7 +75,7 @@ def finetune(
     optimiser = torch.optim.Adam(parameters, schedule.learning_rate, weight_decay=settings.weight_decay)
     source, history = batches(settings, examples.targets, rng), []
     leaves = composition.enter(examples.leaves)
-    for _ in steps_with_bar(step_count(settings, len(examples.plans)), "fine-tuning", schedule.progress):
+    for _ in progress_bar("fine-tuning", step_count(settings, len(examples.plans)), schedule.progress):
         chosen, images = next(source)
         pixels = _pixels([index.folder / labels.ids[row] for row in images], backbone)
         targets = examples.targets[chosen][:, images].float()

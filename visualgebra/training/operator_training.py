@@ -51,7 +51,7 @@ def train_operators(
     total, step = settings.epochs * per_epoch if paper else min(settings.steps, 25 * per_epoch + 50), 0
 
     def other_than(own: Tensor, options: int) -> Tensor:
-        return (own + torch.randint_like(own, 1, max(2, options))) % options
+        return (own + torch.randint(1, max(2, options), own.shape, device=device)) % options
 
     for epoch in range(math.ceil(total / per_epoch)):
         for batch in torch.randperm(len(features), device=device).tensor_split(per_epoch)[: total - step]:
