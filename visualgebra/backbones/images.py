@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import os
 import stat
-import warnings
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import IO, TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -24,7 +22,7 @@ SUFFIXES = frozenset(
     for suffix in ("jpg", "jpeg", "jpe", "jfif", "png", "gif", "webp", "bmp", "tif", "tiff", "heic", "heif")
 ) | {".avif", ".ppm", ".pgm", ".jp2"}
 # The content decides the format, but never one (EPS) that Pillow hands to another program.
-_FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "BMP", "TIFF", "AVIF", "HEIF", "PPM", "JPEG2000")
+_FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "BMP", "TIFF", "AVIF", "PPM", "JPEG2000")
 _SYSTEM_FOLDERS = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"})
 MAX_PIXELS = 80_000_000
 
@@ -80,23 +78,26 @@ def list_images(folder: Path) -> Listing:
     return Listing(dict(sorted(files.items())), unreadable)
 
 
-@cache
-def _prepare_pillow() -> None:
-    import pillow_heif
+def _open(file: IO[bytes]) -> Image:
+    """`Image.open`, less its limit on size, which only a global setting lifts. Ours applies to the reduced size."""
     from PIL import Image
+    from pi_heif import HeifImageFile, is_supported
 
-    pillow_heif.register_heif_opener()
     Image.init()
-    warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MAX_PIXELS is stricter
+    start = file.read(16)
+    file.seek(0)
+    for opener, accepts in [*(Image.OPEN[name] for name in _FORMATS), (HeifImageFile, is_supported)]:
+        if accepts is not None and accepts(start) is True:
+            return opener(file, "")
+    raise DataError("not an image" if start else "an empty file")
 
 
 def open_image(path: Path, at_least: tuple[int, int]) -> Image:
     """An upright RGB image on white. A JPEG is decoded at a reduced size that still covers `at_least`."""
-    _prepare_pillow()
-    from PIL import Image, ImageOps
+    from PIL import ImageOps
 
     try:
-        with Image.open(path, formats=[name for name in _FORMATS if name in Image.OPEN]) as image:
+        with path.open("rb") as file, _open(file) as image:
             side = max(at_least)  # either side may end up as the width, once rotated
             image.draft(None, (side, side))
             if image.width * image.height > MAX_PIXELS:
@@ -106,10 +107,6 @@ def open_image(path: Path, at_least: tuple[int, int]) -> Image:
             return _to_rgb(image)
     except DataError:
         raise
-    except Image.UnidentifiedImageError:
-        raise DataError("not an image" if path.stat().st_size else "an empty file") from None
-    except Image.DecompressionBombError:
-        raise DataError(f"too large: over {MAX_PIXELS:,} pixels") from None
     except Exception as error:  # decoders raise nearly anything on a damaged file
         raise DataError(f"cannot be decoded: {error}") from None
 
@@ -137,17 +134,16 @@ def read_pixels(path: Path, size: tuple[int, int]) -> np.ndarray:
 
 
 def decode_all(
-    folder: Path, ids: Iterable[str], size: tuple[int, int], *, ahead: int
+    folder: Path, ids: Iterable[str], read: Callable[[Path], np.ndarray], *, ahead: int
 ) -> Iterator[tuple[str, np.ndarray | str]]:
     """Each id with its pixels, or the reason it has none, in order. Threads run at most `ahead` in front."""
 
     def decode(image_id: str) -> tuple[str, np.ndarray | str]:
         try:
-            return image_id, read_pixels(folder / image_id, size)
+            return image_id, read(folder / image_id)
         except (DataError, OSError) as error:
             return image_id, str(error)
 
-    _prepare_pillow()
     pool = ThreadPoolExecutor(min(16, os.cpu_count() or 1))
     queue: deque[Future[tuple[str, np.ndarray | str]]] = deque()
     try:

@@ -1,56 +1,66 @@
-"""The pretrained networks behind the named backbones, each as a module from pixels to vectors."""
+"""Pretrained networks, each as a module from pixels to vectors."""
 
 from __future__ import annotations
 
-import re
+import threading
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from visualgebra.errors import BackboneError
 
-
-def download(repository: str, revision: str) -> Path:
-    """The folder of a pinned model, fetched on first use. There is no fall-back to random weights."""
-    from huggingface_hub import snapshot_download
-
-    patterns = ["*.json", "model.safetensors", "*.model"]
-    failure: object = "its files are incomplete"
-    for offline in (True, False):
-        try:
-            folder = Path(
-                snapshot_download(repository, revision=revision, allow_patterns=patterns, local_files_only=offline)
-            )
-        except Exception as error:  # the hub client and its HTTP library share no base class
-            failure = type(error).__name__
-            continue
-        if (folder / "model.safetensors").exists() and (folder / "config.json").exists():
-            return folder
-    raise BackboneError(
-        f"cannot download the backbone {repository} from huggingface.co ({failure}). It is fetched once, on "
-        "first use: connect to the network, or set HF_HOME to a cache that holds it"
-    )
+_LOADING = threading.Lock()
 
 
-def _pretrained(class_name: str, folder: Path) -> Any:
+def load(folder: Path, class_name: str | None = None) -> Any:
+    """A transformers or timm model, or its processor, without printing. No code in the folder is ever run."""
     import transformers
 
-    # Loading one tower of a two-tower model prints a long report of the weights that it left out.
-    verbosity = transformers.logging.get_verbosity()
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    try:
-        model, report = getattr(transformers, class_name).from_pretrained(folder, output_loading_info=True)
-    finally:
-        transformers.logging.set_verbosity(verbosity)
+    with _LOADING:
+        verbosity = transformers.logging.get_verbosity()
+        transformers.logging.set_verbosity_error()  # loading one tower of two lists every weight of the other
+        hook = transformers.logging.set_tqdm_hook(lambda bar, given, named: bar(*given, **named | {"disable": True}))
+        try:
+            if class_name in ("AutoImageProcessor", "AutoTokenizer"):
+                return getattr(transformers, class_name).from_pretrained(folder, trust_remote_code=False)
+            # The class that was saved has a weight for every layer, so none is drawn at random.
+            saved = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False).architectures
+            model, report = getattr(transformers, class_name or (saved or ["AutoModel"])[0]).from_pretrained(
+                folder, dtype=torch.float32, use_safetensors=True, trust_remote_code=False, output_loading_info=True
+            )
+        except (OSError, ValueError, AttributeError, ImportError, RuntimeError, SafetensorError) as error:
+            cause = "it needs code of its own, which is never run" if "trust_remote_code" in str(error) else error
+            raise BackboneError(f"cannot load the model in {folder}: {str(cause).splitlines()[0]}") from None
+        finally:
+            transformers.logging.set_verbosity(verbosity)
+            transformers.logging.set_tqdm_hook(hook)
     if report["missing_keys"]:
-        raise BackboneError(f"the weights in {folder} are incomplete: delete that folder and run again")
+        raise BackboneError(f"the weights in {folder} are incomplete: {min(report['missing_keys'])} is missing")
     return model.eval()
+
+
+class Pooled(nn.Module):
+    """Any transformers image model, less its classifier. Beside a text tower, its vectors have unit length."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.has_text = hasattr(model, "get_text_features")
+        self.model = model if self.has_text else model.base_model
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        if self.has_text:
+            return nn.functional.normalize(self.model.get_image_features(pixel_values=pixels).pooler_output.float())
+        output = self.model(pixel_values=pixels)
+        if (pooled := output.get("image_embeds", output.get("pooler_output"))) is not None:
+            return pooled.flatten(1)
+        tokens = output.last_hidden_state  # a class token and patches, or a map of features
+        return tokens[:, 0] if tokens.ndim == 3 else tokens.mean((2, 3))
 
 
 class Dinov2(nn.Module):
@@ -58,7 +68,7 @@ class Dinov2(nn.Module):
 
     def __init__(self, folder: Path) -> None:
         super().__init__()
-        self.model = _pretrained("Dinov2Model", folder)
+        self.model = load(folder, "Dinov2Model")
 
     def forward(self, pixels: Tensor) -> Tensor:
         tokens = self.model(pixel_values=pixels).last_hidden_state.float()
@@ -70,70 +80,55 @@ class Siglip(nn.Module):
 
     def __init__(self, folder: Path) -> None:
         super().__init__()
-        self.model = _pretrained("SiglipVisionModel", folder)
+        self.model = load(folder, "SiglipVisionModel")
 
     def forward(self, pixels: Tensor) -> Tensor:
         return nn.functional.normalize(self.model(pixel_values=pixels).pooler_output.float(), dim=1)
 
 
-class SiglipText:
-    """SigLIP's text tower: unit vectors in the space of `Siglip`."""
+class Resnet18(nn.Module):
+    """torchvision's ResNet-18, less its classifier."""
 
     def __init__(self, folder: Path) -> None:
-        from transformers import AutoTokenizer
+        from torchvision.models import resnet18
 
-        self.model = _pretrained("SiglipTextModel", folder)
-        self.tokenizer = AutoTokenizer.from_pretrained(folder)
+        super().__init__()
+        with torch.device("meta"):
+            self.model = resnet18()
+        self.model.load_state_dict(load_file(folder / "model.safetensors"), assign=True)
+        self.model.fc = nn.Identity()
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return self.model(pixels).float()
+
+    @staticmethod
+    def stored_name(key: str) -> str:
+        """A tuned copy is stored under the names that transformers' ResNetModel gives the same weights."""
+        _, *block, layer, weight = key.replace("downsample.0", "conv0").replace("downsample.1", "bn0").split(".")
+        place = f"encoder.stages.{int(block[0][-1]) - 1}.layers.{block[1]}" if block else "embedder"
+        branch = ("shortcut", "layer.0", "layer.1")[int(layer[-1])] if block else "embedder"
+        return f"model.{place}.{branch}.{'normalization' if layer.startswith('bn') else 'convolution'}.{weight}"
+
+    def fuse(self) -> None:
+        """Fold each batch norm into its convolution, for inference."""
+        for block in list(self.modules()):
+            for convolution, norm in (("conv1", "bn1"), ("conv2", "bn2"), ("0", "1")):
+                if isinstance(getattr(block, norm, None), nn.BatchNorm2d):
+                    fused = nn.utils.fuse_conv_bn_eval(getattr(block, convolution), getattr(block, norm))
+                    block.add_module(convolution, fused)
+                    block.add_module(norm, nn.Identity())
+
+
+class TextTower:
+    """The text half of a two-tower model: unit vectors in the space of its images."""
+
+    def __init__(self, folder: Path) -> None:
+        self.model, self.tokenizer = load(folder), load(folder, "AutoTokenizer")
 
     @torch.no_grad()
     def __call__(self, texts: Sequence[str]) -> np.ndarray:
-        # The model was trained on lower-case text padded to 64 tokens, and reads the last position.
-        tokens = self.tokenizer(
-            [text.lower() for text in texts], padding="max_length", max_length=64, truncation=True, return_tensors="pt"
-        )["input_ids"]
-        vectors = torch.cat([self.model(input_ids=batch).pooler_output for batch in tokens.split(32)])
-        return nn.functional.normalize(vectors, dim=1).numpy()
-
-
-class Resnet18(nn.Module):
-    """torchvision's ResNet-18, pooled. It is built from transformers' identical blocks, which spares
-    users a torchvision that must match their build of torch."""
-
-    _RENAMES = (
-        (r"^conv1\.", "embedder.embedder.convolution."),
-        (r"^bn1\.", "embedder.embedder.normalization."),
-        (r"\.conv1\.", ".layer.0.convolution."),
-        (r"\.bn1\.", ".layer.0.normalization."),
-        (r"\.conv2\.", ".layer.1.convolution."),
-        (r"\.bn2\.", ".layer.1.normalization."),
-        (r"\.downsample\.0\.", ".shortcut.convolution."),
-        (r"\.downsample\.1\.", ".shortcut.normalization."),
-        *((rf"^layer{stage + 1}\.", f"encoder.stages.{stage}.layers.") for stage in range(4)),
-    )
-
-    def __init__(self, folder: Path) -> None:
-        from transformers import ResNetConfig, ResNetModel
-
-        super().__init__()
-        self.model = ResNetModel(
-            ResNetConfig(layer_type="basic", depths=[2, 2, 2, 2], hidden_sizes=[64, 128, 256, 512])
-        )
-        weights = {}
-        for key, value in load_file(folder / "model.safetensors").items():
-            for pattern, replacement in self._RENAMES:
-                key = re.sub(pattern, replacement, key)
-            if not key.startswith("fc."):
-                weights[key] = value
-        self.model.load_state_dict(weights)
-
-    def forward(self, pixels: Tensor) -> Tensor:
-        return self.model(pixel_values=pixels).last_hidden_state.float().mean((2, 3))
-
-
-def fuse_batch_norms(network: nn.Module) -> None:
-    """Fold each batch norm of a `Resnet18` into its convolution, for inference."""
-    for block in list(network.modules()):
-        convolution, norm = getattr(block, "convolution", None), getattr(block, "normalization", None)
-        if isinstance(convolution, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
-            block.convolution = nn.utils.fuse_conv_bn_eval(convolution, norm)
-            block.normalization = nn.Identity()
+        # SigLIP was trained on lower-case text padded to its full length, and reads the last position.
+        length = min(77, self.model.config.text_config.max_position_embeddings)
+        options = {"padding": "max_length", "max_length": length, "truncation": True, "return_tensors": "pt"}
+        tokens = self.tokenizer([text.lower() for text in texts], **options)
+        return nn.functional.normalize(self.model.get_text_features(**tokens).pooler_output).numpy()

@@ -92,13 +92,13 @@ def update(
         return Index.open(target)
 
 
-def _stored_backbone(path: Path | None) -> str:
+def _stored_backbone(path: Path | None) -> BackboneLike:
     if path is None or not store.holds(path, "index"):
         return backbones.DEFAULT
-    name = store.read_manifest(path, "index")["fingerprint"]["name"]
-    if name not in backbones.NAMED:
-        raise BackboneError(f"the index in {path} was made with {name or 'an unnamed backbone'}: pass it again")
-    return str(name)
+    stored = Fingerprint(**store.read_manifest(path, "index")["fingerprint"])
+    if (found := backbones.find(stored)) is None:
+        raise BackboneError(f"the index in {path} was made with {stored.name or 'an unnamed backbone'}: pass it again")
+    return found
 
 
 def _open_existing(target: Path, folder: Path, backbone: Backbone, listing: Listing) -> Index | None:
@@ -108,14 +108,14 @@ def _open_existing(target: Path, folder: Path, backbone: Backbone, listing: List
     old = Index.open(target)
     if old.stamps is None:
         raise StoreError(f"the index in {target} holds imported embeddings: choose another place for this one")
-    if old.fingerprint != backbone.fingerprint:
+    if not old.fingerprint.matches(backbone.fingerprint):
         raise BackboneError(
             f"the index in {target} comes from {old.fingerprint}, not {backbone.fingerprint}: "
             "use that backbone, or another place for this index"
         )
     if old.folder != folder and not any(name in listing.files for name in old.ids):
         raise StoreError(f"the index in {target} belongs to {old.folder}: choose another place for this one")
-    return old
+    return old if old.fingerprint.weights == backbone.fingerprint.weights else None
 
 
 def _is_current(old: Index, folder: Path, listing: Listing) -> bool:
@@ -160,7 +160,7 @@ def _embed(writer: ShardWriter, todo: dict[str, Stamp], *, ray: bool | str, prog
 
     steps = write_on_ray(writer, todo, None if ray is True else ray) if ray else writer.write(todo)
     skipped: dict[str, str] = {}
-    with tqdm(total=len(todo), desc="embedding", unit="image", disable=not progress, delay=0.5) as bar:
+    with tqdm(total=len(todo), desc="embedding", unit="image", disable=None if progress else True, delay=0.5) as bar:
         for count, reasons in steps:
             skipped |= reasons
             bar.update(count)

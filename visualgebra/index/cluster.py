@@ -52,6 +52,7 @@ def write_on_ray(
         raise VisualgebraError("--ray needs the ray extra: pip install '.[ray]' in the checkout") from None
 
     ours = not ray.is_initialized()
+    levels = {logger: logger.level for logger in map(logging.getLogger, ("ray", "ray.data"))}
     if ours:
         try:
             local = {} if address else {"include_dashboard": False}
@@ -59,8 +60,6 @@ def write_on_ray(
         except (ConnectionError, ValueError, RuntimeError) as error:
             raise VisualgebraError(f"cannot reach Ray at {address or 'this machine'}: {error}") from None
     try:
-        context = ray.data.DataContext.get_current()
-        context.enable_progress_bars = False
         logging.getLogger("ray.data").setLevel(logging.ERROR)
         resources = ray.cluster_resources()
         gpus = 0 if str(writer.device) == "cpu" else int(resources.get("GPU", 0))
@@ -80,6 +79,7 @@ def write_on_ray(
             num_cpus=0 if gpus else 1,
             num_gpus=1 if gpus else 0,
         )
+        results.context.enable_progress_bars = False
         for row in results.iter_rows():
             if row["failure"]:
                 raise DataError(row["failure"])
@@ -90,3 +90,5 @@ def write_on_ray(
     finally:
         if ours:
             ray.shutdown()
+        for logger, level in levels.items():
+            logger.setLevel(level)

@@ -56,7 +56,7 @@ class ShardWriter:
         from visualgebra.backbones.devices import choose_device
 
         size = GPU_BATCH if choose_device(self.device).type == "cuda" else CPU_BATCH
-        decoded = decode_all(self.folder, files, self.backbone.preprocessing.size, ahead=2 * size)
+        decoded = decode_all(self.folder, files, self.backbone.preprocessing.read, ahead=2 * size)
         while batch := list(islice(decoded, size)):
             images = {name: pixels for name, pixels in batch if not isinstance(pixels, str)}
             if images:
