@@ -1,7 +1,8 @@
 import os
+import shutil
+from pathlib import Path
 
 import numpy as np
-import pillow_heif
 import pytest
 import torch
 import worlds
@@ -35,7 +36,7 @@ WRITERS = {
     "large.jpg": lambda path: PICTURE.resize((3000, 2000), Image.Resampling.NEAREST).save(path),
     "webp.jpg": lambda path: PICTURE.save(path, "WEBP", lossless=True),
     "palette.gif": PICTURE.save,
-    "phone.heic": lambda path: pillow_heif.from_pillow(PICTURE).save(path, quality=95),
+    "phone.heic": lambda path: shutil.copy(Path(__file__).with_name("phone.heic"), path),
     "web.avif": PICTURE.save,
     "scan.tiff": PICTURE.save,
 }

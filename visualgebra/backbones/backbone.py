@@ -7,7 +7,7 @@ import json
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
@@ -194,8 +194,9 @@ class Backbone:
 
         name = f"{(self.fingerprint.name or '').removesuffix('-tuned')}-tuned"
         result = Backbone(network, name=name, size=self.preprocessing.size)
-        result.preprocessing, result._base, result._half_precision = self.preprocessing, self._base, self._half_precision
-        result.fingerprint = Fingerprint(name, self.fingerprint.width, result.fingerprint.weights, str(self.preprocessing))
+        result._base, result._half_precision = self._base, self._half_precision
+        result.preprocessing = self.preprocessing
+        result.fingerprint = replace(result.fingerprint, preprocessing=str(self.preprocessing))
         if folder is None:
             return result
         self.require_storable()
@@ -272,9 +273,7 @@ class _Published(_Pretrained):
 
     @cached_property
     def preprocessing(self) -> Preprocessing:  # type: ignore[override]
-        from visualgebra.backbones.networks import load
-
-        return _processor(load(self.files(), "AutoImageProcessor"), self._name)
+        return _processor(self.files())
 
     def files(self) -> Path:
         return Path(self._name) if self._local else download(self._name, self._revision)
@@ -285,9 +284,12 @@ class _Published(_Pretrained):
         return Pooled(load(self.files()))
 
 
-def _processor(processor: Any, name: str) -> Preprocessing:
+def _processor(name: Path) -> _Processor:
     from PIL import Image
 
+    from visualgebra.backbones.networks import load
+
+    processor = load(name, "AutoImageProcessor")
     wide, tall = (processor(Image.new("RGB", size))["pixel_values"][0].shape for size in ((64, 48), (48, 96)))
     if wide != tall or len(wide) != 3:
         raise BackboneError(f"{name} does not bring all images to one size: wrap it as Backbone(module, size=...)")
@@ -315,7 +317,7 @@ BackboneLike: TypeAlias = "str | Path | Backbone | torch.nn.Module"
 def resolve(backbone: BackboneLike) -> Backbone:
     """A backbone from its name, its `owner/model[@revision]` on the hub, its folder, or a torch module."""
     if not isinstance(backbone, str | Path):
-        return backbone if isinstance(backbone, Backbone) else Backbone(backbone)
+        return backbone if isinstance(backbone, Backbone) else _wrap(backbone)
     if backbone in NAMED:
         return _Pretrained(str(backbone))
     folder = Path(backbone).resolve()
@@ -331,6 +333,22 @@ def resolve(backbone: BackboneLike) -> Backbone:
     raise BackboneError(
         f"unknown backbone {str(backbone)!r}: use {', '.join(NAMED)}, a hub model as owner/name, or a model's folder"
     )
+
+
+def _wrap(module: Any) -> Backbone:
+    """A transformers model takes the processor that was saved with it, or else the size that it was made for."""
+    if not _is_transformers(module):
+        return Backbone(module)
+    own = None
+    with suppress(BackboneError):
+        own = _processor(module.name_or_path) if module.name_or_path else None
+    if own is None:
+        side = getattr(getattr(module.config, "vision_config", module.config), "image_size", 224)
+        return Backbone(module, size=(side, side) if isinstance(side, int) else (side[1], side[0]))
+    wrapped = Backbone(module, size=own.size)
+    wrapped.preprocessing = own
+    wrapped.fingerprint = replace(wrapped.fingerprint, preprocessing=f"processor {digest(repr(own.processor))[:8]}")
+    return wrapped
 
 
 def find(fingerprint: Fingerprint) -> Backbone | None:

@@ -7,6 +7,7 @@ import stat
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, NamedTuple
 
@@ -80,15 +81,16 @@ def list_images(folder: Path) -> Listing:
 
 def _open(file: IO[bytes]) -> Image:
     """`Image.open`, less its limit on size, which only a global setting lifts. Ours applies to the reduced size."""
-    from PIL import Image
     from pi_heif import HeifImageFile, is_supported
+    from PIL import Image
 
     Image.init()
     start = file.read(16)
-    file.seek(0)
     for opener, accepts in [*(Image.OPEN[name] for name in _FORMATS), (HeifImageFile, is_supported)]:
         if accepts is not None and accepts(start) is True:
-            return opener(file, "")
+            file.seek(0)
+            with suppress(SyntaxError):  # how an opener passes a file on: AVIF and HEIF begin alike
+                return opener(file, "")
     raise DataError("not an image" if start else "an empty file")
 
 

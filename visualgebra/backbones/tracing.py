@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch.overrides import TorchFunctionMode
 
@@ -27,6 +28,8 @@ class Trace(TorchFunctionMode):
     def describe(self, value: Any) -> Any:
         if isinstance(value, torch.Tensor):
             return self.made[id(value)][0] if id(value) in self.made else digest(value.detach().cpu().double().numpy())
+        if isinstance(value, np.ndarray | np.generic):
+            return digest(repr(value.tolist()))
         if isinstance(value, list | tuple | dict):
             return [self.describe(each) for each in (value.items() if isinstance(value, dict) else value)]
         return repr(value) if isinstance(value, str | int | float | slice | torch.dtype) else type(value).__name__

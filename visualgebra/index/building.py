@@ -16,8 +16,9 @@ from visualgebra.backbones import backbone as backbones
 from visualgebra.backbones.backbone import Backbone, BackboneLike, Fingerprint
 from visualgebra.backbones.images import Listing, Stamp, list_images
 from visualgebra.errors import BackboneError, DataError, StoreError, log
-from visualgebra.index.index import BLOCK_ROWS, Index, write_index
+from visualgebra.index.arrays import BLOCK_ROWS
 from visualgebra.index.shards import ShardWriter, read_shard
+from visualgebra.index.stored import StoredIndex, write_index
 from visualgebra.storage import store
 from visualgebra.storage.cache import cache_folder
 from visualgebra.storage.checksums import digest
@@ -49,7 +50,7 @@ def update(
     device: str | torch.device | None,
     ray: bool | str,
     progress: bool,
-) -> Index:
+) -> Path:
     chosen = backbones.resolve(_stored_backbone(path) if backbone is None else backbone)
     key = digest(asdict(chosen.fingerprint))
     target = path or _home(folder) / key
@@ -67,7 +68,7 @@ def update(
 
     old = _open_existing(target, folder, chosen, listing)
     if old is not None and _is_current(old, folder, listing):
-        return old
+        return target
     del old
     with store.writing(target, "index"):
         old = _open_existing(target, folder, chosen, listing)  # another process may have just written it
@@ -89,7 +90,7 @@ def update(
             vectors = _merge([sources[name] for name in ids], old, chosen.fingerprint.width)
             write_index(target, vectors, ids, chosen.fingerprint, folder, skipped, stamps)
         shutil.rmtree(pending, ignore_errors=True)
-        return Index.open(target)
+    return target
 
 
 def _stored_backbone(path: Path | None) -> BackboneLike:
@@ -101,11 +102,11 @@ def _stored_backbone(path: Path | None) -> BackboneLike:
     return found
 
 
-def _open_existing(target: Path, folder: Path, backbone: Backbone, listing: Listing) -> Index | None:
+def _open_existing(target: Path, folder: Path, backbone: Backbone, listing: Listing) -> StoredIndex | None:
     """The stored index, unless updating it would throw away what belongs to something else."""
     if not store.holds(target, "index"):
         return None
-    old = Index.open(target)
+    old = StoredIndex.open(target)
     if old.stamps is None:
         raise StoreError(f"the index in {target} holds imported embeddings: choose another place for this one")
     if not old.fingerprint.matches(backbone.fingerprint):
@@ -118,7 +119,7 @@ def _open_existing(target: Path, folder: Path, backbone: Backbone, listing: List
     return old if old.fingerprint.weights == backbone.fingerprint.weights else None
 
 
-def _is_current(old: Index, folder: Path, listing: Listing) -> bool:
+def _is_current(old: StoredIndex, folder: Path, listing: Listing) -> bool:
     """Skipped files are always tried again, since the cause (a permission, say) may have gone."""
     return (
         (old.folder, old.skipped) == (folder, listing.unreadable)
@@ -127,7 +128,7 @@ def _is_current(old: Index, folder: Path, listing: Listing) -> bool:
     )
 
 
-def _reusable(old: Index | None, listing: Listing) -> tuple[dict[str, Stamp], dict[str, Source]]:
+def _reusable(old: StoredIndex | None, listing: Listing) -> tuple[dict[str, Stamp], dict[str, Source]]:
     """The files to index, and the rows already stored. Images under an unreadable folder stay."""
     files = dict(listing.files)
     sources: dict[str, Source] = {}
@@ -169,7 +170,7 @@ def _embed(writer: ShardWriter, todo: dict[str, Stamp], *, ray: bool | str, prog
     return dict(sorted(skipped.items()))
 
 
-def _merge(sources: Sequence[Source], old: Index | None, width: int) -> Iterator[np.ndarray]:
+def _merge(sources: Sequence[Source], old: StoredIndex | None, width: int) -> Iterator[np.ndarray]:
     @lru_cache(maxsize=64)
     def vectors(path: Path | None) -> np.ndarray:
         if path is None and old is not None:

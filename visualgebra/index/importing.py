@@ -13,7 +13,8 @@ from visualgebra.backbones import backbone as backbones
 from visualgebra.backbones.backbone import BackboneLike
 from visualgebra.backbones.images import is_image_name
 from visualgebra.errors import DataError, StoreError
-from visualgebra.index.index import BLOCK_ROWS, Index, as_matrix, blocks, checked_ids, to_half, write_index
+from visualgebra.index.arrays import BLOCK_ROWS, as_matrix, blocks, checked_ids, to_half
+from visualgebra.index.stored import write_index
 from visualgebra.language.names import normalize_name
 from visualgebra.storage import store
 from visualgebra.storage.cache import cache_folder
@@ -53,7 +54,7 @@ def import_embeddings(
     backbone: BackboneLike | None,
     folder: Path | None,
     target: Path | None,
-) -> Index:
+) -> Path:
     if not path.exists():
         raise DataError(f"the embeddings {path} are missing")
     shards = parquet_shards(path)
@@ -78,7 +79,7 @@ def import_embeddings(
                 names = checked_ids(source.ids(), source.rows, str(path))
                 write_index(target, source.blocks(names), names, fingerprint, folder, {}, None, source=key)
                 del names
-    return Index.open(target)
+    return target
 
 
 class _Npy:

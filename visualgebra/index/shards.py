@@ -15,7 +15,7 @@ import numpy as np
 
 from visualgebra.backbones.backbone import Backbone
 from visualgebra.backbones.images import Stamp, decode_all
-from visualgebra.index.index import to_half
+from visualgebra.index.arrays import to_half
 from visualgebra.storage.atomic import write_atomically
 
 if TYPE_CHECKING:
