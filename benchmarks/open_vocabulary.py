@@ -9,7 +9,8 @@ import numpy as np
 from common import Shoes, arguments, mean_ap, say, shoe_queries, spread, table
 
 from visualgebra import Algebra, Expression, Labels
-from visualgebra.backbones.backbone import embed_text
+from visualgebra.backbones.backbone import resolve
+from visualgebra.backbones.text import embed_text
 from visualgebra.evaluation import average_precision
 from visualgebra.evaluation.baselines import truth_table
 from visualgebra.language.expression import Atom, Not, atom_of, atoms
@@ -34,13 +35,16 @@ def in_words(query: Expression) -> Expression:
 
 def as_sentence(queries: Sequence[Expression], template: str) -> np.ndarray:
     return embed_text(
-        [template.format(str(query).translate(str.maketrans("", "", '"()')).lower()) for query in queries]
+        resolve("siglip").fingerprint,
+        [template.format(str(query).translate(str.maketrans("", "", '"()')).lower()) for query in queries],
     )
 
 
 def by_arithmetic(queries: Sequence[Expression], template: str, against: float) -> np.ndarray:
     def literal(atom: Atom, positive: bool) -> np.ndarray:
-        return embed_text([template.format(" ".join(atom.words).lower())])[0] * (1 if positive else -against)
+        return embed_text(resolve("siglip").fingerprint, [template.format(" ".join(atom.words).lower())])[0] * (
+            1 if positive else -against
+        )
 
     return np.stack([interpret(query, literal, sum, sum) for query in queries])
 

@@ -136,7 +136,7 @@ def time_a_sample(shoes: Shoes) -> float:
     embed, ids = backbone.embedder(), shoes.index.ids[:96]
     start = time.perf_counter()
     pixels = np.stack(
-        [each for _, each in images.decode_all(shoes.index.folder, ids, backbone.preprocessing.size, ahead=32)]
+        [each for _, each in images.decode_all(shoes.index.folder, ids, backbone.preprocessing.read, ahead=32)]
     )
     for batch in np.split(pixels, 6):
         embed(batch)

@@ -20,7 +20,6 @@ from PIL import Image
 
 from visualgebra import Algebra, Composer, Concept, Index, Labels
 from visualgebra.backbones import backbone as backbones
-from visualgebra.backbones import networks
 from visualgebra.backbones.devices import fast_precision
 from visualgebra.backbones.images import list_images
 from visualgebra.storage.atomic import rows_writer
@@ -150,7 +149,7 @@ def torchvision_loop(name: str) -> Callable[[Path], np.ndarray]:
     network = backbones.resolve(name).network()
     if name == "resnet18":
         network = torchvision.models.resnet18()
-        network.load_state_dict(load_file(networks.download(named.repository, named.revision) / "model.safetensors"))
+        network.load_state_dict(load_file(backbones.resolve(name).files() / "model.safetensors"))
         network.fc = torch.nn.Identity()
     resize = transforms.Resize((224, 224), transforms.InterpolationMode.BICUBIC)
     prepare = transforms.Compose(

@@ -47,12 +47,11 @@ def world():
 def pretrained():
     """Call it with a backbone's name; it skips the test where that cannot be downloaded."""
     from visualgebra.backbones import backbone as backbones
-    from visualgebra.backbones import networks
     from visualgebra.errors import BackboneError
 
     def require(name):
         try:
-            networks.download(backbones.NAMED[name].repository, backbones.NAMED[name].revision)
+            backbones.resolve(name).files()
         except BackboneError as error:
             pytest.skip(str(error))
         return name

@@ -153,9 +153,7 @@ def test_modules_that_differ_only_in_an_attribute_or_in_code_have_their_own_fing
         yield from (module(scaled, scale=scale) for scale in (1, 2, torch.ones(3), torch.zeros(3)))
         yield from (module(lambda self, x, n=n: x.mean((2, 3)) * n) for n in (1, 2))
         yield from (module(lambda self, x: self.pool(x, (2, 3)), pool=pool) for pool in (torch.amax, torch.amin))
-        yield from (
-            module(lambda self, x: x.mean((2, 3)), unused=each) for each in ("a", "b", np.ones(2), np.ones(3))
-        )
+        yield from (module(lambda self, x: x.mean((2, 3)), unused=each) for each in ("a", "b", np.ones(2), np.ones(3)))
         yield module(lambda self, x: x[:, :, 0, 0])
         yield module(lambda self, x: x[:, :, 0, 1])
 

@@ -10,7 +10,7 @@ from visualgebra.evaluation import draw_objects
 from visualgebra.models import text, word_vectors
 
 
-def fake_tower(texts):
+def fake_tower(fingerprint, texts):
     """Each word points roughly where its concept does."""
     vectors = np.zeros((len(texts), 768), np.float32)
     for vector, words in zip(vectors, texts, strict=True):

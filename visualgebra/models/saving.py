@@ -73,7 +73,7 @@ def load_model(path: Path, device: torch.device, network: Any) -> tuple[Model, d
             reference = Reference(**held) if (held := state("composition.reference")) else None
             composition = restore("composition", Composition(Composer(**composer | own), encoder.width, reference))
         if state("text"):
-            text = restore("text", TextSpace(len(encoder.mean)))
+            text = restore("text", TextSpace(Fingerprint(**meta["fingerprint"])))
     model = Model(
         Fingerprint(**meta["fingerprint"]),
         [Term(**term) for term in meta["concepts"]],

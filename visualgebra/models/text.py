@@ -7,7 +7,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from visualgebra.backbones.backbone import embed_text
+from visualgebra.backbones.backbone import Fingerprint
+from visualgebra.backbones.text import embed_text
 from visualgebra.language.names import normalize_name
 from visualgebra.models.encoder import Encoder
 
@@ -33,18 +34,18 @@ class TextSpace(nn.Module):
 
     covariance: Tensor
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, fingerprint: Fingerprint) -> None:
         super().__init__()
-        self.register_buffer("covariance", torch.eye(width))
+        self.fingerprint = fingerprint
+        self.register_buffer("covariance", torch.eye(fingerprint.width))
 
     def measure(self, standardised: Tensor) -> None:
         identity = torch.eye(standardised.shape[1], device=standardised.device)
         self.covariance = (standardised.T @ standardised + identity) / (len(standardised) + 1)
 
     def vectors(self, texts: Sequence[str], encoder: Encoder, contrast: Sequence[str] = EVERYDAY_WORDS) -> Tensor:
-        embedded = torch.from_numpy(embed_text([*map(normalize_name, texts), *map(normalize_name, contrast)])).to(
-            self.covariance
-        )
+        names = [normalize_name(text) for text in (*texts, *contrast)]
+        embedded = torch.from_numpy(embed_text(self.fingerprint, names)).to(self.covariance)
         weights = (embedded[: len(texts)] - embedded[len(texts) :].mean(0)) * encoder.scale
         weights *= _SLOPE / ((weights @ self.covariance) * weights).sum(1, keepdim=True).sqrt().clamp_min(1e-12)
         return nn.functional.pad(nn.functional.pad(weights, (0, encoder.hidden)), (0, 1), value=_OFFSET)

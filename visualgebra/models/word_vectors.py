@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from visualgebra.backbones.backbone import embed_text
+from visualgebra.backbones.backbone import resolve
+from visualgebra.backbones.text import embed_text
 from visualgebra.errors import DataError
 from visualgebra.language.names import normalize_name
 from visualgebra.textfiles import open_text, read_lines
@@ -54,7 +55,7 @@ class WordVectors:
 
     def __call__(self, names: Sequence[str]) -> np.ndarray:
         if self.path is None:
-            return embed_text([normalize_name(name) for name in names])
+            return embed_text(resolve("siglip").fingerprint, [normalize_name(name) for name in names])
         self._scan(names)
         if missing := [name for name in names if not self._parts(name)]:
             raise DataError(f"{self.path} has no vector for {', '.join(map(repr, missing[:5]))}")

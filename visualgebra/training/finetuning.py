@@ -99,7 +99,7 @@ def finetune(
 
 def _pixels(paths: list[Path], backbone: Backbone) -> torch.Tensor:
     arrays = []
-    for name, pixels in decode_all(Path(), map(str, paths), backbone.preprocessing.size, ahead=64):
+    for name, pixels in decode_all(Path(), map(str, paths), backbone.preprocessing.read, ahead=64):
         if isinstance(pixels, str):
             raise DataError(f"cannot fine-tune on {name}: {pixels}")
         arrays.append(pixels)

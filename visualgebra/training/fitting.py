@@ -150,7 +150,7 @@ def text_model(index: Index, device: torch.device) -> Model:
     """A model with no labels, for a backbone that reads text."""
     sample = to_tensor(spread_sample(index, _TEXT_SAMPLE), device)
     encoder = Encoder.standardising(sample)
-    text = TextSpace(encoder.width)
+    text = TextSpace(index.fingerprint)
     text.measure(encoder(sample))
     nothing = sample.new_zeros(0, encoder.width + 1)
     return Model(index.fingerprint, [], encoder, nothing, sample.new_zeros(2, 0), np.zeros(0, np.int64), text=text)
