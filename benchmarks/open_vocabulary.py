@@ -17,6 +17,8 @@ from visualgebra.language.expression import Atom, Not, atom_of, atoms
 from visualgebra.language.fold import fold
 from visualgebra.language.semantics import interpret
 
+SIGLIP = resolve("siglip").fingerprint
+
 COUNTS = (20, 100, 500)
 
 
@@ -35,16 +37,13 @@ def in_words(query: Expression) -> Expression:
 
 def as_sentence(queries: Sequence[Expression], template: str) -> np.ndarray:
     return embed_text(
-        resolve("siglip").fingerprint,
-        [template.format(str(query).translate(str.maketrans("", "", '"()')).lower()) for query in queries],
+        SIGLIP, [template.format(str(query).translate(str.maketrans("", "", '"()')).lower()) for query in queries]
     )
 
 
 def by_arithmetic(queries: Sequence[Expression], template: str, against: float) -> np.ndarray:
     def literal(atom: Atom, positive: bool) -> np.ndarray:
-        return embed_text(resolve("siglip").fingerprint, [template.format(" ".join(atom.words).lower())])[0] * (
-            1 if positive else -against
-        )
+        return embed_text(SIGLIP, [template.format(" ".join(atom.words).lower())])[0] * (1 if positive else -against)
 
     return np.stack([interpret(query, literal, sum, sum) for query in queries])
 

@@ -29,11 +29,12 @@ def load(folder: Path, class_name: str | None = None) -> Any:
         try:
             if class_name in ("AutoImageProcessor", "AutoTokenizer"):
                 return getattr(transformers, class_name).from_pretrained(folder, trust_remote_code=False)
+            config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
+            (getattr(config, "model_args", None) or {}).pop("num_classes", None)  # timm's wrapper passes its own
             # The class that was saved has a weight for every layer, so none is drawn at random.
-            saved = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False).architectures
-            model, report = getattr(transformers, class_name or (saved or ["AutoModel"])[0]).from_pretrained(
-                folder, dtype=torch.float32, use_safetensors=True, trust_remote_code=False, output_loading_info=True
-            )
+            saved = getattr(transformers, class_name or (config.architectures or ["AutoModel"])[0])
+            options = {"dtype": torch.float32, "use_safetensors": True, "trust_remote_code": False}
+            model, report = saved.from_pretrained(folder, config=config, output_loading_info=True, **options)
         except (OSError, ValueError, AttributeError, ImportError, RuntimeError, SafetensorError) as error:
             cause = "it needs code of its own, which is never run" if "trust_remote_code" in str(error) else error
             raise BackboneError(f"cannot load the model in {folder}: {str(cause).splitlines()[0]}") from None
@@ -51,7 +52,7 @@ class Pooled(nn.Module):
     def __init__(self, model: Any) -> None:
         super().__init__()
         self.has_text = hasattr(model, "get_text_features")
-        self.model = model if self.has_text else model.base_model
+        self.model = model if self.has_text or not hasattr(model.base_model, "config") else model.base_model
 
     def forward(self, pixels: Tensor) -> Tensor:
         if self.has_text:
