@@ -1,7 +1,5 @@
 """Choosing a device, and the precision that is fast on it."""
 
-from __future__ import annotations
-
 import torch
 
 from visualgebra.errors import VisualgebraError

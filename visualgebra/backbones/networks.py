@@ -1,7 +1,5 @@
 """Pretrained networks, each as a module from pixels to vectors."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Sequence
 from pathlib import Path

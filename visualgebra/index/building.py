@@ -17,8 +17,10 @@ from visualgebra.backbones.backbone import Backbone, BackboneLike, Fingerprint
 from visualgebra.backbones.images import Listing, Stamp, list_images
 from visualgebra.errors import BackboneError, DataError, StoreError, log
 from visualgebra.index.arrays import BLOCK_ROWS
+from visualgebra.index.cluster import write_on_ray
 from visualgebra.index.shards import ShardWriter, read_shard
 from visualgebra.index.stored import StoredIndex, write_index
+from visualgebra.progress import progress_bar
 from visualgebra.storage import store
 from visualgebra.storage.cache import cache_folder
 from visualgebra.storage.checksums import digest
@@ -56,20 +58,17 @@ def update(
     target = path or _home(folder) / key
     kept = f". Its index in {target} is kept" if store.holds(target, "index") else ""
     try:
-        listing = list_images(folder)
+        if not (listing := list_images(folder)).files:
+            raise DataError(f"there are no images in {folder}")
     except DataError as error:
         raise DataError(f"{error}{kept}") from None
-    if not listing.files:
-        raise DataError(f"there are no images in {folder}{kept}")
     folder = folder.resolve()
     if path is None and kept:
         with suppress(OSError):
             target.touch()  # marks it as the folder's last used index
 
-    old = _open_existing(target, folder, chosen, listing)
-    if old is not None and _is_current(old, folder, listing):
+    if _is_current(_open_existing(target, folder, chosen, listing), folder, listing):
         return target
-    del old
     with store.writing(target, "index"):
         old = _open_existing(target, folder, chosen, listing)  # another process may have just written it
         pending = target / f"pending-{key}"
@@ -119,9 +118,9 @@ def _open_existing(target: Path, folder: Path, backbone: Backbone, listing: List
     return old if old.fingerprint.weights == backbone.fingerprint.weights else None
 
 
-def _is_current(old: StoredIndex, folder: Path, listing: Listing) -> bool:
+def _is_current(old: StoredIndex | None, folder: Path, listing: Listing) -> bool:
     """Skipped files are always tried again, since the cause (a permission, say) may have gone."""
-    return (
+    return old is not None and (
         (old.folder, old.skipped) == (folder, listing.unreadable)
         and old.ids == list(listing.files)
         and np.array_equal(np.asarray(old.stamps), list(listing.files.values()))
@@ -155,13 +154,9 @@ def _resumable(pending: Path, files: Mapping[str, Stamp]) -> dict[str, Source]:
 def _embed(writer: ShardWriter, todo: dict[str, Stamp], *, ray: bool | str, progress: bool) -> dict[str, str]:
     if not todo:
         return {}
-    from tqdm import tqdm
-
-    from visualgebra.index.cluster import write_on_ray
-
     steps = write_on_ray(writer, todo, None if ray is True else ray) if ray else writer.write(todo)
     skipped: dict[str, str] = {}
-    with tqdm(total=len(todo), desc="embedding", unit="image", disable=None if progress else True, delay=0.5) as bar:
+    with progress_bar("embedding", len(todo), progress, unit="image", delay=0.5) as bar:
         for count, reasons in steps:
             skipped |= reasons
             bar.update(count)

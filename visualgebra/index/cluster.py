@@ -1,7 +1,5 @@
 """Embedding on Ray Data. Workers write the same shards as one process, so either resumes the other's run."""
 
-from __future__ import annotations
-
 import json
 import logging
 from collections.abc import Iterator, Mapping

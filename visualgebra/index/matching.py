@@ -1,7 +1,5 @@
 """Meeting the ids of a label file with the ids of an index."""
 
-from __future__ import annotations
-
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import KW_ONLY, asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -16,25 +16,19 @@ from visualgebra.storage.atomic import json_writer, rows_writer
 from visualgebra.storage.checksums import digest
 
 
+@dataclass(eq=False, repr=False)
 class StoredIndex:
-    def __init__(
-        self,
-        embeddings: np.ndarray,
-        ids: list[str],
-        fingerprint: Fingerprint,
-        *,
-        folder: Path | None = None,
-        skipped: Mapping[str, str] | None = None,
-        stamps: np.ndarray | None = None,
-    ) -> None:
-        self.embeddings = embeddings
+    embeddings: np.ndarray
+    ids: list[str]
+    fingerprint: Fingerprint
+    _: KW_ONLY
+    folder: Path | None = None
+    skipped: dict[str, str] = field(default_factory=dict)
+    stamps: np.ndarray | None = None  # n × (size, modification time), where the index was built from files
+    path: Path | None = None
+
+    def __post_init__(self) -> None:
         self.embeddings.flags.writeable = False  # cached scores are keyed by their checksum
-        self.ids = ids
-        self.fingerprint = fingerprint
-        self.folder = folder
-        self.skipped = dict(skipped or {})
-        self.stamps = stamps  # n × (size, modification time), where the index was built from files
-        self.path: Path | None = None
 
     @cached_property
     def checksum(self) -> str:

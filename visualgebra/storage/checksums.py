@@ -1,5 +1,6 @@
 """Checksums of values and of files."""
 
+import hashlib
 import json
 from pathlib import Path
 from typing import Any
@@ -21,8 +22,5 @@ def digest(*parts: Any) -> str:
 
 
 def file_digest(path: Path) -> str:
-    state = xxhash.xxh3_128()
     with path.open("rb") as file:
-        while chunk := file.read(1 << 22):
-            state.update(chunk)
-    return state.hexdigest()
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]

@@ -4,8 +4,6 @@ Data files carry a checksum in their names and never change. Replacing the manif
 publishes a new version, so a reader sees the old folder or the new one, whenever a writer dies.
 """
 
-from __future__ import annotations
-
 import json
 import os
 import re
