@@ -32,6 +32,7 @@ def load(folder: Path, class_name: str | None = None) -> Any:
             # The class that was saved has a weight for every layer, so none is drawn at random.
             saved = getattr(transformers, class_name or (config.architectures or ["AutoModel"])[0])
             options = {"dtype": torch.float32, "use_safetensors": True, "trust_remote_code": False}
+            config = None if class_name else config  # one tower picks out its own part
             model, report = saved.from_pretrained(folder, config=config, output_loading_info=True, **options)
         except (OSError, ValueError, AttributeError, ImportError, RuntimeError, SafetensorError) as error:
             cause = "it needs code of its own, which is never run" if "trust_remote_code" in str(error) else error
