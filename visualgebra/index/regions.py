@@ -1,0 +1,55 @@
+"""An image's region vectors in 14 kB.
+
+Neighbouring regions are alike, so all of them are stored as mixtures of 32 vectors of that image's own, with four
+bits for each value. Nothing is fitted to a data set, so a record never depends on the other images.
+"""
+
+import numpy as np
+
+RANK = 32
+_STEP = 0.335  # in standard deviations: the best spacing of 16 even levels for a normal variable
+CENTRE = 7.5  # the level that stands for 0
+
+
+def record_type(regions: int, width: int) -> np.dtype:
+    """A region is `(mixtures * scales) @ (levels - CENTRE)`. A byte holds value i, and above it value i + width / 2."""
+    return np.dtype(
+        [("scales", "<f4", RANK), ("mixtures", "i1", (regions, RANK)), ("levels", "u1", (RANK, width // 2))]
+    )
+
+
+def _quantise(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Levels about 0, and the size of one level."""
+    step = _STEP * np.sqrt(np.square(vectors).mean(-1, keepdims=True)) + 1e-12
+    return np.floor(vectors / step).clip(-8, 7) + 0.5, step
+
+
+def pack(regions: np.ndarray) -> np.ndarray:
+    """One record for each image, from its region vectors (images × regions × an even width).
+
+    >>> regions = np.random.default_rng(0).normal(size=(2, 49, 8)) @ np.random.default_rng(1).normal(size=(8, 768))
+    >>> records = pack(regions)
+    >>> records.itemsize, bool(np.abs(unpack(records) - regions).mean() < 0.1 * np.abs(regions).mean())
+    (13984, True)
+    """
+    records = np.zeros(len(regions), record_type(*regions.shape[1:]))
+    for record, vectors in zip(records, regions, strict=True):
+        vectors = np.asarray(vectors, np.float64)
+        axes = np.linalg.eigh(vectors @ vectors.T)[1][:, ::-1][:, : RANK - 1]
+        basis = np.zeros((RANK, vectors.shape[1]))
+        basis[: axes.shape[1]] = axes.T @ vectors
+        first, step = _quantise(basis[0])
+        basis[-1] = basis[0] - first * step  # the first vector is most of every region, so its error is kept too
+        levels = _quantise(basis)[0]
+        mixtures = np.linalg.solve(levels @ levels.T + np.eye(RANK), levels @ vectors.T).T
+        record["scales"] = np.abs(mixtures).max(0) / 127 + 1e-30
+        record["mixtures"] = np.rint(mixtures / record["scales"])
+        low, high = np.split((levels + CENTRE).astype(np.uint8), 2, axis=1)
+        record["levels"] = low | high << 4
+    return records
+
+
+def unpack(records: np.ndarray) -> np.ndarray:
+    """The region vectors again, as float32."""
+    levels = np.concatenate([records["levels"] & 15, records["levels"] >> 4], -1).astype(np.float32) - CENTRE
+    return (records["mixtures"] * records["scales"][:, None]) @ levels
