@@ -2,12 +2,15 @@ from . import evaluation as evaluation
 from .algebra import Algebra as Algebra
 from .backbones.backbone import Backbone as Backbone
 from .classifier import Classifier as Classifier
-from .errors import VisualgebraError as VisualgebraError
+from .errors import BackboneError as BackboneError, DataError as DataError, LimitError as LimitError
+from .errors import QueryError as QueryError, VisualgebraError as VisualgebraError
 from .evaluation.estimator import QueryClassifier as QueryClassifier
 from .index.index import Index as Index
 from .labels.labels import Labels as Labels
-from .language.expression import Attribute as Attribute, Concept as Concept, Expression as Expression
-from .language.expression import at_least as at_least, at_most as at_most, exactly as exactly
+from .language.builders import Attribute as Attribute
+from .language.builders import at_least as at_least, at_most as at_most, exactly as exactly
+from .language.expression import And as And, Concept as Concept, Constant as Constant, Count as Count
+from .language.expression import Expression as Expression, Not as Not, Or as Or, Phrase as Phrase, Xor as Xor
 from .language.parsing import parse as parse
 from .logic.measures import complexity as complexity
 from .logic.normal_forms import simplify as simplify, to_cnf as to_cnf, to_dnf as to_dnf

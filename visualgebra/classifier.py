@@ -69,7 +69,7 @@ class Classifier:
 
     @cached_property
     def _parts(self) -> list[ast.Atom]:
-        return self.model.vocabulary.theory.parts(self.query)
+        return ast.replace_atoms(self.query, self.model.vocabulary.theory.composition).atoms()
 
     @property
     def _raw(self) -> bool:
@@ -157,7 +157,10 @@ class Classifier:
             atoms = ast.atoms(self.query)[:_SHOWN_CONCEPTS]
             batch = Batch([compile_exact(atom, self.leaves) for atom in atoms])
             logits = batch.logits(index, rows[:limit])
-            return {" ".join(atom.words): column for atom, column in zip(atoms, sigmoid(logits).T, strict=True)}
+            names = (
+                atom.name if isinstance(atom, ast.Phrase) and atom.negated else " ".join(atom.words) for atom in atoms
+            )
+            return dict(zip(names, sigmoid(logits).T, strict=True))
 
         ids = [index.ids[row] for row in rows.tolist()]
         heading = title or shorten(str(self.query), 500)

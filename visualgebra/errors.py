@@ -13,7 +13,20 @@ class VisualgebraError(Exception):
 
 
 class QueryError(VisualgebraError):
-    """A query that cannot be parsed, or that names something the vocabulary cannot supply."""
+    """A query that cannot be parsed, or that names something the vocabulary cannot supply.
+
+    `span` is the start and end of the mistake in the query's text, and `name` the unknown concept; either may be None.
+
+    >>> from visualgebra import parse
+    >>> try:
+    ...     parse("a AND OR b")
+    ... except QueryError as error:
+    ...     print(error.span)
+    (6, 8)
+    """
+
+    span: tuple[int, int] | None = None
+    name: str | None = None
 
 
 class LimitError(QueryError):

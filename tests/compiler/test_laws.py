@@ -10,6 +10,7 @@ import worlds
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from oracles import holds, queries, rewritten, table
+from scipy.special import expit
 
 from visualgebra import (
     Concept,
@@ -30,14 +31,17 @@ from visualgebra.language.expression import And, Not, Or, Xor
 pytestmark = pytest.mark.filterwarnings("ignore:one hyperplane")
 KINDS, FLAGS = ["boots", "sandals", "heels"], ["zipper", "red"]
 PHRASES = ["leather boots", "suede boots", "suede sandals", "leather clogs"]
-QUERIES = queries(KINDS + FLAGS + PHRASES, max_leaves=8)
-# The model's own variables: a kind or none of them, each flag, and each phrase's gate.
-STATES = list(product([*KINDS, "clogs", None], product([False, True], repeat=len(FLAGS + PHRASES))))
+MATERIALS = ["leather", "suede"]
+PAIRS = list(product(MATERIALS, [*KINDS, "clogs"]))
+QUERIES = queries(KINDS + FLAGS + MATERIALS + PHRASES, max_leaves=8)
+# The model's own variables: a kind or none of them, a material or none of them, and each flag.
+STATES = list(product([*KINDS, "clogs", None], [*MATERIALS, None], product([False, True], repeat=len(FLAGS))))
 
 
-def values_in(kind, bits):
-    values = {name: name == kind for name in [*KINDS, "clogs"]} | dict(zip(FLAGS + PHRASES, bits, strict=True))
-    return values | {phrase: values[phrase] and values[phrase.split()[1]] for phrase in PHRASES}
+def values_in(kind, material, bits):
+    values = {name: name in (kind, material) for name in [*KINDS, "clogs", *MATERIALS]}
+    values |= {f"{first} {second}": values[first] and values[second] for first, second in PAIRS}
+    return values | dict(zip(FLAGS, bits, strict=True))
 
 
 WORLDS = [values_in(*state) for state in STATES]
@@ -52,12 +56,14 @@ def chances(world):
     """The probability of each state, for each image."""
     p = {name: probability(world, name) for name in [*KINDS, "clogs", *FLAGS]}
     p[None] = 1 - sum(p[name] for name in [*KINDS, "clogs"])
-    p |= {phrase: probability(world, phrase) / p[phrase.split()[1]] for phrase in PHRASES}
-    assert all(((value >= 0) & (value <= 1)).all() for value in p.values())
+    joint = {(material, kind): probability(world, f"{material} {kind}") for material, kind in PAIRS}
+    joint |= {(material, None): p[None] * probability(world, material, "independent") for material in MATERIALS}
+    joint |= {(None, kind): p[kind] - sum(joint[each, kind] for each in MATERIALS) for kind in [*KINDS, "clogs", None]}
+    assert all((value >= -1e-6).all() for value in joint.values())
     return np.array(
         [
-            p[kind] * np.prod([p[n] if bit else 1 - p[n] for n, bit in zip(FLAGS + PHRASES, bits, strict=True)], 0)
-            for kind, bits in STATES
+            joint[material, kind] * np.prod([p[n] if bit else 1 - p[n] for n, bit in zip(FLAGS, bits, strict=True)], 0)
+            for kind, material, bits in STATES
         ]
     )
 
@@ -69,8 +75,14 @@ def test_exact_is_the_sum_over_the_model(world, chances, query):
 
 def test_exact_obeys_probability(world):
     assert (probability(world, "zipper AND red") <= probability(world, "zipper") + 1e-6).all()
-    assert (probability(world, "suede leather boots") <= probability(world, "leather boots") + 1e-6).all()
-    assert not probability(world, "boots AND heels").any()
+    assert (probability(world, "suede sandals") <= probability(world, "suede") + 1e-6).all()
+    for never in (
+        "boots AND heels",
+        "leather boots AND NOT leather",
+        "leather boots AND suede boots",
+        "suede leather boots",
+    ):
+        assert not probability(world, never).any()
     assert (probability(world, "red OR NOT red") == 1).all()
 
 
@@ -187,3 +199,17 @@ def test_only_neural_is_a_hyperplane_on_the_features(world):
 def test_a_phrase_implies_its_object_once_bound(world):
     assert implies("leather boots", "boots AND NOT heels", given=world.labels)
     assert not implies(parse("leather boots"), "boots")
+
+
+@pytest.mark.parametrize("several", [False, True])
+def test_the_phrases_of_an_object_share_it_out_where_attributes_are_in_two_columns(several):
+    index, frame = worlds.shoes(300, seed=5, noise=0.8)
+    labels = Labels.from_frame(frame, attribute=["material", "red"], object="kind", single_valued={"kind": not several})
+    parts = [f"{material} boots" for material in worlds.MATERIALS]
+    wanted = [*parts, " OR ".join(parts), "red AND suede boots", "red suede boots", "red"]
+    *each, either, apart, stacked, red = expit(
+        worlds.quick(composer=None).fit(index, labels).decision_function(index, wanted).T
+    )
+    np.testing.assert_allclose(sum(each), either, atol=1e-5)
+    np.testing.assert_allclose(apart, stacked, atol=1e-6)
+    assert (stacked <= red + 1e-6).all()

@@ -144,8 +144,8 @@ def test_a_phrase_does_not_learn_that_an_unseen_pair_never_occurs():
     algebra = worlds.quick(composer=None).fit(index, worlds.training_labels(frame))
     never_labelled = vectors[(frame["material"] == "suede") & (frame["kind"] == "sandals")]
     phrase, conjunction = (
-        algebra.compile(query).predict_proba(never_labelled)[:, 1].mean()
-        for query in ("suede sandals", "suede AND sandals")
+        algebra.compile(query, method=method).predict_proba(never_labelled)[:, 1].mean()
+        for query, method in (("suede sandals", "exact"), ("suede AND sandals", "independent"))
     )
     assert phrase > 1.1 * conjunction
 

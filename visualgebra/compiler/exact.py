@@ -32,9 +32,9 @@ def compile_exact(bound: Expression, leaves: Leaves, max_steps: int = MAX_STEPS)
 
     true, false = fold(abs(diagram.root), visit, children=lambda number: list(map(abs, edges(number))), key=itself)
     formula.output = (true, false) if diagram.root > 0 else (false, true)
-    places, columns = {value: place for place, value in enumerate(variables)}, leaves.theory.columns
+    places = {value: place for place, value in enumerate(variables)}
     for clause in diagram.necessary:
         if all(abs(edge) in places for edge in clause):
-            independent = len({columns.get(diagram.atoms[abs(edge)].key, abs(edge)) for edge in clause}) == len(clause)
+            independent = len({leaves.theory.family(diagram.atoms[abs(edge)]) for edge in clause}) == len(clause)
             formula.necessary.append(Clause([(places[abs(edge)], edge > 0) for edge in clause], independent))
     return formula

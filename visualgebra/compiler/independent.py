@@ -41,11 +41,9 @@ def compile_independent(bound: Expression, leaves: Leaves) -> Formula:
 
     def visit(node: Expression, below: list[Both]) -> Both:
         if isinstance(node, ast.Atom):
-            lineage = leaves.theory.lineage(node)
-            for part in lineage:
-                if part.key not in variables:
-                    variables[part.key] = formula.leaf(leaves(part))
-            return reduce(both, (variables[part.key] for part in lineage))
+            if node.key not in variables:
+                variables[node.key] = formula.leaf(leaves(node))
+            return variables[node.key]
         if isinstance(node, ast.Constant):
             return (ONE, ZERO) if node.value else (ZERO, ONE)
         if isinstance(node, ast.Not):
@@ -54,5 +52,5 @@ def compile_independent(bound: Expression, leaves: Leaves) -> Formula:
             return count(*node.span, below)
         return reduce(both if isinstance(node, ast.And) else either if isinstance(node, ast.Or) else differ, below)
 
-    formula.output = fold(bound, visit)
+    formula.output = fold(ast.replace_atoms(bound, leaves.theory.composition), visit)
     return formula

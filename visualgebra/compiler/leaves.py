@@ -74,4 +74,8 @@ class Leaves:
                 self._rivals[key] = model.gates.of_known(layout.objects.index(object_row), inner)
         if layout.one_attribute and not inner:
             return LinearLeaf(self.features, self._rivals[key], first)
-        return LinearLeaf(self.features, self._rivals[key][first : first + 1])
+        term = layout.terms[layout.attributes[first]]
+        rivals = [at for at, row in enumerate(layout.attributes) if layout.terms[row].column == term.column]
+        rivals = rivals if term.single_valued else [first]
+        vectors = self._rivals.setdefault((key, *rivals), self._rivals[key][rivals])
+        return LinearLeaf(self.features, vectors, rivals.index(first), exhaustive=False)

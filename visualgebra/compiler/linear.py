@@ -58,6 +58,7 @@ class LinearLeaf(Leaf):
     position: int = 0
     caveat: str | None = None
     bounded: bool = True  # a concept or a gate, whose logits are capped; False for a whole query's hyperplane
+    exhaustive: bool = True  # False for rivals of which none need hold, which are scaled only where they pass 1
 
     @property
     def vector(self) -> Tensor:
@@ -66,7 +67,9 @@ class LinearLeaf(Leaf):
     @cached_property
     def key(self) -> str | None:
         """A query's own hyperplane is never asked for again."""
-        return digest(self.features.checksum, self.vectors.cpu().numpy(), self.position) if self.bounded else None
+        if not self.bounded:
+            return None
+        return digest(self.features.checksum, self.vectors.cpu().numpy(), self.position, self.exhaustive)
 
     @property
     def family(self) -> Hashable:
@@ -105,7 +108,8 @@ class LinearScorer:
         self.device, self.dtype = self.encoder.mean.device, self.encoder.mean.dtype
         matrices = {id(leaf.vectors): leaf.vectors for leaf in leaves}
         starts = dict(zip(matrices, np.cumsum([0, *map(len, matrices.values())]).tolist(), strict=False))
-        self.rivals = [slice(starts[key], starts[key] + len(rows)) for key, rows in matrices.items() if len(rows) > 1]
+        exhaustive = {id(leaf.vectors): leaf.exhaustive for leaf in leaves if len(leaf.vectors) > 1}
+        self.rivals = [(slice(starts[key], starts[key] + len(matrices[key])), full) for key, full in exhaustive.items()]
         self.rows = torch.tensor([starts[id(leaf.vectors)] + leaf.position for leaf in leaves], device=self.device)
         self.vectors = vectors = torch.cat(list(matrices.values())).to(self.dtype)
         self.limits = vectors.new_tensor([[LEAF_LIMIT if leaf.bounded else torch.inf] for leaf in leaves])
@@ -129,7 +133,9 @@ class LinearScorer:
         return self._finish(torch.addmm(self.vectors[:, -1:], self.vectors[:, :-1], features.T))
 
     def _finish(self, logits: Tensor) -> np.ndarray:
-        for rivals in self.rivals:
-            shares = torch.nn.functional.logsigmoid(logits[rivals]).log_softmax(0) + np.log1p(-_OTHER)
+        for rivals, exhaustive in self.rivals:
+            shares = torch.nn.functional.logsigmoid(logits[rivals])
+            scaled = shares.log_softmax(0) + np.log1p(-_OTHER)
+            shares = scaled if exhaustive else torch.minimum(scaled, shares)
             logits[rivals] = shares - torch.log(-torch.expm1(shares))
         return logits[self.rows].clamp(-self.limits, self.limits).cpu().numpy()

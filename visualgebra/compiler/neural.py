@@ -59,11 +59,11 @@ def form_of(bound: Expression, theory: Theory, settings: Composer) -> tuple[Expr
 
 
 def open_phrases(form: Expression, theory: Theory, settings: Composer) -> Expression:
-    """Each phrase becomes its object AND its gate."""
+    """Each phrase becomes its concepts and gates."""
 
     def with_objects(node: Expression, below: list[Expression]) -> Expression:
         if isinstance(node, Atom):
-            return ast.all_of(theory.lineage(node))
+            return theory.composition(node)
         node = node.with_operands(below)
         repeats = isinstance(node, ast.And) and not settings.as_written  # two phrases on one object
         return ast.all_of(list(dict.fromkeys(node.operands))) if repeats else node
@@ -114,7 +114,7 @@ def compile_neural(bound: Expression, leaves: Leaves) -> Hyperplane:
     if plan.steps:
         vector = model.composition.compose(plan, leaf_vectors(plan.atoms, leaves))
         if (reference := model.composition.reference) is not None:
-            vector = reference.calibrate(vector, _wanted(opened, leaves, reference.features))
+            vector = reference.calibrate(vector, _wanted(form, leaves, reference.features))
     else:
         vector = leaves.linear(plan.atoms[0]).vector * (1 if plan.output > 0 else -1)
     linear = not (

@@ -4,18 +4,24 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import cached_property
 
-from visualgebra.errors import LimitError, QueryError, warn
-from visualgebra.language.expression import Atom, Concept, Expression, Query, all_of, as_expression, atom_of, name_key
-from visualgebra.language.fold import fold
-from visualgebra.language.names import nearest, normalize_name
-from visualgebra.language.printing import quote, shorten
+from visualgebra.errors import QueryError, warn
+from visualgebra.labels.phrases import split_names
+from visualgebra.language.attribute_words import is_attribute_word
+from visualgebra.language.builders import Word, from_words, words_of
+from visualgebra.language.connectives import read_connectives
+from visualgebra.language.expression import FALSE, Atom, Concept, Expression, Query, all_of, replace_atoms, signed
+from visualgebra.language.names import name_key, nearest, normalize_name, quote
+from visualgebra.language.printing import shorten
 from visualgebra.logic.theory import Theory
 
-MAX_PHRASE_WORDS = 64
+_IMAGE_FILE = re.compile(r"(?i)\.(jpe?g|png|webp|gif|bmp|tiff?|hei[cf]|avif)$")
+_COMPARISON = re.compile("[<>≤≥≠＜＞＝]")
+_PATH = re.compile(r"[/\\*]")
 MIN_EXAMPLES = 5  # positive, and negative, that a concept needs unless its words stand in for them
 
 
@@ -42,16 +48,30 @@ class Term:
 
 
 class Vocabulary:
-    """`open_words` lets any word be a concept; `open_object` says which others may be the object of a phrase."""
+    """`open_words` lets any word be a concept; `open_object` says which others may be the object of a phrase.
+
+    With `regions`, an image has many objects, and a phrase is about one of them.
+    """
 
     def __init__(
-        self, terms: Sequence[Term], *, open_words: bool = False, open_object: Callable[[str], bool] | None = None
+        self,
+        terms: Sequence[Term],
+        *,
+        open_words: bool = False,
+        open_object: Callable[[str], bool] | None = None,
+        regions: bool = False,
     ) -> None:
+        self.regions = regions
         self.terms = list(terms)
         self.open_words = open_words
         self.open_object = open_object
         self.by_key = {name_key(term.name): term for term in self.terms}
-        self.theory = Theory({key: str(term.column) for key, term in self.by_key.items() if term.single_valued})
+        self.theory = Theory(
+            {key: str(term.column) for key, term in self.by_key.items() if term.single_valued},
+            attributes=[term.name for term in self.terms if term.role == "attribute" and not term.problem],
+            objects=[term.name for term in self.terms if term.role == "object" and not term.problem],
+            regions=regions,
+        )
 
     @cached_property
     def _spellings(self) -> dict[str, list[Term]]:
@@ -68,22 +88,31 @@ class Vocabulary:
         """The query in the vocabulary's own names. Words that form no phrase are ANDed."""
         return self.bind_with_notes(query)[0]
 
+    def is_label(self, name: str) -> bool:
+        return bool(self.lookup(name))
+
     def bind_with_notes(self, query: Query) -> tuple[Expression, list[str]]:
         notes: dict[str, None] = {}
-        bound: dict[tuple[str, ...], Expression] = {}
+        bound: dict[tuple[Word, ...], Expression] = {}
 
-        def visit(node: Expression, below: list[Expression]) -> Expression:
-            if not isinstance(node, Atom):
-                return node.with_operands(below)
-            if node.words not in bound:
-                bound[node.words] = self._compose(self._terms(node.words), notes)
-            return bound[node.words]
+        def bind_atom(atom: Atom) -> Expression:
+            words = tuple(words_of(atom))
+            if words not in bound:
+                bound[words] = self._phrase(words, notes)
+            return bound[words]
 
         try:
-            result = fold(as_expression(query), visit)
+            expression, reworded = read_connectives(query, self.is_label)
+            result = replace_atoms(expression, bind_atom)
         except QueryError as error:
-            hint = self._spelled_out(query)
-            raise type(error)(f"{error}\n{hint}" if hint else str(error)) from None
+            if hint := self._spelled_out(query):
+                error.args = (f"{error}\n{hint}",)
+            if error.name and isinstance(query, str):
+                found = re.search(rf"(?<!\w){re.escape(error.name)}(?!\w)", query)
+                error.span = found.span() if found else None
+            raise
+        if reworded:
+            notes = {f"the query was read as {shorten(str(result))}": None, **notes}
         if hint := self._spelled_out(query):
             warn(f"the query was read as {shorten(str(result))}. {hint}")
         return result, list(notes)
@@ -107,30 +136,47 @@ class Vocabulary:
                 return f"For the concept {term.words}, quote its name: {quote(term.name)}"
         return None
 
-    def _terms(self, words: tuple[str, ...]) -> list[Term]:
-        """Split words into known names, the longest run first wherever the rest then splits too."""
-        if len(words) > MAX_PHRASE_WORDS:
-            raise LimitError(f"a phrase passes the limit of {MAX_PHRASE_WORDS} words")
-        best: dict[int, tuple[int, list[str]]] = {len(words): (0, [])}  # from each word on: unknown words, runs
-        for start in reversed(range(len(words))):
-            runs = ((end, " ".join(words[start:end])) for end in range(len(words), start, -1))
-            options = [(best[end][0], [run, *best[end][1]]) for end, run in runs if self.lookup(run)]
-            options.append((best[start + 1][0] + 1, [words[start], *best[start + 1][1]]))
-            best[start] = min(options, key=lambda option: option[0])
-        *leading, last = best[0][1]
-        try:
-            head = self._term(last, "object" if leading else None)
-            terms = [self._term(run, "attribute" if head.role == "object" else None) for run in leading]
-        except _Unknown as unknown:
-            raise QueryError(self._unknown(unknown.name, " ".join(words))) from None
-        merged: list[Term] = []
-        for term in terms:  # unlabelled words side by side describe one look
-            if merged and term.column is None and merged[-1].column is None:
-                term = Term(f"{merged.pop().name} {term.name}", role=term.role)
-            merged.append(term)
-        return [*merged, head]
+    def _phrase(self, words: Sequence[Word], notes: dict[str, None]) -> Expression:
+        """Names that describe the last one form a phrase with it, and the others are ANDed."""
+        *leading, last = split_names(words, self.is_label, open_words=self.open_words)
+        whole = " ".join(word.text for word in words)
+        head = self._term(last.text, "object" if leading else None, whole)
+        is_object = head.role == "object" or (self.regions and head.role is None)
+        terms = [self._term(word.text, "attribute" if is_object else None, whole) for word in leading]
+        applied: dict[Word, None] = {}
+        others = []
+        for word, term in zip(leading, terms, strict=True):
+            describes = term.role == "attribute" or (self.regions and not term.role and is_attribute_word(term.words))
+            if is_object and describes:
+                applied[Word(term.name, word.negated, apart=True)] = None
+            else:
+                others.append(signed(Concept(term.name), not word.negated))
+                cause = f"{quote(term.name)} has no operator" if is_object else f"{quote(head.name)} is no object"
+                notes[f"{cause}, so {others[-1]} is ANDed with {quote(head.name)}"] = None
+        if head.column is None and not self.open_words and not applied:
+            raise self._unknown(head.name, head.name)
+        for word, term in zip([*leading, last], [*terms, head], strict=True):
+            if term.column is None:
+                notes.update(dict.fromkeys(self._doubts(word.text)))
+        if any(word._replace(negated=not word.negated) in applied for word in applied):
+            return FALSE
+        return all_of([*others, from_words([*applied, Word(head.name, apart=True)])])
 
-    def _term(self, name: str, role: str | None) -> Term:
+    def _doubts(self, name: str) -> Iterator[str]:
+        """Why a name that is searched by its words may have been meant otherwise."""
+        if _IMAGE_FILE.search(name):
+            raise QueryError(f"{name!r} looks like a file: for images like it, write {quote('like=' + name)}")
+        if _COMPARISON.search(name):
+            raise QueryError(f"{name!r} looks like a comparison, but of no known fact: write one as price < 100")
+        if _PATH.search(name):
+            yield f"{name!r} is searched as words: for the files under a path, write {quote('path=' + name)}"
+        text = normalize_name(name)
+        for part in dict.fromkeys([text, *text.split()]):
+            if close := get_close_matches(part, self._spellings, 1, cutoff=0.8):
+                yield f"{name!r} is searched by its words, not by the label {quote(self._spellings[close[0]][0].name)}"
+                return
+
+    def _term(self, name: str, role: str | None, whole: str) -> Term:
         options = self.lookup(name)
         if len(options) > 1 and role is not None:
             options = [term for term in options if term.role == role][:2] or options
@@ -145,35 +191,18 @@ class Vocabulary:
             return Term(normalize_name(name) or name, role=role)
         if role == "object" and self.open_object is not None and self.open_object(name):
             return Term(normalize_name(name), role=role)
-        raise _Unknown(name)
+        raise self._unknown(name, whole)
 
-    def _unknown(self, name: str, whole: str) -> str:
+    def _unknown(self, name: str, whole: str) -> QueryError:
         usable = [term.name for term in self.terms if not term.problem]
         close = nearest(name, usable)
         if whole != name:  # "patent lether" is nearer to one concept than its second word is to any
             close = [option for option in nearest(whole, usable, 1) if " " in normalize_name(option)] + close
         options = ", ".join(map(quote, dict.fromkeys(close)))
-        return f"unknown concept {shorten(name, 80)!r}" + (f". Nearest: {options}" if options else "")
+        error = QueryError(f"unknown concept {shorten(name, 80)!r}" + (f". Nearest: {options}" if options else ""))
+        error.name = name
+        return error
 
     def _alternatives(self, name: str) -> str:
         close = nearest(name, [term.name for term in self.terms if not term.problem])
         return f". Nearest usable: {', '.join(map(quote, close))}" if close else ""
-
-    def _compose(self, terms: list[Term], notes: dict[str, None]) -> Expression:
-        *leading, head = terms
-        applied = [term for term in leading if term.role == "attribute" and head.role == "object"]
-        if head.column is None and not self.open_words and not applied:
-            raise QueryError(self._unknown(head.name, head.name))
-        apart = [term for term in leading if term not in applied]
-        for term in apart:
-            cause = (
-                f"{quote(term.name)} has no operator" if head.role == "object" else f"{quote(head.name)} is no object"
-            )
-            notes[f"{cause}, so {quote(term.name)} is ANDed with {quote(head.name)}"] = None
-        phrase = atom_of([term.name for term in (*dict.fromkeys(applied), head)])
-        return all_of([*(Concept(term.name) for term in apart), phrase])
-
-
-class _Unknown(Exception):
-    def __init__(self, name: str) -> None:
-        self.name = name

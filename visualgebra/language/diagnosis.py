@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from collections.abc import Sequence
 
 from lark import Token
+
+from visualgebra.errors import QueryError
 
 _BINARY = {"_AND": "AND", "_OR": "OR", "_XOR": "XOR"}
 _OPERATORS = {**_BINARY, "_NOT": "NOT"}
@@ -16,8 +19,8 @@ _STRAY |= dict.fromkeys(
 _WINDOW = 60
 
 
-def pointing(text: str, position: int, cause: str) -> str:
-    """The cause, then the line of the query with a caret under `position`."""
+def mistake(kind: type[QueryError], text: str, position: int, cause: str) -> QueryError:
+    """An error that gives the cause, then the line of the query with a caret under `position`."""
     start = text.rfind("\n", 0, position) + 1
     before, after = text[start:position], text[position:].split("\n", 1)[0]
     place = f"column {len(before) + 1}"
@@ -26,7 +29,10 @@ def pointing(text: str, position: int, cause: str) -> str:
     before = before if len(before) <= _WINDOW else "…" + before[-_WINDOW:]
     after = after if len(after) <= _WINDOW else after[:_WINDOW] + "…"
     before, after = ("".join(c if c.isprintable() else " " for c in part) for part in (before, after))
-    return f"{cause} ({place})\n  {before}{after}\n  {' ' * sum(map(_cells, before))}^"
+    error = kind(f"{cause} ({place})\n  {before}{after}\n  {' ' * sum(map(_cells, before))}^")
+    word = re.match(r"\w+|.?", text[position:])
+    error.span = position, position + (word.end() if word else 0)
+    return error
 
 
 def _cells(character: str) -> int:
@@ -35,12 +41,14 @@ def _cells(character: str) -> int:
     return 2 if unicodedata.east_asian_width(character) in "WF" else 1
 
 
-def diagnose(text: str, read: Sequence[Token], token: Token | None, position: int) -> str:
-    """The message for an unexpected `token` after the tokens `read`; None is a stray character."""
+def diagnose(text: str, read: Sequence[Token], token: Token | None, position: int) -> QueryError:
+    """The error for an unexpected `token` after the tokens `read`; None is a stray character."""
     if token is None:
-        return pointing(text, position, _STRAY.get(text[position], "an unclosed quote: add the closing quote"))
+        return mistake(
+            QueryError, text, position, _STRAY.get(text[position], "an unclosed quote: add the closing quote")
+        )
     culprit, cause = _unexpected_token(read, token)
-    return pointing(text, culprit.start_pos or 0, cause)
+    return mistake(QueryError, text, culprit.start_pos or 0, cause)
 
 
 def _unexpected_token(read: Sequence[Token], token: Token) -> tuple[Token, str]:

@@ -3,31 +3,35 @@
 from __future__ import annotations
 
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import product
-from math import prod
-from typing import Any, Literal, NoReturn
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from operator import is_
+from typing import Any, Literal, NoReturn, TypeVar, get_args
 
 from visualgebra.errors import LimitError, QueryError
 from visualgebra.language.fold import fold
 from visualgebra.language.names import name_key, quote
 
-MAX_PHRASES = 10_000
+T = TypeVar("T")
 
 
 class Expression:
     """A query. Combine with `&`, `|`, `^` and `~`; `==` compares structure, `equivalent` meaning.
 
-    >>> print(Attribute("leather")(Concept("boots")) & ~(Concept("zipper") | Concept("lace up")))
+    It is a tree of `And`, `Or`, `Xor`, `Not` and `Count` nodes, each with its `operands`, over the atoms `Concept`
+    and `Phrase`. `parse` makes one from text.
+
+    >>> print(Phrase("leather", "boots") & ~(Concept("zipper") | Concept("lace up")))
     leather boots AND NOT (zipper OR "lace up")
     """
 
-    __slots__ = ("_hash", "operands")
+    __slots__ = ("_hash", "operands", "source")
     operands: tuple[Expression, ...]
+    source: str | None  # the text, on the root that `parse` returns
     _hash: int | None
 
     def _set(self, operands: tuple[Expression, ...] = (), **fields: object) -> None:
-        for field, value in {"operands": operands, "_hash": None, **fields}.items():
+        for field, value in {"operands": operands, "_hash": None, "source": None, **fields}.items():
             object.__setattr__(self, field, value)
 
     def _arguments(self) -> tuple[Any, ...]:
@@ -37,8 +41,49 @@ class Expression:
     def _label(self) -> object:
         return type(self), self._arguments()
 
+    def _maker(self) -> Callable[..., Expression]:
+        return type(self)
+
     def with_operands(self, operands: Sequence[Expression]) -> Expression:
-        return type(self)(*self._arguments(), *operands) if operands else self
+        """A node of the same kind over other `operands`. An atom has none, and returns itself.
+
+        >>> print(And("a", "b").with_operands([Concept("c"), Concept("d")]))
+        c AND d
+        """
+        same = len(operands) == len(self.operands) and all(map(is_, operands, self.operands))
+        return self if same or not operands else type(self)(*self._arguments(), *operands)
+
+    def fold(self, visit: Callable[[Expression, list[T]], T]) -> T:
+        """Call `visit(node, the results for its operands)` from the atoms up, and return the root's result.
+
+        Nothing recurses, and a node that is shared is visited once.
+
+        >>> And("a", "b OR NOT c").fold(lambda node, depths: 1 + max(depths, default=0))
+        4
+        """
+        return fold(self, visit)
+
+    def atoms(self) -> list[Atom]:
+        """The distinct concepts and phrases, in the order of their first appearance.
+
+        >>> [atom.name for atom in And("red car", "bus OR NOT red car").atoms()]
+        ['red car', 'bus']
+        """
+        return atoms(self)
+
+    def substitute(self, mapping: Mapping[Any, Query | bool]) -> Expression:
+        """The query with atoms replaced, all at once. A phrase is one atom.
+
+        `mapping` goes from an atom, or its name, to a query or a bool.
+
+        >>> print(And("pet", "NOT wet").substitute({"pet": "cat OR dog", Concept("wet"): False}))
+        (cat OR dog) AND NOT FALSE
+        """
+        known = {
+            key: Constant(value) if isinstance(value, bool) else as_expression(value)
+            for key, value in _by_name(mapping).items()
+        }
+        return replace_atoms(self, lambda atom: known.get(name_key(atom.name), atom))
 
     def __setattr__(self, name: str, value: object = None) -> NoReturn:
         raise AttributeError("an Expression is immutable")
@@ -96,7 +141,7 @@ class Expression:
         steps: list[_Step] = []
 
         def visit(node: Expression, below: list[int]) -> int:
-            steps.append((type(node), node._arguments(), below))
+            steps.append((node._maker(), node._arguments(), below))
             return len(steps) - 1
 
         fold(self, visit)
@@ -110,24 +155,42 @@ class Expression:
     def __repr__(self) -> str:
         return f"parse({str(self)!r})"
 
-    def evaluate(self, values: Mapping[str, bool]) -> bool:
-        """The query's truth, given each name's. A phrase is keyed by its printed text."""
+    def _repr_latex_(self) -> str | None:
+        from visualgebra.language.printing import to_latex
+
+        return to_latex(self)
+
+    def evaluate(self, values: Mapping[Any, bool]) -> bool:
+        """The query's truth. `values` gives each atom's, by the atom or its name; a phrase's is its printed text.
+
+        >>> And("red car", "NOT bus").evaluate({"red car": True, "bus": False})
+        True
+        """
         from visualgebra.language.semantics import interpret
 
-        known = {name_key(name): bool(value) for name, value in values.items()}
+        known = _by_name(values)
 
         def literal(atom: Atom, positive: bool) -> bool:
-            if atom.key not in known:
-                raise QueryError(f"no value is given for {atom.name!r}")
-            return known[atom.key] == positive
+            for key in (name_key(atom.name), atom.key):
+                if key in known:
+                    return bool(known[key]) == positive
+            raise QueryError(f"no value is given for {atom.name!r}")
 
         return interpret(self, literal, all, any)
 
     def to_sympy(self) -> Any:
-        """The query as a SymPy Boolean, with one `Symbol` for each name."""
+        """The query as a SymPy Boolean, with one `Symbol` for each atom. `from_sympy` goes back.
+
+        >>> And("a", "NOT b").to_sympy()
+        a & ~b
+        """
         from visualgebra.logic.sympy_bridge import to_sympy
 
         return to_sympy(self)
+
+
+def _by_name(mapping: Mapping[Any, T]) -> dict[str, T]:
+    return {name_key(key.name if isinstance(key, Atom) else _checked(key)): value for key, value in mapping.items()}
 
 
 class TruthValueError(QueryError, TypeError):
@@ -135,7 +198,7 @@ class TruthValueError(QueryError, TypeError):
 
 
 Query = Expression | str
-_Step = tuple[type[Expression], tuple[Any, ...], list[int]]
+_Step = tuple[Callable[..., Expression], tuple[Any, ...], list[int]]
 
 
 def _rebuild(steps: list[_Step]) -> Expression:
@@ -146,6 +209,8 @@ def _rebuild(steps: list[_Step]) -> Expression:
 
 
 def as_expression(query: Query) -> Expression:
+    if isinstance(query, Expression):
+        return query
     from visualgebra.language.parsing import parse
 
     return parse(query)
@@ -175,9 +240,14 @@ class Atom(Expression):
 
 
 class Concept(Atom):
-    """One name, whatever characters it holds."""
+    """An atom with one `name`, whatever characters it holds.
+
+    >>> print(Concept("hook and loop"))
+    "hook and loop"
+    """
 
     __slots__ = ()
+    __match_args__ = ("name",)
 
     def __init__(self, name: str) -> None:
         name = _checked(name)
@@ -185,18 +255,49 @@ class Concept(Atom):
 
 
 class Phrase(Atom):
-    """Attributes, then an object."""
+    """An atom about one object. Its `words` are the attributes, and last the object.
 
-    __slots__ = ()
+    `negated` holds the positions of the attributes that the object lacks. `apart` holds those of the words that
+    were set apart by brackets or quotes, which only guides binding; by default, all are.
 
-    def __init__(self, *words: str) -> None:
-        name = " ".join(map(quote, words))
-        self._set(name=name, key=name_key(name), words=words)
+    >>> print(Phrase("red", "old", "car", negated=[1]))
+    red (NOT old) car
+    """
+
+    __slots__ = ("apart", "negated")
+    __match_args__ = ("words", "negated")
+    negated: frozenset[int]
+    apart: frozenset[int]
+
+    def __init__(self, *words: str, negated: Iterable[int] = (), apart: Iterable[int] | None = None) -> None:
+        words, negated = tuple(map(_checked, words)), frozenset(negated)
+        if len(words) < 2 or not negated.issubset(range(len(words) - 1)):
+            raise QueryError("a Phrase takes attributes and then an object, and negated= lists attributes by position")
+        name = " ".join(f"(NOT {quote(word)})" if at in negated else quote(word) for at, word in enumerate(words))
+        apart = frozenset(range(len(words)) if apart is None else apart)
+        self._set(name=name, key=name_key(name), words=words, negated=negated, apart=apart)
+
+    def _label(self) -> Any:
+        return super()._label(), self.negated
+
+    def _maker(self) -> Callable[..., Expression]:
+        return partial(type(self), negated=self.negated, apart=self.apart)
+
+    @property
+    def attributes(self) -> tuple[tuple[str, bool], ...]:
+        """Each attribute's name, and whether the object has it."""
+        return tuple((word, at not in self.negated) for at, word in enumerate(self.words[:-1]))
+
+    @property
+    def object(self) -> Concept:
+        return Concept(self.words[-1])
 
     @property
     def inner(self) -> Atom:
-        """What the first attribute is applied to."""
-        return atom_of(self.words[1:])
+        """The phrase without its first attribute."""
+        if len(self.words) == 2:
+            return self.object
+        return Phrase(*self.words[1:], negated=[at - 1 for at in self.negated if at])
 
 
 def atom_of(words: Sequence[str]) -> Atom:
@@ -204,47 +305,84 @@ def atom_of(words: Sequence[str]) -> Atom:
 
 
 class Constant(Expression):
+    """TRUE or FALSE, as its `value` says.
+
+    >>> print(Constant(True))
+    TRUE
+    """
+
     __slots__ = ("value",)
+    __match_args__ = ("value",)
     value: bool
 
     def __init__(self, value: bool) -> None:
-        self._set(value=value)
+        self._set(value=bool(value))
 
     def _arguments(self) -> tuple[Any, ...]:
         return (self.value,)
 
 
 class Not(Expression):
-    __slots__ = ()
+    """True when its `operand`, a query, is false.
 
-    def __init__(self, operand: Expression) -> None:
-        self._set((operand,))
+    >>> print(Not("a OR b"))
+    NOT (a OR b)
+    """
+
+    __slots__ = ()
+    __match_args__ = ("operand",)
+
+    def __init__(self, operand: Query) -> None:
+        self._set((as_expression(operand),))
+
+    @property
+    def operand(self) -> Expression:
+        return self.operands[0]
 
 
 class _Chain(Expression):
     """An associative operator: it flattens its own kind, and keeps order and repeats."""
 
     __slots__ = ()
+    __match_args__ = ("operands",)
 
-    def __init__(self, *operands: Expression) -> None:
+    def __init__(self, *operands: Query) -> None:
         flat: list[Expression] = []
-        for operand in operands:
+        for operand in map(as_expression, operands):
             flat += operand.operands if type(operand) is type(self) else (operand,)
+        if not flat:
+            raise QueryError(f"{type(self).__name__} needs at least one query")
         if len(flat) > 2_000_000:
             raise LimitError("the query passes the limit of 2,000,000 operands for one operator")
         self._set(tuple(flat))
 
 
 class And(_Chain):
+    """True when all of its `operands`, which are queries, are. An `And` among them is flattened.
+
+    >>> print(And("a", "b AND c", "d OR e"))
+    a AND b AND c AND (d OR e)
+    """
+
     __slots__ = ()
 
 
 class Or(_Chain):
+    """True when any of its `operands`, which are queries, is. An `Or` among them is flattened.
+
+    >>> len(Or("a", "b OR c").operands)
+    3
+    """
+
     __slots__ = ()
 
 
 class Xor(_Chain):
-    """True when an odd number of its operands are."""
+    """True when an odd number of its `operands`, which are queries, are.
+
+    >>> Xor("a", "b", "c").evaluate({"a": True, "b": True, "c": True})
+    True
+    """
 
     __slots__ = ()
 
@@ -253,16 +391,25 @@ Bound = Literal["AT LEAST", "AT MOST", "EXACTLY"]
 
 
 class Count(Expression):
+    """True when `bound` ("AT LEAST", "AT MOST" or "EXACTLY") `number` of its `operands`, which are queries, are.
+
+    >>> print(Count("AT MOST", 1, "a", "b"))
+    AT MOST 1 OF (a, b)
+    """
+
     __slots__ = ("bound", "number")
+    __match_args__ = ("bound", "number", "operands")
     bound: Bound
     number: int
 
-    def __init__(self, bound: Bound, number: int, *operands: Expression) -> None:
+    def __init__(self, bound: Bound, number: int, *operands: Query) -> None:
+        if bound not in get_args(Bound):
+            raise QueryError(f"a Count's bound is 'AT LEAST', 'AT MOST' or 'EXACTLY', not {bound!r}")
         if not hasattr(number, "__index__") or number < 0:
             raise QueryError(f"{bound} takes a whole number from 0 up, not {number!r}")
         if not operands:
             raise QueryError(f"{bound} {number} OF needs at least one query to count")
-        self._set(operands, bound=bound, number=int(number))
+        self._set(tuple(map(as_expression, operands)), bound=bound, number=int(number))
 
     def _arguments(self) -> tuple[Any, ...]:
         return self.bound, self.number
@@ -299,56 +446,8 @@ def atoms(*expressions: Expression) -> list[Atom]:
     return list(found.values())
 
 
-def phrase(parts: Sequence[Expression]) -> Expression:
-    """Words side by side. An OR among them distributes: `(a OR b) c` is `a c OR b c`."""
-    choices = []
-    for part in parts:
-        options = part.operands if isinstance(part, Or) else (part,)
-        choices.append([option.words for option in options if isinstance(option, Atom)])
-        if len(choices[-1]) < len(options):
-            raise QueryError("only OR may stand inside a phrase")
-    count = prod(map(len, choices))
-    if count > MAX_PHRASES or count * sum(max(map(len, options)) for options in choices) > 20 * MAX_PHRASES:
-        raise LimitError(f"the phrase expands past the limit of {MAX_PHRASES:,} phrases or {20 * MAX_PHRASES:,} words")
-    return any_of([atom_of([word for words in chosen for word in words]) for chosen in product(*choices)])
-
-
-class Attribute:
-    """A word that modifies an object.
-
-    >>> print(Attribute("old")(Attribute("wooden")("chair OR table")))
-    old wooden chair OR old wooden table
-    """
-
-    def __init__(self, name: str) -> None:
-        self.name = _checked(name)
-
-    def __call__(self, target: Query) -> Expression:
-        return phrase([Concept(self.name), as_expression(target)])
-
-    def __repr__(self) -> str:
-        return f"Attribute({self.name!r})"
-
-
-def _count(bound: Bound, number: int, queries: Iterable[Query | Iterable[Query]]) -> Expression:
-    groups = ([item] if isinstance(item, Expression | str) else item for item in queries)
-    return Count(bound, number, *(as_expression(query) for group in groups for query in group))
-
-
-def at_least(n: int, *queries: Query | Iterable[Query]) -> Expression:
-    """True when `n` or more of the queries are. They come one by one, or as a list.
-
-    >>> print(at_least(2, "a", "b", "NOT c"))
-    AT LEAST 2 OF (a, b, NOT c)
-    """
-    return _count("AT LEAST", n, queries)
-
-
-def at_most(n: int, *queries: Query | Iterable[Query]) -> Expression:
-    """True when `n` or fewer of the queries are."""
-    return _count("AT MOST", n, queries)
-
-
-def exactly(n: int, *queries: Query | Iterable[Query]) -> Expression:
-    """True when just `n` of the queries are."""
-    return _count("EXACTLY", n, queries)
+def replace_atoms(expression: Expression, replacement: Callable[[Atom], Expression]) -> Expression:
+    """A part in which nothing changes stays the same object."""
+    return fold(
+        expression, lambda node, below: replacement(node) if isinstance(node, Atom) else node.with_operands(below)
+    )

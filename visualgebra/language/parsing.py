@@ -11,7 +11,8 @@ from lark.parsers.lalr_interactive_parser import InteractiveParser
 
 from visualgebra.errors import LimitError, QueryError
 from visualgebra.language import expression as ast
-from visualgebra.language.diagnosis import diagnose, misplaced_in_phrase, pointing
+from visualgebra.language.builders import phrase
+from visualgebra.language.diagnosis import diagnose, misplaced_in_phrase, mistake
 from visualgebra.language.expression import Expression
 
 MAX_LENGTH = 500_000
@@ -27,8 +28,8 @@ class _Build(Transformer):
     conjunction = ast.And
     negation = ast.Not
 
-    def phrase(self, *parts: Expression) -> Expression:
-        return ast.phrase(parts)
+    def phrase(self, *parts: Expression | str) -> Expression:
+        return phrase(parts)
 
     def constant(self, token: Token) -> Expression:
         return ast.Constant(token == "TRUE")
@@ -40,8 +41,9 @@ class _Build(Transformer):
         bound: ast.Bound = "EXACTLY" if len(words) == 1 else "AT MOST" if words[1] == "most" else "AT LEAST"
         return ast.Count(bound, int(number), *operands)
 
-    def name(self, *tokens: Token) -> Expression:
-        return ast.Concept("=".join(map(_unquote, tokens)))
+    def name(self, *tokens: Token) -> Expression | str:
+        bare = len(tokens) == 1 and tokens[0].type == "WORD"
+        return str(tokens[0]) if bare else ast.Concept("=".join(map(_unquote, tokens)))
 
 
 def _unquote(token: Token) -> str:
@@ -57,8 +59,16 @@ def _parser() -> Lark:
     return Lark(path.read_text(encoding="utf-8"), parser="lalr", lexer="basic", transformer=_Build())
 
 
+def tokens(text: str) -> list[Token]:
+    """The words, operators and brackets of a text; none if it has a stray mark, which `parse` will name."""
+    try:
+        return list(_parser().lex(text))
+    except UnexpectedInput:
+        return []
+
+
 def parse(text: str | Expression) -> Expression:
-    """The tree of a query. A mistake raises an error with the query, a caret, the cause and the fix.
+    """The `Expression` that `text` spells. A mistake raises `QueryError`, with a caret, the cause and the fix.
 
     >>> parse("dog NOT (cat | bird)")
     parse('dog AND NOT (cat OR bird)')
@@ -77,17 +87,20 @@ def parse(text: str | Expression) -> Expression:
             depth += (token.type == "_OPEN") - (token.type == "_CLOSE")
             if depth > MAX_NESTING:
                 cause = f"the query passes the nesting limit of {MAX_NESTING:,} brackets"
-                raise LimitError(pointing(text, token.start_pos or 0, cause))
+                raise mistake(LimitError, text, token.start_pos or 0, cause)
             if token.type == "QUOTED" and len(token) == 2:
                 cause = "an empty name: put a name between the quotes"
-                raise QueryError(pointing(text, token.start_pos or 0, cause))
+                raise mistake(QueryError, text, token.start_pos or 0, cause)
             _feed(state, token, text, read)
             read.append(token)
-        return _feed(state, Token("$END", "", len(text.rstrip())), text, read)
+        tree = _feed(state, Token("$END", "", len(text.rstrip())), text, read)
     except UnexpectedInput as error:
         unexpected = getattr(error, "token", None)
         position = error.pos_in_stream if unexpected is None else unexpected.start_pos
-        raise QueryError(diagnose(text, read, unexpected, position or 0)) from None
+        raise diagnose(text, read, unexpected, position or 0) from None
+    if tree is not ast.FALSE:  # which all queries share
+        object.__setattr__(tree, "source", text)
+    return tree
 
 
 def _feed(state: InteractiveParser, token: Token, text: str, read: list[Token]) -> Expression:
@@ -97,4 +110,4 @@ def _feed(state: InteractiveParser, token: Token, text: str, read: list[Token]) 
     except QueryError as error:
         position, fix = misplaced_in_phrase(read)
         cause = str(error) if isinstance(error, LimitError) else f"{error}: {fix}"
-        raise type(error)(pointing(text, position, cause)) from None
+        raise mistake(type(error), text, position, cause) from None

@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
+import re
+
 from visualgebra.errors import LimitError
-from visualgebra.language.expression import And, Atom, Constant, Count, Expression, Not, Or, Xor
+from visualgebra.language.expression import And, Atom, Constant, Count, Expression, Not, Or, Phrase, Xor
 from visualgebra.language.fold import fold
 from visualgebra.language.names import quote
 
 MAX_PRINTED_NODES = 2_000_000
 _PRECEDENCE: dict[type, int] = {Or: 1, Xor: 2, And: 3, Not: 4}
 _JOINERS: dict[type, str] = {Or: " OR ", Xor: " XOR ", And: " AND "}
+_SYMBOLS: dict[type, str] = {Or: r" \lor ", Xor: r" \oplus ", And: r" \land "}
+_ESCAPES = {"\\": r"{\backslash}", "^": r"\hat{}", "~": r"{\sim}", "<": r"{\lt}", ">": r"{\gt}"}
+_ESCAPES |= {mark: "\\" + mark for mark in "{}$%&#_"}
+_FORMULA_NODES = 200
 
 
 def label(node: Expression) -> str:
     """A node without its operands."""
     if isinstance(node, Atom):
-        return " ".join(map(quote, node.words))
+        return node.name if isinstance(node, Phrase) else quote(node.name)
     if isinstance(node, Constant):
         return "TRUE" if node.value else "FALSE"
     if isinstance(node, Count):
@@ -50,6 +56,28 @@ def _spell(node: Expression) -> list[Expression | str]:
     if isinstance(node, Count):
         return [f"{label(node)} (", *parts, ")"]
     return ["NOT ", *parts] if isinstance(node, Not) else parts
+
+
+def to_latex(expression: Expression) -> str | None:
+    """A formula for a notebook, or None where it would be too long to read."""
+
+    def visit(node: Expression, below: list[str]) -> str:
+        own = _PRECEDENCE.get(type(node), 0)
+        parts = [
+            f"({part})" if own and type(operand) in _SYMBOLS else part
+            for operand, part in zip(node.operands, below, strict=True)
+        ]
+        if isinstance(node, Not):
+            return rf"\lnot {parts[0]}"
+        if type(node) in _SYMBOLS:
+            return _SYMBOLS[type(node)].join(parts)
+        pieces = re.findall(r"[\\^~<>{}$%&#_]|[^\\^~<>{}$%&#_]+", " ".join(label(node).split()))
+        text = "".join(_ESCAPES.get(piece, rf"\text{{{piece}}}") for piece in pieces)
+        return rf"{text}\,({', '.join(parts)})" if parts else text
+
+    if fold(expression, lambda _, sizes: min(1 + sum(sizes), _FORMULA_NODES + 1)) > _FORMULA_NODES:
+        return None
+    return f"${fold(expression, visit)}$"
 
 
 def shorten(text: str, width: int = 200) -> str:

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from visualgebra.errors import QueryError
-from visualgebra.language.expression import Atom, Expression, Query, all_of, as_expression, atom_of, phrase
+from visualgebra.language.builders import phrase
+from visualgebra.language.expression import Atom, Expression, Query, all_of, as_expression, atom_of
 from visualgebra.language.fold import fold
 from visualgebra.language.names import normalize_name
 from visualgebra.textfiles import read_lines

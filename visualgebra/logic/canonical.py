@@ -3,14 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from operator import or_
 
-from visualgebra.language.expression import FALSE, Expression, all_of, any_of, atoms
+from visualgebra.language.expression import (
+    FALSE,
+    And,
+    Atom,
+    Expression,
+    Not,
+    Phrase,
+    all_of,
+    any_of,
+    atoms,
+    replace_atoms,
+)
+from visualgebra.language.fold import fold
 from visualgebra.logic.circuit import Circuit
 from visualgebra.logic.measures import literal_count
 from visualgebra.logic.sat import witness
 from visualgebra.logic.sympy_bridge import Cube
-from visualgebra.logic.theory import Theory
+from visualgebra.logic.theory import Gate, Theory
 from visualgebra.logic.truth_tables import MAX_NAMES, Tables, from_cubes
 
 
@@ -24,6 +35,32 @@ def canonical(expression: Expression, theory: Theory) -> tuple[Expression, bool]
     >>> canonical(parse("NOT ((c AND a) OR (a AND b) OR (d AND NOT d))"), Theory())
     (parse('a AND (b OR c)'), False)
     """
+    form, positive = _over_its_atoms(replace_atoms(expression, theory.meaning), theory)
+    if (phrased := _with_phrases(form, theory)) is form:
+        return form, positive
+    form, same = _over_its_atoms(phrased, theory)
+    return form, positive == same
+
+
+def _with_phrases(form: Expression, theory: Theory) -> Expression:
+    """Undo `Theory.meaning`: an attribute that matters only where an object is shown is that object's phrase."""
+
+    def children(item: tuple[Expression, Atom | None]) -> list[tuple[Expression, Atom | None]]:
+        node, target = item
+        shown = node.operands if isinstance(node, And) else [n.operand for n in node.operands if isinstance(n, Not)]
+        target = next((part for part in shown if isinstance(part, Atom) and part.key in theory.objects), target)
+        return [(operand, target) for operand in node.operands]
+
+    def visit(item: tuple[Expression, Atom | None], below: list[Expression]) -> Expression:
+        node, target = item
+        if isinstance(node, Atom) and target is not None and node.key in theory.attributes:
+            return Phrase(node.name, target.name)
+        return node.phrase if isinstance(node, Gate) else node.with_operands(below)
+
+    return fold((form, None), visit, children=children, key=lambda item: (id(item[0]), item[1]))
+
+
+def _over_its_atoms(expression: Expression, theory: Theory) -> tuple[Expression, bool]:
     if len(atoms(expression)) > MAX_NAMES:
         circuit = Circuit()
         edge = circuit.add(expression)
@@ -34,7 +71,7 @@ def canonical(expression: Expression, theory: Theory) -> tuple[Expression, bool]
                     return FALSE, positive
             return circuit.to_expression(abs(edge), ordered=True), edge > 0
     tables, table = _essential(expression, theory)
-    positive = not table & 1  # the form is false where every name is, a row that is always possible
+    positive = not table & tables.possible & -tables.possible  # the form is false in the first possible row
     return _shortest(tables, table if positive else tables.possible & ~table), positive
 
 
@@ -48,11 +85,13 @@ def _essential(expression: Expression, theory: Theory, *, keep_order: bool = Fal
     names = atoms(expression)
     wide = Tables(names if keep_order else sorted(names, key=lambda atom: atom.key), theory)
     table = wide.of(expression) & wide.possible
-    kept = [position for position in range(len(names)) if wide.matters(table, position)]
+    false, kept = wide.possible ^ table, list(range(len(names)))
+    for position in sorted(kept, key=lambda at: len(wide.atoms[at].words)):  # where either would do, a phrase stays
+        if not wide.without(table, position) & wide.without(false, position):
+            table, false = wide.without(table, position), wide.without(false, position)
+            kept.remove(position)
     if len(kept) == len(names):
         return wide, table
-    for position in set(range(len(names))).difference(kept):
-        table = or_(*wide.cofactors(table, position))
     rows = [0]
     for position in kept:
         rows += [row | 1 << position for row in rows]

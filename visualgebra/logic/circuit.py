@@ -6,7 +6,7 @@ encoding, the decision diagram and the canonical form of a large query all start
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from hashlib import blake2b
 
 from visualgebra.errors import LimitError
@@ -14,7 +14,6 @@ from visualgebra.language import expression as ast
 from visualgebra.language.expression import Atom, Expression
 from visualgebra.language.fold import fold, itself
 from visualgebra.language.semantics import threshold
-from visualgebra.logic.theory import Theory
 
 MAX_EDGES = 2_000_000
 
@@ -23,10 +22,11 @@ TRUE, FALSE = 1, -1
 
 
 class Circuit:
-    """With a bound `theory`, a phrase is its object AND a variable of its own, its gate."""
+    """Each atom is a variable, unless `define` spells it in terms of others."""
 
-    def __init__(self, theory: Theory | None = None) -> None:
-        self.theory = theory or Theory()
+    def __init__(self, define: Callable[[Atom], Expression] = itself) -> None:
+        self._define = define
+        self._defined: dict[Atom, int] = {}
         self.inputs: list[tuple[int, ...]] = [(), ()]  # by node; empty for a variable
         self.atoms: dict[int, Atom] = {}
         self.heights = [0, 0]
@@ -40,7 +40,7 @@ class Circuit:
 
     def _visit(self, node: Expression, below: list[int]) -> int:
         if isinstance(node, Atom):
-            return self.conjoin(map(self.variable, self.theory.lineage(node)))
+            return self._atom(node)
         if isinstance(node, ast.Constant):
             return TRUE if node.value else FALSE
         if isinstance(node, ast.Not):
@@ -54,6 +54,14 @@ class Circuit:
             enough, too_many = (threshold(n, self.sort(below), self._gate, self._either) for n in (low, high + 1))
             return self.conjoin([enough, -too_many])
         return self._parity(below)
+
+    def _atom(self, atom: Atom) -> int:
+        def visit(node: Expression, below: list[int]) -> int:
+            return self.variable(node) if isinstance(node, Atom) else self._visit(node, below)
+
+        if atom not in self._defined:
+            self._defined[atom] = fold(self._define(atom), visit)
+        return self._defined[atom]
 
     def variable(self, atom: Atom) -> int:
         if atom.key not in self._nodes:

@@ -6,6 +6,7 @@ that lead somewhere other than its default, so a column of any size costs what t
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from itertools import groupby
 from typing import NamedTuple
 
@@ -28,7 +29,7 @@ class Diagram:
     """Edges are node numbers, negative where negated. `root` is TRUE or FALSE for a constant query."""
 
     def __init__(self, expression: Expression, theory: Theory, max_steps: int = MAX_STEPS) -> None:
-        circuit = Circuit(theory)
+        circuit = Circuit(theory.definition)
         goal = circuit.add(expression)
         self.atoms: dict[int, Atom] = circuit.atoms
         self.necessary = circuit.necessary_clauses(goal)
@@ -36,7 +37,7 @@ class Diagram:
         self._numbers: dict[Node, int] = {}
         self._conjunctions: dict[tuple[int, int], int] = {}
         self._steps, self._max_steps = 0, max_steps
-        levels: dict[str | int, int] = {}
+        levels: dict[Hashable, int] = {}
 
         def shallow_first(number: int) -> list[int]:
             # Variables are ordered as the walk meets them, so a long nest is always extended at its top.
@@ -44,7 +45,7 @@ class Diagram:
 
         def visit(number: int, below: list[int]) -> int:
             if number in self.atoms:
-                level = levels.setdefault(theory.columns.get(self.atoms[number].key, number), len(levels))
+                level = levels.setdefault(theory.column(self.atoms[number]) or number, len(levels))
                 return self._node(level, FALSE, [(number, TRUE)])
             built = dict(zip(shallow_first(number), below, strict=True))
             return self._all([built[edge] if edge > 0 else -built[-edge] for edge in circuit.inputs[number]])

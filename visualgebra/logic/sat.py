@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from pysat.card import CardEnc
 from pysat.solvers import Minisat22
 
 from visualgebra.errors import LimitError
-from visualgebra.language.expression import Expression, Query, atoms
+from visualgebra.language import expression as ast
+from visualgebra.language.expression import Atom, Expression, Query, atoms
 from visualgebra.logic.circuit import TRUE, Circuit
 from visualgebra.logic.theory import Given, Theory, bind_all
 
 MAX_CONFLICTS = 50_000
 
 
-def _clauses(circuit: Circuit) -> Iterator[list[int]]:
+def _clauses(circuit: Circuit, theory: Theory) -> Iterator[list[int]]:
     yield [TRUE]
     for node, inputs in enumerate(circuit.inputs):
         if inputs:
@@ -24,31 +24,42 @@ def _clauses(circuit: Circuit) -> Iterator[list[int]]:
             yield from ([-node, edge] for edge in inputs)
     columns = defaultdict(list)
     for node, atom in circuit.atoms.items():
-        if atom.key in circuit.theory.columns:
-            columns[circuit.theory.columns[atom.key]].append(node)
+        if (column := theory.column(atom)) is not None:
+            columns[column].append(node)
     spare = len(circuit.inputs)
     for values in columns.values():
-        at_most_one = CardEnc.atmost(values, top_id=spare)
-        spare = max(spare, at_most_one.nv)
-        yield from at_most_one.clauses
+        earlier = values[0]  # true once any earlier value is
+        for value in values[1:]:
+            yield from ([-earlier, -value], [-earlier, spare], [-value, spare])
+            earlier, spare = spare, spare + 1
+
+
+def cases(names: Sequence[Atom], theory: Theory, condition: Expression = ast.TRUE) -> Iterator[list[bool]]:
+    """Each way in which some atoms can come out where a condition holds."""
+    circuit = Circuit(theory.meaning)
+    goal, edges = circuit.add(condition), [circuit.add(atom) for atom in names]
+    with Minisat22(bootstrap_with=_clauses(circuit, theory)) as solver:
+        solver.add_clause([goal])
+        while _solve(solver):
+            true = set(solver.get_model())
+            values = [(abs(edge) in true) == (edge > 0) for edge in edges]
+            yield values
+            solver.add_clause([-edge if value else edge for edge, value in zip(edges, values, strict=True)])
+
+
+def _solve(solver: Minisat22) -> bool:
+    solver.conf_budget(MAX_CONFLICTS)
+    outcome = solver.solve_limited()
+    if outcome is None:
+        raise LimitError(f"the question is too hard: the solver reached its limit of {MAX_CONFLICTS:,} conflicts")
+    return outcome
 
 
 def witness(expression: Expression, theory: Theory) -> dict[str, bool] | None:
     """Values for the names of a query that make it true, or None."""
-    circuit = Circuit(theory)
-    goal = circuit.add(expression)
-    with Minisat22(bootstrap_with=_clauses(circuit)) as solver:
-        solver.add_clause([goal])
-        solver.conf_budget(MAX_CONFLICTS)
-        outcome = solver.solve_limited()
-        if outcome is None:
-            raise LimitError(f"the question is too hard: the solver reached its limit of {MAX_CONFLICTS:,} conflicts")
-        if not outcome:
-            return None
-        true = set(solver.get_model())
-    return {
-        atom.name: all(circuit.variable(part) in true for part in theory.lineage(atom)) for atom in atoms(expression)
-    }
+    names = atoms(expression)
+    values = next(cases(names, theory, expression), None)
+    return None if values is None else {atom.name: value for atom, value in zip(names, values, strict=True)}
 
 
 def satisfiable(a: Query, *, given: Given | None = None) -> bool:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import cache, reduce
-from itertools import combinations
 from operator import and_, or_
 
 from visualgebra.language.expression import Atom, Expression, all_of, any_of, signed
 from visualgebra.language.semantics import interpret
+from visualgebra.logic.sat import cases
 from visualgebra.logic.sympy_bridge import Cube, minimal_dnf
 from visualgebra.logic.theory import Theory
 
@@ -22,6 +22,18 @@ def _columns(size: int) -> list[int]:
     return [int("".join("01"[row >> position & 1] for row in rows), 2) for position in range(size)]
 
 
+def _linked(atoms: Sequence[Atom], theory: Theory) -> list[list[int]]:
+    """The positions of the atoms, in groups of those that could constrain each other."""
+    groups: dict[frozenset[Hashable], list[int]] = {}
+    for position, atom in enumerate(atoms):
+        families, members = frozenset(map(theory.family, theory.meaning(atom).atoms())), [position]
+        for other in [other for other in groups if other & families]:
+            families |= other
+            members += groups.pop(other)
+        groups[families] = members
+    return [members for members in groups.values() if len(members) > 1]
+
+
 class Tables:
     """The Boolean functions of some atoms. `possible` holds the rows that a theory allows."""
 
@@ -29,15 +41,9 @@ class Tables:
         self.atoms = list(atoms)
         self.columns = _columns(len(atoms))
         self.full = self.possible = (1 << (1 << len(atoms))) - 1
-        lineages = [[part.key for part in theory.lineage(atom)] for atom in atoms]
-        for (first, x), (second, y) in combinations(zip(lineages, self.columns, strict=True), 2):
-            column = theory.columns.get(first[0])
-            if first[-1] in second:
-                self.possible &= ~y | x
-            elif second[-1] in first:
-                self.possible &= ~x | y
-            elif column is not None and first[0] != second[0] and column == theory.columns.get(second[0]):
-                self.possible &= ~(x & y)
+        for group in _linked(self.atoms, theory):
+            found = cases([self.atoms[position] for position in group], theory)
+            self.possible &= self.of_cubes([tuple(zip(group, values, strict=True)) for values in found])
 
     def of(self, expression: Expression) -> int:
         column = {atom.key: table for atom, table in zip(self.atoms, self.columns, strict=True)}
@@ -57,10 +63,9 @@ class Tables:
         low, high = table & ~self.columns[position], table & self.columns[position]
         return low | low << (1 << position), high | high >> (1 << position)
 
-    def matters(self, table: int, position: int) -> bool:
-        """Whether changing this variable alone, between two possible rows, ever changes the function."""
-        low, high = self.cofactors(table, position)
-        return bool((low ^ high) & and_(*self.cofactors(self.possible, position)))
+    def without(self, table: int, position: int) -> int:
+        """True where either value of one variable makes the function true."""
+        return or_(*self.cofactors(table, position))
 
     def cover(self, lower: int, upper: int) -> list[Cube]:
         """An irredundant DNF, of prime terms, of some function between two (Minato and Morreale's method)."""
@@ -85,7 +90,7 @@ class Tables:
         if not 0 < len(used) <= MAX_SYMPY_NAMES:
             return cubes
         for position in set(range(len(self.atoms))).difference(used):
-            lower, upper = or_(*self.cofactors(lower, position)), and_(*self.cofactors(upper, position))
+            lower, upper = self.without(lower, position), and_(*self.cofactors(upper, position))
         rows = [sum((row >> bit & 1) << at for bit, at in enumerate(used)) for row in range(1 << len(used))]
         true = [row for row, wide in enumerate(rows) if lower >> wide & 1]
         free = [row for row, wide in enumerate(rows) if (upper & ~lower) >> wide & 1]

@@ -1,0 +1,188 @@
+"""Building queries in Python: phrases from their parts, and counts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from functools import reduce
+from itertools import product
+from math import prod
+from typing import NamedTuple
+
+from visualgebra.errors import LimitError, QueryError
+from visualgebra.language import expression as ast
+from visualgebra.language.expression import Atom, Bound, Concept, Expression, Phrase, Query, as_expression
+from visualgebra.language.semantics import interpret
+
+MAX_PHRASES = 10_000
+MAX_ALTERNATIVES = 200  # of one Boolean of attributes that is more than a plain OR
+
+_Term = dict[tuple[Atom, bool], None]  # an AND of signed attributes, in the order written
+
+
+class Word(NamedTuple):
+    """One word of a phrase. One that is set `apart`, by brackets or quotes, ends a name and is taken as it is."""
+
+    text: str
+    negated: bool = False
+    apart: bool = False
+
+
+def words_of(atom: Atom) -> list[Word]:
+    if isinstance(atom, Phrase):
+        return [Word(text, at in atom.negated, at in atom.apart) for at, text in enumerate(atom.words)]
+    return [Word(atom.words[0])]
+
+
+def from_words(words: Sequence[Word]) -> Atom:
+    if len(words) == 1:
+        return Concept(words[0].text)
+    return Phrase(
+        *(word.text for word in words),
+        negated=[at for at, word in enumerate(words) if word.negated],
+        apart=[at for at, word in enumerate(words) if word.apart],
+    )
+
+
+def phrase(parts: Sequence[Expression | str]) -> Expression:
+    """Parts side by side, the last being the object. A text is one bare word, and anything else is set apart.
+
+    "Some object" distributes over OR, so the result is an OR of phrases: `(a OR NOT b) c` is `a c OR (NOT b) c`.
+    """
+    if len(parts) == 1:
+        return Concept(parts[0]) if isinstance(parts[0], str) else parts[0]
+    choices = [_choices(part, last=at == len(parts) - 1) for at, part in enumerate(parts)]
+    count = prod(map(len, choices))
+    longest = sum(max(map(len, options), default=0) for options in choices)
+    if count > MAX_PHRASES or count * longest > 20 * MAX_PHRASES:
+        raise LimitError(f"the phrase expands past the limit of {MAX_PHRASES:,} phrases or {20 * MAX_PHRASES:,} words")
+    return ast.any_of([from_words([word for words in chosen for word in words]) for chosen in product(*choices)])
+
+
+def _choices(part: Expression | str, *, last: bool) -> list[list[Word]]:
+    if isinstance(part, str):
+        return [[Word(part)]]
+    options = part.operands if isinstance(part, ast.Or) else (part,)
+    if len(names := [option for option in options if isinstance(option, Atom)]) == len(options):
+        return [_set_apart(name, True) for name in names]
+    if last or isinstance(part, ast.Constant):
+        raise QueryError("only OR may stand inside a phrase, except among the attributes before its object")
+    terms = interpret(part, lambda atom, sign: [{(atom, sign): None}], _product, _union)
+    return [[word for literal in term for word in _set_apart(*literal)] for term in _primes(terms)]
+
+
+def _set_apart(atom: Atom, positive: bool) -> list[Word]:
+    words = words_of(atom)
+    if positive:
+        return [*words[:-1], words[-1]._replace(apart=True)]
+    if any(word.negated for word in words):
+        raise QueryError("a phrase with a NOT of its own cannot be negated as an attribute")
+    return [Word(" ".join(atom.words), negated=True, apart=True)]
+
+
+def _clashes(left: _Term, right: _Term) -> list[Atom]:
+    return [atom for atom, sign in left if (atom, not sign) in right]
+
+
+def _union(options: Iterable[Iterable[_Term]]) -> list[_Term]:
+    """Without the terms that another already covers."""
+    kept: list[_Term] = []
+    for term in (term for terms in options for term in terms):
+        if not any(other.keys() <= term.keys() for other in kept):
+            kept = [*(other for other in kept if not term.keys() <= other.keys()), term]
+        if len(kept) > MAX_ALTERNATIVES:
+            raise LimitError(f"the attributes expand past the limit of {MAX_ALTERNATIVES} alternatives")
+    return kept
+
+
+def _product(factors: list[list[_Term]]) -> list[_Term]:
+    def times(lefts: list[_Term], rights: list[_Term]) -> list[_Term]:
+        return _union([(left | right for left, right in product(lefts, rights) if not _clashes(left, right))])
+
+    return reduce(times, factors, [{}])
+
+
+def _primes(terms: list[_Term]) -> list[_Term]:
+    """Every prime term, by Tison's consensus, so that equivalent Booleans give the same phrases."""
+    for atom in dict.fromkeys(atom for term in terms for atom, _ in term):
+        pairs = product(*([term for term in terms if (atom, sign) in term] for sign in (True, False)))
+        joined = (left | right for left, right in pairs if len(_clashes(left, right)) == 1)
+        terms = _union([terms, ({literal: None for literal in term if literal[0] != atom} for term in joined)])
+    return terms
+
+
+class Attribute:
+    """A word that modifies an object. Call it on the object to get a phrase.
+
+    `name` is the word. Attributes combine with `&`, `|`, `^` and `~`, and the result is about one object.
+
+    >>> print(Attribute("old")(Attribute("wooden")("chair OR table")))
+    old wooden chair OR old wooden table
+    >>> print(((Attribute("red") | Attribute("blue")) & ~Attribute("old"))("car"))
+    red (NOT old) car OR blue (NOT old) car
+    """
+
+    def __init__(self, name: str) -> None:
+        self.condition: Expression = Concept(name)
+        self.name = self.condition.name
+
+    @classmethod
+    def _of(cls, condition: Expression) -> Attribute:
+        attribute = cls(str(condition))
+        attribute.condition = condition
+        return attribute
+
+    def __call__(self, target: Query) -> Expression:
+        return phrase([self.condition, as_expression(target)])
+
+    def __and__(self, other: Attribute) -> Attribute:
+        return self._of(self.condition & _condition(other))
+
+    def __or__(self, other: Attribute) -> Attribute:
+        return self._of(self.condition | _condition(other))
+
+    def __xor__(self, other: Attribute) -> Attribute:
+        return self._of(self.condition ^ _condition(other))
+
+    def __invert__(self) -> Attribute:
+        return self._of(~self.condition)
+
+    def __repr__(self) -> str:
+        return f"Attribute({self.name!r})" if isinstance(self.condition, Atom) else f"<Attribute {self.name}>"
+
+
+def _condition(attribute: Attribute) -> Expression:
+    if not isinstance(attribute, Attribute):
+        raise QueryError(f"an Attribute combines with another, not with {attribute!r}: call it on its object first")
+    return attribute.condition
+
+
+def _count(bound: Bound, number: int, queries: Iterable[Query | Iterable[Query]]) -> Expression:
+    groups = ([item] if isinstance(item, Expression | str) else item for item in queries)
+    return ast.Count(bound, number, *(query for group in groups for query in group))
+
+
+def at_least(n: int, *queries: Query | Iterable[Query]) -> Expression:
+    """The query that holds when `n` or more of the `queries` do. They come one by one, or as a list.
+
+    >>> print(at_least(2, "a", "b", "NOT c"))
+    AT LEAST 2 OF (a, b, NOT c)
+    """
+    return _count("AT LEAST", n, queries)
+
+
+def at_most(n: int, *queries: Query | Iterable[Query]) -> Expression:
+    """The query that holds when `n` or fewer of the `queries` do. They come one by one, or as a list.
+
+    >>> print(at_most(1, ["a", "b", "c"]))
+    AT MOST 1 OF (a, b, c)
+    """
+    return _count("AT MOST", n, queries)
+
+
+def exactly(n: int, *queries: Query | Iterable[Query]) -> Expression:
+    """The query that holds when just `n` of the `queries` do. They come one by one, or as a list.
+
+    >>> exactly(1, "a", "b").evaluate({"a": True, "b": True})
+    False
+    """
+    return _count("EXACTLY", n, queries)
