@@ -115,7 +115,8 @@ class Algebra:
     ) -> Algebra:
         """Learn from the labelled images of an index. On the `siglip` backbone, labels are optional.
 
-        The composer trains on `expressions` and no others; by default, on random ones. `validation` (ids, labels
+        Unless the method is "neural", the composer waits until a query needs it.
+        It trains on `expressions` and no others; by default, on random ones. `validation` (ids, labels
         or a share) sets images apart that only choose settings and calibrate; by default, folds do that.
         """
         require_one_of("method", self.method, list(METHODS))
@@ -131,7 +132,7 @@ class Algebra:
             recipe = fitting.Recipe(operators, self.adapter, self.primitives == "svm", device)
             with progress_bar("fitting", fitting.STAGES, self.progress) as bar:
                 model = fitting.fit_model(index, data, recipe, rng, bar.update)
-        return self._with_composition(model, composer, index, data, bound)
+        return self._with_composition(model, composer, index, data, bound, needed=self.method == "neural")
 
     def fit_composer(
         self,
@@ -149,17 +150,22 @@ class Algebra:
         bound = None if expressions is None else self._bind(expressions)
         other = copy.copy(self)
         other.composer, other.seed = composer, self.seed if seed is None else seed
-        return other._with_composition(replace(self._model), Composer.of(composer), index, data, bound)
+        return other._with_composition(replace(self._model), Composer.of(composer), index, data, bound, needed=True)
 
     def _with_composition(
-        self, model: Model, composer: Composer | None, index: Index, data: TrainingSet, bound: list[Expression] | None
+        self,
+        model: Model,
+        composer: Composer | None,
+        index: Index,
+        data: TrainingSet,
+        bound: list[Expression] | None,
+        *,
+        needed: bool,
     ) -> Algebra:
         if composer is not None:
-            rows, taught = data.for_composer(index)
-            with seeded(self.seed) as rng:
-                model.composition = composer_data.fit_composition(
-                    model, composer, index, rows, taught, bound, rng, progress=self.progress
-                )
+            model.composer = composer_data.prepare_composer(
+                model, composer, index, data, bound, seed=self.seed, needed=needed, progress=self.progress
+            )
         self._expressions = bound
         return self._adopt(model)
 
@@ -259,7 +265,7 @@ class Algebra:
         tuned = copy.copy(self)
         tuned.backbone_ = start.tuned(network, None if path is None else Path(path))
         report = {**model.report, "finetuning_losses": losses}
-        tuned._adopt(replace(model, fingerprint=tuned.backbone_.fingerprint, composition=composition, report=report))
+        tuned._adopt(replace(model, fingerprint=tuned.backbone_.fingerprint, composer=composition, report=report))
         if path is not None:
             tuned.save(path)
         return tuned
@@ -272,10 +278,10 @@ class Algebra:
     def load(cls, path: str | Path, *, device: str | torch.device | None = None, composer: Any = None) -> Algebra:
         """Open a saved model. No code is stored, so `neural` with your own module needs it again as `composer`."""
         network = composer.network if isinstance(composer, Composer) else composer
-        model, options = saving.load_model(Path(path), choose_device(device), network)
+        model, options = saving.load_model(Path(path), choose_device(device), network, composer_data.train_composer)
         return cls(
             **options,
-            composer=model.composition and model.composition.settings,
+            composer=model.composer and model.composer.settings,
             operators=model.gates.space.settings if model.gates else "residual",
             device=device,
         )._adopt(model)

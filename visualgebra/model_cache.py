@@ -7,9 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from visualgebra.algebra import Algebra
+from visualgebra.classifier import Classifier
 from visualgebra.errors import StoreError, log
 from visualgebra.index.index import Index, blocks
 from visualgebra.labels.labels import Labels
+from visualgebra.language.expression import Query
+from visualgebra.models.model import DeferredComposer, Model
 from visualgebra.models.settings import Composer, Operators, to_json
 from visualgebra.storage import store
 from visualgebra.storage.cache import cache_folder
@@ -23,6 +26,7 @@ class CachedAlgebra(Algebra):
     """The key holds all that shapes a model. Unlabelled images do so only where they scale words' scores."""
 
     from_cache = False
+    _home: tuple[Model, Path] | None = None  # a model, and where the cache keeps it
 
     def _key(self, index: Index, labels: Labels | None) -> str:
         operators = to_json(Operators.of(self.operators))
@@ -42,23 +46,50 @@ class CachedAlgebra(Algebra):
         if any(value is not None for value in options.values()):
             return super().fit(index, labels, **options)
         path = cache_folder() / "models" / self._key(index, labels)
-        self.from_cache = False
-        if store.holds(path, "model"):
-            try:
-                model = Algebra.load(path, device=self.device).model_
-            except StoreError as error:
-                log.info("fitting again: %s", error)
-                shutil.rmtree(path, ignore_errors=True)
-            else:
-                with suppress(OSError):
-                    path.touch()
-                self.from_cache = True
-                return self._adopt(model)
-        super().fit(index, labels)
+        model = self._stored(path)
+        self.from_cache = model is not None
+        if model is None:
+            super().fit(index, labels)
+            self._store(path)
+        else:
+            self._adopt(model)
+        self._home = self.model_, path
+        return self
+
+    @classmethod
+    def load(cls, path: str | Path, **options: Any) -> Algebra:
+        """A saved model is never changed, so a composer that it deferred is kept in the cache once trained."""
+        algebra = super().load(path, **options)
+        if isinstance(algebra, CachedAlgebra) and isinstance(algebra.model_.composer, DeferredComposer):
+            home = cache_folder() / "models" / digest(TRAINING_VERSION, store.read_manifest(Path(path), "model"))
+            algebra._adopt(algebra._stored(home) or algebra.model_)
+            algebra._home = algebra.model_, home
+        return algebra
+
+    def compile(self, query: Query, **options: Any) -> Classifier:
+        deferred = self._model.composer
+        classifier = super().compile(query, **options)
+        if self.model_.composer is not deferred and self._home is not None and self._home[0] is self.model_:
+            self._store(self._home[1])
+        return classifier
+
+    def _stored(self, path: Path) -> Model | None:
+        if not store.holds(path, "model"):
+            return None
+        try:
+            model = Algebra.load(path, device=self.device).model_
+        except StoreError as error:
+            log.info("fitting again: %s", error)
+            shutil.rmtree(path, ignore_errors=True)
+            return None
+        with suppress(OSError):
+            path.touch()
+        return model
+
+    def _store(self, path: Path) -> None:
         try:
             self.save(path)
             for old in sorted(path.parent.iterdir(), key=lambda each: -each.stat().st_mtime_ns)[_KEPT_MODELS:]:
                 shutil.rmtree(old, ignore_errors=True)
         except (StoreError, OSError) as error:
             log.warning("the model is not cached: %s", error)
-        return self

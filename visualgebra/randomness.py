@@ -37,5 +37,5 @@ class _OwnGenerators(TorchFunctionMode):
 @contextmanager
 def seeded(seed: int) -> Iterator[np.random.Generator]:
     """Build and train repeatably, with gradients on, whatever other threads draw meanwhile."""
-    with _OwnGenerators(seed), torch.enable_grad():
+    with _OwnGenerators(seed), torch.inference_mode(False), torch.enable_grad():
         yield np.random.default_rng(seed)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -10,6 +11,10 @@ from torch.nn.functional import binary_cross_entropy_with_logits, softplus
 
 PENALTIES = (10_000.0, 3000.0, 1000.0, 300.0, 100.0, 30.0, 10.0, 3.0, 1.0)
 _HISTORY = 6
+_BLOCK_VALUES = 1 << 21
+_SURE = 30.0  # the margin given to an unknown label, which leaves it no loss and no gradient
+
+_Point = tuple[Tensor, Tensor, Tensor]  # each classifier's loss, its gradient and its mean curvature
 
 
 def score(features: Tensor, vectors: Tensor) -> Tensor:
@@ -17,13 +22,24 @@ def score(features: Tensor, vectors: Tensor) -> Tensor:
     return torch.addmm(vectors[:, -1], features, vectors[:, :-1].T)
 
 
+def column_blocks(matrix: Tensor) -> list[slice]:
+    """The columns of images × classifiers, in blocks small enough to work on in single precision."""
+    size = max(64, _BLOCK_VALUES // max(1, len(matrix)))
+    return [slice(start, start + size) for start in range(0, matrix.shape[1], size)]
+
+
 def log_loss(logits: Tensor, targets: Tensor) -> float:
     known = ~targets.isnan()
-    return float(binary_cross_entropy_with_logits(logits[known], targets[known], reduction="sum"))
+    return float(binary_cross_entropy_with_logits(logits, targets.nan_to_num().float(), known.float(), reduction="sum"))
+
+
+def count_of(targets: Tensor, value: int) -> Tensor:
+    """For each column, how many of its targets are `value`."""
+    return torch.cat([(targets[:, block] == value).sum(0) for block in column_blocks(targets)])
 
 
 def base_rate_logits(targets: Tensor) -> Tensor:
-    return (((targets == 1).sum(0) + 0.5) / ((targets == 0).sum(0) + 0.5)).log()
+    return ((count_of(targets, 1) + 0.5) / (count_of(targets, 0) + 0.5)).log()
 
 
 class LinearProblem:
@@ -31,7 +47,7 @@ class LinearProblem:
 
     The loss is logistic, or the squared hinge of an SVM; `penalty` is scikit-learn's 1 / C. Each classifier runs
     its own L-BFGS in the features' principal axes, where the curvature is nearly diagonal, so a few dozen
-    matrix products solve them all.
+    matrix products solve a block of them. Memory grows with the block, and not with their number.
     """
 
     def __init__(
@@ -50,32 +66,41 @@ class LinearProblem:
         self.axes = axes
         self.inputs = torch.nn.functional.pad(features @ axes - self.mean @ axes, (0, 1), value=1.0)
         self.spread = torch.cat([variances, variances.new_tensor([len(features)])])
-        self.known = (~targets.isnan()).float()
-        self.signs = (2 * targets - 1).nan_to_num()
+        self.targets = targets
         self.prior = features.new_zeros(targets.shape[1], features.shape[1] + 1) if prior is None else prior
-        self.offsets = score(features, self.prior) + (0 if offsets is None else offsets)
+        self.features = features if self.prior[:, :-1].any() else None  # only a prior's weights need them
+        self.offsets = (features.new_zeros(1, 1) if offsets is None else offsets).expand(targets.shape)
         self.solution = features.new_zeros(targets.shape[1], axes.shape[1] + 1)
-
-    def _evaluate(self, solution: Tensor, penalties: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The loss, its gradient and its mean curvature, for each classifier."""
-        margins = torch.addmm(self.offsets, self.inputs, solution.T)
-        margins.mul_(self.signs)
-        if self.svm:
-            slack = margins.neg_().add_(1).clamp_min_(0).mul_(self.known)
-            losses, curvature, slopes = slack.square().sum(0), 2 * slack.sign().mean(0), slack.mul_(2)
-        else:
-            losses = softplus(margins.neg_()).mul_(self.known).sum(0)
-            slopes = margins.sigmoid_().mul_(self.known)
-            curvature = (slopes * (1 - slopes)).mean(0)
-        gradient = penalties * solution - slopes.mul_(self.signs).T @ self.inputs
-        return losses + (penalties * solution.square()).sum(1) / 2, gradient, curvature
 
     def solve(self, penalty: float, *, iterations: int = 40, tolerance: float = 2e-3) -> Tensor:
         """The classifiers, as vectors that end in their bias. Each call starts from the last one's answer."""
         penalties = torch.full_like(self.spread, penalty)
         penalties[-1] = 0.3  # the bias is all but free, yet finite for a concept with no positives
-        x = self.solution
-        loss, gradient, curvature = self._evaluate(x, penalties)
+        for block in column_blocks(self.targets):
+            signs, prior = (2 * self.targets[:, block].float() - 1).nan_to_num(), self.prior[block]
+            scores = self.offsets[:, block] + (prior[:, -1] if self.features is None else score(self.features, prior))
+            margins = torch.where(signs == 0, _SURE, signs * scores)
+            evaluate = partial(self._evaluate, penalties=penalties, signs=signs, start=margins)
+            self.solution[block] = self._descend(evaluate, self.solution[block], penalties, iterations, tolerance)
+        weights = self.solution[:, :-1] @ self.axes.T
+        return self.prior + torch.cat([weights, self.solution[:, -1:] - weights @ self.mean[:, None]], 1)
+
+    def _evaluate(self, solution: Tensor, penalties: Tensor, signs: Tensor, start: Tensor) -> _Point:
+        """`start` holds the margins that a solution of zeros has."""
+        shortfalls = (self.inputs @ -solution.T).mul_(signs).sub_(start)
+        if self.svm:
+            slack = shortfalls.add_(1).clamp_min_(0)
+            losses, curvature, slopes = slack.square().sum(0), 2 * slack.sign().mean(0), slack.mul_(2)
+        else:
+            losses, slopes = softplus(shortfalls).sum(0), shortfalls.clamp_min_(-_SURE).sigmoid_()
+            curvature = torch.addcmul(slopes, slopes, slopes, value=-1).mean(0)
+        gradient = penalties * solution - slopes.mul_(signs).T @ self.inputs
+        return losses + (penalties * solution.square()).sum(1) / 2, gradient, curvature
+
+    def _descend(
+        self, evaluate: Callable[[Tensor], _Point], x: Tensor, penalties: Tensor, iterations: int, tolerance: float
+    ) -> Tensor:
+        loss, gradient, curvature = evaluate(x)
         history: list[tuple[Tensor, Tensor, Tensor]] = []
         length = torch.ones_like(loss)
         for _ in range(iterations):
@@ -83,7 +108,7 @@ class LinearProblem:
             if ((direction * gradient).sum(1) <= tolerance * 0.05 * loss).all():
                 break
             trial = x - length[:, None] * direction
-            new_loss, new_gradient, new_curvature = self._evaluate(trial, penalties)
+            new_loss, new_gradient, new_curvature = evaluate(trial)
             better = new_loss <= loss  # a classifier that overshoots stays, and tries a shorter step next
             moved, turned = (trial - x) * better[:, None], (new_gradient - gradient) * better[:, None]
             overlap = (moved * turned).sum(1, keepdim=True)
@@ -91,9 +116,7 @@ class LinearProblem:
             x, gradient = x + moved, gradient + turned
             loss, curvature = (torch.where(better, new_loss, loss), torch.where(better, new_curvature, curvature))
             length = torch.where(better, (3 * length).clamp_max(1), 0.3 * length)
-        self.solution = x
-        weights = x[:, :-1] @ self.axes.T
-        return self.prior + torch.cat([weights, x[:, -1:] - weights @ self.mean[:, None]], 1)
+        return x
 
 
 def _principal_axes(centred: Tensor) -> tuple[Tensor, Tensor]:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from threading import RLock
 from typing import Any
 
 import numpy as np
@@ -18,8 +19,11 @@ from visualgebra.models.composition import Composition
 from visualgebra.models.encoder import Encoder
 from visualgebra.models.gates import Gates
 from visualgebra.models.linear import apply_platt
+from visualgebra.models.settings import Composer
 from visualgebra.models.text import TextSpace
 from visualgebra.models.word_vectors import WordVectors
+
+_COMPOSING = RLock()  # so that two threads do not both train one composer
 
 
 class Layout:
@@ -56,6 +60,16 @@ class Layout:
         return next((names.index(term.name) for term in vocabulary.lookup(name) if term.name in names), None)
 
 
+@dataclass(frozen=True, eq=False)
+class DeferredComposer:
+    """All that training a composer needs besides the model, kept until `neural` is first used."""
+
+    settings: Composer
+    seed: int
+    embeddings: np.ndarray  # of some images, on which it learns to follow `exact`
+    train: Callable[[Model, DeferredComposer], Composition]
+
+
 @dataclass(eq=False)
 class Model:
     fingerprint: Fingerprint
@@ -65,7 +79,7 @@ class Model:
     calibration: Tensor
     trained_on: np.ndarray  # sorted hashes of the labelled images' embeddings
     gates: Gates | None = None
-    composition: Composition | None = None
+    composer: Composition | DeferredComposer | None = None
     text: TextSpace | None = None
     report: dict[str, Any] = field(default_factory=dict)  # for people to read
     svm: bool = False  # whether `raw` holds the weights of SVMs
@@ -84,6 +98,15 @@ class Model:
     @property
     def device(self) -> torch.device:
         return self.raw.device
+
+    @property
+    def composition(self) -> Composition | None:
+        """The composer, trained now if it was deferred."""
+        if isinstance(self.composer, DeferredComposer):
+            with _COMPOSING:
+                if isinstance(self.composer, DeferredComposer):
+                    self.composer = self.composer.train(self, self.composer)
+        return self.composer
 
     def row(self, name: str) -> int | None:
         return self.layout.rows.get(name_key(name))

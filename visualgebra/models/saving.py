@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ from visualgebra.labels.vocabulary import Term
 from visualgebra.models.composition import Composition
 from visualgebra.models.encoder import Encoder
 from visualgebra.models.gates import Gates
-from visualgebra.models.model import Model
+from visualgebra.models.model import DeferredComposer, Model
 from visualgebra.models.operators import OperatorSpace
 from visualgebra.models.reference import Reference
 from visualgebra.models.settings import Composer, Operators, to_json
@@ -24,7 +25,7 @@ from visualgebra.models.text import TextSpace
 from visualgebra.randomness import seeded
 from visualgebra.storage import store
 
-_PARTS = ("encoder", "gates", "composition", "text")
+_PARTS = ("encoder", "gates", "text")
 
 
 def save_model(model: Model, options: dict[str, Any], path: Path) -> None:
@@ -32,11 +33,17 @@ def save_model(model: Model, options: dict[str, Any], path: Path) -> None:
     for name in _PARTS:
         if (part := getattr(model, name)) is not None:
             tensors |= part.state_dict(prefix=f"{name}.")
+    composer = model.composer
+    if isinstance(composer, DeferredComposer):
+        tensors["composer_images"] = torch.tensor(composer.embeddings)
+    elif composer is not None:
+        tensors |= composer.state_dict(prefix="composition.")
     weights = save({name: value.detach().cpu().contiguous().clone() for name, value in tensors.items()})
     meta = {
         "fingerprint": asdict(model.fingerprint),
         "options": options,
-        "composer": model.composition and to_json(model.composition.settings),
+        "composer": composer and to_json(composer.settings),
+        "composer_seed": composer.seed if isinstance(composer, DeferredComposer) else None,
         "operators": model.gates and to_json(model.gates.space.settings),
         "report": model.report | {"svm": model.svm},
         "concepts": [asdict(term) for term in model.terms],
@@ -45,8 +52,13 @@ def save_model(model: Model, options: dict[str, Any], path: Path) -> None:
         store.publish(path, "model", meta, {"weights.safetensors": lambda file: file.write(weights)})
 
 
-def load_model(path: Path, device: torch.device, network: Any) -> tuple[Model, dict[str, Any]]:
-    """The model and its options. Without the `network` of a user's own composer, it has no composition."""
+def load_model(
+    path: Path, device: torch.device, network: Any, train: Callable[[Model, DeferredComposer], Composition]
+) -> tuple[Model, dict[str, Any]]:
+    """The model and its options. Without the `network` of a user's own composer, it has no composition.
+
+    `train` is what a deferred composer will call.
+    """
     meta, tensors = store.read(path, "model", lambda meta, files: (meta, load_file(files["weights.safetensors"])))
 
     def state(name: str) -> dict[str, Tensor]:
@@ -68,7 +80,11 @@ def load_model(path: Path, device: torch.device, network: Any) -> tuple[Model, d
                 Operators(**meta["operators"]), encoder.width, len(held["shared"]), held["space.starts"]
             )
             gates = restore("gates", Gates(space, held["shared"], held["counts"], held["frequencies"], held["words"]))
-        if (composer := meta["composer"]) and (network is not None or not composer["network"].startswith("custom:")):
+        composer = meta["composer"]
+        if "composer_images" in tensors:
+            images = tensors["composer_images"].numpy()
+            composition = DeferredComposer(Composer(**composer), meta["composer_seed"], images, train)
+        elif composer and (network is not None or not composer["network"].startswith("custom:")):
             own = {"network": network} if composer["network"].startswith("custom:") else {}
             reference = Reference(**held) if (held := state("composition.reference")) else None
             composition = restore("composition", Composition(Composer(**composer | own), encoder.width, reference))

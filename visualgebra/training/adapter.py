@@ -62,7 +62,7 @@ def train_adapter(
         for batch in rows[order].split(size):
             with mixed_precision(device):
                 logits = heads(_drop(gelu(hidden(_drop(inputs[batch], _INPUT_DROPOUT))), _DROPOUT))
-            wanted = targets[batch]
+            wanted = targets[batch].float()
             loss = binary_cross_entropy_with_logits(
                 logits.float() + offsets[batch], wanted.nan_to_num(), weight=(~wanted.isnan()).float()
             )

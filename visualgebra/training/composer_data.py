@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import torch
@@ -10,21 +11,23 @@ import torch
 from visualgebra.compiler.exact import compile_exact
 from visualgebra.compiler.leaves import Leaves
 from visualgebra.compiler.neural import form_of, leaf_vectors, open_phrases
-from visualgebra.compiler.program import Batch
-from visualgebra.errors import DataError
+from visualgebra.compiler.program import Batch, as_index
+from visualgebra.errors import DataError, log
 from visualgebra.index.index import Index
 from visualgebra.labels.labels import Labels
 from visualgebra.language import expression as ast
 from visualgebra.language.expression import Atom, Concept, Expression, Phrase
 from visualgebra.metrics import sigmoid
 from visualgebra.models.composition import Composition
-from visualgebra.models.model import Model
+from visualgebra.models.model import DeferredComposer, Model
 from visualgebra.models.plans import Plan
 from visualgebra.models.reference import Reference
 from visualgebra.models.settings import Composer
 from visualgebra.models.text import EVERYDAY_WORDS
+from visualgebra.randomness import seeded
 from visualgebra.training import composition_training
 from visualgebra.training.composition_training import TrainingExpressions
+from visualgebra.training.training_set import TrainingSet
 
 _IMAGES = 1536  # enough to measure a covariance and to follow `exact`
 _DIRECTIONS = 32
@@ -86,42 +89,75 @@ def true_targets(labels: Labels, meanings: Sequence[Expression], model: Model) -
     return torch.from_numpy(np.stack(rows)).to(model.device)
 
 
-def fit_composition(
+def prepare_composer(
     model: Model,
     settings: Composer,
     index: Index,
-    rows: np.ndarray,
-    labels: Labels | None,
+    data: TrainingSet,
     expressions: Sequence[Expression] | None,
-    rng: np.random.Generator,
     *,
+    seed: int,
+    needed: bool,
     progress: bool,
-) -> Composition:
-    """`rows` places each image of `labels` in `index`. Given `expressions`, it sees no others."""
-    leaves, embeddings = Leaves(model), index.embeddings
-    composition = Composition(settings, model.encoder.width).to(model.device)
-    order = rng.permutation(len(rows))[: _IMAGES if settings.loss == "distil" else _LABELLED_IMAGES]
-    features = leaves.features(embeddings[rows[order]])
-    composition.measure(features[: 4 * _IMAGES])
-    drawn = sample_expressions(model, min(2000, 100 + 2 * settings.steps), rng) if expressions is None else expressions
-    if settings.loss != "distil":
-        drawn = [e for e in drawn if all(model.row(word) is not None for atom in ast.atoms(e) for word in atom.words)]
-    examples, meanings = training_expressions(leaves, settings, drawn)
-    if settings.calibrate:
-        count = _DIRECTIONS * (settings.network == "gated") if settings.directions is None else settings.directions
-        sample = features[:_IMAGES]
-        if model.text is not None:  # there may be few labelled images, and the others shape this model anyway
-            sample = leaves.features(embeddings[rng.choice(len(embeddings), min(len(embeddings), _IMAGES), False)])
-        composition.reference = Reference.of(sample, examples.leaves, count)
-    if not meanings:
-        if expressions is not None:
-            raise DataError("the composer has nothing to learn from: give expressions that join two concepts or more")
-        return composition.requires_grad_(False).eval()
+) -> Composition | DeferredComposer:
+    """A trained composer or, where it is not `needed` yet, what it takes to train the same one later.
+
+    A model stores neither labels, expressions nor code, so a composer that depends on any of them cannot wait.
+    """
+    rows, labels = data.for_composer(index)
+    if settings.loss == "distil" and model.text is not None:  # labels may be few, and all images shape such a model
+        rows = np.arange(len(index))
+    order = np.random.default_rng(seed).permutation(len(rows))[
+        : _IMAGES if settings.loss == "distil" else _LABELLED_IMAGES
+    ]
+    deferred = DeferredComposer(
+        settings, seed, np.asarray(index.embeddings[rows[order]]), partial(train_composer, progress=progress)
+    )
     if settings.loss != "distil" and labels is not None:
-        examples.targets = true_targets(labels.take(order), meanings, model)
-    else:
-        teacher = Batch([compile_exact(meaning, leaves) for meaning in meanings])
-        soft = sigmoid(teacher.logits(index, rows[order[:_IMAGES]]).T.astype(np.float32))
-        examples.targets = torch.from_numpy(soft).to(model.device)
-    composition_training.train(composition, examples, features, rng, progress=progress)
+        return train_composer(model, deferred, labels.take(order), expressions, progress=progress)
+    if needed or expressions is not None or not isinstance(settings.network, str) or settings.loss != "distil":
+        return train_composer(model, deferred, None, expressions, progress=progress)
+    return deferred
+
+
+def train_composer(
+    model: Model,
+    job: DeferredComposer,
+    labels: Labels | None = None,
+    expressions: Sequence[Expression] | None = None,
+    *,
+    progress: bool = False,
+) -> Composition:
+    """`labels` are those of the job's images, in order. Given `expressions`, it sees no others."""
+    leaves, settings = Leaves(model), job.settings
+    log.info("training the composer")
+    with seeded(job.seed) as rng:
+        composition = Composition(settings, model.encoder.width).to(model.device)
+        features = leaves.features(job.embeddings)
+        composition.measure(features[: 4 * _IMAGES])
+        drawn = (
+            sample_expressions(model, min(2000, 100 + 2 * settings.steps), rng) if expressions is None else expressions
+        )
+        if settings.loss != "distil":
+            drawn = [
+                e for e in drawn if all(model.row(word) is not None for atom in ast.atoms(e) for word in atom.words)
+            ]
+        examples, meanings = training_expressions(leaves, settings, drawn)
+        if settings.calibrate:
+            count = _DIRECTIONS * (settings.network == "gated") if settings.directions is None else settings.directions
+            composition.reference = Reference.of(features[:_IMAGES], examples.leaves, count)
+        if meanings:
+            if labels is None:
+                examples.targets = _exact_targets(leaves, meanings, job.embeddings[:_IMAGES])
+            else:
+                examples.targets = true_targets(labels, meanings, model)
+            composition_training.train(composition, examples, features, rng, progress=progress)
+        elif expressions is not None:
+            raise DataError("the composer has nothing to learn from: give expressions that join two concepts or more")
     return composition.requires_grad_(False).eval()
+
+
+def _exact_targets(leaves: Leaves, meanings: Sequence[Expression], embeddings: np.ndarray) -> torch.Tensor:
+    teacher = Batch([compile_exact(meaning, leaves) for meaning in meanings])
+    logits = teacher.logits(as_index(embeddings, leaves.model.fingerprint))
+    return torch.from_numpy(sigmoid(logits.T.astype(np.float32))).to(leaves.model.device)

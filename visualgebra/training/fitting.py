@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from visualgebra.errors import DataError
+from visualgebra.index.arrays import blocks
 from visualgebra.index.index import Index
 from visualgebra.labels.labels import Labels
 from visualgebra.labels.vocabulary import MIN_EXAMPLES, Term
@@ -27,11 +28,13 @@ from visualgebra.training.operator_training import train_operators
 from visualgebra.training.primitives import Choice, Fold, Primitives, Task
 from visualgebra.training.training_set import TrainingSet
 
-TRAINING_VERSION = 1  # part of a cached model's key: raise it whenever `fit` would learn something else
+TRAINING_VERSION = 2  # part of a cached model's key: raise it whenever `fit` would learn something else
 STAGES = 7  # the most times that `fit_model` ticks
 FOLDS = 4
 _CROSS_VALIDATE_BELOW = 5000
 _TEXT_SAMPLE = 8192
+_ROWS = 1024  # of the targets at a time
+MAX_LABELS = 500_000_000  # concepts × images; a quarter of that with phrases, whose gates need more memory
 
 
 @dataclass(frozen=True)
@@ -44,18 +47,33 @@ class Recipe:
 
 def make_folds(targets: np.ndarray, count: int, rng: np.random.Generator) -> list[np.ndarray]:
     """Rows dealt out in turn, grouped by their rarest concept, so that each fold gets its share of it."""
-    frequency = (targets == 1).sum(0)
-    rarest = np.where(targets == 1, frequency, len(targets) + 1).argmin(1)
+    frequency = sum((block == 1).sum(0) for _, block in blocks(targets, _ROWS))
+    rarest = np.concatenate(
+        [np.where(block == 1, frequency, len(targets) + 1).argmin(1) for _, block in blocks(targets, _ROWS)]
+    )
     order = np.lexsort((rng.random(len(targets)), rarest))
     return [np.sort(order[start::count]) for start in range(count)]
 
 
 def _targets(labels: Labels, terms: Sequence[Term], layout: Layout) -> Tensor:
-    columns = [entry.truth() for entry, term in zip(labels.entries, terms, strict=True) if not term.problem]
-    for *rows, _ in layout.groups.values():
-        values = np.stack([columns[row] for row in rows])
-        columns.append(np.where((values == 1).any(0), np.float32(0), 1 - values.max(0)))
-    return torch.from_numpy(np.stack(columns, 1))
+    """Images × the layout's rows, in half precision."""
+    cells = len(labels) * layout.size
+    if cells > (limit := MAX_LABELS // (4 if layout.attributes and layout.objects else 1)):
+        raise DataError(
+            f"{len(layout.terms):,} concepts on {len(labels):,} images is past the limit of {limit:,} concepts × "
+            "images in one fit: read fewer columns (--columns), or label fewer images"
+        )
+    targets = np.empty((layout.size, len(labels)), np.float16)
+    for row, entry in enumerate(entry for entry, term in zip(labels.entries, terms, strict=True) if not term.problem):
+        targets[row] = entry.truth()
+    columns = torch.from_numpy(targets)
+    for *rows, other in layout.groups.values():
+        shown, unknown = torch.zeros(2, len(labels), dtype=torch.bool)
+        for row in rows:
+            shown |= columns[row] == 1
+            unknown |= columns[row].isnan()
+        columns[other] = torch.where(shown, 0, torch.where(unknown, torch.nan, 1))
+    return columns.T.contiguous()
 
 
 def _with_gates(task: Task, layout: Layout) -> Task:
@@ -75,7 +93,7 @@ def _with_gates(task: Task, layout: Layout) -> Task:
     return replace(
         task,
         targets=torch.cat([task.targets, torch.where(seen, attributes, torch.nan)], 1),
-        offsets=torch.cat([task.offsets, offsets], 1),
+        offsets=torch.cat([task.offsets.expand(task.targets.shape), offsets], 1),
         prior=torch.cat([task.prior, prior]),
         start=torch.cat([task.start, torch.zeros_like(prior[:, -1])]),
     )
@@ -179,7 +197,7 @@ def fit_model(
     else:
         encoder = Encoder.standardising(inputs)
     inputs.sub_(encoder.mean).div_(encoder.scale)
-    task = Task(encoder, inputs, targets, torch.zeros_like(targets), prior, start, recipe.svm)
+    task = Task(encoder, inputs, targets, inputs.new_zeros(len(inputs), 1), prior, start, recipe.svm)
     has_phrases = bool(layout.attributes and layout.objects)
     task = _with_gates(task, layout) if has_phrases else task
     train_gates = _gate_trainer(task, labels, layout, recipe.operators) if has_phrases else None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import torch
 from torch import Tensor
@@ -16,6 +16,7 @@ from visualgebra.training.adapter import train_adapter
 MIN_ADAPTER_IMAGES = 300
 _BLENDS = (0.35, 0.5, 0.65, 0.8, 0.9)
 _DEFAULT_PENALTY = 300.0
+_TRIED_CLASSIFIERS = 512  # of more than this, a sample chooses the penalty and the adapter
 
 Fold = tuple[Tensor, Tensor]  # rows to train on, and rows held out
 
@@ -24,11 +25,17 @@ Fold = tuple[Tensor, Tensor]  # rows to train on, and rows held out
 class Task:
     encoder: Encoder  # with no adapter
     inputs: Tensor  # standardised embeddings
-    targets: Tensor  # images × classifiers, NaN where unknown
-    offsets: Tensor  # known parts of the logits, of the same shape
+    targets: Tensor  # images × classifiers, NaN where unknown; half precision will do
+    offsets: Tensor  # known parts of the logits, of the same shape; one column of zeros where there are none
     prior: Tensor  # where each classifier starts, and what it is shrunk towards
     start: Tensor  # the bias of a classifier that has seen nothing but the base rate
     svm: bool = False
+
+    def columns(self, which: Tensor) -> Task:
+        offsets = self.offsets.expand(self.targets.shape)[:, which]
+        return replace(
+            self, targets=self.targets[:, which], offsets=offsets, prior=self.prior[which], start=self.start[which]
+        )
 
     def problem(self, rows: Tensor) -> LinearProblem:
         return LinearProblem(
@@ -43,7 +50,7 @@ class Primitives:
     rows: Tensor  # that they were trained on
 
     def logits(self, task: Task, rows: Tensor) -> Tensor:
-        return score(self.encoder.extend(task.inputs[rows]), self.vectors) + task.offsets[rows]
+        return score(self.encoder.extend(task.inputs[rows]), self.vectors).add_(task.offsets[rows])
 
 
 @dataclass
@@ -75,6 +82,10 @@ def _held_out_loss(task: Task, fitted: Sequence[Primitives], folds: Sequence[Fol
 
 def choose(task: Task, folds: Sequence[Fold], *, adapter: bool | None, tick: Callable[[], object]) -> Choice:
     """`adapter` forbids (False) or demands (True) one; None leaves it to the held-out loss."""
+    if len(task.prior) > _TRIED_CLASSIFIERS:
+        some = torch.linspace(0, len(task.prior) - 1, _TRIED_CLASSIFIERS).long()
+        choice = choose(task.columns(some), folds, adapter=adapter, tick=tick)
+        return replace(choice, folds=[fit(task, rows, choice) for rows, _ in folds])
     choice, best = Choice(), float("inf")
     problems = [task.problem(rows) for rows, _ in folds]
     for penalty in (10 * value if task.svm else value for value in PENALTIES):
