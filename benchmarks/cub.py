@@ -14,7 +14,7 @@ import torch
 from common import OUT, arguments, by_metric, say, spread, table
 
 from visualgebra import Algebra, Composer, Concept, Expression, Index, Labels
-from visualgebra.evaluation import baselines, pooled_metrics
+from visualgebra.evaluation import average_precision, baselines, pooled_metrics
 from visualgebra.evaluation.baselines import best_composer, truth_table
 from visualgebra.evaluation.splits import mixed_depths, normal_forms
 
@@ -191,26 +191,67 @@ def study_complexity(task: Task, studied: dict[str, tuple[Algebra, str]], seed: 
         say("c =", c, {name: round(deep[f"{name}|{c}"][-1]["pooled_map"], 4) for name in studied})
 
 
+def trace_gain(task: Task, seed: int, runs: Runs) -> None:
+    """From the product rule on SVMs to `exact`, one change at a time."""
+    data = {"index": task.index, "labels": task.labels, "validation": task.validation}
+    linear, ours = (Algebra(composer=None, adapter=each, seed=seed).fit(**data) for each in (False, None))
+    index, test = (Index.from_embeddings(ours.transform(each), each.ids) for each in (task.index, task.test))
+    steps = {
+        "product rule, SVMs": (baselines.independent(seed=seed).fit(**data), "independent", task.test),
+        "product rule, our primitives with no adapter": (linear, "independent", task.test),
+        "product rule, SVMs on our adapter's features": (
+            baselines.independent(seed=seed).fit(**data | {"index": index}),
+            "independent",
+            test,
+        ),
+        "product rule, our primitives": (ours, "independent", task.test),
+        "our exact": (ours, "exact", task.test),
+    }
+    cases = {task.operator.upper(): (task.unknown, task.truth)}
+    if task.operator == "or":
+        deep = normal_forms(task.unknown_pairs, 10, 40 if task.quick else 1000, np.random.default_rng([seed, 10]))
+        cases["CNF, c=10"] = deep, truth_table(task.test_labels, deep)
+    for name, (algebra, method, images) in steps.items():
+        for case, (queries, truth) in cases.items():
+            logits = algebra.decision_function(images, queries, method=method)
+            runs[f"{name}|{case}"].append({"pooled_map": average_precision(truth, logits)})
+            say(seed, name, case, runs[f"{name}|{case}"][-1])
+
+
+def report_gain(runs: Runs) -> None:
+    names, cases = (list(dict.fromkeys(key.split("|")[side] for key in runs)) for side in (0, 1))
+    rows = [[name, *(by_metric(runs[f"{name}|{case}"], ["pooled_map"])[0] for case in cases)] for name in names]
+    table("Where the gain comes from: pooled MAP of unknown expressions", ["method", *cases], rows)
+
+
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--operator", choices=["and", "or"], help="run one split only")
+    parser.add_argument("--only", choices=["gain"], help="just the table of where the gain comes from")
+    parser.add_argument("--seeds", type=int, default=3)
     options = parser.parse_args()
     warnings.filterwarnings("ignore", "one hyperplane cannot")
     torch.set_flush_denormal(True)  # decayed weights otherwise slow the large networks down severalfold
     folder = options.data / "cub"
     labels = Labels.read(folder / "labels.csv")
     index = Index.from_embeddings(np.load(folder / "resnet18.npy"), labels.ids)
+    seeds, gains = range(1 if options.quick else options.seeds), Runs(list)
     for operator in [options.operator] if options.operator else ["and", "or"]:
         task = Task(folder, operator, labels, index, quick=options.quick)
+        for seed in seeds:
+            trace_gain(task, seed, gains)
+        if options.only:
+            continue
         runs: Runs = defaultdict(list)
         deep: Runs = defaultdict(list)
         supervised = task.score(
             baselines.Supervised().fit(task.index, task.labels, expressions=task.known, validation=task.validation)
         )
-        for seed in range(1 if options.quick else 3):
+        for seed in seeds:
             if studied := run_seed(task, seed, runs, supervised):
                 study_complexity(task, studied, seed, deep)
         report(operator, runs, deep)
+    report_gain(gains)
 
 
 def report(operator: str, runs: Runs, deep: Runs) -> None:
