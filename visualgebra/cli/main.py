@@ -4,6 +4,7 @@ import gc
 import logging
 import os
 import sys
+import traceback
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,7 +14,7 @@ from visualgebra.cli.parser import parse_arguments
 from visualgebra.display.text import printable
 from visualgebra.errors import VisualgebraError, VisualgebraWarning, log
 
-USER_ERROR, INTERRUPTED, CLOSED_PIPE = 2, 130, 141
+USER_ERROR, CRASHED, INTERRUPTED, CLOSED_PIPE = 2, 70, 130, 141
 
 
 def _say(text: str) -> None:
@@ -50,6 +51,10 @@ def _reporting(*, quiet: bool) -> Iterator[None]:
 def main(argv: Sequence[str] | None = None) -> int:
     try:
         arguments = parse_arguments(sys.argv[1:] if argv is None else argv)
+        if arguments.outputs:
+            from visualgebra.cli.guard import check_outputs
+
+            check_outputs(arguments, arguments.outputs)
         with _reporting(quiet=arguments.quiet):
             status = arguments.run(arguments)
         sys.stdout.flush()
@@ -62,6 +67,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (VisualgebraError, OSError) as error:
         _say(f"error: {error}")
         return USER_ERROR
+    except Exception:  # Python would exit with 1, which `equiv` gives for "not equivalent"
+        traceback.print_exc()
+        return CRASHED
     return int(status or 0)
 
 

@@ -1,12 +1,15 @@
-"""Writing results to stdout."""
+"""Writing results."""
 
+import io
 import os
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from visualgebra.display.text import Row, format_table, printable, write_csv, write_json
 from visualgebra.errors import VisualgebraError
+from visualgebra.storage.outputs import SHEET, bytes_writer, write_output
 
 TABLES = ["table", "csv", "json"]
 
@@ -16,6 +19,14 @@ def write_rows(style: str, header: Sequence[str], rows: Iterable[Row]) -> None:
         print(format_table(header, list(rows)))
     else:
         (write_csv if style == "csv" else write_json)(sys.stdout, header, rows)
+
+
+def write_sheet(path: Path | None, frame: Any) -> None:
+    """A table for a person to fill in: a new file that a spreadsheet opens rightly, or else stdout."""
+    text = io.StringIO()
+    write_csv(sys.stdout if path is None else text, list(frame.columns), frame.itertuples(index=False, name=None))
+    if path is not None:
+        write_output(path, SHEET, bytes_writer(text.getvalue().encode("utf-8-sig", "surrogateescape")))
 
 
 def write_paths(folder: Path | None, ids: Sequence[str], *, null: bool) -> None:

@@ -32,7 +32,7 @@ def parse_arguments(argv: Sequence[str]) -> Namespace:
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         if name in argv[:1]:
             module = import_module(f"visualgebra.cli.commands.{name}")
-            command.set_defaults(run=module.run)
+            command.set_defaults(run=module.run, outputs=getattr(module, "OUTPUTS", {}))
             command.add_argument("-q", "--quiet", action="store_true", help="no progress or notes on stderr")
             module.add_options(command)
     # argparse gives up on an optional positional once an option has come before it, so those are gathered here.

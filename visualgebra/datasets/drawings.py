@@ -10,6 +10,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
+from visualgebra.storage.outputs import bytes_writer, write_outputs
+
 OBJECTS = ("ball", "box", "star", "cone")
 TEXTURES = ("plain", "striped", "dotted")
 COLOURS = {"red": (214, 48, 49), "green": (32, 160, 84), "blue": (40, 98, 218), "yellow": (238, 190, 20)}
@@ -47,25 +49,37 @@ def _draw(shape: str, texture: str, colour: str, cracked: int, outlined: int, rn
 
 
 def draw_objects(folder: str | Path, *, count: int = 480, seed: int = 0) -> Path:
-    """Write `photos/`, `truth.csv` for all of them and `labels.csv` for about half, and return the folder.
+    """Draw a small labelled image set, which needs no download.
 
-    No striped star and no dotted ball is labelled. A picture that is already there as drawn is not touched.
+    No striped star and no dotted ball is labelled. A picture that is already there as drawn is not touched, and a
+    file that this did not write, or that has been edited, is never replaced.
+
+    Args:
+        folder: gets `photos/`, `truth.csv` for all of them and `labels.csv` for about half.
+        count: how many pictures.
+        seed: decides what they show.
+
+    Returns:
+        The folder.
+
+    >>> len(list(draw_objects("drawn", count=3).glob("photos/*.png")))
+    3
     """
-    root, rng = Path(folder), np.random.default_rng(seed)
-    (root / "photos").mkdir(parents=True, exist_ok=True)
+    root, rng, files = Path(folder), np.random.default_rng(seed), {}
     kinds = list(product(OBJECTS, TEXTURES))
     truth, labels = [], []
     for number in range(count):
         shape, texture = kinds[number % len(kinds)]
         looks = (shape, texture, str(rng.choice(list(COLOURS))), int(rng.random() < 0.35), int(rng.random() < 0.4))
-        path, png = root / "photos" / f"{number:04}.png", io.BytesIO()
+        name, png = f"{number:04}.png", io.BytesIO()
         _draw(*looks, rng).save(png, "PNG")
-        if not path.is_file() or path.read_bytes() != png.getvalue():
-            path.write_bytes(png.getvalue())
-        truth.append((path.name, *looks))
+        files[f"photos/{name}"] = bytes_writer(png.getvalue())
+        truth.append((name, *looks))
         if number < 0.6 * count and (texture, shape) not in NEVER_LABELLED:
             labels.append(truth[-1])
     for name, rows in (("truth.csv", truth), ("labels.csv", labels)):
-        with (root / name).open("w", newline="", encoding="utf-8") as file:
-            csv.writer(file).writerows([_HEADER, *rows])
+        csv.writer(text := io.StringIO()).writerows([_HEADER, *rows])
+        files[name] = bytes_writer(text.getvalue().encode())
+    ledger = root / ".visualgebra-demo"  # 0.1.0's demo left it empty
+    write_outputs(ledger, "demo", {}, files, files if ledger.is_file() and not ledger.stat().st_size else ())
     return root

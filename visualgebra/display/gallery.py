@@ -12,7 +12,8 @@ import jinja2
 
 from visualgebra.backbones.images import open_image
 from visualgebra.display.text import printable
-from visualgebra.errors import DataError, VisualgebraError
+from visualgebra.errors import DataError
+from visualgebra.storage.outputs import GALLERY, bytes_writer, write_output
 
 _THUMBNAIL = (240, 240)
 
@@ -61,9 +62,4 @@ def render_gallery(sections: Sequence[Section], *, page: bool) -> str:
 
 
 def write_gallery(path: Path, sections: Sequence[Section]) -> None:
-    page = render_gallery(sections, page=True)
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(page, encoding="utf-8")
-    except OSError as error:
-        raise VisualgebraError(f"cannot write {path}: {error.strerror}") from None
+    write_output(path, GALLERY, bytes_writer(render_gallery(sections, page=True).encode()))

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from visualgebra.display.text import printable
 from visualgebra.errors import VisualgebraError
 from visualgebra.language.printing import shorten
+from visualgebra.storage.outputs import PLOT, write_output
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -51,7 +52,20 @@ def precision_recall(curves: Mapping[str, tuple[np.ndarray, np.ndarray, float]])
 
 
 def plot_complexity(table: pd.DataFrame, path: str | Path | None = None) -> Figure:
-    """The complexity study's metrics and times against c, saved if a path is given."""
+    """Draw the complexity study's metrics and times against c: a row of panels for each form.
+
+    Args:
+        table: from `complexity_study`.
+        path: where to save the plot, in the format of its suffix. Only an earlier plot is replaced.
+
+    Returns:
+        The Matplotlib figure.
+
+    >>> from visualgebra.evaluation import complexity_study
+    >>> study = complexity_study(index, labels, algebra=algebra, methods=["exact"], forms=["cnf"], count=2)
+    >>> plot_complexity(study).axes[0].get_title()
+    'pooled MAP'
+    """
     forms = list(table.groupby("form", sort=False))
     figure = _figure(2.7 * len(_PANELS), 2.8 * len(forms) + 0.4)
     grid = figure.subplots(len(forms), len(_PANELS), squeeze=False)
@@ -68,8 +82,18 @@ def plot_complexity(table: pd.DataFrame, path: str | Path | None = None) -> Figu
 
 
 def save(figure: Figure, path: Path) -> None:
+    """The plot is signed, in the way that its format allows, so that a later one may replace it."""
+    from PIL import ExifTags, Image
+
+    path = path if path.suffix else path.with_name(f"{path.name}.png")
+    style, mark, exif = path.suffix[1:].lower(), PLOT.marks[0].decode(), Image.Exif()
+    exif[ExifTags.Base.Software] = mark
+    signed: dict[str, Any] = {}
+    if style in ("png", "svg", "pdf", "ps", "eps"):
+        signed = {"metadata": {"Creator": mark}}
+    elif style in ("jpg", "jpeg", "tif", "tiff", "webp"):
+        signed = {"pil_kwargs": {"exif": exif}}
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        figure.savefig(path, dpi=110)
-    except (OSError, ValueError) as error:
-        raise VisualgebraError(f"cannot write the plot {path}: {getattr(error, 'strerror', None) or error}") from None
+        write_output(path, PLOT, lambda file: figure.savefig(file, format=style, dpi=110, **signed))
+    except ValueError as error:
+        raise VisualgebraError(f"cannot write the plot {path}: {error}") from None

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 
@@ -10,18 +12,19 @@ import numpy as np
 from visualgebra.compiler.leaves import Leaves
 from visualgebra.compiler.neural import compile_neural
 from visualgebra.compiler.program import as_index
-from visualgebra.errors import StoreError
+from visualgebra.errors import StoreError, warn
 from visualgebra.index.index import Index
 from visualgebra.language.expression import Expression
-from visualgebra.storage.atomic import json_writer, rows_writer, write_atomically
+from visualgebra.storage.atomic import json_writer, rows_writer
+from visualgebra.storage.checksums import digest, file_digest
+from visualgebra.storage.outputs import read_ledger, write_outputs
 
 
-def export(leaves: Leaves, query: Expression, index: Index | None, folder: Path) -> None:
-    """`query.npy` and `query.json`; with an index, also `vectors.npy` and `ids.json`, which serve every query."""
+def export(leaves: Leaves, query: Expression, index: Callable[[], Index], folder: Path, *, query_only: bool) -> None:
+    """`query.npy` and `query.json`; and `vectors.npy` and `ids.json`, which serve every query with equal `features`."""
     model, vector = leaves.model, compile_neural(query, leaves).vector.cpu().numpy()
-    weights = vector[None, :-1]
+    weights, earlier = vector[None, :-1], read_ledger(folder / "query.json", "export")
     about = {
-        "format": "visualgebra-export",
         "version": 1,
         "query": str(query),
         "metric": "inner product",
@@ -29,19 +32,36 @@ def export(leaves: Leaves, query: Expression, index: Index | None, folder: Path)
         "bias": float(vector[-1]),
         "width": weights.shape[1],
         "backbone": asdict(model.fingerprint),
+        "features": digest(asdict(model.fingerprint), leaves.features.checksum),
     }
-    files = {"query.npy": rows_writer([weights], weights.shape, np.float32), "query.json": json_writer(about, 1)}
-    if index is not None:
-        vectors = leaves.features.of_all(as_index(index, model.fingerprint))
-        files["vectors.npy"] = rows_writer(vectors, (len(index), weights.shape[1]), np.float32)
-        files["ids.json"] = json_writer(index.ids)
-    if not (folder / "query.json").exists() and (taken := [name for name in files if (folder / name).exists()]):
+    files, vectors = {"query.npy": rows_writer([weights], weights.shape, np.float32)}, folder / "vectors.npy"
+    noted = earlier.get("files", {}).get(vectors.name)
+    trusted = ["query.npy"] if earlier and "files" not in earlier else []  # 0.1.0 noted no checksums
+    if earlier and not noted and _holds_vectors(folder, leaves, index):
+        trusted += ["vectors.npy", "ids.json"]
+    same = earlier.get("features") == about["features"]
+    if not query_only:
+        images = as_index(index(), model.fingerprint)
+        files["vectors.npy"] = rows_writer(leaves.features.of_all(images), (len(images), weights.shape[1]), np.float32)
+        files["ids.json"] = json_writer(images.ids)
+    elif vectors.exists() and vectors.name not in trusted and not (same and noted == file_digest(vectors)):
         raise StoreError(
-            f"{folder / taken[0]} is not from an earlier export and would be overwritten: use another folder"
+            f"{vectors} is not from this model, so the query would score it wrongly: export without --query-only, "
+            "or give the --model that exported it"
         )
+    elif "features" in earlier and not same:
+        warn("the model is not that of the last export to this folder: image vectors from then do not fit this query")
+    write_outputs(folder / "query.json", "export", about, files, trusted)
+
+
+def _holds_vectors(folder: Path, leaves: Leaves, index: Callable[[], Index]) -> bool:
+    """Whether the folder starts with the vector that this model gives that image."""
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        for name, writer in files.items():
-            write_atomically(folder / name, writer)
-    except OSError as error:
-        raise StoreError(f"cannot export to {folder}: {error.strerror}") from None
+        first, name = (
+            np.load(folder / "vectors.npy", mmap_mode="r")[:1],
+            json.loads((folder / "ids.json").read_bytes())[0],
+        )
+        expected = leaves.features(index().embeddings[[index().ids.index(name)]]).cpu().numpy()
+        return first.shape == expected.shape and np.allclose(first, expected, atol=1e-3)
+    except (OSError, ValueError, LookupError, EOFError):
+        return False

@@ -6,6 +6,9 @@ from pathlib import Path
 from visualgebra.cli.options import add_session_options, open_session, whole_number
 from visualgebra.cli.output import TABLES, write_rows
 from visualgebra.errors import VisualgebraError, log
+from visualgebra.storage.outputs import GALLERY, PLOT
+
+OUTPUTS = {"plot": PLOT, "html": GALLERY}
 
 
 def add_options(parser: ArgumentParser) -> None:

@@ -24,5 +24,5 @@ def run(arguments: Namespace) -> None:
     session = open_session(arguments, method="neural")
     session.check(arguments.query)
     classifier = session.algebra.compile(arguments.query)
-    export(classifier.leaves, classifier.query, None if arguments.query_only else session.index, arguments.out)
+    export(classifier.leaves, classifier.query, lambda: session.index, arguments.out, query_only=arguments.query_only)
     print(printable(f"exported {classifier.query} to {arguments.out}"))

@@ -7,6 +7,9 @@ from visualgebra.cli.options import open_session, whole_number
 from visualgebra.cli.output import TABLES, write_paths, write_rows
 from visualgebra.cli.selection import Selection, add_selection_options, announce
 from visualgebra.errors import log
+from visualgebra.storage.outputs import GALLERY
+
+OUTPUTS = {"html": GALLERY}
 
 
 def add_options(parser: ArgumentParser) -> None:

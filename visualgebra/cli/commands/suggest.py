@@ -1,12 +1,14 @@
 """`suggest`: the images worth labelling next."""
 
-import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from visualgebra.cli.options import add_session_options, open_session, whole_number
-from visualgebra.display.text import write_csv
-from visualgebra.errors import VisualgebraError, log
+from visualgebra.cli.output import write_sheet
+from visualgebra.errors import log
+from visualgebra.storage.outputs import GALLERY, SHEET
+
+OUTPUTS = {"out": SHEET, "html": GALLERY}
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -19,19 +21,12 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    if arguments.out and arguments.out.exists():
-        raise VisualgebraError(f"{arguments.out} exists, and may hold your answers: choose another name")
     session = open_session(arguments)
     for query in arguments.queries:
         session.check(query)
     index, algebra = session.index, session.algebra
     wanted = algebra.suggest(index, arguments.queries, labels=session.labels, k=arguments.k)
-    header, rows = list(wanted.columns), wanted.itertuples(index=False, name=None)
-    if arguments.out:
-        with arguments.out.open("w", newline="", encoding="utf-8-sig", errors="surrogateescape") as file:
-            write_csv(file, header, rows)
-    else:
-        write_csv(sys.stdout, header, rows)
+    write_sheet(arguments.out, wanted)
     if arguments.html:
         classifier, chosen = (algebra.compile(arguments.queries[0]), index.rows(list(dict.fromkeys(wanted["id"]))))
         probabilities = classifier.predict_proba(index.embeddings[chosen])[:, 1]
