@@ -4,6 +4,7 @@ from .backbones.backbone import Backbone as Backbone
 from .classifier import Classifier as Classifier
 from .errors import BackboneError as BackboneError, DataError as DataError, LimitError as LimitError
 from .errors import QueryError as QueryError, VisualgebraError as VisualgebraError
+from .estimate import Estimate as Estimate
 from .evaluation.estimator import QueryClassifier as QueryClassifier
 from .index.index import Index as Index
 from .labels.labels import Labels as Labels

@@ -150,7 +150,8 @@ class Algebra:
         bound = None if expressions is None else self._bind(expressions)
         other = copy.copy(self)
         other.composer, other.seed = composer, self.seed if seed is None else seed
-        return other._with_composition(replace(self._model), Composer.of(composer), index, data, bound, needed=True)
+        model = replace(self._model, trained_on=self._model.trained_on.plus(index, data.rows))
+        return other._with_composition(model, Composer.of(composer), index, data, bound, needed=True)
 
     def _with_composition(
         self,
@@ -265,6 +266,7 @@ class Algebra:
         tuned = copy.copy(self)
         tuned.backbone_ = start.tuned(network, None if path is None else Path(path))
         report = {**model.report, "finetuning_losses": losses}
+        model = replace(model, trained_on=model.trained_on.plus(index, labels.align(index.ids)[1]))
         tuned._adopt(replace(model, fingerprint=tuned.backbone_.fingerprint, composer=composition, report=report))
         if path is not None:
             tuned.save(path)

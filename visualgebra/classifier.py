@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from visualgebra.compiler.neural import NOT_LINEAR, Hyperplane
 from visualgebra.compiler.program import Batch, as_index
 from visualgebra.display.explanation import Explanation, Line
 from visualgebra.errors import LimitError, VisualgebraError, warn
+from visualgebra.estimate import Estimate, draw_audit, estimate_from
 from visualgebra.index.index import Index
 from visualgebra.language import expression as ast
 from visualgebra.language.expression import Expression, Query
@@ -27,6 +28,9 @@ from visualgebra.models.model import Model
 from visualgebra.models.settings import require_one_of
 from visualgebra.results import Results
 from visualgebra.search import ranking
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 DEFAULT_K = 20
 _SHOWN_CONCEPTS = 12
@@ -165,6 +169,49 @@ class Classifier:
         ids = [index.ids[row] for row in rows.tolist()]
         heading = title or shorten(str(self.query), 500)
         return Results(heading, ids, probabilities, folder=index.folder, notes=notes, details=details)
+
+    def audit(self, index: Index, *, k: int = 100, seed: int = 0) -> pd.DataFrame:
+        """Draw a random sample of images to check, most of them from where the probabilities are in doubt.
+
+        Args:
+            index: the images to count among.
+            k: how many to draw.
+            seed: another seed draws another sample.
+
+        Returns:
+            A row for each image: its `id`, an empty `match`, the `query`, and a `ticket` that records the draw.
+            Fill in `match` with 1 or 0 from the top down, and pass the table, or a file of it, to `estimate`.
+
+        >>> algebra.compile("boots AND zipper").audit(index, k=30).shape
+        (30, 4)
+        """
+        return draw_audit(str(self.query), self._audited(index), index, self.model.trained_on, k, seed)
+
+    def estimate(self, index: Index, answers: Any) -> Estimate:
+        """Count the true matches in an index, and measure precision and recall, from an audit.
+
+        Args:
+            index: the images that the audit was drawn from.
+            answers: the table from `audit`, or the path of a file of it, with `match` filled in as far as you got.
+                Other labels are refused, as they are no random sample.
+
+        Returns:
+            An `Estimate`, whose figures each have a 95% interval.
+
+        >>> classifier = algebra.compile("boots AND zipper")
+        >>> sample = classifier.audit(index, k=60)
+        >>> sample["match"] = truth.select(sample["id"]).truth("boots AND zipper")
+        >>> count = classifier.estimate(index, sample).count
+        >>> count.low <= int(truth.truth("boots AND zipper").sum()) <= count.high
+        True
+        """
+        return estimate_from(str(self.query), self._audited(index), index, self.model.trained_on, answers)
+
+    def _audited(self, index: Index) -> np.ndarray:
+        """The logits, infinite where the answer is certain."""
+        if not isinstance(index, Index):
+            raise VisualgebraError(f"an audit takes an Index, not {type(index).__name__}: see Index.from_embeddings")
+        return self.decision_function(index) * (1 if self.program.constant is None else np.inf)
 
     def explain(self, index: Index | None = None, image: str | None = None) -> Explanation:
         """The bound query, its normal form and its tree; with an index and an id, each node's probability."""

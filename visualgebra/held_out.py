@@ -17,11 +17,13 @@ from visualgebra.display import plots
 from visualgebra.display.gallery import Card, Section, write_gallery
 from visualgebra.display.text import format_table
 from visualgebra.errors import DataError, QueryError, VisualgebraError
+from visualgebra.estimate import FEWEST_MATCHES
 from visualgebra.index.index import Index
 from visualgebra.labels.labels import Labels
 from visualgebra.language.expression import Concept, Expression
 from visualgebra.metrics import Curve, calibration_error, sigmoid
-from visualgebra.models.model import Model, image_hashes
+from visualgebra.models.model import Model
+from visualgebra.models.training_images import TrainingImages
 from visualgebra.training.fitting import make_folds
 
 if TYPE_CHECKING:
@@ -29,7 +31,6 @@ if TYPE_CHECKING:
 
 COLUMNS = ("name", "kind", "images", "positives", "ap", "auc", "eer", "ece")
 _FOLDS = 5
-_FEWEST_MATCHES = 10  # a precision measured on fewer says little
 
 
 class Threshold(NamedTuple):
@@ -81,7 +82,7 @@ class Evaluation:
         curve, name = self._curve(query), self.names[query]
         if not curve.defined:
             raise DataError(f"no precision can be measured for {name}: the labels need a match and a non-match")
-        enough = curve.true_positives + curve.false_positives >= min(_FEWEST_MATCHES, curve.true_positives[-1])
+        enough = curve.true_positives + curve.false_positives >= min(FEWEST_MATCHES, curve.true_positives[-1])
         reached = np.flatnonzero(enough & (curve.precision >= precision))
         at = reached[curve.recall[reached].argmax()] if len(reached) else np.where(enough, curve.precision, -1).argmax()
         if not len(reached):
@@ -158,13 +159,14 @@ def assess(
     if not expressions:
         raise DataError("the labels name none of the model's concepts")
     truth = np.stack(columns, 1)
-    hashes = image_hashes(as_index(index, model.fingerprint).embeddings[rows])
-    fresh = ~np.isin(hashes, model.trained_on)
+    learned = model.trained_on
+    fresh = ~learned.among(as_index(index, model.fingerprint), rows)
     logits = np.full(truth.shape, np.nan)
-    if fresh.mean() >= 0.1:
+    if fresh.mean() >= 0.1 and learned.can_tell(index):
         logits[fresh] = _logits(model, expressions, method, index, rows[fresh])
         basis = f"measured on {fresh.sum():,} labelled images that the fit did not see"
     else:
+        hashes = TrainingImages.of(index, rows).embeddings
         _, firsts, copies = np.unique(hashes, return_index=True, return_inverse=True)  # copies share a fold
         for part in make_folds(truth[firsts], _FOLDS, np.random.default_rng(seed)):
             held = np.isin(copies, part)

@@ -11,10 +11,10 @@ import numpy as np
 
 from visualgebra.backbones.backbone import DEFAULT, TEXT_BACKBONE, Backbone, Fingerprint, find, resolve
 from visualgebra.backbones.images import list_images
-from visualgebra.errors import BackboneError, log
+from visualgebra.errors import BackboneError, log, warn
 from visualgebra.index.building import recent_backbones
 from visualgebra.index.importing import parquet_shards
-from visualgebra.index.index import Index, blocks
+from visualgebra.index.index import Index
 from visualgebra.labels.labels import Labels
 from visualgebra.labels.vocabulary import Vocabulary
 from visualgebra.language.expression import Query
@@ -178,7 +178,11 @@ class Session:
         if self.labels is not None:
             matched = self.labels.align(self.index.ids)[0]
             return [matched.ids[row] for row in matched.answered().tolist()]
-        from visualgebra.models.model import image_hashes
-
-        hashes = np.concatenate([image_hashes(block) for _, block in blocks(self.index.embeddings)])
-        return [self.index.ids[row] for row in np.flatnonzero(np.isin(hashes, self.algebra.model_.trained_on))]
+        learned = self.algebra.model_.trained_on
+        rows = np.flatnonzero(learned.among(self.index, np.arange(len(self.index))))
+        if not learned.can_tell(self.index):
+            warn(
+                f"this older model knows its {len(learned):,} images by their exact embeddings, and finds "
+                f"{len(rows):,} of them here. If others are here too, give --labels to pass over them"
+            )
+        return [self.index.ids[row] for row in rows.tolist()]

@@ -16,6 +16,7 @@ COMMANDS = {
     "explain": "show how a query is read, and an image's probability at each node",
     "evaluate": "measure concepts and queries on images that the fit did not see",
     "suggest": "write a label file of the images that would help a query most",
+    "audit": "draw a random sample to check, and from its answers count the matches",
     "export": "write a neural query's vector and bias, and the image vectors",
     "equiv": "exit 0 if two queries mean the same, else 1 with a case that tells them apart",
     "normalize": "print a query's normal form",

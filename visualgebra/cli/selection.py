@@ -8,10 +8,13 @@ from visualgebra.cli.options import add_session_options, share
 from visualgebra.errors import DataError, VisualgebraError, log
 from visualgebra.index.importing import read_id_list
 from visualgebra.language.printing import shorten
+from visualgebra.search.audit_sheet import Sheet, read_sheet
 from visualgebra.session import Session
 
 if TYPE_CHECKING:
     from visualgebra.classifier import Classifier
+    from visualgebra.estimate import Estimate
+    from visualgebra.held_out import Evaluation
 
 
 def add_selection_options(parser: ArgumentParser) -> None:
@@ -19,7 +22,8 @@ def add_selection_options(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("selection").add_argument
     cut = parser.add_mutually_exclusive_group().add_argument
     cut("--min-probability", type=share, metavar="P", help="count as a match from this probability up")
-    cut("--precision", type=share, metavar="P", help="choose that threshold, on held-out labels, for this precision")
+    cut("--precision", type=share, metavar="P", help="choose that threshold, by an audit or held-out labels")
+    add("--audit", type=Path, action="append", metavar="FILE", help="a filled-in sample from `audit`; may repeat")
     add("--only", type=Path, metavar="IDS", help="a file of the ids to consider")
     add("--exclude", type=Path, metavar="IDS", help="a file of ids to pass over")
     add("--unlabelled", action="store_true", help="pass over the labelled images")
@@ -35,28 +39,60 @@ class Selection:
     """The options are checked and the lists read at once, so that a mistake does not cost an hour of embedding."""
 
     def __init__(self, arguments: Namespace, session: Session) -> None:
-        if arguments.precision is not None and not arguments.labels:
-            raise VisualgebraError("--precision is measured on labelled images: give --labels too")
+        if arguments.precision is not None and not (arguments.labels or arguments.audit):
+            raise VisualgebraError("--precision is measured on answers: give --labels too, or --audit")
         self.arguments, self.session = arguments, session
+        self.audits = {path: read_sheet(path) for path in arguments.audit or ()}
         self.only, self.exclude = (path and read_id_list(path) for path in (arguments.only, arguments.exclude))
 
     def excluded(self) -> list[str] | None:
         return [*(self.exclude or ()), *self.session.labelled_ids()] if self.arguments.unlabelled else self.exclude
 
     def thresholds(self, classifiers: "list[Classifier]") -> list[float | None]:
-        session, precision = self.session, self.arguments.precision
-        if precision is None or session.labels is None:
-            return [self.arguments.min_probability] * len(classifiers)
-        evaluation = session.algebra.evaluate(session.index, session.labels, [each.query for each in classifiers])
+        """For each query, from which probability an image matches: by its audit if it has one, else by the labels."""
+        queries = [str(each.query) for each in classifiers]
+        for path, sheet in self.audits.items():
+            if not any(map(sheet.covers, queries)):
+                raise DataError(f"{path} is an audit of another query: {shorten(sheet[0].query) if sheet else 'none'}")
+        sheet = Sheet(row for each in self.audits.values() for row in each)
+        unaudited = [each.query for each in classifiers if not sheet.covers(str(each.query))]
+        evaluation = None
+        if unaudited and self.arguments.precision is not None:
+            if self.session.labels is None:
+                raise DataError(f"--precision needs --labels, or an audit of {shorten(str(unaudited[0]))} too")
+            evaluation = self.session.algebra.evaluate(self.session.index, self.session.labels, unaudited)
+            log.info("note: a precision from labels holds only if they are a fair sample; one from `audit` is")
         thresholds: list[float | None] = []
         failures = []
-        for position, name in enumerate(map(shorten, evaluation.names[: len(classifiers)])):
+        for classifier in classifiers:
             try:
-                found = evaluation.threshold(precision, position)
-                log.info("%s: threshold %.3f gives precision %.2f at recall %.2f, %s", name, *found, evaluation.basis)
-                thresholds.append(found.probability)
+                if sheet.covers(str(classifier.query)):
+                    thresholds.append(self._by_audit(classifier.estimate(self.session.index, sheet)))
+                elif evaluation is not None:
+                    thresholds.append(self._by_labels(evaluation, unaudited.index(classifier.query)))
+                else:
+                    thresholds.append(self.arguments.min_probability)
             except DataError as error:
                 failures.append(str(error))
         if failures:
             raise DataError("\n".join(failures))
         return thresholds
+
+    def _by_labels(self, evaluation: "Evaluation", position: int) -> float:
+        found, name = evaluation.threshold(self.arguments.precision, position), shorten(evaluation.names[position])
+        log.info("%s: threshold %.3f gives precision %.2f at recall %.2f, %s", name, *found, evaluation.basis)
+        return found.probability
+
+    def _by_audit(self, estimate: "Estimate") -> float | None:
+        precision = self.arguments.precision
+        least = self.arguments.min_probability if precision is None else estimate.threshold(precision)
+        found = f"{estimate.count:,} images match"
+        if least is not None:
+            found += f"; threshold {least:.3f} gives precision {estimate.precision(least):.2f}"
+            found += f" at recall {estimate.recall(least):.2f}"
+        log.info(
+            "%s: in the whole folder %s, by the audit's %d answers", shorten(estimate.query), found, estimate.answers
+        )
+        for note in estimate.notes:
+            log.warning("note: %s", note)
+        return least

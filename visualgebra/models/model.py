@@ -21,6 +21,7 @@ from visualgebra.models.gates import Gates
 from visualgebra.models.linear import apply_platt
 from visualgebra.models.settings import Composer
 from visualgebra.models.text import TextSpace
+from visualgebra.models.training_images import TrainingImages
 from visualgebra.models.word_vectors import WordVectors
 
 _COMPOSING = RLock()  # so that two threads do not both train one composer
@@ -77,7 +78,7 @@ class Model:
     encoder: Encoder
     raw: Tensor  # the primitives before calibration
     calibration: Tensor
-    trained_on: np.ndarray  # sorted hashes of the labelled images' embeddings
+    trained_on: TrainingImages
     gates: Gates | None = None
     composer: Composition | DeferredComposer | None = None
     text: TextSpace | None = None
@@ -121,11 +122,3 @@ class Model:
         if self.gates is None or attribute is None or target is None:
             return None
         return int(self.gates.counts[self.layout.attributes.index(attribute), self.layout.objects.index(target)])
-
-
-def image_hashes(embeddings: np.ndarray) -> np.ndarray:
-    """Tells the images that a model was fitted on from others, whatever their folder or their names."""
-    import xxhash
-
-    rows = np.ascontiguousarray(embeddings, np.float16)
-    return np.fromiter((xxhash.xxh3_64_intdigest(row.data) >> 1 for row in rows), np.int64, len(rows))

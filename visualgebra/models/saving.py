@@ -22,6 +22,7 @@ from visualgebra.models.operators import OperatorSpace
 from visualgebra.models.reference import Reference
 from visualgebra.models.settings import Composer, Operators, to_json
 from visualgebra.models.text import TextSpace
+from visualgebra.models.training_images import TrainingImages
 from visualgebra.randomness import seeded
 from visualgebra.storage import store
 
@@ -29,7 +30,8 @@ _PARTS = ("encoder", "gates", "text")
 
 
 def save_model(model: Model, options: dict[str, Any], path: Path) -> None:
-    tensors = {"raw": model.raw, "calibration": model.calibration, "trained_on": torch.from_numpy(model.trained_on)}
+    tensors = {"raw": model.raw, "calibration": model.calibration}
+    tensors |= {name: torch.from_numpy(array) for name, array in model.trained_on.to_arrays().items()}
     for name in _PARTS:
         if (part := getattr(model, name)) is not None:
             tensors |= part.state_dict(prefix=f"{name}.")
@@ -96,7 +98,7 @@ def load_model(
         encoder,
         tensors["raw"].to(device),
         tensors["calibration"].to(device),
-        tensors["trained_on"].numpy(),
+        TrainingImages.from_arrays({key: value.numpy() for key, value in tensors.items() if "trained_on" in key}),
         gates,
         composition,
         text,

@@ -17,10 +17,11 @@ from visualgebra.labels.vocabulary import MIN_EXAMPLES, Term
 from visualgebra.models.encoder import Encoder
 from visualgebra.models.gates import Gates, pair_statistics
 from visualgebra.models.linear import base_rate_logits, score
-from visualgebra.models.model import Layout, Model, image_hashes
+from visualgebra.models.model import Layout, Model
 from visualgebra.models.operators import OperatorSpace, starting_vectors
 from visualgebra.models.settings import Operators
 from visualgebra.models.text import TextSpace
+from visualgebra.models.training_images import TrainingImages
 from visualgebra.models.word_vectors import WordVectors
 from visualgebra.training import primitives
 from visualgebra.training.calibration import fit_platt
@@ -171,7 +172,7 @@ def text_model(index: Index, device: torch.device) -> Model:
     text = TextSpace(index.fingerprint)
     text.measure(encoder(sample))
     nothing = sample.new_zeros(0, encoder.width + 1)
-    return Model(index.fingerprint, [], encoder, nothing, sample.new_zeros(2, 0), np.zeros(0, np.int64), text=text)
+    return Model(index.fingerprint, [], encoder, nothing, sample.new_zeros(2, 0), TrainingImages(), text=text)
 
 
 def fit_model(
@@ -220,9 +221,9 @@ def fit_model(
             gates.calibration = _calibrate_gates(task, layout, tried)
     tick()
     chosen = {"images": len(labels), "penalty": choice.penalty, "adapter_share": choice.blend}
-    hashes = np.sort(image_hashes(embeddings))
+    images = TrainingImages.of(index, rows)
     raw = final.vectors[: layout.size].clone()
     report = data.report | chosen
     return Model(
-        index.fingerprint, terms, final.encoder, raw, calibration, hashes, gates, None, text, report, recipe.svm
+        index.fingerprint, terms, final.encoder, raw, calibration, images, gates, None, text, report, recipe.svm
     )
