@@ -12,10 +12,19 @@ CENTRE = 7.5  # the level that stands for 0
 
 
 def record_type(regions: int, width: int) -> np.dtype:
-    """A region is `(mixtures * scales) @ (levels - CENTRE)`. A byte holds value i, and above it value i + width / 2."""
+    """A region is `rotate((mixtures * scales) @ (levels - CENTRE))`. Byte i holds levels i (low) and i + width / 2."""
     return np.dtype(
         [("scales", "<f4", RANK), ("mixtures", "i1", (regions, RANK)), ("levels", "u1", (RANK, width // 2))]
     )
+
+
+def rotate(vectors: np.ndarray) -> np.ndarray:
+    """The Hartley transform, which keeps dot products and undoes itself.
+
+    It spreads a network's few very large values over all the others, so that 16 levels fit them all.
+    """
+    spectrum = np.fft.fft(vectors, norm="ortho")
+    return spectrum.real - spectrum.imag
 
 
 def _quantise(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -34,7 +43,7 @@ def pack(regions: np.ndarray) -> np.ndarray:
     """
     records = np.zeros(len(regions), record_type(*regions.shape[1:]))
     for record, vectors in zip(records, regions, strict=True):
-        vectors = np.asarray(vectors, np.float64)
+        vectors = rotate(np.asarray(vectors, np.float64))
         axes = np.linalg.eigh(vectors @ vectors.T)[1][:, ::-1][:, : RANK - 1]
         basis = np.zeros((RANK, vectors.shape[1]))
         basis[: axes.shape[1]] = axes.T @ vectors
@@ -52,4 +61,4 @@ def pack(regions: np.ndarray) -> np.ndarray:
 def unpack(records: np.ndarray) -> np.ndarray:
     """The region vectors again, as float32."""
     levels = np.concatenate([records["levels"] & 15, records["levels"] >> 4], -1).astype(np.float32) - CENTRE
-    return (records["mixtures"] * records["scales"][:, None]) @ levels
+    return (records["mixtures"] * records["scales"][:, None]) @ rotate(levels)
