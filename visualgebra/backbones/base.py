@@ -1,0 +1,120 @@
+"""What every backbone offers, and the backbone that is your own torch module."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from visualgebra.backbones.fingerprint import Fingerprint
+from visualgebra.backbones.preprocessing import IMAGENET_MEAN, IMAGENET_STD, Preprocessing, Triple
+from visualgebra.errors import BackboneError
+from visualgebra.storage import store
+
+if TYPE_CHECKING:
+    import torch
+
+
+class Backbone:
+    """Any torch module from a batch of images (n × 3 × height × width) to vectors, with its preprocessing.
+
+    `Index.build` wraps a bare module with these defaults. The module is copied, never changed.
+    """
+
+    _base: str | None = None  # what `resolve` takes for the pretrained model that this is, or was tuned from
+    _half_precision = False  # only the named architectures are known to keep their accuracy in it
+    folder: Path | None = None  # where tuned weights are stored
+
+    def __init__(
+        self,
+        module: torch.nn.Module,
+        *,
+        name: str | None = None,
+        size: tuple[int, int] = (224, 224),
+        mean: Triple = IMAGENET_MEAN,
+        std: Triple = IMAGENET_STD,
+    ) -> None:
+        import torch
+
+        from visualgebra.backbones.networks import Pooled
+        from visualgebra.backbones.tracing import Trace
+
+        self._module = copy.deepcopy(Pooled(module) if is_transformers(module) else module).cpu().eval()
+        self.preprocessing = Preprocessing(size, mean, std)
+        with Trace() as trace:
+            width = width_of(self._module, torch.zeros(2, 3, size[1], size[0]))
+        weights = trace.checksum(self._module)
+        self.fingerprint = Fingerprint(name or type(module).__name__, width, weights, str(self.preprocessing))
+
+    def __repr__(self) -> str:
+        return f"Backbone({self.fingerprint})"
+
+    def network(self) -> torch.nn.Module:
+        """A new float32 copy of the network."""
+        return copy.deepcopy(self._module)
+
+    def text_tower(self) -> Callable[[Sequence[str]], np.ndarray]:
+        raise BackboneError(f"{self.fingerprint} reads no text")
+
+    def embedder(self, device: str | torch.device | None = None) -> Callable[[np.ndarray], np.ndarray]:
+        """A function from a batch of images, as `preprocessing.read` gives them, to float32 vectors."""
+        import torch
+
+        from visualgebra.backbones.devices import choose_device, fast_precision
+
+        target = choose_device(device)
+        network = self.network().eval()
+        dtype, layout = torch.float32, torch.contiguous_format
+        if self._half_precision:
+            getattr(network, "fuse", lambda: None)()
+            dtype, layout = fast_precision(target), torch.channels_last
+        network.to(target, dtype, memory_format=layout)  # type: ignore[call-overload]
+
+        @torch.inference_mode()
+        def embed(pixels: np.ndarray) -> np.ndarray:
+            batch = self.preprocessing(torch.from_numpy(pixels).to(target))
+            return network(batch.to(dtype).contiguous(memory_format=layout)).flatten(1).float().cpu().numpy()
+
+        return embed
+
+    def require_storable(self) -> None:
+        if self._base is None:
+            raise BackboneError("only a pretrained backbone can be stored: save your own module's network() with torch")
+
+    def tuned(self, network: torch.nn.Module, folder: Path | None) -> Backbone:
+        """This backbone with new weights and a fingerprint of its own, stored in `folder` if one is given."""
+        from safetensors.torch import save
+
+        name = f"{(self.fingerprint.name or '').removesuffix('-tuned')}-tuned"
+        result = Backbone(network, name=name, size=self.preprocessing.size)
+        result._base, result._half_precision = self._base, self._half_precision
+        result.preprocessing = self.preprocessing
+        result.fingerprint = replace(result.fingerprint, preprocessing=str(self.preprocessing))
+        if folder is not None:
+            self.require_storable()
+            rename = getattr(network, "stored_name", str)
+            weights = save({rename(key): value.contiguous() for key, value in result._module.state_dict().items()})
+            meta = {"base": self._base, "fingerprint": asdict(result.fingerprint)}
+            with store.writing(folder, "backbone"):
+                store.publish(folder, "backbone", meta, {"network.safetensors": lambda file: file.write(weights)})
+            result.folder = folder.resolve()
+        return result
+
+
+def is_transformers(module: object) -> bool:
+    return hasattr(module, "base_model_prefix")
+
+
+def width_of(module: torch.nn.Module, images: torch.Tensor) -> int:
+    import torch
+
+    try:
+        with torch.no_grad():
+            return int(module(images).flatten(1).shape[1])
+    except (RuntimeError, TypeError, AttributeError, IndexError, ValueError) as error:
+        shape = " × ".join(map(str, images.shape[1:]))
+        raise BackboneError(f"a backbone must map n × {shape} images to one tensor of n vectors: {error}") from error

@@ -1,0 +1,43 @@
+"""The fingerprint, which says what made a set of embeddings."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from visualgebra.backbones.named import NAMED
+from visualgebra.backbones.preprocessing import OWN_WITH_TEXT
+from visualgebra.errors import BackboneError
+
+
+@dataclass(frozen=True)
+class Fingerprint:
+    """Embeddings are comparable when their fingerprints are equal. Unnamed ones have only a width."""
+
+    name: str | None
+    width: int
+    weights: str | None = None
+    preprocessing: str | None = None
+
+    def __str__(self) -> str:
+        if self.name is None:
+            return f"unnamed embeddings of width {self.width}"
+        details = [f"width {self.width}", self.weights and f"weights {self.weights[:8]}", self.preprocessing]
+        return f"{self.name} ({', '.join(filter(None, details))})"
+
+    @property
+    def reads_text(self) -> bool:
+        named = NAMED.get(self.name or "")
+        return self.preprocessing == OWN_WITH_TEXT or (named is not None and named.text and self.weights is not None)
+
+    def matches(self, other: Fingerprint) -> bool:
+        """Unnamed embeddings are told apart by width alone, and a module stored with no trace by its weights."""
+        if self.width != other.width or self.name is None or other.name is None:
+            return self.width == other.width
+        if self.weights is None or other.weights is None:
+            return self == other
+        shorter, longer = sorted((self.weights, other.weights), key=len)
+        return self.preprocessing == other.preprocessing and shorter in (longer, longer.partition("+")[0])
+
+    def require(self, other: Fingerprint, *, ours: str, theirs: str) -> None:
+        if not self.matches(other):
+            raise BackboneError(f"{ours} comes from {self}, but {theirs} from {other}: use the same backbone for both")

@@ -1,0 +1,68 @@
+"""How an image file becomes a network's input."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from visualgebra.backbones.images import open_image, read_pixels
+from visualgebra.errors import BackboneError
+
+if TYPE_CHECKING:
+    import torch
+
+OWN, OWN_WITH_TEXT = "its own preprocessing", "its own preprocessing and tokenizer"
+Triple = tuple[float, float, float]
+IMAGENET_MEAN: Triple = (0.485, 0.456, 0.406)
+IMAGENET_STD: Triple = (0.229, 0.224, 0.225)
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    size: tuple[int, int] = (224, 224)
+    mean: Triple = IMAGENET_MEAN
+    std: Triple = IMAGENET_STD
+
+    def __str__(self) -> str:
+        return f"{self.size[0]}x{self.size[1]} bicubic, mean {self.mean}, std {self.std}"
+
+    def read(self, path: Path) -> np.ndarray:
+        return read_pixels(path, self.size)
+
+    def __call__(self, pixels: torch.Tensor) -> torch.Tensor:
+        """Bytes (n × height × width × 3) to a network's input, which stays channels-last in memory."""
+        import torch
+
+        mean, std = torch.tensor([self.mean, self.std], device=pixels.device) * 255
+        return pixels.float().sub_(mean).div_(std).permute(0, 3, 1, 2)
+
+
+@dataclass(frozen=True)
+class Processor(Preprocessing):
+    """A hub model's own image processor, which resizes, crops and normalises."""
+
+    processor: Any = None
+
+    def __str__(self) -> str:
+        return OWN
+
+    def read(self, path: Path) -> np.ndarray:
+        return self.processor(open_image(path, (1024, 1024)), return_tensors="pt")["pixel_values"][0].numpy()
+
+    def __call__(self, pixels: torch.Tensor) -> torch.Tensor:
+        return pixels
+
+
+def load_processor(name: Path) -> Processor:
+    from PIL import Image
+
+    from visualgebra.backbones.networks import load
+
+    processor = load(name, "AutoImageProcessor")
+    wide, tall = (processor(Image.new("RGB", size))["pixel_values"][0].shape for size in ((64, 48), (48, 96)))
+    if wide != tall or len(wide) != 3:
+        raise BackboneError(f"{name} does not bring all images to one size: wrap it as Backbone(module, size=...)")
+    return Processor((wide[2], wide[1]), processor=processor)

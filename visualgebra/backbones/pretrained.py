@@ -1,0 +1,102 @@
+"""Backbones whose weights are files: the named ones, and any timm or transformers model."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import asdict
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from visualgebra.backbones.base import Backbone, width_of
+from visualgebra.backbones.fingerprint import Fingerprint
+from visualgebra.backbones.hub import download
+from visualgebra.backbones.named import NAMED
+from visualgebra.backbones.preprocessing import OWN, OWN_WITH_TEXT, Preprocessing, load_processor
+from visualgebra.storage import store
+from visualgebra.storage.atomic import json_writer, write_atomically
+from visualgebra.storage.cache import cache_folder
+from visualgebra.storage.checksums import digest, file_digest
+
+if TYPE_CHECKING:
+    import torch
+
+
+class Pretrained(Backbone):
+    """A named backbone, or a tuned copy of one. Nothing is loaded until an image needs embedding."""
+
+    _half_precision = True
+
+    def __init__(self, name: str) -> None:
+        self._base, self._named, self.preprocessing = name, NAMED[name], NAMED[name].preprocessing
+        self.fingerprint = Fingerprint(name, self._named.width, self._named.revision, str(self.preprocessing))
+
+    def files(self) -> Path:
+        return download(self._named.repository, self._named.revision)
+
+    def _untuned(self) -> torch.nn.Module:
+        from visualgebra.backbones import networks
+
+        return getattr(networks, self._named.network)(self.files())
+
+    def network(self) -> torch.nn.Module:
+        from safetensors.torch import load_file
+
+        network = self._untuned()
+        if self.folder is not None:
+            stored = store.read(self.folder, "backbone", lambda _, files: load_file(files["network.safetensors"]))
+            rename = getattr(network, "stored_name", str)
+            network.load_state_dict({key: stored[rename(key)] for key in network.state_dict()})
+        return network.eval()
+
+    def text_tower(self) -> Callable[[Sequence[str]], np.ndarray]:
+        from visualgebra.backbones.networks import TextTower
+
+        return TextTower(self.files())
+
+
+class Published(Pretrained):
+    """A timm or transformers model in a folder or on the hub, where it stays at the revision that was first used."""
+
+    _half_precision = False
+
+    def __init__(self, name: str, revision: str | None) -> None:
+        self._name, self._local = name, Path(name).is_absolute()
+        weights = sorted(Path(name).glob("*.safetensors")) + sorted(Path(name).glob("*.json")) if self._local else []
+        self._revision = digest(*map(file_digest, weights)) if self._local else revision
+        remembered = cache_folder() / "backbones" / f"{digest(name, self._revision)}.json"
+        try:
+            self.fingerprint = Fingerprint(**json.loads(remembered.read_bytes()))
+        except (OSError, ValueError, TypeError):
+            self.fingerprint = self._examine()
+            with suppress(OSError):  # the cache only saves time
+                remembered.parent.mkdir(parents=True, exist_ok=True)
+                write_atomically(remembered, json_writer(asdict(self.fingerprint)), durable=False)
+        self._revision = self.fingerprint.weights
+        self._base = name if self._local else f"{name}@{self._revision}"
+
+    def _examine(self) -> Fingerprint:
+        import torch
+
+        folder = self.files()
+        self._revision = self._revision if self._local else folder.name
+        network = self._untuned()
+        text = network.has_text and (folder / "tokenizer_config.json").exists()
+        width = width_of(network, torch.zeros(1, 3, *self.preprocessing.size[::-1]))
+        return Fingerprint(self._name, width, self._revision, OWN_WITH_TEXT if text else OWN)
+
+    @cached_property
+    def preprocessing(self) -> Preprocessing:  # type: ignore[override]
+        return load_processor(self.files())
+
+    def files(self) -> Path:
+        return Path(self._name) if self._local else download(self._name, self._revision)
+
+    def _untuned(self) -> torch.nn.Module:
+        from visualgebra.backbones.networks import Pooled, load
+
+        return Pooled(load(self.files()))
