@@ -36,6 +36,7 @@ def resolve(backbone: BackboneLike) -> Backbone:
         manifest = store.read_manifest(folder, "backbone")
         tuned = resolve(manifest["base"])
         tuned.folder, tuned.fingerprint = folder, Fingerprint(**manifest["fingerprint"])
+        tuned.has_regions = False
         return tuned
     if (folder / "config.json").is_file():
         return Published(str(folder), None)

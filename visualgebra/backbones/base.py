@@ -6,7 +6,7 @@ import copy
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -23,10 +23,20 @@ class Backbone:
     """Any torch module from a batch of images (n × 3 × height × width) to vectors, with its preprocessing.
 
     `Index.build` wraps a bare module with these defaults. The module is copied, never changed.
+
+    module: the network. A transformers model is taken without its classifier.
+    name: what messages call it; by default, the module's class.
+    size: the width and height to which each image is resized, with no crop.
+    mean, std: what is subtracted from red, green and blue (from 0 to 1), and what they are then divided by.
+
+    >>> import torch
+    >>> Backbone(torch.nn.AdaptiveAvgPool2d(2), name="colours", size=(32, 32)).fingerprint.width
+    12
     """
 
     _base: str | None = None  # what `resolve` takes for the pretrained model that this is, or was tuned from
     _half_precision = False  # only the named architectures are known to keep their accuracy in it
+    has_regions = False  # whether the network has `with_regions`, which gives n × (the whole, then 49 regions) × width
     folder: Path | None = None  # where tuned weights are stored
 
     def __init__(
@@ -44,7 +54,7 @@ class Backbone:
         from visualgebra.backbones.tracing import Trace
 
         self._module = copy.deepcopy(Pooled(module) if is_transformers(module) else module).cpu().eval()
-        self.preprocessing = Preprocessing(size, mean, std)
+        self.preprocessing, self.has_regions = Preprocessing(size, mean, std), hasattr(module, "with_regions")
         with Trace() as trace:
             width = width_of(self._module, torch.zeros(2, 3, size[1], size[0]))
         weights = trace.checksum(self._module)
@@ -54,32 +64,50 @@ class Backbone:
         return f"Backbone({self.fingerprint})"
 
     def network(self) -> torch.nn.Module:
-        """A new float32 copy of the network."""
+        """A new float32 copy of the network, as a torch module.
+
+        >>> import torch
+        >>> Backbone(torch.nn.AdaptiveAvgPool2d(2)).network()
+        AdaptiveAvgPool2d(output_size=2)
+        """
         return copy.deepcopy(self._module)
 
     def text_tower(self) -> Callable[[Sequence[str]], np.ndarray]:
         raise BackboneError(f"{self.fingerprint} reads no text")
 
-    def embedder(self, device: str | torch.device | None = None) -> Callable[[np.ndarray], np.ndarray]:
-        """A function from a batch of images, as `preprocessing.read` gives them, to float32 vectors."""
+    def embedder(
+        self, device: str | torch.device | None = None, *, regions: bool = False
+    ) -> Callable[[np.ndarray], np.ndarray]:
+        """A function from a batch of images, as `preprocessing.read` gives them, to float32 vectors.
+
+        It runs on `device`. With `regions`, each image gets its own vector and then one for each region.
+
+        >>> import torch
+        >>> embed = Backbone(torch.nn.AdaptiveAvgPool2d(1), size=(8, 8)).embedder("cpu")
+        >>> embed(np.zeros((5, 8, 8, 3), np.uint8)).shape
+        (5, 3)
+        """
         import torch
 
-        from visualgebra.backbones.devices import choose_device, fast_precision
+        from visualgebra.backbones import devices
 
-        target = choose_device(device)
-        network = self.network().eval()
+        target = devices.embedding_device(device)
+        network: Any = self.network().eval()
         dtype, layout = torch.float32, torch.contiguous_format
         if self._half_precision:
             getattr(network, "fuse", lambda: None)()
-            dtype, layout = fast_precision(target), torch.channels_last
-        network.to(target, dtype, memory_format=layout)  # type: ignore[call-overload]
+            dtype, layout = devices.fast_precision(target), torch.channels_last
+        try:
+            network.to(target, dtype, memory_format=layout)
+        except RuntimeError as error:
+            raise devices.out_of_memory(target) if devices.is_out_of_memory(error) else error from None
 
         @torch.inference_mode()
         def embed(pixels: np.ndarray) -> np.ndarray:
-            batch = self.preprocessing(torch.from_numpy(pixels).to(target))
-            return network(batch.to(dtype).contiguous(memory_format=layout)).flatten(1).float().cpu().numpy()
+            batch = self.preprocessing(torch.from_numpy(pixels).to(target)).to(dtype).contiguous(memory_format=layout)
+            return (network.with_regions(batch) if regions else network(batch).flatten(1)).float().cpu().numpy()
 
-        return embed
+        return devices.in_batches_that_fit(embed, target, 128)
 
     def require_storable(self) -> None:
         if self._base is None:
@@ -92,7 +120,7 @@ class Backbone:
         name = f"{(self.fingerprint.name or '').removesuffix('-tuned')}-tuned"
         result = Backbone(network, name=name, size=self.preprocessing.size)
         result._base, result._half_precision = self._base, self._half_precision
-        result.preprocessing = self.preprocessing
+        result.preprocessing, result.has_regions = self.preprocessing, False
         result.fingerprint = replace(result.fingerprint, preprocessing=str(self.preprocessing))
         if folder is not None:
             self.require_storable()

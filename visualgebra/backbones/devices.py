@@ -1,29 +1,71 @@
-"""Choosing a device, and the precision that is fast on it."""
+"""Choosing a device, the precision that is fast on it, and a batch that fits it."""
 
+from collections.abc import Callable
+
+import numpy as np
 import torch
 
 from visualgebra.errors import VisualgebraError
 
+_CHOICES = "use 'cpu', 'cuda', 'cuda:N' or 'mps'"
 
-def choose_device(device: str | torch.device | None) -> torch.device:
-    """The device asked for; by default CUDA where there is one, else the CPU."""
+
+def embedding_device(device: str | torch.device | None) -> torch.device:
+    """The device asked for; by default CUDA where there is one, else Apple's MPS, else the CPU."""
+    counts = {"cuda": torch.cuda.device_count, "mps": torch.backends.mps.is_available}
     if device is None:
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        return torch.device("cuda" if torch.cuda.is_available() else "mps" if counts["mps"]() else "cpu")
     try:
         chosen = torch.device(device)
     except RuntimeError:
-        raise VisualgebraError(f"unknown device {device!r}: use 'cpu', 'cuda' or 'cuda:N'") from None
-    if chosen.type not in ("cpu", "cuda"):
-        raise VisualgebraError(f"the device {device!r} is not supported: use 'cpu', 'cuda' or 'cuda:N'")
-    if chosen.type == "cuda" and (chosen.index or 0) >= torch.cuda.device_count():
+        raise VisualgebraError(f"unknown device {device!r}: {_CHOICES}") from None
+    if chosen.type not in ("cpu", *counts):
+        raise VisualgebraError(f"the device {device!r} is not supported: {_CHOICES}")
+    if chosen.type != "cpu" and (chosen.index or 0) >= counts[chosen.type]():
         raise VisualgebraError(f"the device {device!r} is not on this machine: use 'cpu'")
     return chosen
+
+
+def choose_device(device: str | torch.device | None) -> torch.device:
+    """The device for fitting and scoring. They need double precision, which MPS lacks, so there they use the CPU."""
+    chosen = embedding_device(device)
+    return torch.device("cpu") if chosen.type == "mps" else chosen
 
 
 def fast_precision(device: torch.device) -> torch.dtype:
     """Half-width floats only where the hardware has them: emulated bfloat16 is far slower than float32."""
     if device.type == "cuda":
         return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
-    native = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
+    native = device.type == "cpu" and getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
     usable = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
     return torch.bfloat16 if native and usable else torch.float32
+
+
+def is_out_of_memory(error: RuntimeError) -> bool:
+    return isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error)  # MPS has no class for it
+
+
+def out_of_memory(device: torch.device) -> VisualgebraError:
+    return VisualgebraError(
+        f"{device} ran out of memory, even for one image at a time: close what else is using it, or use --device cpu"
+    )
+
+
+def in_batches_that_fit(
+    embed: Callable[[np.ndarray], np.ndarray], device: torch.device, most: int
+) -> Callable[[np.ndarray], np.ndarray]:
+    """`embed`, on at most `most` images at once. That number is halved for good whenever memory runs out."""
+
+    def run(pixels: np.ndarray) -> np.ndarray:
+        nonlocal most
+        while True:
+            try:
+                return np.concatenate([embed(pixels[start : start + most]) for start in range(0, len(pixels), most)])
+            except RuntimeError as error:
+                if not is_out_of_memory(error):
+                    raise
+            if min(most, len(pixels)) == 1:
+                raise out_of_memory(device)
+            most = min(most, len(pixels)) // 2
+
+    return run

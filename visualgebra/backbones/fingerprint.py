@@ -27,7 +27,7 @@ class Fingerprint:
     @property
     def reads_text(self) -> bool:
         named = NAMED.get(self.name or "")
-        return self.preprocessing == OWN_WITH_TEXT or (named is not None and named.text and self.weights is not None)
+        return self.preprocessing == OWN_WITH_TEXT or bool(named and named.text and named.revision == self.weights)
 
     def matches(self, other: Fingerprint) -> bool:
         """Unnamed embeddings are told apart by width alone, and a module stored with no trace by its weights."""

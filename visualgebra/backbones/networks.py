@@ -75,17 +75,6 @@ class Dinov2(nn.Module):
         return torch.cat([tokens[:, 0], tokens[:, 1:].mean(1)], dim=1)
 
 
-class Siglip(nn.Module):
-    """Unit vectors, so that a dot product with a text vector is their cosine."""
-
-    def __init__(self, folder: Path) -> None:
-        super().__init__()
-        self.model = load(folder, "SiglipVisionModel")
-
-    def forward(self, pixels: Tensor) -> Tensor:
-        return nn.functional.normalize(self.model(pixel_values=pixels).pooler_output.float(), dim=1)
-
-
 class Resnet18(nn.Module):
     """torchvision's ResNet-18, less its classifier."""
 

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from visualgebra.backbones.images import open_image, read_pixels
+from visualgebra.backbones.decoding import open_image, read_pixels
 from visualgebra.errors import BackboneError
 
 if TYPE_CHECKING:
     import torch
+    from PIL.Image import Image
 
 OWN, OWN_WITH_TEXT = "its own preprocessing", "its own preprocessing and tokenizer"
 Triple = tuple[float, float, float]
@@ -29,8 +30,8 @@ class Preprocessing:
     def __str__(self) -> str:
         return f"{self.size[0]}x{self.size[1]} bicubic, mean {self.mean}, std {self.std}"
 
-    def read(self, path: Path) -> np.ndarray:
-        return read_pixels(path, self.size)
+    def read(self, image: Path | Image) -> np.ndarray:
+        return read_pixels(image, self.size)
 
     def __call__(self, pixels: torch.Tensor) -> torch.Tensor:
         """Bytes (n × height × width × 3) to a network's input, which stays channels-last in memory."""
@@ -49,8 +50,8 @@ class Processor(Preprocessing):
     def __str__(self) -> str:
         return OWN
 
-    def read(self, path: Path) -> np.ndarray:
-        return self.processor(open_image(path, (1024, 1024)), return_tensors="pt")["pixel_values"][0].numpy()
+    def read(self, image: Path | Image) -> np.ndarray:
+        return self.processor(open_image(image, (1024, 1024)), return_tensors="pt")["pixel_values"][0].numpy()
 
     def __call__(self, pixels: torch.Tensor) -> torch.Tensor:
         return pixels

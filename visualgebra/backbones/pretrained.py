@@ -8,7 +8,8 @@ from contextlib import suppress
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -26,6 +27,10 @@ if TYPE_CHECKING:
     import torch
 
 
+def _locate(name: str) -> Any:
+    return resolve_name(f"visualgebra.backbones.{name}")
+
+
 class Pretrained(Backbone):
     """A named backbone, or a tuned copy of one. Nothing is loaded until an image needs embedding."""
 
@@ -34,14 +39,13 @@ class Pretrained(Backbone):
     def __init__(self, name: str) -> None:
         self._base, self._named, self.preprocessing = name, NAMED[name], NAMED[name].preprocessing
         self.fingerprint = Fingerprint(name, self._named.width, self._named.revision, str(self.preprocessing))
+        self.has_regions = self._named.regions
 
     def files(self) -> Path:
         return download(self._named.repository, self._named.revision)
 
     def _untuned(self) -> torch.nn.Module:
-        from visualgebra.backbones import networks
-
-        return getattr(networks, self._named.network)(self.files())
+        return _locate(self._named.network)(self.files())
 
     def network(self) -> torch.nn.Module:
         from safetensors.torch import load_file
@@ -54,9 +58,7 @@ class Pretrained(Backbone):
         return network.eval()
 
     def text_tower(self) -> Callable[[Sequence[str]], np.ndarray]:
-        from visualgebra.backbones.networks import TextTower
-
-        return TextTower(self.files())
+        return super().text_tower() if self._named.text is None else _locate(self._named.text)(self.files())
 
 
 class Published(Pretrained):
@@ -100,3 +102,8 @@ class Published(Pretrained):
         from visualgebra.backbones.networks import Pooled, load
 
         return Pooled(load(self.files()))
+
+    def text_tower(self) -> Callable[[Sequence[str]], np.ndarray]:
+        from visualgebra.backbones.networks import TextTower
+
+        return TextTower(self.files())

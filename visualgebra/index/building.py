@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import asdict
-from functools import lru_cache
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,19 +15,21 @@ from visualgebra.backbones import backbone as backbones
 from visualgebra.backbones.backbone import Backbone, BackboneLike, Fingerprint
 from visualgebra.backbones.images import Listing, Stamp, list_images
 from visualgebra.errors import BackboneError, DataError, StoreError, log
-from visualgebra.index.arrays import BLOCK_ROWS
 from visualgebra.index.cluster import write_on_ray
-from visualgebra.index.shards import ShardWriter, read_shard
+from visualgebra.index.shards import ShardWriter
+from visualgebra.index.sources import Sources, file_digests
 from visualgebra.index.stored import StoredIndex, write_index
 from visualgebra.progress import progress_bar
 from visualgebra.storage import store
+from visualgebra.storage.atomic import rows_writer
 from visualgebra.storage.cache import cache_folder
 from visualgebra.storage.checksums import digest
 
 if TYPE_CHECKING:
     import torch
 
-Source = tuple[Path | None, int]  # a shard (None for the stored index) and a row of it
+# Called with the number of files done, their total, and a function that gives the index of those done, or None.
+OnProgress = Callable[[int, int, Callable[[], Any]], object]
 
 
 def _home(folder: Path) -> Path:
@@ -44,139 +45,191 @@ def recent_backbones(folder: Path) -> list[Fingerprint]:
     return found
 
 
-def update(
-    folder: Path,
-    backbone: BackboneLike | None,
-    path: Path | None,
-    *,
-    device: str | torch.device | None,
-    ray: bool | str,
-    progress: bool,
-) -> Path:
-    chosen = backbones.resolve(_stored_backbone(path) if backbone is None else backbone)
-    key = digest(asdict(chosen.fingerprint))
-    target = path or _home(folder) / key
-    kept = f". Its index in {target} is kept" if store.holds(target, "index") else ""
-    try:
-        if not (listing := list_images(folder)).files:
-            raise DataError(f"there are no images in {folder}")
-    except DataError as error:
-        raise DataError(f"{error}{kept}") from None
-    folder = folder.resolve()
-    if path is None and kept:
-        with suppress(OSError):
-            target.touch()  # marks it as the folder's last used index
+@dataclass
+class Build:
+    """One run of `Index.build`, which describes the fields. `kind` is the class of the indexes that it gives."""
 
-    if _is_current(_open_existing(target, folder, chosen, listing), folder, listing):
-        return target
-    with store.writing(target, "index"):
-        old = _open_existing(target, folder, chosen, listing)  # another process may have just written it
-        pending = target / f"pending-{key}"
-        files, sources = _reusable(old, listing)
-        sources |= _resumable(pending, files)
-        todo = {name: stamp for name, stamp in files.items() if name not in sources}
-        writer = ShardWriter(folder, pending, chosen, device)
-        skipped = listing.unreadable | _embed(writer, todo, ray=ray, progress=progress)
-        sources |= _resumable(pending, files)
-        skipped |= {name: "its vector was lost" for name in todo if name not in sources and name not in skipped}
-        if not sources:
-            name, reason = next(iter(skipped.items()))
-            raise DataError(f"no image in {folder} could be read; {name}: {reason}{kept}")
-        ids = sorted(sources)
-        stamps = np.array([files[name] for name in ids], np.int64)
-        changed = old is None or any(shard for shard, _ in sources.values())
-        if changed or (old and (old.ids, old.skipped, old.folder) != (ids, skipped, folder)):
-            vectors = _merge([sources[name] for name in ids], old, chosen.fingerprint.width)
-            write_index(target, vectors, ids, chosen.fingerprint, folder, skipped, stamps)
-        shutil.rmtree(pending, ignore_errors=True)
-    return target
+    kind: type[StoredIndex]
+    folder: Path
+    backbone: Backbone
+    path: Path | None
+    regions: bool
+    ignore: Sequence[str]
+    device: str | torch.device | None
+    ray: bool | str
+    progress: bool
+    on_progress: OnProgress | None
 
+    def __post_init__(self) -> None:
+        self.key = digest(asdict(self.backbone.fingerprint))
+        self.variant = self.key + ("-regions" if self.regions else "")
+        ignoring = f"-{digest(sorted(self.ignore))}" if self.ignore else ""
+        self.target = self.path or _home(self.folder) / f"{self.variant}{ignoring}"
+        self.kept = f". Its index in {self.target} is kept" if store.holds(self.target, "index") else ""
 
-def _stored_backbone(path: Path | None) -> BackboneLike:
-    if path is None or not store.holds(path, "index"):
-        return backbones.DEFAULT
-    stored = Fingerprint(**store.read_manifest(path, "index")["fingerprint"])
-    if (found := backbones.find(stored)) is None:
-        raise BackboneError(f"the index in {path} was made with {stored.name or 'an unnamed backbone'}: pass it again")
-    return found
+    def run(self) -> Any:
+        listing = self._list()
+        self.folder = self.folder.resolve()
+        if self.path is None and self.kept:
+            with suppress(OSError):
+                self.target.touch()  # marks it as the folder's last used index
+        old = self._existing(listing)
+        if old is not None and self._is_current(old, listing):
+            return old
+        del old
+        with store.writing(self.target, "index"):
+            self._update(listing)
+            store.sweep(self.target, "index")  # now that the old files are no longer mapped
+            return self.kind.open(self.target)
 
+    def _list(self) -> Listing:
+        try:
+            listing = list_images(self.folder, self.ignore)
+        except DataError as error:
+            raise DataError(f"{error}{self.kept}") from None
+        if not listing.files:
+            raise DataError("; ".join([f"there are no images in {self.folder}", *listing.notes]) + self.kept)
+        for note in listing.notes:
+            log.info("%s", note)
+        return listing
 
-def _open_existing(target: Path, folder: Path, backbone: Backbone, listing: Listing) -> StoredIndex | None:
-    """The stored index, unless updating it would throw away what belongs to something else."""
-    if not store.holds(target, "index"):
-        return None
-    old = StoredIndex.open(target)
-    if old.stamps is None:
-        raise StoreError(f"the index in {target} holds imported embeddings: choose another place for this one")
-    if not old.fingerprint.matches(backbone.fingerprint):
-        raise BackboneError(
-            f"the index in {target} comes from {old.fingerprint}, not {backbone.fingerprint}: "
-            "use that backbone, or another place for this index"
+    def _existing(self, listing: Listing) -> StoredIndex | None:
+        """The stored index, unless updating it would throw away what belongs to something else."""
+        if not store.holds(self.target, "index"):
+            return None
+        try:
+            old = self.kind.open(self.target)
+        except store.Damaged:
+            if self.path is not None:
+                raise
+            return None  # the cache only saves time
+        where, ours = f"the index in {self.target}", self.backbone.fingerprint
+        if old.stamps is None:
+            raise StoreError(f"{where} holds imported embeddings: choose another place for this one")
+        if not old.fingerprint.matches(ours):
+            raise BackboneError(
+                f"{where} comes from {old.fingerprint}, not {ours}: use that backbone, or another place for this index"
+            )
+        if old.folder != self.folder and not self._moved_here(old, listing):
+            raise StoreError(f"{where} belongs to {old.folder}: choose another place for this one")
+        return old if old.fingerprint.weights == ours.weights else None
+
+    def _moved_here(self, old: StoredIndex, listing: Listing) -> bool:
+        """Whether this folder is the index's own under another name: it holds most of the same photos."""
+        if old.folder is not None and self.folder.is_relative_to(old.folder):
+            return False
+        sizes = np.asarray(old.stamps)[:, 0].tolist()
+        if old.digests is None:
+            same = sum(listing.files.get(name, (-1,))[0] == size for name, size in zip(old.ids, sizes, strict=True))
+        else:
+            known = set(sizes)
+            alike = [name for name, (size, _) in listing.files.items() if size in known]
+            here = set(file_digests(self.folder, alike).values())
+            same = sum(content in here for content in old.digests.tolist())
+        return same > len(old.ids) / 2
+
+    def _is_current(self, old: StoredIndex, listing: Listing) -> bool:
+        """Skipped files are always tried again, since the cause (a permission, say) may have gone."""
+        return (
+            (old.folder, old.skipped, old.regions is not None) == (self.folder, listing.unreadable, self.regions)
+            and old.ids == list(listing.files)
+            and np.array_equal(np.asarray(old.stamps), list(listing.files.values()))
         )
-    if old.folder != folder and not any(name in listing.files for name in old.ids):
-        raise StoreError(f"the index in {target} belongs to {old.folder}: choose another place for this one")
-    return old if old.fingerprint.weights == backbone.fingerprint.weights else None
+
+    def _update(self, listing: Listing) -> None:
+        old = self._existing(listing)  # another process may have just written it
+        if old is not None and self.regions and old.regions is None:
+            old = None
+        pending = self.target / f"pending-{self.variant}"
+        sources = Sources(self.folder, listing.files | _out_of_reach(old, listing))
+        if old is not None and (old.folder == self.folder or old.digests is None):
+            sources.add_unchanged(old, old)
+        sources.add_shards(pending)
+        sources.add_same_content(self._donors(old))
+        skipped = listing.unreadable | self._embed(sources, pending)
+        sources.add_shards(pending)
+        for name in sources.missing():
+            skipped[name] = skipped.get(sources.twins.get(name, name), "its vector was lost")
+        if not sources.found:
+            name, reason = next(iter(skipped.items()))
+            raise DataError(f"no image in {self.folder} could be read; {name}: {reason}{self.kept}")
+        self._publish(sources, dict(sorted(skipped.items())), old)
+        shutil.rmtree(pending, ignore_errors=True)
+
+    def _donors(self, old: StoredIndex | None) -> Iterator[StoredIndex]:
+        """All that may hold the vectors of a photo which has moved: its own index first, then the cached ones."""
+        if old is not None:
+            yield old
+        for path in sorted((cache_folder() / "indexes").glob(f"*/{self.variant}*")):
+            if path != self.target:
+                with suppress(StoreError):
+                    yield StoredIndex.open(path)
+
+    def _embed(self, sources: Sources, pending: Path) -> dict[str, str]:
+        """Embed what has no source, and return why any file was skipped."""
+        if not (todo := sources.to_embed()):
+            return {}
+        writer = ShardWriter(self.folder, pending, self.backbone, self.device, regions=self.regions)
+        address = None if self.ray is True else str(self.ray)
+        steps = write_on_ray(writer, todo, address) if self.ray else writer.write(todo)
+        skipped: dict[str, str] = {}
+        total, done = len(sources.files), len(sources.files) - len(todo)
+        report = self.on_progress or (lambda *_: None)
+        with closing(steps), progress_bar("embedding", len(todo), self.progress, unit="image", delay=0.5) as bar:
+            report(done, total, lambda: self._partial(sources, pending))
+            for count, reasons in steps:
+                skipped |= reasons
+                bar.update(count)
+                report(done := done + count, total, lambda: self._partial(sources, pending))
+        if len(todo) > len(skipped):
+            log.info("embedded %s images", f"{len(todo) - len(skipped):,}")
+        return skipped
+
+    def _partial(self, sources: Sources, pending: Path) -> StoredIndex | None:
+        sources.add_shards(pending)
+        if not (ids := sorted(sources.found)):
+            return None
+        arrays: dict[str, Any] = sources.file_arrays(ids)
+        if self.regions:
+            arrays["regions"] = np.concatenate(list(sources.blocks(ids, "regions")))
+        vectors = np.concatenate(list(sources.blocks(ids, "embeddings")))
+        return self.kind(vectors, ids, self.backbone.fingerprint, folder=self.folder, **arrays)
+
+    def _publish(self, sources: Sources, skipped: dict[str, str], old: StoredIndex | None) -> None:
+        ids = sorted(sources.found)
+        if (
+            old is not None
+            and (old.ids, old.skipped, old.folder, old.regions is not None) == (ids, skipped, self.folder, self.regions)
+            and np.array_equal(np.asarray(old.stamps), [sources.files[name] for name in ids])
+        ):
+            return  # only files that were skipped before were tried, and skipped again
+        sources.hash(ids)
+        others = {name: rows_writer([each], each.shape, each.dtype) for name, each in sources.file_arrays(ids).items()}
+        if self.regions:
+            record = next(sources.blocks(ids[:1], "regions")).dtype
+            others["regions"] = rows_writer(sources.blocks(ids, "regions"), (len(ids),), record)
+        vectors = sources.blocks(ids, "embeddings")
+        write_index(self.target, vectors, ids, self.backbone.fingerprint, self.folder, skipped, others)
 
 
-def _is_current(old: StoredIndex | None, folder: Path, listing: Listing) -> bool:
-    """Skipped files are always tried again, since the cause (a permission, say) may have gone."""
-    return old is not None and (
-        (old.folder, old.skipped) == (folder, listing.unreadable)
-        and old.ids == list(listing.files)
-        and np.array_equal(np.asarray(old.stamps), list(listing.files.values()))
-    )
+def as_stored_in(path: Path | None, backbone: BackboneLike | None, regions: bool | None) -> tuple[Backbone, bool]:
+    """The backbone, and whether to keep regions. What is not given is as in the index already in `path`."""
+    manifest = store.read_manifest(path, "index") if path is not None and store.holds(path, "index") else None
+    if backbone is None and manifest is not None:
+        stored = Fingerprint(**manifest["fingerprint"])
+        if (backbone := backbones.find(stored)) is None:
+            name = stored.name or "an unnamed backbone"
+            raise BackboneError(f"the index in {path} was made with {name}: pass it again")
+    chosen = backbones.resolve(backbones.DEFAULT if backbone is None else backbone)
+    if regions is None:
+        regions = manifest is None or "regions.npy" in manifest["files"]
+    return chosen, regions and chosen.has_regions
 
 
-def _reusable(old: StoredIndex | None, listing: Listing) -> tuple[dict[str, Stamp], dict[str, Source]]:
-    """The files to index, and the rows already stored. Images under an unreadable folder stay."""
-    files = dict(listing.files)
-    sources: dict[str, Source] = {}
-    if old is not None and old.stamps is not None:
-        hidden = tuple(name for name in listing.unreadable if name.endswith("/"))
-        for row, (name, (size, time)) in enumerate(zip(old.ids, old.stamps.tolist(), strict=True)):
-            if name.startswith(hidden):
-                files.setdefault(name, (size, time))
-            if files.get(name) == (size, time):
-                sources[name] = (None, row)
-    return files, sources
-
-
-def _resumable(pending: Path, files: Mapping[str, Stamp]) -> dict[str, Source]:
-    sources: dict[str, Source] = {}
-    for path in pending.glob("*.npz"):
-        if shard := read_shard(path):
-            for row, (name, stamp) in enumerate(zip(shard.ids, shard.stamps, strict=True)):
-                if files.get(name) == stamp:
-                    sources[name] = (path, row)
-    return sources
-
-
-def _embed(writer: ShardWriter, todo: dict[str, Stamp], *, ray: bool | str, progress: bool) -> dict[str, str]:
-    if not todo:
+def _out_of_reach(old: StoredIndex | None, listing: Listing) -> dict[str, Stamp]:
+    """The stored images under a folder that cannot be read just now. They stay in the index."""
+    hidden = tuple(name for name in listing.unreadable if name.endswith("/"))
+    if old is None or old.stamps is None or not hidden:
         return {}
-    steps = write_on_ray(writer, todo, None if ray is True else ray) if ray else writer.write(todo)
-    skipped: dict[str, str] = {}
-    with progress_bar("embedding", len(todo), progress, unit="image", delay=0.5) as bar:
-        for count, reasons in steps:
-            skipped |= reasons
-            bar.update(count)
-    if len(todo) > len(skipped):
-        log.info("embedded %s images", f"{len(todo) - len(skipped):,}")
-    return dict(sorted(skipped.items()))
-
-
-def _merge(sources: Sequence[Source], old: StoredIndex | None, width: int) -> Iterator[np.ndarray]:
-    @lru_cache(maxsize=64)
-    def vectors(path: Path | None) -> np.ndarray:
-        if path is None and old is not None:
-            return np.asarray(old.embeddings)
-        if path is None or (shard := read_shard(path)) is None:
-            raise StoreError(f"{path} changed while the index was being written: run again")
-        return shard.vectors
-
-    for start in range(0, len(sources), BLOCK_ROWS):
-        part = sources[start : start + BLOCK_ROWS]
-        block = np.empty((len(part), width), np.float16)
-        for position, (path, row) in enumerate(part):
-            block[position] = vectors(path)[row]
-        yield block
+    stamps = zip(old.ids, old.stamps.tolist(), strict=True)
+    return {name: (size, time) for name, (size, time) in stamps if name.startswith(hidden)}

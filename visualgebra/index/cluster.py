@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Mapping
 from itertools import islice
 from typing import Any
 
@@ -39,10 +39,28 @@ class EmbeddingWorker:
         return {"count": [count], "skipped": [json.dumps(skipped)], "failure": [failure]}
 
 
+def _wants_gpus(device: object, count: float, *, local: bool) -> bool:
+    """Ray also counts GPUs that CUDA cannot drive, such as Apple's, so a node that has one is asked."""
+    import ray
+
+    from visualgebra.backbones.devices import embedding_device
+
+    if device is not None:
+        kind = str(device).partition(":")[0]
+        return (embedding_device(str(device)).type if local or kind != "cuda" else kind) == "cuda"
+    return bool(count and ray.get(ray.remote(num_gpus=0.01)(_has_cuda).remote()))
+
+
+def _has_cuda() -> bool:
+    import torch
+
+    return torch.cuda.is_available()
+
+
 def write_on_ray(
     writer: ShardWriter, files: Mapping[str, Stamp], address: str | None
-) -> Iterator[tuple[int, dict[str, str]]]:
-    """`ShardWriter.write`, with one worker for each GPU, or for each CPU where there is none."""
+) -> Generator[tuple[int, dict[str, str]], None, None]:
+    """`ShardWriter.write`, with one worker for each GPU that torch can use, or else for each CPU."""
     try:
         import ray
         import ray.data
@@ -60,8 +78,9 @@ def write_on_ray(
     try:
         logging.getLogger("ray.data").setLevel(logging.ERROR)
         resources = ray.cluster_resources()
-        gpus = 0 if str(writer.device) == "cpu" else int(resources.get("GPU", 0))
-        workers = gpus or max(1, int(resources.get("CPU", 1)))
+        gpus = _wants_gpus(writer.device, resources.get("GPU", 0), local=address is None and ours)
+        writer.device = "cuda" if gpus else "cpu"
+        workers = max(1, int(resources.get("GPU" if gpus else "CPU", 1)))
         # Whole batches, so that each image meets the same neighbours as in one process.
         size = min(MAX_IMAGES_PER_TASK, CPU_BATCH * max(1, len(files) // (8 * workers * CPU_BATCH)))
         remaining = iter(files.items())
@@ -73,7 +92,8 @@ def write_on_ray(
             EmbeddingWorker,
             fn_constructor_args=(writer, "shared"),
             batch_size=1,
-            compute=ray.data.ActorPoolStrategy(size=min(workers, len(tasks))),
+            # The pool starts on what the cluster has now. Its backlog is what makes an autoscaler add nodes.
+            compute=ray.data.ActorPoolStrategy(min_size=1, initial_size=min(workers, len(tasks)), max_size=len(tasks)),
             num_cpus=0 if gpus else 1,
             num_gpus=1 if gpus else 0,
         )

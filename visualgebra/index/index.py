@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -22,6 +22,15 @@ if TYPE_CHECKING:
 
 class Index(StoredIndex):
     """Embeddings by image id. Make one with `build`, `read`, `from_embeddings` or `open`.
+
+    embeddings: a row of half-precision floats for each image.
+    ids: each image's path within its folder, or its name.
+    fingerprint: what made the embeddings.
+    folder: where the images are, if that is known.
+    skipped: each file that could not be read, with the reason.
+    stamps, digests: each file's size and time, and a checksum of its content; None unless built from files.
+    regions: the packed vectors of each image's regions, or None.
+    path: where the index is stored, if it is.
 
     >>> index = Index.from_embeddings([[0.0, 1.0], [1.0, 0.0]], ["a.jpg", "b.jpg"])
     >>> index.select(["b.jpg"]).embeddings.tolist()
@@ -41,19 +50,39 @@ class Index(StoredIndex):
         *,
         backbone: BackboneLike | None = None,
         path: str | Path | None = None,
+        regions: bool | None = None,
+        ignore: str | Iterable[str] | None = None,
         device: str | torch.device | None = None,
         ray: bool | str = False,
         progress: bool = False,
+        on_progress: Callable[[int, int, Callable[[], Index | None]], object] | None = None,
     ) -> Index:
         """Embed the new and changed images of a folder, and return its up-to-date index.
 
-        The index lives in `path`, by default in the user's cache. `backbone` defaults to that of the index
-        already in `path`, else to `dinov2-small`. `ray` is True for a local Ray, or a cluster's address.
+        A photo that was only moved, renamed or copied is not embedded again, and a killed run resumes.
+
+        folder: the photos, with their subfolders. It is never written to.
+        backbone: "dinov2-small", "siglip2", "siglip" or "resnet18"; a timm or transformers model's hub name or
+            folder; a `Backbone` or a torch module. By default that of the index in `path`, else "dinov2-small".
+        path: where the index is kept; by default, in the user's cache.
+        regions: False keeps whole-image vectors only. By default regions are kept where the backbone has them,
+            unless the index in `path` was made without.
+        ignore: globs of the files and folders to pass over, such as "*.png" or "trips/private".
+        device: "cpu", "cuda" or "mps"; by default a GPU where there is one.
+        ray: True for a local Ray, or a cluster's address.
+        progress: whether to show a bar.
+        on_progress: called as `on_progress(done, total, partial)` before the first batch and after each. Within the
+            call, `partial()` gives an index of the images done so far, or None. An exception stops the build.
+
+        >>> Index.build("photos", backbone="siglip2", ignore=["screenshots"])  # doctest: +SKIP
+        Index(3,000 images, siglip2, width 768)
         """
-        from visualgebra.index.building import update
+        from visualgebra.index.building import Build, as_stored_in
 
         target = None if path is None else Path(path)
-        return cls.open(update(Path(folder), backbone, target, device=device, ray=ray, progress=progress))
+        chosen, regions = as_stored_in(target, backbone, regions)
+        globs = [ignore] if isinstance(ignore, str) else [str(glob) for glob in ignore or ()]
+        return Build(cls, Path(folder), chosen, target, regions, globs, device, ray, progress, on_progress).run()
 
     @classmethod
     def read(
@@ -92,32 +121,56 @@ class Index(StoredIndex):
         *,
         backbone: BackboneLike | Fingerprint | None = None,
         folder: str | Path | None = None,
+        regions: ArrayLike | None = None,
     ) -> Index:
-        """An index in memory. `folder` is where galleries find the images."""
+        """An index in memory, of embeddings that you already have.
+
+        array: a row for each image.
+        ids: the name of each row.
+        backbone: what made the embeddings, so that a model of another backbone refuses them.
+        folder: where galleries find the images.
+        regions: images × 49 × width, the vectors of each image's 7 × 7 regions, row by row.
+
+        >>> Index.from_embeddings([[0.0, 1.0], [1.0, 0.0]], ["a.jpg", "b.jpg"])
+        Index(2 images, unnamed, width 2)
+        """
         matrix = as_matrix(array, "the embeddings")
         names = checked_ids(ids, len(matrix), "the embeddings")
         half: np.ndarray = np.empty(matrix.shape, np.float16)
         for start, block in blocks(matrix):
             half[start : start + len(block)] = to_half(block, names, start, "the embeddings")
         fingerprint = backbones.fingerprint_of(backbone, matrix.shape[1])
-        return cls(half, names, fingerprint, folder=None if folder is None else Path(folder).resolve())
+        records = None if regions is None else _packed(np.asarray(regions), half.shape)
+        return cls(half, names, fingerprint, folder=None if folder is None else Path(folder).resolve(), regions=records)
 
     def select(self, ids: Iterable[str]) -> Index:
-        """An index in memory of just these images, in this order."""
+        """An index in memory of just the images with these `ids`, in this order.
+
+        >>> index.select(["0-00007.jpg", "0-00002.jpg"]).ids
+        ['0-00007.jpg', '0-00002.jpg']
+        """
         wanted = list(ids)
         checked_ids(wanted, len(wanted), "the selection")
         rows = self.rows(wanted)
-        stamps = None if self.stamps is None else self.stamps[rows]
-        return Index(np.asarray(self.embeddings[rows]), wanted, self.fingerprint, folder=self.folder, stamps=stamps)
+        arrays: dict[str, Any] = {name: np.asarray(array[rows]) for name, array in self.row_arrays().items()}
+        return Index(np.asarray(self.embeddings[rows]), wanted, self.fingerprint, folder=self.folder, **arrays)
 
     def find(self, image: str | Path) -> int:
-        """The row of one image, by its id, its path, or a file name that only it has."""
+        """The row of one `image`, by its id, its path, or a file name that only it has.
+
+        >>> index.find("photos/0-00007.jpg")
+        7
+        """
         name = Path(image).as_posix()
         row = int(match_ids([name], self.ids)[0])
         return row if row >= 0 else int(self.rows([name])[0])
 
     def rows(self, ids: Sequence[str]) -> np.ndarray:
-        """The row of each id."""
+        """The row of each of the `ids`, as an array.
+
+        >>> index.rows(["0-00007.jpg", "0-00002.jpg"]).tolist()
+        [7, 2]
+        """
         wanted = set(ids)
         found = {image_id: row for row, image_id in enumerate(self.ids) if image_id in wanted}
         if len(found) < len(wanted):
@@ -126,3 +179,13 @@ class Index(StoredIndex):
             example = f". Its ids look like {self.ids[0]!r}" if self.ids and not reason else ""
             raise DataError(f"the index has no image {missing!r}{reason}{example}")
         return np.array([found[image_id] for image_id in ids], dtype=np.int64)
+
+
+def _packed(regions: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    from visualgebra.index.regions import pack
+
+    if regions.shape != (wanted := (shape[0], 49, shape[1])) or regions.dtype.kind not in "fiu":
+        raise DataError(f"the regions must be numbers of the shape {wanted}, not {regions.dtype} of {regions.shape}")
+    if not np.isfinite(regions).all():
+        raise DataError("NaN or an infinite value in the regions")
+    return np.concatenate([pack(block.astype(np.float32)) for _, block in blocks(regions, 256)] or [pack(regions)])

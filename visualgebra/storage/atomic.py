@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 Writer = Callable[[IO[bytes]], object]
 
@@ -36,13 +37,13 @@ def json_writer(value: Any, indent: int | None = None) -> Writer:
     return lambda file: file.write(json.dumps(value, indent=indent).encode())
 
 
-def rows_writer(blocks: Iterable[np.ndarray], shape: tuple[int, ...], dtype: type) -> Writer:
+def rows_writer(blocks: Iterable[np.ndarray], shape: tuple[int, ...], dtype: DTypeLike) -> Writer:
     """Writes an .npy file block by block. A mapped file would crash the process on a full disk."""
 
     def write(file: IO[bytes]) -> None:
-        header = {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": shape}
+        header = {"descr": np.lib.format.dtype_to_descr(np.dtype(dtype)), "fortran_order": False, "shape": shape}
         np.lib.format.write_array_header_1_0(file, header)
         for block in blocks:
-            file.write(np.ascontiguousarray(block, dtype=dtype).data)
+            file.write(np.ascontiguousarray(block, dtype=dtype).reshape(-1).view(np.uint8).data)
 
     return write

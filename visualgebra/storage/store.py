@@ -16,11 +16,16 @@ from visualgebra.errors import StoreError, log
 from visualgebra.storage.atomic import Writer, json_writer, partial_file, write_atomically
 from visualgebra.storage.checksums import digest, file_digest
 
-VERSIONS = {"index": 1, "model": 1, "backbone": 1}
+VERSIONS = {"index": 2, "model": 1, "backbone": 1}
+_OPTIONAL = {"index": ("stamps-", "digests-", "regions-")}
 _ALWAYS_VERIFY_BYTES = 64 << 20
 _OUR_FILE = re.compile(r"[a-z]+-[0-9a-f]{32}\.(npy|json|safetensors)|\.partial-[0-9a-f]{32}")
 
 T = TypeVar("T")
+
+
+class Damaged(StoreError):
+    """A file of a stored folder is missing, cut short or altered."""
 
 
 @contextmanager
@@ -62,15 +67,21 @@ def publish(folder: Path, kind: str, meta: Mapping[str, Any], files: Mapping[str
             checksum = file_digest(partial)
             stem, suffix = name.split(".")
             target = folder / f"{stem}-{checksum}.{suffix}"
-            os.replace(partial, target)
+            if not target.exists() or file_digest(target) != checksum:  # Windows cannot replace a mapped file
+                os.replace(partial, target)
         entries[name] = {"file": target.name, "bytes": target.stat().st_size, "xxh3_128": checksum}
         _mark_verified(target)
     manifest = {"format": f"visualgebra-{kind}", "version": VERSIONS[kind], **meta, "files": entries}
     manifest = json.loads(json.dumps(manifest))
     write_atomically(folder / f"{kind}.json", json_writer({**manifest, "checksum": digest(manifest)}, 1))
-    # An index and a model may share a folder, so only older versions of these same files go.
-    stems = (*(f"{name.split('.')[0]}-" for name in files), ".partial-")
-    current = {entry["file"] for entry in entries.values()}
+    sweep(folder, kind)
+
+
+def sweep(folder: Path, kind: str) -> None:
+    """Remove the data files that the manifest no longer names. The caller holds `writing`."""
+    current = {entry["file"] for entry in read_manifest(folder, kind)["files"].values()}
+    # An index and a model may share a folder, so only this kind's own files go.
+    stems = (*{name.rpartition("-")[0] + "-" for name in current}, *_OPTIONAL.get(kind, ()), ".partial-")
     for path in folder.iterdir():
         if _OUR_FILE.fullmatch(path.name) and path.name.startswith(stems) and path.name not in current:
             with suppress(OSError):  # Windows refuses while a reader maps the file
@@ -148,4 +159,4 @@ def _mark_verified(path: Path) -> None:
 
 
 def _damaged(folder: Path, kind: str, cause: str) -> StoreError:
-    return StoreError(f"the {kind} in {folder} is damaged: {cause}. Restore it, or delete it and make it again")
+    return Damaged(f"the {kind} in {folder} is damaged: {cause}. Restore it, or delete it and make it again")

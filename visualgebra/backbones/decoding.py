@@ -1,0 +1,172 @@
+"""Decoding images as a person sees them."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from functools import lru_cache
+from io import BytesIO
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, TypeVar
+
+import numpy as np
+
+from visualgebra.errors import DataError
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+    from PIL.ImageCms import ImageCmsTransform
+    from PIL.ImageFile import ImageFile
+
+# The content decides the format, but never one (EPS) that Pillow hands to another program.
+_FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "BMP", "TIFF", "AVIF", "PPM", "JPEG2000")
+_TURNS = dict(
+    enumerate(
+        ("FLIP_LEFT_RIGHT", "ROTATE_180", "FLIP_TOP_BOTTOM", "TRANSPOSE", "ROTATE_270", "TRANSVERSE", "ROTATE_90"), 2
+    )
+)  # by EXIF orientation
+MAX_PIXELS = 80_000_000  # as decoded
+MAX_JPEG_PIXELS = 400_000_000  # as stored: a progressive JPEG is held whole, however small it is decoded
+
+T = TypeVar("T")
+
+
+def _open(file: IO[bytes]) -> ImageFile:
+    """`Image.open`, less its limit on size, which only a global setting lifts. Ours applies to the reduced size."""
+    from pi_heif import HeifImageFile, is_supported
+    from PIL import Image
+
+    Image.init()
+    start = file.read(16)
+    for opener, accepts in [*(Image.OPEN[name] for name in _FORMATS), (HeifImageFile, is_supported)]:
+        if accepts is not None and accepts(start) is True:
+            file.seek(0)
+            with suppress(SyntaxError):  # how an opener passes a file on: AVIF and HEIF begin alike
+                return opener(file, "")
+    raise DataError("not an image" if start else "an empty file")
+
+
+def open_image(source: Path | Image, at_least: tuple[int, int]) -> Image:
+    """An upright sRGB image on white. A JPEG is decoded at a reduced size that still covers `at_least`."""
+    try:
+        if not isinstance(source, Path):
+            return _as_seen(source.copy(), _orientation(source))
+        side = max(at_least)  # either side may end up as the width, once rotated
+        with source.open("rb") as file:
+            try:
+                return _decode(file, side)
+            except OSError:
+                if (whole := _decode_unterminated(file, side)) is None:
+                    raise
+                return whole
+    except DataError:
+        raise
+    except Exception as error:  # decoders raise nearly anything on a damaged file
+        raise DataError(f"cannot be decoded: {getattr(error, 'strerror', None) or error}") from None
+
+
+def _decode(file: IO[bytes], side: int) -> Image:
+    image = _open(file)
+    width, height = image.size
+    image.draft(None, (side, side))
+    if image.width * image.height > MAX_PIXELS or width * height > MAX_JPEG_PIXELS:
+        limit = MAX_JPEG_PIXELS if width * height > MAX_JPEG_PIXELS and image.format == "JPEG" else MAX_PIXELS
+        raise DataError(f"too large: {width}×{height} is over {limit:,} pixels")
+    deep = image.mode == "RGB" and any("RGB;16" in str(tile.args) for tile in image.tile)
+    image.load()
+    seen: Image = image
+    if deep and np.asarray(image).max() < 16:  # 12 bits in 16, of which Pillow keeps the top 8
+        seen = image.point(lambda value: 17 * value)
+    return _as_seen(seen, _orientation(image))
+
+
+def _decode_unterminated(file: IO[bytes], side: int) -> Image | None:
+    """A JPEG that lacks nothing but its end marker. What is put before the marker then changes no pixel."""
+    file.seek(0)
+    if not (data := file.read()).startswith(b"\xff\xd8"):
+        return None
+    plain, padded = (_decode(BytesIO(data + filler + b"\xff\xd9"), side) for filler in (b"", b"\x5a\xc3" * 64))
+    return plain if plain.tobytes() == padded.tobytes() else None
+
+
+def _orientation(image: Image) -> object:
+    try:
+        return image.getexif().get(0x0112)
+    except Exception:  # damaged EXIF data costs the photo nothing but its rotation
+        return None
+
+
+def _as_seen(image: Image, orientation: object) -> Image:
+    from PIL import Image, ImageCms
+
+    profile = image.info.get("icc_profile")
+    if image.mode == "F" or image.mode.startswith("I"):
+        values = np.nan_to_num(np.asarray(image, dtype=np.float32))
+        peak = float(values.max())
+        full = next((top for top in (1, 255, 4095, 65535) if peak <= top), peak)  # the depth that the data uses
+        image = Image.fromarray((values * (255 / full)).round().clip(0, 255).astype(np.uint8))
+    if image.has_transparency_data:
+        layer = image.convert("RGBA")
+        image = Image.new("RGB", image.size, "white")
+        image.paste(layer, mask=layer)
+    if image.mode not in ("RGB", "L", "CMYK"):
+        image = image.convert("RGB")
+    if isinstance(profile, bytes) and (transform := _to_srgb(profile, image.mode)):
+        image = ImageCms.applyTransform(image, transform) or image
+    if isinstance(orientation, int) and orientation in _TURNS:
+        image = image.transpose(Image.Transpose[_TURNS[orientation]])
+    image = image if image.mode == "RGB" else image.convert("RGB")
+    image.info = {}  # so that nothing turns or converts it again
+    return image
+
+
+@lru_cache(maxsize=32)
+def _to_srgb(profile: bytes, mode: str) -> ImageCmsTransform | None:
+    """None for sRGB itself, and for a profile that is damaged or made for other channels."""
+    from PIL import ImageCms
+
+    try:
+        source = ImageCms.getOpenProfile(BytesIO(profile))
+        if re.match(r"sRGB( IEC| built-in|$)", ImageCms.getProfileDescription(source).strip()):
+            return None
+        # Without its cache of the last pixel, one transform can serve several threads.
+        return ImageCms.buildTransform(
+            source, ImageCms.createProfile("sRGB"), mode, "RGB", flags=ImageCms.Flags.NOCACHE
+        )
+    except ImageCms.PyCMSError:
+        return None
+
+
+def read_pixels(source: Path | Image, size: tuple[int, int]) -> np.ndarray:
+    """The whole image resized to `size` (width, height) with no crop, as height × width × 3 bytes."""
+    from PIL.Image import Resampling
+
+    return np.asarray(open_image(source, size).resize(size, Resampling.BICUBIC))
+
+
+def decode_all(
+    folder: Path, ids: Iterable[str], read: Callable[[Path], T], *, ahead: int
+) -> Iterator[tuple[str, T | str]]:
+    """Each id with what `read` gives, or the reason it failed, in order. Threads run at most `ahead` in front."""
+
+    def decode(image_id: str) -> tuple[str, T | str]:
+        try:
+            return image_id, read(folder / image_id)
+        except (DataError, OSError) as error:
+            return image_id, str(error)
+
+    pool = ThreadPoolExecutor(min(16, os.cpu_count() or 1))
+    queue: deque[Future[tuple[str, T | str]]] = deque()
+    try:
+        for image_id in ids:
+            queue.append(pool.submit(decode, image_id))
+            if len(queue) > ahead:
+                yield queue.popleft().result()
+        while queue:
+            yield queue.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)

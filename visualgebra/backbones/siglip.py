@@ -1,0 +1,105 @@
+"""SigLIP: whole images, their regions and text, as unit vectors in one space."""
+
+import string
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors import safe_open
+from torch import Tensor, nn
+from torch.nn import functional
+
+from visualgebra.backbones.networks import load
+
+_HEADS, _LAYERS, _LENGTH, _EPSILON = 12, 12, 64, 1e-6
+
+
+class Siglip(nn.Module):
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
+        self.model = load(folder, "SiglipVisionModel")
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return functional.normalize(self.model(pixel_values=pixels).pooler_output.float(), dim=1)
+
+    def with_regions(self, pixels: Tensor) -> Tensor:
+        """n × 50 × width: the pooling head on all the patches, then on each 2 × 2 window of them, row by row."""
+        model, head = self.model, self.model.head
+        tokens = model.post_layernorm(model.encoder(inputs_embeds=model.embeddings(pixels)).last_hidden_state)
+        weights, biases = head.attention.in_proj_weight.chunk(3), head.attention.in_proj_bias.chunk(3)
+        query, keys, values = (
+            functional.linear(source, weight, bias).unflatten(-1, (head.attention.num_heads, -1))
+            for source, weight, bias in zip((head.probe, tokens, tokens), weights, biases, strict=True)
+        )
+        scores = (query * keys).sum(-1, keepdim=True) * keys.shape[-1] ** -0.5  # n × patches × heads × 1
+        whole = (scores.softmax(1) * values).sum(1, keepdim=True)
+        windows = (_windows(scores).softmax(2) * _windows(values)).sum(2)
+        pooled = head.attention.out_proj(torch.cat([whole, windows], 1).flatten(2))
+        return functional.normalize((pooled + head.mlp(head.layernorm(pooled))).float(), dim=2)
+
+
+def _windows(patches: Tensor) -> Tensor:
+    """n × patches × … to n × windows × 4 × …"""
+    half = round(patches.shape[1] ** 0.5) // 2
+    return patches.unflatten(1, (half, 2, half, 2)).transpose(2, 3).flatten(3, 4).flatten(1, 2)
+
+
+class SiglipText:
+    """The text tower, run straight from the mapped weights.
+
+    A command that meets one new word would otherwise spend most of its time importing transformers.
+    """
+
+    tokenizer_file, padding = "spiece.model", 1
+
+    def __init__(self, folder: Path) -> None:
+        from sentencepiece import SentencePieceProcessor
+
+        self.pieces = SentencePieceProcessor(model_proto=(folder / self.tokenizer_file).read_bytes())
+        self.weights = safe_open(folder / "model.safetensors", "pt")
+
+    def tidy(self, text: str) -> str:
+        """Text as the model saw it in training."""
+        return " ".join(text.lower().translate(str.maketrans("", "", string.punctuation)).split())
+
+    def tokens(self, text: str) -> list[int]:
+        tokens = [*self.pieces.encode(self.tidy(text))[: _LENGTH - 1], self.pieces.eos_id()]
+        return tokens + [self.padding] * (_LENGTH - len(tokens))
+
+    def _weight(self, name: str) -> Tensor:
+        return self.weights.get_tensor(f"text_model.{name}")
+
+    def _linear(self, name: str, x: Tensor) -> Tensor:
+        return functional.linear(x, self._weight(f"{name}.weight"), self._weight(f"{name}.bias"))
+
+    def _norm(self, name: str, x: Tensor) -> Tensor:
+        weight, bias = self._weight(f"{name}.weight"), self._weight(f"{name}.bias")
+        return functional.layer_norm(x, weight.shape, weight, bias, _EPSILON)
+
+    @torch.inference_mode()
+    def __call__(self, texts: Sequence[str]) -> np.ndarray:
+        x = self._weight("embeddings.token_embedding.weight")[torch.tensor([self.tokens(text) for text in texts])]
+        x += self._weight("embeddings.position_embedding.weight")
+        for number in range(_LAYERS):
+            layer = f"encoder.layers.{number}"
+            normed = self._norm(f"{layer}.layer_norm1", x)
+            kept = slice(-1 if number == _LAYERS - 1 else 0, None)  # the head reads the last position alone
+            query, keys, values = (
+                self._linear(f"{layer}.self_attn.{name}_proj", source).unflatten(2, (_HEADS, -1)).transpose(1, 2)
+                for name, source in (("q", normed[:, kept]), ("k", normed), ("v", normed))
+            )
+            attended = functional.scaled_dot_product_attention(query, keys, values).transpose(1, 2).flatten(2)
+            x = x[:, kept] + self._linear(f"{layer}.self_attn.out_proj", attended)
+            hidden = self._linear(f"{layer}.mlp.fc1", self._norm(f"{layer}.layer_norm2", x))
+            x += self._linear(f"{layer}.mlp.fc2", functional.gelu(hidden, approximate="tanh"))
+        return functional.normalize(self._linear("head", self._norm("final_layer_norm", x[:, -1]))).numpy()
+
+
+class Siglip2Text(SiglipText):
+    """The same tower, with Gemma's tokenizer, which keeps punctuation."""
+
+    tokenizer_file, padding = "tokenizer.model", 0
+
+    def tidy(self, text: str) -> str:
+        return text.lower()
