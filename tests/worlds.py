@@ -49,6 +49,22 @@ def tiny_backbone():
     return Backbone(torch.nn.AdaptiveAvgPool2d(2), name="tiny", size=(16, 16))
 
 
+class _Cells(torch.nn.Module):
+    """The mean colour and brightness of the image, and of each of 7 × 7 cells."""
+
+    def forward(self, pixels):
+        return self.with_regions(pixels)[:, 0]
+
+    def with_regions(self, pixels):
+        cells = torch.nn.functional.adaptive_avg_pool2d(pixels, 7).flatten(2).mT
+        colours = torch.cat([cells.mean(1, keepdim=True), cells], 1)
+        return torch.cat([colours, colours.mean(2, keepdim=True)], 2).repeat(1, 1, 16)
+
+
+def regions_backbone():
+    return Backbone(_Cells(), name="cells", size=(14, 14))
+
+
 def paint(folder, count, seed=0):
     """Images of four coloured squares."""
     folder.mkdir(parents=True, exist_ok=True)

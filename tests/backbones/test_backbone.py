@@ -92,7 +92,7 @@ def test_a_timm_model_on_the_hub_stays_at_its_revision(photos, tmp_path, monkeyp
         asked.append(revision)
         return tmp_path / (revision or revisions[-1])
 
-    monkeypatch.setattr(backbones, "download", download)
+    monkeypatch.setattr("visualgebra.backbones.pretrained.download", download)
     model = timm.create_model("test_resnet").eval()
     timm.models.save_for_hf(model, tmp_path / revisions[0], safe_serialization=True)
     index = Index.build(photos, backbone="someone/tiny")

@@ -10,8 +10,9 @@ from PIL import Image
 
 from visualgebra import Index, VisualgebraError
 from visualgebra.backbones import backbone as backbones
-from visualgebra.backbones import devices, images
-from visualgebra.backbones.images import list_images, read_pixels
+from visualgebra.backbones import decoding, devices
+from visualgebra.backbones.decoding import read_pixels
+from visualgebra.backbones.images import list_images
 
 COLOURS = np.array([[[200, 30, 30], [30, 160, 60]], [[255, 255, 255], [20, 40, 200]]], np.uint8)
 PICTURE = Image.fromarray(COLOURS).resize((96, 64), Image.Resampling.NEAREST)
@@ -83,7 +84,8 @@ def test_broken_and_oversized_files_are_skipped_with_their_reasons(tmp_path, mon
     (tmp_path / "cut.png").write_bytes((tmp_path / "0000.png").read_bytes()[:60])
     (tmp_path / "empty.jpg").touch()
     (tmp_path / "page.jpg").write_text("<html>")
-    monkeypatch.setattr(images, "MAX_PIXELS", 1000)
+    monkeypatch.setenv("VISUALGEBRA_CACHE", str(tmp_path / ".cache"))
+    monkeypatch.setattr(decoding, "MAX_PIXELS", 1000)
     index = Index.build(tmp_path, backbone=worlds.tiny_backbone())
     assert len(index) == 2
     assert [reason.split(":")[0] for reason in index.skipped.values()] == [

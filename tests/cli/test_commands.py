@@ -24,14 +24,17 @@ def _short_training(monkeypatch):
 
 
 @pytest.fixture
-def work(monkeypatch):
+def work(monkeypatch, tmp_path_factory):
     """Counts of the images embedded and the models fitted, with a tiny network standing in for the named ones."""
+    monkeypatch.setenv("VISUALGEBRA_CACHE", str(tmp_path_factory.mktemp("cache")))
     counts = {"embedded": 0, "fitted": 0}
     tiny, store, fit = worlds.tiny_backbone(), shards.ShardWriter._store, fitting.fit_model
     monkeypatch.setattr(
-        backbones._Pretrained,
+        backbones.Pretrained,
         "embedder",
-        lambda self, device: lambda pixels: np.tile(tiny.embedder("cpu")(pixels), 64)[:, : self.fingerprint.width],
+        lambda self, device, regions: (
+            lambda pixels: np.tile(tiny.embedder("cpu")(pixels), 64)[:, : self.fingerprint.width]
+        ),
     )
     monkeypatch.setattr(
         shards.ShardWriter,

@@ -15,7 +15,6 @@ import torch
 import worlds
 
 from visualgebra import Index, VisualgebraError
-from visualgebra.index import shards
 from visualgebra.index.shards import CPU_BATCH
 
 COUNT = 6 * CPU_BATCH
@@ -48,19 +47,6 @@ def builder(*arguments):
     )
 
 
-@pytest.fixture
-def photos(tmp_path):
-    return worlds.paint(tmp_path / "photos", COUNT)
-
-
-@pytest.fixture
-def embedded(monkeypatch):
-    """The ids that this process embeds."""
-    ids, store = [], shards.ShardWriter._store
-    monkeypatch.setattr(shards.ShardWriter, "_store", lambda self, shard: ids.extend(shard.ids) or store(self, shard))
-    return ids
-
-
 def build(folder, path=None, **options):
     return Index.build(folder, backbone=worlds.tiny_backbone(), path=path, **{"device": "cpu"} | options)
 
@@ -70,7 +56,7 @@ def assert_same(index, other):
     np.testing.assert_array_equal(index.embeddings, other.embeddings)
 
 
-def test_only_what_changed_is_embedded_and_the_folder_is_never_written_to(photos, tmp_path, embedded):
+def test_only_what_changed_is_embedded_and_the_folder_is_never_written_to(photos, tmp_path, embedded, monkeypatch):
     before = sorted(photos.iterdir())
     build(photos)
     build(photos)
@@ -81,6 +67,7 @@ def test_only_what_changed_is_embedded_and_the_folder_is_never_written_to(photos
     worlds.paint(photos / "new", 1, seed=2)
     updated = build(photos)
     assert embedded == ["0000.png", "new/0000.png"]
+    monkeypatch.setenv("VISUALGEBRA_CACHE", str(tmp_path / "empty"))
     assert_same(updated, build(photos, tmp_path / "clean"))
 
 
@@ -109,10 +96,10 @@ def test_two_processes_on_one_index(photos, tmp_path):
     assert_same(Index.open(tmp_path / "index"), build(photos, tmp_path / "clean"))
 
 
-@pytest.mark.parametrize("writes", range(4))
+@pytest.mark.parametrize("writes", range(5))
 def test_a_full_disk_leaves_the_old_index_whole(photos, tmp_path, monkeypatch, embedded, writes):
     old, left = build(photos, tmp_path / "index"), iter(range(writes))
-    worlds.paint(photos / "new", 3)
+    worlds.paint(photos / "new", 3, seed=1)
 
     def fsync(descriptor):
         if next(left, None) is None:
@@ -173,16 +160,26 @@ def test_ray_gives_the_same_index_though_a_worker_is_killed(photos, tmp_path):
                     os.kill(os.getpid(), signal.SIGKILL)
             return super().forward(pixels)
 
+        def with_regions(self, pixels):
+            return self(pixels).flatten(1)[:, None] * torch.arange(1, 51)[:, None]
+
     driver = os.getpid()
+    backbone = Backbone(DiesOnce(2), size=(16, 16))
     (photos / "broken.jpg").write_text("no")
-    ray.init(
-        "local", num_cpus=2, num_gpus=0, include_dashboard=False, log_to_driver=False, object_store_memory=100 << 20
+    ray.init(  # with a GPU that torch cannot use, as on a Mac
+        "local",
+        num_cpus=2,
+        num_gpus=int(not torch.cuda.is_available()),
+        include_dashboard=False,
+        log_to_driver=False,
+        object_store_memory=100 << 20,
     )
     try:
-        index = Index.build(photos, backbone=Backbone(DiesOnce(2), size=(16, 16)), path=tmp_path / "ray", ray=True)
+        index = Index.build(photos, backbone=backbone, path=tmp_path / "ray", ray=True)
     finally:
         ray.shutdown()
     assert (tmp_path / "killed").exists()
     assert len(list(tmp_path.glob("worker-*"))) >= 2
     assert_same(index, build(photos, tmp_path / "alone"))
     assert list(index.skipped) == ["broken.jpg"]
+    assert index.regions_checksum == Index.build(photos, backbone=backbone, device="cpu").regions_checksum is not None

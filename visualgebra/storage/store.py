@@ -16,7 +16,7 @@ from visualgebra.errors import StoreError, log
 from visualgebra.storage.atomic import Writer, json_writer, partial_file, write_atomically
 from visualgebra.storage.checksums import digest, file_digest
 
-VERSIONS = {"index": 2, "model": 1, "backbone": 1}
+VERSIONS = {"index": 2, "model": 2, "backbone": 1}
 _OPTIONAL = {"index": ("stamps-", "digests-", "regions-")}
 _ALWAYS_VERIFY_BYTES = 64 << 20
 _OUR_FILE = re.compile(r"[a-z]+-[0-9a-f]{32}\.(npy|json|safetensors)|\.partial-[0-9a-f]{32}")

@@ -1,0 +1,41 @@
+"""Our regions and our text tower, against transformers' own modules."""
+
+import numpy as np
+import pytest
+import torch
+import transformers
+
+from visualgebra.backbones.backbone import resolve
+from visualgebra.backbones.networks import load
+from visualgebra.backbones.siglip import Siglip
+from visualgebra.backbones.text import embed_text
+
+
+@torch.no_grad()
+def test_a_region_is_the_pooling_head_on_its_window(tmp_path):
+    sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
+    model = transformers.SiglipVisionModel(transformers.SiglipVisionConfig(**sizes, image_size=28, patch_size=2))
+    for weights in model.head.parameters():
+        weights.normal_()
+    model.eval().save_pretrained(tmp_path)
+    pixels = torch.randn(2, 3, 28, 28)
+    output = model(pixels)
+    grid = output.last_hidden_state.unflatten(1, (14, 14))
+    windows = [
+        model.head(grid[:, y : y + 2, x : x + 2].flatten(1, 2)) for y in range(0, 14, 2) for x in range(0, 14, 2)
+    ]
+    expected = torch.nn.functional.normalize(torch.stack([output.pooler_output, *windows], 1), dim=2)
+    torch.testing.assert_close(Siglip(tmp_path).with_regions(pixels), expected, atol=1e-4, rtol=1e-4)
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("name", ["siglip", "siglip2"])
+def test_text_is_read_as_transformers_reads_it(pretrained, name):
+    backbone = resolve(pretrained(name))
+    texts = ["A photo of a T-shirt.", "größer  Hund", "赤い車", "it's 3.5 m²", "🐕", "", "...", " x\ty ", "long " * 80]
+    options = {"padding": "max_length", "max_length": 64, "truncation": True, "return_tensors": "pt"}
+    tokens = load(backbone.files(), "AutoTokenizer")([text.lower() for text in texts], **options)["input_ids"]
+    tower = backbone.text_tower()
+    assert [tower.tokens(text) for text in texts] == tokens.tolist()
+    expected = load(backbone.files(), "SiglipTextModel")(tokens[:1]).pooler_output
+    np.testing.assert_allclose(embed_text(backbone.fingerprint, texts[:1]), expected / expected.norm(), atol=1e-5)
