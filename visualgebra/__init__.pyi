@@ -14,10 +14,14 @@ from .language.expression import And as And, Concept as Concept, Constant as Con
 from .language.expression import Expression as Expression, Not as Not, Or as Or, Phrase as Phrase, Xor as Xor
 from .language.parsing import parse as parse
 from .logic.measures import complexity as complexity
-from .logic.normal_forms import simplify as simplify, to_cnf as to_cnf, to_dnf as to_dnf
+from .logic.normal_forms import to_cnf as to_cnf, to_dnf as to_dnf
+from .logic.simplification import simplify as simplify
+from .logic.sympy_bridge import from_sympy as from_sympy
 from .logic.sat import counterexample as counterexample, equivalent as equivalent
 from .logic.sat import implies as implies, satisfiable as satisfiable
 from .models.settings import Composer as Composer, Operators as Operators
 from .results import Results as Results
 
 __version__: str
+from .display.explanation import Explanation as Explanation
+from .held_out import Evaluation as Evaluation

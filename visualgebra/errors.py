@@ -9,7 +9,11 @@ muted = ContextVar("muted", default=False)  # silences `warn` in one thread, whe
 
 
 class VisualgebraError(Exception):
-    """The base of every error that a user can cause."""
+    """The base of every error that a user can cause.
+
+    >>> issubclass(DataError, VisualgebraError)
+    True
+    """
 
 
 class QueryError(VisualgebraError):
@@ -30,11 +34,23 @@ class QueryError(VisualgebraError):
 
 
 class LimitError(QueryError):
-    """A query, normal form or diagram past a stated size limit."""
+    """A query, normal form or diagram past a stated size limit.
+
+    >>> from visualgebra import parse
+    >>> parse("a" * 600_000)
+    Traceback (most recent call last):
+    visualgebra.errors.LimitError: the query has 600,000 characters, past the length limit of 500,000
+    """
 
 
 class DataError(VisualgebraError):
-    """Images, labels or embeddings that cannot be used as they are."""
+    """Images, labels or embeddings that cannot be used as they are.
+
+    >>> from visualgebra import Labels
+    >>> Labels.read([])
+    Traceback (most recent call last):
+    visualgebra.errors.DataError: no label file was given
+    """
 
 
 class StoreError(VisualgebraError):
@@ -42,7 +58,12 @@ class StoreError(VisualgebraError):
 
 
 class BackboneError(VisualgebraError):
-    """A backbone that cannot be loaded, or that does not match an index or a model."""
+    """A backbone that cannot be loaded, or that does not match an index or a model.
+
+    >>> algebra.compile("boots").predict([[0.0, 1.0]])
+    Traceback (most recent call last):
+    visualgebra.errors.BackboneError: wrong width: the model takes raw embeddings of 24 values, not 2
+    """
 
 
 class VisualgebraWarning(UserWarning):

@@ -146,9 +146,10 @@ def test_what_is_too_large_is_refused_with_the_limit():
     assert complexity(pairs).cnf_clauses == 2**40
     with pytest.raises(VisualgebraError, match="limit of 10,000"):
         to_cnf(pairs)
-    # Naming every a first forces the one order in which this diagram is exponential.
-    with pytest.raises(VisualgebraError, match="limit of 150,000 steps"):
-        Diagram(Or(*(Concept(f"a{i}") for i in range(40))) & pairs, Theory())
+    rng = random.Random(0)
+    tangle = Or(*(And(*(f"c{i}" for i in rng.sample(range(100), 4))) for _ in range(60)))
+    with pytest.raises(VisualgebraError, match="limit of 5,000 steps"):
+        Diagram(tangle, Theory(), 5000)
     with pytest.raises(VisualgebraError, match="limit of 50,000"):
         satisfiable(at_least(500, [f"c{i}" for i in range(1000)]))
 

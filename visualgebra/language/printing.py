@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
+from itertools import islice
 
 from visualgebra.errors import LimitError
 from visualgebra.language.expression import And, Atom, Constant, Count, Expression, Not, Or, Phrase, Xor
@@ -33,17 +35,19 @@ def to_text(expression: Expression) -> str:
     # A tree that reuses its own parts can be exponentially longer in print than in memory.
     if fold(expression, lambda _, sizes: min(1 + sum(sizes), MAX_PRINTED_NODES + 1)) > MAX_PRINTED_NODES:
         raise LimitError(f"the query passes the limit of {MAX_PRINTED_NODES:,} printed terms")
-    pieces: list[str] = []
+    return "".join(_pieces(expression))
+
+
+def _pieces(expression: Expression) -> Iterator[str]:
     stack: list[Expression | str] = [expression]
     while stack:
         item = stack.pop()
         if isinstance(item, str):
-            pieces.append(item)
+            yield item
         elif not item.operands:
-            pieces.append(label(item))
+            yield label(item)
         else:
             stack.extend(reversed(_spell(item)))
-    return "".join(pieces)
 
 
 def _spell(node: Expression) -> list[Expression | str]:
@@ -80,5 +84,8 @@ def to_latex(expression: Expression) -> str | None:
     return f"${fold(expression, visit)}$"
 
 
-def shorten(text: str, width: int = 200) -> str:
+def shorten(text: str | Expression, width: int = 200) -> str:
+    """The start of a text or a query. Only that much is printed, however long the query would be."""
+    if isinstance(text, Expression):
+        text = "".join(islice(_pieces(text), width + 1))
     return text if len(text) <= width else text[: width - 1] + "…"

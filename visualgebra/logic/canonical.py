@@ -18,6 +18,7 @@ from visualgebra.language.expression import (
 )
 from visualgebra.language.fold import fold
 from visualgebra.logic.circuit import Circuit
+from visualgebra.logic.groups import connected
 from visualgebra.logic.measures import literal_count
 from visualgebra.logic.sat import witness
 from visualgebra.logic.sympy_bridge import Cube
@@ -123,12 +124,5 @@ def _factor(tables: Tables, table: int) -> Expression:
 
 
 def _unconnected(cubes: Sequence[Cube]) -> list[list[Cube]]:
-    groups: dict[int, list[Cube]] = {}  # by the set of their variables, as bits
-    for cube in cubes:
-        variables = sum(1 << position for position, _ in cube)
-        members = [cube]
-        for other in [other for other in groups if other & variables]:
-            variables |= other
-            members += groups.pop(other)
-        groups[variables] = members
-    return [groups[variables] for variables in sorted(groups, key=lambda bits: bits & -bits)]
+    groups = [[cubes[at] for at in group] for group in connected([dict(cube) for cube in cubes])]
+    return sorted(groups, key=lambda group: min(position for cube in group for position, _ in cube))

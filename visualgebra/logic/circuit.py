@@ -33,7 +33,7 @@ class Circuit:
         self._digests = [b"", b""]  # equal for equal structure, whatever else the circuit holds
         self._nodes: dict[str | frozenset[int], int] = {}
         self._parities: dict[int, frozenset[int]] = {}
-        self._edges = 0
+        self.size = 0  # connections
 
     def add(self, expression: Expression) -> int:
         return fold(expression, self._visit)
@@ -51,7 +51,7 @@ class Circuit:
             return -self.conjoin(-edge for edge in below)
         if isinstance(node, ast.Count):
             low, high = node.span
-            enough, too_many = (threshold(n, self.sort(below), self._gate, self._either) for n in (low, high + 1))
+            enough, too_many = (self._at_least(number, self.sort(below)) for number in (low, high + 1))
             return self.conjoin([enough, -too_many])
         return self._parity(below)
 
@@ -74,12 +74,18 @@ class Circuit:
             flat += self.inputs[edge] if edge > 0 and self.inputs[edge] else (edge,)
         return self._gate(flat)
 
+    def _at_least(self, number: int, edges: list[int]) -> int:
+        """A count and its dual, which counts the operands that fail, are the same gates."""
+        if edges[0] < 0:
+            return -threshold(len(edges) - number + 1, [-edge for edge in edges], self._gate, self._either)
+        return threshold(number, edges, self._gate, self._either)
+
     def _either(self, edges: list[int]) -> int:
         return -self._gate([-edge for edge in edges])
 
     def _gate(self, edges: list[int]) -> int:
-        self._edges += len(edges)
-        if self._edges > MAX_EDGES:
+        self.size += len(edges)
+        if self.size > MAX_EDGES:
             raise LimitError(f"the query's circuit passes the limit of {MAX_EDGES:,} connections")
         distinct = dict.fromkeys(edges)
         distinct.pop(TRUE, None)

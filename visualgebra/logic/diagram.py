@@ -6,7 +6,9 @@ that lead somewhere other than its default, so a column of any size costs what t
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Hashable
+from contextlib import suppress
 from itertools import groupby
 from typing import NamedTuple
 
@@ -17,12 +19,36 @@ from visualgebra.logic.circuit import FALSE, TRUE, Circuit
 from visualgebra.logic.theory import Theory
 
 MAX_STEPS = 150_000
+_FIRST_TRY = 2_000
 
 
 class Node(NamedTuple):
     level: int
     default: int  # the edge to follow when none of the values below holds
     branches: tuple[tuple[int, int], ...]  # a key of `Diagram.atoms`, and its edge
+
+
+class _OutOfSteps(Exception):
+    pass
+
+
+def _clustered(circuit: Circuit) -> list[int]:
+    """The variables, with those of each small gate side by side: the gates join runs of them, the smallest first."""
+    sizes = [1] * len(circuit.inputs)
+    for number, inputs in enumerate(circuit.inputs):
+        sizes[number] = min(1 + sum(sizes[abs(edge)] for edge in inputs), MAX_STEPS)
+    runs = {number: deque([number]) for number in circuit.atoms}
+    below = {number: number for number in circuit.atoms}  # a variable under each node
+    for number in sorted(range(len(sizes)), key=sizes.__getitem__):
+        for edge in circuit.inputs[number]:
+            left, right = runs[below.setdefault(number, below[abs(edge)])], runs[below[abs(edge)]]
+            if left is not right and len(left) >= len(right):
+                left.extend(right)
+                runs.update(dict.fromkeys(right, left))
+            elif left is not right:
+                right.extendleft(reversed(left))
+                runs.update(dict.fromkeys(left, right))
+    return [number for run in {id(run): run for run in runs.values()}.values() for number in run]
 
 
 class Diagram:
@@ -33,25 +59,41 @@ class Diagram:
         goal = circuit.add(expression)
         self.atoms: dict[int, Atom] = circuit.atoms
         self.necessary = circuit.necessary_clauses(goal)
+        # The order of the variables decides the size. The plain one gets a short try, and the last word.
+        short = min(max_steps, _FIRST_TRY + 4 * circuit.size)
+        for clustered, steps in dict.fromkeys([(False, short), (True, max_steps), (False, max_steps)]):
+            with suppress(_OutOfSteps):
+                self.root = self._build(circuit, goal, theory, _clustered(circuit) if clustered else [], steps)
+                del self._numbers, self._conjunctions
+                return
+        raise LimitError(
+            f"the query's decision diagram passes the limit of {max_steps:,} steps: "
+            "use the method 'neural' or 'independent', or a simpler query"
+        )
+
+    def _build(self, circuit: Circuit, goal: int, theory: Theory, order: list[int], steps: int) -> int:
+        """Variables that are not in `order` follow as the walk meets them, so a long nest is extended at its top."""
         self.nodes = [Node(1 << 62, TRUE, ())] * 2
         self._numbers: dict[Node, int] = {}
         self._conjunctions: dict[tuple[int, int], int] = {}
-        self._steps, self._max_steps = 0, max_steps
+        self._steps_left = steps
         levels: dict[Hashable, int] = {}
 
+        def level(number: int) -> int:
+            return levels.setdefault(theory.column(self.atoms[number]) or number, len(levels))
+
         def shallow_first(number: int) -> list[int]:
-            # Variables are ordered as the walk meets them, so a long nest is always extended at its top.
             return sorted(map(abs, circuit.inputs[number]), key=circuit.heights.__getitem__)
 
         def visit(number: int, below: list[int]) -> int:
             if number in self.atoms:
-                level = levels.setdefault(theory.column(self.atoms[number]) or number, len(levels))
-                return self._node(level, FALSE, [(number, TRUE)])
+                return self._node(level(number), FALSE, [(number, TRUE)])
             built = dict(zip(shallow_first(number), below, strict=True))
             return self._all([built[edge] if edge > 0 else -built[-edge] for edge in circuit.inputs[number]])
 
-        self.root = fold(abs(goal), visit, children=shallow_first, key=itself) * (1 if goal > 0 else -1)
-        del self._numbers, self._conjunctions
+        for number in order:
+            level(number)
+        return fold(abs(goal), visit, children=shallow_first, key=itself) * (1 if goal > 0 else -1)
 
     def _node(self, level: int, default: int, branches: list[tuple[int, int]]) -> int:
         sign = 1 if default > 0 else -1  # a stored default is never negated, which makes nodes unique
@@ -104,12 +146,9 @@ class Diagram:
             values = sorted(lefts | rights)
             pairs = [(left_default, right_default)]
             pairs += [(lefts.get(value, left_default), rights.get(value, right_default)) for value in values]
-            self._steps += 1 + len(values) // 2
-            if self._steps > self._max_steps:
-                raise LimitError(
-                    f"the query's decision diagram passes the limit of {self._max_steps:,} steps: "
-                    "use the method 'neural' or 'independent', or a simpler query"
-                )
+            self._steps_left -= 1 + len(values) // 2
+            if self._steps_left < 0:
+                raise _OutOfSteps
             edges = [edge for pair in pairs if (edge := self._known(*pair)) is not None]
             if len(edges) < len(pairs):
                 stack += pairs

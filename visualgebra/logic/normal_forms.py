@@ -1,4 +1,4 @@
-"""CNF, DNF and simplification."""
+"""CNF and DNF: by SymPy while it is quick, and past that from a truth table or by multiplying out."""
 
 from __future__ import annotations
 
@@ -6,24 +6,28 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from visualgebra.errors import LimitError
-from visualgebra.language.expression import FALSE, TRUE, Atom, Expression, Query, atoms
+from visualgebra.language.expression import Atom, Expression, Query, atoms
 from visualgebra.language.semantics import interpret
-from visualgebra.logic.canonical import factored
-from visualgebra.logic.circuit import Circuit
 from visualgebra.logic.measures import literal_count, term_bound
-from visualgebra.logic.sat import witness
-from visualgebra.logic.sympy_bridge import Cube
+from visualgebra.logic.sympy_bridge import Cube, distributed
 from visualgebra.logic.theory import Given, Theory, bind_all
 from visualgebra.logic.truth_tables import MAX_NAMES, Tables, from_cubes
 
 MAX_TERMS = 10_000
 MAX_LITERALS = 3_000_000
+# Up to each of these, SymPy takes about a quarter of a second at most. benchmarks/logic.py measures them.
+SYMPY_NAMES = 7  # for its minimiser
+SYMPY_LITERALS = 2_500  # of the form that it multiplies out
+_SYMPY_DEPTH = 30  # it recurses
 
 _Term = frozenset[int]  # positions from 1, negative where negated
+_Size = tuple[int, int, int]
 
 
 def to_dnf(q: Query, *, given: Given | None = None) -> Expression:
-    """An equivalent OR of ANDs. One that could pass 10,000 terms is refused.
+    """An OR of ANDs that is equivalent to the query `q`. One that could pass 10,000 terms raises `LimitError`.
+
+    `given` (labels or a fitted algebra) binds the query first.
 
     >>> print(to_dnf("a AND (b OR NOT c)"))
     a AND b OR a AND NOT c
@@ -33,7 +37,9 @@ def to_dnf(q: Query, *, given: Given | None = None) -> Expression:
 
 
 def to_cnf(q: Query, *, given: Given | None = None) -> Expression:
-    """An equivalent AND of ORs. One that could pass 10,000 clauses is refused.
+    """An AND of ORs that is equivalent to the query `q`. One that could pass 10,000 clauses raises `LimitError`.
+
+    `given` (labels or a fitted algebra) binds the query first.
 
     >>> print(to_cnf("a XOR b"))
     (a OR b) AND (NOT a OR NOT b)
@@ -47,10 +53,19 @@ def normal_form(expression: Expression, theory: Theory, *, dnf: bool) -> Express
     names = atoms(expression)
     bound = term_bound(expression, positive=dnf)
     cubes = None
+    if len(names) > SYMPY_NAMES and _is_quick_in_sympy(expression, dnf=dnf):
+        terms = (
+            frozenset(at + 1 if sign else -at - 1 for at, sign in cube)
+            for cube in distributed(expression, names, dnf=dnf)
+        )
+        cubes = _as_cubes(term for term in terms if not any(-n in term for n in term))
     if len(names) <= MAX_NAMES:
         tables = Tables(names, theory)
         table = tables.of(expression if dnf else ~expression)
-        cubes = tables.smallest_cover(table & tables.possible, table | (tables.full ^ tables.possible))
+        lower, upper = table & tables.possible, table | (tables.full ^ tables.possible)
+        cubes = (
+            tables.smallest_cover(lower, upper, SYMPY_NAMES) if cubes is None else tables.pruned(cubes, lower, upper)
+        )
     if cubes is None or len(cubes) > bound:
         form, unit = ("DNF", "terms") if dnf else ("CNF", "clauses")
         if bound > MAX_TERMS and bound > literal_count(expression):
@@ -61,6 +76,31 @@ def normal_form(expression: Expression, theory: Theory, *, dnf: bool) -> Express
     return from_cubes(order, names, positive=dnf)
 
 
+def _is_quick_in_sympy(expression: Expression, *, dnf: bool) -> bool:
+    """From the terms, literals and depth of each part, multiplied out with nothing dropped."""
+
+    def product(parts: list[_Size]) -> _Size:
+        terms, literals = 1, 0
+        for count, size, _ in parts:
+            terms, literals = (min(n, 2 * SYMPY_LITERALS) for n in (terms * count, literals * count + size * terms))
+        return terms, literals, depth(parts)
+
+    def union(parts: list[_Size]) -> _Size:
+        return sum(part[0] for part in parts), sum(part[1] for part in parts), depth(parts)
+
+    def depth(parts: list[_Size]) -> int:
+        return 1 + max((part[2] for part in parts), default=0)
+
+    if literal_count(expression) > SYMPY_LITERALS:
+        return False
+    _, literals, levels = interpret(expression, lambda atom, sign: (1, 1, 0), product, union, positive=dnf)
+    return 0 < literals <= SYMPY_LITERALS and levels <= _SYMPY_DEPTH
+
+
+def _as_cubes(terms: Iterable[_Term]) -> list[Cube]:
+    return [tuple(sorted((abs(n) - 1, n > 0) for n in term)) for term in _unabsorbed(terms)]
+
+
 class _Distributor:
     """Multiplies a query out. SymPy's own distribution recurses, and is slow past a few hundred terms."""
 
@@ -69,8 +109,7 @@ class _Distributor:
         self.work = 0
 
     def run(self, expression: Expression, *, positive: bool) -> list[Cube]:
-        terms = interpret(expression, self._literal, self._product, self._union, positive=positive)
-        return [tuple(sorted((abs(n) - 1, n > 0) for n in term)) for term in _unabsorbed(terms)]
+        return _as_cubes(interpret(expression, self._literal, self._product, self._union, positive=positive))
 
     def _literal(self, atom: Atom, positive: bool) -> set[_Term]:
         return {frozenset([self.numbers[atom.key] * (1 if positive else -1)])}
@@ -109,25 +148,3 @@ def _unabsorbed(terms: Iterable[_Term]) -> list[_Term]:
             shorter[min(term, key=lambda n: len(shorter[n]))].append(term)
         kept += fresh
     return kept
-
-
-def simplify(q: Query, *, given: Given | None = None) -> Expression:
-    """An equivalent query with no more literals. With up to twelve names, those that do not matter go.
-
-    >>> print(simplify("(a AND b) OR (a AND c) OR (a AND b AND d)"))
-    a AND (b OR c)
-    """
-    theory, (expression,) = bind_all(given, q)
-    circuit = Circuit()
-    tidy = circuit.to_expression(circuit.add(expression))
-    if len(atoms(tidy)) <= MAX_NAMES:
-        return min(factored(tidy, theory), tidy, expression, key=literal_count)
-    if witness(expression, theory) is None:
-        return FALSE
-    if witness(~expression, theory) is None:
-        return TRUE
-    options = [tidy, expression]
-    for dnf in (True, False):
-        if term_bound(tidy, positive=dnf) <= min(literal_count(expression), 1000):
-            options.append(normal_form(tidy, theory, dnf=dnf))
-    return min(options, key=literal_count)

@@ -4,16 +4,20 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from pysat.solvers import Minisat22
 
 from visualgebra.errors import LimitError
 from visualgebra.language import expression as ast
 from visualgebra.language.expression import Atom, Expression, Query, atoms
-from visualgebra.logic.circuit import TRUE, Circuit
+from visualgebra.logic.circuit import FALSE, TRUE, Circuit
+from visualgebra.logic.diagram import Diagram
 from visualgebra.logic.theory import Given, Theory, bind_all
 
 MAX_CONFLICTS = 50_000
+MAX_PROPAGATIONS = 12_000_000
+_SLICES = 10
 
 
 def _clauses(circuit: Circuit, theory: Theory) -> Iterator[list[int]]:
@@ -38,6 +42,8 @@ def cases(names: Sequence[Atom], theory: Theory, condition: Expression = ast.TRU
     """Each way in which some atoms can come out where a condition holds."""
     circuit = Circuit(theory.meaning)
     goal, edges = circuit.add(condition), [circuit.add(atom) for atom in names]
+    if goal == FALSE:
+        return
     with Minisat22(bootstrap_with=_clauses(circuit, theory)) as solver:
         solver.add_clause([goal])
         while _solve(solver):
@@ -48,22 +54,31 @@ def cases(names: Sequence[Atom], theory: Theory, condition: Expression = ast.TRU
 
 
 def _solve(solver: Minisat22) -> bool:
-    solver.conf_budget(MAX_CONFLICTS)
-    outcome = solver.solve_limited()
-    if outcome is None:
-        raise LimitError(f"the question is too hard: the solver reached its limit of {MAX_CONFLICTS:,} conflicts")
-    return outcome
+    """In slices, between which Python sees a Ctrl-C. Unless told to expect one, PySAT takes over the signal."""
+    for _ in range(_SLICES):
+        solver.conf_budget(MAX_CONFLICTS // _SLICES)
+        solver.prop_budget(MAX_PROPAGATIONS // _SLICES)
+        if (outcome := solver.solve_limited(expect_interrupt=True)) is not None:
+            return outcome
+    limit = f"{MAX_CONFLICTS:,} conflicts or {MAX_PROPAGATIONS:,} propagations"
+    raise LimitError(f"the question is too hard: the solver reached its limit of {limit}")
 
 
 def witness(expression: Expression, theory: Theory) -> dict[str, bool] | None:
     """Values for the names of a query that make it true, or None."""
     names = atoms(expression)
-    values = next(cases(names, theory, expression), None)
+    try:
+        values = next(cases(names, theory, expression), None)
+    except LimitError:
+        with suppress(LimitError):  # counts and parities are hard for the solver, and easy for a diagram
+            if Diagram(expression, theory).root == FALSE:
+                return None
+        raise
     return None if values is None else {atom.name: value for atom, value in zip(names, values, strict=True)}
 
 
 def satisfiable(a: Query, *, given: Given | None = None) -> bool:
-    """Whether anything could match.
+    """Whether anything could match the query `a`. `given` (labels or a fitted algebra) binds it first.
 
     >>> satisfiable("(a OR b) AND NOT a AND NOT b")
     False
@@ -73,13 +88,19 @@ def satisfiable(a: Query, *, given: Given | None = None) -> bool:
 
 
 def implies(a: Query, b: Query, *, given: Given | None = None) -> bool:
-    """Whether everything that matches `a` matches `b`."""
+    """Whether everything that matches `a` matches `b`. `given` (labels or a fitted algebra) binds them first.
+
+    >>> implies("a AND b", "a OR c")
+    True
+    """
     theory, (first, second) = bind_all(given, a, b)
     return witness(first & ~second, theory) is None
 
 
 def counterexample(a: Query, b: Query, *, given: Given | None = None) -> dict[str, bool] | None:
-    """Values for the names on which two queries differ, or None if they never do.
+    """Values for the names on which the queries `a` and `b` differ, or None if they never do.
+
+    `given` (labels or a fitted algebra) binds them first.
 
     >>> counterexample("a", "a OR b")
     {'a': False, 'b': True}
@@ -89,7 +110,7 @@ def counterexample(a: Query, b: Query, *, given: Given | None = None) -> dict[st
 
 
 def equivalent(a: Query, b: Query, *, given: Given | None = None) -> bool:
-    """Whether two queries mean the same. `given` (labels or a fitted algebra) binds them first.
+    """Whether the queries `a` and `b` mean the same. `given` (labels or a fitted algebra) binds them first.
 
     >>> equivalent("NOT (a OR b)", "NOT a AND NOT b")
     True

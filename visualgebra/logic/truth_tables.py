@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from functools import cache, reduce
 from operator import and_, or_
 
 from visualgebra.language.expression import Atom, Expression, all_of, any_of, signed
 from visualgebra.language.semantics import interpret
+from visualgebra.logic.groups import connected
 from visualgebra.logic.sat import cases
 from visualgebra.logic.sympy_bridge import Cube, minimal_dnf
 from visualgebra.logic.theory import Theory
 
 MAX_NAMES = 12
-MAX_SYMPY_NAMES = 5  # its Quine-McCluskey takes milliseconds up to here, and minutes at twelve
+_QUICK_NAMES = 5  # up to here SymPy's minimiser takes milliseconds, which is all that compiling can spare
 
 
 @cache
@@ -24,14 +25,8 @@ def _columns(size: int) -> list[int]:
 
 def _linked(atoms: Sequence[Atom], theory: Theory) -> list[list[int]]:
     """The positions of the atoms, in groups of those that could constrain each other."""
-    groups: dict[frozenset[Hashable], list[int]] = {}
-    for position, atom in enumerate(atoms):
-        families, members = frozenset(map(theory.family, theory.meaning(atom).atoms())), [position]
-        for other in [other for other in groups if other & families]:
-            families |= other
-            members += groups.pop(other)
-        groups[families] = members
-    return [members for members in groups.values() if len(members) > 1]
+    families = [[theory.family(variable) for variable in theory.meaning(atom).atoms()] for atom in atoms]
+    return [group for group in connected(families) if len(group) > 1]
 
 
 class Tables:
@@ -83,11 +78,24 @@ class Tables:
 
         return split(lower, upper, 0)[0]
 
-    def smallest_cover(self, lower: int, upper: int) -> list[Cube]:
-        """`cover`, minimised by SymPy where the function reads few enough variables."""
+    def pruned(self, cubes: Sequence[Cube], lower: int, upper: int) -> list[Cube]:
+        """A DNF of some function between two, without the literals and then the terms that it can spare."""
+        primes: dict[Cube, int] = {}
+        for cube in cubes:
+            for literal in cube:
+                shorter = tuple(other for other in cube if other != literal)
+                cube = cube if self.of_cubes([shorter]) & ~upper else shorter
+            primes[cube] = self.of_cubes([cube])
+        for cube in sorted(primes, key=len, reverse=True):
+            if not lower & ~reduce(or_, (table for other, table in primes.items() if other != cube), 0):
+                del primes[cube]
+        return list(primes)
+
+    def smallest_cover(self, lower: int, upper: int, most: int = _QUICK_NAMES) -> list[Cube]:
+        """`cover`, minimised by SymPy where the function reads at `most` so many variables."""
         cubes = self.cover(lower, upper)
         used = sorted({position for cube in cubes for position, _ in cube})
-        if not 0 < len(used) <= MAX_SYMPY_NAMES:
+        if not 0 < len(used) <= most:
             return cubes
         for position in set(range(len(self.atoms))).difference(used):
             lower, upper = self.without(lower, position), and_(*self.cofactors(upper, position))

@@ -4,7 +4,8 @@ from argparse import ArgumentParser, Namespace
 
 from visualgebra.cli.labelling import add_label_options, read_given
 from visualgebra.display.text import printable
-from visualgebra.logic.normal_forms import simplify, to_cnf, to_dnf
+from visualgebra.logic.normal_forms import to_cnf, to_dnf
+from visualgebra.logic.simplification import simplify
 
 FORMS = {"cnf": to_cnf, "dnf": to_dnf, "simplified": simplify}
 
