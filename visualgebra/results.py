@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,7 +10,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from visualgebra.display.gallery import Card, Section, render_gallery, write_gallery
-from visualgebra.display.text import format_table, printable
+from visualgebra.display.text import format_table, printable, write_csv
+from visualgebra.search.copying import copy_files
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -70,6 +72,23 @@ class Results:
     def to_html(self, path: str | Path) -> None:
         """Write a gallery that needs no other file: thumbnails, the query's probability and each concept's."""
         write_gallery(Path(path), [self.section()])
+
+    def copy_to(self, folder: str | Path, *, link: bool = False) -> Path:
+        """Copy the files that were found, each to the subfolder that it came from. Nothing is overwritten.
+
+        Args:
+            folder: where to put them. If it holds another file under one of their names, none is copied.
+            link: make symbolic links in place of copies.
+
+        Returns:
+            The path of the manifest, a CSV file in `folder` with each id, its probability and the query.
+
+        >>> algebra.compile("boots").search(index).copy_to("boots")  # doctest: +SKIP
+        PosixPath('boots/visualgebra-results.csv')
+        """
+        write_csv(manifest := io.StringIO(), ["id", "probability", "query"], ((*row, self.title) for row in self))
+        content = manifest.getvalue().encode("utf-8-sig", "surrogateescape")
+        return copy_files(self._folder, self.ids, Path(folder), content, link=link)
 
     def _repr_html_(self) -> str:
         return render_gallery([self.section(_NOTEBOOK_CARDS)], page=False)

@@ -50,11 +50,16 @@ def read_labels(arguments: Namespace) -> "Labels | None":
 
 
 def read_given(arguments: Namespace) -> Given | None:
-    """What the logic commands know of the concepts. A model's weights, and so torch, are not loaded."""
+    """What the logic commands know of the concepts. Torch is loaded only for a model that knows unlabelled words."""
     if not arguments.model:
         return read_labels(arguments)
+    from visualgebra.backbones.backbone import Fingerprint
     from visualgebra.labels.vocabulary import Term, Vocabulary
     from visualgebra.storage import store
 
-    terms = [Term(**term) for term in store.read_manifest(arguments.model, "model")["concepts"]]
-    return SimpleNamespace(vocabulary=Vocabulary(terms))
+    manifest = store.read_manifest(arguments.model, "model")
+    if Fingerprint(**manifest["fingerprint"]).reads_text or (manifest["operators"] or {}).get("word_vectors"):
+        from visualgebra.algebra import Algebra
+
+        return Algebra.load(arguments.model, device="cpu")
+    return SimpleNamespace(vocabulary=Vocabulary([Term(**term) for term in manifest["concepts"]]))

@@ -7,6 +7,7 @@ from visualgebra.cli.options import open_session, whole_number
 from visualgebra.cli.output import TABLES, write_paths, write_rows
 from visualgebra.cli.selection import Selection, add_selection_options, announce
 from visualgebra.errors import log
+from visualgebra.search.copying import require_target
 from visualgebra.storage.outputs import GALLERY
 
 OUTPUTS = {"html": GALLERY}
@@ -20,9 +21,14 @@ def add_options(parser: ArgumentParser) -> None:
     add("--format", choices=[*TABLES, "paths"], default="table")
     add("-0", dest="null", action="store_true", help="paths that end in NUL, for xargs -0")
     add("--html", type=Path, metavar="FILE", help="also write a gallery")
+    add("--copy-to", type=Path, metavar="DIR", help="also copy the files there, with their subfolders and a manifest")
+    add("--link-to", type=Path, metavar="DIR", help="the same, with symbolic links")
 
 
 def run(arguments: Namespace) -> None:
+    targets = {link: path for link, path in ((False, arguments.copy_to), (True, arguments.link_to)) if path}
+    for target in targets.values():
+        require_target(arguments.images or arguments.folder, target)
     session = open_session(arguments)
     selection = Selection(arguments, session)
     session.check(arguments.query)
@@ -34,6 +40,15 @@ def run(arguments: Namespace) -> None:
     if arguments.html:
         results.to_html(arguments.html)
         log.info("gallery: %s", arguments.html)
+    for link, target in targets.items():
+        manifest = results.copy_to(target, link=link)
+        log.info(
+            "%s %s files to %s, listed in %s",
+            "linked" if link else "copied",
+            f"{len(results):,}",
+            target,
+            manifest.name,
+        )
     if arguments.format == "paths" or arguments.null:
         as_typed = index.folder == arguments.folder.resolve()
         write_paths(arguments.folder if as_typed else index.folder, results.ids, null=arguments.null)

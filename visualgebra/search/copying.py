@@ -1,0 +1,82 @@
+"""Copies of the matching files, or links to them, in a folder of their own."""
+
+import filecmp
+import os
+import shutil
+from collections.abc import Sequence
+from functools import partial
+from itertools import count
+from pathlib import Path, PurePath
+
+from visualgebra.errors import DataError, StoreError
+from visualgebra.storage.atomic import partial_file
+from visualgebra.storage.outputs import SHEET, bytes_writer, reporting, write_output
+
+_MANIFEST = "visualgebra-results"
+_MARKER = ".visualgebra-copies"  # a search of the folder above passes over these
+
+
+def _place(name: str) -> PurePath:
+    """An imported id may be any text, and must not lead out of the target."""
+    path = PurePath(name)
+    return PurePath(*(part for part in path.parts[bool(path.anchor) :] if part != ".."))
+
+
+def require_target(source: Path, target: Path) -> bool:
+    """Raise for a folder that cannot take copies. Returns whether it lies among the originals."""
+    with reporting(target):
+        if target.exists() and not target.is_dir():
+            raise StoreError(f"{target} is a file: give a folder for the copies")
+        inside = target.resolve().is_relative_to(source.resolve())
+        if target.resolve() == source.resolve() or (
+            inside and any(target.glob("*")) and not (target / _MARKER).exists()
+        ):
+            raise StoreError(f"the files in {target} are the originals, which copies would mix with: use a new folder")
+    return inside
+
+
+def copy_files(source: Path | None, ids: Sequence[str], target: Path, manifest: bytes, *, link: bool) -> Path:
+    """Everything is checked before the first file is made. What an earlier run left is kept, and so is resumed."""
+    if source is None:
+        raise DataError("these embeddings came with no pictures to copy: say where they are, with --images or folder=")
+    inside = require_target(source, target)
+    with reporting(target):
+        planned: dict[Path, Path] = {}
+        for name in ids:
+            original, copy = source / name, target / _place(name)
+            if not original.is_file():
+                raise DataError(f"{original} is missing, so nothing was copied: build the index again")
+            if planned.setdefault(copy, original) != original:
+                raise DataError(f"{planned[copy]} and {original} would both be copied to {copy}")
+            _require_room(original, copy)
+        target.mkdir(parents=True, exist_ok=True)
+        if inside:
+            (target / _MARKER).touch()
+        for copy, original in planned.items():
+            if not os.path.lexists(copy):
+                _make(original, copy, link=link)
+            _require_room(original, copy)  # a disk that ignores case has one place for a.jpg and A.jpg
+        paths = (target / f"{_MANIFEST}{f'-{number}' * (number > 1)}.csv" for number in count(1))
+        path = next(each for each in paths if not each.exists() or each.read_bytes() == manifest)
+    if not path.exists():
+        write_output(path, SHEET, bytes_writer(manifest))
+    return path
+
+
+def _require_room(original: Path, copy: Path) -> None:
+    if os.path.lexists(copy) and not (copy.is_file() and filecmp.cmp(original, copy)):
+        raise StoreError(f"{copy} is another file, and would be overwritten: use another folder")
+
+
+def _make(original: Path, copy: Path, *, link: bool) -> None:
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    if link:
+        copy.symlink_to(original.resolve())
+        return
+    with (
+        original.open("rb") as file,
+        partial_file(copy.parent, partial(shutil.copyfileobj, file), durable=False) as new,
+    ):
+        status = original.stat()
+        os.utime(new, ns=(status.st_atime_ns, status.st_mtime_ns))
+        os.replace(new, copy)
