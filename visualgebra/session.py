@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from visualgebra.backbones.backbone import DEFAULT, TEXT_BACKBONE, Backbone, Fingerprint, find, resolve
 from visualgebra.backbones.images import list_images
-from visualgebra.errors import BackboneError, log, warn
+from visualgebra.errors import BackboneError, DataError, log, warn
 from visualgebra.index.building import recent_backbones
 from visualgebra.index.importing import parquet_shards
 from visualgebra.index.index import Index
@@ -32,6 +33,8 @@ class Options:
     folder: Path
     index: Path | None = None
     backbone: str | None = None
+    regions: bool | None = None
+    ignore: Sequence[str] | None = None
     device: str | None = None
     ray: bool | str = False
     ids: Path | None = None
@@ -109,8 +112,11 @@ class Session:
     @cached_property
     def index(self) -> Index:
         options = self.options
+        if options.ignore and self._kind != "photos":
+            raise DataError(f"--ignore passes over files of a folder of photos: for {options.folder}, use --exclude")
         if self._kind == "photos":
-            how = {"path": options.index, "device": options.device, "ray": options.ray}
+            how: dict[str, Any] = {"path": options.index, "device": options.device, "ray": options.ray}
+            how |= {"regions": options.regions, "ignore": options.ignore}
             index = Index.build(options.folder, backbone=self.backbone, progress=options.progress, **how)
         elif self._kind == "index":
             index = Index.open(options.folder)

@@ -32,7 +32,9 @@ def add_index_options(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("index").add_argument
     add("--index", type=Path, metavar="DIR", help="where to keep the index (default: the user's cache)")
     add("--backbone", metavar="NAME", help=f"{', '.join(NAMED)}, or a model's hub name or folder")
-    add("--device", help="cpu or cuda (default: cuda where there is one)")
+    add("--regions", action=BooleanOptionalAction, help="keep each image's regions (default: if the backbone has them)")
+    add("--ignore", action="append", metavar="GLOB", help="pass over these files or folders; may be repeated")
+    add("--device", help="cpu, cuda or mps (default: a GPU where there is one)")
     add("--ray", nargs="?", const=True, default=False, metavar="ADDRESS", help="embed on Ray; with no address, locally")
     add("--ids", type=Path, metavar="FILE", help="for .npy embeddings: the id of each row")
     add("--vector-column", metavar="COL", help="for Parquet embeddings: the column of vectors")
