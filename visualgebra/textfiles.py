@@ -24,7 +24,8 @@ def open_text(path: Path, encoding: str | None = None) -> Iterator[TextIO]:
     try:
         if encoding is None:
             with path.open("rb") as raw:
-                found = chardet.detect(raw.read(_SAMPLE_BYTES), max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS)
+                sample = raw.read(min(_SAMPLE_BYTES, path.stat().st_size))
+            found = chardet.detect(sample, max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS)
             encoding = "utf-8" if found["encoding"] in (None, "ascii") else found["encoding"]
         file = path.open(encoding=encoding, newline="")
     except (OSError, LookupError) as error:

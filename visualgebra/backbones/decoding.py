@@ -7,7 +7,7 @@ import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from io import BytesIO
 from pathlib import Path
@@ -170,3 +170,10 @@ def decode_all(
             yield queue.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def open_header(path: Path) -> Iterator[ImageFile]:
+    """The image with no pixel decoded, for its size and metadata."""
+    with path.open("rb") as file, _open(file) as image:
+        yield image

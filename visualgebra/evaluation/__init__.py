@@ -5,7 +5,7 @@ from visualgebra.display.plots import plot_complexity
 from visualgebra.evaluation import baselines, pair_baselines
 from visualgebra.evaluation.comparison import compare, complexity_study
 from visualgebra.evaluation.pair_protocol import PairImages, PairSplit, pair_metrics, run_pair_method
-from visualgebra.labels.readers.folders import read_pair_folder
+from visualgebra.labels.readers.pairs import read_pair_folder
 from visualgebra.metrics import average_precision, calibration_error, pooled_metrics, precision_at
 
 __all__ = [

@@ -21,8 +21,8 @@ from visualgebra.compiler.program import as_index
 from visualgebra.evaluation.baselines import RedWineNetwork, calibrated_svms
 from visualgebra.evaluation.pair_protocol import Checkpoint, PairImages, Scorer
 from visualgebra.index.index import Index, blocks
+from visualgebra.labels.entries import ConceptLabels
 from visualgebra.labels.labels import Labels
-from visualgebra.labels.readers.layouts import ConceptLabels
 from visualgebra.language.expression import Phrase
 from visualgebra.models.encoder import Encoder
 from visualgebra.models.linear import LinearProblem, score

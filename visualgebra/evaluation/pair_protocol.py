@@ -14,7 +14,7 @@ import numpy as np
 
 from visualgebra.errors import DataError
 from visualgebra.index.index import Index
-from visualgebra.labels.readers.folders import PairFolder
+from visualgebra.labels.readers.pairs import PairFolder
 
 Scorer = Callable[[np.ndarray], np.ndarray]
 Checkpoint = Callable[[int, Scorer], bool]  # shown each stage of training; False stops it

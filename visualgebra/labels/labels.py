@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property, reduce
 from pathlib import Path
 from typing import Any
@@ -13,11 +12,14 @@ import numpy as np
 
 from visualgebra.errors import DataError, QueryError
 from visualgebra.index.matching import match_ids
+from visualgebra.labels.boxes import Boxes, join_boxes
+from visualgebra.labels.entries import ConceptLabels, moved, reduce_known
 from visualgebra.labels.merging import merge
-from visualgebra.labels.readers.folders import read_labels
-from visualgebra.labels.readers.layouts import ConceptLabels, read_entries
+from visualgebra.labels.readers.formats import read_labels
+from visualgebra.labels.readers.layouts import briefly, read_entries
+from visualgebra.labels.readers.objects import ObjectTable, read_with_boxes
 from visualgebra.labels.vocabulary import Term, Vocabulary
-from visualgebra.language.expression import Atom, Expression, Query, name_key
+from visualgebra.language.expression import Atom, Expression, Phrase, Query, name_key
 from visualgebra.language.names import normalize_name
 from visualgebra.language.semantics import interpret
 from visualgebra.storage.checksums import digest
@@ -50,7 +52,9 @@ class Labels:
         object: str | None = None,
         single_valued: Mapping[str, bool] | None = None,
         notes: Sequence[str] = (),
+        boxes: Boxes | None = None,
     ) -> None:
+        self.boxes = boxes
         self.ids, self.entries, self.notes = ids, list(entries), list(notes)
         columns = list(dict.fromkeys(entry.column for entry in entries))
 
@@ -91,18 +95,22 @@ class Labels:
             raise DataError("no label file was given")
         listed = [columns] if isinstance(columns, str) else columns
         kinds = listed if listed is None or isinstance(listed, Mapping) else dict.fromkeys(listed)
-        ids, entries = read_entries(tables[0], id_column, kinds, absent)
+        ids, entries, boxes = _read_table(tables[0], id_column, kinds, absent)
         for table in tables[1:]:  # the options name the first file's columns, and apply here where they can
-            has = {normalize_name(column.name) for column in table.columns}
+            has = set(map(normalize_name, table.names))
             shared = {name: kind for name, kind in (kinds or {}).items() if normalize_name(name) in has}
             own_id = id_column if id_column and normalize_name(id_column) in has else None
-            ids, entries, corrected = merge(ids, entries, *read_entries(table, own_id, shared or None, absent))
+            new_ids, new_entries, new_boxes = _read_table(table, own_id, shared or None, absent)
+            ids, entries, corrected = merge(ids, entries, new_ids, new_entries)
+            boxes = join_boxes(boxes, new_boxes, new_ids, ids, entries)
             if corrected:
                 table.notes.append(f"{table.source} corrects {corrected:,} earlier labels")
-        if attribute is None and object is None and tables[0].roles:
-            attribute, object = tables[0].roles
-        notes = [note for table in tables for note in table.notes]
-        return cls(ids, entries, attribute=attribute, object=object, single_valued=single_valued, notes=notes)
+        if attribute is None and object is None:
+            attribute, object = _roles([table.roles for table in tables if table.roles], entries)
+        notes = briefly([note for table in tables for note in table.notes])
+        return cls(
+            ids, entries, attribute=attribute, object=object, single_valued=single_valued, notes=notes, boxes=boxes
+        )
 
     @classmethod
     def from_frame(cls, frame: Any, **options: Any) -> Labels:
@@ -125,7 +133,9 @@ class Labels:
         by_column = defaultdict(list)
         for entry in self.entries:
             by_column[entry.column].append(entry)
-        single = {name: self.single_valued.get(name, _is_single_valued(entries)) for name, entries in by_column.items()}
+        of_boxes = {entry.column for entry in self.entries if self.boxes and entry.key in self._of_boxes}
+        single = {name: name not in of_boxes and _is_single_valued(entries) for name, entries in by_column.items()}
+        single |= self.single_valued
         uses = Counter(normalize_name(entry.value or entry.column) for entry in self.entries)
         terms = []
         for entry in self.entries:
@@ -142,16 +152,17 @@ class Labels:
                     else None,
                     single_valued=single[entry.column] and entry.value is not None,
                     positives=len(entry.positives),
-                    negatives=int(np.count_nonzero(entry.known)) - len(entry.positives),
+                    negatives=entry.answers - len(entry.positives),
                 )
             )
-        return Vocabulary(terms)
+        return Vocabulary(terms, regions=self.boxes is not None)
 
     @cached_property
     def checksum(self) -> str:
         names = [[entry.column, entry.value] for entry in self.entries]
         arrays = [digest(entry.positives.astype(np.int64), np.packbits(entry.known)) for entry in self.entries]
-        return digest(self.ids, names, arrays, self.attribute, self.object, self.single_valued)
+        boxes = [self.boxes.checksum] if self.boxes else []
+        return digest(self.ids, names, arrays, self.attribute, self.object, self.single_valued, *boxes)
 
     def truth(self, query: Query) -> np.ndarray:
         """1, 0 or NaN for each id, in three-valued logic. A phrase is the AND of its words."""
@@ -161,18 +172,65 @@ class Labels:
     def _by_key(self) -> dict[str, ConceptLabels]:
         return dict(zip(self.vocabulary.by_key, self.entries, strict=True))
 
-    def _truth_of_word(self, word: str, vocabulary: Vocabulary) -> np.ndarray:
+    def _entry(self, word: str, vocabulary: Vocabulary) -> ConceptLabels:
         """Another vocabulary may spell a concept otherwise, or have a value that no image here happens to show."""
-        if vocabulary is self.vocabulary:
-            return self._by_key[name_key(word)].truth()
+        if vocabulary is self.vocabulary and name_key(word) in self._by_key:
+            return self._by_key[name_key(word)]
         term = vocabulary.by_key.get(name_key(word), Term(word))
         found = self.vocabulary.lookup(term.qualified) or self.vocabulary.lookup(term.words)
         if len(found) == 1 and (found[0].column == term.column or not self._has_column(term.column)):
-            return self._by_key[name_key(found[0].name)].truth()
-        siblings = [entry.known for entry in self.entries if entry.column == term.column and entry.value is not None]
+            return self._by_key[name_key(found[0].name)]
+        siblings = [entry for entry in self.entries if entry.column == term.column and entry.value is not None]
         if not siblings:
             raise QueryError(f"the labels say nothing of {word!r}")
-        return np.where(np.logical_and.reduce(siblings), np.float32(0), np.float32("nan"))
+        known = reduce_known(np.logical_and, siblings, np.ones(len(self), bool))
+        return ConceptLabels(siblings[0].column, term.words, np.empty(0, np.int64), known)
+
+    @cached_property
+    def _of_boxes(self) -> dict[tuple[str, str], ConceptLabels]:
+        return self.boxes.counterparts(self.entries) if self.boxes else {}
+
+    def box_truth(self, name: str, vocabulary: Vocabulary | None = None) -> np.ndarray:
+        """What each of `boxes` shows.
+
+        Args:
+            name: a concept.
+            vocabulary: a model's, where the name is spelled its way.
+
+        Returns:
+            1, 0 or NaN for each box; all NaN for a concept that is labelled on whole images only.
+
+        >>> Labels.read("instances.json").box_truth("car")  # doctest: +SKIP
+        array([1., 0., 1.], dtype=float32)
+        """
+        truth = self._box_truth(self._entry(name, vocabulary or self.vocabulary))
+        return np.full(len(self.boxes or ()), np.nan, np.float32) if truth is None else truth
+
+    def _box_truth(self, entry: ConceptLabels) -> np.ndarray | None:
+        if not self.boxes:
+            return None
+        if entry.key in self._of_boxes:
+            return self._of_boxes[entry.key].truth()
+        siblings = [each for (column, _), each in self._of_boxes.items() if column == entry.key[0]]
+        if len(entry.positives) or not siblings:
+            return None
+        known = reduce_known(np.logical_and, siblings, np.ones(len(self.boxes), bool))
+        return np.where(known, np.float32(0), np.float32("nan"))
+
+    def _levels(self, atom: Atom, vocabulary: Vocabulary) -> np.ndarray:
+        """0, 1 or 2 for false, unknown or true. With boxes, a phrase needs one box of which all its words hold."""
+        negated = atom.negated if isinstance(atom, Phrase) else frozenset()
+        entries = [self._entry(word, vocabulary) for word in atom.words]
+        of_images = [_level(entry.truth(), at in negated) for at, entry in enumerate(entries)]
+        of_boxes = [self._box_truth(entry) for entry in entries] if len(entries) > 1 else []
+        if not self.boxes or all(truth is None for truth in of_boxes[:-1]) or of_boxes[-1] is None:
+            return reduce(np.minimum, of_images)
+        on_one_box = reduce(np.minimum, (_level(t, at in negated) for at, t in enumerate(of_boxes) if t is not None))
+        best = np.where(self.boxes.boxed & entries[-1].known, 0, 1).astype(np.int8)
+        np.maximum.at(best, self.boxes.rows, on_one_box)
+        # Another box may have the attribute that this one lacks, so a negated one sets no bound.
+        bounds = (level for at, level in enumerate(of_images) if at not in negated or of_boxes[at] is None)
+        return reduce(np.minimum, bounds, best)
 
     def _has_column(self, column: str | None) -> bool:
         return any(entry.column == column for entry in self.entries)
@@ -182,8 +240,7 @@ class Labels:
 
         # With unknown halfway between false and true, AND is the minimum and OR the maximum.
         def literal(atom: Atom, positive: bool) -> np.ndarray:
-            words = [self._truth_of_word(word, vocabulary or self.vocabulary) for word in atom.words]
-            level = reduce(np.minimum, (np.nan_to_num(2 * word, nan=1).astype(np.int8) for word in words))
+            level = self._levels(atom, vocabulary or self.vocabulary)
             return level if positive else 2 - level
 
         levels = interpret(
@@ -196,8 +253,7 @@ class Labels:
 
     def answered(self) -> np.ndarray:
         """The rows that have any label."""
-        masks = {id(entry.known): entry.known for entry in self.entries}
-        return np.flatnonzero(reduce(np.logical_or, masks.values(), np.zeros(len(self), bool)))
+        return np.flatnonzero(reduce_known(np.logical_or, self.entries, np.zeros(len(self), bool)))
 
     def select(self, ids: Iterable[str]) -> Labels:
         """The labels of these images, in this order. Every concept stays."""
@@ -214,18 +270,17 @@ class Labels:
         """The labels at these distinct rows, under new `ids` if those are given."""
         position = np.full(len(self), -1)
         position[rows] = np.arange(len(rows))
-        masks = {id(entry.known): entry.known for entry in self.entries}
-        masks = {key: mask[rows] for key, mask in masks.items()}
-        moved = (position[entry.positives] for entry in self.entries)
-        entries = [
-            replace(entry, positives=np.sort(new[new >= 0]), known=masks[id(entry.known)])
-            for entry, new in zip(self.entries, moved, strict=True)
-        ]
-        return self._with([self.ids[row] for row in rows.tolist()] if ids is None else ids, entries)
+        entries, boxes = moved(self.entries, position, len(rows)), self.boxes and self.boxes.moved(position, len(rows))
+        return self._with([self.ids[row] for row in rows.tolist()] if ids is None else ids, entries, boxes)
 
     def join(self, other: Labels) -> Labels:
         """These labels and `other`'s, which win where the two differ."""
-        return self._with(*merge(self.ids, self.entries, other.ids, other.entries)[:2])
+        ids, entries, _ = merge(self.ids, self.entries, other.ids, other.entries)
+        joined = self._with(ids, entries, join_boxes(self.boxes, other.boxes, other.ids, ids, entries))
+        if other.boxes and other.object and not self.object:
+            attribute, joined.object = _roles([(other.attribute, other.object)], entries)
+            joined.attribute = attribute or []
+        return joined
 
     def like(self, vocabulary: Vocabulary) -> Labels:
         """These labels with a model's roles and single-valued columns, which a part of the images might not show."""
@@ -236,11 +291,11 @@ class Labels:
         )
         roles: dict[str, Any] = {"attribute": attributes, "object": objects[0]} if attributes and objects else {}
         single = {str(term.column): term.single_valued for term in terms}
-        return Labels(self.ids, self.entries, **roles, single_valued=single)
+        return Labels(self.ids, self.entries, **roles, single_valued=single, boxes=self.boxes)
 
-    def _with(self, ids: list[str], entries: list[ConceptLabels]) -> Labels:
+    def _with(self, ids: list[str], entries: list[ConceptLabels], boxes: Boxes | None) -> Labels:
         roles: dict[str, Any] = {"attribute": self.attribute, "object": self.object}
-        return Labels(ids, entries, **roles, single_valued=self.single_valued, notes=self.notes)
+        return Labels(ids, entries, **roles, single_valued=self.single_valued, notes=self.notes, boxes=boxes)
 
     def align(self, index_ids: Sequence[str]) -> tuple[Labels, np.ndarray, list[str]]:
         """The labels of the images in an index, under its ids; their rows in it; and the ids that it lacks."""
@@ -259,11 +314,34 @@ class Labels:
     facts = property(lambda self: self.entries)
 
 
+def _read_table(
+    table: Table, id_column: str | None, kinds: Mapping[str, str | None] | None, absent: str
+) -> tuple[list[str], list[ConceptLabels], Boxes | None]:
+    if isinstance(table, ObjectTable) and table.objects:
+        return read_with_boxes(table, id_column, kinds, absent)
+    return *read_entries(table, id_column, kinds, absent), None
+
+
+def _roles(
+    stated: Sequence[tuple[str | list[str], str]], entries: Sequence[ConceptLabels]
+) -> tuple[list[str] | None, str | None]:
+    """The roles that formats fix, as far as their columns were read."""
+    read = {normalize_name(entry.column): entry.column for entry in entries}
+    named = [name for names, _ in stated for name in ([names] if isinstance(names, str) else names)]
+    attributes = list(dict.fromkeys(read[key] for key in map(normalize_name, named) if key in read))
+    objects = [read[key] for key in (normalize_name(name) for _, name in stated) if key in read]
+    return (attributes, objects[0]) if attributes and objects else (None, None)
+
+
+def _level(truth: np.ndarray, negated: bool) -> np.ndarray:
+    level = np.nan_to_num(2 * truth, nan=1).astype(np.int8)
+    return 2 - level if negated else level
+
+
 def _is_single_valued(entries: Sequence[ConceptLabels]) -> bool:
     if len(entries) < 2 or np.bincount(np.concatenate([entry.positives for entry in entries]), minlength=1).max() > 1:
         return False
-    masks = {id(entry.known): entry.known for entry in entries}.values()
-    rows = int(np.logical_and.reduce(list(masks)).sum())
-    shares = np.array([len(entry.positives) / max(1, int(entry.known.sum())) for entry in entries]).clip(0, 1 - 1e-9)
+    rows = int(reduce_known(np.logical_and, entries, entries[0].known).sum())
+    shares = np.array([len(entry.positives) / max(1, entry.answers) for entry in entries]).clip(0, 1 - 1e-9)
     none = np.prod(1 - shares)
     return bool(rows * (1 - none - none * (shares / (1 - shares)).sum()) >= _EXPECTED_COLLISIONS)

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from visualgebra.backbones.images import is_image_name
 from visualgebra.index.matching import match_ids
+from visualgebra.labels.entries import ConceptLabels, FewRows, mask_of, moved
 from visualgebra.labels.readers.cells import is_tag_name
-from visualgebra.labels.readers.layouts import ConceptLabels
 from visualgebra.language.names import normalize_name
+from visualgebra.storage.checksums import digest
 
 
 def merge(
@@ -31,9 +31,8 @@ def merge(
         ):
             rows[position] = len(ids)  # a.jpg and a.png are two images
             ids.append(name)
-    masks = {id(entry.known): entry.known for entry in entries}
-    masks = {key: np.pad(mask, (0, len(ids) - len(mask))) for key, mask in masks.items()}
-    merged = [replace(entry, known=masks[id(entry.known)]) for entry in entries]
+    merged = moved(entries, np.arange(len(ids)), len(ids))
+    masks: dict[str, np.ndarray | FewRows] = {}  # entries with the same rows go on sharing one mask
     columns = {normalize_name(entry.column): entry.column for entry in entries}
     by_words = defaultdict(list)
     for position, entry in enumerate(entries):
@@ -49,9 +48,12 @@ def merge(
         answers, places = new.truth()[new.known], rows[new.known]
         corrected += int((truth[places] == 1 - answers).sum())
         truth[places] = answers
-        state = {"positives": np.flatnonzero(truth == 1), "known": ~np.isnan(truth)}
+        known = ~np.isnan(truth)
+        if (key := digest(known)) not in masks:
+            masks[key] = mask_of(np.flatnonzero(known), len(ids))
+        state = np.flatnonzero(truth == 1), masks[key]
         if same:
-            merged[same[0]] = ConceptLabels(merged[same[0]].column, merged[same[0]].value, **state)
+            merged[same[0]] = ConceptLabels(merged[same[0]].column, merged[same[0]].value, *state)
         else:
-            merged.append(ConceptLabels(columns.get(normalize_name(new.column), new.column), new.value, **state))
+            merged.append(ConceptLabels(columns.get(normalize_name(new.column), new.column), new.value, *state))
     return ids, merged, corrected

@@ -36,7 +36,7 @@ def normalize_name(name: str) -> str:
     >>> normalize_name("Full-grain  Leather"), normalize_name("A-"), normalize_name("Size = -1")
     ('full grain leather', 'a-', 'size=-1')
     """
-    return _SEPARATORS.sub(" ", re.sub(r"\s*=\s*", "=", name_key(name).strip()))
+    return _SEPARATORS.sub(" ", "=".join(part.strip() for part in name_key(name).split("=")))
 
 
 def nearest(name: str, options: list[str], count: int = 3) -> list[str]:

@@ -13,28 +13,37 @@ from visualgebra.errors import DataError
 from visualgebra.tables.table import Cell, Table
 from visualgebra.textfiles import open_text
 
-_SAMPLE_ROWS = 200
+_SAMPLE_ROWS, _SAMPLE_CHARACTERS = 200, 20_000
 _END = "\0end"
 
 Row = tuple[int, Sequence[Cell]]
 
 
 def read_text_table(path: Path, encoding: str | None, separator: str | None) -> Table:
+    notes: list[str] = []
+    table = table_from_grid(str(path), split_rows(path, encoding, separator, notes))
+    table.notes += notes
+    return table
+
+
+def split_rows(
+    path: Path, encoding: str | None = None, separator: str | None = None, notes: list[str] | None = None
+) -> Iterator[Row]:
     from clevercsv import Detector
 
     if separator is not None and len(separator := separator.replace("\\t", "\t")) != 1:
         raise DataError(f"the separator must be one character, not {separator!r}")
     with open_text(path, encoding) as file:
-        sample = list(islice(file, _SAMPLE_ROWS))
+        if notes is not None and encoding is None and not file.encoding.lower().startswith("utf"):
+            notes.append(f"{path} is not Unicode, and was read as {file.encoding} (override: --encoding)")
+        sample = file.readlines(_SAMPLE_CHARACTERS) + list(islice(file, 3))
         if sample and (declared := re.fullmatch(r'"?sep=(.)"?\s*', sample[0], re.IGNORECASE)):
             separator, sample[0] = separator or declared[1], "\n"
-        dialect = None if separator else Detector().detect("".join(sample), delimiters=list(",\t;| "))
-        separator = separator or (dialect and dialect.delimiter) or ","
+        if separator is None:
+            dialect = Detector().detect(re.sub(" +", " ", "".join(sample[:_SAMPLE_ROWS])), delimiters=list(",\t;| "))
+            separator = (dialect and dialect.delimiter) or ","
         rows = _split(path, chain(sample, file), separator)
-        table = table_from_grid(str(path), _in_columns(path, rows) if separator == " " else rows)
-    if encoding is None and not file.encoding.lower().startswith("utf"):
-        table.notes.append(f"{path} is not Unicode, and was read as {file.encoding} (override: --encoding)")
-    return table
+        yield from _in_columns(path, rows) if separator == " " else rows
 
 
 def _split(path: Path, lines: Iterable[str], separator: str) -> Iterator[Row]:
@@ -49,7 +58,7 @@ def _split(path: Path, lines: Iterable[str], separator: str) -> Iterator[Row]:
             yield start, row
             start = reader.line_num + 1
     except csv.Error as error:
-        raise DataError(f"{path}, line {start}: {error}. Is a quote left open?") from None
+        raise DataError(f"{path}, line {start}: {error}. Is a quote left open, or is this no table?") from None
 
 
 def _in_columns(path: Path, spaced: Iterable[Row]) -> Iterator[Row]:
@@ -84,8 +93,13 @@ def _find_header(sample: list[Row]) -> int:
     images = [position for position, (_, row) in enumerate(sample) if _names_an_image(row)]
     if images and 2 * len(images) >= len(sample) - images[0]:
         above = [position for position in range(images[0]) if len(filled[position]) > 1]
-        # A row that lacks only its file's suffix is data, so prefer the first of the widest rows.
-        return max(above, key=lambda position: (filled[position][-1], -position), default=images[0] - 1)
+
+        def likeness(position: int) -> tuple[int, int, int]:
+            """A row that groups the columns has fewer names. One that lacks only its file's suffix comes later."""
+            row = sample[position][1]
+            return filled[position][-1], len({row[at] for at in filled[position] if at}), -position
+
+        return max(above, key=likeness, default=images[0] - 1)
     for position, cells in enumerate(filled):
         below = filled[position + 1 :]
         if len(cells) > 1 and 2 * sum(row[-1] > cells[-1] for row in below) <= len(below):

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import json
-import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,11 +10,12 @@ from typing import Any
 
 from visualgebra.errors import DataError
 from visualgebra.tables.delimited import read_text_table, table_from_grid
+from visualgebra.tables.records import JSON_SUFFIXES, read_json, table_from_json
 from visualgebra.tables.table import Table, to_cell
 from visualgebra.textfiles import open_text
 
-JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
-_NOT_BLANK = re.compile(r"[^\s\x1a\ufeff]")
+_OTHER_SUFFIXES = (".pkl", ".pickle", ".npy", ".npz", ".pt", ".gz", ".arrow", ".mat", ".h5", ".tfrecord", ".pdf")
+_SPARE_COLUMNS = 100  # looked at past the widest of a sheet's first rows; its styles may run on for thousands
 
 
 def read_table(path: Path, *, encoding: str | None = None, separator: str | None = None) -> Table:
@@ -29,35 +28,9 @@ def read_table(path: Path, *, encoding: str | None = None, separator: str | None
         return _read_parquet(path)
     if magic == "PK\x03\x04":
         return _read_workbook(path)
-    if magic == "\xd0\xcf\x11\xe0" or path.suffix.lower() in (".pkl", ".pickle", ".npy", ".pt", ".gz"):
+    if magic in ("\xd0\xcf\x11\xe0", "ARRO", "MATL", "SQLi") or path.suffix.lower() in _OTHER_SUFFIXES:
         raise DataError(f"{path} is not a kind of label file that can be read: save it as .csv or .xlsx")
     return read_text_table(path, encoding, separator)
-
-
-def read_json(path: Path, encoding: str | None) -> Any:
-    """A file's one value, or a list of the values on its lines."""
-    with open_text(path, encoding) as file:
-        text = file.read()
-    values, end, decoder = [], 0, json.JSONDecoder()
-    try:
-        while start := _NOT_BLANK.search(text, end):
-            value, end = decoder.raw_decode(text, start.start())
-            values.append(value)
-    except json.JSONDecodeError as error:
-        raise DataError(f"{path}, line {error.lineno}, column {error.colno}: not valid JSON ({error.msg})") from None
-    return values[0] if len(values) == 1 and path.suffix.lower() == ".json" else values
-
-
-def table_from_json(path: Path, content: Any) -> Table:
-    """A list of records, bare or under `images`, or a mapping from each image to its labels."""
-    if isinstance(content, dict):
-        content = content.get("images") or [
-            {"image": name, **(value if isinstance(value, dict) else {"label": value})}
-            for name, value in content.items()
-        ]
-    if not isinstance(content, list) or not all(isinstance(record, dict) for record in content):
-        raise DataError(f"{path} holds no list of objects, each with an image and its labels")
-    return Table.from_records(str(path), enumerate(content, 1), unit="record")
 
 
 def table_from_frame(frame: Any) -> Table:
@@ -94,7 +67,8 @@ def _read_parquet(path: Path) -> Table:
         names = [name for name in file.schema_arrow.names if name not in vectors]
         batches = (batch.to_pydict().values() for batch in file.iter_batches(4096, columns=names))
         rows = ([to_cell(value) for value in row] for batch in batches for row in zip(*batch, strict=True))
-        return Table.from_rows(str(path), names, enumerate(rows, 1), unit="row")
+        metadata = {key.decode(errors="replace"): value for key, value in (file.schema_arrow.metadata or {}).items()}
+        return Table.from_rows(str(path), names, enumerate(rows, 1), unit="row", metadata=metadata)
 
 
 def _read_workbook(path: Path) -> Table:
@@ -104,15 +78,25 @@ def _read_workbook(path: Path) -> Table:
     with path.open("rb") as file:
         try:
             book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-        except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError) as error:
-            raise DataError(f"{path} is not a readable .xlsx workbook: {error}") from None
+        except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError, OSError) as error:
+            raise DataError(
+                f"{path} is not a readable .xlsx workbook ({error}). If it is an archive, unpack it"
+            ) from None
         for sheet in (sheet for sheet in book.worksheets if sheet.sheet_state == "visible"):
             sheet.reset_dimensions()  # some programs record a size of one cell
             head = sheet.iter_rows(max_row=50, values_only=True)
-            if sum(len(row) - row.count(None) > 1 for row in head) > 1:
-                grid = ([to_cell(value) for value in row] for row in sheet.iter_rows(values_only=True))
+            if len(widths := [len(_trimmed(row)) for row in head if len(row) - row.count(None) > 1]) > 1:
+                rows = sheet.iter_rows(max_col=max(widths) + _SPARE_COLUMNS, values_only=True)
+                grid = ([to_cell(value) for value in _trimmed(row)] for row in rows)
                 table = table_from_grid(str(path), enumerate(grid, 1), unit="row")
                 if len(book.worksheets) > 1:
                     table.notes.append(f"{path} has several sheets, and only {sheet.title!r} was read")
                 return table
     raise DataError(f"{path} has no sheet with a header and rows of labels")
+
+
+def _trimmed(row: tuple[Any, ...]) -> tuple[Any, ...]:
+    end = len(row)
+    while end and row[end - 1] is None:
+        end -= 1
+    return row[:end]

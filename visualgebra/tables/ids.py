@@ -23,7 +23,7 @@ def find_column(names: Sequence[str], wanted: str, source: str) -> int:
             if compare(name) == compare(wanted):
                 return position
     shown = names if len(names) <= 12 else nearest(wanted, list(names), 5)
-    raise DataError(f"{source} has no column {wanted!r}; it has {', '.join(map(repr, shown))}")
+    raise DataError(f"{source} has no column {wanted!r}; it has {', '.join(repr(name[:60]) for name in shown)}")
 
 
 def tidy_id(text: str) -> str:
@@ -39,7 +39,7 @@ def unguard(text: str) -> str:
     return re.sub(r"^'(?=[=+\-@])", "", text)
 
 
-def _guess_id_column(table: Table) -> int:
+def guess_id_column(table: Table) -> int:
     """A column of image files' names, else one named like an id, else the first."""
 
     def rank(position: int) -> tuple[bool, int, bool]:
@@ -57,8 +57,7 @@ def read_ids(table: Table, id_column: str | None) -> tuple[int, list[str], np.nd
     if not len(table.lines):
         raise DataError(f"{table.source} has no rows of labels")
     named = id_column or table.id_column
-    names = [column.name for column in table.columns]
-    position = find_column(names, named, table.source) if named else _guess_id_column(table)
+    position = find_column(table.names, named, table.source) if named else guess_id_column(table)
     column = table.columns[position]
     numbers: dict[str, int] = {}
     spelled = (tidy_id(str(cell)) for cell in column.cells)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import unicodedata
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count, islice
 from typing import Any
@@ -13,6 +13,8 @@ from typing import Any
 import numpy as np
 
 Cell = str | tuple[str, ...]  # text, or a list of tags
+# What stands in a cell for a value that is neither: a mapping or a matrix, and objects within objects.
+NESTED, NESTED_OBJECTS = "{…}", "[{…}]"
 
 
 @dataclass
@@ -33,8 +35,20 @@ class Table:
     lines: np.ndarray  # where each row is in the source
     unit: str = "line"
     id_column: str | None = None  # where the format fixes it
-    roles: tuple[str, str] | None = None  # attribute and object columns, where the format fixes them
+    roles: tuple[str | list[str], str] | None = None  # attribute and object columns, where the format fixes them
     notes: list[str] = field(default_factory=list)
+    metadata: dict[str, bytes] = field(default_factory=dict)  # of a Parquet file's schema
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    def __getitem__(self, name: str) -> Column:
+        return self.columns[self.names.index(name)]
+
+    def records(self) -> Iterator[dict[str, Any]]:
+        names, by_column = self.names, (map(column.cells.__getitem__, column.codes) for column in self.columns)
+        return (dict(zip(names, row, strict=True)) for row in zip(*by_column, strict=True))
 
     @classmethod
     def from_rows(
@@ -77,16 +91,29 @@ def _tidy(cell: Cell) -> Cell:
     return cell.strip(_INVISIBLE) if isinstance(cell, str) else tuple(filter(None, map(clean, cell)))
 
 
-def to_cell(value: Any) -> Cell:
+def to_cell(value: Any, depth: int = 0) -> Cell:
     """A typed value from JSON, Parquet, a workbook or a data frame, as a text file would hold it."""
     if isinstance(value, str):
         return value
-    if isinstance(value, list | tuple | set | frozenset | np.ndarray):
-        return tuple(str(to_cell(item)) for item in (sorted(value) if isinstance(value, set | frozenset) else value))
-    if isinstance(value, dict):  # Hugging Face's image feature or detection objects, or a Label Studio task's data
-        return to_cell(next((value[key] for key in ("path", "category", "categories", "image") if key in value), None))
+    if isinstance(value, dict | list | tuple | set | frozenset | np.ndarray):
+        return NESTED_OBJECTS if depth > 3 else _flattened(value, depth + 1)
     if isinstance(value, float | np.floating):
         return "" if np.isnan(value) else str(int(value)) if float(value).is_integer() else str(value)
     if value is None or isinstance(value, bytes) or type(value).__name__ in ("NAType", "NaTType"):
         return ""
     return str(value).replace("\\", "/") if hasattr(value, "as_posix") else str(value)
+
+
+def _flattened(value: Any, depth: int) -> Cell:
+    if isinstance(value, dict):  # Hugging Face's image feature or detection objects, or a Label Studio task's data
+        if key := next((key for key in ("path", "category", "categories", "image") if key in value), None):
+            return to_cell(value[key], depth)
+        inner = [to_cell(item, depth) for item in value.values() if not isinstance(item, dict)]
+        return NESTED_OBJECTS if len(inner) < len(value) or NESTED_OBJECTS in inner else NESTED if value else ""
+    items = list(np.atleast_1d(value)) if isinstance(value, np.ndarray) else value
+    cells = [to_cell(item, depth) for item in items]
+    if NESTED_OBJECTS in cells or (NESTED in cells and any(isinstance(item, dict) for item in items)):
+        return NESTED_OBJECTS
+    if NESTED in cells or not all(isinstance(cell, str) for cell in cells):
+        return NESTED
+    return tuple(sorted(map(str, cells)) if isinstance(value, set | frozenset) else map(str, cells))

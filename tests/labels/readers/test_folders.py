@@ -30,9 +30,6 @@ def test_a_hugging_face_folder(tmp_path):
         write(tmp_path, {"metadata.csv": "label,file_name\ncat,x/a.jpg\ndog,x/b.jpg\n", "x/a.jpg": ""})
     )
     assert (labels.ids, labels.concepts) == (["x/a.jpg", "x/b.jpg"], ["cat", "dog"])
-    write(tmp_path, {"splits/train/metadata.csv": "", "splits/train/a.jpg": ""})
-    with pytest.raises(VisualgebraError, match="the labels are in .*train.metadata.csv"):
-        Labels.read(tmp_path / "splits")
 
 
 def test_cub(tmp_path):
@@ -45,7 +42,8 @@ def test_cub(tmp_path):
         labels = Labels.read(folder)
         assert labels.ids == ["001.Gull/Gull_1.jpg", "002.Jay/Jay_1.jpg"]
         assert labels.truth(Concept("has_size::small_(5_-_9_in)")).tolist() == [1, 0]
-        assert labels.truth("has_wing_color::blue").tolist() == [0, 1]
+        assert labels.truth("has_wing_color::blue").tolist()[1] == 1
+        assert np.isnan(labels.truth("has_wing_color::blue")[0])  # not visible
     write(tmp_path, {"CUB_200_2011/attributes/image_attribute_labels.txt": "1 1 1 4 2.5\n3 1 1 4 2.5\n"})
     with pytest.raises(VisualgebraError, match="line 2: an unlisted image"):
         Labels.read(tmp_path)
@@ -103,3 +101,24 @@ def test_the_natural_split_lists_its_images_and_runs_no_code(tmp_path, capsys):
     with pytest.raises(VisualgebraError, match="not a list of plain dicts"):
         read_pair_folder(tmp_path)
     assert not capsys.readouterr().out
+
+
+def test_mit_states_as_it_unpacks(tmp_path):
+    write(tmp_path, {f"release_dataset/images/{name}/1.jpg": "" for name in ("adj car", "new car", "old town")})
+    for folder in (tmp_path, tmp_path / "release_dataset", tmp_path / "release_dataset" / "images"):
+        labels = Labels.read(folder)
+        assert labels.ids[1] == "new car/1.jpg"
+        np.testing.assert_array_equal(labels.truth("new car"), [np.nan, 1, 0])
+    with pytest.raises(VisualgebraError, match="downloads have no split"):
+        read_pair_folder(tmp_path)
+
+
+def test_ut_zappos_as_it_unpacks(tmp_path):
+    rows = "CID,Category,SubCategory,Material\n1-72,Boots,Ankle,Suede;Rubber\n2-3,Shoes,Flats,Suede\n"
+    assert (
+        "ut-zap50k-images is unpacked" in Labels.read(write(tmp_path, {"ut-zap50k-data/meta-data.csv": rows})).notes[0]
+    )
+    labels = Labels.read(write(tmp_path, {"ut-zap50k-images/Boots/Ankle/Acme/1.72.jpg": ""}))
+    assert labels.align(["Boots/Ankle/Acme/1.72.jpg"])[0].truth("rubber AND boots").tolist() == [1]
+    with pytest.raises(VisualgebraError, match="no images/ folder.*sort UT-Zappos"):
+        read_pair_folder(write(tmp_path, {"compositional-split/train_pairs.txt": "Suede Boots.Ankle"}))

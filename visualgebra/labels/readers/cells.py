@@ -5,13 +5,14 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from visualgebra.backbones.images import is_image_name
+from visualgebra.labels.readers import splitting
 from visualgebra.language.names import normalize_name
-from visualgebra.tables.table import Cell, Column, clean
+from visualgebra.tables.table import NESTED, NESTED_OBJECTS, Cell, Column, clean
 
 KINDS = ("yesno", "category", "tags", "words")
 TRUE, FALSE, MINUS, UNKNOWN, OTHER = range(5)
@@ -22,7 +23,7 @@ _ANSWERS = (
     | dict.fromkeys(["no", "n", "false", "f", "✗", "nein", "falsch", "non", "faux", "falso"], FALSE)
     | dict.fromkeys([*_BLANK, "maybe", "unsure", "uncertain", "none"], UNKNOWN)
 )
-_NUMBER = re.compile(r"[$€£]?\s?[+\-−]?(\d[\d,. ']*|\.\d+)(e[+-]?\d+)?\s?(%|[a-z]{1,2}|[$€£])?", re.IGNORECASE)
+_NUMBER = re.compile(r"[$€£]?\s?[+\-−]?(\d[\d,. ']{0,40}|\.\d+)(e[+-]?\d+)?\s?(%|[a-z]{1,2}|[$€£])?", re.IGNORECASE)
 _DATE = re.compile(r"\d{4}-\d\d-\d\d.*|\d\d?[/.]\d\d?[/.]\d{2,4}.*")
 _TAG_LISTS = frozenset({"tags", "labels", "keywords", "classes", "categories", "concepts", "attributes"})
 _TAG_NAMES = _TAG_LISTS | {"tag", "label", "keyword", "class", "concept"}
@@ -54,33 +55,60 @@ def guess_kind(column: Column, *, unique_ids: bool) -> str:
     """One of `KINDS`, or what the column holds instead of labels."""
     counts = np.bincount(column.codes, minlength=len(column.cells))
     filled = [(cell, int(n)) for cell, n in zip(column.cells, counts, strict=True) if n and not is_blank(cell)]
-    if any(not isinstance(cell, str) for cell, _ in filled):
-        return "tags"
-    texts = [str(cell) for cell, _ in filled]
+    texts = [cell for cell, _ in filled if isinstance(cell, str)]
     rows = sum(n for _, n in filled)
+    named_as_class = normalize_name(column.name) in _CLASS_NAMES
+    if 2 * sum(text.startswith(('{"', "[{", "{'")) for text in texts) > len(texts) or NESTED_OBJECTS in texts:
+        return "nested objects"
+    if NESTED in texts:
+        return "nested values"
+    if len(texts) < len(filled):
+        return "vectors" if _are_vectors([cell for cell, _ in filled], named_as_class) else "tags"
     if len(texts) <= 24 and _is_yes_or_no(filled):
         return "yesno"
     sample = texts[:: max(1, len(texts) // 2000)]
-    if all(map(is_image_name, sample)) or all("://" in text for text in sample):
+    if _mostly(is_image_name, sample) or _mostly(lambda text: "://" in text, sample):
         return "file names"
-    if all(map(_DATE.fullmatch, sample)):
+    if _mostly(_DATE.fullmatch, sample):
         return "dates"
-    if all(map(_NUMBER.fullmatch, sample)) and normalize_name(column.name) not in _CLASS_NAMES:
+    if _mostly(_NUMBER.fullmatch, sample) and not named_as_class:
         fractions = any(re.search(r"[.,]\d*[1-9]", text) for text in sample)
         if len(texts) > 30 or (len(texts) > rows / 2 and (fractions or len(texts) > 10)):
             return "measurements"
         return "category"
-    kind = "category"
-    if any(re.search(r"[;|]|^\[.*\]$", text) for text in sample) or _shares_parts(sample, ",", column.name):
-        kind = "tags"
-    elif unique_ids and is_tag_list_name(column.name) and _shares_parts(sample, None, ""):
-        kind = "words"
-    if normalize_name(column.name) in _CLASS_NAMES:
-        return kind
-    pattern = separator(sample)
-    values = {value for text in texts for value in split(text, kind, pattern)}
+    if all(text[0] == "[" for text in sample) and _are_vectors(list(map(splitting.unlist, sample)), named_as_class):
+        return "vectors"
+    if unique_ids and is_tag_list_name(column.name) and splitting.apart_by_spaces(column):
+        return "words"
+    split = values_of(column, None)
+    kind = "tags" if any(len(each) > 1 for each in split) or any(text[0] == "[" for text in sample) else "category"
+    values = {value for cell, each in zip(column.cells, split, strict=True) if not is_blank(cell) for value in each}
     sentences = sum(len(value.split()) >= 6 for value in values) > len(values) / 2
-    return "free text" if (len(values) > rows / 2 and (len(values) > 20 or sentences)) else kind
+    return "free text" if not named_as_class and len(values) > rows / 2 and (len(values) > 20 or sentences) else kind
+
+
+def values_of(column: Column, kind: str | None) -> list[list[str]]:
+    """The values that each distinct cell names. With no `kind`, a cell is split where the column suggests it."""
+    if kind == "category":
+        return [splitting.tidy([cell]) if isinstance(cell, str) else list(cell) for cell in column.cells]
+    return splitting.split(column, listed=kind is not None or is_tag_list_name(column.name), words=kind == "words")
+
+
+def _mostly(test: Callable[[str], object], texts: Sequence[str]) -> bool:
+    """Whether all pass, but for an odd cell or two."""
+    odd = sum(not test(text) for text in texts)
+    return not odd or (odd <= max(1, len(texts) // 50) and len(texts) - odd >= 3)
+
+
+def _are_vectors(cells: Sequence[Sequence[str]], named_as_class: bool) -> bool:
+    """Lists of numbers, all as long. A list of class numbers has no fraction, and no number twice."""
+    lists = [cell for cell in cells[:200] if not isinstance(cell, str)]
+    if len({len(cell) for cell in lists}) != 1 or len(lists[0]) < 2:
+        return False
+    if not all(_NUMBER.fullmatch(item) for cell in lists for item in cell[:8]):
+        return False
+    odd = any(len(set(cell)) < len(cell) or "." in cell[0] for cell in lists)
+    return odd or (len(lists[0]) > 3 and not named_as_class)
 
 
 def _is_yes_or_no(filled: Sequence[tuple[Cell, int]]) -> bool:
@@ -95,27 +123,3 @@ def _is_yes_or_no(filled: Sequence[tuple[Cell, int]]) -> bool:
     both = answers[TRUE] and answers[FALSE] + answers[MINUS]
     few = len(slips) <= 2 and answers[OTHER] <= max(1, answers.total() // 50)
     return bool(both and few and not all(str(cell).isdigit() for cell in slips))
-
-
-def _shares_parts(texts: Sequence[str], mark: str | None, name: str) -> bool:
-    """Whether splitting gives tags that recur, as against values that merely hold the mark."""
-    parts = [{normalize_name(part) for part in text.split(mark) if part.strip()} for text in texts]
-    seen = Counter(part for cell in parts for part in cell)
-    return any(len(cell) > 1 and (is_tag_list_name(name) or any(seen[p] > 1 for p in cell)) for cell in parts)
-
-
-def separator(cells: Sequence[Cell]) -> str:
-    return "[;|]" if any(isinstance(cell, str) and re.search("[;|]", cell) for cell in cells) else ","
-
-
-def split(cell: Cell, kind: str, pattern: str) -> list[str]:
-    """The values that a cell names."""
-    if not isinstance(cell, str):
-        return list(cell)
-    parts = [cell]
-    if kind != "category" and cell.startswith("[") and cell.endswith("]"):  # a list, as Python or NumPy prints it
-        quoted = re.findall(r"""'([^']*)'|"([^"]*)\"""", cell)
-        parts = [single or double for single, double in quoted] or cell[1:-1].split(",")
-    elif kind != "category":
-        parts = cell.split() if kind == "words" else re.split(pattern, cell)
-    return [" ".join(part.split()) for part in map(clean, parts) if part]

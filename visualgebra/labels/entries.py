@@ -1,0 +1,81 @@
+"""What is known about one concept, held in memory that follows the number of answers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from visualgebra.language.names import normalize_name
+
+
+class FewRows(NamedTuple):
+    """Stands for a mask of this length that is true at these sorted rows."""
+
+    rows: np.ndarray
+    length: int
+
+
+def mask_of(rows: np.ndarray, length: int) -> np.ndarray | FewRows:
+    """These rows as a mask, or as a list where that is smaller."""
+    if 8 * len(rows) < length:
+        return FewRows(np.unique(rows), length)
+    return _flags(rows, length)
+
+
+def _flags(rows: np.ndarray, length: int) -> np.ndarray:
+    flags = np.zeros(length, bool)
+    flags[rows] = True
+    return flags
+
+
+@dataclass(frozen=True)
+class ConceptLabels:
+    """What is known about one concept. `value` is None for a yes/no column."""
+
+    column: str
+    value: str | None
+    positives: np.ndarray  # sorted rows
+    mask: np.ndarray | FewRows  # the rows that have an answer; the values of one column may share one object
+
+    @property
+    def known(self) -> np.ndarray:
+        """A flag for each row. It may be made anew each time: to find entries that share one, compare `mask`."""
+        return _flags(*self.mask) if isinstance(self.mask, FewRows) else self.mask
+
+    @property
+    def answers(self) -> int:
+        return len(self.mask.rows) if isinstance(self.mask, FewRows) else int(np.count_nonzero(self.mask))
+
+    @property
+    def key(self) -> tuple[str, str]:
+        """Its column and its words, however they are spelled."""
+        return normalize_name(self.column), normalize_name(self.value or self.column)
+
+    def truth(self) -> np.ndarray:
+        values = np.where(self.known, np.float32(0), np.float32("nan"))
+        values[self.positives] = 1
+        return values
+
+
+def moved(entries: Sequence[ConceptLabels], position: np.ndarray, length: int) -> list[ConceptLabels]:
+    """The entries with each row at its new `position` among `length` rows, or dropped where that is -1."""
+
+    def move(rows: np.ndarray) -> np.ndarray:
+        new = position[rows]
+        return np.sort(new[new >= 0])
+
+    masks = {
+        key: mask_of(move(mask.rows if isinstance(mask, FewRows) else np.flatnonzero(mask)), length)
+        for key, mask in {id(entry.mask): entry.mask for entry in entries}.items()
+    }
+    return [replace(entry, positives=move(entry.positives), mask=masks[id(entry.mask)]) for entry in entries]
+
+
+def reduce_known(combine: Callable[..., np.ndarray], entries: Sequence[ConceptLabels], start: np.ndarray) -> np.ndarray:
+    """`start` combined with each distinct mask of known rows, one at a time."""
+    for entry in {id(entry.mask): entry for entry in entries}.values():
+        start = combine(start, entry.known)
+    return start

@@ -1,0 +1,51 @@
+"""CVAT for images: one XML file of shapes and tags, each with its attributes."""
+
+from pathlib import Path
+from xml.etree.ElementTree import Element
+
+from visualgebra.errors import DataError
+from visualgebra.labels.readers.objects import Corners, Object, ObjectTable, Record, corners_of, object_table, rotated
+
+NAME = "CVAT"
+
+
+def matches(root: Element) -> bool:
+    return root.tag == "annotations"
+
+
+def read(path: Path, root: Element) -> ObjectTable:
+    if root.find("track") is not None:
+        raise DataError(f"{path} is CVAT for video, which names no images: export it as 'CVAT for images 1.1'")
+    images: dict[str, Record] = {}
+    objects = []
+    for image in root.findall("image"):
+        name = image.attrib["name"]
+        record = images.setdefault(name, {"label": []})
+        for shape in image.findall("*[@label]"):
+            attributes = {each.attrib["name"]: each.text or "" for each in shape.findall("attribute")}
+            if shape.tag == "tag":
+                record["label"].append(shape.attrib["label"])
+                record |= {key: text for key, text in attributes.items() if text != "__undefined__" and key != "label"}
+            elif shape.get("outside") != "1":
+                objects.append(Object(name, shape.attrib["label"], _corners(shape, image), attributes))
+    return object_table(path, images, objects)
+
+
+def _corners(shape: Element, image: Element) -> Corners | None:
+    def numbers(*names: str) -> list[float]:
+        return [float(shape.attrib[name]) for name in names]
+
+    if shape.tag == "box":
+        xs, ys = numbers("xtl", "xbr"), numbers("ytl", "ybr")
+    elif shape.tag == "ellipse":
+        x, y, across, down = numbers("cx", "cy", "rx", "ry")
+        xs, ys = [x - across, x + across], [y - down, y + down]
+    elif shape.tag == "mask":
+        x, y, across, down = numbers("left", "top", "width", "height")
+        xs, ys = [x, x + across], [y, y + down]
+    else:  # a skeleton's points are in its children
+        points = [point.split(",") for part in shape.iter() for point in part.get("points", "").split(";") if point]
+        xs, ys = [float(x) for x, _ in points], [float(y) for _, y in points]
+    if xs and (degrees := float(shape.get("rotation", 0))):
+        xs, ys = rotated(xs, ys, degrees, complex(sum(xs) / len(xs), sum(ys) / len(ys)))
+    return corners_of(xs, ys, image.get("width"), image.get("height"))

@@ -1,0 +1,155 @@
+"""Finding the reader of a label file or folder.
+
+A reader is a module with a `NAME`, `matches(content)`, which looks for the format's signature, and
+`read(path, content)`, which gives a table. The first that matches is used, and the plain table comes last.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from visualgebra.errors import DataError
+from visualgebra.labels.readers import (
+    awa2,
+    box_rows,
+    coco,
+    createml,
+    cub,
+    cvat,
+    exiftool,
+    fiftyone,
+    huggingface,
+    label_studio,
+    label_studio_flat,
+    labelme,
+    lvis,
+    mit_states,
+    open_images,
+    pairs,
+    photo_folder,
+    roboflow,
+    voc,
+    yolo,
+    zappos,
+)
+from visualgebra.labels.readers.folder import Folder
+from visualgebra.labels.readers.markup import read_xml
+from visualgebra.labels.readers.parts import Part, concatenate, under
+from visualgebra.tables.files import read_table
+from visualgebra.tables.records import JSON_SUFFIXES, read_json, table_from_json
+from visualgebra.tables.table import Table
+
+JSON = [lvis, coco, label_studio, label_studio_flat, fiftyone, createml, labelme, exiftool]
+XML = [cvat, voc]
+TABLES = [label_studio_flat, open_images, exiftool, huggingface, roboflow, zappos, box_rows]
+FOLDERS = [cub, awa2, pairs, mit_states, yolo]
+
+# The files that tools write into an export's folder, or into each of its splits.
+_EXPORTED = re.compile(
+    r"metadata\.(csv|jsonl|parquet)|_annotations\.(coco\.json|createml\.json|csv)|_classes\.csv|annotations\.xml"
+    r"|(train|validation|test)-\d+-of-\d+.*\.parquet|instances_\w+\.json"
+)
+# Names that other files have too, so they count only where there is no folder for each class.
+_MAYBE_EXPORTED = re.compile(r"(labels|samples|result|annotations)\.json")
+_WAY_OUT = "export it as COCO, or save a table with a row for each image"
+
+
+def read_labels(path: Path, encoding: str | None = None, separator: str | None = None) -> Table:
+    if path.is_dir():
+        return _by_signature(FOLDERS, path, folder := Folder(path)) or _read_folder(folder, encoding, separator)
+    suffix = path.suffix.lower()
+    if suffix in JSON_SUFFIXES:
+        content = read_json(path, encoding)
+        return _by_signature(JSON, path, content) or _plain_json(path, content)
+    if suffix in (".xml", ".xmp"):
+        root = read_xml(path, encoding)
+        if table := _by_signature(XML, path, root):
+            return table
+        way_out = "give the folder of photos that it belongs to" if suffix == ".xmp" else _WAY_OUT
+        raise DataError(f"{path} is XML of <{root.tag.rpartition('}')[2][:40]}>, not CVAT or PASCAL VOC: {way_out}")
+    if suffix in (".yaml", ".yml"):
+        if not yolo.read_settings(path):
+            raise DataError(f"{path} is YAML, but has no YOLO class names: {_WAY_OUT}")
+        return _read_as(yolo, path, Folder(path.parent))
+    table = read_table(path, encoding=encoding, separator=separator)
+    return _by_signature(TABLES, path, table) or table
+
+
+def _by_signature(readers: Sequence[ModuleType], path: Path, content: Any) -> Table | None:
+    return next((_read_as(reader, path, content) for reader in readers if reader.matches(content)), None)
+
+
+def _read_as(reader: ModuleType, path: Path, content: Any) -> Table:
+    try:
+        return reader.read(path, content)
+    except (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError) as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else f"a field has the wrong form ({error})"
+        raise DataError(f"{path} looks like {reader.NAME}, but does not follow it: {cause[:200]}") from None
+
+
+def _plain_json(path: Path, content: Any) -> Table:
+    """In a mapping from images, the values are all of one shape. Anything else has a structure of its own."""
+    if isinstance(content, dict):
+        nested = [key for key, value in content.items() if _holds_objects(value)]
+        if isinstance(content.get("images"), list):
+            known = set(nested) <= {"images", "info", "licenses"}
+        else:
+            known = not nested or all(isinstance(value, dict | None) for value in content.values())
+        if not known:
+            keys = ", ".join(repr(key[:30]) for key in list(content)[:6])
+            raise DataError(f"{path} is JSON with the keys {keys}, which is no format that can be read: {_WAY_OUT}")
+    return table_from_json(path, content)
+
+
+def _holds_objects(value: Any) -> bool:
+    return isinstance(value, dict) or (isinstance(value, list) and any(isinstance(item, dict) for item in value))
+
+
+def _read_folder(folder: Folder, encoding: str | None, separator: str | None) -> Table:
+    def named(pattern: re.Pattern[str]) -> list[str]:
+        return sorted(name for name in folder.files if pattern.fullmatch(name.rpartition("/")[2]))
+
+    def read(name: str) -> Table:
+        return read_labels(folder.path / name, encoding, separator)
+
+    files = [name for name in zappos.METADATA if name in folder.files] or named(_EXPORTED)
+    if not files and len(set(photo_folder.classes_of(folder.images).values())) < 2:
+        files = named(_MAYBE_EXPORTED)
+    if top := [name for name in files if name.startswith("metadata.") or name in zappos.METADATA]:
+        return read(top[0])
+    if files:
+        homes = {name: re.sub(r"(^|/)(annotations|data)$", "", name.rpartition("/")[0]) for name in files}
+        return concatenate(folder.path, [(read(name), under(home)) for name, home in homes.items()])
+    if parts := _one_for_each_image(folder, encoding):
+        return concatenate(folder.path, parts)
+    return photo_folder.read(folder.path, folder)
+
+
+def _one_for_each_image(folder: Folder, encoding: str | None) -> list[Part]:
+    """Such a file is about the image that it is named after, since the name inside it is often out of date."""
+    for suffix, parse, reader in ((".xml", read_xml, voc), (".json", read_json, labelme)):
+        files = [name for name in folder.with_suffix(suffix) if folder.image_of(name)] or folder.with_suffix(suffix)
+        try:
+            if not (files and reader.matches(parse(folder.path / files[0], encoding))):
+                continue
+        except DataError:
+            if folder.image_of(files[0]):
+                raise
+            continue
+        parts: list[Part] = []
+        for name in files:
+            if reader.matches(content := parse(folder.path / name, encoding)):
+                parts.append((_read_as(reader, folder.path / name, content), partial(_image_for, folder, name)))
+        return parts
+    return []
+
+
+def _image_for(folder: Folder, file: str, named_inside: str) -> str:
+    stem = Path(file).stem
+    unseen = named_inside if Path(named_inside).stem == stem else stem
+    return folder.image_of(file) or folder.image_of(named_inside) or unseen

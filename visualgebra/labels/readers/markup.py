@@ -1,0 +1,23 @@
+"""XML from outside, with no entities expanded or fetched."""
+
+from pathlib import Path
+from xml.etree.ElementTree import Element, ParseError
+
+from visualgebra.errors import DataError
+from visualgebra.textfiles import open_text
+
+
+def parse_xml(content: str | bytes, path: Path) -> Element:
+    from defusedxml import DefusedXmlException, ElementTree
+
+    try:
+        return ElementTree.fromstring(content.lstrip())
+    except DefusedXmlException:
+        raise DataError(f"{path} declares XML entities, which are never expanded: remove its DOCTYPE") from None
+    except (ParseError, LookupError, ValueError) as error:
+        raise DataError(f"{path} is not valid XML: {error}") from None
+
+
+def read_xml(path: Path, encoding: str | None = None) -> Element:
+    with open_text(path, encoding) as file:
+        return parse_xml(file.read(), path)

@@ -1,0 +1,40 @@
+"""An export in many files, for each split or for each image, read as one table."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from visualgebra.backbones.images import is_image_name
+from visualgebra.labels.readers.objects import ObjectTable
+from visualgebra.tables.ids import guess_id_column, tidy_id
+from visualgebra.tables.table import Table
+
+Part = tuple[Table, Callable[[str], str]]  # a table, and the id in the whole of each id in it
+
+
+def under(folder: str) -> Callable[[str], str]:
+    """For a file in this subfolder, whose ids are relative to it."""
+
+    def rename(name: str) -> str:
+        relative = folder and is_image_name(name) and not name.startswith(("/", f"{folder}/")) and ":" not in name
+        return f"{folder}/{name}" if relative else name
+
+    return rename
+
+
+def concatenate(path: Path, parts: Sequence[Part]) -> ObjectTable:
+    """Unlike files that are given one by one, the parts share their classes: one that a part lacks is false there."""
+    first = parts[0][0]
+    id_column = first.id_column or first.names[guess_id_column(first)]
+    records, objects = [], []
+    for table, rename in parts:
+        own = table.id_column or table.names[guess_id_column(table)]
+        for record in table.records():
+            name = tidy_id(str(record.pop(own)))
+            records.append({id_column: name and rename(name), **record})
+        if isinstance(table, ObjectTable):
+            objects += [each._replace(image=rename(tidy_id(each.image))) for each in table.objects]
+    records.sort(key=lambda record: record[id_column])
+    notes = list(dict.fromkeys(note for table, _ in parts for note in table.notes))
+    whole = Table.from_records(str(path), enumerate(records, 1), unit="row", id_column=id_column, notes=notes)
+    details = {key: value for key, value in vars(first).items() if key in ("object_column", "complete")}
+    return ObjectTable(**vars(whole), objects=objects, **details)

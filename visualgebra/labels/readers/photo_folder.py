@@ -1,0 +1,60 @@
+"""A folder of photos that carries its own labels: a subfolder for each class, text files of tags, and keywords."""
+
+from pathlib import Path
+
+from visualgebra.errors import DataError
+from visualgebra.labels.readers import keywords, sidecars
+from visualgebra.labels.readers.folder import SPLIT_NAMES, Folder
+from visualgebra.language.names import normalize_name
+from visualgebra.tables.table import Table
+
+_CONTAINERS = {*SPLIT_NAMES, "images", "imgs", "img", "jpegimages", "data", "dataset"}
+_LABEL_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".xml", ".xlsx", ".parquet", ".arrow", ".yaml", ".mat", ".txt")
+
+
+def classes_of(images: list[str]) -> dict[str, str]:
+    """Each image's first folder, below any that only hold the others or name a split. One class is no classes."""
+    paths = [name.split("/")[:-1] for name in images]
+    shared = 0
+    while len({tuple(parts[shared : shared + 1]) for parts in paths}) == 1 and any(p[shared + 1 :] for p in paths):
+        shared += 1
+    found = {}
+    for name, parts in zip(images, paths, strict=True):
+        parts = parts[shared:]
+        while len(parts) > 1 and parts[0].lower() in _CONTAINERS:
+            del parts[0]
+        if parts:
+            found[name] = parts[0]
+    return {} if all(name.lower() in _CONTAINERS for name in set(found.values())) else found
+
+
+def read(path: Path, folder: Folder) -> Table:
+    notes: list[str] = []
+    classes = classes_of(folder.images)
+    tagged = sidecars.read(path, folder.images, folder.files, notes)
+    for name, words in keywords.read(path, folder.images, folder.files, notes).items():
+        tagged[name] = [*tagged.get(name, []), *words]
+    others = sorted(name for name in folder.files if name.lower().endswith(_LABEL_SUFFIXES))
+    if not tagged and len(set(classes.values())) < 1 + bool(others):
+        reasons = [
+            *notes,
+            *([f"to read {', '.join(others[:3])}, give the file itself"] if others and not notes else []),
+        ]
+        raise DataError(
+            f"{path} holds no labels that can be read: expected a subfolder for each class, keywords, or a tool's "
+            f"export{''.join(f'; {reason}' for reason in reasons)}"
+        )
+    if tagged and len(set(classes.values())) < 2:
+        classes = {}
+    if tagged and classes:
+        notes.append(f"{path}: its subfolders were read as 'label', and its photos' tags as 'tags' (choose: --columns)")
+    folders = {normalize_name(name) for name in set(classes.values())}
+    records = []
+    for name in sorted(classes.keys() | tagged.keys()):
+        record: dict[str, object] = {"image": name}
+        if name in classes:  # a tag with the name of a class is that class
+            record["label"] = [classes[name], *(tag for tag in tagged.get(name, ()) if normalize_name(tag) in folders)]
+        if name in tagged:
+            record["tags"] = [tag for tag in tagged[name] if normalize_name(tag) not in folders]
+        records.append(record)
+    return Table.from_records(str(path), enumerate(records, 1), unit="image", id_column="image", notes=notes)

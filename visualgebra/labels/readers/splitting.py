@@ -1,0 +1,96 @@
+"""Splitting cells into values, so that one odd cell never changes how the others are split."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+
+import numpy as np
+
+from visualgebra.language.names import normalize_name
+from visualgebra.tables.table import Column, clean
+
+_ALWAYS = re.compile(r"[;；](?!-?[()](?!\w))|\|")  # but not the eye of ;)
+_SOMETIMES = re.compile(r"[,，、\r\n]")
+_DECIMAL = re.compile(r"\D*\d+(,\d+)+\D*")
+_SPACE = re.compile(r"\s")
+_LOOKALIKES = str.maketrans("‘’“”‐–", "''\"\"--", "\u00ad\u200b\u2060\ufeff")
+
+
+def spelling_key(value: str) -> str:
+    """What near spellings share: case, width, the marks between words, quotes round them and a closing stop differ.
+
+    >>> {spelling_key(value) for value in ("boot", "Boot.", "ｂｏｏｔ", "“boot”")}
+    {'boot'}
+    """
+    plain = unicodedata.normalize("NFKC", value).translate(_LOOKALIKES).rstrip(".,;:!。 ")
+    return normalize_name(re.sub(r"""^(["'])(.+)\1$""", r"\2", plain) or value)
+
+
+def tidy(parts: Iterable[str]) -> list[str]:
+    return [" ".join(part.split()) for part in map(clean, parts) if part.strip()]
+
+
+def unlist(text: str) -> list[str]:
+    """The items of a list, as JSON, Python or NumPy prints it."""
+    quoted = re.findall(r"""'([^']*)'|"([^"]*)\"""", text)
+    numbers = "," not in text and not re.search(r"[^-+.e\d\s]", text[1:-1])
+    return tidy([single or double for single, double in quoted] or text[1:-1].split(None if numbers else ","))
+
+
+def _texts(column: Column) -> Counter[str]:
+    """Each text in the column, with its number of rows."""
+    found: Counter[str] = Counter()
+    for cell, rows in zip(column.cells, np.bincount(column.codes, minlength=len(column.cells)).tolist(), strict=True):
+        if isinstance(cell, str) and rows:
+            found[cell] += rows
+    return found
+
+
+def _recurring(pieces: Counter[str], mark: re.Pattern[str]) -> tuple[set[str], bool]:
+    """The pieces with the mark of which a part is seen elsewhere, and whether they are most of those with it."""
+    parts = {piece: {normalize_name(part) for part in tidy(mark.split(piece))} for piece in pieces}
+    seen: Counter[str] = Counter()
+    for piece, rows in pieces.items():
+        seen.update(dict.fromkeys(parts[piece], rows))
+    marked = {piece: rows for piece, rows in pieces.items() if len(parts[piece]) > 1}
+    # One row elsewhere is not enough to break up a value that many rows spell alike.
+    found = {piece for piece, rows in marked.items() if any(seen[part] > rows + (rows > 2) for part in parts[piece])}
+    return found, 2 * sum(marked[piece] for piece in found) > sum(marked.values())
+
+
+def apart_by_spaces(column: Column) -> bool:
+    """Whether the words recur, and next to no cell has another separator."""
+    texts = _texts(column)
+    marked = Counter({text: rows for text, rows in texts.items() if re.search(r"[;；|,，、\r\n]|^\[", text)})
+    spaced = sum(rows for text, rows in texts.items() if " " in text and text not in marked)
+    if marked.total() > max(spaced > 1, spaced // 20) or any(re.search(r"\w \w", text) for text in marked):
+        return False
+    return _recurring(texts - marked, _SPACE)[1]
+
+
+def split(column: Column, *, listed: bool, words: bool) -> list[list[str]]:
+    """Semicolons and bars always separate. Commas and line breaks do in a `listed` column, or where the parts recur."""
+    texts = _texts(column)
+    pieces: Counter[str] = Counter()
+    for text, rows in texts.items():
+        pieces.update(dict.fromkeys(_ALWAYS.split(text), rows))
+    commas = sum(rows for text, rows in texts.items() if _SOMETIMES.search(text))
+    semicolons, bars = (sum(rows for text, rows in texts.items() if mark in text) for mark in ";|")
+    recurring: set[str] = set()
+    everywhere = listed and max(semicolons, bars) <= max(1, commas - 1)
+    if commas and not everywhere and semicolons <= max(1, commas):
+        candidates = Counter({piece: rows for piece, rows in pieces.items() if not _DECIMAL.fullmatch(piece)})
+        recurring, most = _recurring(candidates, _SOMETIMES)
+        recurring = set(candidates) if most else recurring
+
+    def values(text: str) -> list[str]:
+        if text.startswith("[") and text.endswith("]"):
+            return unlist(text)
+        found = _ALWAYS.split(text)
+        parts = (
+            part for each in found for part in (_SOMETIMES.split(each) if everywhere or each in recurring else [each])
+        )
+        return tidy(word for part in parts for word in (part.split() if words else [part]))
+
+    return [values(cell) if isinstance(cell, str) else list(cell) for cell in column.cells]
