@@ -12,6 +12,7 @@ from .language.builders import Attribute as Attribute
 from .language.builders import at_least as at_least, at_most as at_most, exactly as exactly
 from .language.expression import And as And, Concept as Concept, Constant as Constant, Count as Count
 from .language.expression import Expression as Expression, Not as Not, Or as Or, Phrase as Phrase, Xor as Xor
+from .language.facts import Field as Field, Like as Like
 from .language.parsing import parse as parse
 from .logic.measures import complexity as complexity
 from .logic.normal_forms import to_cnf as to_cnf, to_dnf as to_dnf

@@ -14,9 +14,12 @@ from visualgebra.language import expression as ast
 from visualgebra.language.builders import phrase
 from visualgebra.language.diagnosis import diagnose, misplaced_in_phrase, mistake
 from visualgebra.language.expression import Expression
+from visualgebra.language.facts import Comparison
 
 MAX_LENGTH = 500_000
 MAX_NESTING = 10_000
+_OPENING_QUOTES = frozenset("\"“„'‘")
+_COMPARED = re.compile(r"""(["“„](?:[^\\]|\\.)*?["”“]|['‘].*?['’](?!\w)|[^\s<>≤≥=]+)\s*(<=|>=|[<>≤≥=])\s*(.+)""", re.S)
 
 
 @v_args(inline=True)
@@ -40,6 +43,16 @@ class _Build(Transformer):
             raise LimitError("the count passes the limit of 18 digits")
         bound: ast.Bound = "EXACTLY" if len(words) == 1 else "AT MOST" if words[1] == "most" else "AT LEAST"
         return ast.Count(bound, int(number), *operands)
+
+    def comparison(self, token: Token) -> Expression | str:
+        """With no space or quote in it, it is a name like any other until it is bound."""
+        field, relation, value = _COMPARED.fullmatch(token).groups()  # type: ignore[union-attr]
+        if token == field + relation + value and not _OPENING_QUOTES & {field[0], value[0]}:
+            return ast.Concept(token) if "=" in token else str(token)
+        sides = [_unquote(Token("QUOTED", side)) if side[0] in _OPENING_QUOTES else side for side in (field, value)]
+        if not all(side.strip() for side in sides):
+            raise QueryError("an empty name")
+        return Comparison(sides[0], relation, sides[1])
 
     def name(self, *tokens: Token) -> Expression | str:
         bare = len(tokens) == 1 and tokens[0].type == "WORD"

@@ -8,6 +8,7 @@ from itertools import islice
 
 from visualgebra.errors import LimitError
 from visualgebra.language.expression import And, Atom, Constant, Count, Expression, Not, Or, Phrase, Xor
+from visualgebra.language.facts import Comparison
 from visualgebra.language.fold import fold
 from visualgebra.language.names import quote
 
@@ -23,7 +24,8 @@ _FORMULA_NODES = 200
 def label(node: Expression) -> str:
     """A node without its operands."""
     if isinstance(node, Atom):
-        return node.name if isinstance(node, Phrase) else quote(node.name)
+        is_spelled = isinstance(node, Phrase) or (isinstance(node, Comparison) and node.name != node.words[0])
+        return node.name if is_spelled else quote(node.name)
     if isinstance(node, Constant):
         return "TRUE" if node.value else "FALSE"
     if isinstance(node, Count):

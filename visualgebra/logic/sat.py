@@ -11,6 +11,7 @@ from pysat.solvers import Minisat22
 from visualgebra.errors import LimitError
 from visualgebra.language import expression as ast
 from visualgebra.language.expression import Atom, Expression, Query, atoms
+from visualgebra.logic import ranges
 from visualgebra.logic.circuit import FALSE, TRUE, Circuit
 from visualgebra.logic.diagram import Diagram
 from visualgebra.logic.theory import Given, Theory, bind_all
@@ -36,6 +37,10 @@ def _clauses(circuit: Circuit, theory: Theory) -> Iterator[list[int]]:
         for value in values[1:]:
             yield from ([-earlier, -value], [-earlier, spare], [-value, spare])
             earlier, spare = spare, spare + 1
+    variables = {atom.key: node for node, atom in circuit.atoms.items()}
+    for line in ranges.ranges_by_fact(circuit.atoms.values(), bound=theory.bound):
+        yield from ranges.clauses(line, variables, spare)
+        spare += len(ranges.cuts(line))
 
 
 def cases(names: Sequence[Atom], theory: Theory, condition: Expression = ast.TRUE) -> Iterator[list[bool]]:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cache
-from operator import attrgetter
+from operator import attrgetter, eq, ge, gt, le, lt, ne
 from typing import Any
 
 from visualgebra.errors import LimitError, QueryError
 from visualgebra.language import expression as ast
 from visualgebra.language.expression import Atom, Concept, Expression
+from visualgebra.language.facts import Field
 from visualgebra.language.fold import fold, itself
 from visualgebra.language.parsing import parse
 from visualgebra.language.printing import shorten
@@ -63,7 +64,7 @@ def _concept_symbol() -> type:
 def _symbol(atom: Atom) -> Any:
     import sympy
 
-    plain = type(atom) is not Concept or atom.name.isidentifier() or type(_atom_named(atom.name)) is Concept
+    plain = not isinstance(atom, Concept) or atom.name.isidentifier() or _atom_named(atom.name) == atom
     return (sympy.Symbol if plain else _concept_symbol())(atom.name)
 
 
@@ -103,7 +104,7 @@ def from_sympy(boolean: Any) -> Expression:
     """The query that a SymPy `boolean` means, which undoes `to_sympy`.
 
     It takes symbols, true, false, And, Or, Not, Xor, Nand, Nor, Xnor, Implies, Equivalent and ITE. A symbol that
-    is named as a phrase prints, such as `Symbol("red car")`, is that phrase.
+    is named as a phrase prints, such as `Symbol("red car")`, is that phrase, and `Symbol("price") < 100` compares a fact.
 
     >>> from sympy import Implies, symbols
     >>> print(from_sympy(Implies(*symbols("rain umbrella"))))
@@ -123,14 +124,23 @@ def from_sympy(boolean: Any) -> Expression:
             if (other := symbols.setdefault(atom.key, node)) != node:
                 raise QueryError(f"the symbols {other.name!r} and {node.name!r} would be one concept: rename one")
             return atom
+        if node.is_Relational:
+            return _comparison(node.canonical)
         return _FROM_SYMPY[type(node).__name__](*below)
 
     def operands(node: Any) -> Sequence[Any]:
+        if node.is_Relational and node.canonical.lhs.is_Symbol and node.canonical.rhs.is_Number:
+            return ()
         if not isinstance(node, sympy.Symbol) and type(node).__name__ not in _FROM_SYMPY:
             raise QueryError(f"from_sympy takes Booleans of symbols, not {shorten(str(node))}")
         return node.args
 
     return fold(boolean, visit, children=operands, key=itself)
+
+
+def _comparison(relation: Any) -> Expression:
+    field, value = Field(relation.lhs.name), int(relation.rhs) if relation.rhs.is_Integer else float(relation.rhs)
+    return {"<": lt, "<=": le, ">": gt, ">=": ge, "==": eq, "!=": ne}[relation.rel_op](field, value)
 
 
 def _all(parts: list[Any]) -> Any:

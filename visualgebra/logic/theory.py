@@ -10,6 +10,7 @@ from visualgebra.errors import LimitError, QueryError
 from visualgebra.language import expression as ast
 from visualgebra.language.expression import Atom, Concept, Expression, Phrase, Query, all_of, any_of
 from visualgebra.language.names import name_key
+from visualgebra.logic.ranges import fact_of
 
 MAX_ATTRIBUTES = 4  # on one object among several: each shorter phrase is a variable too
 
@@ -103,7 +104,7 @@ class Theory:
 
     def family(self, variable: Atom) -> Hashable:
         """The same for all the variables that constrain each other."""
-        return self.column(variable) or (variable.key,)
+        return self.column(variable) or fact_of(variable, bound=self.bound) or (variable.key,)
 
     def _spell(
         self, atom: Atom, alone: Callable[[Concept], Expression], pair: Callable[[Concept, Concept], Expression]
