@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import torch
 
-from visualgebra import pairs
 from visualgebra.backbones.backbone import Backbone, BackboneLike
 from visualgebra.backbones.devices import choose_device
 from visualgebra.classifier import DEFAULT_K, Classifier
@@ -30,6 +29,7 @@ from visualgebra.metrics import sigmoid
 from visualgebra.models import saving
 from visualgebra.models.model import Model
 from visualgebra.models.settings import Composer, Operators, require_one_of
+from visualgebra.pairs import BOOST, describe, edit
 from visualgebra.progress import progress_bar
 from visualgebra.randomness import seeded
 from visualgebra.results import Results
@@ -225,18 +225,56 @@ class Algebra:
         wanted = suggestion.suggest(self.leaves, bound, as_index(index, self._model.fingerprint), labels, k, self.seed)
         return pd.DataFrame([(*pair, "") for pair in wanted], columns=["id", "concept", "value"], dtype=object)
 
-    def describe(self, x: Any, images: str | Sequence[str] | None = None, *, k: int = 5) -> pd.DataFrame:
-        """The `k` most likely attribute-object pairs of each image: all of `x`, or the `images` of an index."""
+    def describe(
+        self,
+        x: Any,
+        images: str | Sequence[str] | None = None,
+        *,
+        k: int = 5,
+        boost: float = BOOST,
+        pairs: Iterable[tuple[str, str]] | None = None,
+    ) -> pd.DataFrame:
+        """Name the attribute-object pairs that images show, best first.
+
+        Args:
+            x: an index, or raw embeddings.
+            images: the ids to describe; by default, all.
+            k: how many pairs to give for each image.
+            boost: a pair that no labelled image showed ranks as if this many times as likely, since a model
+                underrates such pairs. It costs accuracy on the seen ones: use 1 if few images can show a new pair.
+            pairs: the (attribute, object) pairs to choose among; by default, all.
+
+        Returns:
+            Rows of id, attribute, object, the phrase's own probability (with no boost), and whether it was seen.
+
+        >>> algebra.describe(index, "0-00000.jpg", k=2).columns.tolist()
+        ['id', 'attribute', 'object', 'probability', 'seen']
+        """
         import pandas as pd
 
-        found = pairs.describe(self.leaves, x, images, k)
+        found = describe(self.leaves, x, images, k, boost, pairs)
         return pd.DataFrame(found, columns=["id", "attribute", "object", "probability", "seen"])
 
     def edit(
         self, index: Index, image: str, *, remove: str | None = None, add: str | None = None, k: int = DEFAULT_K
     ) -> Results:
-        """Images like this one, with an attribute taken off by its inverse operator and another put on."""
-        return pairs.edit(self.leaves, index, image, remove, add, k)
+        """Find images like one of an index, but for an attribute.
+
+        Args:
+            index: the images to search.
+            image: the id of the one to edit.
+            remove: an attribute to take off, by its inverse operator.
+            add: an attribute to put on.
+            k: how many results to give.
+
+        Returns:
+            The images nearest to the edited one, each with the probability of the change. Any for which that
+            is under one half come last, with a note.
+
+        >>> bool(algebra.edit(index, "0-00000.jpg", remove="leather", k=5).probabilities.min() > 0.5)
+        True
+        """
+        return edit(self.leaves, index, image, remove, add, k)
 
     def finetune(
         self,

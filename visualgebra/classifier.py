@@ -11,6 +11,7 @@ import numpy as np
 from visualgebra.compiler.exact import compile_exact
 from visualgebra.compiler.leaves import Leaves
 from visualgebra.compiler.methods import METHODS
+from visualgebra.compiler.module import QueryModule
 from visualgebra.compiler.neural import NOT_LINEAR, Hyperplane
 from visualgebra.compiler.program import Batch, as_index
 from visualgebra.display.explanation import Explanation, Line
@@ -123,6 +124,20 @@ class Classifier:
 
     def predict(self, x: Any) -> np.ndarray:
         return self.decision_function(x) > 0
+
+    def to_module(self) -> QueryModule:
+        """The query as a differentiable `torch.nn.Module`, from raw embeddings (… × width) to logits (…).
+
+        The module has frozen copies of the weights. It moves between devices, and `torch.export` takes it.
+        A query with facts or example images has none, since embeddings do not hold those.
+
+        >>> import torch
+        >>> x = torch.zeros(3, 24, requires_grad=True)
+        >>> algebra.compile("red AND NOT boots").to_module()(x).sum().backward()
+        >>> x.grad.shape
+        torch.Size([3, 24])
+        """
+        return QueryModule(self.program, self.model.encoder)
 
     def search(
         self,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,6 +23,10 @@ _NOTEBOOK_CARDS = 60
 Details = Callable[[int], dict[str, np.ndarray]]
 
 
+def _first(columns: dict[str, np.ndarray], count: int) -> dict[str, np.ndarray]:
+    return {name: column[:count] for name, column in columns.items()}
+
+
 class Results:
     """Ids and probabilities, best first. In a notebook it shows as a gallery."""
 
@@ -38,6 +43,10 @@ class Results:
         """`details` gives each concept's probabilities for the first so many images."""
         self.title, self.ids, self.probabilities, self.notes = title, ids, probabilities, list(notes)
         self._folder, self._details = folder, details
+
+    def __getstate__(self) -> dict[str, object]:
+        """A pickle holds each concept's probabilities, and neither the model nor the index."""
+        return vars(self) | {"_details": partial(_first, self._details(len(self)))}
 
     def __len__(self) -> int:
         return len(self.ids)

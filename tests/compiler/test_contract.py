@@ -131,3 +131,12 @@ def test_explain_shows_each_node(compile, world):
     assert [line.label for line in explanation.lines] == ["OR", "AND", "red", "boots", "suede sandals", "sandals"]
     assert explanation.lines[0].probability == pytest.approx(classifier.predict_proba(world.test)[3, 1], abs=1e-5)
     assert explanation.lines[2].probability == pytest.approx(compile("red").predict_proba(world.test)[3, 1], abs=1e-5)
+
+
+@pytest.mark.parametrize("k", [0, 5])
+def test_results_pickle_with_their_details_and_without_the_index(compile, world, k):
+    results = compile(QUERY).search(world.test, k=k)
+    data = pickle.dumps(results)
+    copied = pickle.loads(data)
+    assert (list(copied), copied.notes, copied.section(3)) == (list(results), results.notes, results.section(3))
+    assert len(data) < world.test.embeddings.nbytes / 10

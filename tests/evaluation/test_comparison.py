@@ -1,12 +1,15 @@
 import numpy as np
+import pandas as pd
 import pytest
 import worlds
 from sklearn.base import clone
+from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from visualgebra import Labels, QueryClassifier, complexity, evaluation
+from visualgebra.evaluation.comparison import errors_of
 from visualgebra.evaluation.splits import Split, normal_forms
 
 
@@ -51,3 +54,23 @@ def test_the_estimator_works_in_scikit_learn(world):
     ready = QueryClassifier(query, algebra=world.algebra)
     assert cross_val_score(ready, x, y, cv=2, scoring="average_precision").min() > 0.9
     np.testing.assert_allclose(ready.fit(x).predict_proba(x), world.algebra.compile(query).predict_proba(x))
+
+
+def test_the_errors_are_about_twice_the_spread_of_repeated_studies():
+    rng = np.random.default_rng(0)
+
+    def study():
+        signal = rng.normal(size=(300, 20))
+        return (signal > 0.5).astype(float), signal * rng.uniform(0, 2, 20) + rng.normal(size=signal.shape)
+
+    spread = np.std([roc_auc_score(*map(np.ravel, study())) for _ in range(100)])
+    assert 1.3 < np.mean([errors_of(*study())["auc_error"] for _ in range(5)]) / spread < 3
+
+
+def test_the_plot_has_a_chance_line_and_error_bands():
+    values = dict.fromkeys(["pooled_map", "auc", "eer", "ece", "compile_ms", "score_ms"], 0.7)
+    table = pd.DataFrame({"form": "cnf", "method": "exact", "c": [1, 2], "chance": [0.4, 0.2], **values})
+    precision, auc, *_ = evaluation.plot_complexity(table.assign(pooled_map_error=0.1)).axes
+    assert [axes.lines[-1].get_ydata().tolist() for axes in (precision, auc)] == [[0.4, 0.2], [0.5, 0.5]]
+    heights = precision.collections[0].get_paths()[0].vertices[:, 1]
+    assert (heights.min(), heights.max()) == pytest.approx((0.6, 0.8))

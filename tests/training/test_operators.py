@@ -1,8 +1,9 @@
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 import worlds
-from sklearn.metrics import average_precision_score
+from sklearn.metrics import average_precision_score, roc_auc_score
 from torch.nn.functional import cross_entropy
 
 from visualgebra import Algebra, Index, Labels, Operators, VisualgebraError
@@ -157,6 +158,78 @@ def test_describe_names_the_likeliest_pairs(world):
     assert set(map(tuple, found[~found["seen"]][["attribute", "object"]].values)) == {("suede", "sandals")}
     _, a, o, probability, _ = world.algebra.describe(world.test, world.test.ids[5]).iloc[1]
     assert probability == pytest.approx(world.algebra.compile(f"{a} {o}").predict_proba(world.test)[5, 1], abs=1e-5)
+
+
+@pytest.fixture(scope="module")
+def blurred():
+    """Materials that are hard to see, a model that never saw suede sandals, and each image's true pair."""
+    index, frame = worlds.shoes(1500, seed=10)
+    vectors = np.array(index.embeddings)
+    vectors[:, 4:7] += np.random.default_rng(0).normal(0, 0.5, (1500, 3))
+    index = Index.from_embeddings(vectors, index.ids)
+    return worlds.quick().fit(index, worlds.training_labels(frame[:500])), index, frame
+
+
+def test_describe_names_an_unseen_pair_more_often_with_its_boost(blurred):
+    algebra, index, frame = blurred
+    unseen = index.select(frame.query("material == 'suede' and kind == 'sandals'")["image"])
+    plain, boosted = (algebra.describe(unseen, k=1, **options) for options in ({"boost": 1}, {}))
+    assert (~boosted["seen"]).mean() > 0.8 > 0.65 > (~plain["seen"]).mean()
+    assert algebra.describe(unseen, unseen.ids[0], k=12, boost=1)["probability"].is_monotonic_decreasing
+
+
+def test_describe_chooses_among_the_pairs_given(world):
+    found = world.algebra.describe(world.test, world.test.ids[0], pairs=[("Suede", "sandals"), ("leather", "boots")])
+    assert sorted(zip(found["attribute"], found["object"], strict=True)) == [("leather", "boots"), ("suede", "sandals")]
+    for wrong in ({"pairs": ["suede boots"]}, {"pairs": [("boots", "suede")]}, {"pairs": []}, {"boost": 0}):
+        with pytest.raises(VisualgebraError):
+            world.algebra.describe(world.test, **wrong)
+
+
+@pytest.mark.parametrize(
+    ("change", "wanted"),
+    [
+        ({"remove": "leather"}, "material != 'leather'"),
+        ({"add": "suede"}, "material == 'suede'"),
+        ({"remove": "leather", "add": "suede"}, "material == 'suede'"),
+    ],
+)
+def test_an_edit_returns_images_with_the_change_made(blurred, change, wanted):
+    algebra, index, frame = blurred
+    sources = algebra.compile("leather boots").search(index, k=5).ids
+    results = [algebra.edit(index, image, **change) for image in sources]
+    found = frame.set_index("image").loc[[name for each in results for name in each.ids]]
+    assert min(each.probabilities.min() for each in results) > 0.5
+    assert found.eval(f"{wanted} and kind == 'boots'").mean() > 0.75
+
+
+def test_an_edit_says_where_its_matches_run_out(world):
+    results = world.algebra.edit(world.test, world.test.ids[0], add="suede", k=1000)
+    matches = int((results.probabilities > 0.5).sum())
+    assert (results.probabilities[:matches] > 0.5).all()
+    assert f"the last {1000 - matches} are probably not suede" in results.notes[-1]
+    with pytest.raises(VisualgebraError, match="both remove and add"):
+        world.algebra.edit(world.test, world.test.ids[0], add="suede", remove="suede")
+
+
+@pytest.mark.parametrize(("share", "finds"), [(0.15, True), (0, False)])
+def test_the_operator_finds_an_attribute_whose_look_depends_on_the_object(share, finds, tmp_path):
+    """Ripe is dark on berries and light on citrus, so no one direction shows it. No labelled lime is ripe."""
+    rng, kinds = np.random.default_rng(0), np.array(["blackberry", "elderberry", "lemon", "lime"])
+    kind, ripe = rng.integers(4, size=1200), rng.random(1200) < 0.5
+    vectors = np.c_[np.eye(4)[kind], np.where(kind < 2, 1, -1) * (ripe - 0.5)] + rng.normal(0, 0.15, (1200, 5))
+    frame = pd.DataFrame({"image": [f"{n}.jpg" for n in range(1200)], "kind": kinds[kind], "state": "green"})
+    frame.loc[ripe, "state"] = "ripe"
+    (tmp_path / "words.txt").write_text("blackberry 1 0 .2\nelderberry 1 0 -.2\nlemon -1 .2 0\nlime -1 -.2 0\n")
+    labels = Labels.from_frame(frame[:600][~(ripe & (kind == 3))[:600]], attribute="state", object="kind")
+    operators = Operators(word_vectors=tmp_path / "words.txt", share=share)
+    algebra = worlds.quick(operators=operators).fit(Index.from_embeddings(vectors, frame["image"]), labels)
+    areas = {}
+    for position, name in enumerate(kinds):
+        rows = 600 + np.flatnonzero(kind[600:] == position)
+        areas[name] = roc_auc_score(ripe[rows], algebra.compile(f"ripe {name}").decision_function(vectors[rows]))
+    assert (min(areas["blackberry"], areas["lemon"]) > 0.9) == finds
+    assert (min(areas["blackberry"], areas["lime"]) > 0.9) == finds
 
 
 def test_edit_swaps_the_attribute_and_keeps_the_object(world):

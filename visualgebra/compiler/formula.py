@@ -89,6 +89,10 @@ class Formula:
     def size(self) -> int:
         return len(self._schedule)
 
+    def steps(self) -> list[tuple[int, str, Any]]:
+        """Each register that the output needs, in order, with its kind and its argument."""
+        return [(register, *self._steps[register]) for register, _ in self._schedule]
+
     def _run(self, columns: Sequence[np.ndarray], *, logarithms: bool) -> tuple[np.ndarray, np.ndarray]:
         times, plus = (np.add, np.logaddexp) if logarithms else (np.multiply, np.add)
         values: dict[int, Any] = {}

@@ -1,6 +1,7 @@
 """Leaves that are linear in the features of the whole image."""
 
 import copy
+import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,6 +18,7 @@ from visualgebra.storage.checksums import digest
 
 LEAF_LIMIT = 40.0
 _OTHER = 1e-4  # the least probability that a column has none of its known values
+_LOGITS_AT_ONCE = 1 << 23  # one value of a column brings all its rivals, which may be thousands
 _CACHED_VALUES = 1 << 18  # a block of embeddings this size stays in the processor's cache once widened
 
 
@@ -100,6 +102,14 @@ class LinearLeaf(Leaf):
         return (score, error) if error < 0.25 else None
 
 
+def share_out(logits: Tensor, exhaustive: bool) -> Tensor:
+    """Rivals × images, with each image's probabilities scaled to sum to 1, or to at most 1 if not `exhaustive`."""
+    shares = torch.nn.functional.logsigmoid(logits)
+    scaled = shares.log_softmax(0) + math.log1p(-_OTHER)
+    shares = scaled if exhaustive else torch.minimum(scaled, shares)
+    return shares - torch.log(-torch.expm1(shares))
+
+
 class LinearScorer:
     """The logits of some leaves on the same features. `precise` works in double precision."""
 
@@ -126,7 +136,8 @@ class LinearScorer:
         return torch.cat([wide[: len(part)].copy_(part) @ self.weights.T for part in block.split(rows)]).T
 
     def __call__(self, index: Index, rows: Rows) -> np.ndarray:
-        return self._finish((self._products(view(index.embeddings[rows]).to(self.device)) + self.bias).contiguous())
+        parts = view(index.embeddings[rows]).to(self.device).split(max(16, _LOGITS_AT_ONCE // len(self.vectors)))
+        return np.hstack([self._finish((self._products(part) + self.bias).contiguous()) for part in parts])
 
     def of_features(self, features: Tensor) -> np.ndarray:
         """The same, for images that have been through the encoder."""
@@ -134,8 +145,5 @@ class LinearScorer:
 
     def _finish(self, logits: Tensor) -> np.ndarray:
         for rivals, exhaustive in self.rivals:
-            shares = torch.nn.functional.logsigmoid(logits[rivals])
-            scaled = shares.log_softmax(0) + np.log1p(-_OTHER)
-            shares = scaled if exhaustive else torch.minimum(scaled, shares)
-            logits[rivals] = shares - torch.log(-torch.expm1(shares))
+            logits[rivals] = share_out(logits[rivals], exhaustive)
         return logits[self.rows].clamp(-self.limits, self.limits).cpu().numpy()

@@ -54,6 +54,8 @@ def precision_recall(curves: Mapping[str, tuple[np.ndarray, np.ndarray, float]])
 def plot_complexity(table: pd.DataFrame, path: str | Path | None = None) -> Figure:
     """Draw the complexity study's metrics and times against c: a row of panels for each form.
 
+    A band is two standard errors either way, and a dashed line is chance.
+
     Args:
         table: from `complexity_study`.
         path: where to save the plot, in the format of its suffix. Only an earlier plot is replaced.
@@ -72,7 +74,14 @@ def plot_complexity(table: pd.DataFrame, path: str | Path | None = None) -> Figu
     for row, (form, part) in zip(grid, forms, strict=True):
         for axes, (column, title) in zip(row, _PANELS.items(), strict=True):
             for method, line in part.groupby("method", sort=False):
-                axes.plot(line["c"], line[column], marker="o", markersize=4, label=_literal(str(method)))
+                (drawn,) = axes.plot(line["c"], line[column], marker="o", markersize=4, label=_literal(str(method)))
+                if (error := line.get(f"{column}_error")) is not None:
+                    low, high = (line[column] - error).clip(0, 1), (line[column] + error).clip(0, 1)
+                    axes.fill_between(line["c"], low, high, color=drawn.get_color(), alpha=0.15, linewidth=0)
+            if column in ("pooled_map", "auc", "eer") and "chance" in part:
+                chance = part.groupby("c")["chance"].mean()
+                levels = chance if column == "pooled_map" else np.full(len(chance), 0.5)
+                axes.plot(chance.index, levels, color="grey", linestyle="--", label=" chance")
             axes.set(title=title, xlabel=f"c ({str(form).upper()})", xticks=sorted(set(part["c"])))
             axes.grid(alpha=0.3)
     figure.legend(*grid[0][0].get_legend_handles_labels(), loc="outside lower center", ncols=6, frameon=False)

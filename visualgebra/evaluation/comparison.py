@@ -24,6 +24,7 @@ from visualgebra.search.ranking import score
 
 FORMS = ("cnf", "dnf")
 _TRAINING_EXPRESSIONS = 1000
+_PARTS = 10
 
 
 @contextmanager
@@ -84,7 +85,17 @@ def measure(
     compiled = time.perf_counter()
     logits = score(programs, images, algebra.model_.fingerprint)
     times = {"compile_ms": compiled - start, "score_ms": time.perf_counter() - compiled}
-    return pooled_metrics(truth, logits) | {name: 1000 * took / len(queries) for name, took in times.items()}
+    each = {name: 1000 * took / len(queries) for name, took in times.items()}
+    return pooled_metrics(truth, logits) | each | errors_of(truth, logits)
+
+
+def errors_of(truth: np.ndarray, logits: np.ndarray) -> dict[str, float]:
+    """Two standard errors of each metric, from its spread over parts that share no image and no query."""
+    count = min(_PARTS, *truth.shape)
+    parts = pd.DataFrame(
+        pooled_metrics(truth[at::count, at::count], logits[at::count, at::count]) for at in range(count)
+    )
+    return {f"{name}_error": 2 * float(values.sem()) for name, values in parts.items()}
 
 
 def complexity_study(

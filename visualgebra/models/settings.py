@@ -87,7 +87,7 @@ class Operators:
     word_vectors: str | Path | None = None
     antonyms: Sequence[tuple[str, str]] = ()
     width: int = 64
-    share: float = 0.15  # the residual model: how much of a phrase's gate comes from the operator's term
+    share: float = 0.15  # of a phrase's gate that is the operator's. Held-out images may raise it, unless it is 0
     steps: int = 400  # the residual model
     # The weights of the paper's five losses. The residual model has a softmax in place of the first two.
     triplet: float = 1.0

@@ -16,7 +16,7 @@ from visualgebra.labels.labels import Labels
 from visualgebra.labels.vocabulary import MIN_EXAMPLES, Term
 from visualgebra.models.encoder import Encoder
 from visualgebra.models.gates import Gates, pair_statistics
-from visualgebra.models.linear import base_rate_logits, score
+from visualgebra.models.linear import base_rate_logits, log_loss, score
 from visualgebra.models.model import Layout, Model
 from visualgebra.models.operators import OperatorSpace, starting_vectors
 from visualgebra.models.settings import Operators
@@ -34,6 +34,8 @@ STAGES = 7  # the most times that `fit_model` ticks
 FOLDS = 4
 _CROSS_VALIDATE_BELOW = 5000
 _TEXT_SAMPLE = 8192
+_SHARES = (0.5, 0.85)
+_CLEARLY, _NOISE = 0.15, 5.0  # a larger share harms unseen pairs, so it must cut the loss by this part, and these nats
 _ROWS = 1024  # of the targets at a time
 MAX_LABELS = 500_000_000  # concepts × images; a quarter of that with phrases, whose gates need more memory
 
@@ -134,15 +136,29 @@ def _gate_trainer(task: Task, labels: Labels, layout: Layout, settings: Operator
     return train
 
 
-def _calibrate_gates(task: Task, layout: Layout, fitted: Sequence[tuple[Primitives, Gates, Tensor]]) -> Tensor:
-    """One slope and offset for all phrases, from the seen pairs of held-out images."""
+def _held_out_gates(
+    task: Task, layout: Layout, fitted: Sequence[tuple[Primitives, Gates, Tensor]], share: float
+) -> tuple[float, Tensor]:
+    """On the seen pairs of held-out images: the loss at this share, with one slope and offset for all phrases."""
     logits, targets = [], []
     for each, gates, held in fitted:
+        gates.space.settings = replace(gates.space.settings, share=share)
         for position, row in enumerate(layout.objects):
             rows = held[task.targets[held, row] == 1]
             logits.append(score(each.encoder.extend(task.inputs[rows]), gates.of_known(position)).flatten())
             targets.append(task.targets[rows, layout.size :].flatten())
-    return fit_platt(torch.cat(logits)[:, None], torch.cat(targets)[:, None])[:, 0]
+    scores, wanted = torch.cat(logits)[:, None], torch.cat(targets)[:, None]
+    calibration = fit_platt(scores, wanted)[:, 0]
+    return log_loss(scores * calibration[0] + calibration[1], wanted), calibration
+
+
+def _tune_gates(gates: Gates, task: Task, layout: Layout, fitted: Sequence[tuple[Primitives, Gates, Tensor]]) -> None:
+    """Calibrate, and give the operator a larger share where an attribute clearly looks different on each object."""
+    least = gates.space.settings.share
+    shares = [least, *(share for share in _SHARES if share > least > 0)]
+    tried = {share: _held_out_gates(task, layout, fitted, share) for share in shares}
+    share = min(tried, key=lambda each: tried[each][0] + (each != least) * (_CLEARLY * tried[least][0] + _NOISE))
+    gates.space.settings, gates.calibration = replace(gates.space.settings, share=share), tried[share][1]
 
 
 def _folds(targets: Tensor, held_out: np.ndarray | None, rng: np.random.Generator) -> list[Fold]:
@@ -218,7 +234,7 @@ def fit_model(
         gates = train_gates(final)
         if held:
             tried = [(each, gates if each is final else train_gates(each), part) for each, part in held[:2]]
-            gates.calibration = _calibrate_gates(task, layout, tried)
+            _tune_gates(gates, task, layout, tried)
     tick()
     chosen = {"images": len(labels), "penalty": choice.penalty, "adapter_share": choice.blend}
     images = TrainingImages.of(index, rows)
