@@ -1,6 +1,5 @@
 """An Algebra whose `fit` first looks in the user's cache."""
 
-import shutil
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -15,7 +14,7 @@ from visualgebra.language.expression import Query
 from visualgebra.models.model import DeferredComposer, Model
 from visualgebra.models.settings import Composer, Operators, to_json
 from visualgebra.storage import store
-from visualgebra.storage.cache import cache_folder
+from visualgebra.storage.cache import cache_folder, is_entry
 from visualgebra.storage.checksums import digest
 from visualgebra.training.fitting import TRAINING_VERSION
 
@@ -80,7 +79,6 @@ class CachedAlgebra(Algebra):
             model = Algebra.load(path, device=self.device).model_
         except StoreError as error:
             log.info("fitting again: %s", error)
-            shutil.rmtree(path, ignore_errors=True)
             return None
         with suppress(OSError):
             path.touch()
@@ -89,7 +87,8 @@ class CachedAlgebra(Algebra):
     def _store(self, path: Path) -> None:
         try:
             self.save(path)
-            for old in sorted(path.parent.iterdir(), key=lambda each: -each.stat().st_mtime_ns)[_KEPT_MODELS:]:
-                shutil.rmtree(old, ignore_errors=True)
+            ours = [each for each in path.parent.iterdir() if is_entry(each) and store.is_ours(each, "model")]
+            for old in sorted(ours, key=lambda each: -each.stat().st_mtime_ns)[_KEPT_MODELS:]:
+                store.discard(old, "model")
         except (StoreError, OSError) as error:
             log.warning("the model is not cached: %s", error)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
@@ -19,8 +18,7 @@ from visualgebra.backbones.hub import download
 from visualgebra.backbones.named import NAMED
 from visualgebra.backbones.preprocessing import OWN, OWN_WITH_TEXT, Preprocessing, load_processor
 from visualgebra.storage import store
-from visualgebra.storage.atomic import json_writer, write_atomically
-from visualgebra.storage.cache import cache_folder
+from visualgebra.storage.cache import cache_folder, recall, remember
 from visualgebra.storage.checksums import digest, file_digest
 
 if TYPE_CHECKING:
@@ -70,14 +68,12 @@ class Published(Pretrained):
         self._name, self._local = name, Path(name).is_absolute()
         weights = sorted(Path(name).glob("*.safetensors")) + sorted(Path(name).glob("*.json")) if self._local else []
         self._revision = digest(*map(file_digest, weights)) if self._local else revision
-        remembered = cache_folder() / "backbones" / f"{digest(name, self._revision)}.json"
-        try:
-            self.fingerprint = Fingerprint(**json.loads(remembered.read_bytes()))
-        except (OSError, ValueError, TypeError):
+        remembered = cache_folder() / "backbones" / digest(name, self._revision)
+        if kept := recall(remembered):
+            self.fingerprint = Fingerprint(**json.loads(kept))
+        else:
             self.fingerprint = self._examine()
-            with suppress(OSError):  # the cache only saves time
-                remembered.parent.mkdir(parents=True, exist_ok=True)
-                write_atomically(remembered, json_writer(asdict(self.fingerprint)), durable=False)
+            remember(remembered, json.dumps(asdict(self.fingerprint)).encode())
         self._revision = self.fingerprint.weights
         self._base = name if self._local else f"{name}@{self._revision}"
 

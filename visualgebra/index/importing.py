@@ -17,7 +17,7 @@ from visualgebra.index.arrays import BLOCK_ROWS, as_matrix, blocks, checked_ids,
 from visualgebra.index.stored import write_index
 from visualgebra.language.names import normalize_name
 from visualgebra.storage import store
-from visualgebra.storage.cache import cache_folder
+from visualgebra.storage.cache import cache_folder, is_entry
 from visualgebra.storage.checksums import digest
 from visualgebra.tables.files import open_parquet, read_table, vector_columns
 from visualgebra.tables.ids import ID_NAMES, find_column, read_ids, tidy_id
@@ -68,7 +68,12 @@ def import_embeddings(
     def is_current() -> bool:
         if not store.holds(target, "index"):
             return False
-        made_from = store.read_manifest(target, "index")["source"]
+        try:
+            made_from = store.read(target, "index", lambda manifest, _: manifest["source"])
+        except store.Damaged:
+            if not is_entry(target):
+                raise
+            return False
         if made_from is None:
             raise StoreError(f"{target} already holds another index: choose another place for this one")
         return bool(made_from == key)

@@ -6,6 +6,7 @@ A column is named by the index's checksum and the leaf's key, so it cannot outli
 from __future__ import annotations
 
 import os
+import re
 import time
 import uuid
 from collections.abc import Callable, Sequence
@@ -14,17 +15,19 @@ from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
+import xxhash
 
 from visualgebra.compiler.leaf import Leaf, scorer_of
 from visualgebra.compiler.program import spans
 from visualgebra.errors import VisualgebraError, log
 from visualgebra.index.index import Index
-from visualgebra.storage.cache import cache_folder
+from visualgebra.storage.cache import SEAL_BYTES, cache_folder, is_sealed
 from visualgebra.storage.checksums import digest
 
 MIN_IMAGES = 20_000  # below this, a scan is as quick as opening files
 DEFAULT_LIMIT_MB = 2048
 _MAX_COLUMNS = 128  # open at once
+_OURS = re.compile(r"[0-9a-f]{32}\.(f32|[0-9a-f]{32})")
 
 
 def size_limit() -> int:
@@ -50,7 +53,7 @@ def cached_scorer(leaves: Sequence[Leaf], index: Index) -> Callable[[slice], lis
 
 def _cached(leaves: Sequence[Leaf], index: Index) -> list[np.ndarray]:
     """No columns where they cannot be stored."""
-    room = min(size_limit() // (4 * len(index)), _MAX_COLUMNS)
+    room = min(size_limit() // (4 * len(index) + SEAL_BYTES), _MAX_COLUMNS)
     if len(leaves) > room:
         return []
     folder = cache_folder() / "columns"
@@ -60,35 +63,38 @@ def _cached(leaves: Sequence[Leaf], index: Index) -> list[np.ndarray]:
 
     paths = [path_of(leaf) for leaf in leaves]
     try:
-        missing = {path: leaf for path, leaf in zip(paths, leaves, strict=True) if not _is_whole(path, len(index))}
+        missing = {path: leaf for path, leaf in zip(paths, leaves, strict=True) if _column(path) is None}
         others = [
             each for leaf in {leaf.family: leaf for leaf in missing.values()}.values() for each in leaf.companions()
         ]
         if len(others) + len(leaves) <= room:  # this one pass then serves every later query too
-            missing |= {path: leaf for leaf in others if not _is_whole(path := path_of(leaf), len(index))}
+            missing |= {path: leaf for leaf in others if not (path := path_of(leaf)).exists()}
         if missing:
             folder.mkdir(parents=True, exist_ok=True)
-            _evict(folder, size_limit() - 4 * len(index) * len(missing), keep=set(paths))
+            _evict(folder, size_limit() - (4 * len(index) + SEAL_BYTES) * len(missing), keep=set(paths))
             _write(missing, index)
         for path in paths:
             with suppress(OSError):
-                os.utime(path)
-        return [_open(path, path.stat().st_ino) for path in paths]
+                os.utime(path, ns=(time.time_ns(), path.stat().st_mtime_ns))
+        columns = [column for path in paths if (column := _column(path)) is not None]
+        return columns if len(columns) == len(paths) else []  # another process may have evicted one
     except OSError as error:
         log.info("scores are not cached: %s", error)
         return []
 
 
-def _is_whole(path: Path, rows: int) -> bool:
-    try:
-        return path.stat().st_size == 4 * rows
-    except FileNotFoundError:
-        return False
+def _column(path: Path) -> np.ndarray | None:
+    """None if it is missing or damaged."""
+    with suppress(FileNotFoundError):
+        status = path.stat()
+        return _open(path, status.st_ino, status.st_mtime_ns) if status.st_size > SEAL_BYTES else None
+    return None
 
 
-@lru_cache(maxsize=32)
-def _open(path: Path, inode: int) -> np.ndarray:
-    return np.asarray(np.memmap(path, np.float32, "r"))
+@lru_cache(maxsize=_MAX_COLUMNS)
+def _open(path: Path, *version: int) -> np.ndarray | None:
+    content = np.asarray(np.memmap(path, np.uint8, "r"))
+    return content[:-SEAL_BYTES].view(np.float32) if is_sealed(content.data) else None
 
 
 def _write(leaves: dict[Path, Leaf], index: Index) -> None:
@@ -98,10 +104,13 @@ def _write(leaves: dict[Path, Leaf], index: Index) -> None:
         for partial in partials:
             stack.callback(partial.unlink, missing_ok=True)
         files = [stack.enter_context(partial.open("wb")) for partial in partials]
+        seals = [xxhash.xxh3_128() for _ in files]
         for span in spans(len(index), 4 * len(leaves)):
-            for file, logits in zip(files, scorer(index, span), strict=True):
-                file.write(np.ascontiguousarray(logits, np.float32).data)
-        for file, partial, path in zip(files, partials, leaves, strict=True):
+            for file, seal, logits in zip(files, seals, scorer(index, span), strict=True):
+                file.write(content := np.ascontiguousarray(logits, np.float32).data)
+                seal.update(content)
+        for file, seal, partial, path in zip(files, seals, partials, leaves, strict=True):
+            file.write(seal.digest())
             file.flush()
             os.fsync(file.fileno())
             file.close()
@@ -111,11 +120,11 @@ def _write(leaves: dict[Path, Leaf], index: Index) -> None:
 def _evict(folder: Path, budget: int, keep: set[Path]) -> None:
     """Delete the least recently used columns until the rest fit, and what a killed process left behind."""
     entries = []
-    for path in folder.iterdir():
+    for path in filter(lambda path: _OURS.fullmatch(path.name), folder.iterdir()):
         with suppress(FileNotFoundError):
             status = path.stat()
             if path.suffix == ".f32":
-                entries.append((path in keep, status.st_mtime_ns, status.st_size, path))
+                entries.append((path in keep, status.st_atime_ns, status.st_size, path))
             elif status.st_mtime < time.time() - 3600:
                 path.unlink()
     excess = sum(size for _, _, size, _ in entries) - budget

@@ -7,13 +7,14 @@ publishes a new version, so a reader sees the old folder or the new one, wheneve
 import json
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 from visualgebra.errors import StoreError, log
 from visualgebra.storage.atomic import Writer, json_writer, partial_file, write_atomically
+from visualgebra.storage.cache import is_entry
 from visualgebra.storage.checksums import digest, file_digest
 
 VERSIONS = {"index": 2, "model": 2, "backbone": 1}
@@ -53,15 +54,13 @@ def writing(folder: Path, kind: str) -> Iterator[None]:
 
 
 def _refuse_foreign_manifest(path: Path, kind: str) -> None:
-    if path.exists():
-        text = path.read_bytes()
-        if b'"visualgebra-' not in text and not any(map(_OUR_FILE.fullmatch, os.listdir(path.parent))):
-            raise StoreError(f"{path} is not a visualgebra {kind} and would be overwritten: use another folder")
+    if path.exists() and path.stat().st_size and not (is_ours(path.parent, kind) or is_entry(path.parent)):
+        raise StoreError(f"{path} is not a visualgebra {kind} and would be overwritten: use another folder")
 
 
 def publish(folder: Path, kind: str, meta: Mapping[str, Any], files: Mapping[str, Writer]) -> None:
     """Write `files` (by name, such as `vectors.npy`), then the manifest. The caller holds `writing`."""
-    entries = {}
+    entries, earlier = {}, _named(folder, kind)
     for name, write in files.items():
         with partial_file(folder, write) as partial:
             checksum = file_digest(partial)
@@ -74,19 +73,46 @@ def publish(folder: Path, kind: str, meta: Mapping[str, Any], files: Mapping[str
     manifest = {"format": f"visualgebra-{kind}", "version": VERSIONS[kind], **meta, "files": entries}
     manifest = json.loads(json.dumps(manifest))
     write_atomically(folder / f"{kind}.json", json_writer({**manifest, "checksum": digest(manifest)}, 1))
-    sweep(folder, kind)
+    sweep(folder, kind, earlier)
 
 
-def sweep(folder: Path, kind: str) -> None:
-    """Remove the data files that the manifest no longer names. The caller holds `writing`."""
-    current = {entry["file"] for entry in read_manifest(folder, kind)["files"].values()}
+def _named(folder: Path, kind: str) -> set[str]:
+    with suppress(StoreError):
+        return {entry["file"] for entry in read_manifest(folder, kind)["files"].values()}
+    return set()
+
+
+def sweep(folder: Path, kind: str, earlier: Container[str] = ()) -> None:
+    """Remove our data files that the manifest no longer names. The caller holds `writing`.
+
+    A file is ours if an `earlier` manifest named it, or if its name holds its own checksum.
+    """
+    current = _named(folder, kind)
     # An index and a model may share a folder, so only this kind's own files go.
     stems = (*{name.rpartition("-")[0] + "-" for name in current}, *_OPTIONAL.get(kind, ()), ".partial-")
     for path in folder.iterdir():
         if _OUR_FILE.fullmatch(path.name) and path.name.startswith(stems) and path.name not in current:
             with suppress(OSError):  # Windows refuses while a reader maps the file
+                if path.name in earlier or path.name[0] == "." or path.stem.endswith(file_digest(path)):
+                    path.unlink()
+                    _marker(path).unlink()
+
+
+def discard(folder: Path, kind: str) -> None:
+    """Remove a cached folder: our own files, and then the folder if that leaves it empty."""
+    with suppress(OSError):
+        for path in folder.iterdir():
+            name = path.name.removeprefix(".").removesuffix(".verified") if path.suffix == ".verified" else path.name
+            if _OUR_FILE.fullmatch(name) or name in (f"{kind}.json", f".{kind}.lock"):
                 path.unlink()
-                _marker(path).unlink()
+        folder.rmdir()
+
+
+def is_ours(folder: Path, kind: str) -> bool:
+    """Whether the folder has a manifest that starts as ours do, even if the rest is damaged."""
+    with suppress(OSError), (folder / f"{kind}.json").open("rb") as file:
+        return bool(re.match(rb'\s*\{\s*"format":\s*"visualgebra-%s"' % kind.encode(), file.read(100)))
+    return False
 
 
 def holds(folder: Path, kind: str) -> bool:
@@ -104,6 +130,9 @@ def read_manifest(folder: Path, kind: str) -> dict[str, Any]:
         raise StoreError(f"cannot read {path}: {error.strerror}") from None
     except (ValueError, KeyError, TypeError):
         raise _damaged(folder, kind, f"{path.name} is cut short or is not a manifest") from None
+    sealed = manifest.get("checksum") == digest({key: manifest[key] for key in manifest if key != "checksum"})
+    if not sealed and (is_entry(folder) or (ours and not newer)):
+        raise _damaged(folder, kind, f"{path.name} was altered")
     if not ours:
         raise StoreError(f"{path} is not a visualgebra {kind}")
     if newer:
@@ -111,8 +140,6 @@ def read_manifest(folder: Path, kind: str) -> dict[str, Any]:
             f"the {kind} in {folder} has format version {manifest['version']}, newer than the version "
             f"{VERSIONS[kind]} that this release reads: upgrade visualgebra"
         )
-    if manifest.get("checksum") != digest({key: manifest[key] for key in manifest if key != "checksum"}):
-        raise _damaged(folder, kind, f"{path.name} was altered")
     return manifest
 
 

@@ -1,0 +1,88 @@
+"""The cache only saves time: nothing in it changes an answer, and nothing else in its folder is deleted."""
+
+import os
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+import worlds
+
+from visualgebra import Index, Labels, model_cache
+from visualgebra.backbones import text
+from visualgebra.backbones.backbone import resolve
+from visualgebra.search import cached_scores
+
+
+def flip(at):
+    def damage(path):
+        data = bytearray(path.read_bytes() or b"0")
+        data[min(len(data) - 1, at(data))] ^= 0x06
+        path.write_bytes(data)
+
+    return damage
+
+
+DAMAGE = {
+    "gone": os.unlink,
+    "empty": lambda path: path.write_bytes(b""),
+    "cut": lambda path: path.write_bytes(path.read_bytes()[:-9]),
+    "zeroed": lambda path: path.write_bytes(bytes(path.stat().st_size)),
+    "flipped": flip(lambda data: len(data) // 8 * 4 + 3),
+    "another version": flip(lambda data: data.find(b'"version": ') + 11),
+}
+
+
+@pytest.fixture
+def work(tmp_path, monkeypatch):
+    """Uses every kind of entry, and returns what came of each."""
+    monkeypatch.setenv("VISUALGEBRA_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(cached_scores, "MIN_IMAGES", 1)
+    monkeypatch.setattr(text, "_tower", lambda _: lambda texts: np.ones((len(texts), 8), np.float32))
+    photos, backbone = worlds.paint(tmp_path / "photos", 24), worlds.tiny_backbone()
+    np.save(tmp_path / "e.npy", np.eye(3))
+
+    def work(seed=0):
+        index = Index.build(photos, backbone=backbone)
+        labels = Labels.from_frame(pd.DataFrame({"image": index.ids, "red": index.embeddings[:, 0] > 0}))
+        algebra = model_cache.CachedAlgebra(composer=None, adapter=False, seed=seed).fit(index, labels)
+        return (
+            algebra.decision_function(index, "red").round(3).tolist(),
+            Index.read(tmp_path / "e.npy", ids=["a", "b", "c"]).embeddings.tolist(),
+            text.embed_text(resolve("siglip").fingerprint, ["a word"]).tolist(),
+        )
+
+    return work
+
+
+def files(folder):
+    return {path: path.stat().st_size for path in folder.rglob("*") if path.is_file() and path.suffix != ".lock"}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_entry_is_made_again(work, tmp_path, damage):
+    expected, entries = work(), files(tmp_path / "cache")
+    kinds = {path.relative_to(tmp_path / "cache").parts[0] for path in entries}
+    assert kinds == {"indexes", "imports", "models", "columns", "text"}
+    for path in entries:
+        DAMAGE[damage](path)
+        os.utime(tmp_path / "cache" if damage == "gone" else path, (1, 1))  # a clock may not have ticked
+        assert work() == expected, path
+        assert files(tmp_path / "cache") == entries, path
+    shutil.rmtree(tmp_path / "cache")
+    assert work() == expected
+
+
+def test_eviction_removes_only_our_own(work, tmp_path, monkeypatch):
+    monkeypatch.setattr(model_cache, "_KEPT_MODELS", 1)
+    monkeypatch.setenv("VISUALGEBRA_COLUMNS_MB", str(150 / 2**20))
+    names = ["models/mine/model.json", f"models/{'a' * 32}/model.json", "models/a.pt", "columns/a.f32", "columns/a.txt"]
+    theirs = [tmp_path / "cache" / name for name in names]
+    for path in theirs:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("mine" * 100)
+        os.utime(path, (1, 1))
+    for seed in range(3):
+        work(seed)
+    assert [path.read_text() for path in theirs] == ["mine" * 100] * 5
+    assert [len(list((tmp_path / "cache" / kind).iterdir())) for kind in ("models", "columns")] == [4, 3]
