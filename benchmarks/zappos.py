@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import csv
+from collections import defaultdict
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from common import arguments, by_metric, mean_ap, say, spread, table
+from common import arguments, by_metric, mean_ap, say, table
+from operator_variants import variants, with_space
 
-from visualgebra import Concept
-from visualgebra.evaluation import PairImages, PairSplit
+from visualgebra import Algebra, Concept
+from visualgebra.compiler.leaf import scorer_of
+from visualgebra.compiler.program import as_index
+from visualgebra.evaluation import PairImages, PairSplit, pair_metrics
 from visualgebra.evaluation import pair_baselines as methods
 from visualgebra.evaluation.pair_protocol import PairMethod, Scorer, Tuned, train_and_test, tune
-from visualgebra.pairs import all_phrases
+from visualgebra.pairs import all_phrases, phrase_log_probabilities
 
 PUBLISHED = {  # closed, open, +obj, h-mean
     "Chance": (3.0, 0.9, 6.3, 1.3),
@@ -38,7 +42,17 @@ ABLATIONS = {
 }
 PAPER = ("closed", "open", "with_object", "h_mean", "seen")
 LATER = ("biased_open", "biased_h_mean", "biased_seen", "area", "best_harmonic")
+TUNED_FOR = {  # a validation metric, and the figures of the run that it chooses
+    "closed": ("closed",),
+    "open": ("open", "with_object"),
+    "h_mean": ("h_mean", "seen"),
+    "area": ("area",),
+    "best_harmonic": ("biased_open", "biased_h_mean", "biased_seen", "best_harmonic"),
+}
+NAMED = ("open", "seen", "harmonic")
+BOOSTS = (1, 10, 17, 25, 35, 50)
 Grid = list[dict[str, Any]]
+Runs = dict[str, list[dict[str, float]]]
 
 
 def load(folder: Path, features: str, *, quick: bool) -> PairSplit:
@@ -52,8 +66,8 @@ def load(folder: Path, features: str, *, quick: bool) -> PairSplit:
     return split
 
 
-def contenders(glove: Path, *, ablate: bool, quick: bool) -> dict[str, tuple[PairMethod, Grid, str]]:
-    """Each method, the settings to choose among, and the validation metric that chooses."""
+def contenders(glove: Path, *, ablate: bool, quick: bool) -> dict[str, tuple[PairMethod, Grid]]:
+    """Each method, and the settings to choose among."""
     words = {"word_vectors": glove}
     rates: Grid = [{"rate": rate} for rate in (1e-3, 3e-4)]
     # Ten times the paper's rates, for a far shorter run than its 1,000 epochs. No antonyms exist among materials.
@@ -67,77 +81,128 @@ def contenders(glove: Path, *, ablate: bool, quick: bool) -> dict[str, tuple[Pai
     )
     # The ablations all take the first shape. On held-out pairs, unscaled features gave almost no open accuracy.
     shapes: Grid = [{"scale": 0.1, "relu": True}, {"scale": 0.3, "relu": True}, {"scale": 0.1, "relu": False}]
-    found: dict[str, tuple[PairMethod, Grid, str]] = {
-        "Chance": (methods.chance, [{}], "area"),
-        "VisProd (SVM)": (methods.visprod_svm, [{"penalty": penalty} for penalty in (300, 3000, 30_000)], "area"),
-        "VisProd (NN)": (
-            methods.visprod_nn,
-            [{"dropout": 0.3}, {"dropout": 0.5}, {"dropout": 0.5, "epochs": 24}],
-            "area",
-        ),
-        "AnalogousAttr": (methods.analogous_attr, [{"penalty": penalty} for penalty in (3000, 30_000)], "area"),
-        "RedWine": (partial(methods.redwine, epochs=2 if quick else 6), rates, "area"),
-        "LabelEmbed": (partial(methods.label_embed, **words, epochs=10), rates, "area"),
-        "LabelEmbed+": (partial(methods.label_embed_plus, **words, epochs=12), rates, "area"),
-        "operators, all regularisers": (paper, shapes[: 1 if ablate else None], "h_mean"),
+    found: dict[str, tuple[PairMethod, Grid]] = {
+        "Chance": (methods.chance, [{}]),
+        "VisProd (SVM)": (methods.visprod_svm, [{"penalty": penalty} for penalty in (300, 3000, 30_000)]),
+        "VisProd (NN)": (methods.visprod_nn, [{"dropout": 0.3}, {"dropout": 0.5}, {"dropout": 0.5, "epochs": 24}]),
+        "AnalogousAttr": (methods.analogous_attr, [{"penalty": penalty} for penalty in (3000, 30_000)]),
+        "RedWine": (partial(methods.redwine, epochs=2 if quick else 6), rates),
+        "LabelEmbed": (partial(methods.label_embed, **words, epochs=10), rates),
+        "LabelEmbed+": (partial(methods.label_embed_plus, **words, epochs=12), rates),
+        "operators, all regularisers": (paper, shapes[: 1 if ablate else None]),
     }
     for name, weights in ABLATIONS.items() if ablate else ():
-        found[name] = (partial(paper, **weights), shapes[:1], "h_mean")
+        found[name] = (partial(paper, **weights), shapes[:1])
     if ablate and not quick:  # the weights of the authors' code, which have no costly inverse, with more time
         scales: Grid = [{"scale": scale, "relu": True} for scale in (0.15, 0.3)]
-        found["+ auxiliary + commutative, up to 30 epochs"] = (partial(paper, inverse=0, epochs=30), scales, "h_mean")
-    return {name: (method, grid[: 1 if quick else None], metric) for name, (method, grid, metric) in found.items()}
+        found["+ auxiliary + commutative, up to 30 epochs"] = (partial(paper, inverse=0, epochs=30), scales)
+    return {name: (method, grid[: 1 if quick else None]) for name, (method, grid) in found.items()}
 
 
-def run_ours(
-    split: PairSplit, tuning: PairSplit, seeds: range, glove: Path
-) -> tuple[dict[str, list[dict[str, float]]], list[list[str]]]:
-    """What `fit` trains, with nothing tuned but the bias; the product rule on its primitives; and retrieval."""
+def scorers(algebra: Algebra) -> dict[str, Scorer]:
+    phrases = all_phrases(algebra.model_)
+    words = [Concept(term.name) for term in algebra.model_.layout.terms]
+    attributes = len(algebra.model_.layout.attributes)
 
-    def scorers(images: PairImages, seed: int) -> dict[str, Scorer]:
-        algebra = methods.fit_algebra(images, seed, word_vectors=glove)
-        phrases = all_phrases(algebra.model_)
-        products = [Concept(phrase.words[0]) & Concept(phrase.words[1]) for phrase in phrases]
-        return {
-            name: lambda x, queries=queries: -np.logaddexp(0, -algebra.decision_function(x, queries))
-            for name, queries in (("VisProd on our primitives", products), ("ours", phrases))
-        }
+    def product(x: np.ndarray) -> np.ndarray:
+        primitives = scorer_of([algebra.leaves(word) for word in words])(
+            as_index(x, algebra.model_.fingerprint), slice(None)
+        )
+        logs = -np.logaddexp(0, -primitives.T)
+        return (logs[:, :attributes, None] + logs[:, None, attributes:]).reshape(len(x), -1)
 
-    tuned = {name: Tuned.of(tuning, scorer, {}, 0) for name, scorer in scorers(tuning.train, 0).items()}
-    runs: dict[str, list[dict[str, float]]] = {name: [] for name in tuned}
-    retrieval: dict[str, list[float]] = {name: [] for name in tuned}
+    def of_phrases(each: Algebra) -> Scorer:
+        return lambda x: phrase_log_probabilities(
+            each.leaves, phrases, as_index(x, each.model_.fingerprint), slice(None)
+        )
+
+    return {
+        "VisProd on our primitives": product,
+        "ours, operator off": of_phrases(with_space(algebra, None, 0)),
+        "ours": of_phrases(algebra),
+    }
+
+
+def retrieval(split: PairSplit, scores: np.ndarray) -> float:
+    return mean_ap(split.test.pairs[:, None] == split.unseen, scores[:, split.unseen])
+
+
+def described(algebra: Algebra, split: PairSplit, *, listed: bool, **options: float) -> dict[str, float]:
+    """The accuracy of `describe`'s first pair, among the data set's `listed` pairs or among all."""
+    pairs = [split.test.name(pair) for pair in (*split.seen, *split.unseen)] if listed else None
+    found = algebra.describe(split.test.embeddings, k=1, pairs=pairs, **options)
+    named = zip(*(found[role].map(algebra.model_.words) for role in ("attribute", "object")), strict=True)
+    right = np.array([pair == split.test.name(truth) for pair, truth in zip(named, split.test.pairs, strict=True)])
+    novel = np.isin(split.test.pairs, split.unseen)
+    opened, seen = right[novel].mean(), right[~novel].mean()
+    return {"open": opened, "seen": seen, "harmonic": 2 * opened * seen / (opened + seen)}
+
+
+def validate_ours(tuning: PairSplit, glove: Path) -> dict[str, Tuned]:
+    """Prints what the validation pairs say of `describe`'s boost and of the operators, and tunes each bias."""
+    algebra = methods.fit_algebra(tuning.train, 0, word_vectors=glove)
+    rows = [[boost, *by_metric([described(algebra, tuning, listed=False, boost=boost)], NAMED)] for boost in BOOSTS]
+    table("Validation: `describe` among all pairs", ["boost", *NAMED], rows)
+    rows = []
+    for name, space in variants(algebra, tuning.train, glove):
+        for share in (0, 0.15, 0.5) if space is None else (0.15, 0.5):
+            scores = scorers(with_space(algebra, space, share))["ours"](tuning.test.embeddings)
+            found = pair_metrics(tuning, scores) | {"ap": retrieval(tuning, scores)}
+            rows.append([name, share, *by_metric([found], ("closed", "seen", "area", "ap"))])
+    table("Validation: the operators", ["operators", "share", "closed", "seen", "area", "mean AP"], rows)
+    return {name: Tuned.of(tuning, scorer, {}, 0) for name, scorer in scorers(algebra).items()}
+
+
+def run_ours(split: PairSplit, tuning: PairSplit, seeds: range, glove: Path) -> Runs:
+    """What `fit` trains, with nothing tuned but the bias. Prints the tables of `describe` and of retrieval."""
+    tuned = validate_ours(tuning, glove)
+    runs: Runs = defaultdict(list)
+    named: Runs = defaultdict(list)
     for seed in seeds:
-        for name, scorer in scorers(split.train, seed).items():
-            runs[name].append(tuned[name].test(split, scorer))
-            scores = scorer(split.test.embeddings)[:, split.unseen]
-            retrieval[name].append(mean_ap(split.test.pairs[:, None] == split.unseen, scores))
-            say(name, by_metric(runs[name][-1:], PAPER + LATER), retrieval[name][-1])
-    return runs, [
-        [query, spread(found)] for query, found in zip(("a AND o", "the phrase a o"), retrieval.values(), strict=True)
-    ]
+        algebra = methods.fit_algebra(split.train, seed, word_vectors=glove)
+        for name, scorer in scorers(algebra).items():
+            runs[name].append(tuned[name].test(split, scorer) | {"ap": retrieval(split, scorer(split.test.embeddings))})
+        named["`pairs=` the listed pairs"].append(described(algebra, split, listed=True))
+        named["the same, operator off"].append(described(with_space(algebra, None, 0), split, listed=True))
+        named["all pairs"].append(described(algebra, split, listed=False))
+        named["all pairs, `boost=1`"].append(described(algebra, split, listed=False, boost=1))
+    table("Test: `describe`", ["options", *NAMED], [[name, *by_metric(each, NAMED)] for name, each in named.items()])
+    rows = [[name, *by_metric(each, ["ap"])] for name, each in runs.items()]
+    table("Test: retrieval of the unseen pairs", ["method", "mean AP"], rows)
+    return runs
+
+
+def run_baseline(
+    method: PairMethod, grid: Grid, split: PairSplit, tuning: PairSplit, seeds: range
+) -> list[dict[str, float]]:
+    """Each figure comes from the settings and the stage that validation chose for it."""
+    choices = tune(method, grid, tuning, list(TUNED_FOR))
+    say(*(f"{name}: {each.settings} at {each.stage};" for name, each in zip(TUNED_FOR, choices, strict=True)))
+    tested = (zip(TUNED_FOR.values(), train_and_test(method, choices, split, seed), strict=True) for seed in seeds)
+    return [{name: found[name] for names, found in each for name in names} for each in tested]
 
 
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--features", choices=["dinov2-small", "resnet18"], help="run one kind of features only")
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--only", action="append", metavar="METHOD", help="run this row only; ours are 'ours'")
     options = parser.parse_args()
     torch.set_flush_denormal(True)  # decayed weights otherwise slow the large networks down severalfold
-    folder, seeds = options.data / "zappos", range(1 if options.quick else 3)
-    header = ["method", "closed", "open", "+obj", "h-mean"]
+    folder, seeds = options.data / "zappos", range(1 if options.quick else options.seeds)
+    header, glove = ["method", "closed", "open", "+obj", "h-mean"], folder / "glove-300.txt"
     table("Published", header, [[name, *values] for name, values in PUBLISHED.items()])
     for features in [options.features] if options.features else ["dinov2-small", "resnet18"]:
         split = load(folder, features, quick=options.quick)
         tuning, runs = split.for_tuning(), {}
-        ours, retrieval = run_ours(split, tuning, seeds, folder / "glove-300.txt")
-        for name, (method, grid, metric) in contenders(
-            folder / "glove-300.txt", ablate=features == "resnet18", quick=options.quick
-        ).items():
-            tuned = tune(method, grid, tuning, metric)
-            runs[name] = [train_and_test(method, tuned, split, seed) for seed in seeds]
-            say(features, name, "chose", tuned.settings, "at stage", tuned.stage, by_metric(runs[name], PAPER + LATER))
-        rows = [[name, *by_metric(each, PAPER + LATER)] for name, each in (runs | ours).items()]
+        for name, (method, grid) in contenders(glove, ablate=features == "resnet18", quick=options.quick).items():
+            if name in (options.only or [name]):
+                runs[name] = run_baseline(method, grid, split, tuning, seeds)
+                say(features, name, by_metric(runs[name], PAPER + LATER))
+        if "ours" in (options.only or ["ours"]):
+            runs |= run_ours(split, tuning, seeds, glove)
+        rows = [[name, *by_metric(each, PAPER + LATER)] for name, each in runs.items()]
         table(f"On {features}", [*header, "seen", "open*", "h-mean*", "seen*", "area", "best HM"], rows)
-        table(f"Retrieval of the unseen pairs among the test images, on {features}", ["query", "mean AP"], retrieval)
 
 
 if __name__ == "__main__":

@@ -179,33 +179,38 @@ class Tuned:
 
 
 def tune(
-    method: PairMethod, grid: Sequence[Mapping[str, Any]], split: PairSplit, criterion: str, patience: int = 8
-) -> Tuned:
-    """The settings, the stage of training and the bias that do best on a split made by `for_tuning`."""
-
-    def stages(settings: Mapping[str, Any]) -> list[Tuned]:
+    method: PairMethod, grid: Sequence[Mapping[str, Any]], split: PairSplit, criteria: Sequence[str], patience: int = 8
+) -> list[Tuned]:
+    """For each criterion, the settings, stage of training and bias that do best on a split made by `for_tuning`."""
+    tried: list[Tuned] = []
+    for settings in grid:
         run: list[Tuned] = []
 
-        def checkpoint(stage: int, scorer: Scorer) -> bool:
+        def checkpoint(
+            stage: int, scorer: Scorer, settings: Mapping[str, Any] = settings, run: list[Tuned] = run
+        ) -> bool:
             run.append(Tuned.of(split, scorer, settings, stage))
-            return bool(len(run) - np.argmax([each.validation[criterion] for each in run]) <= patience)
+            best = max(int(np.argmax([each.validation[name] for each in run])) for name in criteria)
+            return len(run) - best <= patience
 
         method(split.train, 0, checkpoint, **settings)
-        return run
+        tried += run
+    return [tried[int(np.argmax([each.validation[name] for each in tried]))] for name in criteria]
 
-    return max((each for settings in grid for each in stages(settings)), key=lambda each: each.validation[criterion])
 
+def train_and_test(method: PairMethod, choices: Sequence[Tuned], split: PairSplit, seed: int) -> list[dict[str, float]]:
+    """The test metrics of each choice. Choices that differ only in their stage share one training."""
+    results: dict[int, dict[str, float]] = {}
+    for position, first in enumerate(choices):
+        waiting = {at: each for at, each in enumerate(choices) if each.settings == first.settings}
 
-def train_and_test(method: PairMethod, tuned: Tuned, split: PairSplit, seed: int) -> dict[str, float]:
-    results = []
+        def checkpoint(stage: int, scorer: Scorer, waiting: dict[int, Tuned] = waiting) -> bool:
+            results.update({at: each.test(split, scorer) for at, each in waiting.items() if each.stage == stage})
+            return not waiting.keys() <= results.keys()
 
-    def checkpoint(stage: int, scorer: Scorer) -> bool:
-        if stage == tuned.stage:
-            results.append(tuned.test(split, scorer))
-        return not results
-
-    method(split.train, seed, checkpoint, **tuned.settings)
-    return results[0]
+        if position not in results:
+            method(split.train, seed, checkpoint, **first.settings)
+    return [results[at] for at in range(len(choices))]
 
 
 def run_pair_method(
@@ -217,5 +222,5 @@ def run_pair_method(
     seeds: Sequence[int] = (0,),
 ) -> list[dict[str, float]]:
     """Tune on pairs held out of the training images, train again on all of them, and test, once for each seed."""
-    tuned = tune(method, grid, split.for_tuning(), criterion)
-    return [train_and_test(method, tuned, split, seed) for seed in seeds]
+    tuned = tune(method, grid, split.for_tuning(), [criterion])
+    return [train_and_test(method, tuned, split, seed)[0] for seed in seeds]
