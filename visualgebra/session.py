@@ -14,7 +14,7 @@ from visualgebra.backbones.backbone import DEFAULT, TEXT_BACKBONE, Backbone, Fin
 from visualgebra.backbones.images import list_images
 from visualgebra.errors import BackboneError, DataError, log, warn
 from visualgebra.index.building import recent_backbones
-from visualgebra.index.importing import parquet_shards
+from visualgebra.index.embedding_files import holds_embeddings
 from visualgebra.index.index import Index
 from visualgebra.labels.labels import Labels
 from visualgebra.labels.vocabulary import Vocabulary
@@ -69,7 +69,7 @@ class Session:
         if source.is_file() or source.suffix.lower() in (".npy", ".parquet"):
             return "embeddings"
         stored = store.holds(source, "index")
-        if source.is_dir() and (stored or parquet_shards(source)) and not list_images(source).files:
+        if source.is_dir() and (stored or holds_embeddings(source)) and not list_images(source).files:
             return "index" if stored else "embeddings"
         return "photos"
 

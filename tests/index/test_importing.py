@@ -1,6 +1,11 @@
+import json
+
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
+from safetensors.numpy import save_file
 
 from visualgebra import Index, VisualgebraError
 
@@ -66,3 +71,67 @@ def test_wrong_widths_and_counts_are_named(tmp_path):
 def test_a_pickle_is_never_opened(tmp_path):
     with pytest.raises(VisualgebraError, match="not a whole .npy array"):
         Index.read(**write("npy", tmp_path, VECTORS.astype(object)))
+
+
+STORED = {
+    "json text": lambda: [json.dumps(row.tolist()) for row in VECTORS],
+    "numpy text": lambda: [str(row) for row in VECTORS],
+    "torch text": lambda: [f"tensor([{row.tolist()}], device='cuda:0')" for row in VECTORS],
+    "bare text": lambda: [" ".join(map(str, row)) for row in VECTORS],
+    "int8": lambda: list(VECTORS.astype(np.int8)),
+    "tensor": lambda: pa.FixedShapeTensorArray.from_numpy_ndarray(VECTORS),
+    "batch of one": lambda: VECTORS[:, None].tolist(),
+}
+
+
+@pytest.mark.parametrize("stored", STORED)
+def test_scores_are_never_the_vector(stored, tmp_path):
+    beside = {"quality": np.linspace(0, 1, 6), "class_scores": [[0.1, 0.9]] * 6, "photo_file": IDS}
+    pq.write_table(pa.table({**beside, "e": STORED[stored]()}), tmp_path / "e.parquet")
+    index = Index.read(tmp_path / "e.parquet")
+    assert index.ids == IDS
+    np.testing.assert_array_equal(index.embeddings, VECTORS)
+
+
+def test_numbered_columns_leave_the_others_out(tmp_path):
+    frame = pd.DataFrame(VECTORS).add_prefix("d").assign(quality=0.5, id=[f"00{n}" for n in range(6)])
+    frame.to_parquet(tmp_path / "e.parquet")
+    frame.to_csv(tmp_path / "e.csv")
+    frame[["id"]].assign(e=VECTORS.tolist()).to_json(tmp_path / "e.jsonl", orient="records", lines=True)
+    frame[["id"]].assign(e=VECTORS.tolist()).to_csv(tmp_path / "lists.csv", index=False)
+    for name in ("e.parquet", "e.csv", "e.jsonl", "lists.csv"):
+        index = Index.read(tmp_path / name)
+        assert index.ids[1] == "001"
+        np.testing.assert_array_equal(index.embeddings, VECTORS)
+    frame[["id", "quality", "d0"]].to_parquet(tmp_path / "scores.parquet")
+    with pytest.raises(VisualgebraError, match="no column of vectors.*--vector-column"):
+        Index.read(tmp_path / "scores.parquet")
+    assert Index.read(tmp_path / "scores.parquet", column="quality,d0").embeddings.shape == (6, 2)
+
+
+def test_a_vector_that_was_printed_short_is_refused(tmp_path):
+    pd.DataFrame({"id": ["a"], "e": [str(np.ones(2000))]}).to_parquet(tmp_path / "e.parquet")
+    with pytest.raises(VisualgebraError, match="cut short"):
+        Index.read(tmp_path / "e.parquet")
+
+
+def test_partitions_clip_retrieval_and_safetensors(tmp_path):
+    frame = pd.DataFrame({"image_path": IDS, "e": list(VECTORS), "year": [1, 1, 1, 2, 2, 2], "day": range(6)})
+    frame.to_parquet(tmp_path / "parts", partition_cols=["year", "day"])
+    for name in ("img_emb", "text_emb", "metadata"):
+        (tmp_path / "clip" / name).mkdir(parents=True)
+    for number, rows in ((2, slice(0, 4)), (10, slice(4, 6))):
+        np.save(tmp_path / "clip" / "img_emb" / f"img_emb_{number}.npy", VECTORS[rows])
+        frame[rows][["image_path"]].to_parquet(tmp_path / "clip" / "metadata" / f"metadata_{number}.parquet")
+    save_file({"embeddings": VECTORS}, tmp_path / "e.safetensors")
+    (tmp_path / "ids.txt").write_text("\n".join(IDS))
+    for name in ("parts", "clip", "e.safetensors"):
+        index = Index.read(tmp_path / name)
+        assert index.ids == IDS
+        np.testing.assert_array_equal(index.embeddings, VECTORS)
+
+
+def test_shared_embeddings(shared):
+    for name, width in json.loads((shared / "cases" / "exports.json").read_text(encoding="utf-8")).items():
+        if isinstance(width, int):
+            assert Index.read(shared / "cases" / "exports" / name).embeddings.shape == (3, width)

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 from visualgebra.cli.options import add_session_options, share
 from visualgebra.errors import DataError, VisualgebraError, log
-from visualgebra.index.importing import read_id_list
 from visualgebra.language.printing import shorten
 from visualgebra.search.audit_sheet import Sheet, read_sheet
 from visualgebra.session import Session
+from visualgebra.tables.id_lists import read_id_list
 
 if TYPE_CHECKING:
     from visualgebra.classifier import Classifier

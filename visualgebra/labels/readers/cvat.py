@@ -18,8 +18,10 @@ def read(path: Path, root: Element) -> ObjectTable:
         raise DataError(f"{path} is CVAT for video, which names no images: export it as 'CVAT for images 1.1'")
     images: dict[str, Record] = {}
     objects = []
+    names = [image.get("name") for image in root.findall("image")]
+    shared = len(set(names)) < len(names)  # a project's subsets each have a folder, and may use one name
     for image in root.findall("image"):
-        name = image.attrib["name"]
+        name = "/".join(filter(None, [image.get("subset"), image.attrib["name"]])) if shared else image.attrib["name"]
         record = images.setdefault(name, {"label": []})
         for shape in image.findall("*[@label]"):
             attributes = {each.attrib["name"]: each.text or "" for each in shape.findall("attribute")}

@@ -1,0 +1,23 @@
+"""A list of ids, from a text file or a table."""
+
+from pathlib import Path
+
+from visualgebra.backbones.images import is_image_name
+from visualgebra.language.names import normalize_name
+from visualgebra.tables.files import read_table
+from visualgebra.tables.ids import ID_NAMES, read_ids, tidy_id
+from visualgebra.textfiles import read_lines
+
+
+def read_id_list(path: Path, id_column: str | None = None) -> list[str]:
+    """Ids from a text file with one on each line, or from the id column of any label file."""
+    if path.suffix.lower() not in (".csv", ".tsv", ".parquet", ".xlsx", ".json", ".jsonl"):
+        return [tidy_id(name) for _, line in read_lines(path) for name in line.split("\0") if name]
+    if path.suffix.lower() == ".csv":
+        lines = [line for _, line in read_lines(path)]
+        if not any(mark in line for line in lines[:2] for mark in ',;\t"'):  # one column, with or without a name
+            named = lines and (normalize_name(lines[0]) in ID_NAMES or lines[0] == id_column)
+            named = named or (len(lines) > 1 and is_image_name(lines[1]) and not is_image_name(lines[0]))
+            return [tidy_id(line) for line in lines[bool(named) :]]
+    _, ids, rows = read_ids(read_table(path), id_column)
+    return [ids[row] for row in rows.tolist() if row >= 0]
