@@ -102,7 +102,7 @@ def test_a_stored_index_is_mapped_in_half_precision(world, large, tmp_path):
 
 def test_an_export_gives_our_top_k_in_faiss(algebra, world, tmp_path):
     classifier = algebra.compile(QUERY, method="neural")
-    export(classifier.leaves, classifier.query, world.test, tmp_path)
+    export(classifier.leaves, classifier.query, lambda: world.test, tmp_path, query_only=False)
     vectors, about = np.load(tmp_path / "vectors.npy"), json.loads((tmp_path / "query.json").read_text())
     database = faiss.IndexFlatIP(about["width"])
     database.add(vectors)

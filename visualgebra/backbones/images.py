@@ -24,6 +24,7 @@ _RAW = "3fr arw cr2 cr3 crw dng erf iiq kdc mos mrw nef nrw orf pef raf raw rw2 
 _VIDEO = "3gp avi flv m2ts m4v mkv mov mp4 mpeg mpg mts webm wmv"
 _NOT_INDEXED = {f".{suffix}": kind for kind, each in (("RAW file", _RAW), ("video", _VIDEO)) for suffix in each.split()}
 # What systems and network drives keep beside a user's files: thumbnails, recycle bins and snapshots.
+COPIES_MARKER = ".visualgebra-copies"
 _SYSTEM_FOLDERS = frozenset(
     {"__macosx", "@eadir", "@__thumb", "system volume information", "lost+found", "network trash folder"}
     | {"$recycle.bin", "#recycle", "@recycle", "#snapshot", "~snapshot", "@recently-snapshot", "@sharesnap"}
@@ -60,7 +61,7 @@ def _matching(globs: Sequence[str], image_id: str) -> set[str]:
 def list_images(folder: Path, ignore: Sequence[str] = ()) -> Listing:
     """Walk a folder, following links but entering no folder twice.
 
-    Hidden names, recycle bins and snapshots are passed over, and so is what a glob of `ignore` matches.
+    Hidden names, recycle bins, snapshots and our own copies are passed over, and so is what `ignore` matches.
     """
     if not folder.is_dir():
         raise DataError(f"{folder} is not a folder" if folder.exists() else f"the folder {folder} is missing")
@@ -80,6 +81,8 @@ def list_images(folder: Path, ignore: Sequence[str] = ()) -> Listing:
             entries = sorted(os.scandir(path), key=lambda entry: entry.name)
         except OSError as error:
             unreadable[prefix or "./"] = error.strerror or str(error)
+            continue
+        if prefix and any(entry.name == COPIES_MARKER for entry in entries):
             continue
         for entry in entries:
             if entry.name.startswith(".") or entry.name.lower() in _SYSTEM_FOLDERS or entry.name == "RECYCLER":

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Container
 from pathlib import Path
 
 import numpy as np
@@ -11,15 +12,21 @@ from visualgebra.backbones.images import is_image_name
 from visualgebra.index.matching import match_ids
 from visualgebra.labels.entries import ConceptLabels, FewRows, mask_of, moved
 from visualgebra.labels.readers.cells import is_tag_name
+from visualgebra.labels.single_valued import by_column, settle
 from visualgebra.language.names import normalize_name
 from visualgebra.storage.checksums import digest
 
 
 def merge(
-    ids: list[str], entries: list[ConceptLabels], new_ids: list[str], new_entries: list[ConceptLabels]
+    ids: list[str],
+    entries: list[ConceptLabels],
+    new_ids: list[str],
+    new_entries: list[ConceptLabels],
+    exclusive: Container[str] = (),
 ) -> tuple[list[str], list[ConceptLabels], int]:
     """Add a later file. Each file speaks only of its own images and concepts, and the later one wins.
 
+    In the `exclusive` columns, a later value replaces the earlier one.
     Returns the ids, the entries, and how many labels were corrected.
     """
     rows = match_ids(new_ids, ids)
@@ -38,6 +45,13 @@ def merge(
     for position, entry in enumerate(entries):
         by_words[normalize_name(entry.value or entry.column)].append(position)
     corrected = 0
+    answered: dict[int, np.ndarray] = {}  # by position in `merged`, the rows that the later file speaks of
+
+    def entry_of(column: str, value: str | None, truth: np.ndarray) -> ConceptLabels:
+        if (key := digest(known := ~np.isnan(truth))) not in masks:
+            masks[key] = mask_of(np.flatnonzero(known), len(ids))
+        return ConceptLabels(column, value, np.flatnonzero(truth == 1), masks[key])
+
     for new in new_entries:
         options = by_words[normalize_name(new.value or new.column)]
         same = [at for at in options if normalize_name(entries[at].column) == normalize_name(new.column)]
@@ -48,12 +62,15 @@ def merge(
         answers, places = new.truth()[new.known], rows[new.known]
         corrected += int((truth[places] == 1 - answers).sum())
         truth[places] = answers
-        known = ~np.isnan(truth)
-        if (key := digest(known)) not in masks:
-            masks[key] = mask_of(np.flatnonzero(known), len(ids))
-        state = np.flatnonzero(truth == 1), masks[key]
+        answered[same[0] if same else len(merged)] = places
         if same:
-            merged[same[0]] = ConceptLabels(merged[same[0]].column, merged[same[0]].value, *state)
+            merged[same[0]] = entry_of(merged[same[0]].column, merged[same[0]].value, truth)
         else:
-            merged.append(ConceptLabels(columns.get(normalize_name(new.column), new.column), new.value, *state))
+            merged.append(entry_of(columns.get(normalize_name(new.column), new.column), new.value, truth))
+    for column in {merged[at].column for at in answered if merged[at].column in exclusive}:
+        values = [at for at, entry in enumerate(merged) if entry.column == column and entry.value is not None]
+        spoken = [answered.get(at, rows[:0]) for at in values]
+        truths = settle(by_column(entries)[column], [merged[at] for at in values], spoken)
+        for at, truth in zip(values, truths, strict=True):
+            merged[at] = entry_of(column, merged[at].value, truth)
     return ids, merged, corrected

@@ -8,12 +8,12 @@ from functools import partial
 from itertools import count
 from pathlib import Path, PurePath
 
+from visualgebra.backbones.images import COPIES_MARKER
 from visualgebra.errors import DataError, StoreError
 from visualgebra.storage.atomic import partial_file
 from visualgebra.storage.outputs import SHEET, bytes_writer, reporting, write_output
 
 _MANIFEST = "visualgebra-results"
-_MARKER = ".visualgebra-copies"  # a search of the folder above passes over these
 
 
 def _place(name: str) -> PurePath:
@@ -29,7 +29,7 @@ def require_target(source: Path, target: Path) -> bool:
             raise StoreError(f"{target} is a file: give a folder for the copies")
         inside = target.resolve().is_relative_to(source.resolve())
         if target.resolve() == source.resolve() or (
-            inside and any(target.glob("*")) and not (target / _MARKER).exists()
+            inside and any(target.glob("*")) and not (target / COPIES_MARKER).exists()
         ):
             raise StoreError(f"the files in {target} are the originals, which copies would mix with: use a new folder")
     return inside
@@ -51,7 +51,7 @@ def copy_files(source: Path | None, ids: Sequence[str], target: Path, manifest: 
             _require_room(original, copy)
         target.mkdir(parents=True, exist_ok=True)
         if inside:
-            (target / _MARKER).touch()
+            (target / COPIES_MARKER).touch()
         for copy, original in planned.items():
             if not os.path.lexists(copy):
                 _make(original, copy, link=link)

@@ -1,0 +1,69 @@
+"""Columns whose values exclude each other: how they are told, and what a correction of one value means."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from visualgebra.labels.entries import ConceptLabels, reduce_known
+from visualgebra.labels.readers.cells import is_tag_name
+from visualgebra.language.names import normalize_name
+
+# A column is single-valued once chance would have put two of its values on this many images, and none has two.
+_EXPECTED_COLLISIONS = 5
+
+
+def values_per_image(entries: Sequence[ConceptLabels]) -> np.ndarray:
+    return np.bincount(np.concatenate([entry.positives for entry in entries]), minlength=len(entries[0].known))
+
+
+def is_single_valued(entries: Sequence[ConceptLabels]) -> bool:
+    if len(entries) < 2 or values_per_image(entries).max(initial=0) > 1:
+        return False
+    rows = int(reduce_known(np.logical_and, entries, entries[0].known).sum())
+    shares = np.array([len(entry.positives) / max(1, entry.answers) for entry in entries]).clip(0, 1 - 1e-9)
+    none = np.prod(1 - shares)
+    return bool(rows * (1 - none - none * (shares / (1 - shares)).sum()) >= _EXPECTED_COLLISIONS)
+
+
+def by_column(entries: Sequence[ConceptLabels]) -> dict[str, list[ConceptLabels]]:
+    """The entries of each column that has values."""
+    columns = defaultdict(list)
+    for entry in entries:
+        if entry.value is not None:
+            columns[entry.column].append(entry)
+    return columns
+
+
+def exclusive_columns(entries: Sequence[ConceptLabels], stated: Mapping[str, bool] | None) -> set[str]:
+    """Those in which a later value replaces an earlier one. A file too short to tell counts if each row has one."""
+    said = {normalize_name(name): value for name, value in (stated or {}).items()}
+
+    def has_one_each(values: Sequence[ConceptLabels]) -> bool:
+        return len(values) > 1 and bool((values_per_image(values) == values[0].known).all())
+
+    return {
+        name
+        for name, values in by_column(entries).items()
+        if said.get(normalize_name(name), is_single_valued(values) or (has_one_each(values) and not is_tag_name(name)))
+    }
+
+
+def settle(
+    before: Sequence[ConceptLabels], after: Sequence[ConceptLabels], answered: Sequence[np.ndarray]
+) -> Iterator[np.ndarray]:
+    """The truth of each of a column's values `after` a later file, which `answered` these rows of each.
+
+    A value that it affirms ousts the others. Where it only denies the value that an image had, the others, which
+    were false because of that one, become unknown.
+    """
+    affirmed = np.concatenate([np.intersect1d(e.positives, rows) for e, rows in zip(after, answered, strict=True)])
+    has_value = values_per_image(after) > 0
+    had_value = np.concatenate([entry.positives for entry in before])
+    denied = had_value[~has_value[had_value]]
+    for entry, rows in zip(after, answered, strict=True):
+        truth = entry.truth()
+        truth[np.setdiff1d(affirmed, rows)] = 0
+        truth[np.setdiff1d(denied, rows)] = np.nan
+        truth[np.isnan(truth) & has_value] = 0
+        yield truth
