@@ -22,6 +22,7 @@ from visualgebra.language.expression import Atom, Expression
 from visualgebra.language.fold import fold
 from visualgebra.language.semantics import interpret
 from visualgebra.logic.canonical import canonical
+from visualgebra.logic.normal_forms import normal_form
 from visualgebra.logic.theory import Theory
 from visualgebra.models.plans import Plan, spell_out
 from visualgebra.models.settings import Composer
@@ -36,6 +37,7 @@ _DIAGRAM_STEPS = 5000  # some tens of milliseconds
 @dataclass
 class Hyperplane:
     leaf: LinearLeaf
+    folded: Expression  # the form of the query that it was composed from
     constant: bool | None = None
     linear: bool = True  # False where no hyperplane on the concepts could be right
     calibrated: bool = True  # False for a network's output as it stands
@@ -96,7 +98,8 @@ def _wanted(form: Expression, leaves: Leaves, features: Tensor) -> np.ndarray:
     return formula.logits(list(LinearScorer(cast(list[LinearLeaf], formula.leaves)).of_features(features)))
 
 
-def compile_neural(bound: Expression, leaves: Leaves) -> Hyperplane:
+def compile_neural(bound: Expression, leaves: Leaves, normal: str | None = None) -> Hyperplane:
+    """`normal` names a normal form to fold, in place of the one that the composer was trained on."""
     model = leaves.model
     if model.composition is None:
         raise VisualgebraError(
@@ -104,11 +107,15 @@ def compile_neural(bound: Expression, leaves: Leaves) -> Hyperplane:
             "pass that module again: Algebra.load(path, composer=module)"
         )
     settings, theory = model.composition.settings, model.vocabulary.theory
-    form, positive = form_of(bound, theory, settings)
+    if normal is None:
+        form, positive = form_of(bound, theory, settings)
+    else:
+        form, positive = normal_form(bound, theory, dnf=normal == "dnf"), True
+    folded = ast.signed(form, positive)
     if isinstance(form, ast.Constant):
         vector = model.raw.new_zeros(model.encoder.width + 1)
         vector[-1] = CERTAIN if form.value == positive else -CERTAIN
-        return Hyperplane(LinearLeaf(leaves.features, vector[None], bounded=False), constant=form.value == positive)
+        return Hyperplane(LinearLeaf(leaves.features, vector[None], bounded=False), folded, form.value == positive)
     opened = open_phrases(form, theory, settings)
     plan = Plan.of(opened, own_or=settings.own_or)
     if plan.steps:
@@ -118,8 +125,9 @@ def compile_neural(bound: Expression, leaves: Leaves) -> Hyperplane:
     else:
         vector = leaves.linear(plan.atoms[0]).vector * (1 if plan.output > 0 else -1)
     linear = not (
-        _has_both_signs(opened) and _has_both_signs(canonical(bound, theory)[0] if settings.as_written else form)
+        _has_both_signs(opened)
+        and _has_both_signs(canonical(bound, theory)[0] if settings.as_written or normal else form)
     )
     calibrated = settings.calibrate or not plan.steps
     leaf = LinearLeaf(leaves.features, vector[None] if positive else -vector[None], bounded=False)
-    return Hyperplane(leaf, linear=linear, calibrated=calibrated)
+    return Hyperplane(leaf, folded, linear=linear, calibrated=calibrated)

@@ -103,7 +103,7 @@ def complexity_study(
     labels: Labels,
     *,
     algebra: Algebra | None = None,
-    methods: Sequence[str] = tuple(METHODS),
+    methods: Sequence[str] = ("exact", "neural", "independent"),
     complexities: Sequence[int] = (1, 2, 4, 6, 8, 10),
     forms: Sequence[str] = FORMS,
     count: int = 100,
@@ -111,10 +111,20 @@ def complexity_study(
 ) -> pd.DataFrame:
     """Accuracy and time for each form, complexity c and method, on unknown expressions and unseen images.
 
-    `algebra` gives the settings; a copy of it is fitted on the split.
+    `index` and `labels` are the data, and `seed` fixes their split. `algebra` gives the settings; a copy of it is
+    fitted on the split. For each of the `forms` ("cnf", "dnf") and `complexities` (numbers of clauses or terms),
+    `count` random queries are written in that form. `methods` may also hold "neural-cnf" and "neural-dnf", which
+    fold the query's CNF and DNF, as `compile(form=)` does. The result has a row for each form, c and method.
+
+    >>> folds = ["neural-cnf", "neural-dnf"]
+    >>> study = complexity_study(index, labels, algebra=algebra, methods=folds, complexities=[2], count=2)
+    >>> study[["form", "method"]].values.tolist()
+    [['cnf', 'neural-cnf'], ['cnf', 'neural-dnf'], ['dnf', 'neural-cnf'], ['dnf', 'neural-dnf']]
     """
     for form in forms:
         require_one_of("form", form, FORMS)
+    for method in methods:
+        require_one_of("method", method, list(METHODS))
     if count < 1 or min(complexities, default=0) < 1:
         raise VisualgebraError("the count and each complexity must be 1 or more")
     rng = np.random.default_rng(seed)

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import TypeVar
 
 from visualgebra.errors import QueryError
-from visualgebra.language.builders import phrase
-from visualgebra.language.expression import Atom, Expression, Query, all_of, as_expression, atom_of
-from visualgebra.language.fold import fold
+from visualgebra.language.attribute_words import ARTICLES
+from visualgebra.language.builders import from_words, phrase, words_of
+from visualgebra.language.connectives import IsLabel, read_connectives
+from visualgebra.language.expression import TRUE, Atom, Concept, Expression, Query, all_of, replace_atoms, signed
 from visualgebra.language.names import normalize_name
 from visualgebra.textfiles import read_lines
 
@@ -18,22 +19,39 @@ T = TypeVar("T")
 Rules = str | Path | Mapping[str, Query]
 
 
-def _substitute(expression: Expression, named: Mapping[str, Expression]) -> Expression:
-    def visit(node: Expression, below: list[Expression]) -> Expression:
-        if not isinstance(node, Atom):
-            return node.with_operands(below)
-        for start in range(len(node.words)):  # the longest name that ends the phrase
-            if (rule := named.get(normalize_name(" ".join(node.words[start:])))) is not None:
-                try:
-                    return phrase([atom_of(node.words[:start]), rule]) if start else rule
-                except QueryError:  # no object to apply an attribute to
-                    return all_of([atom_of(node.words[:start]), rule])
-        return node
-
-    return fold(expression, visit)
+def expand(query: Query, named: Mapping[str, Expression], is_label: IsLabel) -> Expression:
+    """A query with each rule that it names written out. `named` holds the rules by their normalised names."""
+    return _written_out(_read(query, named, is_label), named)
 
 
-def compile_rules(rules: Rules, compile: Callable[[Query], T]) -> dict[str, T]:
+def _read(query: Query, named: Mapping[str, Expression], is_label: IsLabel) -> Expression:
+    """Connectives come first: in `cat without pets`, the rule is no object for `without` to describe."""
+    return read_connectives(query, lambda name: normalize_name(name) in named or is_label(name))[0]
+
+
+def _written_out(expression: Expression, named: Mapping[str, Expression]) -> Expression:
+    def replacement(atom: Atom) -> Expression:
+        words = words_of(atom)
+        for start in range(len(words)):  # the longest name that ends the phrase
+            rule = named.get(normalize_name(" ".join(atom.words[start:])))
+            if rule is None or any(word.negated for word in words[start:]):
+                continue
+            if all(word.text.lower() in ARTICLES and not word.apart for word in words[:start]):
+                return rule
+            if any(word.negated for word in words):
+                attributes = all_of([signed(Concept(word.text), not word.negated) for word in words[:start]])
+            else:
+                attributes = from_words(words[:start])
+            try:
+                return phrase([attributes, rule])
+            except QueryError:  # no object to apply an attribute to
+                return attributes & rule
+        return atom
+
+    return replace_atoms(expression, replacement)
+
+
+def compile_rules(rules: Rules, compile: Callable[[Query], T], is_label: IsLabel = lambda name: False) -> dict[str, T]:
     """Each rule through `compile`, in order. One error lists every rule that fails, with its place."""
     problems: list[str] = []
     entries: list[tuple[str, str, Query]] = []
@@ -52,16 +70,16 @@ def compile_rules(rules: Rules, compile: Callable[[Query], T]) -> dict[str, T]:
         try:
             if not name:
                 raise QueryError("expected 'name: query'")
-            if normalize_name(name) in {"id", *named}:
+            if normalize_name(name) in named or normalize_name(name) == "id":
                 raise QueryError(f"the name {name!r} is already taken")
-            written = as_expression(query)
-            expression = _substitute(written, named)
-            compiled[name] = compile(query if expression == written else expression)
+            written = _read(query, named, is_label)
+            expression = _written_out(written, named)
+            compiled[name] = compile(query if expression is written else expression)
             named[normalize_name(name)] = expression
         except QueryError as error:
             problems.append(f"{place}: {error}")
             # Rules that build on this one are checked for their own mistakes, not blamed for this one.
-            named.setdefault(normalize_name(name), as_expression("TRUE"))
+            named.setdefault(normalize_name(name), TRUE)
     if problems or not entries:
         count = (
             f"{len(problems)} of the {len(entries)} queries cannot run:\n" if entries else "there are no queries to tag"
