@@ -11,7 +11,7 @@ from PIL import Image
 
 from visualgebra import Index, VisualgebraError
 from visualgebra.index.loose import embed_images
-from visualgebra.index.regions import unpack
+from visualgebra.index.regions import pack, unpack
 from visualgebra.storage.checksums import file_digest
 
 SAMPLES = Path(worlds.__file__).parent / "storage" / "samples"
@@ -27,7 +27,7 @@ def assert_true_to_its_files(index, regions=True):
     np.testing.assert_allclose(index.embeddings, fresh[:, 0], atol=2e-3)
     assert index.digests.tolist() == [file_digest(path).encode() for path in paths]
     if regions:
-        np.testing.assert_allclose(unpack(index.regions), fresh[:, 1:], atol=0.15)
+        np.testing.assert_allclose(unpack(index.regions), unpack(pack(fresh[:, 1:])), atol=1e-4)
     else:
         assert index.regions is index.regions_checksum is None
 
@@ -172,7 +172,8 @@ def test_the_stored_sample_with_regions_still_opens():
     index = Index.open(SAMPLES / "v2" / "regions-index")
     colours = unpack(index.regions).reshape(2, 7, 7, -1)[..., :3] * (0.229, 0.224, 0.225) + (0.485, 0.456, 0.406)
     corners = [[[[1, 0, 0], [0, 0, 1]]] * 2, [[[0, 1, 0]] * 2, [[1, 1, 1]] * 2]]
-    np.testing.assert_allclose(colours[:, ::6, ::6], corners, atol=0.05)
+    assert colours[:, ::6, ::6].round().tolist() == corners
+    np.testing.assert_allclose(unpack(index.regions)[:, 0, :2], [[2.1693, -2.0375], [-1.704, 2.4212]], atol=1e-4)
     assert (index.ids, [len(each) for each in index.digests]) == (["across.png", "down.png"], [32, 32])
 
 

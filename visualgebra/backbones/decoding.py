@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -126,19 +125,18 @@ def _as_seen(image: Image, orientation: object) -> Image:
 
 @lru_cache(maxsize=32)
 def _to_srgb(profile: bytes, mode: str) -> ImageCmsTransform | None:
-    """None for sRGB itself, and for a profile that is damaged or made for other channels."""
-    from PIL import ImageCms
+    """None for a profile that changes no colour, as sRGB's own, or that is damaged or made for other channels."""
+    from PIL import Image, ImageCms
 
     try:
-        source = ImageCms.getOpenProfile(BytesIO(profile))
-        if re.match(r"sRGB( IEC| built-in|$)", ImageCms.getProfileDescription(source).strip()):
-            return None
         # Without its cache of the last pixel, one transform can serve several threads.
-        return ImageCms.buildTransform(
-            source, ImageCms.createProfile("sRGB"), mode, "RGB", flags=ImageCms.Flags.NOCACHE
-        )
+        srgb, flags = ImageCms.createProfile("sRGB"), ImageCms.Flags.NOCACHE
+        transform = ImageCms.buildTransform(ImageCms.getOpenProfile(BytesIO(profile)), srgb, mode, "RGB", flags=flags)
     except ImageCms.PyCMSError:
         return None
+    colours = Image.fromarray((np.indices((6, 6, 6)).reshape(3, 1, -1).T * 51).astype(np.uint8)).convert(mode)
+    change = np.asarray(transform.apply(colours), int) - np.asarray(colours.convert("RGB"))
+    return transform if np.abs(change).max() > 2 else None
 
 
 def read_pixels(source: Path | Image, size: tuple[int, int]) -> np.ndarray:
