@@ -12,9 +12,9 @@ from common import run_measured, table
 READ = """
 import sys, time
 {setup}
-start = time.perf_counter()
+start = time.process_time()
 kept = {call}
-print(time.perf_counter() - start)
+print(time.process_time() - start)
 """
 OURS = READ.format(setup="from visualgebra import Labels", call="Labels.read(sys.argv[1]).concepts")
 PANDAS = READ.format(setup="import pandas", call="pandas.read_csv(sys.argv[1], dtype=str)")
@@ -30,9 +30,11 @@ def layouts(rows: int) -> dict[str, pd.DataFrame]:
         **{f"flag{number}": rng.choice(["0", "1", ""], rows) for number in range(6)},
     }
     long = {"concept": np.resize(words[:5], rows), "value": rng.integers(2, size=rows)}
+    tags = np.resize([f"tag{number}" for number in range(20_000)], rows)
     return {
         "wide": pd.DataFrame({"image": ids, **wide}),
         "id, concept, value": pd.DataFrame({"id": ids[np.arange(rows) // 5], **long}),
+        "id, concept, value; 20,000 concepts": pd.DataFrame({"id": ids[np.arange(rows) // 5], **long, "concept": tags}),
     }
 
 
@@ -48,7 +50,7 @@ def main() -> None:
                 rows.append([name, f"{count:,}", f"{float(ours):.2f}", f"{memory:.0f}", *ratios])
     table(
         "Reading labels",
-        ["layout", "rows", "seconds", "peak MB", "time / pandas", "memory / pandas"],
+        ["layout", "rows", "CPU seconds", "peak MB", "time / pandas", "memory / pandas"],
         sorted(rows, key=lambda row: row[0]),
     )
 

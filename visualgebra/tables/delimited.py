@@ -29,8 +29,6 @@ def read_text_table(path: Path, encoding: str | None, separator: str | None) -> 
 def split_rows(
     path: Path, encoding: str | None = None, separator: str | None = None, notes: list[str] | None = None
 ) -> Iterator[Row]:
-    from clevercsv import Detector
-
     if separator is not None and len(separator := separator.replace("\\t", "\t")) != 1:
         raise DataError(f"the separator must be one character, not {separator!r}")
     with open_text(path, encoding) as file:
@@ -39,11 +37,23 @@ def split_rows(
         sample = file.readlines(_SAMPLE_CHARACTERS) + list(islice(file, 3))
         if sample and (declared := re.fullmatch(r'"?sep=(.)"?\s*', sample[0], re.IGNORECASE)):
             separator, sample[0] = separator or declared[1], "\n"
-        if separator is None:
-            dialect = Detector().detect(re.sub(" +", " ", "".join(sample[:_SAMPLE_ROWS])), delimiters=list(",\t;| "))
-            separator = (dialect and dialect.delimiter) or ","
+        separator = separator or _guess_separator(sample)
         rows = _split(path, chain(sample, file), separator)
         yield from _in_columns(path, rows) if separator == " " else rows
+
+
+def _guess_separator(sample: list[str]) -> str:
+    """CleverCSV chooses among the marks that follow the images' names, else those that most lines have."""
+    from clevercsv import Detector
+
+    # A backslash is part of a path here, never an escape.
+    lines = [re.sub(r"[ \0]+", " ", line).replace("\\", "/") for line in sample[:_SAMPLE_ROWS] if line.strip()]
+    text = "".join(lines)[: csv.field_size_limit() - 1]
+    common = [mark for mark in ",\t;|" if 2 * sum(mark in line for line in lines) >= len(lines)]
+    after = {mark for suffix, mark in re.findall(r'(\.\w+)"? ?([,\t;|])', text) if is_image_name(suffix)}
+    marks = [mark for mark in common if mark in after] or common or [",", "\t", ";", "|", " "]
+    dialect = Detector().detect(text, delimiters=marks) if len(marks) > 1 else None
+    return (dialect and dialect.delimiter) or marks[0]
 
 
 def _split(path: Path, lines: Iterable[str], separator: str) -> Iterator[Row]:
@@ -119,6 +129,7 @@ def table_from_grid(source: str, grid: Iterable[Row], unit: str = "line") -> Tab
         named = [str(cell).strip() for cell in sample[position][1]]
     else:
         named = ["image", "label"][: _filled(sample[0][1])[-1] + 1]
+        named = named if _names_an_image(sample[0][1][:1]) else named[::-1]
         if len(_filled(sample[0][1])) > 2:
             raise DataError(f"{source} has no header: add a first row that names the columns")
         if len(named) > 1:

@@ -186,6 +186,10 @@ def values(labels, query):
         ("sep=|\nimage|red\na.jpg|1\nimage|red\nb.jpg|0\n", "red", [1, 0]),
         ("image,red\na.jpg,1\nb.jpg,1\nc.jpg,0\nTotal,2\n", "red", [1, 1, 0]),
         ("a.jpg,cat\nb.jpg,dog\n", "dog", [0, 1]),
+        ("cat,a.jpg\ndog,b.jpg\n", "label=dog", [0, 1]),
+        ("image,kind\na.jpg,hat\0\nb.jpg,sock\n", "hat", [1, 0]),
+        ("image;look\nC:\\my photos\\a.jpg;old|wet\nC:\\my photos\\b.jpg;new|wet\n", "old", [1, 0]),
+        ("My labels\nfile name;main colour\nIMG 0.jpg;dark red\nIMG 1.jpg;sea green\n", "dark red", [1, 0]),
         ("a.jpg 3\nb.jpg 7\n", "label=7", [0, 1]),
     ],
 )

@@ -95,6 +95,8 @@ def test_what_is_not_understood_is_refused_briefly(tmp_path, name):
     ("files", "words"),
     [
         ({"images/a.jpg": "", "ann/a.mat": ""}, "holds no labels.*ann/a.mat"),
+        ({"images/a.jpg": "", "masks/a.png": ""}, "holds no labels"),
+        (dict.fromkeys(["x/metadata.csv", "x/_classes.csv"], "file_name,red\na.jpg,1"), "both label 'a.jpg'"),
         ({"train/a.jpg": "", "test/b.jpg": ""}, "holds no labels"),
         ({"a.jpg": "", "a.txt": "a heron standing in the reeds, at dawn"}, "captions, not tags"),
         ({"a.jpg": "", "a.txt": "0 .5 .5 .1 .1 .93", "classes.txt": "heron"}, "line 1.*predictions are not labels"),

@@ -124,7 +124,8 @@ def _read_folder(folder: Folder, encoding: str | None, separator: str | None) ->
         return read(top[0])
     if files:
         homes = {name: re.sub(r"(^|/)(annotations|data)$", "", name.rpartition("/")[0]) for name in files}
-        return concatenate(folder.path, [(read(name), under(home)) for name, home in homes.items()])
+        apart = len(set(homes.values())) > 1
+        return concatenate(folder.path, [(read(name), under(home if apart else "")) for name, home in homes.items()])
     if parts := _one_for_each_image(folder, encoding):
         return concatenate(folder.path, parts)
     return photo_folder.read(folder.path, folder)

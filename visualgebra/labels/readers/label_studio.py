@@ -56,13 +56,13 @@ def table_of_results(path: Path, results: dict[str, list[Record] | None], id_col
             if _GEOMETRY & result.get("value", {}).keys():
                 regions[result.get("id", number)].append(result)
             elif tags := list(_tags(result)):
-                record.setdefault(result["from_name"], []).extend(tags)
+                record.setdefault(str(result["from_name"]), []).extend(tags)
         for parts in regions.values():
             parts = sorted((part for part in parts if any(_tags(part))), key=lambda part: "choices" in part["value"])
             if parts:
-                attributes = {part["from_name"]: list(_tags(part)) for part in parts[1:]}
+                attributes = {str(part["from_name"]): list(_tags(part)) for part in parts[1:]}
                 objects += [Object(name, label, _corners(parts[0]), attributes) for label in _tags(parts[0])]
-                controls.append(parts[0]["from_name"])
+                controls.append(str(parts[0]["from_name"]))
         listed |= {control for control, tags in record.items() if len(tags) > 1}
         listed |= {r["from_name"] for r in found or [] if r.get("from_name") in record and "choices" not in r["value"]}
         images[name] = None if found is None else record

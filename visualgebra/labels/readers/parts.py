@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from visualgebra.backbones.images import is_image_name
+from visualgebra.errors import DataError
 from visualgebra.labels.readers.objects import ObjectTable
 from visualgebra.tables.ids import guess_id_column, tidy_id
 from visualgebra.tables.table import Table
@@ -26,11 +27,15 @@ def concatenate(path: Path, parts: Sequence[Part]) -> ObjectTable:
     first = parts[0][0]
     id_column = first.id_column or first.names[guess_id_column(first)]
     records, objects = [], []
+    sources: dict[str, str] = {}
     for table, rename in parts:
         own = table.id_column or table.names[guess_id_column(table)]
         for record in table.records():
             name = tidy_id(str(record.pop(own)))
-            records.append({id_column: name and rename(name), **record})
+            name = name and rename(name)
+            if name and sources.setdefault(name, table.source) != table.source:
+                raise DataError(f"{sources[name]} and {table.source} both label {name!r}: give only one of them")
+            records.append({id_column: name, **record})
         if isinstance(table, ObjectTable):
             objects += [each._replace(image=rename(tidy_id(each.image))) for each in table.objects]
     records.sort(key=lambda record: record[id_column])

@@ -8,7 +8,7 @@ from visualgebra.labels.readers.folder import SPLIT_NAMES, Folder
 from visualgebra.language.names import normalize_name
 from visualgebra.tables.table import Table
 
-_CONTAINERS = {*SPLIT_NAMES, "images", "imgs", "img", "jpegimages", "data", "dataset"}
+_CONTAINERS = {*SPLIT_NAMES, "images", "imgs", "img", "jpegimages", "data", "dataset", "masks", "annotations", "labels"}
 _LABEL_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".xml", ".xlsx", ".parquet", ".arrow", ".yaml", ".mat", ".txt")
 
 
@@ -48,6 +48,8 @@ def read(path: Path, folder: Folder) -> Table:
         classes = {}
     if tagged and classes:
         notes.append(f"{path}: its subfolders were read as 'label', and its photos' tags as 'tags' (choose: --columns)")
+    if tables := [name for name in others if "/" not in name and not name.lower().endswith(".txt")]:
+        notes.append(f"{path / tables[0]} was not read: if it holds the labels, give that file in place of its folder")
     folders = {normalize_name(name) for name in set(classes.values())}
     records = []
     for name in sorted(classes.keys() | tagged.keys()):

@@ -9,7 +9,7 @@ METADATA = ("meta-data.csv", "ut-zap50k-data/meta-data.csv")
 
 
 def matches(table: Table) -> bool:
-    return table.names[:1] == ["CID"] and bool({"SubCategory", "Category.Shoes"} & set(table.names))
+    return table.names[:1] == ["CID"] and Path(table.source).name.startswith("meta-data")
 
 
 def read(path: Path, table: Table) -> Table:
