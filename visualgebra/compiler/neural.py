@@ -124,10 +124,8 @@ def compile_neural(bound: Expression, leaves: Leaves, normal: str | None = None)
             vector = reference.calibrate(vector, _wanted(form, leaves, reference.features))
     else:
         vector = leaves.linear(plan.atoms[0]).vector * (1 if plan.output > 0 else -1)
-    linear = not (
-        _has_both_signs(opened)
-        and _has_both_signs(canonical(bound, theory)[0] if settings.as_written or normal else form)
-    )
+    is_canonical = not settings.as_written and normal is None
+    linear = not (_has_both_signs(opened) and _has_both_signs(form if is_canonical else canonical(bound, theory)[0]))
     calibrated = settings.calibrate or not plan.steps
     leaf = LinearLeaf(leaves.features, vector[None] if positive else -vector[None], bounded=False)
     return Hyperplane(leaf, folded, linear=linear, calibrated=calibrated)
