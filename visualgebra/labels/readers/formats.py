@@ -37,6 +37,7 @@ from visualgebra.labels.readers import (
     yolo,
     zappos,
 )
+from visualgebra.labels.readers.answers import answers_table, is_answers_file, latest_answers
 from visualgebra.labels.readers.folder import Folder
 from visualgebra.labels.readers.markup import read_xml
 from visualgebra.labels.readers.parts import Part, concatenate, under
@@ -62,6 +63,8 @@ _WAY_OUT = "export it as COCO, or save a table with a row for each image"
 def read_labels(path: Path, encoding: str | None = None, separator: str | None = None) -> Table:
     if path.is_dir():
         return _by_signature(FOLDERS, path, folder := Folder(path)) or _read_folder(folder, encoding, separator)
+    if is_answers_file(path):
+        return answers_table(str(path), latest_answers(path).values())
     suffix = path.suffix.lower()
     if suffix in JSON_SUFFIXES:
         content = read_json(path, encoding)
