@@ -1,4 +1,4 @@
-"""What the examples in docstrings may assume: `index`, `labels` and `algebra`, and an empty working folder."""
+"""What the examples in docstrings may assume: made-up shoes, a model of them, and an empty working folder."""
 
 import pytest
 
@@ -8,11 +8,14 @@ def _shoes():
     import worlds
 
     from visualgebra import Labels
+    from visualgebra.evaluation import PairImages, PairSplit
 
     index, frame = worlds.shoes(400, seed=0, noise=0.25)
     labels = Labels.from_frame(frame[:300], **worlds.ROLES)
     truth = Labels.from_frame(frame, **worlds.ROLES)
-    return {"index": index, "labels": labels, "truth": truth, "algebra": worlds.quick().fit(index, labels)}
+    images = PairImages.of(index.embeddings, list(zip(frame["material"], frame["kind"], strict=True)))
+    split, algebra = PairSplit.holding_out(images, [0, 5, 10]), worlds.quick().fit(index, labels)
+    return {"index": index, "labels": labels, "truth": truth, "algebra": algebra, "split": split}
 
 
 @pytest.fixture(autouse=True)

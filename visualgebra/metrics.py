@@ -34,6 +34,18 @@ def _known(truth: ArrayLike, scores: ArrayLike) -> tuple[np.ndarray, np.ndarray]
 
 
 def average_precision(truth: ArrayLike, scores: ArrayLike) -> float:
+    """The mean of the precisions at each positive, when ranked by score.
+
+    Args:
+        truth: 1, 0 or NaN (left out) for each item. An array of any shape is pooled.
+        scores: the same shape; higher is likelier.
+
+    Returns:
+        From 0 to 1, or NaN where there is no positive.
+
+    >>> average_precision([1, 0, 0, 1], [0.9, 0.8, 0.7, 0.6])
+    0.75
+    """
     from sklearn.metrics import average_precision_score
 
     labels, values = _known(truth, scores)
@@ -41,13 +53,35 @@ def average_precision(truth: ArrayLike, scores: ArrayLike) -> float:
 
 
 def calibration_error(truth: ArrayLike, probabilities: ArrayLike, *, bins: int = 15) -> float:
-    """Expected calibration error: the mean gap between probability and frequency, over equal-width bins."""
+    """Expected calibration error: the mean gap between probability and frequency.
+
+    Args:
+        truth: 1, 0 or NaN (left out) for each item.
+        probabilities: of each item being 1.
+        bins: how many bins of equal width the probabilities are grouped in.
+
+    Returns:
+        From 0 (calibrated) to 1.
+
+    >>> calibration_error([1, 0], [0.75, 0.75])
+    0.25
+    """
     labels, values = _known(truth, probabilities)
     gaps = np.bincount(np.minimum((values * bins).astype(int), bins - 1), weights=labels - values)
     return float(np.abs(gaps).sum() / len(labels)) if len(labels) else np.nan
 
 
 def precision_at(k: int, truth: ArrayLike, scores: ArrayLike) -> float:
+    """The share of positives among the best items.
+
+    Args:
+        k: how many of the best.
+        truth: 1, 0 or NaN (left out) for each item.
+        scores: higher is better; ties go by position.
+
+    >>> precision_at(2, [1, 0, 1], [0.9, 0.8, 0.1])
+    0.5
+    """
     labels, values = _known(truth, scores)
     return float(labels[np.argsort(-values, kind="stable")[:k]].mean())
 
@@ -58,7 +92,19 @@ def sigmoid(logits: np.ndarray) -> np.ndarray:
 
 
 def pooled_metrics(truth: np.ndarray, logits: np.ndarray) -> dict[str, float]:
-    """For images × expressions: the papers' pooled MAP, AUC and EER, the mean AP of the expressions, and ECE."""
+    """The metrics of Neural Algebra of Classifiers, which ranks all pairs of image and expression together.
+
+    Args:
+        truth: images × expressions of 1, 0 or NaN (left out).
+        logits: the same shape.
+
+    Returns:
+        `pooled_map`, `auc` and `eer` (equal error rate) of that one ranking; `mean_ap` over the expressions; and
+        `ece`, the calibration error.
+
+    >>> pooled_metrics(np.array([[1.0], [0.0]]), np.array([[2.0], [-2.0]]))["auc"]
+    1.0
+    """
     curve = Curve(truth, logits)
     each = [average_precision(*pair) for pair in zip(truth.T, logits.T, strict=True)]
     return {

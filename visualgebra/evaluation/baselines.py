@@ -27,13 +27,19 @@ _TUNING_EXPRESSIONS = 200
 
 
 class Method(Protocol):
+    """What `compare` needs of a method: the `fit` and `decision_function` of an `Algebra`, as `Chance` has them."""
+
     def fit(self, index: Index, labels: Labels, *, expressions: Sequence[Query], validation: Sequence[str]) -> Any: ...
 
     def decision_function(self, x: Index, queries: Sequence[Query]) -> np.ndarray: ...
 
 
 def truth_table(labels: Labels, queries: Iterable[Query]) -> np.ndarray:
-    """Images × queries."""
+    """The truth of each of `queries` for each image of `labels`: images × queries of 1, 0 or NaN.
+
+    >>> truth_table(labels, ["red", "NOT red"]).sum(1).max().item()
+    1.0
+    """
     return np.stack([labels.truth(query) for query in queries], 1)
 
 
@@ -50,12 +56,40 @@ def calibrated_svms(x: Tensor, targets: Tensor, held: Tensor, penalty: float) ->
 
 @dataclass(kw_only=True, eq=False)
 class Chance:
+    """Random logits, fixed by `seed`.
+
+    >>> fitted = Chance(seed=1).fit(index, labels, expressions=["red AND zipper"], validation=labels.ids[:60])
+    >>> fitted.decision_function(index, ["red OR boots"]).shape
+    (400, 1)
+    """
+
     seed: int = 0
 
     def fit(self, index: Index, labels: Labels, *, expressions: Sequence[Query], validation: Sequence[str]) -> Chance:
+        """Learn nothing.
+
+        Args:
+            index: the images.
+            labels: of the training and the validation images.
+            expressions: the queries that may be trained on.
+            validation: the ids of the images that only choose settings and calibrate.
+
+        Returns:
+            Itself.
+
+        >>> fitted = Chance().fit(index, labels, expressions=["red AND zipper"], validation=labels.ids[:60])
+        >>> fitted.decision_function(index, ["red OR boots"]).shape
+        (400, 1)
+        """
         return self
 
     def decision_function(self, x: Index, queries: Sequence[Query]) -> np.ndarray:
+        """Logits for the images of the index `x` × `queries`.
+
+        >>> fitted = Chance().fit(index, labels, expressions=["red AND zipper"], validation=labels.ids[:60])
+        >>> fitted.decision_function(index, ["red OR boots"]).shape
+        (400, 1)
+        """
         return np.random.default_rng(self.seed).logistic(size=(len(x), len(queries)))
 
 
@@ -63,11 +97,30 @@ class Supervised:
     """An SVM trained for each query that it is asked about, with C and Platt scaling from the validation images.
 
     It reads each query's own labels, so on an unknown expression it is a reference and not a rival.
+
+    >>> fitted = Supervised().fit(index, labels, expressions=["red AND zipper"], validation=labels.ids[:60])
+    >>> fitted.decision_function(index, ["red OR boots"]).shape
+    (400, 1)
     """
 
     def fit(
         self, index: Index, labels: Labels, *, expressions: Sequence[Query], validation: Sequence[str]
     ) -> Supervised:
+        """Keep the labelled images, and choose C on the known expressions.
+
+        Args:
+            index: the images.
+            labels: of the training and the validation images.
+            expressions: the queries that may be trained on.
+            validation: the ids of the images that only choose settings and calibrate.
+
+        Returns:
+            Itself.
+
+        >>> fitted = Supervised().fit(index, labels, expressions=["red AND zipper"], validation=labels.ids[:60])
+        >>> fitted.decision_function(index, ["red OR boots"]).shape
+        (400, 1)
+        """
         self.labels_, rows, _ = labels.align(index.ids)
         embeddings = to_tensor(index.embeddings[rows], _CPU)
         self.encoder_ = Encoder.standardising(embeddings)
@@ -81,18 +134,32 @@ class Supervised:
         return self
 
     def decision_function(self, x: Index, queries: Sequence[Query]) -> np.ndarray:
+        """Logits for the images of the index `x` × `queries`.
+
+        >>> fitted = Supervised().fit(index, labels, expressions=["red AND zipper"], validation=labels.ids[:60])
+        >>> fitted.decision_function(index, ["red OR boots"]).shape
+        (400, 1)
+        """
         targets = torch.from_numpy(truth_table(self.labels_, queries))
         vectors = calibrated_svms(self.inputs_, targets, self.held_, self.penalty_)
         return score(self.encoder_(to_tensor(x.embeddings, _CPU)), vectors).numpy()
 
 
 def independent(*, seed: int = 0) -> Algebra:
-    """The product rule on Platt-scaled SVMs."""
+    """The product rule on Platt-scaled SVMs, as an `Algebra` with this `seed` that is still to be fitted.
+
+    >>> independent().fit(index, labels).compile("red AND zipper").method
+    'independent'
+    """
     return Algebra(method="independent", primitives="svm", adapter=False, composer=None, seed=seed)
 
 
 class RedWineNetwork(nn.Module):
-    """2d → 3d → 1.5d → `outputs`, from two vectors of length d."""
+    """The network of Misra, Gupta and Hebert: 2d → 3d → 1.5d → `outputs` (d by default), where d is `length`.
+
+    >>> RedWineNetwork(4).layers[-1].out_features
+    4
+    """
 
     def __init__(self, length: int, outputs: int | None = None) -> None:
         super().__init__()
@@ -105,11 +172,23 @@ class RedWineNetwork(nn.Module):
         )
 
     def forward(self, u: Tensor, v: Tensor) -> Tensor:
+        """Compose two batches of vectors, `u` and `v`, into one.
+
+        >>> RedWineNetwork(4)(torch.ones(2, 4), torch.ones(2, 4)).shape
+        torch.Size([2, 4])
+        """
         return self.layers(torch.cat([u, v], 1))
 
 
 class TunedComposer:
-    """The paper's SVM primitives under whichever of some composers ranks the validation images best."""
+    """The paper's SVM primitives, under whichever of the `candidates` ranks the validation images best.
+
+    `seed` fixes the training of each.
+
+    >>> fitted = TunedComposer([redwine_composer(steps=2)]).fit(index, labels, expressions=["red AND zipper"], validation=labels.ids[:60])
+    >>> fitted.decision_function(index, ["red OR boots"]).shape
+    (400, 1)
+    """
 
     def __init__(self, candidates: Sequence[Composer], *, seed: int = 0) -> None:
         self.candidates, self.seed = candidates, seed
@@ -117,11 +196,32 @@ class TunedComposer:
     def fit(
         self, index: Index, labels: Labels, *, expressions: Sequence[Query], validation: Sequence[str]
     ) -> TunedComposer:
+        """Fit the primitives and each candidate, and keep the best.
+
+        Args:
+            index: the images.
+            labels: of the training and the validation images.
+            expressions: the queries that may be trained on.
+            validation: the ids of the images that only choose settings and calibrate.
+
+        Returns:
+            Itself.
+
+        >>> fitted = TunedComposer([redwine_composer(steps=2)]).fit(index, labels, expressions=["red AND zipper"], validation=labels.ids[:60])
+        >>> fitted.decision_function(index, ["red OR boots"]).shape
+        (400, 1)
+        """
         base = independent(seed=self.seed).fit(index, labels, validation=validation)
         self.algebra_ = best_composer(base, self.candidates, index, labels, expressions, validation)
         return self
 
     def decision_function(self, x: Index, queries: Sequence[Query]) -> np.ndarray:
+        """Logits for the images of the index `x` × `queries`.
+
+        >>> fitted = TunedComposer([redwine_composer(steps=2)]).fit(index, labels, expressions=["red AND zipper"], validation=labels.ids[:60])
+        >>> fitted.decision_function(index, ["red OR boots"]).shape
+        (400, 1)
+        """
         return self.algebra_.decision_function(x, queries, method="neural")
 
 
@@ -133,7 +233,22 @@ def best_composer(
     expressions: Sequence[Query],
     validation: Sequence[str],
 ) -> Algebra:
-    """`base` with the candidate that has the best pooled MAP for known expressions on validation images."""
+    """Train several composers on one algebra's primitives, and keep the best.
+
+    Args:
+        base: a fitted algebra.
+        candidates: the composers' settings.
+        index: the images.
+        labels: of the training and the validation images.
+        expressions: the queries to train on, whose pooled MAP decides.
+        validation: the ids of the images on which it is measured.
+
+    Returns:
+        A copy of `base` with the best of them.
+
+    >>> best_composer(algebra, [Composer(steps=2)], index, labels, ["red AND zipper"], labels.ids[:60]).composer.steps
+    2
+    """
     images, some = index.select(validation), _some(expressions)
     truth = truth_table(labels.select(validation), some)
     fitted = (
@@ -144,17 +259,30 @@ def best_composer(
 
 
 def redwine_composer(**changes: Any) -> Composer:
-    """RedWine's network as the composition function, with its cross-entropy."""
+    """RedWine's network as the composition function, with its cross-entropy, and `changes` to any setting.
+
+    >>> redwine_composer(steps=50).loss
+    'logistic'
+    """
     defaults = {"network": RedWineNetwork, "loss": "logistic", "norm_weight": 0.0, "epochs": None, "steps": 600}
     return Composer.paper(**defaults | changes)
 
 
 def redwine(*, seed: int = 0, steps: int = 600) -> TunedComposer:
+    """The RedWine baseline, still to be fitted: two learning rates, each trained for `steps` from this `seed`.
+
+    >>> [each.learning_rate for each in redwine(steps=50).candidates]
+    [0.0003, 0.001]
+    """
     return TunedComposer([redwine_composer(learning_rate=rate, steps=steps) for rate in (3e-4, 1e-3)], seed=seed)
 
 
 def standard(seed: int = 0) -> dict[str, Callable[[], Method]]:
-    """The four baselines, by name."""
+    """A function that makes each of the four baselines with this `seed`, by name.
+
+    >>> list(standard())
+    ['chance', 'supervised', 'independent (SVM)', 'redwine']
+    """
     return {
         "chance": lambda: Chance(seed=seed),
         "supervised": Supervised,

@@ -46,10 +46,23 @@ def compare(
     count: int = 100,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """A row of metrics for each method, all fitted afresh on one seeded split. Your algebras are not changed.
+    """Fit some methods afresh on one seeded split, and score queries and images that none of them trained on.
 
-    The `count` test queries (AND, OR and two-clause forms) use only pairs of concepts that no method trained on,
-    and are scored on images that none saw. `baselines` is True for all, False for none, or a list of names.
+    Args:
+        algebras: by name, or a list. Copies are fitted, so yours are not changed. To see what composing adds,
+            include `Algebra(method="independent")`: the product rule on the same primitives and adapter.
+        index: the images.
+        labels: a quarter of these images, and of the pairs of concepts, is kept for the test.
+        baselines: True for all of `baselines.standard`, False for none, or a list of their names.
+        count: how many test queries, in equal parts AND, OR and two-clause forms.
+        seed: fixes the split and the queries.
+
+    Returns:
+        A row for each method: the `pooled_metrics`, and `fit_seconds`.
+
+    >>> table = compare({"ours": algebra}, index, labels, baselines=["chance"], count=8)
+    >>> table["auc"].idxmax()
+    'ours'
     """
     rng = np.random.default_rng(seed)
     split = Split.of(index, labels, rng)

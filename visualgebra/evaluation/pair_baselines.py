@@ -94,12 +94,34 @@ class _Run:
 
 
 def chance(images: PairImages, seed: int, checkpoint: Checkpoint) -> None:
+    """Random scores.
+
+    Args:
+        images: the training images.
+        seed: fixes the training.
+        checkpoint: is shown each stage of it. `run_pair_method` supplies these three.
+
+    >>> from visualgebra.evaluation import run_pair_method
+    >>> run_pair_method(chance, split)[0]["closed"] < 0.5
+    True
+    """
     rng = np.random.default_rng(seed)
     checkpoint(0, lambda x: rng.random((len(x), len(images.attributes) * len(images.objects))))
 
 
 def visprod_svm(images: PairImages, seed: int, checkpoint: Checkpoint, *, penalty: float = 1000.0) -> None:
-    """p(attribute) · p(object), from linear SVMs that are Platt-scaled on a tenth of the images."""
+    """p(attribute) · p(object), from linear SVMs that are Platt-scaled on a tenth of the images.
+
+    Args:
+        images: the training images.
+        seed: fixes the training.
+        checkpoint: is shown each stage of it. `run_pair_method` supplies these three.
+        penalty: on the SVMs' weights.
+
+    >>> from visualgebra.evaluation import run_pair_method
+    >>> run_pair_method(visprod_svm, split, grid=[{"penalty": 30}])[0]["closed"] > 0.5
+    True
+    """
     run = _Run(images, checkpoint)
     with seeded(seed):
         held = torch.rand(len(images), device=run.device) < 0.1
@@ -110,7 +132,20 @@ def visprod_svm(images: PairImages, seed: int, checkpoint: Checkpoint, *, penalt
 def visprod_nn(
     images: PairImages, seed: int, checkpoint: Checkpoint, *, dropout: float = 0.3, rate: float = 2e-3, epochs: int = 12
 ) -> None:
-    """p(attribute) · p(object), from softmax layers over a hidden layer of 512."""
+    """p(attribute) · p(object), from softmax layers over a hidden layer of 512.
+
+    Args:
+        images: the training images.
+        seed: fixes the training.
+        checkpoint: is shown each stage of it. `run_pair_method` supplies these three.
+        dropout: after the hidden layer, and half of it before.
+        rate: the first learning rate, which falls to 0.
+        epochs: the most passes over the images.
+
+    >>> from visualgebra.evaluation import run_pair_method
+    >>> run_pair_method(visprod_nn, split)[0]["closed"] > 0.5
+    True
+    """
     run = _Run(images, checkpoint)
     with seeded(seed):
         hidden = [nn.Dropout(dropout / 2), nn.Linear(run.x.shape[1], 512), nn.GELU(), nn.Dropout(dropout)]
@@ -130,6 +165,17 @@ def analogous_attr(
 
     The factors are the most probable ones under Gaussian priors, where the original samples them. The stages
     are weaker and weaker priors.
+
+    Args:
+        images: the training images.
+        seed: fixes the training.
+        checkpoint: is shown each stage of it. `run_pair_method` supplies these three.
+        penalty: on the SVMs' weights.
+        rank: of the completion.
+
+    >>> from visualgebra.evaluation import run_pair_method
+    >>> run_pair_method(analogous_attr, split, grid=[{"penalty": 30, "rank": 6}])[0]["closed"] > 0.5
+    True
     """
     run = _Run(images, checkpoint)
     known = LinearProblem(run.x, one_hot(run.places).float(), svm=True).solve(penalty)
@@ -171,7 +217,19 @@ def _compose_classifiers(run: _Run, table: Tensor, rate: float, epochs: int) -> 
 
 
 def redwine(images: PairImages, seed: int, checkpoint: Checkpoint, *, rate: float = 1e-3, epochs: int = 8) -> None:
-    """A pair's classifier from the SVM weights of its attribute and its object."""
+    """A pair's classifier from the SVM weights of its attribute and its object.
+
+    Args:
+        images: the training images.
+        seed: fixes the training.
+        checkpoint: is shown each stage of it. `run_pair_method` supplies these three.
+        rate: the first learning rate, which falls to 0.
+        epochs: the most passes over the images.
+
+    >>> from visualgebra.evaluation import run_pair_method
+    >>> run_pair_method(redwine, split, grid=[{"rate": 0.01, "epochs": 40}])[0]["closed"] > 0.5
+    True
+    """
     run = _Run(images, checkpoint)
     with seeded(seed):
         table = LinearProblem(run.x, run.primitives(), svm=True).solve(3000.0)[:, :-1]
@@ -187,7 +245,20 @@ def label_embed(
     rate: float = 1e-3,
     epochs: int = 15,
 ) -> None:
-    """`redwine`, from word vectors."""
+    """`redwine`, from word vectors.
+
+    Args:
+        images: the training images.
+        seed: fixes the training.
+        checkpoint: is shown each stage of it. `run_pair_method` supplies these three.
+        word_vectors: a GloVe file.
+        rate: the first learning rate, which falls to 0.
+        epochs: the most passes over the images.
+
+    >>> from visualgebra.evaluation import run_pair_method
+    >>> run_pair_method(label_embed, split, grid=[{"word_vectors": "glove.txt"}])[0]["closed"] > 0.5  # doctest: +SKIP
+    True
+    """
     run = _Run(images, checkpoint)
     with seeded(seed):
         _compose_classifiers(run, run.words(word_vectors), rate, epochs)
@@ -202,7 +273,20 @@ def label_embed_plus(
     rate: float = 1e-3,
     epochs: int = 20,
 ) -> None:
-    """Trainable word vectors, a network from two of them to a pair, an image layer, and the triplet loss."""
+    """Trainable word vectors, a network from two of them to a pair, an image layer, and the triplet loss.
+
+    Args:
+        images: the training images.
+        seed: fixes the training.
+        checkpoint: is shown each stage of it. `run_pair_method` supplies these three.
+        word_vectors: a GloVe file.
+        rate: the first learning rate, which falls to 0.
+        epochs: the most passes over the images.
+
+    >>> from visualgebra.evaluation import run_pair_method
+    >>> run_pair_method(label_embed_plus, split, grid=[{"word_vectors": "glove.txt"}])[0]["closed"] > 0.5  # doctest: +SKIP
+    True
+    """
     run = _Run(images, checkpoint, scale=0.3)
     with seeded(seed):
         words = nn.Embedding.from_pretrained(run.words(word_vectors), freeze=False)
@@ -228,7 +312,20 @@ def label_embed_plus(
 def paper_operators(
     images: PairImages, seed: int, checkpoint: Checkpoint, *, scale: float = 1.0, every: int = 5, **settings: Any
 ) -> None:
-    """Attributes as Operators, with `Operators.paper(**settings)`, on standardised features times `scale`."""
+    """Attributes as Operators, on standardised features.
+
+    Args:
+        images: the training images.
+        seed: fixes the training.
+        checkpoint: is shown each stage of it. `run_pair_method` supplies these three.
+        scale: multiplies the features.
+        every: the epochs between checkpoints.
+        settings: of `Operators.paper`.
+
+    >>> from visualgebra.evaluation import run_pair_method
+    >>> run_pair_method(paper_operators, split, grid=[{"width": 16, "learning_rate": 0.01, "epochs": 30}])[0]["closed"] > 0.5
+    True
+    """
     run, operators = _Run(images, checkpoint, scale), Operators.paper(**settings)
     with seeded(seed):
         source = operators.word_vectors
@@ -246,7 +343,11 @@ def paper_operators(
 
 
 def fit_algebra(images: PairImages, seed: int, **settings: Any) -> Algebra:
-    """What `Algebra.fit` makes of these images, with `Operators(**settings)`."""
+    """What `Algebra.fit` makes of these `images`, with this `seed` and `settings` for its `Operators`.
+
+    >>> fit_algebra(split.train, 0, steps=2).concepts_[:3]
+    ['leather', 'patent leather', 'suede']
+    """
     ids, known = list(map(str, range(len(images)))), np.ones(len(images), bool)
     codes = dict(zip(("attribute", "object"), np.divmod(images.pairs, len(images.objects)), strict=True))
     entries = [
@@ -260,7 +361,13 @@ def fit_algebra(images: PairImages, seed: int, **settings: Any) -> Algebra:
 
 
 def phrase_scorer(algebra: Algebra, images: PairImages) -> Scorer:
-    """The log-probability that `exact` gives each phrase. A pair with too rare a word comes last."""
+    """A function from embeddings to the log-probability that `exact` gives each pair.
+
+    `algebra` is what `fit_algebra` made of `images`. A pair with too rare a word comes last.
+
+    >>> phrase_scorer(fit_algebra(split.train, 0, steps=2), split.train)(split.test.embeddings[:5]).shape
+    (5, 12)
+    """
     terms = algebra.vocabulary.terms
     attributes, objects = terms[: len(images.attributes)], terms[len(images.attributes) :]
     phrases = {
@@ -282,4 +389,16 @@ def phrase_scorer(algebra: Algebra, images: PairImages) -> Scorer:
 
 
 def ours(images: PairImages, seed: int, checkpoint: Checkpoint, **settings: Any) -> None:
+    """The phrases of an `Algebra`.
+
+    Args:
+        images: the training images.
+        seed: fixes the training.
+        checkpoint: is shown each stage of it. `run_pair_method` supplies these three.
+        settings: of `Operators`.
+
+    >>> from visualgebra.evaluation import run_pair_method
+    >>> run_pair_method(ours, split, grid=[{"steps": 10}])[0]["closed"] > 0.5
+    True
+    """
     checkpoint(0, phrase_scorer(fit_algebra(images, seed, **settings), images))

@@ -23,6 +23,19 @@ PairMethod = Callable[..., None]  # (training images, seed, checkpoint, **settin
 
 @dataclass(frozen=True)
 class PairImages:
+    """Images that each show one attribute-object pair. `PairImages.of` makes one from names.
+
+    Args:
+        embeddings: a row for each image.
+        pairs: each image's pair, numbered attribute × (number of objects) + object.
+        attributes: their names.
+        objects: their names.
+
+    >>> images = PairImages.of(np.eye(3), [("old", "car"), ("old", "bus"), ("red", "car")])
+    >>> len(images[images.pairs > 0]), images.objects
+    (2, ['bus', 'car'])
+    """
+
     embeddings: np.ndarray
     pairs: np.ndarray  # of each image
     attributes: list[str]
@@ -30,6 +43,12 @@ class PairImages:
 
     @classmethod
     def of(cls, embeddings: np.ndarray, pairs: Sequence[tuple[str, str]]) -> PairImages:
+        """From `embeddings` and, for each row, `pairs` of an attribute's name and an object's.
+
+        >>> images = PairImages.of(np.eye(3), [("old", "car"), ("old", "bus"), ("red", "car")])
+        >>> images.pairs.tolist()
+        [1, 0, 3]
+        """
         (attributes, first), (objects, second) = (np.unique(side, return_inverse=True) for side in np.transpose(pairs))
         return cls(embeddings, first * len(objects) + second, attributes.tolist(), objects.tolist())
 
@@ -40,12 +59,22 @@ class PairImages:
         return replace(self, embeddings=self.embeddings[rows], pairs=self.pairs[rows])
 
     def name(self, pair: int) -> tuple[str, str]:
+        """The attribute and the object of the `pair` with this number.
+
+        >>> images = PairImages.of(np.eye(3), [("old", "car"), ("old", "bus"), ("red", "car")])
+        >>> images.name(3)
+        ('red', 'car')
+        """
         return self.attributes[pair // len(self.objects)], self.objects[pair % len(self.objects)]
 
 
 @dataclass(frozen=True)
 class PairSplit:
-    """Test images show seen pairs, which are those in `train`, and unseen ones."""
+    """`train` and `test` images. The test shows the `seen` pairs, which are those in `train`, and `unseen` ones.
+
+    >>> PairSplit(split.train, split.test).unseen.tolist()
+    [0, 5, 10]
+    """
 
     train: PairImages
     test: PairImages
@@ -60,7 +89,11 @@ class PairSplit:
 
     @classmethod
     def holding_out(cls, images: PairImages, unseen: Iterable[int], *, seed: int = 0) -> PairSplit:
-        """Test on every image of these pairs, and on a tenth of the images of each other pair."""
+        """Split `images`: test on all of the `unseen` pairs, and on a tenth of each other pair, chosen by `seed`.
+
+        >>> PairSplit.holding_out(split.train, unseen=[1]).unseen.tolist()
+        [1]
+        """
         rng, test = np.random.default_rng(seed), np.isin(images.pairs, list(unseen))
         for pair in np.unique(images.pairs[~test]):
             rows = np.flatnonzero(images.pairs == pair)
@@ -69,7 +102,15 @@ class PairSplit:
 
     @classmethod
     def from_folder(cls, folder: PairFolder, index: Index, *, seed: int = 0) -> PairSplit:
-        """A data set's own split. Where its test images show no seen pair, a tenth of each is held out."""
+        """A data set's own split. Where its test images show no seen pair, a tenth of each is held out.
+
+        Args:
+            folder: from `read_pair_folder`.
+            index: built on the data set's `images/`.
+            seed: chooses that tenth.
+
+        >>> PairSplit.from_folder(read_pair_folder("ut-zappos"), Index.build("ut-zappos/images"))  # doctest: +SKIP
+        """
         present = set(index.ids)
         rows = [row for row, name in enumerate(folder.ids) if name in present and folder.splits[row] != "val"]
         if not rows:
@@ -83,9 +124,12 @@ class PairSplit:
         return cls.holding_out(images, np.unique(images.pairs[~train]), seed=seed)
 
     def for_tuning(self, *, seed: int = 0) -> PairSplit:
-        """The same problem within the training images: a quarter of their pairs is held out.
+        """The same problem within the training images: a quarter of their pairs, chosen by `seed`, is held out.
 
         Each attribute and object keeps two pairs, and the commonest tenth of the pairs stays.
+
+        >>> set(split.for_tuning().unseen) < set(split.seen)
+        True
         """
         sizes = Counter(self.train.pairs.tolist())
         candidates = [pair for pair, _ in sizes.most_common()[len(sizes) // 10 :]]
@@ -108,11 +152,20 @@ def _harmonic(a: Any, b: Any) -> Any:
 
 
 def pair_metrics(split: PairSplit, scores: np.ndarray, *, bias: float = 0.0) -> dict[str, float]:
-    """From the scores of the test images, with `bias` added to those of unseen pairs.
+    """How often scores name the right pair.
 
-    On images of unseen pairs: `closed` (choosing among unseen pairs), `open` (among all), `with_object`, and the
-    `h_mean` of the first two. On images of seen pairs: `seen`. Over every bias: the `area` under the seen/unseen
-    curve, `best_seen`, `best_unseen`, `best_harmonic` and the `best_bias` that gives it.
+    Args:
+        split: says which pairs are seen.
+        scores: test images × pairs.
+        bias: is added to the scores of unseen pairs.
+
+    Returns:
+        On images of unseen pairs: `closed` (choosing among unseen pairs), `open` (among all), `with_object`, and
+        the `h_mean` of the first two. On images of seen pairs: `seen`. Over every bias: the `area` under the
+        seen/unseen curve, `best_seen`, `best_unseen`, `best_harmonic` and the `best_bias` that gives it.
+
+    >>> pair_metrics(split, np.eye(12)[split.test.pairs])["area"]
+    1.0
     """
     seen, unseen, truth = split.seen, split.unseen, split.test.pairs
     novel = np.isin(truth, unseen)
@@ -221,6 +274,21 @@ def run_pair_method(
     criterion: str = "area",
     seeds: Sequence[int] = (0,),
 ) -> list[dict[str, float]]:
-    """Tune on pairs held out of the training images, train again on all of them, and test, once for each seed."""
+    """Tune a method on pairs held out of the training images, train it again on all of them, and test it.
+
+    Args:
+        method: one of `pair_baselines`, or your own function with their first three arguments.
+        split: the images.
+        grid: the settings to try, each as the method's keyword arguments.
+        criterion: the one of `pair_metrics` that chooses among the settings and the stages of training.
+        seeds: a run for each.
+
+    Returns:
+        For each seed, the `pair_metrics` with no bias, and some again as `biased_…` with the tuned bias.
+
+    >>> from visualgebra.evaluation.pair_baselines import visprod_svm
+    >>> run_pair_method(visprod_svm, split, grid=[{"penalty": 30}])[0]["closed"] > 0.9
+    True
+    """
     tuned = tune(method, grid, split.for_tuning(), [criterion])
     return [train_and_test(method, tuned, split, seed)[0] for seed in seeds]

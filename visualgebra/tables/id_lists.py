@@ -4,7 +4,7 @@ from pathlib import Path
 
 from visualgebra.backbones.images import is_image_name
 from visualgebra.language.names import normalize_name
-from visualgebra.tables.files import read_table
+from visualgebra.tables.files import read_json, read_table
 from visualgebra.tables.ids import ID_NAMES, read_ids, tidy_id
 from visualgebra.textfiles import read_lines
 
@@ -19,5 +19,9 @@ def read_id_list(path: Path, id_column: str | None = None) -> list[str]:
             named = lines and (normalize_name(lines[0]) in ID_NAMES or lines[0] == id_column)
             named = named or (len(lines) > 1 and is_image_name(lines[1]) and not is_image_name(lines[0]))
             return [tidy_id(line) for line in lines[bool(named) :]]
+    if path.suffix.lower() == ".json":
+        listed = read_json(path, None)
+        if isinstance(listed, list) and all(isinstance(name, str | int) for name in listed):  # as `export` writes them
+            return [str(name) for name in listed]
     _, ids, rows = read_ids(read_table(path), id_column)
     return [ids[row] for row in rows.tolist() if row >= 0]
