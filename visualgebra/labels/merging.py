@@ -62,12 +62,14 @@ def merge(
         answers, places = new.truth()[new.known], rows[new.known]
         corrected += int((truth[places] == 1 - answers).sum())
         truth[places] = answers
-        answered[same[0] if same else len(merged)] = places
+        column = merged[same[0]].column if same else columns.get(normalize_name(new.column), new.column)
+        if column in exclusive:
+            answered[same[0] if same else len(merged)] = places
         if same:
-            merged[same[0]] = entry_of(merged[same[0]].column, merged[same[0]].value, truth)
+            merged[same[0]] = entry_of(column, merged[same[0]].value, truth)
         else:
-            merged.append(entry_of(columns.get(normalize_name(new.column), new.column), new.value, truth))
-    for column in {merged[at].column for at in answered if merged[at].column in exclusive}:
+            merged.append(entry_of(column, new.value, truth))
+    for column in {merged[at].column for at in answered}:
         values = [at for at, entry in enumerate(merged) if entry.column == column and entry.value is not None]
         spoken = [answered.get(at, rows[:0]) for at in values]
         truths = settle(by_column(entries)[column], [merged[at] for at in values], spoken)

@@ -30,7 +30,7 @@ def tidy_id(text: str) -> str:
     """Forward slashes, no leading `./`, and none of the `'` that guards a cell from a spreadsheet."""
     if "/data/local-files/?d=" in text:  # Label Studio's addresses; an upload gains a random prefix
         return unquote(text.split("?d=", 1)[1])
-    if upload := re.search(r"(?:^|//[^/]+)/data/upload/(?:\d+/)?(?:[0-9a-f]{8}-)?([^/?]+)", text):
+    if "/data/upload/" in text and (upload := re.search(r"/data/upload/(?:\d+/)?[0-9a-f]{8}-([^/?]+)", text)):
         return unquote(upload[1])
     return re.sub(r"^(\./)+", "", unguard(text).replace("\\", "/")) if "\\" in text or text[:1] in ".'" else text
 
@@ -42,12 +42,12 @@ def unguard(text: str) -> str:
 def guess_id_column(table: Table) -> int:
     """A column of image files' names, else one named like an id, else the first."""
 
-    def rank(position: int) -> tuple[bool, int, bool]:
+    def rank(position: int) -> tuple[bool, bool, bool, int]:
         column = table.columns[position]
         sample = [str(cell) for cell in column.cells[:200] if cell]
         name = normalize_name(column.name)
         usual = ID_NAMES.index(name) if name in ID_NAMES else len(ID_NAMES)
-        return 2 * sum(map(is_image_name, sample)) <= len(sample), usual, not sample
+        return 2 * sum(map(is_image_name, sample)) <= len(sample), name not in ID_NAMES, not sample, usual
 
     return min(range(len(table.columns)), key=rank)
 

@@ -6,10 +6,13 @@ from pathlib import Path
 
 import exports
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from exports import CATEGORIES, COLOURS, HEIGHT, WIDTH, photo, save
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from PIL import Image
 
 from visualgebra import Concept, Labels, VisualgebraError
 
@@ -136,3 +139,44 @@ def test_yolo_outlines_and_poses(tmp_path):
     np.testing.assert_allclose(Labels.read(tmp_path).boxes.corners, [[0.1, 0.2, 0.5, 0.6]], atol=1e-6)
     save(tmp_path / "pose.yaml", "kpt_shape: [1, 2]\nnames:\n  0: person")
     np.testing.assert_allclose(Labels.read(tmp_path).boxes.corners, [[0, 0.1, 0.35, 0.3]], atol=1e-6)
+
+
+def test_a_part_of_a_yolo_folder_finds_its_names(tmp_path):
+    exports.ultralytics(tmp_path, {"a.jpg": EVERYTHING, "b.jpg": EVERYTHING[1:]})
+    for part in ("labels", "labels/train"):
+        labels = Labels.read(tmp_path / part).align(["images/train/a.jpg", "images/train/b.jpg"])[0]
+        assert values(labels, "heron") == [1, 0]
+
+
+def test_keywords_in_other_places(tmp_path):
+    windows = Image.Exif()
+    windows[0x9C9E] = "heron;reeds\0".encode("utf-16-le")
+    photo(tmp_path / "a.jpg", exif=windows)
+    photo(tmp_path / "b.webp", xmp=exports.xmp(["heron"]).encode())
+    hierarchy = exports.xmp(["Birds|Gull"]).replace("dc:subject", "dc:hierarchicalSubject")
+    photo(tmp_path / "c.tif", tiffinfo={700: hierarchy.encode()})
+    save(photo(tmp_path / "d.jpg").with_suffix(".xmp"), "<cut")
+    labels = Labels.read(tmp_path)
+    assert (values(labels, "heron"), values(labels, "birds AND gull")) == ([1, 1, 0], [0, 0, 1])
+    assert "d.xmp is not valid XML" in labels.notes[0]
+
+
+def test_hugging_faces_objects_where_images_have_no_path(tmp_path):
+    features = {"objects": {"feature": {"category": {"_type": "ClassLabel", "names": ["gull", "heron"]}}}}
+    objects = [{"bbox": [[1.0, 2, 3, 4]], "category": [number]} for number in (1, 0)]
+    columns = {"image": [{"bytes": b"..", "path": None}] * 2, "image_id": [7, 8], "objects": objects}
+    metadata = {"huggingface": json.dumps({"info": {"features": features}})}
+    pq.write_table(pa.table(columns, metadata=metadata), tmp_path / "l.parquet")
+    labels = Labels.read(tmp_path / "l.parquet")
+    assert (labels.ids, values(labels, "heron")) == (["7", "8"], [1, 0])
+
+
+def test_a_path_that_only_resembles_an_upload_is_kept(tmp_path):
+    paths = ["/data/upload/2023/a.jpg", "/data/upload/2024/a.jpg"]
+    assert Labels.read(save(tmp_path / "l.json", dict(zip(paths, ["cat", "dog"], strict=True)))).ids == paths
+
+
+def test_a_cvat_project_keeps_its_subsets_apart(tmp_path):
+    images = (f'<image name="a.jpg" subset="{s}"><tag label="{s}ed"/></image>' for s in ("train", "test"))
+    labels = Labels.read(save(tmp_path / "a.xml", f"<annotations>{''.join(images)}</annotations>"))
+    assert (labels.ids, values(labels, "tested")) == (["train/a.jpg", "test/a.jpg"], [0, 1])

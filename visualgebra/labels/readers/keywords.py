@@ -20,8 +20,13 @@ def levels(keywords: Iterable[str], mark: str | None) -> list[str]:
     return [part for part in parts if part]
 
 
-def read(folder: Path, images: Sequence[str], files: set[str], notes: list[str]) -> dict[str, list[str]]:
-    """The keywords of each image that has any. A sidecar overrules the photo, as editors write only there."""
+def read(
+    folder: Path, images: Sequence[str], files: set[str], notes: list[str], *, expected: bool
+) -> dict[str, list[str]]:
+    """The keywords of each image that has any. A sidecar overrules the photo, as editors write only there.
+
+    Unless keywords are `expected`, the photos are all opened only once a sample of them shows some.
+    """
     sidecars = {name.lower(): name for name in files if name.lower().endswith(".xmp")}
     damaged = []
 
@@ -33,7 +38,7 @@ def read(folder: Path, images: Sequence[str], files: set[str], notes: list[str])
             damaged.append(str(error))
             return []
 
-    if not sidecars and not any(map(of, images[:: max(1, len(images) // _SAMPLE)])):
+    if not (expected or sidecars) and not any(map(of, images[:: max(1, len(images) // _SAMPLE)])):
         return {}
     damaged.clear()
     found = {name: keywords for name in images if (keywords := of(name))}
@@ -56,7 +61,7 @@ def _embedded(path: Path) -> list[str]:
             windows = image.getexif().get(_WINDOWS_KEYWORDS, b"") if "exif" in image.info else b""
     except Exception:  # indexing reports a photo that cannot be opened
         return []
-    if packet and (keywords := _of_xmp(parse_xml(packet.strip(b"\0 \n"), path))):
+    if isinstance(packet, bytes) and (keywords := _of_xmp(parse_xml(packet.strip(b"\0 \n"), path))):
         return keywords
     listed = iptc.get(_IPTC_KEYWORDS) or []
     words = [_decoded(word) for word in (listed if isinstance(listed, list) else [listed]) if word]

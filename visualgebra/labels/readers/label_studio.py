@@ -35,7 +35,10 @@ def read(path: Path, content: Any) -> ObjectTable:
 
 
 def image_id(address: str) -> str:
-    return unquote(address.split("?")[0]) if tidy_id(address) == address and "://" in address else tidy_id(address)
+    if (name := tidy_id(address)) != address:
+        return name
+    name = unquote(address.split("?")[0])
+    return name.rpartition("/")[2] if "/data/upload/" in name else name
 
 
 def image_key(data: Record) -> str | None:

@@ -32,7 +32,8 @@ def read(path: Path, folder: Folder) -> Table:
     notes: list[str] = []
     classes = classes_of(folder.images)
     tagged = sidecars.read(path, folder.images, folder.files, notes)
-    for name, words in keywords.read(path, folder.images, folder.files, notes).items():
+    alone = not tagged and len(set(classes.values())) < 2
+    for name, words in keywords.read(path, folder.images, folder.files, notes, expected=alone).items():
         tagged[name] = [*tagged.get(name, []), *words]
     others = sorted(name for name in folder.files if name.lower().endswith(_LABEL_SUFFIXES))
     if not tagged and len(set(classes.values())) < 1 + bool(others):

@@ -11,7 +11,7 @@ from visualgebra.textfiles import open_text, read_lines
 
 NAME = "YOLO"
 _NAME_LISTS = ("classes.txt", ".names", "_darknet.labels")
-_OBJECT = re.compile(r"\d+(\.0*)?(\s+[-+.\de]+){4,}")
+_OBJECT = re.compile(r"\d+(\.0*)?(\s+[-+.\deE]+){4,}")
 
 
 def _label_files(folder: Folder) -> list[str]:
@@ -39,7 +39,7 @@ def read_settings(path: Path) -> Record:
 
 def read(path: Path, folder: Folder) -> ObjectTable:
     """`path` is the folder, or its YAML file."""
-    described = [path] if path.is_file() else [folder.path / name for name in folder.with_suffix(".yaml", ".yml")]
+    described = [path] if path.is_file() else _find(folder, (".yaml", ".yml"), above=("data.yaml", "dataset.yaml"))
     settings = next(filter(None, map(read_settings, described)), {})
     names = _names(settings, folder)
     files = _label_files(folder)
@@ -66,11 +66,18 @@ def read(path: Path, folder: Folder) -> ObjectTable:
     return table
 
 
+def _find(folder: Folder, endings: tuple[str, ...], above: tuple[str, ...]) -> list[Path]:
+    """Files in the folder, the nearest first; then above it, as it may be only one split, or the labels/ folder."""
+    inside = [folder.path / name for name in sorted(folder.with_suffix(*endings), key=lambda name: name.count("/"))]
+    outside = (parent / name for parent in folder.path.resolve().parents[:2] for name in above)
+    return inside + [path for path in outside if path.is_file()]
+
+
 def _names(settings: Record, folder: Folder) -> dict[int, str]:
     listed: Any = settings.get("names")
     if listed is None:
-        files = folder.with_suffix(*_NAME_LISTS)
-        listed = [line for _, line in read_lines(folder.path / files[0])] if files else []
+        files = _find(folder, _NAME_LISTS, above=("classes.txt", "obj.names"))
+        listed = [line for _, line in read_lines(files[0])] if files else []
     names = {int(key): name for key, name in listed.items()} if isinstance(listed, dict) else dict(enumerate(listed))
     if isinstance(listed, str) or not all(isinstance(name, str) for name in names.values()):
         raise ValueError("names must be a list of words")
