@@ -18,7 +18,7 @@ from visualgebra.compiler.leaves import Leaves
 from visualgebra.compiler.methods import METHODS
 from visualgebra.compiler.program import as_index
 from visualgebra.display.report import fit_report
-from visualgebra.errors import VisualgebraError
+from visualgebra.errors import QueryError, VisualgebraError
 from visualgebra.held_out import Evaluation, assess
 from visualgebra.index.index import Index
 from visualgebra.labels.labels import Labels
@@ -34,11 +34,14 @@ from visualgebra.progress import progress_bar
 from visualgebra.randomness import seeded
 from visualgebra.results import Results
 from visualgebra.search import ranking, suggestion
+from visualgebra.search.informed import score_together
 from visualgebra.training import composer_data, finetuning, fitting
 from visualgebra.training.training_set import TrainingSet, Validation, training_set
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_NOT_FITTED = "this Algebra is not fitted: call fit, or use Algebra.load"
 
 Queries = Query | Iterable[Query]
 
@@ -84,7 +87,7 @@ class Algebra:
     @property
     def leaves(self) -> Leaves:
         if not hasattr(self, "model_"):
-            raise VisualgebraError("this Algebra is not fitted: call fit, or use Algebra.load")
+            raise VisualgebraError(_NOT_FITTED)
         return self._leaves
 
     @property
@@ -132,6 +135,8 @@ class Algebra:
             recipe = fitting.Recipe(operators, self.adapter, self.primitives == "svm", device)
             with progress_bar("fitting", fitting.STAGES, self.progress) as bar:
                 model = fitting.fit_model(index, data, recipe, rng, bar.update)
+        model.facts = labels.only_facts() if labels and labels.fact_columns else None
+        composer = composer if model.fingerprint.width else None  # facts alone leave nothing to compose
         return self._with_composition(model, composer, index, data, bound, needed=self.method == "neural")
 
     def fit_composer(
@@ -170,9 +175,26 @@ class Algebra:
         self._expressions = bound
         return self._adopt(model)
 
-    def compile(self, query: Query, *, method: str | None = None) -> Classifier:
-        """A classifier for the query, in milliseconds. No label is read."""
-        return Classifier(self.leaves, query, method or self.method)
+    def compile(self, query: Query, *, method: str | None = None, known: Labels | None = None) -> Classifier:
+        """Turn a query into a classifier, in milliseconds. A query of facts and example images alone needs no fit.
+
+        Args:
+            query: text or an `Expression`.
+            method: "exact", "neural" or "independent"; by default, this Algebra's.
+            known: labels whose facts the query may name, and the default `known` of `search` and `explain`.
+
+        Returns:
+            A `Classifier`.
+
+        >>> algebra.compile("leather boots without zipper")
+        Classifier('leather boots AND NOT zipper', method='exact')
+        """
+        if hasattr(self, "model_"):
+            return Classifier(self.leaves, query, method or self.method, known=known)
+        try:
+            return Classifier(Model.blank(), query, method or self.method, known=known)
+        except QueryError as error:
+            raise (VisualgebraError(_NOT_FITTED) if error.name else error) from None
 
     def transform(self, x: Any) -> np.ndarray:
         """The features of an index, or of raw embeddings, that a neural classifier's `coef_` applies to."""
@@ -184,15 +206,28 @@ class Algebra:
         programs = [self.compile(query, method=method).program for query in _several(queries)]
         return ranking.score(programs, x, self._model.fingerprint)
 
-    def tag(self, index: Index, queries: rules.Rules, *, method: str | None = None) -> pd.DataFrame:
-        """A row for each image: its `id`, and the probability of each named query.
+    def tag(
+        self, index: Index, queries: rules.Rules, *, method: str | None = None, known: Labels | None = None
+    ) -> pd.DataFrame:
+        """Score several named queries on every image, in one pass.
 
-        `queries` is a file of `name: query` lines, or a mapping. A query may use the names before it.
+        Args:
+            index: the images.
+            queries: a file of `name: query` lines, or a mapping. A query may use the names before it.
+            method: as for `compile`.
+            known: labels, which replace predictions leaf by leaf and supply facts.
+
+        Returns:
+            A row for each image: its `id`, and each query's probability, or NaN where that hangs on a missing fact.
+
+        >>> sorted(set(algebra.tag(index, {"smart": "leather boots AND NOT red"}, known=truth)["smart"]))
+        [0.0, 1.0]
         """
         import pandas as pd
 
-        compiled = rules.compile_rules(queries, lambda query: self.compile(query, method=method))
-        logits = ranking.score([each.program for each in compiled.values()], index, self._model.fingerprint)
+        compiled = rules.compile_rules(queries, lambda query: self.compile(query, method=method, known=known))
+        fingerprint = next(iter(compiled.values())).model.fingerprint
+        logits = score_together([each.informed for each in compiled.values()], as_index(index, fingerprint))
         return pd.DataFrame(
             {"id": pd.Series(index.ids, dtype=object), **dict(zip(compiled, sigmoid(logits).T, strict=True))}
         )
@@ -203,7 +238,8 @@ class Algebra:
         Where the labels are those that it was fitted on, it is fitted again on folds.
         """
         method = method or self.method
-        bound = [self.compile(query, method=method).query for query in _several(queries)]
+        facts = labels.only_facts()
+        bound = [self.compile(query, method=method, known=facts).query for query in _several(queries)]
 
         def refit(part: Labels) -> Model:
             again = copy.copy(self)

@@ -2,24 +2,29 @@
 
 from __future__ import annotations
 
+import copy
+import shlex
 from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from visualgebra.compiler.exact import compile_exact
+from visualgebra.compiler.formula import CERTAIN
 from visualgebra.compiler.leaves import Leaves
 from visualgebra.compiler.methods import METHODS
 from visualgebra.compiler.module import QueryModule
 from visualgebra.compiler.neural import NOT_LINEAR, Hyperplane
-from visualgebra.compiler.program import Batch, as_index
+from visualgebra.compiler.program import as_index
 from visualgebra.display.explanation import Explanation, Line
 from visualgebra.errors import LimitError, VisualgebraError, warn
 from visualgebra.estimate import Estimate, draw_audit, estimate_from
 from visualgebra.index.index import Index
+from visualgebra.labels.labels import Labels
 from visualgebra.language import expression as ast
 from visualgebra.language.expression import Expression, Query
+from visualgebra.language.facts import Comparison, Like
+from visualgebra.language.names import quote
 from visualgebra.language.printing import label, shorten
 from visualgebra.logic.measures import term_bound
 from visualgebra.logic.normal_forms import normal_form
@@ -29,13 +34,18 @@ from visualgebra.models.model import Model
 from visualgebra.models.settings import require_one_of
 from visualgebra.results import Results
 from visualgebra.search import ranking
+from visualgebra.search.informed import Informed
+from visualgebra.search.known import Known
 
 if TYPE_CHECKING:
     import pandas as pd
 
 DEFAULT_K = 20
-_SHOWN_CONCEPTS = 12
 _SHOWN_NODES = 200
+
+
+class NoHyperplaneError(VisualgebraError, AttributeError):
+    """`coef_` or `intercept_` of a query that has none."""
 
 
 class Classifier:
@@ -46,19 +56,37 @@ class Classifier:
 
     classes_ = np.array([False, True])
 
-    def __init__(self, leaves: Leaves | Model, query: Query, method: str) -> None:
+    def __init__(self, leaves: Leaves | Model, query: Query, method: str, *, known: Labels | None = None) -> None:
         require_one_of("method", method, list(METHODS))
         self.leaves = leaves if isinstance(leaves, Leaves) else Leaves(leaves)
         self.model, self.method = self.leaves.model, method
-        self.query, self._binding_notes = self.model.vocabulary.bind_with_notes(query)
-        self.program = METHODS[method](self.query, self.leaves)
+        self._written, self._known, given = query, known, Known.of(self.model, known)
+        self.query, self._binding_notes = given.bind(query)
+        self.informed = Informed(self.query, self.leaves, method, given)
+        self.program = self.informed.own_program
         if isinstance(self.program, Hyperplane) and not self.program.linear:
             warn(NOT_LINEAR)
 
     def __repr__(self) -> str:
         return f"Classifier({shorten(str(self.query))!r}, method={self.method!r})"
 
+    def _knowing(self, known: Labels | None) -> Classifier:
+        """With other facts the query is bound again, as a column that was learned may now be one of them."""
+        if known is None or known is self._known:
+            return self
+        if isinstance(known, Labels) and not known.fact_columns and not (self._known and self._known.fact_columns):
+            same = copy.copy(self)
+            same._known, same.informed = known, self.informed.knowing(Known.of(self.model, known))
+            return same
+        return Classifier(self.leaves, self._written, self.method, known=known)
+
+    @cached_property
+    def _looked_up(self) -> list[ast.Atom]:
+        return [atom for atom in self.query.atoms() if isinstance(atom, Comparison | Like)]
+
     def _hyperplane(self) -> np.ndarray:
+        if self._looked_up:
+            raise NoHyperplaneError(f"one hyperplane cannot hold {self._looked_up[0]}: filter by it separately")
         if not isinstance(self.program, Hyperplane):
             raise AttributeError(f"only the method 'neural' gives one hyperplane, not {self.method!r}")
         return self.program.vector.cpu().numpy().copy()
@@ -74,7 +102,8 @@ class Classifier:
 
     @cached_property
     def _parts(self) -> list[ast.Atom]:
-        return ast.replace_atoms(self.query, self.model.vocabulary.theory.composition).atoms()
+        parts = ast.replace_atoms(self.query, self.model.vocabulary.theory.composition).atoms()
+        return [part for part in parts if not isinstance(part, Comparison | Like)]
 
     @property
     def _raw(self) -> bool:
@@ -83,7 +112,8 @@ class Classifier:
     @property
     def calibrated(self) -> bool:
         """False where a part of the query has too few labels to calibrate it, or the composer is set not to."""
-        return not self._raw and not any(self.leaves(part).caveat for part in self._parts)
+        examples = any(isinstance(atom, Like) for atom in self._looked_up)
+        return not self._raw and not examples and not any(self.leaves(part).caveat for part in self._parts)
 
     @property
     def notes(self) -> list[str]:
@@ -100,11 +130,20 @@ class Classifier:
             )
         if self._raw:
             notes.append("the probabilities are uncalibrated: the composer was trained with calibrate=False")
+        if any(isinstance(atom, Like) for atom in self._looked_up):
+            notes.append("the probability of like= is relative: it says how much nearer an image is than the others")
+        named = {word for atom in self._parts for word in atom.words}
+        notes += [
+            f"{quote(term.name)} is learned no better than chance, so the images may not show it: to look it up "
+            f"instead, pass --facts {shlex.quote(str(term.column))} (facts= in Labels.read)"
+            for term in self.model.layout.terms
+            if term.name in named and term.name in self.model.report.get("chance", ())
+        ]
         return notes
 
     @cached_property
     def _impossible(self) -> bool:
-        if self.method == "exact" or self.program.constant is not None:
+        if (self.method == "exact" and not self._looked_up) or self.program.constant is not None:
             return self.program.constant is False
         try:
             return witness(self.query, self.model.vocabulary.theory) is None
@@ -115,11 +154,16 @@ class Classifier:
         """A finite logit for each image."""
         return ranking.score([self.program], x, self.model.fingerprint)[:, 0]
 
+    def _with_certainty(self, x: Any) -> np.ndarray:
+        """The logits, infinite where logic or facts leave no doubt."""
+        logits = self.decision_function(x)
+        if self.program.constant is not None or self._looked_up:
+            logits[abs(logits) == CERTAIN] *= np.inf
+        return logits
+
     def predict_proba(self, x: Any) -> np.ndarray:
         """n × 2: the probabilities that the query is false, and true."""
-        logits = self.decision_function(x)
-        if self.program.constant is not None:
-            logits *= np.inf
+        logits = self._with_certainty(x)
         return sigmoid(np.stack([-logits, logits], 1))
 
     def predict(self, x: Any) -> np.ndarray:
@@ -137,6 +181,8 @@ class Classifier:
         >>> x.grad.shape
         torch.Size([3, 24])
         """
+        if self._looked_up:
+            raise VisualgebraError(f"a module reads embeddings alone, which do not hold {self._looked_up[0]}")
         return QueryModule(self.program, self.model.encoder)
 
     def search(
@@ -147,11 +193,27 @@ class Classifier:
         min_probability: float | None = None,
         only: Iterable[str] | None = None,
         exclude: Iterable[str] | None = None,
+        known: Labels | None = None,
     ) -> Results:
-        """The `k` best images (20 by default), ties by id. `min_probability` without `k` returns every match.
+        """Find the images that match best.
 
-        `only` and `exclude` list ids, and filter before the best are chosen.
+        Args:
+            index: the images to search.
+            k: how many to give; by default 20, or every match where there is a `min_probability`.
+            min_probability: the least probability of a match.
+            only: the ids to consider. Like facts, they filter before the best are chosen.
+            exclude: the ids to pass over.
+            known: labels, which replace predictions leaf by leaf and supply facts.
+
+        Returns:
+            `Results`, best first, with no image that labels or facts rule out. The model's own probability
+            orders equals, and then the id.
+
+        >>> algebra.compile("suede boots").search(index, k=3, known=labels).probabilities
+        array([1., 1., 1.])
         """
+        if (other := self._knowing(known)) is not self:
+            return other.search(index, k=k, min_probability=min_probability, only=only, exclude=exclude)
         if not isinstance(index, Index):
             raise VisualgebraError(f"search takes an Index, not {type(index).__name__}: see Index.from_embeddings")
         if k is not None and (not hasattr(k, "__index__") or k < 0):
@@ -164,26 +226,31 @@ class Classifier:
             warn(notes[-1])
             count = 0
         allowed = ranking.allowed_rows(index, only, exclude)
-        rows, probabilities = ranking.rank(
-            self.program, as_index(index, self.model.fingerprint), count, min_probability, allowed
-        )
-        return self.results(index, rows, probabilities, notes=notes)
+        found = self.informed.rank(as_index(index, self.model.fingerprint), count, min_probability, allowed)
+        return self.results(index, found.rows, found.probabilities, notes=notes + found.notes)
+
+    def facts_of(self, index: Index, image: str, *, known: Labels | None = None) -> dict[str, str]:
+        """The facts of one `image` of an `index` as text, by name: its file's, and those of the labels `known`.
+
+        >>> algebra.compile("boots").facts_of(index, "0-00000.jpg")
+        {'path': '0-00000.jpg'}
+        """
+        return self._knowing(known).informed.known.facts_of(index, index.find(image))
 
     def results(
         self, index: Index, rows: np.ndarray, probabilities: np.ndarray, *, notes: list[str], title: str | None = None
     ) -> Results:
+        atoms = ast.atoms(self.query)[:_SHOWN_NODES]
+
         def details(limit: int) -> dict[str, np.ndarray]:
-            atoms = ast.atoms(self.query)[:_SHOWN_CONCEPTS]
-            batch = Batch([compile_exact(atom, self.leaves) for atom in atoms])
-            logits = batch.logits(index, rows[:limit])
-            names = (
-                atom.name if isinstance(atom, ast.Phrase) and atom.negated else " ".join(atom.words) for atom in atoms
-            )
-            return dict(zip(names, sigmoid(logits).T, strict=True))
+            return {_name(atom): sigmoid(self.informed.of(atom, "exact").logits(index, rows[:limit])) for atom in atoms}
+
+        def known(limit: int) -> dict[str, np.ndarray]:
+            return {_name(atom): truth for atom, truth in self.informed.known.parts(atoms, index, rows[:limit])}
 
         ids = [index.ids[row] for row in rows.tolist()]
         heading = title or shorten(str(self.query), 500)
-        return Results(heading, ids, probabilities, folder=index.folder, notes=notes, details=details)
+        return Results(heading, ids, probabilities, folder=index.folder, notes=notes, details=details, known=known)
 
     def audit(self, index: Index, *, k: int = 100, seed: int = 0) -> pd.DataFrame:
         """Draw a random sample of images to check, most of them from where the probabilities are in doubt.
@@ -226,10 +293,26 @@ class Classifier:
         """The logits, infinite where the answer is certain."""
         if not isinstance(index, Index):
             raise VisualgebraError(f"an audit takes an Index, not {type(index).__name__}: see Index.from_embeddings")
-        return self.decision_function(index) * (1 if self.program.constant is None else np.inf)
+        return self._with_certainty(index)
 
-    def explain(self, index: Index | None = None, image: str | None = None) -> Explanation:
-        """The bound query, its normal form and its tree; with an index and an id, each node's probability."""
+    def explain(
+        self, index: Index | None = None, image: str | None = None, *, known: Labels | None = None
+    ) -> Explanation:
+        """Show how the query was read, and why an image scores as it does.
+
+        Args:
+            index: the images, with `image`.
+            image: the id of one.
+            known: labels, as for `search`.
+
+        Returns:
+            An `Explanation`: the bound query, its normal form and its tree, with the image's probability at each node.
+
+        >>> print(algebra.compile("red OR zipper").explain().splitlines()[0])
+        query:       red OR zipper
+        """
+        if (other := self._knowing(known)) is not self:
+            return other.explain(index, image)
         if (index is None) != (image is None):
             raise VisualgebraError("to explain an image, give both the index and the image's id")
         nodes: list[tuple[int, Expression]] = []
@@ -239,15 +322,14 @@ class Classifier:
             nodes.append((depth, node))
             below = (node.inner,) if isinstance(node, ast.Phrase) else node.operands
             stack.extend((depth + 1, child) for child in reversed(below))
-        probabilities: list[float | None] = [None] * len(nodes)
+        lines = [Line(depth, label(node), None) for depth, node in nodes]
         path = None
         if index is not None and image is not None:
             row = index.find(image)
             image, path = index.ids[row], index.folder and index.folder / index.ids[row]
-            batch = Batch([METHODS[self.method](node, self.leaves) for _, node in nodes])
-            logits = batch.logits(as_index(index, self.model.fingerprint), np.array([row]), precise=True)
-            probabilities = sigmoid(logits[0]).tolist()
-        lines = [Line(depth, label(node), p) for (depth, node), p in zip(nodes, probabilities, strict=True)]
+            index = as_index(index, self.model.fingerprint)
+            logits = [float(self.informed.of(node).logits(index, np.array([row]))[0]) for _, node in nodes]
+            lines = [line.with_logit(logit) for line, logit in zip(lines, logits, strict=True)]
         notes = self.notes + [f"only the first {_SHOWN_NODES} nodes are shown"] * bool(stack)
         notes += ["the query can never hold"] * self._impossible
         return Explanation.of(
@@ -262,3 +344,8 @@ class Classifier:
         except LimitError as error:
             return f"none: {error}"
         return f"{shorten(str(form), 2000)}  ({'DNF' if dnf else 'CNF'})"
+
+
+def _name(atom: ast.Atom) -> str:
+    spelled = isinstance(atom, Comparison) or (isinstance(atom, ast.Phrase) and atom.negated)
+    return atom.name if spelled else " ".join(atom.words)

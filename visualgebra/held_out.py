@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from visualgebra.compiler.leaves import Leaves
-from visualgebra.compiler.methods import METHODS
 from visualgebra.compiler.program import Batch, Program, as_index
 from visualgebra.display import plots
 from visualgebra.display.gallery import Card, Section, write_gallery
@@ -24,6 +23,8 @@ from visualgebra.language.expression import Concept, Expression
 from visualgebra.metrics import Curve, calibration_error, sigmoid
 from visualgebra.models.model import Model
 from visualgebra.models.training_images import TrainingImages
+from visualgebra.search.informed import Informed
+from visualgebra.search.known import Known
 from visualgebra.training.fitting import make_folds
 
 if TYPE_CHECKING:
@@ -124,13 +125,15 @@ class Evaluation:
         write_gallery(Path(path), sections)
 
 
-def _logits(model: Model, expressions: Sequence[Expression], method: str, index: Index, rows: np.ndarray) -> np.ndarray:
+def _logits(
+    model: Model, expressions: Sequence[Expression], method: str, index: Index, rows: np.ndarray, facts: Labels
+) -> np.ndarray:
     """NaN for an expression that names a concept which this fold had too few examples of."""
     programs: dict[int, Program] = {}
-    leaves = Leaves(model)
+    leaves, known = Leaves(model), Known.of(model, facts.only_facts())
     for at, expression in enumerate(expressions):
         with suppress(QueryError):
-            programs[at] = METHODS[method](model.vocabulary.bind(expression), leaves)
+            programs[at] = Informed(known.vocabulary.bind(expression), leaves, method, known).own_program
     logits = np.full((len(rows), len(expressions)), np.nan)
     logits[:, list(programs)] = Batch(list(programs.values())).logits(index, rows)
     return logits
@@ -149,7 +152,7 @@ def assess(
     labels, rows, _ = labels.take(labels.answered()).align(index.ids)
     expressions = list(queries)
     try:
-        columns = [labels.truth_of_bound(query, model.vocabulary) for query in queries]
+        columns = [Known.of(model, labels).truth_of_query(query, index, rows) for query in queries]
     except QueryError as error:
         raise QueryError(f"measuring a query needs labels for all of its concepts, but {error}") from None
     for name in [term.name for term in model.layout.terms] or labels.concepts:
@@ -163,14 +166,15 @@ def assess(
     fresh = ~learned.among(as_index(index, model.fingerprint), rows)
     logits = np.full(truth.shape, np.nan)
     if fresh.mean() >= 0.1 and learned.can_tell(index):
-        logits[fresh] = _logits(model, expressions, method, index, rows[fresh])
+        logits[fresh] = _logits(model, expressions, method, index, rows[fresh], labels)
         basis = f"measured on {fresh.sum():,} labelled images that the fit did not see"
     else:
         hashes = TrainingImages.of(index, rows).embeddings
         _, firsts, copies = np.unique(hashes, return_index=True, return_inverse=True)  # copies share a fold
         for part in make_folds(truth[firsts], _FOLDS, np.random.default_rng(seed)):
             held = np.isin(copies, part)
-            logits[held] = _logits(refit(labels.take(np.flatnonzero(~held))), expressions, method, index, rows[held])
+            refitted = refit(labels.take(np.flatnonzero(~held)))
+            logits[held] = _logits(refitted, expressions, method, index, rows[held], labels)
         basis = f"measured out of fold, on {len(labels):,} labelled images in {_FOLDS} folds"
     truth[np.isnan(logits)] = np.nan
     names = [*map(str, queries), *(each.name for each in expressions[len(queries) :] if isinstance(each, Concept))]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 MAX_CARDS = 1000
 _NOTEBOOK_CARDS = 60
+_SHOWN_CONCEPTS = 12
 
 Details = Callable[[int], dict[str, np.ndarray]]
 
@@ -39,14 +40,15 @@ class Results:
         folder: Path | None,
         notes: Sequence[str],
         details: Details,
+        known: Details | None = None,
     ) -> None:
-        """`details` gives each concept's probabilities for the first so many images."""
+        """`details` gives each concept's probabilities for the first so many images, and `known` 1, 0 or NaN."""
         self.title, self.ids, self.probabilities, self.notes = title, ids, probabilities, list(notes)
-        self._folder, self._details = folder, details
+        self._folder, self._details, self._known = folder, details, known or partial(_first, {})
 
     def __getstate__(self) -> dict[str, object]:
         """A pickle holds each concept's probabilities, and neither the model nor the index."""
-        return vars(self) | {"_details": partial(_first, self._details(len(self)))}
+        return vars(self) | {name: partial(_first, getattr(self, name)(len(self))) for name in ("_details", "_known")}
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -58,20 +60,47 @@ class Results:
         rows = list(zip(self.ids[:10], self.probabilities[:10].tolist(), strict=True))
         return f"{len(self):,} results for {printable(self.title)}\n{format_table(['id', 'probability'], rows)}"
 
-    def to_frame(self) -> pd.DataFrame:
+    def _given(self, limit: int) -> list[dict[str, bool]]:
+        given: list[dict[str, bool]] = [{} for _ in self.ids[:limit]]
+        for name, truth in self._known(limit).items():
+            for at in np.flatnonzero(~np.isnan(truth)).tolist():
+                given[at][name] = bool(truth[at])
+        return given
+
+    @cached_property
+    def known(self) -> list[dict[str, bool]]:
+        """For each image, the parts of the query that labels or facts gave, each with its truth.
+
+        >>> algebra.compile("boots AND NOT zipper").search(index, known=labels).known[0]
+        {'boots': True, 'zipper': False}
+        """
+        return self._given(len(self))
+
+    def to_frame(self, *, details: bool = False) -> pd.DataFrame:
+        """A table of `id` and `probability`. With `details`, also each part's probability, and those `known`.
+
+        >>> algebra.compile("boots AND zipper").search(index).to_frame(details=True).columns.tolist()
+        ['id', 'probability', 'boots', 'zipper', 'known']
+        """
         import pandas as pd
 
-        return pd.DataFrame({"id": pd.Series(self.ids, dtype=object), "probability": self.probabilities})
+        columns = {"id": pd.Series(self.ids, dtype=object), "probability": self.probabilities}
+        if details:
+            for name, column in self._details(len(self)).items():
+                columns[f"{name} (concept)" if name in ("id", "probability", "known", "boxes") else name] = column
+            columns["known"] = pd.Series([list(given) for given in self.known], dtype=object)
+        return pd.DataFrame(columns)
 
     def section(self, limit: int = MAX_CARDS) -> Section:
         """The record that a gallery is drawn from."""
-        details = self._details(limit)
+        details, given = dict(list(self._details(limit).items())[:_SHOWN_CONCEPTS]), self._given(limit)
         cards = [
             Card(
                 name,
                 self._folder and self._folder / name,
                 float(self.probabilities[at]),
-                {key: float(p[at]) for key, p in details.items()},
+                {key: float(p[at]) for key, p in details.items()} | dict(list(given[at].items())[:_SHOWN_CONCEPTS]),
+                known=list(given[at]),
             )
             for at, name in enumerate(self.ids[:limit])
         ]

@@ -68,6 +68,25 @@ def open_image(source: Path | Image, at_least: tuple[int, int]) -> Image:
         raise DataError(f"cannot be decoded: {getattr(error, 'strerror', None) or error}") from None
 
 
+def read_header(path: Path) -> tuple[str, int, int]:
+    """When a photo was taken, as its EXIF data spells it or "", and its width and height once upright."""
+    try:
+        with path.open("rb") as file:
+            image = _open(file)
+            taken, orientation, size = "", None, image.size
+            with suppress(Exception):  # damaged EXIF data
+                if image.format != "PNG" or image.width * image.height <= MAX_PIXELS:  # a PNG may be decoded for it
+                    orientation, exif = _orientation(image), image.getexif()
+                    times = [*map(exif.get_ifd(0x8769).get, (0x9003, 0x9004)), *map(exif.get, (0x9003, 0x0132))]
+                    taken = next((time for time in times if isinstance(time, str) and time.strip("\0 0:")), "")
+    except DataError:
+        raise
+    except Exception as error:
+        raise DataError(f"cannot be read: {error}") from None
+    turned = orientation in (5, 6, 7, 8) and image.format != "TIFF"  # whose size Pillow gives upright
+    return taken.strip("\0 "), size[turned], size[not turned]
+
+
 def _decode(file: IO[bytes], side: int) -> Image:
     image = _open(file)
     width, height = image.size

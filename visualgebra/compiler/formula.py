@@ -104,7 +104,8 @@ class Formula:
             elif kind == "rest":
                 taken = sum(np.exp(values[part]) if logarithms else values[part] for part in argument)
                 value = np.maximum(1 - taken, 1e-12)
-                value = np.log(value) if logarithms else value
+                if logarithms:  # where a label says that one value holds, nothing is left
+                    value = np.log(value * (reduce(np.maximum, (values[part] for part in argument)) < 0))
             elif kind == "constant":
                 value = np.log(argument) if logarithms else argument
             elif logarithms:
@@ -121,12 +122,16 @@ class Formula:
         return values[self.output[0]], values[self.output[1]]
 
     def logits(self, columns: Sequence[np.ndarray]) -> np.ndarray:
-        """From each leaf's logits, in double precision. Where a long query underflows, it runs on logarithms."""
+        """From each leaf's logits, in double precision. Where a long query underflows, it runs on logarithms.
+
+        A leaf's logit may be infinite, as a label's is, and then so is the query's where that settles it.
+        """
         exact = [np.asarray(column, np.float64) for column in columns]
-        with np.errstate(divide="ignore", under="ignore"):
+        with np.errstate(divide="ignore", under="ignore", invalid="ignore"):
             true, false = self._run(exact, logarithms=False)
             result = np.log(true) - np.log(false)
-            if (tiny := np.minimum(true, false) < 1e-280).any():
+            tiny = reduce(np.logical_or, map(np.isinf, exact), np.minimum(true, false) < 1e-280)
+            if tiny.any():
                 result[tiny] = np.subtract(*self._run([column[tiny] for column in exact], logarithms=True))
         return result
 

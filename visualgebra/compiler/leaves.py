@@ -4,9 +4,11 @@ import torch
 from torch import Tensor
 
 from visualgebra.compiler.leaf import Leaf
+from visualgebra.compiler.likeness import LikeLeaf
 from visualgebra.compiler.linear import Features, LinearLeaf
 from visualgebra.labels.vocabulary import MIN_EXAMPLES
 from visualgebra.language.expression import Atom, Concept, Phrase
+from visualgebra.language.facts import Like
 from visualgebra.models.model import Model
 from visualgebra.models.operators import starting_vectors
 
@@ -18,10 +20,13 @@ class Leaves:
         self.model, self.theory = model, model.vocabulary.theory
         self.features = Features(model.encoder, self._concepts)
         self._made: dict[str, LinearLeaf] = {}
+        self._examples: dict[str, LikeLeaf] = {}
         self._rivals: dict[object, Tensor] = {name: model.primitives[at] for name, at in model.layout.groups.items()}
 
     def __call__(self, atom: Atom) -> Leaf:
-        """A concept's classifier, or a phrase's gate."""
+        """A concept's classifier, a phrase's gate, or likeness to an example."""
+        if isinstance(atom, Like):
+            return self._examples.setdefault(atom.key, LikeLeaf(atom.image))
         return self.linear(atom)
 
     def linear(self, atom: Atom) -> LinearLeaf:

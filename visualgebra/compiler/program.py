@@ -33,7 +33,8 @@ class Program(Protocol):
 def as_index(x: Any, fingerprint: Fingerprint) -> Index:
     """An index, or an array of raw embeddings as an index with blank ids, checked against a model's backbone."""
     if isinstance(x, Index):
-        fingerprint.require(x.fingerprint, ours="the model", theirs="the index")
+        if fingerprint.width:  # a blank model, which looks up facts and examples, takes any index
+            fingerprint.require(x.fingerprint, ours="the model", theirs="the index")
         return x
     matrix = as_matrix(x, "the embeddings")
     if matrix.shape[1] != fingerprint.width:

@@ -6,8 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from visualgebra.display.gallery import render
 from visualgebra.display.text import printable
+from visualgebra.metrics import sigmoid
 
 
 class Line(NamedTuple):
@@ -16,6 +19,12 @@ class Line(NamedTuple):
     depth: int
     label: str
     probability: float | None
+    remark: str = ""  # "known" where labels or facts settle the node, "missing" where it hangs on a missing fact
+
+    def with_logit(self, logit: float) -> Line:
+        if np.isnan(logit):
+            return self._replace(remark="missing")
+        return self._replace(probability=float(sigmoid(np.array(logit))), remark="known" if np.isinf(logit) else "")
 
 
 class Explanation(str):
@@ -44,8 +53,8 @@ class Explanation(str):
         facts += [("note", note) for note in notes] + ([("image", image)] if image else [])
         text = [f"{name + ':':13}{value}" for name, value in facts]
         for line in lines:
-            probability = "" if line.probability is None else f"{line.probability:.3f}  "
-            text.append(f"  {probability}{'  ' * line.depth}{line.label}")
+            probability = " " * 7 * bool(image) if line.probability is None else f"{line.probability:.3f}  "
+            text.append(f"  {probability}{'  ' * line.depth}{line.label}{f'  ({line.remark})' * bool(line.remark)}")
         explanation = cls("\n".join(map(printable, text)))
         vars(explanation).update(
             query=query, normal_form=normal_form, method=method, lines=lines, notes=notes, image=image, path=path

@@ -22,7 +22,8 @@ class Card(NamedTuple):
     id: str
     path: Path | None
     probability: float
-    concepts: Mapping[str, float]
+    concepts: Mapping[str, float]  # NaN for a missing fact
+    known: Sequence[str] = ()  # those that were given, not predicted
 
 
 class Section(NamedTuple):

@@ -82,7 +82,9 @@ class Index(StoredIndex):
         target = None if path is None else Path(path)
         chosen, regions = as_stored_in(target, backbone, regions)
         globs = [ignore] if isinstance(ignore, str) else [str(glob) for glob in ignore or ()]
-        return Build(cls, Path(folder), chosen, target, regions, globs, device, ray, progress, on_progress).run()
+        index = Build(cls, Path(folder), chosen, target, regions, globs, device, ray, progress, on_progress).run()
+        index.backbone = backbone
+        return index
 
     @classmethod
     def read(
@@ -153,7 +155,8 @@ class Index(StoredIndex):
         checked_ids(wanted, len(wanted), "the selection")
         rows = self.rows(wanted)
         arrays: dict[str, Any] = {name: np.asarray(array[rows]) for name, array in self.row_arrays().items()}
-        return Index(np.asarray(self.embeddings[rows]), wanted, self.fingerprint, folder=self.folder, **arrays)
+        kept: dict[str, Any] = {"folder": self.folder, "backbone": self.backbone, **arrays}
+        return Index(np.asarray(self.embeddings[rows]), wanted, self.fingerprint, **kept)
 
     def find(self, image: str | Path) -> int:
         """The row of one `image`, by its id, its path, or a file name that only it has.

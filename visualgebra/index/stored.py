@@ -30,6 +30,7 @@ class StoredIndex:
     digests: np.ndarray | None = None  # each file's `file_digest`, as bytes; empty where it is not known
     regions: np.ndarray | None = None  # a record for each image, as `regions.pack` makes them
     path: Path | None = None
+    backbone: Any = None  # as it was given, to embed an example where the fingerprint does not say how
 
     def __post_init__(self) -> None:
         self.skipped = dict(self.skipped or {})

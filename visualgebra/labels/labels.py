@@ -14,12 +14,15 @@ from visualgebra.errors import DataError, QueryError
 from visualgebra.index.matching import match_ids
 from visualgebra.labels.boxes import Boxes, join_boxes
 from visualgebra.labels.entries import ConceptLabels, moved, reduce_known
+from visualgebra.labels.facts import Fact, merge_facts, truth_of_fact
 from visualgebra.labels.merging import merge
+from visualgebra.labels.readers.fact_columns import FactReader
 from visualgebra.labels.readers.formats import read_labels
 from visualgebra.labels.readers.layouts import briefly, read_entries
 from visualgebra.labels.readers.objects import ObjectTable, read_with_boxes
 from visualgebra.labels.vocabulary import Term, Vocabulary
 from visualgebra.language.expression import Atom, Expression, Phrase, Query, name_key
+from visualgebra.language.facts import Comparison, Like
 from visualgebra.language.names import normalize_name
 from visualgebra.language.semantics import interpret
 from visualgebra.storage.checksums import digest
@@ -53,8 +56,9 @@ class Labels:
         single_valued: Mapping[str, bool] | None = None,
         notes: Sequence[str] = (),
         boxes: Boxes | None = None,
+        fact_columns: Sequence[Fact] = (),
     ) -> None:
-        self.boxes = boxes
+        self.boxes, self.fact_columns = boxes, list(fact_columns)
         self.ids, self.entries, self.notes = ids, list(entries), list(notes)
         columns = list(dict.fromkeys(entry.column for entry in entries))
 
@@ -80,12 +84,14 @@ class Labels:
         single_valued: Mapping[str, bool] | None = None,
         encoding: str | None = None,
         separator: str | None = None,
+        facts: Columns = None,
     ) -> Labels:
         """Read a label file or folder, or several, the later ones correcting the earlier.
 
         `columns` lists the columns to read, or maps them to kinds. `attribute` and `object` name the columns
         that form phrases. `absent="unknown"` stops a tag that is not listed from counting as false.
-        `single_valued` overrules, by column, whether its values exclude each other.
+        `single_valued` overrules, by column, whether its values exclude each other. `facts` lists the columns that
+        are looked up and never learned, or maps them to kinds; numbers and dates are facts without being listed.
         """
         paths = [path] if isinstance(path, str | Path) else path
         tables = [each if isinstance(each, Table) else read_labels(Path(each), encoding, separator) for each in paths]
@@ -93,24 +99,24 @@ class Labels:
             raise DataError(f"absent must be 'false' or 'unknown', not {absent!r}")
         if not tables:
             raise DataError("no label file was given")
-        listed = [columns] if isinstance(columns, str) else columns
-        kinds = listed if listed is None or isinstance(listed, Mapping) else dict.fromkeys(listed)
-        ids, entries, boxes = _read_table(tables[0], id_column, kinds, absent)
+        kinds, reader = _kinds(columns), FactReader(_kinds(facts) or {})
+        ids, entries, boxes = _read_table(tables[0], id_column, kinds, absent, reader)
+        reader.add_file(ids, ids)
         for table in tables[1:]:  # the options name the first file's columns, and apply here where they can
             has = set(map(normalize_name, table.names))
             shared = {name: kind for name, kind in (kinds or {}).items() if normalize_name(name) in has}
             own_id = id_column if id_column and normalize_name(id_column) in has else None
-            new_ids, new_entries, new_boxes = _read_table(table, own_id, shared or None, absent)
+            new_ids, new_entries, new_boxes = _read_table(table, own_id, shared or None, absent, reader)
             ids, entries, corrected = merge(ids, entries, new_ids, new_entries)
             boxes = join_boxes(boxes, new_boxes, new_ids, ids, entries)
+            reader.add_file(new_ids, ids)
             if corrected:
                 table.notes.append(f"{table.source} corrects {corrected:,} earlier labels")
         if attribute is None and object is None:
             attribute, object = _roles([table.roles for table in tables if table.roles], entries)
-        notes = briefly([note for table in tables for note in table.notes])
-        return cls(
-            ids, entries, attribute=attribute, object=object, single_valued=single_valued, notes=notes, boxes=boxes
-        )
+        notes = briefly([note for table in tables for note in table.notes] + reader.finish(tables[0].source))
+        roles: dict[str, Any] = {"attribute": attribute, "object": object, "single_valued": single_valued}
+        return cls(ids, entries, **roles, notes=notes, boxes=boxes, fact_columns=reader.facts)
 
     @classmethod
     def from_frame(cls, frame: Any, **options: Any) -> Labels:
@@ -155,7 +161,7 @@ class Labels:
                     negatives=entry.answers - len(entry.positives),
                 )
             )
-        return Vocabulary(terms, regions=self.boxes is not None)
+        return Vocabulary(terms, regions=self.boxes is not None, facts=[fact.described for fact in self.fact_columns])
 
     @cached_property
     def checksum(self) -> str:
@@ -219,6 +225,9 @@ class Labels:
 
     def _levels(self, atom: Atom, vocabulary: Vocabulary) -> np.ndarray:
         """0, 1 or 2 for false, unknown or true. With boxes, a phrase needs one box of which all its words hold."""
+        if isinstance(atom, Comparison | Like):
+            vocabulary.facts.require(atom)
+            return _level(truth_of_fact(atom, self.fact_columns, self.ids), False)
         negated = atom.negated if isinstance(atom, Phrase) else frozenset()
         entries = [self._entry(word, vocabulary) for word in atom.words]
         of_images = [_level(entry.truth(), at in negated) for at, entry in enumerate(entries)]
@@ -271,12 +280,15 @@ class Labels:
         position = np.full(len(self), -1)
         position[rows] = np.arange(len(rows))
         entries, boxes = moved(self.entries, position, len(rows)), self.boxes and self.boxes.moved(position, len(rows))
-        return self._with([self.ids[row] for row in rows.tolist()] if ids is None else ids, entries, boxes)
+        facts = [fact.take(rows) for fact in self.fact_columns]
+        return self._with([self.ids[row] for row in rows.tolist()] if ids is None else ids, entries, boxes, facts)
 
     def join(self, other: Labels) -> Labels:
         """These labels and `other`'s, which win where the two differ."""
         ids, entries, _ = merge(self.ids, self.entries, other.ids, other.entries)
-        joined = self._with(ids, entries, join_boxes(self.boxes, other.boxes, other.ids, ids, entries))
+        rows = match_ids(other.ids if other.fact_columns else [], ids)
+        facts = merge_facts(self.fact_columns, other.fact_columns, rows, len(ids))
+        joined = self._with(ids, entries, join_boxes(self.boxes, other.boxes, other.ids, ids, entries), facts)
         if other.boxes and other.object and not self.object:
             attribute, joined.object = _roles([(other.attribute, other.object)], entries)
             joined.attribute = attribute or []
@@ -291,11 +303,23 @@ class Labels:
         )
         roles: dict[str, Any] = {"attribute": attributes, "object": objects[0]} if attributes and objects else {}
         single = {str(term.column): term.single_valued for term in terms}
-        return Labels(self.ids, self.entries, **roles, single_valued=single, boxes=self.boxes)
+        return Labels(
+            self.ids, self.entries, **roles, single_valued=single, boxes=self.boxes, fact_columns=self.fact_columns
+        )
 
-    def _with(self, ids: list[str], entries: list[ConceptLabels], boxes: Boxes | None) -> Labels:
+    def only_facts(self) -> Labels:
+        """These labels without their concepts. As `known`, they supply facts and replace no prediction.
+
+        >>> labels.only_facts().concepts
+        []
+        """
+        return Labels(self.ids, [], fact_columns=self.fact_columns)
+
+    def _with(self, ids: list[str], entries: list[ConceptLabels], boxes: Boxes | None, facts: list[Fact]) -> Labels:
         roles: dict[str, Any] = {"attribute": self.attribute, "object": self.object}
-        return Labels(ids, entries, **roles, single_valued=self.single_valued, notes=self.notes, boxes=boxes)
+        return Labels(
+            ids, entries, **roles, single_valued=self.single_valued, notes=self.notes, boxes=boxes, fact_columns=facts
+        )
 
     def align(self, index_ids: Sequence[str]) -> tuple[Labels, np.ndarray, list[str]]:
         """The labels of the images in an index, under its ids; their rows in it; and the ids that it lacks."""
@@ -314,12 +338,17 @@ class Labels:
     facts = property(lambda self: self.entries)
 
 
+def _kinds(columns: Columns) -> Mapping[str, str | None] | None:
+    listed = [columns] if isinstance(columns, str) else columns
+    return listed if listed is None or isinstance(listed, Mapping) else dict.fromkeys(listed)
+
+
 def _read_table(
-    table: Table, id_column: str | None, kinds: Mapping[str, str | None] | None, absent: str
+    table: Table, id_column: str | None, kinds: Mapping[str, str | None] | None, absent: str, facts: FactReader
 ) -> tuple[list[str], list[ConceptLabels], Boxes | None]:
     if isinstance(table, ObjectTable) and table.objects:
-        return read_with_boxes(table, id_column, kinds, absent)
-    return *read_entries(table, id_column, kinds, absent), None
+        return read_with_boxes(table, id_column, kinds, absent, facts)
+    return *read_entries(table, id_column, kinds, absent, facts), None
 
 
 def _roles(

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import copy
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
 
 from visualgebra.errors import QueryError, warn
+from visualgebra.labels.fact_names import FactName, FactNames
 from visualgebra.labels.phrases import split_names
 from visualgebra.language.attribute_words import is_attribute_word
 from visualgebra.language.builders import Word, from_words, words_of
@@ -60,18 +62,26 @@ class Vocabulary:
         open_words: bool = False,
         open_object: Callable[[str], bool] | None = None,
         regions: bool = False,
+        facts: Iterable[FactName] = (),
     ) -> None:
         self.regions = regions
         self.terms = list(terms)
         self.open_words = open_words
         self.open_object = open_object
         self.by_key = {name_key(term.name): term for term in self.terms}
+        self.facts = FactNames(facts, (term.column for term in self.terms if term.column))
         self.theory = Theory(
             {key: str(term.column) for key, term in self.by_key.items() if term.single_valued},
             attributes=[term.name for term in self.terms if term.role == "attribute" and not term.problem],
             objects=[term.name for term in self.terms if term.role == "object" and not term.problem],
             regions=regions,
         )
+
+    def with_facts(self, facts: Iterable[FactName]) -> Vocabulary:
+        """The same concepts, and these facts too, which replace any of the same name."""
+        other = copy.copy(self)
+        other.facts = FactNames([*self.facts.given.values(), *facts], self.facts.columns)
+        return other
 
     @cached_property
     def _spellings(self) -> dict[str, list[Term]]:
@@ -91,18 +101,28 @@ class Vocabulary:
     def is_label(self, name: str) -> bool:
         return bool(self.lookup(name))
 
+    def _columns_of(self, name: str) -> list[str]:
+        """Where labels of this name come from. A number that is too rare to learn can still be looked up."""
+        terms = (term for term in self.lookup(name) if not (term.problem and self.facts.knows(str(term.column))))
+        return [str(term.column) for term in terms]
+
     def bind_with_notes(self, query: Query) -> tuple[Expression, list[str]]:
         notes: dict[str, None] = {}
         bound: dict[tuple[Word, ...], Expression] = {}
 
         def bind_atom(atom: Atom) -> Expression:
+            if (fact := self.facts.rebind(atom)) is not None:
+                return fact
             words = tuple(words_of(atom))
             if words not in bound:
-                bound[words] = self._phrase(words, notes)
+                rest, facts = self.facts.split(atom, self._columns_of)
+                while rest and rest[-1].negated:  # its object was a fact
+                    facts.append(~self._phrase([Word(rest.pop().text)], notes))
+                bound[words] = all_of([self._phrase(rest, notes), *facts] if rest else facts)
             return bound[words]
 
         try:
-            expression, reworded = read_connectives(query, self.is_label)
+            expression, reworded = read_connectives(query, lambda name: self.is_label(name) or self.facts.knows(name))
             result = replace_atoms(expression, bind_atom)
         except QueryError as error:
             if hint := self._spelled_out(query):
@@ -195,10 +215,13 @@ class Vocabulary:
 
     def _unknown(self, name: str, whole: str) -> QueryError:
         usable = [term.name for term in self.terms if not term.problem]
-        close = nearest(name, usable)
+        close = nearest(name, usable + [fact.name for fact in self.facts.given.values() if fact.kind == "yesno"])
         if whole != name:  # "patent lether" is nearer to one concept than its second word is to any
             close = [option for option in nearest(whole, usable, 1) if " " in normalize_name(option)] + close
         options = ", ".join(map(quote, dict.fromkeys(close)))
+        if fact := self.facts.by_name.get(normalize_name(name)):
+            example = {"number": " < 100", "date": " >= 2024-06", "path": '="trips/*"'}.get(fact.kind, "=VALUE")
+            return QueryError(f"{name!r} is a fact: compare it, as in {quote(fact.name)}{example}")
         error = QueryError(f"unknown concept {shorten(name, 80)!r}" + (f". Nearest: {options}" if options else ""))
         error.name = name
         return error

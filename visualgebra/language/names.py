@@ -7,6 +7,7 @@ import unicodedata
 from difflib import SequenceMatcher
 
 _SEPARATORS = re.compile(r"(?<=[^\s_.=-])[\s_.-]+(?=[^\s_.=-])")
+_RELATIONS = re.compile("([<>≤≥]=?)")
 _BARE = re.compile(r"""(?![-'‘’−–—]|(?:(?i:and|or|xor|not)|TRUE|FALSE)$)[^\s()&|~^!,="“”„∧∨¬\\]+""")
 
 
@@ -36,7 +37,9 @@ def normalize_name(name: str) -> str:
     >>> normalize_name("Full-grain  Leather"), normalize_name("A-"), normalize_name("Size = -1")
     ('full grain leather', 'a-', 'size=-1')
     """
-    return _SEPARATORS.sub(" ", "=".join(part.strip() for part in name_key(name).split("=")))
+    name = "=".join(part.strip() for part in name_key(name).split("="))
+    parts = _RELATIONS.split(name)
+    return _SEPARATORS.sub(" ", "".join(part.strip(" _") for part in parts) if parts[1:] else name)
 
 
 def nearest(name: str, options: list[str], count: int = 3) -> list[str]:

@@ -104,7 +104,8 @@ def from_sympy(boolean: Any) -> Expression:
     """The query that a SymPy `boolean` means, which undoes `to_sympy`.
 
     It takes symbols, true, false, And, Or, Not, Xor, Nand, Nor, Xnor, Implies, Equivalent and ITE. A symbol that
-    is named as a phrase prints, such as `Symbol("red car")`, is that phrase, and `Symbol("price") < 100` compares a fact.
+    is named as a phrase prints, such as `Symbol("red car")`, is that phrase. `Symbol("price") < 100`
+    compares a fact.
 
     >>> from sympy import Implies, symbols
     >>> print(from_sympy(Implies(*symbols("rain umbrella"))))

@@ -13,6 +13,8 @@ import torch
 from torch import Tensor
 
 from visualgebra.backbones.backbone import Fingerprint
+from visualgebra.labels.fact_names import FactName
+from visualgebra.labels.labels import Labels
 from visualgebra.labels.vocabulary import Term, Vocabulary
 from visualgebra.language.expression import Phrase, name_key
 from visualgebra.models.composition import Composition
@@ -84,6 +86,7 @@ class Model:
     text: TextSpace | None = None
     report: dict[str, Any] = field(default_factory=dict)  # for people to read
     svm: bool = False  # whether `raw` holds the weights of SVMs
+    facts: Labels | None = None  # those of the labels that it was fitted with. Only their names are saved
 
     def __post_init__(self) -> None:
         self.layout = Layout(self.terms)
@@ -94,7 +97,13 @@ class Model:
             self.terms,
             open_words=self.text is not None,
             open_object=self.word_vectors.knows if self.word_vectors else None,
+            facts=[FactName(*fact) for fact in self.report.get("facts", ())],
         )
+
+    @classmethod
+    def blank(cls) -> Model:
+        """A model with no concepts, which is enough for facts and example images."""
+        return cls(Fingerprint(None, 0), [], Encoder(0), torch.zeros(0, 1), torch.zeros(2, 0), TrainingImages())
 
     @property
     def device(self) -> torch.device:

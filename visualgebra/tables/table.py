@@ -17,6 +17,12 @@ Cell = str | tuple[str, ...]  # text, or a list of tags
 NESTED, NESTED_OBJECTS = "{…}", "[{…}]"
 
 
+class Typed(str):
+    """A fraction that its file stored as a number, so that `1.234` cannot mean a thousand and more."""
+
+    __slots__ = ()
+
+
 @dataclass
 class Column:
     name: str
@@ -88,6 +94,8 @@ def clean(text: str) -> str:
 
 def _tidy(cell: Cell) -> Cell:
     """Text is not normalised yet: an id must keep the form that its file has."""
+    if isinstance(cell, Typed):
+        return cell
     return cell.strip(_INVISIBLE) if isinstance(cell, str) else tuple(filter(None, map(clean, cell)))
 
 
@@ -98,7 +106,7 @@ def to_cell(value: Any, depth: int = 0) -> Cell:
     if isinstance(value, dict | list | tuple | set | frozenset | np.ndarray):
         return NESTED_OBJECTS if depth > 3 else _flattened(value, depth + 1)
     if isinstance(value, float | np.floating):
-        return "" if np.isnan(value) else str(int(value)) if float(value).is_integer() else str(value)
+        return "" if np.isnan(value) else str(int(value)) if float(value).is_integer() else Typed(value)
     if value is None or isinstance(value, bytes) or type(value).__name__ in ("NAType", "NaTType"):
         return ""
     return str(value).replace("\\", "/") if hasattr(value, "as_posix") else str(value)

@@ -25,6 +25,7 @@ from visualgebra.models.training_images import TrainingImages
 from visualgebra.models.word_vectors import WordVectors
 from visualgebra.training import primitives
 from visualgebra.training.calibration import fit_platt
+from visualgebra.training.chance import at_chance
 from visualgebra.training.operator_training import train_operators
 from visualgebra.training.primitives import Choice, Fold, Primitives, Task
 from visualgebra.training.training_set import TrainingSet
@@ -197,7 +198,8 @@ def fit_model(
     """Held-out images only choose and calibrate. Without them, folds do that, and every image is then used."""
     labels, rows, held_out, terms = data.labels, data.rows, data.held_out, data.vocabulary.terms
     if labels is None:
-        return text_model(index, recipe.device)
+        model = text_model(index, recipe.device) if index.fingerprint.reads_text else Model.blank()
+        return replace(model, report=model.report | data.report)
     layout = Layout(terms)
     if not layout.terms:
         raise DataError(f"no concept can be learned from {len(labels):,} labelled images: {terms[0].problem}")
@@ -228,7 +230,9 @@ def fit_model(
     calibration = torch.stack([torch.ones_like(start), torch.zeros_like(start)])
     if held:
         logits = torch.cat([each.logits(task, part)[:, : layout.size] for each, part in held])
-        calibration = fit_platt(logits, torch.cat([targets[part] for _, part in held]))
+        answers = torch.cat([targets[part] for _, part in held])
+        calibration = fit_platt(logits, answers)
+        data.report["chance"] = [layout.terms[row].name for row in at_chance(logits, answers, len(layout.terms))]
     gates = None
     if train_gates is not None:
         gates = train_gates(final)

@@ -52,7 +52,8 @@ def usable_vocabulary(labels: Labels, *, reads_text: bool) -> Vocabulary:
             f"Label at least {MIN_EXAMPLES} of each"
         )
 
-    return Vocabulary([replace(term, problem=problem(term)) for term in labels.vocabulary.terms], open_words=reads_text)
+    terms = [replace(term, problem=problem(term)) for term in labels.vocabulary.terms]
+    return Vocabulary(terms, open_words=reads_text, facts=labels.vocabulary.facts.given.values())
 
 
 def _informative(labels: Labels, rng: np.random.Generator) -> np.ndarray:
@@ -74,6 +75,11 @@ def training_set(index: Index, labels: Labels | None, validation: Validation, rn
         if not reads_text:
             raise DataError(f"{index.fingerprint.name or 'this backbone'} reads no text: give labels, or use 'siglip'")
         return TrainingSet(Vocabulary([], open_words=True))
+    # A saved model names its facts, and the values of each unless they are very many.
+    described = labels.vocabulary.facts.given.values()
+    facts = {"facts": [[*fact._replace(values=list(fact.values) * (len(fact.values) <= 1000))] for fact in described]}
+    if not labels.entries:
+        return TrainingSet(Vocabulary([], open_words=reads_text), report=dict(facts))
     if isinstance(validation, Labels):
         labels, validation = labels.join(validation), validation.ids
     matched, rows, unmatched = labels.align(index.ids)
@@ -89,4 +95,4 @@ def training_set(index: Index, labels: Labels | None, validation: Validation, rn
         held_out = np.sort(found[found >= 0])
     if held_out is not None and not 0 < len(held_out) < len(labels):
         raise DataError(f"validation must hold some of the {len(labels):,} labelled images, not {len(held_out):,}")
-    return TrainingSet(usable_vocabulary(labels, reads_text=reads_text), labels, rows[kept], held_out, report)
+    return TrainingSet(usable_vocabulary(labels, reads_text=reads_text), labels, rows[kept], held_out, report | facts)

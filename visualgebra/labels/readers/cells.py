@@ -34,6 +34,10 @@ def is_tag_name(name: str) -> bool:
     return normalize_name(name) in _TAG_NAMES
 
 
+def is_class_name(name: str) -> bool:
+    return normalize_name(name) in _CLASS_NAMES
+
+
 def is_tag_list_name(name: str) -> bool:
     return normalize_name(name) in _TAG_LISTS
 
@@ -57,7 +61,7 @@ def guess_kind(column: Column, *, unique_ids: bool) -> str:
     filled = [(cell, int(n)) for cell, n in zip(column.cells, counts, strict=True) if n and not is_blank(cell)]
     texts = [cell for cell, _ in filled if isinstance(cell, str)]
     rows = sum(n for _, n in filled)
-    named_as_class = normalize_name(column.name) in _CLASS_NAMES
+    named_as_class = is_class_name(column.name)
     if 2 * sum(text.startswith(('{"', "[{", "{'")) for text in texts) > len(texts) or NESTED_OBJECTS in texts:
         return "nested objects"
     if NESTED in texts:

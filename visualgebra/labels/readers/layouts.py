@@ -12,6 +12,7 @@ import numpy as np
 from visualgebra.errors import DataError
 from visualgebra.labels.entries import ConceptLabels, mask_of
 from visualgebra.labels.readers import cells
+from visualgebra.labels.readers.fact_columns import FactReader
 from visualgebra.labels.readers.splitting import spelling_key
 from visualgebra.language.names import normalize_name
 from visualgebra.language.printing import shorten
@@ -34,9 +35,16 @@ class _Part:
 
 
 def read_entries(
-    table: Table, id_column: str | None, columns: Mapping[str, str | None] | None, absent: str
+    table: Table,
+    id_column: str | None,
+    columns: Mapping[str, str | None] | None,
+    absent: str,
+    facts: FactReader | None = None,
 ) -> tuple[list[str], list[ConceptLabels]]:
-    """`columns` limits the columns that are read, and may fix their kinds. Guesses go to `table.notes`."""
+    """`columns` limits the columns that are read, and may fix their kinds. Guesses go to `table.notes`.
+
+    `facts` is offered each column first.
+    """
     position, ids, images = read_ids(table, id_column)
     rows = np.flatnonzero(images >= 0)
     others = [
@@ -56,14 +64,23 @@ def read_entries(
     kinds: dict[int, str] = {}
     stated = set()
     names = [part.column.name for part in parts]
+    wanted = set(map(normalize_name, columns or ()))
+    looked_up = {
+        at
+        for at, part in enumerate(parts)
+        if facts and facts.takes(table, ids, part.column, part.images, part.lines, wanted=wanted)
+    }
     for name, kind in (columns or {}).items():
         if kind not in (None, *cells.KINDS):
             raise DataError(f"unknown kind {kind!r} for the column {name!r}: use {', '.join(cells.KINDS)}")
-        at = find_column(names, name, table.source)
+        if (at := find_column(names, name, table.source)) in looked_up:
+            continue
         guess = cells.guess_kind(parts[at].column, unique_ids=len(rows) == len(ids))
         kinds[at] = kind or (guess if guess in cells.KINDS else "category")
         stated |= {at} if kind or guess not in cells.KINDS else set()
     for at, part in enumerate(parts if columns is None else []):
+        if at in looked_up:
+            continue
         kind = "yesno" if part.yes_or_no else cells.guess_kind(part.column, unique_ids=len(rows) == len(ids))
         if normalize_name(part.column.name) in ID_NAMES and len(part.column.cells) == len(ids) and kind != "yesno":
             kind = "ids"
@@ -76,7 +93,7 @@ def read_entries(
             kinds[at] = kind
         else:
             table.notes.append(f"left out the column {part.column.name!r}: it holds {kind} (override: --columns)")
-    if not kinds:
+    if not kinds and not looked_up:
         reasons = "".join(f"; {note}" for note in briefly(table.notes))
         raise DataError(f"{table.source} has no column of labels beside {table.columns[position].name!r}{reasons}")
     seen: dict[str, str] = {}

@@ -14,6 +14,7 @@ from visualgebra.backbones.decoding import open_header
 from visualgebra.labels.boxes import Boxes
 from visualgebra.labels.entries import ConceptLabels, mask_of
 from visualgebra.labels.readers import cells
+from visualgebra.labels.readers.fact_columns import FactReader
 from visualgebra.labels.readers.layouts import read_entries
 from visualgebra.language.names import normalize_name
 from visualgebra.tables.ids import tidy_id
@@ -101,7 +102,7 @@ def object_table(
 
 
 def read_with_boxes(
-    table: ObjectTable, id_column: str | None, columns: Mapping[str, str | None] | None, absent: str
+    table: ObjectTable, id_column: str | None, columns: Mapping[str, str | None] | None, absent: str, facts: FactReader
 ) -> tuple[list[str], list[ConceptLabels], Boxes | None]:
     """`read_entries`, with the objects' boxes. An image has an attribute where one of its objects does."""
     each_box = _box_table(table)
@@ -109,7 +110,7 @@ def read_with_boxes(
     of_boxes = {name: kind for name, kind in (columns or {}).items() if normalize_name(name) in names}
     of_images = {name: kind for name, kind in (columns or {}).items() if name not in of_boxes}
     only_objects = {table.object_column: None} if of_boxes else None
-    ids, entries = read_entries(table, id_column, of_images or only_objects, absent)
+    ids, entries = read_entries(table, id_column, of_images or only_objects, absent, facts)
     position = {name: row for row, name in enumerate(ids)}
     rows = np.array([position.get(tidy_id(each.image.strip()), -1) for each in table.objects], np.int64)
     if not len(rows) or (rows < 0).any():  # the caller chose another column of ids

@@ -1,0 +1,45 @@
+"""Example images as concepts."""
+
+import shutil
+
+import numpy as np
+import pytest
+import worlds
+
+from visualgebra import Algebra, Index, Like, VisualgebraError
+
+
+@pytest.mark.parametrize("method", ["exact", "independent", "neural"])
+def test_an_example_finds_its_kind_and_mixes_with_concepts(world, method):
+    boots = world.truth.truth("leather boots AND zipper") == 1
+    example = world.test.ids[int(boots.argmax())]
+    alike = world.algebra.compile(Like(example), method=method).search(world.test, k=11)
+    assert (alike.ids[0], alike.probabilities[0] > 0.99) == (example, True)
+    assert world.truth.select(alike.ids).truth("boots OR leather").mean() > 0.8
+    others = world.algebra.compile(f'like="{example}" AND NOT leather', method=method)
+    assert not world.truth.select(others.search(world.test, known=world.truth).ids).truth("leather").any()
+
+
+@pytest.mark.parametrize("shared_part", [0, 30])
+def test_probabilities_spread_alike_in_a_broad_folder_and_a_narrow_one(shared_part):
+    rng = np.random.default_rng(0)
+    vectors = np.repeat(rng.normal(size=(20, 64)), 20, 0) + rng.normal(0, 0.5, (400, 64)) + shared_part
+    chances = Algebra().compile(Like("0")).predict_proba(Index.from_embeddings(vectors, range(400)))[:, 1]
+    assert chances[:20].min() > 0.5 > chances[20:].max()
+
+
+def test_an_example_by_id_by_path_or_from_outside(tmp_path, monkeypatch):
+    folder = worlds.paint(tmp_path / "photos", 12)
+    index = Index.build(folder, backbone=worlds.tiny_backbone())
+    shutil.copy(folder / "0003.png", tmp_path / "Mine.png")
+    (tmp_path / "other").mkdir()
+    shutil.copy(folder / "0005.png", tmp_path / "other" / "0003.png")
+    monkeypatch.chdir(tmp_path)
+
+    def best(image):
+        return Algebra().compile(Like(image)).search(index).ids[0]
+
+    assert {best(image) for image in ["0003.png", "photos/0003.png", folder / "0003.png", "Mine.png"]} == {"0003.png"}
+    assert best("other/0003.png") == "0005.png"
+    with pytest.raises(VisualgebraError, match="no file"):
+        best("gone/0003.png")

@@ -1,0 +1,114 @@
+"""Facts in label files, and their names in queries."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from visualgebra import Labels, VisualgebraError
+
+NAN = float("nan")
+
+
+def read(tmp_path, cells, name="labels.csv", **options):
+    lines = ["image\tred\tvalue", *(f"{at}.jpg\t{at % 2}\t{cell}" for at, cell in enumerate(cells))]
+    (tmp_path / name).write_text("\n".join(lines).replace("value", "fact"), encoding="utf-8")
+    return Labels.read(tmp_path / name, **options)
+
+
+@pytest.mark.parametrize(
+    ("cells", "query", "truth"),
+    [
+        (["1.234", "2,5", "", "n/a"], "fact > 1000", [1, 0, NAN, NAN]),
+        (["1.234", "2.5"], "fact > 1,000", [0, 0]),
+        (["$1,299", "$99", "($5)"], "fact >= $99", [1, 1, 0]),
+        (["-3", "-7.5"], "fact < -5", [0, 1]),
+        (["01/02/2024", "13/01/2024"], "fact = 2024-02", [1, 0]),
+        (["01/02/2024", "02/13/2024"], "fact = 2024-02", [0, 1]),
+        (["01.02.2024", "02.01.2024"], "fact = 2024-02", [1, 0]),
+        (["June 2024", "May 2024", "2024-06-20 10:00"], "fact >= 15 June 2024", [NAN, 0, 1]),
+        (["2024-12-31 23:59", "2025-01-01"], "fact <= 2024", [1, 0]),
+        (["yes", "0", ""], "NOT fact", [0, 1, NAN]),
+        (["a;b", "b", "a;c", ""], "fact=a AND b", [1, 0, 0, NAN]),
+    ],
+)
+def test_cells_as_people_spell_them(tmp_path, cells, query, truth):
+    labels = read(tmp_path, cells, facts="fact")
+    np.testing.assert_array_equal(labels.truth(query), truth)
+    assert labels.concepts == ["red"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["950", "1.234"], r"line 3: 'fact' holds '1.234'.*fact:decimal-point"),
+        (["1,5", "2.5", "1.234"], r"line 4.*'1,5' in line 2 and '2.5' in line 3"),
+        (["01/02/2024", "03/04/2024"], r"line 2.*'01/02/2024'.*fact:dmy"),
+        (["12", "call us", "15"], r"line 3.*'call us', which is no number"),
+        (["2024-01-31", "2024-02-31", "2024-03-01"], r"line 3.*no date"),
+        (["$5", "7 €"], r"line 3.*another unit"),
+    ],
+)
+def test_a_doubtful_cell_is_named(tmp_path, cells, message):
+    with pytest.raises(VisualgebraError, match=message):
+        read(tmp_path, cells, facts=["fact"])
+
+
+def test_a_kind_or_a_stored_number_leaves_no_doubt(tmp_path):
+    assert read(tmp_path, ["950", "1.234"], facts={"fact": "decimal-comma"}).truth("fact > 1000").tolist() == [0, 1]
+    assert read(tmp_path, ["01/02/2024"] * 2, facts={"fact": "mdy"}).truth("fact = 2024-01").tolist() == [1, 1]
+    stored = Labels.from_frame(pd.DataFrame({"image": ["a", "b"], "weight": [1.234, 2.345]}), facts="weight")
+    assert stored.truth("weight < 2").tolist() == [1, 0]
+
+
+def test_a_bad_cell_in_a_column_that_nobody_named_waits_for_a_query(tmp_path):
+    labels = read(tmp_path, [*(f"{number}.50" for number in range(60)), "ask"])
+    assert labels.concepts == ["red"]
+    with pytest.raises(VisualgebraError, match="line 62.*'ask'"):
+        labels.truth("fact < 5")
+
+
+def test_a_later_file_corrects_facts_and_selections_keep_them(tmp_path):
+    read(tmp_path, [f"{number}.50" for number in range(60)])
+    (tmp_path / "sale.csv").write_text("image,fact\n59.jpg,1\nnew.jpg,0\n")
+    labels = Labels.read([tmp_path / "labels.csv", tmp_path / "sale.csv"])
+    assert labels.concepts == ["red"]
+    assert labels.select(["new.jpg", "58.jpg", "59.jpg", "0.jpg"]).truth("fact < 2").tolist() == [1, 0, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("query", "truth"),
+    [
+        ("age>30", [1, 0, 0]),
+        ("age > 30", [1, 0, 0]),
+        ("age > 31", [0, 1, 1]),
+        ("male >50K", [0, 1, 0]),
+        ("<=50K", [1, 0, 0]),
+        ("width=wide", [0, 1, 0]),
+        ("like=yes", [1, 0, 1]),
+        ("heel height < 3", [1, 0, 0]),
+        ("male heel_height>=2.5", [0, 1, 0]),
+    ],
+)
+def test_a_label_wins_over_a_fact_of_its_spelling(query, truth):
+    columns = {"age>30": [1, 0, 0], "age": [20, 40, 50], "sex": ["male", "male", "female"], "heel height": [1, 3, 4]}
+    columns |= {"income": ["<=50K", ">50K", ">50K"], "width": ["slim", "wide", "slim"], "like": ["yes", "so-so", "yes"]}
+    frame = pd.DataFrame({"image": list("abc"), **columns})
+    assert Labels.from_frame(frame, facts=["age", "heel height"]).truth(query).tolist() == truth
+
+
+@pytest.mark.parametrize(
+    ("query", "message"),
+    [
+        ("fact < cheap", "holds numbers"),
+        ("1 < fact < 5", "no comparison"),
+        ("fact <", "no comparison"),
+        ("fact => 5", "the relations are"),
+        ("fact < 2m", "units are not converted"),
+        ("fact > 2024-06", "fact:date"),
+        ("red > 3", "no order"),
+        ("fcat < 3", "no fact 'fcat'"),
+    ],
+)
+def test_a_mistaken_comparison_says_why(tmp_path, query, message):
+    with pytest.raises(VisualgebraError, match=message):
+        read(tmp_path, ["3 cm", "4 cm"], facts="fact").truth(query)

@@ -1,0 +1,202 @@
+"""The facts that a query may name, and finding them among its words."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from visualgebra.errors import QueryError
+from visualgebra.language.builders import Word, words_of
+from visualgebra.language.dates import read_date
+from visualgebra.language.expression import Atom, Expression, atoms, signed
+from visualgebra.language.facts import Comparison, Like
+from visualgebra.language.names import nearest, normalize_name, quote
+from visualgebra.language.numbers import read_number
+from visualgebra.language.printing import shorten
+
+_RELATION = re.compile("<=|>=|[<>≤≥]")
+_OPEN_ENDED = re.compile("(<=|>=|[<>≤≥])$")
+_ANSWERS = dict.fromkeys(["yes", "true", "1"], True) | dict.fromkeys(["no", "false", "0"], False)
+_UNITS = {"", "%", "$", "€", "£", "¥", "mm", "cm", "m", "km", "ft", "g", "kg", "lb", "oz", "ml", "l", "px", "pixels"}
+_LONGEST_RUN = 8  # words in a name or a value that is not quoted
+
+Columns = Callable[[str], list[str]]  # the columns of the labels that a name stands for
+
+
+class FactName(NamedTuple):
+    """`kind` is "number", "date", "path", "yesno", or "one of" or "any of" the `values`."""
+
+    name: str
+    kind: str
+    values: Sequence[str] = ()
+    learned: bool = False  # its values are concepts too
+
+
+FILE_FACTS = (
+    FactName("path", "path"),
+    FactName("taken", "date"),
+    FactName("width", "number"),
+    FactName("height", "number"),
+)
+
+
+class FactNames:
+    """`given` are columns of a label file. They, and the `columns` of concepts, hide a file's fact of their name."""
+
+    def __init__(self, given: Iterable[FactName] = (), columns: Iterable[str] = ()) -> None:
+        self.given = {normalize_name(fact.name): fact for fact in given}
+        self.columns = set(map(normalize_name, columns))
+        self.by_name = {fact.name: fact for fact in FILE_FACTS if fact.name not in self.columns} | self.given
+
+    @cached_property
+    def _by_value(self) -> dict[str, list[tuple[FactName, str]]]:
+        found = defaultdict(list)
+        for fact in self.given.values():
+            for value in ["yes"] if fact.kind == "yesno" else fact.values:
+                found[normalize_name(fact.name if fact.kind == "yesno" else value)].append((fact, value))
+        return dict(found)
+
+    def knows(self, name: str) -> bool:
+        return normalize_name(name) in self._by_value or normalize_name(name) in self.given
+
+    def rebind(self, atom: Atom) -> Expression | None:
+        """An atom that is a fact or an example beyond doubt, as no label's name could have made it."""
+        if isinstance(atom, Comparison) and atom.kind:
+            fact = self.by_name.get(normalize_name(atom.field))
+            return atom if fact is None else _bind(fact, atom)
+        return atom if isinstance(atom, Like) else None
+
+    def split(self, atom: Atom, columns_of: Columns) -> tuple[list[Word], list[Expression]]:
+        """An atom's words that are left to name concepts, and the facts and examples that the others stand for."""
+
+        def is_label(name: str) -> bool:  # a column that was learned, and is now given as a fact, is a fact
+            facts = (self.given.get(normalize_name(column)) for column in columns_of(name))
+            return any(fact is None or fact.learned for fact in facts)
+
+        words, left, found = _joined(words_of(atom), is_label), list[Word](), list[Expression]()
+        while words:
+            plain = next((at for at, word in enumerate(words) if word.negated), len(words))
+            for length in range(max(1, min(plain, _LONGEST_RUN)), 0, -1):
+                texts = [word.text for word in words[:length]]
+                if is_label(" ".join(texts)):
+                    left += words[:length]
+                elif (query := self._fact(texts, spaced=isinstance(atom, Comparison))) is not None:
+                    found.append(signed(query, not words[0].negated))
+                elif length > 1:
+                    continue
+                elif _RELATION.search(texts[0]) and not is_label(" ".join(atom.words)):
+                    raise QueryError(
+                        f"{shorten(' '.join(atom.words))!r} is no label, and no comparison: write a fact, then <, <=, "
+                        ">, >= or =, then a number or a date, as in 'price >= 50 AND price < 100'"
+                    )
+                else:
+                    left.append(words[0])
+                words = words[length:]
+                break
+        return left, found
+
+    def _fact(self, words: Sequence[str], *, spaced: bool) -> Expression | None:
+        by_value = self._value(" ".join(words))
+        return self._comparison(words, spaced) if by_value is None else by_value
+
+    def _value(self, name: str) -> Expression | None:
+        """A yes/no column by its name, or another by one of its values."""
+        options = [Comparison(fact.name, "=", value) for fact, value in self._by_value.get(normalize_name(name), ())]
+        if len(options) > 1:
+            raise QueryError(f"{name!r} is ambiguous: write {' or '.join(map(str, options))}")
+        return _bind(self.given[normalize_name(options[0].field)], options[0]) if options else None
+
+    def _comparison(self, words: Sequence[str], spaced: bool) -> Expression | None:
+        """What exactly these words compare, if they do."""
+        comparison = Comparison.spelled(" ".join(words))
+        if comparison is None:
+            return None
+        name, alone = normalize_name(comparison.field), len(words) == 1
+        fact = self.by_name.get(name)
+        longer = not re.search("[<>≤≥=]", words[-1])  # its value runs over several words
+        if fact is not None:
+            return _bind(fact, comparison) if not longer or _is_whole_value(fact, comparison) else None
+        if not alone or (comparison.relation == "=" and name in self.columns):
+            return None
+        if name == "like" and comparison.relation == "=":
+            return Like(comparison.value)
+        if name in self.columns:
+            raise QueryError(
+                f"{comparison}: {comparison.field!r} is a column of concepts, which have no order. If it holds "
+                f"numbers or dates, give the labels with --facts '{comparison.field}:number' or ':date'"
+            )
+        if comparison.relation == "=":
+            return comparison if spaced else None
+        return comparison if read_number(comparison.value) or read_date(comparison.value) else None
+
+    def require(self, bound: Expression) -> None:
+        """Binding lets a comparison of an unknown fact through, as a search may bring it. This refuses it."""
+        for atom in atoms(bound):
+            if isinstance(atom, Comparison) and normalize_name(atom.field) not in self.by_name:
+                names = [fact.name for fact in self.by_name.values()]
+                listed = ", ".join(map(quote, names if len(names) <= 12 else nearest(atom.field, names)))
+                raise QueryError(
+                    f"{atom}: there is no fact {atom.field!r} (there are {listed}). Give a label file with that "
+                    "column (--labels, known=), and name it in --facts unless it holds numbers or dates"
+                )
+
+
+def _joined(words: Sequence[Word], is_label: Callable[[str], bool]) -> list[Word]:
+    """A relation that stands alone joins its neighbours, and `male > 50K` falls apart where both are labels."""
+    joined: list[Word] = []
+    for word in words:
+        before = joined[-1].text if joined else ""
+        if before and (_RELATION.fullmatch(word.text) or _OPEN_ENDED.search(before)) and not is_label(before):
+            word = word._replace(text=joined.pop().text + word.text)
+        joined.append(word)
+    parts: list[Word] = []
+    for word in joined:
+        comparison = None if word.negated else Comparison.spelled(word.text)
+        halves = [comparison.field, comparison.relation + comparison.value] if comparison is not None else []
+        apart = halves and not is_label(word.text) and all(map(is_label, halves))
+        parts += map(Word, halves) if apart else [word]
+    return parts
+
+
+def _is_whole_value(fact: FactName, comparison: Comparison) -> bool:
+    if fact.kind == "date":
+        return bool(read_date(comparison.value))
+    if fact.kind == "number":
+        number = read_number(comparison.value)
+        return number is not None and (number.unit in _UNITS or "inch" in comparison.value.casefold())
+    return normalize_name(comparison.value) in map(normalize_name, fact.values)
+
+
+def _bind(fact: FactName, comparison: Comparison) -> Expression:
+    relation, value = comparison.relation, comparison.value
+    if fact.kind in ("number", "date"):
+        if comparison.range(fact.kind) is None:
+            raise QueryError(f"{comparison}: {_misfit(fact, value)}")
+        return Comparison(fact.name, relation, value, fact.kind)
+    if relation != "=":
+        fix = "" if fact.kind == "path" else f", or pass --facts '{fact.name}:number' or ':date'"
+        raise QueryError(f"{comparison}: {fact.name!r} holds no numbers or dates. Compare it with ={fix}")
+    if fact.kind == "path":
+        return Comparison(fact.name, relation, value, fact.kind)
+    if fact.kind == "yesno":
+        if value.casefold() not in _ANSWERS:
+            raise QueryError(f"{comparison}: {fact.name!r} is yes or no")
+        return signed(Comparison(fact.name, relation, "yes", "one of"), _ANSWERS[value.casefold()])
+    spelled = next((each for each in fact.values if normalize_name(each) == normalize_name(value)), None)
+    if spelled is None and fact.values and comparison.kind is None:
+        close = ", ".join(map(quote, nearest(value, list(fact.values[:5000]))))
+        raise QueryError(f"{comparison}: no image has that value. Nearest: {close}")
+    return Comparison(fact.name, relation, spelled or value, fact.kind)
+
+
+def _misfit(fact: FactName, value: str) -> str:
+    if value[0] in "<>=":
+        return "the relations are <, <=, >, >= and ="
+    if fact.kind == "date":
+        cause = "may have its day or its month first" if read_date(value) else "is no date"
+        return f"{value!r} {cause}. Write it as in 2024, 2024-06 or 2024-06-15"
+    fix = f". If it holds dates, pass --facts '{fact.name}:date'" if read_date(value) else ""
+    return f"{fact.name!r} holds numbers, written as in 1299.50, and {value!r} is none{fix}"

@@ -1,0 +1,111 @@
+"""Facts: columns of a label file that are looked up, and never learned."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from visualgebra.errors import DataError, QueryError
+from visualgebra.index.file_facts import matching_paths
+from visualgebra.labels.fact_names import FactName
+from visualgebra.labels.quantities import QUANTITY_KINDS, Quantities
+from visualgebra.language.facts import Comparison, Like
+from visualgebra.language.names import normalize_name
+from visualgebra.language.numbers import read_number
+
+Values = list[tuple[str, ...]]  # what each distinct cell of a column of categories, tags or yes and no says
+
+
+@dataclass(frozen=True, eq=False)
+class Fact:
+    """One column. It has a part for each file that speaks of it, and `codes` counts through their cells."""
+
+    name: str
+    parts: tuple[Quantities | Values, ...]
+    codes: np.ndarray  # for each image; -1 where the fact is missing
+    learned: bool = False  # a few distinct numbers, which are concepts as well
+
+    @cached_property
+    def _quantities(self) -> list[Quantities]:
+        return [part for part in self.parts if isinstance(part, Quantities)]
+
+    @cached_property
+    def _values(self) -> Values:
+        return [cell for part in self.parts if not isinstance(part, Quantities) for cell in part]
+
+    @cached_property
+    def described(self) -> FactName:
+        if self._quantities:
+            return FactName(self.name, QUANTITY_KINDS[self._quantities[0].kind][0], learned=self.learned)
+        values = {normalize_name(value): value for cell in reversed(self._values) for value in cell}
+        kind = "any of" if any(len(cell) > 1 for cell in self._values) else "one of"
+        return FactName(self.name, "yesno" if set(values) <= {"yes", "no"} else kind, sorted(values.values()))
+
+    def truth(self, comparison: Comparison) -> np.ndarray:
+        """1, 0 or NaN for each image."""
+        if self._quantities:
+            ranges, units = zip(*(part.read for part in self._quantities), strict=True)
+            self._require_one_unit(comparison, set(units) - {""})
+            by_cell = compare(np.concatenate(ranges), comparison)
+        else:
+            wanted = normalize_name(comparison.value)
+            by_cell = np.array([wanted in map(normalize_name, cell) for cell in self._values], np.float32)
+        return np.append(by_cell, np.float32("nan"))[self.codes]
+
+    def _require_one_unit(self, comparison: Comparison, units: set[str]) -> None:
+        if len(units) > 1:
+            raise DataError(f"the label files give {self.name!r} in {' and '.join(sorted(units))}: use one unit")
+        if units and (asked := read_number(comparison.value)) and asked.unit not in ("", *units):
+            raise QueryError(f"{comparison}: {self.name!r} is in {units.pop()}, and units are not converted")
+
+    def text(self, row: int) -> str | None:
+        """An image's cell, as its file has it."""
+        code = int(self.codes[row])
+        for part in self.parts if code >= 0 else ():
+            cells = part.texts if isinstance(part, Quantities) else part
+            if code < len(cells):
+                return cell if isinstance(cell := cells[code], str) else ", ".join(cell)
+            code -= len(cells)
+        return None
+
+    def take(self, rows: np.ndarray) -> Fact:
+        return replace(self, codes=self.codes[rows])
+
+
+def compare(ranges: np.ndarray, comparison: Comparison) -> np.ndarray:
+    """1, 0 or NaN for each range. A month of which only some days pass is as unknown as an empty cell."""
+    bounds = comparison.range(str(comparison.kind))
+    assert bounds is not None, "binding refuses a value that is not of the fact's kind"
+    (low, high), (start, end) = bounds, ranges.T
+    inside, outside = (low <= start) & (end <= high), (end <= low) | (start >= high)
+    return np.where(inside | outside, inside, np.nan).astype(np.float32)
+
+
+def truth_of_fact(atom: Comparison | Like, facts: Sequence[Fact], ids: list[str]) -> np.ndarray:
+    """1, 0 or NaN for each id, from a label file alone."""
+    if isinstance(atom, Comparison):
+        for fact in facts:
+            if normalize_name(fact.name) == normalize_name(atom.field):
+                return fact.truth(atom)
+        if atom.kind == "path":
+            return matching_paths(atom.value, ids).astype(np.float32)
+    raise QueryError(f"the labels say nothing of {atom}")
+
+
+def merge_facts(earlier: Sequence[Fact], later: Sequence[Fact], rows: np.ndarray, size: int) -> list[Fact]:
+    """The facts of `size` images. `later` speaks of those at `rows`, and wins where its cell is not empty."""
+    padded = (replace(fact, codes=np.append(fact.codes, np.full(size - len(fact.codes), -1))) for fact in earlier)
+    merged = {normalize_name(fact.name): fact for fact in padded}
+    for new in later:
+        old = merged.get(normalize_name(new.name), replace(new, parts=(), codes=np.full(size, -1, np.int32)))
+        kinds = [fact.described.kind for fact in (old, new)]
+        if old.parts and kinds[0] != kinds[1] and {"number", "date"} & set(kinds):
+            raise DataError(f"the label files disagree on what {new.name!r} holds: say which with --facts NAME:KIND")
+        before = sum(len(part.texts if isinstance(part, Quantities) else part) for part in old.parts)
+        codes, given = old.codes.copy(), new.codes >= 0
+        codes[rows[given]] = new.codes[given] + before
+        merged[normalize_name(new.name)] = Fact(old.name, old.parts + new.parts, codes, old.learned and new.learned)
+    return list(merged.values())
