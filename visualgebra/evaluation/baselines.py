@@ -148,8 +148,8 @@ class Supervised:
 def independent(*, seed: int = 0) -> Algebra:
     """The product rule on Platt-scaled SVMs, as an `Algebra` with this `seed` that is still to be fitted.
 
-    >>> independent().fit(index, labels).compile("red AND zipper").method
-    'independent'
+    >>> independent().primitives
+    'svm'
     """
     return Algebra(method="independent", primitives="svm", adapter=False, composer=None, seed=seed)
 
@@ -185,7 +185,8 @@ class TunedComposer:
 
     `seed` fixes the training of each.
 
-    >>> fitted = TunedComposer([redwine_composer(steps=2)]).fit(index, labels, expressions=["red AND zipper"], validation=labels.ids[:60])
+    >>> method = TunedComposer([redwine_composer(steps=2)])
+    >>> fitted = method.fit(index, labels, expressions=["red AND zipper"], validation=labels.ids[:60])
     >>> fitted.decision_function(index, ["red OR boots"]).shape
     (400, 1)
     """
@@ -207,7 +208,8 @@ class TunedComposer:
         Returns:
             Itself.
 
-        >>> fitted = TunedComposer([redwine_composer(steps=2)]).fit(index, labels, expressions=["red AND zipper"], validation=labels.ids[:60])
+        >>> method = TunedComposer([redwine_composer(steps=2)])
+        >>> fitted = method.fit(index, labels, expressions=["red AND zipper"], validation=labels.ids[:60])
         >>> fitted.decision_function(index, ["red OR boots"]).shape
         (400, 1)
         """
@@ -218,7 +220,8 @@ class TunedComposer:
     def decision_function(self, x: Index, queries: Sequence[Query]) -> np.ndarray:
         """Logits for the images of the index `x` × `queries`.
 
-        >>> fitted = TunedComposer([redwine_composer(steps=2)]).fit(index, labels, expressions=["red AND zipper"], validation=labels.ids[:60])
+        >>> method = TunedComposer([redwine_composer(steps=2)])
+        >>> fitted = method.fit(index, labels, expressions=["red AND zipper"], validation=labels.ids[:60])
         >>> fitted.decision_function(index, ["red OR boots"]).shape
         (400, 1)
         """

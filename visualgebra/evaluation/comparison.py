@@ -60,7 +60,7 @@ def compare(
     Returns:
         A row for each method: the `pooled_metrics`, and `fit_seconds`.
 
-    >>> table = compare({"ours": algebra}, index, labels, baselines=["chance"], count=8)
+    >>> table = compare({"ours": Algebra(composer=None, adapter=False)}, index, labels, baselines=["chance"], count=8)
     >>> table["auc"].idxmax()
     'ours'
     """

@@ -284,7 +284,8 @@ def label_embed_plus(
         epochs: the most passes over the images.
 
     >>> from visualgebra.evaluation import run_pair_method
-    >>> run_pair_method(label_embed_plus, split, grid=[{"word_vectors": "glove.txt"}])[0]["closed"] > 0.5  # doctest: +SKIP
+    >>> grid = [{"word_vectors": "glove.txt"}]
+    >>> run_pair_method(label_embed_plus, split, grid=grid)[0]["closed"] > 0.5  # doctest: +SKIP
     True
     """
     run = _Run(images, checkpoint, scale=0.3)
@@ -323,7 +324,8 @@ def paper_operators(
         settings: of `Operators.paper`.
 
     >>> from visualgebra.evaluation import run_pair_method
-    >>> run_pair_method(paper_operators, split, grid=[{"width": 16, "learning_rate": 0.01, "epochs": 30}])[0]["closed"] > 0.5
+    >>> grid = [{"width": 16, "learning_rate": 0.01, "epochs": 30}]
+    >>> run_pair_method(paper_operators, split, grid=grid)[0]["closed"] > 0.5
     True
     """
     run, operators = _Run(images, checkpoint, scale), Operators.paper(**settings)

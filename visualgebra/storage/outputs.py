@@ -3,7 +3,7 @@
 import json
 import mmap
 import os
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -72,7 +72,7 @@ def read_ledger(path: Path, kind: str) -> dict[str, Any]:
 
 
 def write_outputs(
-    ledger: Path, kind: str, about: Mapping[str, Any], files: Mapping[str, Writer], trusted: Container[str] = ()
+    ledger: Path, kind: str, about: Mapping[str, Any], files: Mapping[str, Writer], trusted: Iterable[str] = ()
 ) -> None:
     """All of some files beside `ledger`, or none. It notes their checksums, by which a later run knows them as ours.
 
@@ -81,10 +81,11 @@ def write_outputs(
     folder, noted, moves = ledger.parent, read_ledger(ledger, kind).get("files", {}), []
     with reporting(folder), ExitStack() as stack:
         folder.mkdir(parents=True, exist_ok=True)
+        noted |= {name: file_digest(folder / name) for name in trusted if (folder / name).exists()}
         for name, write in files.items():
             partial, path = stack.enter_context(partial_file(folder, write, durable=False)), folder / name
             new, old = file_digest(partial), file_digest(path) if os.path.lexists(path) else None
-            if old not in (None, new, noted.get(name)) and name not in trusted:
+            if old not in (None, new, noted.get(name)):
                 raise StoreError(f"{path} is not from an earlier {kind} and would be overwritten: use another folder")
             noted[name] = new
             moves += [(partial, path)] * (old != new)
