@@ -38,7 +38,15 @@ Names = str | Sequence[str] | None
 
 
 class Labels:
-    """Three-valued labels for some images.
+    """What is true, false or unknown of each image. Make them with `Labels.read` or `Labels.from_frame`.
+
+    ids: the images, in order.
+    entries: what is known of each concept.
+    attribute, object: the columns that form phrases.
+    single_valued: by column, whether its values exclude each other, where the guess is overruled.
+    notes: what was guessed or left out in reading.
+    boxes: None, or the `rows`, `corners` and `boxed` of the objects' boxes.
+    fact_columns: the columns that are looked up and never learned.
 
     >>> import pandas
     >>> frame = pandas.DataFrame({"image": ["a", "b", "c"], "red": [1, 0, None], "kind": ["hat", "hat", "sock"]})
@@ -86,12 +94,21 @@ class Labels:
         separator: str | None = None,
         facts: Columns = None,
     ) -> Labels:
-        """Read a label file or folder, or several, the later ones correcting the earlier.
+        """Read a table, another tool's export or a folder, and return its labels.
 
-        `columns` lists the columns to read, or maps them to kinds. `attribute` and `object` name the columns
-        that form phrases. `absent="unknown"` stops a tag that is not listed from counting as false.
-        `single_valued` overrules, by column, whether its values exclude each other. `facts` lists the columns that
-        are looked up and never learned, or maps them to kinds; numbers and dates are facts without being listed.
+        path: a file or folder, or several, the later ones correcting the earlier.
+        id_column: the column that names the images. By default it is guessed.
+        columns: the only columns to read, or a mapping from them to "yesno", "category", "tags" or "words".
+        attribute, object: the columns that form phrases. Boxes with attributes need neither.
+        absent: "unknown" stops a tag that is not listed from counting as false.
+        single_valued: by column, whether its values exclude each other. By default it is guessed.
+        encoding, separator: of a text file. By default they are guessed.
+        facts: the columns that are looked up and never learned, or a mapping from them to kinds. Numbers and dates are
+            facts without being listed.
+
+        >>> _ = Path("pets.csv").write_text("image,tags\\na.jpg,dog;wet\\nb.jpg,cat")
+        >>> Labels.read("pets.csv").concepts
+        ['dog', 'wet', 'cat']
         """
         paths = [path] if isinstance(path, str | Path) else path
         tables = [each if isinstance(each, Table) else read_labels(Path(each), encoding, separator) for each in paths]
@@ -120,7 +137,15 @@ class Labels:
 
     @classmethod
     def from_frame(cls, frame: Any, **options: Any) -> Labels:
-        """`read`, for a pandas DataFrame."""
+        """Return the labels in a pandas DataFrame.
+
+        frame: laid out like a label file. An index that is not just row numbers counts as a column.
+        options: as for `read`.
+
+        >>> import pandas
+        >>> Labels.from_frame(pandas.DataFrame({"image": ["a.jpg", "b.jpg"], "kind": ["hat", "sock"]}))
+        Labels(2 images, 2 concepts)
+        """
         return cls.read([table_from_frame(frame)], **options)
 
     def __len__(self) -> int:
@@ -171,7 +196,13 @@ class Labels:
         return digest(self.ids, names, arrays, self.attribute, self.object, self.single_valued, *boxes)
 
     def truth(self, query: Query) -> np.ndarray:
-        """1, 0 or NaN for each id, in three-valued logic. A phrase is the AND of its words."""
+        """Return 1, 0 or NaN (unknown) for each of `ids`, in three-valued logic.
+
+        query: text or an expression. A phrase needs one box where there are boxes, and is else the AND of its words.
+
+        >>> labels.truth("red OR NOT red")[:2]
+        array([1., 1.], dtype=float32)
+        """
         return self.truth_of_bound(self.vocabulary.bind(query))
 
     @cached_property
@@ -197,17 +228,15 @@ class Labels:
         return self.boxes.counterparts(self.entries) if self.boxes else {}
 
     def box_truth(self, name: str, vocabulary: Vocabulary | None = None) -> np.ndarray:
-        """What each of `boxes` shows.
+        """Return 1, 0 or NaN for each of `boxes`: all NaN for a concept that is labelled on whole images only.
 
-        Args:
-            name: a concept.
-            vocabulary: a model's, where the name is spelled its way.
+        name: a concept.
+        vocabulary: a model's, where the name is spelled its way.
 
-        Returns:
-            1, 0 or NaN for each box; all NaN for a concept that is labelled on whole images only.
-
-        >>> Labels.read("instances.json").box_truth("car")  # doctest: +SKIP
-        array([1., 0., 1.], dtype=float32)
+        >>> _ = Path("boxes.csv").write_text("file,width,height,class,xmin,ymin,xmax,ymax\\na.jpg,8,8,car,0,0,4,4")
+        >>> cars = Labels.read("boxes.csv")
+        >>> cars.box_truth("car").tolist(), cars.boxes.corners.tolist()
+        ([1.0], [[0.0, 0.0, 0.5, 0.5]])
         """
         truth = self._box_truth(self._entry(name, vocabulary or self.vocabulary))
         return np.full(len(self.boxes or ()), np.nan, np.float32) if truth is None else truth
@@ -245,7 +274,14 @@ class Labels:
         return any(entry.column == column for entry in self.entries)
 
     def truth_of_bound(self, bound: Expression, vocabulary: Vocabulary | None = None) -> np.ndarray:
-        """`truth`, for a query that is already bound: to these labels, or to a model's `vocabulary`."""
+        """Return the `truth` of a query whose words are already bound to concepts.
+
+        bound: such a query.
+        vocabulary: the one that it was bound to, if that is a model's.
+
+        >>> labels.truth_of_bound(labels.vocabulary.bind("leather boots")).shape
+        (300,)
+        """
 
         # With unknown halfway between false and true, AND is the minimum and OR the maximum.
         def literal(atom: Atom, positive: bool) -> np.ndarray:
@@ -261,11 +297,21 @@ class Labels:
         return np.array([0, np.nan, 1], np.float32)[levels]
 
     def answered(self) -> np.ndarray:
-        """The rows that have any label."""
+        """Return the rows that have any label.
+
+        >>> len(labels.answered())
+        300
+        """
         return np.flatnonzero(reduce_known(np.logical_or, self.entries, np.zeros(len(self), bool)))
 
     def select(self, ids: Iterable[str]) -> Labels:
-        """The labels of these images, in this order. Every concept stays."""
+        """Return the labels of some images. Every concept stays.
+
+        ids: the images, in the order wanted.
+
+        >>> len(labels.select(labels.ids[:10]))
+        10
+        """
         wanted = list(ids)
         rows = match_ids(wanted, self.ids)
         if (rows < 0).any():
@@ -276,7 +322,14 @@ class Labels:
         return self.take(rows, wanted)
 
     def take(self, rows: np.ndarray, ids: list[str] | None = None) -> Labels:
-        """The labels at these distinct rows, under new `ids` if those are given."""
+        """Return the labels at some rows. Every concept stays.
+
+        rows: distinct positions, in the order wanted.
+        ids: new names for those images.
+
+        >>> labels.take(np.array([2, 0]), ["a.jpg", "b.jpg"]).ids
+        ['a.jpg', 'b.jpg']
+        """
         position = np.full(len(self), -1)
         position[rows] = np.arange(len(rows))
         entries, boxes = moved(self.entries, position, len(rows)), self.boxes and self.boxes.moved(position, len(rows))
@@ -284,7 +337,11 @@ class Labels:
         return self._with([self.ids[row] for row in rows.tolist()] if ids is None else ids, entries, boxes, facts)
 
     def join(self, other: Labels) -> Labels:
-        """These labels and `other`'s, which win where the two differ."""
+        """Return these labels with those of `other`, which win where the two differ.
+
+        >>> len(labels.join(truth))
+        400
+        """
         ids, entries, _ = merge(self.ids, self.entries, other.ids, other.entries)
         rows = match_ids(other.ids if other.fact_columns else [], ids)
         facts = merge_facts(self.fact_columns, other.fact_columns, rows, len(ids))
@@ -295,7 +352,13 @@ class Labels:
         return joined
 
     def like(self, vocabulary: Vocabulary) -> Labels:
-        """These labels with a model's roles and single-valued columns, which a part of the images might not show."""
+        """Return these labels with a model's roles and single-valued columns, which a few images might not show.
+
+        vocabulary: the model's.
+
+        >>> labels.select(labels.ids[:3]).like(labels.vocabulary).single_valued["kind"]
+        True
+        """
         terms = [term for term in vocabulary.terms if self._has_column(term.column)]
         attributes, objects = (
             list(dict.fromkeys(str(term.column) for term in terms if term.role == role))
@@ -322,7 +385,16 @@ class Labels:
         )
 
     def align(self, index_ids: Sequence[str]) -> tuple[Labels, np.ndarray, list[str]]:
-        """The labels of the images in an index, under its ids; their rows in it; and the ids that it lacks."""
+        """Match these labels to the images of an index, by path, else by file name, else by stem.
+
+        index_ids: the index's ids.
+
+        Returns the labels that matched, under the index's ids; their rows in it; and the ids that it lacks.
+
+        >>> matched, rows, missing = labels.align(index.ids)
+        >>> len(matched), missing
+        (300, [])
+        """
         rows = match_ids(self.ids, index_ids)
         found = np.flatnonzero(rows >= 0)
         if not len(found):

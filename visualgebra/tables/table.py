@@ -79,9 +79,9 @@ class Table:
     @classmethod
     def from_records(cls, source: str, records: Iterable[tuple[int, dict[str, Any]]], **details: Any) -> Table:
         """From dictionaries, which need not all have the same keys."""
-        numbered = [(line, {name: to_cell(value) for name, value in record.items()}) for line, record in records]
+        numbered = list(records)
         header = list(dict.fromkeys(name for _, record in numbered for name in record))
-        rows = ((line, [record.get(name, "") for name in header]) for line, record in numbered)
+        rows = ((line, [to_cell(record.get(name)) for name in header]) for line, record in numbered)
         return cls.from_rows(source, header, rows, **details)
 
 

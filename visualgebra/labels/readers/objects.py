@@ -96,6 +96,8 @@ def object_table(
             tags = to_cell(record.get(object_column) or ())
             records[name][object_column] = {tags} if isinstance(tags, str) else set(tags)
     for each in listed:
+        if each.label is None or not str(each.label).strip():
+            raise ValueError(f"an object in {each.image} has no name")
         records[each.image][object_column].add(str(each.label))
     table = Table.from_records(str(source), enumerate(records.values(), 1), unit="image", id_column=id_column)
     return ObjectTable(**vars(table), objects=listed, object_column=object_column)
