@@ -15,7 +15,7 @@ from visualgebra.compiler.program import Batch, Program, as_index
 from visualgebra.display import plots
 from visualgebra.display.gallery import Card, Section, write_gallery
 from visualgebra.display.text import format_table
-from visualgebra.errors import DataError, QueryError, VisualgebraError
+from visualgebra.errors import DataError, QueryError, VisualgebraError, warn
 from visualgebra.estimate import FEWEST_MATCHES
 from visualgebra.index.index import Index
 from visualgebra.labels.labels import Labels
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 
 COLUMNS = ("name", "kind", "images", "positives", "ap", "auc", "eer", "ece")
 _FOLDS = 5
+_FEWEST_FAIR = 50
 
 
 class Threshold(NamedTuple):
@@ -42,7 +43,15 @@ class Threshold(NamedTuple):
 
 @dataclass(repr=False)
 class Evaluation:
-    """Held-out logits (NaN where there is none) and the truth, images × (queries, then concepts)."""
+    """How well queries and concepts did on images that the fit did not see. `Algebra.evaluate` makes one.
+
+    `logits` (NaN where there is none) and `truth` are images × (the first `queries` of `names`, then the concepts).
+    `basis` says which images were measured on.
+
+    >>> measured = algebra.evaluate(index, truth, "boots AND zipper")
+    >>> measured.basis
+    'measured on 100 labelled images that the fit did not see'
+    """
 
     names: list[str]
     queries: int
@@ -56,6 +65,12 @@ class Evaluation:
         return Curve(self.truth[:, column], sigmoid(self.logits[:, column]))
 
     def rows(self) -> list[tuple[object, ...]]:
+        """The rows of `to_frame`, as tuples.
+
+        >>> measured = algebra.evaluate(index, truth, "boots AND zipper")
+        >>> measured.rows()[0][:3]
+        ('boots AND zipper', 'query', 100)
+        """
         rows: list[tuple[object, ...]] = []
         for at, name in enumerate(self.names):
             curve, truth = self._curve(at), self.truth[:, at]
@@ -66,6 +81,12 @@ class Evaluation:
         return rows
 
     def to_frame(self) -> pd.DataFrame:
+        """A row for each query and concept: its counts of images and positives, AP, AUC, EER and calibration error.
+
+        >>> measured = algebra.evaluate(index, truth, "boots AND zipper")
+        >>> bool(measured.to_frame()["auc"].min() > 0.9)
+        True
+        """
         import pandas as pd
 
         return pd.DataFrame(self.rows(), columns=list(COLUMNS))
@@ -77,7 +98,19 @@ class Evaluation:
         return str(self.to_frame().to_html(index=False, float_format="%.3f"))
 
     def threshold(self, precision: float, query: int = 0) -> Threshold:
-        """The least probability at which a query, given by its position, reached `precision`."""
+        """The least probability at which a query reached a precision. A `DataError` if none did.
+
+        Args:
+            precision: above 0, and at most 1.
+            query: its position among the queries that were evaluated.
+
+        Returns:
+            That `probability`, with the `precision` and the `recall` that it gave.
+
+        >>> measured = algebra.evaluate(index, truth, "boots AND zipper")
+        >>> measured.threshold(0.8).precision >= 0.8
+        True
+        """
         if not 0 < precision <= 1:
             raise VisualgebraError(f"the precision must be above 0 and at most 1, not {precision}")
         curve, name = self._curve(query), self.names[query]
@@ -94,14 +127,22 @@ class Evaluation:
         return Threshold(float(curve.thresholds[at]), float(curve.precision[at]), float(curve.recall[at]))
 
     def plot(self, path: str | Path) -> None:
-        """Precision against recall for the queries or, with none, for the commonest concepts."""
+        """Save precision against recall in `path`: of the queries or, with none, of the commonest concepts.
+
+        >>> measured = algebra.evaluate(index, truth, "boots AND zipper")
+        >>> measured.plot("curves.svg")
+        """
         commonest = np.argsort(-(self.truth == 1).sum(0), kind="stable")[:10].tolist()
         curves = {self.names[at]: self._curve(at) for at in range(self.queries) or commonest}
         points = {name: (c.recall, c.precision, c.average_precision) for name, c in curves.items() if c.defined}
         plots.save(plots.precision_recall(points), Path(path))
 
     def to_html(self, path: str | Path, *, k: int = 12) -> None:
-        """Galleries of each query's true and false positives and negatives, at its equal-error threshold."""
+        """Write to `path` the `k` surest true and false positives and negatives, at each query's equal-error threshold.
+
+        >>> measured = algebra.evaluate(index, truth, "boots AND zipper")
+        >>> measured.to_html("errors.html", k=4)
+        """
         if not self.queries:
             raise VisualgebraError("galleries of errors need a query")
         sections = []
@@ -164,10 +205,12 @@ def assess(
     truth = np.stack(columns, 1)
     learned = model.trained_on
     fresh = ~learned.among(as_index(index, model.fingerprint), rows)
+    # The images that a model asks about are its hard ones, so they are measured on only for want of others.
+    fair = ~labels.chosen if (~labels.chosen).sum() >= min(_FEWEST_FAIR, len(rows) / 2) else np.ones(len(rows), bool)
     logits = np.full(truth.shape, np.nan)
-    if fresh.mean() >= 0.1 and learned.can_tell(index):
+    if fresh[fair].mean() >= 0.1 and learned.can_tell(index):
         logits[fresh] = _logits(model, expressions, method, index, rows[fresh], labels)
-        basis = f"measured on {fresh.sum():,} labelled images that the fit did not see"
+        basis = f"measured on {fresh[fair].sum():,} labelled images that the fit did not see"
     else:
         hashes = TrainingImages.of(index, rows).embeddings
         _, firsts, copies = np.unique(hashes, return_index=True, return_inverse=True)  # copies share a fold
@@ -175,7 +218,13 @@ def assess(
             held = np.isin(copies, part)
             refitted = refit(labels.take(np.flatnonzero(~held)))
             logits[held] = _logits(refitted, expressions, method, index, rows[held], labels)
-        basis = f"measured out of fold, on {len(labels):,} labelled images in {_FOLDS} folds"
+        basis = f"measured out of fold, on {fair.sum():,} labelled images in {_FOLDS} folds"
+    logits[~fair] = np.nan
     truth[np.isnan(logits)] = np.nan
+    if not fair.all():
+        basis += f", without the {(~fair).sum():,} that `suggest` chose"
+    elif labels.chosen.any():
+        basis += ", which are no fair sample if `suggest` chose them"
+        warn("the labels have the columns of `suggest`. If it chose them, they are no fair sample: see `audit`")
     names = [*map(str, queries), *(each.name for each in expressions[len(queries) :] if isinstance(each, Concept))]
     return Evaluation(names, len(queries), labels.ids, truth, logits, basis, index.folder)

@@ -15,11 +15,12 @@ from visualgebra.index.matching import match_ids
 from visualgebra.labels.boxes import Boxes, join_boxes
 from visualgebra.labels.entries import ConceptLabels, moved, reduce_known
 from visualgebra.labels.facts import Fact, merge_facts, truth_of_fact
-from visualgebra.labels.merging import merge
+from visualgebra.labels.merging import is_suggestion, merge, merge_chosen
 from visualgebra.labels.readers.fact_columns import FactReader
 from visualgebra.labels.readers.formats import read_labels
 from visualgebra.labels.readers.layouts import briefly, read_entries
 from visualgebra.labels.readers.objects import ObjectTable, read_with_boxes
+from visualgebra.labels.single_valued import clashes, exclusive_columns, is_single_valued
 from visualgebra.labels.vocabulary import Term, Vocabulary
 from visualgebra.language.expression import Atom, Expression, Phrase, Query, name_key
 from visualgebra.language.facts import Comparison, Like
@@ -29,9 +30,6 @@ from visualgebra.storage.checksums import digest
 from visualgebra.tables.files import table_from_frame
 from visualgebra.tables.ids import find_column
 from visualgebra.tables.table import Table
-
-# A column is single-valued once chance would have put two of its values on this many images, and none has two.
-_EXPECTED_COLLISIONS = 5
 
 Columns = Sequence[str] | Mapping[str, str | None] | str | None
 Names = str | Sequence[str] | None
@@ -68,6 +66,7 @@ class Labels:
     ) -> None:
         self.boxes, self.fact_columns = boxes, list(fact_columns)
         self.ids, self.entries, self.notes = ids, list(entries), list(notes)
+        self.chosen = np.zeros(len(ids), bool)  # the images that have labels only because a model asked for them
         columns = list(dict.fromkeys(entry.column for entry in entries))
 
         def column(name: str) -> str:
@@ -119,12 +118,16 @@ class Labels:
         kinds, reader = _kinds(columns), FactReader(_kinds(facts) or {})
         ids, entries, boxes = _read_table(tables[0], id_column, kinds, absent, reader)
         reader.add_file(ids, ids)
+        chosen = np.full(len(ids), is_suggestion(tables[0]))
         for table in tables[1:]:  # the options name the first file's columns, and apply here where they can
             has = set(map(normalize_name, table.names))
             shared = {name: kind for name, kind in (kinds or {}).items() if normalize_name(name) in has}
             own_id = id_column if id_column and normalize_name(id_column) in has else None
             new_ids, new_entries, new_boxes = _read_table(table, own_id, shared or None, absent, reader)
-            ids, entries, corrected = merge(ids, entries, new_ids, new_entries)
+            exclusive = exclusive_columns(entries, single_valued, boxes)
+            ids, entries, corrected = merge(ids, entries, new_ids, new_entries, exclusive)
+            chosen = merge_chosen(chosen, ids, new_ids, is_suggestion(table))
+            table.notes += clashes(table.source, ids, entries, exclusive)
             boxes = join_boxes(boxes, new_boxes, new_ids, ids, entries)
             reader.add_file(new_ids, ids)
             if corrected:
@@ -133,7 +136,9 @@ class Labels:
             attribute, object = _roles([table.roles for table in tables if table.roles], entries)
         notes = briefly([note for table in tables for note in table.notes] + reader.finish(tables[0].source))
         roles: dict[str, Any] = {"attribute": attribute, "object": object, "single_valued": single_valued}
-        return cls(ids, entries, **roles, notes=notes, boxes=boxes, fact_columns=reader.facts)
+        labels = cls(ids, entries, **roles, notes=notes, boxes=boxes, fact_columns=reader.facts)
+        labels.chosen = chosen
+        return labels
 
     @classmethod
     def from_frame(cls, frame: Any, **options: Any) -> Labels:
@@ -165,7 +170,7 @@ class Labels:
         for entry in self.entries:
             by_column[entry.column].append(entry)
         of_boxes = {entry.column for entry in self.entries if self.boxes and entry.key in self._of_boxes}
-        single = {name: name not in of_boxes and _is_single_valued(entries) for name, entries in by_column.items()}
+        single = {name: name not in of_boxes and is_single_valued(entries) for name, entries in by_column.items()}
         single |= self.single_valued
         uses = Counter(normalize_name(entry.value or entry.column) for entry in self.entries)
         terms = []
@@ -334,7 +339,9 @@ class Labels:
         position[rows] = np.arange(len(rows))
         entries, boxes = moved(self.entries, position, len(rows)), self.boxes and self.boxes.moved(position, len(rows))
         facts = [fact.take(rows) for fact in self.fact_columns]
-        return self._with([self.ids[row] for row in rows.tolist()] if ids is None else ids, entries, boxes, facts)
+        taken = self._with([self.ids[row] for row in rows.tolist()] if ids is None else ids, entries, boxes, facts)
+        taken.chosen = self.chosen[rows]
+        return taken
 
     def join(self, other: Labels) -> Labels:
         """Return these labels with those of `other`, which win where the two differ.
@@ -342,10 +349,12 @@ class Labels:
         >>> len(labels.join(truth))
         400
         """
-        ids, entries, _ = merge(self.ids, self.entries, other.ids, other.entries)
+        exclusive = exclusive_columns(self.entries, self.single_valued, self.boxes)
+        ids, entries, _ = merge(self.ids, self.entries, other.ids, other.entries, exclusive)
         rows = match_ids(other.ids if other.fact_columns else [], ids)
         facts = merge_facts(self.fact_columns, other.fact_columns, rows, len(ids))
         joined = self._with(ids, entries, join_boxes(self.boxes, other.boxes, other.ids, ids, entries), facts)
+        joined.chosen = merge_chosen(self.chosen, ids, other.ids, other.chosen)
         if other.boxes and other.object and not self.object:
             attribute, joined.object = _roles([(other.attribute, other.object)], entries)
             joined.attribute = attribute or []
@@ -437,12 +446,3 @@ def _roles(
 def _level(truth: np.ndarray, negated: bool) -> np.ndarray:
     level = np.nan_to_num(2 * truth, nan=1).astype(np.int8)
     return 2 - level if negated else level
-
-
-def _is_single_valued(entries: Sequence[ConceptLabels]) -> bool:
-    if len(entries) < 2 or np.bincount(np.concatenate([entry.positives for entry in entries]), minlength=1).max() > 1:
-        return False
-    rows = int(reduce_known(np.logical_and, entries, entries[0].known).sum())
-    shares = np.array([len(entry.positives) / max(1, entry.answers) for entry in entries]).clip(0, 1 - 1e-9)
-    none = np.prod(1 - shares)
-    return bool(rows * (1 - none - none * (shares / (1 - shares)).sum()) >= _EXPECTED_COLLISIONS)

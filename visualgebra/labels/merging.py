@@ -15,6 +15,7 @@ from visualgebra.labels.readers.cells import is_tag_name
 from visualgebra.labels.single_valued import by_column, settle
 from visualgebra.language.names import normalize_name
 from visualgebra.storage.checksums import digest
+from visualgebra.tables.table import Table
 
 
 def merge(
@@ -76,3 +77,15 @@ def merge(
         for at, truth in zip(values, truths, strict=True):
             merged[at] = entry_of(column, merged[at].value, truth)
     return ids, merged, corrected
+
+
+def is_suggestion(table: Table) -> bool:
+    """Whether a table has just the columns that `suggest` writes."""
+    return list(map(normalize_name, table.names)) == ["id", "concept", "value"]
+
+
+def merge_chosen(chosen: np.ndarray, ids: list[str], new_ids: list[str], new_chosen: np.ndarray | bool) -> np.ndarray:
+    """For the merged `ids`: whether each was chosen by a model in every file that has it."""
+    merged = np.pad(chosen, (0, len(ids) - len(chosen)), constant_values=True)
+    merged[match_ids(new_ids, ids)] &= new_chosen
+    return merged

@@ -1,10 +1,11 @@
 """Columns whose values exclude each other: how they are told, and what a correction of one value means."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 
 import numpy as np
 
+from visualgebra.labels.boxes import Boxes
 from visualgebra.labels.entries import ConceptLabels, reduce_known
 from visualgebra.labels.readers.cells import is_tag_name
 from visualgebra.language.names import normalize_name
@@ -35,8 +36,11 @@ def by_column(entries: Sequence[ConceptLabels]) -> dict[str, list[ConceptLabels]
     return columns
 
 
-def exclusive_columns(entries: Sequence[ConceptLabels], stated: Mapping[str, bool] | None) -> set[str]:
+def exclusive_columns(
+    entries: Sequence[ConceptLabels], stated: Mapping[str, bool] | None, boxes: Boxes | None
+) -> set[str]:
     """Those in which a later value replaces an earlier one. A file too short to tell counts if each row has one."""
+    of_boxes = boxes.counterparts(entries) if boxes else {}
     said = {normalize_name(name): value for name, value in (stated or {}).items()}
 
     def has_one_each(values: Sequence[ConceptLabels]) -> bool:
@@ -44,9 +48,19 @@ def exclusive_columns(entries: Sequence[ConceptLabels], stated: Mapping[str, boo
 
     return {
         name
-        for name, values in by_column(entries).items()
+        for name, values in by_column([entry for entry in entries if entry.key not in of_boxes]).items()
         if said.get(normalize_name(name), is_single_valued(values) or (has_one_each(values) and not is_tag_name(name)))
     }
+
+
+def clashes(source: str, ids: Sequence[str], entries: Sequence[ConceptLabels], exclusive: Container[str]) -> list[str]:
+    """A note for each of those columns in which a later file has left an image with several values."""
+    counts = {name: values_per_image(values) for name, values in by_column(entries).items() if name in exclusive}
+    return [
+        f"{source} gives {ids[count.argmax()]!r} several values of {name!r}, where every image had one at most"
+        for name, count in counts.items()
+        if count.max() > 1
+    ]
 
 
 def settle(
