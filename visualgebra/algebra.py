@@ -15,7 +15,7 @@ from visualgebra.backbones.backbone import Backbone, BackboneLike
 from visualgebra.backbones.devices import choose_device
 from visualgebra.classifier import DEFAULT_K, Classifier
 from visualgebra.compiler.leaves import Leaves
-from visualgebra.compiler.methods import METHODS
+from visualgebra.compiler.methods import METHODS, is_neural, with_form
 from visualgebra.compiler.program import as_index
 from visualgebra.display.report import fit_report
 from visualgebra.errors import QueryError, VisualgebraError
@@ -34,7 +34,7 @@ from visualgebra.progress import progress_bar
 from visualgebra.randomness import seeded
 from visualgebra.results import Results
 from visualgebra.search import ranking, suggestion
-from visualgebra.search.informed import score_together
+from visualgebra.tagging import score_rules
 from visualgebra.training import composer_data, finetuning, fitting
 from visualgebra.training.training_set import TrainingSet, Validation, training_set
 
@@ -137,7 +137,7 @@ class Algebra:
                 model = fitting.fit_model(index, data, recipe, rng, bar.update)
         model.facts = labels.only_facts() if labels and labels.fact_columns else None
         composer = composer if model.fingerprint.width else None  # facts alone leave nothing to compose
-        return self._with_composition(model, composer, index, data, bound, needed=self.method == "neural")
+        return self._with_composition(model, composer, index, data, bound, needed=is_neural(self.method))
 
     def fit_composer(
         self,
@@ -175,12 +175,15 @@ class Algebra:
         self._expressions = bound
         return self._adopt(model)
 
-    def compile(self, query: Query, *, method: str | None = None, known: Labels | None = None) -> Classifier:
+    def compile(
+        self, query: Query, *, method: str | None = None, form: str | None = None, known: Labels | None = None
+    ) -> Classifier:
         """Turn a query into a classifier, in milliseconds. A query of facts and example images alone needs no fit.
 
         Args:
             query: text or an `Expression`.
             method: "exact", "neural" or "independent"; by default, this Algebra's.
+            form: "cnf" or "dnf": the method is then "neural", and it folds that normal form.
             known: labels whose facts the query may name, and the default `known` of `search` and `explain`.
 
         Returns:
@@ -189,10 +192,11 @@ class Algebra:
         >>> algebra.compile("leather boots without zipper")
         Classifier('leather boots AND NOT zipper', method='exact')
         """
+        method = with_form(method, form) or self.method
         if hasattr(self, "model_"):
-            return Classifier(self.leaves, query, method or self.method, known=known)
+            return Classifier(self.leaves, query, method, known=known)
         try:
-            return Classifier(Model.blank(), query, method or self.method, known=known)
+            return Classifier(Model.blank(), query, method, known=known)
         except QueryError as error:
             raise (VisualgebraError(_NOT_FITTED) if error.name else error) from None
 
@@ -225,12 +229,9 @@ class Algebra:
         """
         import pandas as pd
 
-        compiled = rules.compile_rules(queries, lambda query: self.compile(query, method=method, known=known))
-        fingerprint = next(iter(compiled.values())).model.fingerprint
-        logits = score_together([each.informed for each in compiled.values()], as_index(index, fingerprint))
-        return pd.DataFrame(
-            {"id": pd.Series(index.ids, dtype=object), **dict(zip(compiled, sigmoid(logits).T, strict=True))}
-        )
+        logits = score_rules(queries, lambda query: self.compile(query, method=method, known=known), index)
+        columns = {name: sigmoid(column) for name, column in logits.items()}
+        return pd.DataFrame({"id": pd.Series(index.ids, dtype=object), **columns})
 
     def evaluate(self, index: Index, labels: Labels, queries: Queries = (), *, method: str | None = None) -> Evaluation:
         """AP, AUC, EER and calibration of the queries and of each concept, on images that the fit did not see.
@@ -243,7 +244,7 @@ class Algebra:
 
         def refit(part: Labels) -> Model:
             again = copy.copy(self)
-            again.composer = self.composer if method == "neural" else None
+            again.composer = self.composer if is_neural(method) else None
             return again.fit(index, part.like(self.vocabulary)).model_
 
         return assess(self._model, index, labels, bound, method, refit, self.seed)

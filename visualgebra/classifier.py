@@ -59,7 +59,8 @@ class Classifier:
     def __init__(self, leaves: Leaves | Model, query: Query, method: str, *, known: Labels | None = None) -> None:
         require_one_of("method", method, list(METHODS))
         self.leaves = leaves if isinstance(leaves, Leaves) else Leaves(leaves)
-        self.model, self.method = self.leaves.model, method
+        self.model, (self.method, _, form) = self.leaves.model, method.partition("-")
+        self.form = form or None
         self._written, self._known, given = query, known, Known.of(self.model, known)
         self.query, self._binding_notes = given.bind(query)
         self.informed = Informed(self.query, self.leaves, method, given)
@@ -68,7 +69,7 @@ class Classifier:
             warn(NOT_LINEAR)
 
     def __repr__(self) -> str:
-        return f"Classifier({shorten(str(self.query))!r}, method={self.method!r})"
+        return f"Classifier({shorten(self.query)!r}, method={self.method!r})"
 
     def _knowing(self, known: Labels | None) -> Classifier:
         """With other facts the query is bound again, as a column that was learned may now be one of them."""
@@ -78,7 +79,7 @@ class Classifier:
             same = copy.copy(self)
             same._known, same.informed = known, self.informed.knowing(Known.of(self.model, known))
             return same
-        return Classifier(self.leaves, self._written, self.method, known=known)
+        return Classifier(self.leaves, self._written, self.informed.method, known=known)
 
     @cached_property
     def _looked_up(self) -> list[ast.Atom]:
@@ -222,7 +223,7 @@ class Classifier:
             raise VisualgebraError(f"the least probability must be from 0 to 1, not {min_probability}")
         notes, count = self.notes, DEFAULT_K if k is None and min_probability is None else k
         if self._impossible:
-            notes.append(f"the query can never hold, so nothing matches: {shorten(str(self.query))}")
+            notes.append(f"the query can never hold, so nothing matches: {shorten(self.query)}")
             warn(notes[-1])
             count = 0
         allowed = ranking.allowed_rows(index, only, exclude)
@@ -249,7 +250,7 @@ class Classifier:
             return {_name(atom): truth for atom, truth in self.informed.known.parts(atoms, index, rows[:limit])}
 
         ids = [index.ids[row] for row in rows.tolist()]
-        heading = title or shorten(str(self.query), 500)
+        heading = title or shorten(self.query, 500)
         return Results(heading, ids, probabilities, folder=index.folder, notes=notes, details=details, known=known)
 
     def audit(self, index: Index, *, k: int = 100, seed: int = 0) -> pd.DataFrame:
@@ -332,18 +333,19 @@ class Classifier:
             lines = [line.with_logit(logit) for line, logit in zip(lines, logits, strict=True)]
         notes = self.notes + [f"only the first {_SHOWN_NODES} nodes are shown"] * bool(stack)
         notes += ["the query can never hold"] * self._impossible
-        return Explanation.of(
-            shorten(str(self.query), 2000), self._normal_form(), self.method, lines, notes, image, path
-        )
+        return Explanation.of(shorten(self.query, 2000), self._normal_form(), self.method, lines, notes, image, path)
 
     def _normal_form(self) -> str:
-        """The smaller of the CNF and the DNF."""
+        """The form that was folded; where none was, the smaller of the CNF and the DNF."""
+        if isinstance(self.program, Hyperplane):
+            return f"{shorten(self.program.folded, 2000)}  ({f'{self.form.upper()}, ' if self.form else ''}as folded)"
         try:
-            dnf = term_bound(self.query, positive=True) < term_bound(self.query, positive=False)
+            shorter = term_bound(self.query, positive=True) < term_bound(self.query, positive=False)
+            dnf = self.form == "dnf" if self.form else shorter
             form = normal_form(self.query, self.model.vocabulary.theory, dnf=dnf)
         except LimitError as error:
             return f"none: {error}"
-        return f"{shorten(str(form), 2000)}  ({'DNF' if dnf else 'CNF'})"
+        return f"{shorten(form, 2000)}  ({'DNF' if dnf else 'CNF'})"
 
 
 def _name(atom: ast.Atom) -> str:

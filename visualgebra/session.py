@@ -19,6 +19,7 @@ from visualgebra.index.index import Index
 from visualgebra.labels.labels import Labels
 from visualgebra.labels.vocabulary import Vocabulary
 from visualgebra.language.expression import Query
+from visualgebra.language.rules import Rules, read_rules
 from visualgebra.models.word_vectors import WordVectors, read_antonyms
 from visualgebra.storage import store
 
@@ -43,6 +44,7 @@ class Options:
     images: Path | None = None
     model: Path | None = None
     method: str | None = None
+    form: str | None = None
     composer: str = "gated"
     operators: str = "residual"
     adapter: bool | None = None
@@ -132,6 +134,12 @@ class Session:
             log.warning("skipped %s more, all listed in %s/index.json", f"{len(index.skipped) - 10:,}", index.path)
         return index
 
+    @property
+    def _method(self) -> str | None:
+        from visualgebra.compiler.methods import with_form
+
+        return with_form(self.options.method, self.options.form)
+
     def unfitted(self) -> Algebra:
         from visualgebra.model_cache import CachedAlgebra
         from visualgebra.models.settings import Operators
@@ -140,9 +148,9 @@ class Session:
         antonyms = read_antonyms(options.antonyms) if options.antonyms else ()
         make = Operators.paper if options.operators == "paper" else Operators
         return CachedAlgebra(
-            method=options.method or "exact",
+            method=self._method or "exact",
             # With no labels there is nothing else to train, so the composer waits until it is asked for.
-            composer=None if self.needs_text and options.method != "neural" else options.composer,
+            composer=None if self.needs_text and options.method != "neural" and not options.form else options.composer,
             operators=make(word_vectors=options.word_vectors, antonyms=antonyms),
             adapter=options.adapter,
             device=options.device,
@@ -156,7 +164,7 @@ class Session:
 
         if self.options.model is not None:
             algebra = CachedAlgebra.load(self.options.model, device=self.options.device)
-            algebra.method, algebra.progress = self.options.method or algebra.method, self.options.progress
+            algebra.method, algebra.progress = self._method or algebra.method, self.options.progress
             return algebra
         algebra = self.unfitted().fit(self.index, self.labels)
         if self.labels is not None:
@@ -178,6 +186,11 @@ class Session:
     def check(self, query: Query) -> object:
         """Raise now, before any image is embedded, for a query that could not run."""
         return self._vocabulary.bind(query) if self.options.model is None else self.algebra.compile(query)
+
+    def check_rules(self, rules: Rules) -> None:
+        """`check`, for every rule of a file."""
+        vocabulary = self._vocabulary if self.options.model is None else self.algebra.vocabulary
+        read_rules(rules, self.check, vocabulary.is_name)
 
     def labelled_ids(self) -> list[str]:
         """The index's images that have labels, or that the saved model was fitted on."""

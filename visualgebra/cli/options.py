@@ -46,6 +46,7 @@ def add_session_options(parser: ArgumentParser) -> None:
     add_label_options(parser)
     add = parser.add_argument_group("fitting").add_argument
     add("--method", choices=["exact", "neural", "independent"], help="default: the model's, else exact")
+    add("--form", choices=["cnf", "dnf"], help="fold this normal form, by the method neural")
     add("--composer", choices=["gated", "mlp", "paper"], default="gated")
     add("--operators", choices=["residual", "paper"], default="residual")
     add("--adapter", action=BooleanOptionalAction, help="demand or forbid an adapter (default: as validation shows)")

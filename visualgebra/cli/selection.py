@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from visualgebra.classifier import Classifier
     from visualgebra.estimate import Estimate
     from visualgebra.held_out import Evaluation
+    from visualgebra.language.expression import Expression
 
 
 def add_selection_options(parser: ArgumentParser) -> None:
@@ -29,8 +30,9 @@ def add_selection_options(parser: ArgumentParser) -> None:
     add("--unlabelled", action="store_true", help="pass over the labelled images")
 
 
-def announce(classifier: "Classifier", name: str = "query") -> None:
-    log.info("%s: %s", name, shorten(str(classifier.query), 500))
+def announce(classifier: "Classifier", name: str = "query", query: "Expression | None" = None) -> None:
+    """`query` is the whole of a rule, of which the classifier is a part."""
+    log.info("%s: %s", name, shorten(classifier.query if query is None else query, 500))
     for note in classifier.notes:
         log.info("note: %s", note)
 
@@ -43,6 +45,7 @@ class Selection:
             raise VisualgebraError("--precision is measured on answers: give --labels too, or --audit")
         self.arguments, self.session = arguments, session
         self.audits = {path: read_sheet(path) for path in arguments.audit or ()}
+        self.measured = arguments.precision is not None or bool(self.audits)  # so each query has its own threshold
         self.only, self.exclude = (path and read_id_list(path) for path in (arguments.only, arguments.exclude))
 
     def excluded(self) -> list[str] | None:
@@ -50,6 +53,8 @@ class Selection:
 
     def thresholds(self, classifiers: "list[Classifier]") -> list[float | None]:
         """For each query, from which probability an image matches: by its audit if it has one, else by the labels."""
+        if not self.measured:
+            return [self.arguments.min_probability] * len(classifiers)
         queries = [str(each.query) for each in classifiers]
         for path, sheet in self.audits.items():
             if not any(map(sheet.covers, queries)):

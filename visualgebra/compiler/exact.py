@@ -5,13 +5,13 @@ from __future__ import annotations
 from visualgebra.compiler.formula import ONE, ZERO, Both, Clause, Formula
 from visualgebra.compiler.leaves import Leaves
 from visualgebra.language.expression import Expression
-from visualgebra.language.fold import fold, itself
+from visualgebra.language.fold import fold_all, itself
 from visualgebra.logic.circuit import TRUE
 from visualgebra.logic.diagram import MAX_STEPS, Diagram
 
 
-def compile_exact(bound: Expression, leaves: Leaves, max_steps: int = MAX_STEPS) -> Formula:
-    diagram, formula = Diagram(bound, leaves.theory, max_steps), Formula()
+def write_cases(diagram: Diagram, leaves: Leaves, formula: Formula) -> tuple[list[Both], list[int]]:
+    """The registers of each root, and the diagram's variables in the order of the formula's leaves."""
     variables: dict[int, Both] = {}
 
     def edges(number: int) -> list[int]:
@@ -30,8 +30,14 @@ def compile_exact(bound: Expression, leaves: Leaves, max_steps: int = MAX_STEPS)
         true, false = (formula.sum_of(list(zip(chances, side, strict=True))) for side in zip(*outcomes, strict=True))
         return true, false
 
-    true, false = fold(abs(diagram.root), visit, children=lambda number: list(map(abs, edges(number))), key=itself)
-    formula.output = (true, false) if diagram.root > 0 else (false, true)
+    tops = list(map(abs, diagram.roots))
+    pairs = fold_all(tops, visit, children=lambda number: list(map(abs, edges(number))), key=itself)
+    return [pair if root > 0 else pair[::-1] for root, pair in zip(diagram.roots, pairs, strict=True)], list(variables)
+
+
+def compile_exact(bound: Expression, leaves: Leaves, max_steps: int = MAX_STEPS) -> Formula:
+    diagram, formula = Diagram(bound, leaves.theory, max_steps), Formula()
+    (formula.output,), variables = write_cases(diagram, leaves, formula)
     places = {value: place for place, value in enumerate(variables)}
     for clause in diagram.necessary:
         if all(abs(edge) in places for edge in clause):

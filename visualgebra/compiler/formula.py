@@ -76,7 +76,7 @@ class Formula:
     @cached_property
     def _schedule(self) -> list[tuple[int, list[int]]]:
         """The registers that the output needs, in order, each with those that it is the last to read."""
-        needed, schedule = set(self.output), []
+        needed, schedule = self._wanted(), []
         for register in range(len(self._steps) - 1, -1, -1):
             if register in needed:
                 kind, argument = self._steps[register]
@@ -119,6 +119,12 @@ class Formula:
             values[register] = value
             for done in finished:
                 del values[done]
+        return self._result(values)
+
+    def _wanted(self) -> set[int]:
+        return set(self.output)
+
+    def _result(self, values: dict[int, Any]) -> tuple[np.ndarray, np.ndarray]:
         return values[self.output[0]], values[self.output[1]]
 
     def logits(self, columns: Sequence[np.ndarray]) -> np.ndarray:
@@ -130,9 +136,9 @@ class Formula:
         with np.errstate(divide="ignore", under="ignore", invalid="ignore"):
             true, false = self._run(exact, logarithms=False)
             result = np.log(true) - np.log(false)
-            tiny = reduce(np.logical_or, map(np.isinf, exact), np.minimum(true, false) < 1e-280)
+            tiny = reduce(np.logical_or, map(np.isinf, exact), (np.atleast_2d(np.minimum(true, false)) < 1e-280).any(0))
             if tiny.any():
-                result[tiny] = np.subtract(*self._run([column[tiny] for column in exact], logarithms=True))
+                result[..., tiny] = np.subtract(*self._run([column[tiny] for column in exact], logarithms=True))
         return result
 
     def screen(self, columns: Sequence[np.ndarray], floor: float) -> tuple[np.ndarray, np.ndarray]:

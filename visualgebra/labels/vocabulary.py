@@ -101,6 +101,10 @@ class Vocabulary:
     def is_label(self, name: str) -> bool:
         return bool(self.lookup(name))
 
+    def is_name(self, name: str) -> bool:
+        """Of a label or a fact, either of which wins over a connective."""
+        return self.is_label(name) or self.facts.knows(name)
+
     def _columns_of(self, name: str) -> list[str]:
         """Where labels of this name come from. A number that is too rare to learn can still be looked up."""
         terms = (term for term in self.lookup(name) if not (term.problem and self.facts.knows(str(term.column))))
@@ -122,7 +126,7 @@ class Vocabulary:
             return bound[words]
 
         try:
-            expression, reworded = read_connectives(query, lambda name: self.is_label(name) or self.facts.knows(name))
+            expression, reworded = read_connectives(query, self.is_name)
             result = replace_atoms(expression, bind_atom)
         except QueryError as error:
             if hint := self._spelled_out(query):
@@ -132,9 +136,9 @@ class Vocabulary:
                 error.span = found.span() if found else None
             raise
         if reworded:
-            notes = {f"the query was read as {shorten(str(result))}": None, **notes}
+            notes = {f"the query was read as {shorten(result)}": None, **notes}
         if hint := self._spelled_out(query):
-            warn(f"the query was read as {shorten(str(result))}. {hint}")
+            warn(f"the query was read as {shorten(result)}. {hint}")
         return result, list(notes)
 
     @cached_property

@@ -23,8 +23,19 @@ def fold(
     >>> fold(parse("a AND (b OR NOT c)"), lambda node, leaves: sum(leaves) or 1)
     3
     """
+    return fold_all([root], visit, children=children, key=key)[0]
+
+
+def fold_all(
+    roots: Sequence[N],
+    visit: Callable[[N, list[T]], T],
+    *,
+    children: Callable[[N], Sequence[N]] = attrgetter("operands"),
+    key: Callable[[Any], Hashable] = id,
+) -> list[T]:
+    """`fold` for each root in turn. What they share is still visited once."""
     done: dict[Hashable, T] = {}
-    stack: list[tuple[N, Sequence[N] | None]] = [(root, None)]
+    stack: list[tuple[N, Sequence[N] | None]] = [(root, None) for root in reversed(roots)]
     while stack:
         node, below = stack.pop()
         if below is None:
@@ -36,7 +47,7 @@ def fold(
                 stack.extend((child, None) for child in reversed(below))
                 continue
         done[key(node)] = visit(node, [done[key(child)] for child in below])
-    return done[key(root)]
+    return [done[key(root)] for root in roots]
 
 
 def itself(node: T) -> T:

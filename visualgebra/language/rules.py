@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from visualgebra.errors import QueryError
 from visualgebra.language.attribute_words import ARTICLES
@@ -19,6 +19,12 @@ T = TypeVar("T")
 Rules = str | Path | Mapping[str, Query]
 
 
+class Rule(NamedTuple, Generic[T]):
+    place: str
+    query: Expression  # with the rules that it names written out
+    checked: T
+
+
 def expand(query: Query, named: Mapping[str, Expression], is_label: IsLabel) -> Expression:
     """A query with each rule that it names written out. `named` holds the rules by their normalised names."""
     return _written_out(_read(query, named, is_label), named)
@@ -29,7 +35,11 @@ def _read(query: Query, named: Mapping[str, Expression], is_label: IsLabel) -> E
     return read_connectives(query, lambda name: normalize_name(name) in named or is_label(name))[0]
 
 
-def _written_out(expression: Expression, named: Mapping[str, Expression]) -> Expression:
+def _written_out(
+    expression: Expression, named: Mapping[str, Expression], alone: Expression | None = None
+) -> Expression:
+    """`alone`, if given, takes the place of a rule that has no attribute before it."""
+
     def replacement(atom: Atom) -> Expression:
         words = words_of(atom)
         for start in range(len(words)):  # the longest name that ends the phrase
@@ -37,7 +47,7 @@ def _written_out(expression: Expression, named: Mapping[str, Expression]) -> Exp
             if rule is None or any(word.negated for word in words[start:]):
                 continue
             if all(word.text.lower() in ARTICLES and not word.apart for word in words[:start]):
-                return rule
+                return rule if alone is None else alone
             if any(word.negated for word in words):
                 attributes = all_of([signed(Concept(word.text), not word.negated) for word in words[:start]])
             else:
@@ -51,8 +61,11 @@ def _written_out(expression: Expression, named: Mapping[str, Expression]) -> Exp
     return replace_atoms(expression, replacement)
 
 
-def compile_rules(rules: Rules, compile: Callable[[Query], T], is_label: IsLabel = lambda name: False) -> dict[str, T]:
-    """Each rule through `compile`, in order. One error lists every rule that fails, with its place."""
+def read_rules(rules: Rules, check: Callable[[Query], T], is_label: IsLabel) -> dict[str, Rule[T]]:
+    """The rules by name, in order. One error lists every rule that fails, with its place.
+
+    `check` gets each rule's own part, with TRUE for the rules that it builds on, so a long chain is checked once.
+    """
     problems: list[str] = []
     entries: list[tuple[str, str, Query]] = []
     if isinstance(rules, Mapping):
@@ -65,7 +78,7 @@ def compile_rules(rules: Rules, compile: Callable[[Query], T], is_label: IsLabel
                     (f"{rules}, line {number}", parts[1].strip() if parts else "", parts[2] if parts else line)
                 )
     named: dict[str, Expression] = {}
-    compiled: dict[str, T] = {}
+    found: dict[str, Rule[T]] = {}
     for place, name, query in entries:
         try:
             if not name:
@@ -73,9 +86,9 @@ def compile_rules(rules: Rules, compile: Callable[[Query], T], is_label: IsLabel
             if normalize_name(name) in named or normalize_name(name) == "id":
                 raise QueryError(f"the name {name!r} is already taken")
             written = _read(query, named, is_label)
-            expression = _written_out(written, named)
-            compiled[name] = compile(query if expression is written else expression)
-            named[normalize_name(name)] = expression
+            whole, own = _written_out(written, named), _written_out(written, named, alone=TRUE)
+            found[name] = Rule(place, whole, check(query if whole is written else own))
+            named[normalize_name(name)] = whole
         except QueryError as error:
             problems.append(f"{place}: {error}")
             # Rules that build on this one are checked for their own mistakes, not blamed for this one.
@@ -85,4 +98,4 @@ def compile_rules(rules: Rules, compile: Callable[[Query], T], is_label: IsLabel
             f"{len(problems)} of the {len(entries)} queries cannot run:\n" if entries else "there are no queries to tag"
         )
         raise QueryError(count + "\n".join(problems))
-    return compiled
+    return found

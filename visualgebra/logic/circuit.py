@@ -12,7 +12,7 @@ from hashlib import blake2b
 from visualgebra.errors import LimitError
 from visualgebra.language import expression as ast
 from visualgebra.language.expression import Atom, Expression
-from visualgebra.language.fold import fold, itself
+from visualgebra.language.fold import fold, fold_all, itself
 from visualgebra.language.semantics import threshold
 
 MAX_EDGES = 2_000_000
@@ -37,6 +37,10 @@ class Circuit:
 
     def add(self, expression: Expression) -> int:
         return fold(expression, self._visit)
+
+    def add_all(self, expressions: Sequence[Expression]) -> list[int]:
+        """Several queries, whose shared parts are walked once."""
+        return fold_all(expressions, self._visit)
 
     def _visit(self, node: Expression, below: list[int]) -> int:
         if isinstance(node, Atom):

@@ -6,15 +6,16 @@ that lead somewhere other than its default, so a column of any size costs what t
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections import deque
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from contextlib import suppress
-from itertools import groupby
+from itertools import accumulate, groupby
 from typing import NamedTuple
 
 from visualgebra.errors import LimitError
 from visualgebra.language.expression import Atom, Expression
-from visualgebra.language.fold import fold, itself
+from visualgebra.language.fold import fold_all, itself
 from visualgebra.logic.circuit import FALSE, TRUE, Circuit
 from visualgebra.logic.theory import Theory
 
@@ -51,19 +52,33 @@ def _clustered(circuit: Circuit) -> list[int]:
     return [number for run in {id(run): run for run in runs.values()}.values() for number in run]
 
 
-class Diagram:
-    """Edges are node numbers, negative where negated. `root` is TRUE or FALSE for a constant query."""
+def _newest_first(circuit: Circuit, goals: list[int], theory: Theory) -> list[int]:
+    """Each query's own variables above those of the queries before it, whose nodes it can then use as they are.
 
-    def __init__(self, expression: Expression, theory: Theory, max_steps: int = MAX_STEPS) -> None:
+    Objects come before all, as they decide which gates count.
+    """
+    ends = list(accumulate(map(abs, goals), max))
+    return sorted(circuit.atoms, key=lambda n: (circuit.atoms[n].key not in theory.objects, -bisect_left(ends, n)))
+
+
+class Diagram:
+    """Edges are node numbers, negative where negated. `root` is TRUE or FALSE for a constant query.
+
+    Several queries share their nodes, and each has one of the `roots`.
+    """
+
+    def __init__(self, queries: Expression | Sequence[Expression], theory: Theory, max_steps: int = MAX_STEPS) -> None:
         circuit = Circuit(theory.definition)
-        goal = circuit.add(expression)
+        goals = circuit.add_all([queries] if isinstance(queries, Expression) else queries)
         self.atoms: dict[int, Atom] = circuit.atoms
-        self.necessary = circuit.necessary_clauses(goal)
+        self.necessary = circuit.necessary_clauses(goals[0]) if len(goals) == 1 else []
         # The order of the variables decides the size. The plain one gets a short try, and the last word.
+        plain = _newest_first(circuit, goals, theory) if len(goals) > 1 else []
         short = min(max_steps, _FIRST_TRY + 4 * circuit.size)
         for clustered, steps in dict.fromkeys([(False, short), (True, max_steps), (False, max_steps)]):
             with suppress(_OutOfSteps):
-                self.root = self._build(circuit, goal, theory, _clustered(circuit) if clustered else [], steps)
+                self.roots = self._build(circuit, goals, theory, _clustered(circuit) if clustered else plain, steps)
+                self.root = self.roots[0]
                 del self._numbers, self._conjunctions
                 return
         raise LimitError(
@@ -71,7 +86,7 @@ class Diagram:
             "use the method 'neural' or 'independent', or a simpler query"
         )
 
-    def _build(self, circuit: Circuit, goal: int, theory: Theory, order: list[int], steps: int) -> int:
+    def _build(self, circuit: Circuit, goals: list[int], theory: Theory, order: list[int], steps: int) -> list[int]:
         """Variables that are not in `order` follow as the walk meets them, so a long nest is extended at its top."""
         self.nodes = [Node(1 << 62, TRUE, ())] * 2
         self._numbers: dict[Node, int] = {}
@@ -93,7 +108,8 @@ class Diagram:
 
         for number in order:
             level(number)
-        return fold(abs(goal), visit, children=shallow_first, key=itself) * (1 if goal > 0 else -1)
+        roots = fold_all(list(map(abs, goals)), visit, children=shallow_first, key=itself)
+        return [root if goal > 0 else -root for root, goal in zip(roots, goals, strict=True)]
 
     def _node(self, level: int, default: int, branches: list[tuple[int, int]]) -> int:
         sign = 1 if default > 0 else -1  # a stored default is never negated, which makes nodes unique

@@ -13,7 +13,7 @@ from visualgebra.compiler.formula import CERTAIN
 from visualgebra.compiler.independent import compile_independent
 from visualgebra.compiler.leaf import Leaf, Rows, scorer_of
 from visualgebra.compiler.leaves import Leaves
-from visualgebra.compiler.methods import METHODS
+from visualgebra.compiler.methods import METHODS, is_neural
 from visualgebra.compiler.program import Batch, Program, spans
 from visualgebra.errors import LimitError
 from visualgebra.index.index import Index
@@ -60,10 +60,10 @@ class Informed:
 
     def program(self, query: Expression, *, by_leaves: bool = False) -> Program:
         """Of a query with no facts. One hyperplane has no leaf to replace, and no room for an example image."""
-        key = query, by_leaves and self.method == "neural", *(atom.key for atom in atoms(query))
+        key = query, by_leaves and is_neural(self.method), *(atom.key for atom in atoms(query))
         if key not in self._programs:
             examples = any(isinstance(atom, Like) for atom in atoms(query))
-            if self.method == "neural" and (by_leaves or examples or isinstance(query, Constant)):
+            if is_neural(self.method) and (by_leaves or examples or isinstance(query, Constant)):
                 try:
                     program: Program = compile_exact(query, self.leaves)
                 except LimitError:

@@ -33,9 +33,9 @@ def run(arguments: Namespace) -> None:
         from visualgebra.evaluation import complexity_study, plot_complexity
 
         settings = session.algebra if arguments.model else session.unfitted()
-        table = complexity_study(
-            session.index, session.labels, algebra=settings, count=arguments.count, seed=arguments.seed
-        )
+        methods = ["exact", "neural", *(["neural-cnf", "neural-dnf"] if arguments.form else ["independent"])]
+        how = {"algebra": settings, "methods": methods, "count": arguments.count, "seed": arguments.seed}
+        table = complexity_study(session.index, session.labels, **how)
         if arguments.plot:
             plot_complexity(table, arguments.plot)
         write_rows(arguments.format, list(table.columns), table.itertuples(index=False, name=None))

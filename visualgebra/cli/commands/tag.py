@@ -6,7 +6,7 @@ from pathlib import Path
 from visualgebra.cli.options import open_session
 from visualgebra.cli.output import TABLES, write_rows
 from visualgebra.cli.selection import Selection, add_selection_options, announce
-from visualgebra.language.rules import compile_rules
+from visualgebra.language.rules import read_rules
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -17,18 +17,21 @@ def add_options(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     from visualgebra.search.ranking import allowed_rows
+    from visualgebra.tagging import bind_rules
 
     session = open_session(arguments)
     selection = Selection(arguments, session)
-    compile_rules(arguments.queries, session.check)
-    compiled = compile_rules(arguments.queries, session.algebra.compile)
-    for name, classifier in compiled.items():
-        announce(classifier, name)
-    thresholds = selection.thresholds(list(compiled.values()))
+    session.check_rules(arguments.queries)
+    compile = session.algebra.compile
+    given = compile("TRUE").informed
+    rules = read_rules(arguments.queries, compile, given.known.vocabulary.is_name)
+    for (name, rule), whole in zip(rules.items(), bind_rules(list(rules.values()), given), strict=True):
+        announce(rule.checked, name, whole)
+    thresholds = selection.thresholds([compile(r.query) if selection.measured else r.checked for r in rules.values()])
     allowed = allowed_rows(session.index, selection.only, selection.excluded())
     table = session.algebra.tag(session.index, arguments.queries)
     if None not in thresholds:
-        for name, matches in (table[list(compiled)] >= thresholds).astype(int).items():
+        for name, matches in (table[list(rules)] >= thresholds).astype(int).items():
             table.insert(table.shape[1], f"is_{name}", matches, allow_duplicates=True)
     table = table if allowed is None else table[allowed]
     write_rows(arguments.format, list(table.columns), table.itertuples(index=False, name=None))
