@@ -13,7 +13,7 @@ import numpy as np
 from visualgebra.backbones.backbone import DEFAULT, TEXT_BACKBONE, Backbone, Fingerprint, find, resolve
 from visualgebra.backbones.images import list_images
 from visualgebra.errors import BackboneError, DataError, log, warn
-from visualgebra.index.building import recent_backbones
+from visualgebra.index.building import OnProgress, recent_backbones
 from visualgebra.index.embedding_files import holds_embeddings
 from visualgebra.index.index import Index
 from visualgebra.labels.labels import Labels
@@ -59,11 +59,17 @@ def _fingerprint(path: Path, kind: str) -> Fingerprint:
 
 
 class Session:
-    """`queried` is False where no query will be run, so that a backbone need not read text."""
+    """`queried` is False where no query will be run, so that a backbone need not read text.
 
-    def __init__(self, options: Options, labels: Labels | None = None, *, queried: bool = True) -> None:
-        self.options, self.labels = options, labels
+    With `prefer_text`, the default backbone is the one that reads text, even where there are labels.
+    """
+
+    def __init__(
+        self, options: Options, labels: Labels | None = None, *, queried: bool = True, prefer_text: bool = False
+    ) -> None:
+        self.options, self.labels, self.prefer_text = options, labels, prefer_text
         self.needs_text = queried and labels is None and options.model is None
+        self.on_progress: OnProgress | None = None  # as for `Index.build`
 
     @cached_property
     def _kind(self) -> str:
@@ -109,7 +115,7 @@ class Session:
                 return known, " (of this folder's last index)"
         if self.needs_text:
             return resolve(TEXT_BACKBONE), " (there are no labels)"
-        return resolve(DEFAULT), " (the default)"
+        return resolve(TEXT_BACKBONE if self.prefer_text else DEFAULT), " (the default)"
 
     @cached_property
     def index(self) -> Index:
@@ -118,7 +124,7 @@ class Session:
             raise DataError(f"--ignore passes over files of a folder of photos: for {options.folder}, use --exclude")
         if self._kind == "photos":
             how: dict[str, Any] = {"path": options.index, "device": options.device, "ray": options.ray}
-            how |= {"regions": options.regions, "ignore": options.ignore}
+            how |= {"regions": options.regions, "ignore": options.ignore, "on_progress": self.on_progress}
             index = Index.build(options.folder, backbone=self.backbone, progress=options.progress, **how)
         elif self._kind == "index":
             index = Index.open(options.folder)
@@ -140,14 +146,15 @@ class Session:
 
         return with_form(self.options.method, self.options.form)
 
-    def unfitted(self) -> Algebra:
+    def unfitted(self, *, cached: bool = True) -> Algebra:
+        from visualgebra.algebra import Algebra
         from visualgebra.model_cache import CachedAlgebra
         from visualgebra.models.settings import Operators
 
         options = self.options
         antonyms = read_antonyms(options.antonyms) if options.antonyms else ()
         make = Operators.paper if options.operators == "paper" else Operators
-        return CachedAlgebra(
+        return (CachedAlgebra if cached else Algebra)(
             method=self._method or "exact",
             # With no labels there is nothing else to train, so the composer waits until it is asked for.
             composer=None if self.needs_text and options.method != "neural" and not options.form else options.composer,

@@ -41,13 +41,16 @@ def to_text(expression: Expression) -> str:
 
 
 def _pieces(expression: Expression) -> Iterator[str]:
+    return (piece if isinstance(piece, str) else label(piece) for piece in pieces(expression))
+
+
+def pieces(expression: Expression) -> Iterator[Expression | str]:
+    """A query in the order of its text: the atoms and constants, and the operators and brackets between them."""
     stack: list[Expression | str] = [expression]
     while stack:
         item = stack.pop()
-        if isinstance(item, str):
+        if isinstance(item, str) or not item.operands:
             yield item
-        elif not item.operands:
-            yield label(item)
         else:
             stack.extend(reversed(_spell(item)))
 

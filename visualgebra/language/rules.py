@@ -61,6 +61,12 @@ def _written_out(
     return replace_atoms(expression, replacement)
 
 
+def split_rule(line: str) -> tuple[str, str]:
+    """A line's name, which is empty where it has none, and its query."""
+    parts = re.fullmatch(r"([^:]+):(?!:)\s*(.*)", line)
+    return (parts[1].strip(), parts[2]) if parts else ("", line)
+
+
 def read_rules(rules: Rules, check: Callable[[Query], T], is_label: IsLabel) -> dict[str, Rule[T]]:
     """The rules by name, in order. One error lists every rule that fails, with its place.
 
@@ -73,10 +79,7 @@ def read_rules(rules: Rules, check: Callable[[Query], T], is_label: IsLabel) -> 
     else:
         for number, line in read_lines(Path(rules)):
             if not line.startswith("#"):
-                parts = re.fullmatch(r"([^:]+):(?!:)\s*(.*)", line)
-                entries.append(
-                    (f"{rules}, line {number}", parts[1].strip() if parts else "", parts[2] if parts else line)
-                )
+                entries.append((f"{rules}, line {number}", *split_rule(line)))
     named: dict[str, Expression] = {}
     found: dict[str, Rule[T]] = {}
     for place, name, query in entries:
