@@ -31,6 +31,8 @@ LABELLED = Vocabulary(TERMS, open_words=True, regions=True)
         ("sun and no clouds", "sun AND NOT clouds"),
         ("photos without people", "NOT people"),
         ("anything but dogs", "NOT dogs"),
+        ("nothing but dogs", "dogs"),
+        ("all dogs, but no puppies", "dogs AND NOT puppies"),
         ("either cat or dog", "cat OR dog"),
         ('"red car" without "no"', '"red car" AND NOT no'),
         ("AT LEAST 2 OF (no sun, rain, snow)", "AT LEAST 2 OF (NOT sun, rain, snow)"),

@@ -49,7 +49,7 @@ PREPOSITIONS = _listed(
     """above, across, against, along, among, around, at, behind, below, beneath, beside, between, by, for, from, in,
     inside, into, near, next, of, on, onto, outside, over, through, to, under, underneath"""
 )
-ARTICLES = _listed("a, an, any, some, the")
+ARTICLES = _listed("a, all, an, any, some, the")
 PICTURES = _listed("image, images, photo, photograph, photographs, photos, picture, pictures")
 
 

@@ -23,7 +23,7 @@ IsLabel = Callable[[str], bool]
 _JOINING = {"with", "but"}
 _NEGATING = {"without", "no", "except", "neither", "nor"}
 _CONNECTIVES = _JOINING | _NEGATING | {"either"}
-_ANYTHING = PICTURES | {"all", "anything", "everything"}
+_ANYTHING = PICTURES | {"all", "anything", "everything", "nothing"}
 _FULL_WIDTH = {"＆": " & ", "｜": " | ", "！": " ! ", "（": "(", "）": ")"}
 _ANY = re.compile(rf"(?i)\b(?:{'|'.join(sorted(_CONNECTIVES))})\b|[{''.join(_FULL_WIDTH)}]")
 _OPERATORS = {"_AND", "_OR", "_XOR", "_NOT", "_COMMA"}
@@ -127,7 +127,9 @@ def _is_part_of_name(words: list[str | None], at: int, is_label: IsLabel) -> boo
     for start in range(max(0, at - _LONGEST_LABEL), at + 1):
         for end in range(at + 1, start + _LONGEST_LABEL + 1):
             run = words[start:end]
-            if None not in run and is_label(" ".join(map(str, run))):
+            if None in run or end > len(words):
+                break
+            if is_label(" ".join(map(str, run))):
                 return True
     return False
 
@@ -151,11 +153,14 @@ def _rewritten(pieces: list[_Piece], text: str, counting: bool, is_label: IsLabe
             cause = f"nothing after {leading[-1].text!r}: add a name, remove it, or quote it if it is a name"
             raise mistake(QueryError, text, leading[-1].start, cause)
         operators = [piece.text for piece in leading if piece.kind in _OPERATORS - {"_NOT"}]
+        if words and not counting:  # "dogs, but no cats"
+            operators = [operator for operator in operators if operator != ","]
         negations = sum(piece.kind == "_NOT" for piece in leading) + sum(word in _NEGATING for word in words)
         joiner = operators or ["AND"] * after_operand
         if words and not operators and after_operand and _is_anything(out[-1], is_label):
             negations += words == ["but"] and not negations  # "anything but dogs"
-            out.pop()
+            negations += "nothing" in out.pop().lower()  # and "nothing but dogs"
+            negations %= 2
             joiner = []
         if words[-1:] == ["except"] and operands:
             operands[0] = re.sub(r"(?i)^\s*for\s+", "", operands[0])
@@ -166,8 +171,8 @@ def _rewritten(pieces: list[_Piece], text: str, counting: bool, is_label: IsLabe
 
 def _is_anything(operand: str, is_label: IsLabel) -> bool:
     """As in "photos without people", where the first word says nothing."""
-    words = [word for word in operand.lower().split() if word not in ARTICLES]
-    return bool(words) and _ANYTHING.issuperset(words) and not any(map(is_label, words))
+    words = set(operand.lower().split())
+    return bool(words & _ANYTHING) and words <= _ANYTHING | ARTICLES and not any(map(is_label, words))
 
 
 def _lists(pieces: list[_Piece], counting: bool) -> Iterator[tuple[list[_Piece], list[str]]]:

@@ -58,7 +58,8 @@ def _with_phrases(form: Expression, theory: Theory) -> Expression:
             return Phrase(node.name, target.name)
         return node.phrase if isinstance(node, Gate) else node.with_operands(below)
 
-    return fold((form, None), visit, children=children, key=lambda item: (id(item[0]), item[1]))
+    root: tuple[Expression, Atom | None] = (form, None)
+    return fold(root, visit, children=children, key=lambda item: (id(item[0]), item[1]))
 
 
 def _over_its_atoms(expression: Expression, theory: Theory) -> tuple[Expression, bool]:

@@ -46,7 +46,7 @@ def _atom_named(name: str) -> Atom:
 
 
 @cache
-def _concept_symbol() -> type:
+def _concept_symbol() -> Any:
     import sympy
 
     class ConceptSymbol(sympy.Symbol):
