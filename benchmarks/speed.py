@@ -7,6 +7,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from itertools import islice
@@ -17,6 +18,7 @@ import pandas as pd
 import torch
 from common import ROLES, arguments, run_measured, say, seconds, table
 from PIL import Image
+from speed_fitting import classes, fitting
 
 from visualgebra import Algebra, Composer, Concept, Index, Labels
 from visualgebra.backbones import backbone as backbones
@@ -114,6 +116,47 @@ def million(options: Namespace, scratch: Path) -> Iterator[Row]:
         f"{index.embeddings.nbytes / ours / bandwidth:.0%}",
         f"of {bandwidth / 1e9:.1f} GB/s, summing as many bytes",
     ]
+
+
+def plain_top(a: np.ndarray, b: np.ndarray, c: np.ndarray, d: np.ndarray, *, either: bool) -> np.ndarray:
+    """What anyone would write on four columns of logits: `a OR b OR c OR d`, or `a AND (b OR c) AND NOT d`."""
+    a, b, c, d = (1 / (1 + np.exp(-column)) for column in (a, b, c, d))
+    scores = 1 - (1 - a) * (1 - b) * (1 - c) * (1 - d) if either else a * (b + c - b * c) * (1 - d)
+    top = np.argpartition(-scores, 100)[:100]
+    return top[np.argsort(-scores[top])]
+
+
+def adapter(options: Namespace, scratch: Path) -> Iterator[Row]:
+    """A new query on cached columns, where the model has an adapter. NumPy is handed its columns in memory."""
+    import faiss
+
+    folder = generate(scratch / "rows", 200_000 if options.quick else 1_000_000)
+    index = Index.read(folder / "vectors.npy", to=folder / "index")
+    algebra = Algebra(adapter=True).fit(index, Labels.read(folder / "labels.csv"), validation=0.1)
+    filling = seconds(lambda: algebra.compile("c0").search(index))
+    logits = algebra.decision_function(index, algebra.concepts_)
+    columns = dict(zip(algebra.concepts_, np.ascontiguousarray(logits.T, np.float32), strict=True))
+    faiss.omp_set_num_threads(torch.get_num_threads())
+    flat = faiss.IndexFlatIP(WIDTH)
+    flat.add(np.asarray(index.embeddings, np.float32))
+    searching = seconds(lambda: flat.search(np.ones((1, WIDTH), np.float32), 100), 5)
+    rng = np.random.default_rng(0)
+    for pattern in ("{} AND ({} OR {}) AND NOT {}", "{} OR {} OR {} OR {}"):
+        times, shared = [], []
+        for names in (rng.permutation(algebra.concepts_)[:4] for _ in range(31)):
+            start = time.perf_counter()
+            found = algebra.compile(pattern.format(*names)).search(index, k=100)
+            middle = time.perf_counter()
+            top = plain_top(*(columns[name] for name in names), either="AND" not in pattern)
+            times.append((middle - start, time.perf_counter() - middle))
+            shared.append(len({index.ids[row] for row in top} & set(found.ids)))
+        ours, theirs = np.median(times, axis=0)
+        yield [
+            f"a new query `{pattern.format(*'abcd')}` with an adapter, text to top 100: NumPy, FAISS / ours",
+            f"{theirs / ours:.2f}×, {searching / ours:.0f}×",
+            f"{1000 * theirs:.1f}, {1000 * searching:.0f} and {1000 * ours:.1f} ms; "
+            f"NumPy has {np.median(shared):.0f} of our 100; the first query took {filling:.0f} s",
+        ]
 
 
 def compiling(options: Namespace, scratch: Path) -> Iterator[Row]:
@@ -253,7 +296,9 @@ def command(options: Namespace, scratch: Path) -> Iterator[Row]:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (million, compiling, embedding, indexing, command)}
+    parts = {
+        part.__name__: part for part in (million, adapter, fitting, classes, compiling, embedding, indexing, command)
+    }
     parser = arguments(__doc__)
     parser.add_argument("--only", choices=list(parts), action="append")
     parser.add_argument("--index", type=Path, help="an index of the shoes, to spare embedding them")

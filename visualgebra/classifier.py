@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from visualgebra.backbones.backbone import BackboneLike
 from visualgebra.compiler.formula import CERTAIN
 from visualgebra.compiler.leaves import Leaves
 from visualgebra.compiler.methods import METHODS
@@ -36,6 +37,7 @@ from visualgebra.results import Results
 from visualgebra.search import ranking
 from visualgebra.search.informed import Informed
 from visualgebra.search.known import Known
+from visualgebra.search.photos import embedded
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -151,9 +153,13 @@ class Classifier:
         except LimitError:
             return False
 
-    def decision_function(self, x: Any) -> np.ndarray:
-        """A finite logit for each image."""
-        return ranking.score([self.program], x, self.model.fingerprint)[:, 0]
+    def decision_function(self, x: Any, *, backbone: BackboneLike | None = None) -> np.ndarray:
+        """A finite logit for each image of `x`. That and `backbone` are as in `predict_proba`.
+
+        >>> algebra.compile("red OR boots").decision_function(index).shape
+        (400,)
+        """
+        return ranking.score([self.program], embedded(x, self.model, backbone), self.model.fingerprint)[:, 0]
 
     def _with_certainty(self, x: Any) -> np.ndarray:
         """The logits, infinite where logic or facts leave no doubt."""
@@ -162,13 +168,29 @@ class Classifier:
             logits[abs(logits) == CERTAIN] *= np.inf
         return logits
 
-    def predict_proba(self, x: Any) -> np.ndarray:
-        """n × 2: the probabilities that the query is false, and true."""
-        logits = self._with_certainty(x)
+    def predict_proba(self, x: Any, *, backbone: BackboneLike | None = None) -> np.ndarray:
+        """How likely the query is on each image.
+
+        Args:
+            x: an index, raw embeddings, or one or several photos as paths or PIL images.
+            backbone: what embeds the photos. It is needed only for your own module or a fine-tuned one.
+
+        Returns:
+            n × 2: the probabilities that the query is false, and true.
+
+        >>> algebra.compile("red OR boots").predict_proba(index).shape
+        (400, 2)
+        """
+        logits = self._with_certainty(embedded(x, self.model, backbone))
         return sigmoid(np.stack([-logits, logits], 1))
 
-    def predict(self, x: Any) -> np.ndarray:
-        return self.decision_function(x) > 0
+    def predict(self, x: Any, *, backbone: BackboneLike | None = None) -> np.ndarray:
+        """Whether each image of `x` more likely matches than not. That and `backbone` are as in `predict_proba`.
+
+        >>> bool(algebra.compile("red OR NOT red").predict(index).all())
+        True
+        """
+        return self.decision_function(x, backbone=backbone) > 0
 
     def to_module(self) -> QueryModule:
         """The query as a differentiable `torch.nn.Module`, from raw embeddings (… × width) to logits (…).

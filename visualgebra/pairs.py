@@ -25,7 +25,7 @@ from visualgebra.search.ranking import score
 
 _LIKENESS = 0.2  # the weight of looking like the photo, beside that of showing the edited pair
 _CHANGE, _SAME_OBJECT = 3.0, 1.0  # beside those, of the log-probabilities that the edit holds and the object stays
-BOOST = 25.0  # of unseen pairs in `describe`; benchmarks/zappos.py shows what validation pairs favour
+BOOST = 17.0  # of unseen pairs in `describe`; benchmarks/zappos.py shows what validation pairs favour
 
 
 def require_gates(model: Model) -> Gates:

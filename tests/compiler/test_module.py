@@ -87,3 +87,8 @@ def test_a_query_is_a_loss(world, x):
         optimiser.step()
     moved = {name: float(change.detach().numpy() @ direction) for name, direction in worlds.DIRECTIONS.items()}
     assert min(moved["boots"], moved["red"], -moved["zipper"]) > 0.3 > abs(moved["buckle"])
+
+
+def test_what_embeddings_do_not_hold_is_refused(world):
+    with pytest.raises(VisualgebraError, match="embeddings alone.*like"):
+        world.algebra.compile(f'red AND like="{world.test.ids[0]}"').to_module()

@@ -34,7 +34,8 @@ def test_blocks_of_classifiers_give_what_one_block_gives(monkeypatch):
 
 
 def test_a_sample_of_the_classes_chooses_and_all_are_learned(monkeypatch):
-    monkeypatch.setattr(primitives, "_TRIED_CLASSIFIERS", 10)
+    monkeypatch.setattr(primitives, "_MANY", 50)
+    monkeypatch.setattr(primitives, "_SAMPLE", 10)
     index, labels, centres = classes(70, 700)
     algebra = Algebra(adapter=False).fit(index, labels)
     logits = algebra.decision_function(centres, [f"c{kind}" for kind in range(70)])

@@ -16,7 +16,7 @@ from visualgebra.training.adapter import train_adapter
 MIN_ADAPTER_IMAGES = 300
 _BLENDS = (0.35, 0.5, 0.65, 0.8, 0.9)
 _DEFAULT_PENALTY = 300.0
-_TRIED_CLASSIFIERS = 512  # of more than this, a sample chooses the penalty and the adapter
+_MANY, _SAMPLE = 512, 128  # of more than so many classifiers, such a sample chooses the penalty and the adapter
 
 Fold = tuple[Tensor, Tensor]  # rows to train on, and rows held out
 
@@ -82,8 +82,8 @@ def _held_out_loss(task: Task, fitted: Sequence[Primitives], folds: Sequence[Fol
 
 def choose(task: Task, folds: Sequence[Fold], *, adapter: bool | None, tick: Callable[[], object]) -> Choice:
     """`adapter` forbids (False) or demands (True) one; None leaves it to the held-out loss."""
-    if len(task.prior) > _TRIED_CLASSIFIERS:
-        some = torch.linspace(0, len(task.prior) - 1, _TRIED_CLASSIFIERS).long()
+    if len(task.prior) > _MANY:
+        some = torch.linspace(0, len(task.prior) - 1, _SAMPLE).long()
         choice = choose(task.columns(some), folds, adapter=adapter, tick=tick)
         return replace(choice, folds=[fit(task, rows, choice) for rows, _ in folds])
     choice, best = Choice(), float("inf")
