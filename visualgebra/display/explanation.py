@@ -28,7 +28,14 @@ class Line(NamedTuple):
 
 
 class Explanation(str):
-    """Text for a terminal, which a notebook draws with bars and the image."""
+    """Text for a terminal, which a notebook draws with bars and the image. `Classifier.explain` returns one.
+
+    It has the bound `query`, its `normal_form` (under `neural`, the form that was folded), the `method`, the
+    `notes`, and `lines`: each node's depth, label and probability for the `image`.
+
+    >>> [line.label for line in algebra.compile("red AND NOT zipper").explain().lines]
+    ['AND', 'red', 'NOT', 'zipper']
+    """
 
     query: str
     normal_form: str
@@ -49,6 +56,11 @@ class Explanation(str):
         image: str | None,
         path: Path | None,
     ) -> Explanation:
+        """The text of `query`, `normal_form`, `method`, `notes` and `lines`, for the id `image` of the file `path`.
+
+        >>> Explanation.of("red", "red", "exact", [Line(0, "red", 0.9)], [], "a.jpg", None).splitlines()[-1]
+        '  0.900  red'
+        """
         facts = [("query", query), ("normal form", normal_form), ("method", method)]
         facts += [("note", note) for note in notes] + ([("image", image)] if image else [])
         text = [f"{name + ':':13}{value}" for name, value in facts]
