@@ -36,6 +36,7 @@ class Backbone:
 
     _base: str | None = None  # what `resolve` takes for the pretrained model that this is, or was tuned from
     _half_precision = False  # only the named architectures are known to keep their accuracy in it
+    _int8 = False
     has_regions = False  # whether the network has `with_regions`, which gives n × (the whole, then 49 regions) × width
     folder: Path | None = None  # where tuned weights are stored
 
@@ -89,7 +90,7 @@ class Backbone:
         """
         import torch
 
-        from visualgebra.backbones import devices
+        from visualgebra.backbones import devices, int8
 
         target = devices.embedding_device(device)
         network: Any = self.network().eval()
@@ -97,17 +98,19 @@ class Backbone:
         if self._half_precision:
             getattr(network, "fuse", lambda: None)()
             dtype, layout = devices.fast_precision(target), torch.channels_last
+        in_int8 = self._int8 and self.folder is None and int8.suits(target, dtype)
         try:
             network.to(target, dtype, memory_format=layout)
         except RuntimeError as error:
             raise devices.out_of_memory(target) if devices.is_out_of_memory(error) else error from None
+        most = 4 if in_int8 and int8.quantise(network, self.preprocessing) else 128
 
         @torch.inference_mode()
         def embed(pixels: np.ndarray) -> np.ndarray:
             batch = self.preprocessing(torch.from_numpy(pixels).to(target)).to(dtype).contiguous(memory_format=layout)
             return (network.with_regions(batch) if regions else network(batch).flatten(1)).float().cpu().numpy()
 
-        return devices.in_batches_that_fit(embed, target, 128)
+        return devices.in_batches_that_fit(embed, target, most)
 
     def require_storable(self) -> None:
         if self._base is None:

@@ -11,6 +11,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
+from visualgebra.backbones.int8 import Layer
 from visualgebra.errors import BackboneError
 
 _LOADING = threading.Lock()
@@ -73,6 +74,15 @@ class Dinov2(nn.Module):
     def forward(self, pixels: Tensor) -> Tensor:
         tokens = self.model(pixel_values=pixels).last_hidden_state.float()
         return torch.cat([tokens[:, 0], tokens[:, 1:].mean(1)], dim=1)
+
+    def layers(self) -> tuple[nn.ModuleList, list[Layer]]:
+        def parts(layer: Any) -> Layer:
+            attention, gains = layer.attention, (layer.layer_scale1.lambda1, layer.layer_scale2.lambda1)
+            first = (layer.norm1, attention.q_proj, attention.k_proj, attention.v_proj, attention.o_proj)
+            return Layer(*first, layer.norm2, layer.mlp.fc1, layer.mlp.fc2, heads, "none", gains)
+
+        stack, heads = self.model.encoder.layer, self.model.config.num_attention_heads
+        return stack, [parts(layer) for layer in stack]
 
 
 class Resnet18(nn.Module):

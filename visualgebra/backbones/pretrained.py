@@ -37,7 +37,7 @@ class Pretrained(Backbone):
     def __init__(self, name: str) -> None:
         self._base, self._named, self.preprocessing = name, NAMED[name], NAMED[name].preprocessing
         self.fingerprint = Fingerprint(name, self._named.width, self._named.revision, str(self.preprocessing))
-        self.has_regions = self._named.regions
+        self.has_regions, self._int8 = self._named.regions, self._named.int8
 
     def files(self) -> Path:
         return download(self._named.repository, self._named.revision)

@@ -3,6 +3,7 @@
 import string
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,6 +11,7 @@ from safetensors import safe_open
 from torch import Tensor, nn
 from torch.nn import functional
 
+from visualgebra.backbones.int8 import Layer
 from visualgebra.backbones.networks import load
 
 _HEADS, _LAYERS, _LENGTH, _EPSILON = 12, 12, 64, 1e-6
@@ -37,6 +39,14 @@ class Siglip(nn.Module):
         windows = (_windows(scores).softmax(2) * _windows(values)).sum(2)
         pooled = head.attention.out_proj(torch.cat([whole, windows], 1).flatten(2))
         return functional.normalize((pooled + head.mlp(head.layernorm(pooled))).float(), dim=2)
+
+    def layers(self) -> tuple[nn.ModuleList, list[Layer]]:
+        def parts(layer: Any) -> Layer:
+            attention = layer.self_attn
+            first = (layer.layer_norm1, attention.q_proj, attention.k_proj, attention.v_proj, attention.out_proj)
+            return Layer(*first, layer.layer_norm2, layer.mlp.fc1, layer.mlp.fc2, attention.num_heads, "tanh")
+
+        return self.model.encoder.layers, [parts(layer) for layer in self.model.encoder.layers]
 
 
 def _windows(patches: Tensor) -> Tensor:
