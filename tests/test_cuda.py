@@ -8,21 +8,25 @@ from sklearn.metrics import average_precision_score
 
 from visualgebra import Algebra, Composer, Index, Labels
 from visualgebra.evaluation import draw_objects
+from visualgebra.index.regions import unpack
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
 QUERY = "leather boots OR (zipper AND NOT red)"
 
 
-@pytest.mark.parametrize("name", ["resnet18", "dinov2-small"])
-def test_embedding(pretrained, name, tmp_path):
+@pytest.mark.parametrize("name", ["resnet18", "dinov2-small", "siglip2"])
+def test_embedding(pretrained, name, tmp_path, monkeypatch):
+    monkeypatch.setenv("VISUALGEBRA_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("VISUALGEBRA_INT8", "0")
     photos = draw_objects(tmp_path, count=8) / "photos"
-    gpu, cpu = (
-        torch.tensor(
-            np.array(Index.build(photos, backbone=pretrained(name), path=tmp_path / device, device=device).embeddings)
-        ).float()
-        for device in ("cuda", "cpu")
+    gpu, cpu = (Index.build(photos, backbone=pretrained(name), path=tmp_path / on, device=on) for on in ("cuda", "cpu"))
+    assert (
+        torch.cosine_similarity(torch.tensor(gpu.embeddings).float(), torch.tensor(cpu.embeddings).float()).min() > 0.99
     )
-    assert torch.cosine_similarity(gpu, cpu).min() > 0.99
+    if cpu.regions is not None:
+        assert (
+            torch.cosine_similarity(*(torch.tensor(unpack(each.regions)) for each in (gpu, cpu)), dim=2).mean() > 0.98
+        )
 
 
 @pytest.mark.parametrize("method", ["exact", "neural", "independent"])

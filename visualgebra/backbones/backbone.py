@@ -40,10 +40,14 @@ def resolve(backbone: BackboneLike) -> Backbone:
         return tuned
     if (folder / "config.json").is_file():
         return Published(str(folder), None)
-    if isinstance(backbone, str) and (hub := re.fullmatch(r"(\w[\w.-]*/[\w.-]+)(?:@(.+))?", backbone)):
+    if (
+        isinstance(backbone, str)
+        and not folder.exists()
+        and (hub := re.fullmatch(r"(\w[\w.-]*/[\w.-]+)(?:@(.+))?", backbone))
+    ):
         return Published(hub[1], hub[2])
     raise BackboneError(
-        f"unknown backbone {str(backbone)!r}: use {', '.join(NAMED)}, a hub model as owner/name, or a model's folder"
+        f"unknown backbone {str(backbone)!r}: use {', '.join(NAMED)}, a hub's owner/model, or a model's folder"
     )
 
 

@@ -74,6 +74,11 @@ class Backbone:
         return copy.deepcopy(self._module)
 
     def text_tower(self) -> Callable[[Sequence[str]], np.ndarray]:
+        """A function from texts to unit vectors in the images' space, where `fingerprint.reads_text`.
+
+        >>> backbone.text_tower()(["a red car"]).shape  # doctest: +SKIP
+        (1, 768)
+        """
         raise BackboneError(f"{self.fingerprint} reads no text")
 
     def embedder(
@@ -113,11 +118,21 @@ class Backbone:
         return devices.in_batches_that_fit(embed, target, most)
 
     def require_storable(self) -> None:
+        """Raise a `BackboneError` unless a tuned copy can be stored. Your own module cannot: no code is ever stored.
+
+        >>> backbone.require_storable()  # doctest: +SKIP
+        """
         if self._base is None:
             raise BackboneError("only a pretrained backbone can be stored: save your own module's network() with torch")
 
     def tuned(self, network: torch.nn.Module, folder: Path | None) -> Backbone:
-        """This backbone with new weights and a fingerprint of its own, stored in `folder` if one is given."""
+        """This backbone with the weights of `network` and a fingerprint of its own, stored in `folder` if one is given.
+
+        >>> import torch
+        >>> backbone = Backbone(torch.nn.Conv2d(3, 4, 8), name="mine", size=(8, 8))
+        >>> backbone.tuned(backbone.network(), None).fingerprint.name
+        'mine-tuned'
+        """
         from safetensors.torch import save
 
         name = f"{(self.fingerprint.name or '').removesuffix('-tuned')}-tuned"

@@ -30,6 +30,8 @@ def load(folder: Path, class_name: str | None = None) -> Any:
                 return getattr(transformers, class_name).from_pretrained(folder, trust_remote_code=False)
             config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
             (getattr(config, "model_args", None) or {}).pop("num_classes", None)  # timm's wrapper passes its own
+            if hasattr(config, "mask_ratio"):
+                config.mask_ratio = 0.0  # a masked autoencoder would hide random parts of each image
             # The class that was saved has a weight for every layer, so none is drawn at random.
             saved = getattr(transformers, class_name or (config.architectures or ["AutoModel"])[0])
             options = {"dtype": torch.float32, "use_safetensors": True, "trust_remote_code": False}

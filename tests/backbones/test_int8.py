@@ -1,0 +1,64 @@
+"""8-bit layers give the float network's vectors, or are not used."""
+
+import numpy as np
+import pytest
+import torch
+import transformers
+
+from visualgebra.backbones import int8
+from visualgebra.backbones.backbone import resolve
+from visualgebra.backbones.networks import Dinov2
+from visualgebra.backbones.preprocessing import Preprocessing
+from visualgebra.backbones.siglip import Siglip
+
+pytestmark = pytest.mark.skipif(not int8.suits(torch.device("cpu"), torch.float32), reason="8 bits are not used here")
+SIZES = {
+    "hidden_size": 64,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 2,
+    "intermediate_size": 256,
+    "patch_size": 16,
+}
+
+
+@pytest.fixture(params=["dinov2", "siglip"])
+def network(request, tmp_path):
+    torch.manual_seed(0)
+    if request.param == "dinov2":
+        kind, model = Dinov2, transformers.Dinov2Model(transformers.Dinov2Config(**SIZES))
+    else:
+        kind, model = Siglip, transformers.SiglipVisionModel(transformers.SiglipVisionConfig(**SIZES))
+    with torch.no_grad():
+        for weights in model.encoder.parameters():
+            weights.normal_(0, 1 if weights.ndim == 1 else 0.05)
+    model.save_pretrained(tmp_path)
+    return kind(tmp_path)
+
+
+@torch.inference_mode()
+def test_the_layers_agree_with_float32_whatever_the_batch(network):
+    tokens = torch.randn(3, 50, 64)
+    tokens[:, 7] *= 100
+    first = network.layers()[0]
+    added = lambda batch: first[0](batch, None) - batch  # noqa: E731
+    expected = added(tokens)
+    assert int8.quantise(network, Preprocessing())
+    assert 0 < ((added(tokens) - expected).norm(dim=2) / expected.norm(dim=2)).max() < 0.03
+    assert torch.equal(added(tokens)[1:2], added(tokens[1:2]))
+
+
+@torch.inference_mode()
+def test_kernels_that_give_other_numbers_are_not_used(network, monkeypatch):
+    pixels, product = torch.randn(1, 3, 224, 224), int8._Product.__call__
+    expected = network(pixels)
+    monkeypatch.setattr(int8._Product, "__call__", lambda *given: -9 * product(*given))
+    assert not int8.quantise(network, Preprocessing())
+    assert torch.equal(network(pixels), expected)
+
+
+def test_it_is_the_default_and_can_be_turned_off(pretrained, monkeypatch):
+    monkeypatch.setattr("visualgebra.backbones.devices.fast_precision", lambda device: torch.float32)
+    backbone, pixels = resolve(pretrained("dinov2-small")), np.flip(int8._discs(), 0)[None].copy()
+    quick = torch.from_numpy(backbone.embedder("cpu")(pixels))
+    monkeypatch.setenv("VISUALGEBRA_INT8", "0")
+    assert 0.99 < torch.cosine_similarity(quick, torch.from_numpy(backbone.embedder("cpu")(pixels))) < 0.99999
