@@ -18,12 +18,10 @@ import pandas as pd
 import torch
 from common import ROLES, arguments, run_measured, say, seconds, table
 from PIL import Image
+from speed_embedding import embedding, large_photos, new_word, renaming
 from speed_fitting import classes, fitting
 
 from visualgebra import Algebra, Composer, Concept, Index, Labels
-from visualgebra.backbones import backbone as backbones
-from visualgebra.backbones.devices import fast_precision
-from visualgebra.backbones.images import list_images
 from visualgebra.storage.atomic import rows_writer
 
 WIDTH, CONCEPTS = 512, 12
@@ -182,74 +180,6 @@ def compiling(options: Namespace, scratch: Path) -> Iterator[Row]:
         ]
 
 
-def torchvision_loop(name: str) -> Callable[[Path], np.ndarray]:
-    """The loop that anyone would write: float32, batches of 32, each image decoded in full."""
-    import torchvision
-    from safetensors.torch import load_file
-    from torchvision import transforms
-
-    named = backbones.NAMED[name]
-    network = backbones.resolve(name).network()
-    if name == "resnet18":
-        network = torchvision.models.resnet18()
-        network.load_state_dict(load_file(backbones.resolve(name).files() / "model.safetensors"))
-        network.fc = torch.nn.Identity()
-    resize = transforms.Resize((224, 224), transforms.InterpolationMode.BICUBIC)
-    prepare = transforms.Compose(
-        [resize, transforms.ToTensor(), transforms.Normalize(named.preprocessing.mean, named.preprocessing.std)]
-    )
-
-    @torch.no_grad()
-    def embed(folder: Path) -> np.ndarray:
-        paths = sorted(folder.iterdir())
-        batches = (
-            torch.stack([prepare(Image.open(path).convert("RGB")) for path in paths[at : at + 32]])
-            for at in range(0, len(paths), 32)
-        )
-        return torch.cat([network.eval()(batch) for batch in batches]).numpy()
-
-    return embed
-
-
-def embedding(options: Namespace, scratch: Path) -> Iterator[Row]:
-    try:
-        import torchvision  # noqa: F401
-    except ImportError:
-        say("the embedding comparison needs torchvision, in a build that matches torch")
-        return
-    source, photos, large = options.data / "cub" / "photos", scratch / "photos", scratch / "large"
-    photos.mkdir()
-    large.mkdir()
-    for number, name in enumerate(list(list_images(source).files)[:192]):
-        (photos / f"{number:03}.jpg").write_bytes((source / name).read_bytes())
-        if number < 32:
-            Image.open(source / name).convert("RGB").resize((4000, 3000), Image.Resampling.BICUBIC).save(
-                large / f"{number:03}.jpg", quality=92
-            )
-    precision = str(fast_precision(torch.device("cpu"))).removeprefix("torch.")
-    for name in ("resnet18", "dinov2-small"):
-        plain, backbone = torchvision_loop(name), backbones.resolve(name)
-        ready = backbone.embedder("cpu")  # loading is left out on both sides
-        backbone.embedder = lambda device, ready=ready: ready
-        for folder, kind in ((photos, "real photos"), (large, "12-megapixel JPEGs")):
-            found = {}
-            ours, theirs = interleaved(
-                lambda f=folder, b=backbone, to=found: to.update(
-                    ours=Index.build(f, backbone=b, path=tempfile.mkdtemp(dir=scratch), device="cpu").embeddings
-                ),
-                lambda f=folder, p=plain, to=found: to.update(theirs=p(f)),
-                1 if options.quick else 2,
-            )
-            cosine = torch.cosine_similarity(
-                *(torch.tensor(np.array(vectors, np.float32)) for vectors in found.values())
-            ).min()
-            yield [
-                f"embedding {kind} with {name} in {precision}: torchvision loop / ours",
-                f"{theirs / ours:.1f}×",
-                f"{theirs:.1f} and {ours:.1f} s; least cosine {cosine:.4f}",
-            ]
-
-
 def indexing(options: Namespace, scratch: Path) -> Iterator[Row]:
     """With a backbone of no weights, so that the figure is the pipeline's own."""
     script = "import sys, torch, visualgebra as v; v.Index.build(sys.argv[1], backbone=torch.nn.AdaptiveAvgPool2d(16))"
@@ -258,7 +188,9 @@ def indexing(options: Namespace, scratch: Path) -> Iterator[Row]:
         folder = Path(tempfile.mkdtemp(dir=scratch))
         photo.resize(size).save(folder / "0.jpg")
         for number in range(1, count):
-            os.link(folder / "0.jpg", folder / f"{number}.jpg")
+            # Each ends differently, as copies of one photo would be embedded once.
+            (folder / f"{number}.jpg").write_bytes((folder / "0.jpg").read_bytes() + str(number).encode())
+        os.environ["VISUALGEBRA_CACHE"] = str(folder / ".cache")
         peaks.append(run_measured(script, folder)[1])
     for what, peak in zip(("5,000 small photos", "200 of 12 megapixels"), peaks[1:], strict=True):
         yield [
@@ -297,11 +229,25 @@ def command(options: Namespace, scratch: Path) -> Iterator[Row]:
 
 def main() -> None:
     parts = {
-        part.__name__: part for part in (million, adapter, fitting, classes, compiling, embedding, indexing, command)
+        part.__name__: part
+        for part in (
+            million,
+            adapter,
+            fitting,
+            classes,
+            compiling,
+            embedding,
+            large_photos,
+            renaming,
+            new_word,
+            indexing,
+            command,
+        )
     }
     parser = arguments(__doc__)
     parser.add_argument("--only", choices=list(parts), action="append")
     parser.add_argument("--index", type=Path, help="an index of the shoes, to spare embedding them")
+    parser.add_argument("--scenes-index", type=Path, help="the same for the scenes, with siglip2")
     options = parser.parse_args()
     rows = []
     for name in options.only or parts:

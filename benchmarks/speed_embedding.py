@@ -153,6 +153,3 @@ def new_word(options: Namespace, scratch: Path) -> Iterator[Row]:
     wall, cpu = ours / theirs
     measured = f"{cpu:.2f}× in CPU time, {ours[1]:.2f} and {theirs[1]:.2f} s"
     yield ["a repeated `search` of the scenes with one new word / `import torch`", f"{wall:.2f}×", measured]
-
-
-PARTS = (embedding, large_photos, renaming, new_word)

@@ -42,7 +42,7 @@ def test_the_demo_finds_pairs_that_were_never_labelled(folder, cli):
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
 def test_the_examples_run(page, folder, cli, pretrained, monkeypatch):
     if "search photos" in page.read_text(encoding="utf-8"):
-        pretrained("siglip")
+        pretrained("siglip2")
     monkeypatch.chdir(folder)
     names = {"__name__": "example"}
     for language, code in examples(page):
