@@ -21,24 +21,42 @@ def require_one_of(name: str, value: object, options: Sequence[object]) -> None:
 class Composer:
     """How `neural` joins two weight vectors, and how that is trained.
 
-    `network` is "gated", "mlp", any torch module from two batches of vectors to one, or a function that
-    builds such a module from the vectors' length.
+    Args:
+        network: "gated", "mlp", any torch module from two batches of vectors to one, or a function that builds
+            such a module from the vectors' length.
+        loss: "distil" follows `exact`'s probabilities; "logistic" and "hinge" use the labels.
+        steps: of training.
+        epochs: passes over the expressions, in place of `steps`.
+        learning_rate: Adam's.
+        batch: expressions in a step.
+        examples: with labels, the positive, and the negative, images for each expression.
+        norm_weight: in the loss, of the composed classifier's squared norm.
+        weight_decay: Adam's.
+        own_or: a second network for OR, in place of De Morgan's law.
+        as_written: fold the query as it stands, not its canonical form.
+        whiten: show the network vectors whose dot products are covariances of scores.
+        calibrate: fit each compiled query's scale and bias to `exact`, on images that the model keeps.
+        directions: in which that may also move it: 32 for "gated", else 0, which keeps the ranking.
+
+    >>> other = algebra.fit_composer(index, labels, composer=Composer(network="mlp", steps=2))
+    >>> other.compile("red AND boots", method="neural").coef_.shape
+    (1, 24)
     """
 
     network: str | nn.Module | Callable[[int], nn.Module] = "gated"
-    loss: str = "distil"  # towards `exact`'s probabilities; "logistic" and "hinge" use the labels
+    loss: str = "distil"
     steps: int = 400
-    epochs: int | None = None  # passes over the expressions, in place of `steps`
+    epochs: int | None = None
     learning_rate: float = 1e-2
-    batch: int = 48  # expressions in a step
-    examples: int = 5  # with labels: positive, and negative, images for each expression
-    norm_weight: float = 0.0  # of the composed classifier's squared norm
+    batch: int = 48
+    examples: int = 5
+    norm_weight: float = 0.0
     weight_decay: float = 0.0
-    own_or: bool = False  # a second network for OR, in place of De Morgan's law
-    as_written: bool = False  # fold the query as it stands, not its canonical form
-    whiten: bool = True  # show the network vectors whose dot products are covariances of scores
-    calibrate: bool = True  # fit each compiled query's scale and bias to `exact`, on images that the model keeps
-    directions: int | None = None  # in which that may also move it: 32 for "gated", else 0, which keeps the ranking
+    own_or: bool = False
+    as_written: bool = False
+    whiten: bool = True
+    calibrate: bool = True
+    directions: int | None = None
 
     def __post_init__(self) -> None:
         require_one_of("loss", self.loss, ("distil", "logistic", "hinge"))
@@ -49,7 +67,11 @@ class Composer:
 
     @classmethod
     def paper(cls, **changes: Any) -> Composer:
-        """Neural Algebra of Classifiers as published. Its weights 10 / 1 / 1e-4 are divided through by 10."""
+        """Neural Algebra of Classifiers as published, but for `changes`. Its weights 10 / 1 / 1e-4 are divided by 10.
+
+        >>> Composer.paper(epochs=5).loss
+        'hinge'
+        """
         published = cls(
             network="mlp",
             loss="hinge",
@@ -66,6 +88,11 @@ class Composer:
 
     @classmethod
     def of(cls, choice: Any) -> Composer:
+        """The settings that `choice` stands for: a name, a network, or settings.
+
+        >>> Composer.of("paper") == Composer.paper()
+        True
+        """
         if isinstance(choice, Composer):
             return choice
         if callable(choice):
@@ -79,24 +106,37 @@ class Composer:
 class Operators:
     """How attributes act on objects.
 
-    `word_vectors` starts the objects from a GloVe file, from "text" (the `siglip` text tower), or at random.
-    With word vectors, an attribute also applies to an object that no label names.
+    Args:
+        model: "residual" or "paper".
+        word_vectors: starts the objects from a GloVe file, from "text" (the `siglip` text tower), or at random.
+            With word vectors, an attribute also applies to an object that no label names.
+        antonyms: pairs of attributes that undo each other.
+        width: of an object's vector.
+        share: of a phrase's gate that is the operator's. Held-out images may raise it, unless it is 0.
+        steps: of the residual model's training.
+
+    `triplet`, `auxiliary`, `inverse`, `commutative` and `antonym` weigh the paper's five losses. The residual model
+    has a softmax in place of the first two.
+
+    `margin`, `epochs`, `batch`, `learning_rate`, `operator_learning_rate` and `weight_decay` train the paper's
+    model. `relu` follows its image layer and each operator, as in the authors' code, and is not for an `Algebra`.
+
+    >>> Operators(antonyms=[("matte", "shiny")]).model
+    'residual'
     """
 
-    model: str = "residual"  # or "paper"
+    model: str = "residual"
     word_vectors: str | Path | None = None
     antonyms: Sequence[tuple[str, str]] = ()
     width: int = 64
-    share: float = 0.15  # of a phrase's gate that is the operator's. Held-out images may raise it, unless it is 0
-    steps: int = 400  # the residual model
-    # The weights of the paper's five losses. The residual model has a softmax in place of the first two.
+    share: float = 0.15
+    steps: int = 400
     triplet: float = 1.0
     auxiliary: float = 1.0
     inverse: float = 1.0
     commutative: float = 1.0
     antonym: float = 1.0
-    # The paper's model only:
-    relu: bool = False  # after the image layer and each operator, as in the authors' code; not for an Algebra
+    relu: bool = False
     margin: float = 0.5
     epochs: int = 100
     batch: int = 512
@@ -109,11 +149,20 @@ class Operators:
 
     @classmethod
     def paper(cls, **changes: Any) -> Operators:
-        """Attributes as Operators as published."""
+        """Attributes as Operators as published, but for `changes`.
+
+        >>> Operators.paper(epochs=5).width
+        300
+        """
         return replace(cls(model="paper", width=300, share=1.0), **changes)
 
     @classmethod
     def of(cls, choice: str | Operators) -> Operators:
+        """The settings that `choice` stands for: a name, or settings.
+
+        >>> Operators.of("paper") == Operators.paper()
+        True
+        """
         if isinstance(choice, Operators):
             return choice
         require_one_of("operators", choice, ("residual", "paper"))
