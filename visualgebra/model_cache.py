@@ -51,6 +51,7 @@ class CachedAlgebra(Algebra):
             super().fit(index, labels)
             self._store(path)
         else:
+            model.facts = labels.only_facts() if labels and labels.fact_columns else None
             self._adopt(model)
         self._home = self.model_, path
         return self
@@ -66,6 +67,8 @@ class CachedAlgebra(Algebra):
         return algebra
 
     def compile(self, query: Query, **options: Any) -> Classifier:
+        if not hasattr(self, "model_"):
+            return super().compile(query, **options)
         deferred = self._model.composer
         classifier = super().compile(query, **options)
         if self.model_.composer is not deferred and self._home is not None and self._home[0] is self.model_:

@@ -88,7 +88,7 @@ class Results:
         if details:
             for name, column in self._details(len(self)).items():
                 columns[f"{name} (concept)" if name in ("id", "probability", "known", "boxes") else name] = column
-            columns["known"] = pd.Series([list(given) for given in self.known], dtype=object)
+            columns["known"] = pd.Series(self.known, dtype=object)
         return pd.DataFrame(columns)
 
     def section(self, limit: int = MAX_CARDS) -> Section:

@@ -12,19 +12,23 @@ import numpy as np
 
 from visualgebra.backbones.backbone import DEFAULT, TEXT_BACKBONE, Backbone, Fingerprint, find, resolve
 from visualgebra.backbones.images import list_images
-from visualgebra.errors import BackboneError, DataError, log, warn
+from visualgebra.errors import BackboneError, DataError, QueryError, log, warn
 from visualgebra.index.building import OnProgress, recent_backbones
 from visualgebra.index.embedding_files import holds_embeddings
+from visualgebra.index.file_facts import listed
 from visualgebra.index.index import Index
+from visualgebra.index.matching import match_ids
 from visualgebra.labels.labels import Labels
 from visualgebra.labels.vocabulary import Vocabulary
-from visualgebra.language.expression import Query
+from visualgebra.language.expression import Query, as_expression
+from visualgebra.language.facts import Comparison, Like
 from visualgebra.language.rules import Rules, read_rules
 from visualgebra.models.word_vectors import WordVectors, read_antonyms
 from visualgebra.storage import store
 
 if TYPE_CHECKING:
     from visualgebra.algebra import Algebra
+    from visualgebra.classifier import Classifier
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,7 @@ class Options:
     word_vectors: str | None = None
     antonyms: Path | None = None
     seed: int = 0
+    predicted: bool = False
     progress: bool = False
 
 
@@ -68,11 +73,29 @@ class Session:
         self, options: Options, labels: Labels | None = None, *, queried: bool = True, prefer_text: bool = False
     ) -> None:
         self.options, self.labels, self.prefer_text = options, labels, prefer_text
-        self.needs_text = queried and labels is None and options.model is None
+        self.learns = labels is not None and bool(labels.entries)  # as facts alone are never learned
+        self.needs_text = queried and not self.learns and options.model is None
+        self._needs = "model"  # or less: "embeddings" for example images, "files" for facts
         self.on_progress: OnProgress | None = None  # as for `Index.build`
 
+    def limit_to(self, queries: Sequence[Query] = (), *, rules: Path | None = None) -> None:
+        """Promise that only these queries will run. Without concepts they need no model, and facts no embedding."""
+        vocabulary = self.labels.vocabulary if self.labels else Vocabulary([])
+        if self.options.model is not None:
+            vocabulary = self.algebra.vocabulary.with_facts(vocabulary.facts.given.values())
+        try:
+            if rules is not None:
+                queries = [rule.checked for rule in read_rules(rules, as_expression, vocabulary.is_name).values()]
+            atoms = [atom for query in queries for atom in vocabulary.bind(query).atoms()]
+        except QueryError:  # `check` will say, unless it is a word that a text backbone reads
+            return
+        if atoms and all(isinstance(atom, Comparison | Like) for atom in atoms):
+            self._needs = "embeddings" if any(isinstance(atom, Like) for atom in atoms) else "files"
+            self.needs_text = False
+
     @cached_property
-    def _kind(self) -> str:
+    def source(self) -> str:
+        """What the folder holds: "photos", "embeddings" or "index"."""
         source = self.options.folder
         if source.is_file() or source.suffix.lower() in (".npy", ".parquet"):
             return "embeddings"
@@ -113,20 +136,23 @@ class Session:
         for recent in recent_backbones(self.options.folder):
             if (recent.reads_text or not self.needs_text) and (known := find(recent)):
                 return known, " (of this folder's last index)"
-        if self.needs_text:
+        if self.needs_text or (self._needs == "embeddings" and not self.learns):
             return resolve(TEXT_BACKBONE), " (there are no labels)"
         return resolve(TEXT_BACKBONE if self.prefer_text else DEFAULT), " (the default)"
 
     @cached_property
     def index(self) -> Index:
         options = self.options
-        if options.ignore and self._kind != "photos":
+        if options.ignore and self.source != "photos":
             raise DataError(f"--ignore passes over files of a folder of photos: for {options.folder}, use --exclude")
-        if self._kind == "photos":
+        if self.source == "photos" and self._needs == "files":
+            log.info("facts alone need no backbone or model, so no image is embedded")
+            index = listed(options.folder, options.ignore or ())
+        elif self.source == "photos":
             how: dict[str, Any] = {"path": options.index, "device": options.device, "ray": options.ray}
             how |= {"regions": options.regions, "ignore": options.ignore, "on_progress": self.on_progress}
             index = Index.build(options.folder, backbone=self.backbone, progress=options.progress, **how)
-        elif self._kind == "index":
+        elif self.source == "index":
             index = Index.open(options.folder)
             index.folder = options.images or index.folder
         else:
@@ -134,6 +160,7 @@ class Session:
             index = Index.read(
                 options.folder, backbone=options.backbone, folder=options.images, to=options.index, **columns
             )
+        index.backbone = index.backbone or options.backbone
         for name, reason in list(index.skipped.items())[:10]:
             log.warning("skipped %s: %s", name, reason)
         if len(index.skipped) > 10:
@@ -173,8 +200,10 @@ class Session:
             algebra = CachedAlgebra.load(self.options.model, device=self.options.device)
             algebra.method, algebra.progress = self._method or algebra.method, self.options.progress
             return algebra
+        if self._needs != "model":
+            return self.unfitted()
         algebra = self.unfitted().fit(self.index, self.labels)
-        if self.labels is not None:
+        if self.learns:
             log.info("%s", "model: from the cache" if getattr(algebra, "from_cache", False) else algebra.report_)
         return algebra
 
@@ -182,9 +211,12 @@ class Session:
     def _vocabulary(self) -> Vocabulary:
         from visualgebra.training.training_set import usable_vocabulary
 
-        if self.labels is None:
-            return Vocabulary([], open_words=True)
-        fingerprint = (self.backbone if self._kind == "photos" else self.index).fingerprint
+        if self.labels is None or not self.learns:
+            facts = self.labels.vocabulary.facts.given.values() if self.labels else ()
+            return Vocabulary([], open_words=True, facts=facts)
+        if self._needs != "model":
+            return self.labels.vocabulary
+        fingerprint = (self.backbone if self.source == "photos" else self.index).fingerprint
         vocabulary = usable_vocabulary(self.labels, reads_text=fingerprint.reads_text)
         if self.options.word_vectors:
             vocabulary.open_object = WordVectors(self.options.word_vectors).knows
@@ -192,12 +224,39 @@ class Session:
 
     def check(self, query: Query) -> object:
         """Raise now, before any image is embedded, for a query that could not run."""
-        return self._vocabulary.bind(query) if self.options.model is None else self.algebra.compile(query)
+        if self.options.model is None:
+            vocabulary, bound = self._vocabulary, self._vocabulary.bind(query)
+        else:
+            classifier = self.algebra.compile(query, known=self.labels)
+            vocabulary, bound = classifier.informed.known.vocabulary, classifier.query
+        vocabulary.facts.require(bound)
+        for atom in bound.atoms():
+            if isinstance(atom, Comparison) and self.labels is not None:  # its column is read, and may have a bad cell
+                for fact in (fact for fact in self.labels.fact_columns if fact.name == atom.field):
+                    fact.truth(atom)
+            elif isinstance(atom, Like) and self.source == "photos":
+                from visualgebra.compiler.likeness import locate
+
+                locate(atom.image, list(list_images(self.options.folder).files), self.options.folder.resolve())
+        return bound
 
     def check_rules(self, rules: Rules) -> None:
         """`check`, for every rule of a file."""
         vocabulary = self._vocabulary if self.options.model is None else self.algebra.vocabulary
         read_rules(rules, self.check, vocabulary.is_name)
+
+    @cached_property
+    def known(self) -> Labels | None:
+        """What replaces predictions and supplies facts."""
+        if self.labels is None:
+            return None
+        if self.options.model is not None and (match_ids(self.labels.ids, self.index.ids) < 0).all():
+            warn(f"--labels is ignored: none of its ids, such as {self.labels.ids[0]!r}, is an image here")
+            return None
+        return self.labels.only_facts() if self.options.predicted else self.labels
+
+    def compile(self, query: Query) -> Classifier:
+        return self.algebra.compile(query, known=self.known)
 
     def labelled_ids(self) -> list[str]:
         """The index's images that have labels, or that the saved model was fitted on."""

@@ -118,6 +118,7 @@ def test_a_saved_model_tags_a_new_folder_and_checks_every_query_first(photos, wo
 def test_paths_for_xargs(photos, work, cli, tmp_path):
     (photos / "0059.png").rename(photos / "two\nlines.png")
     arguments = ("search", photos, "red", "--labels", tmp_path / "labels.csv", "-k", 60, "--format", "paths")
+    arguments += ("--predicted",)  # or the images that are labelled as not red would be left out
     assert sorted(cli(*arguments, "-0").out.split("\0")[:-1]) == sorted(map(str, photos.iterdir()))
     assert "pass -0" in cli(*arguments).err
 

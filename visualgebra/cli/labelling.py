@@ -5,10 +5,12 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
+from visualgebra.cli.ignored import warn_of_ignored
 from visualgebra.logic.theory import Given
 
 if TYPE_CHECKING:
     from visualgebra.labels.labels import Labels
+    from visualgebra.labels.vocabulary import Vocabulary
 
 
 def add_label_options(parser: ArgumentParser) -> None:
@@ -18,6 +20,7 @@ def add_label_options(parser: ArgumentParser) -> None:
     add("--object", metavar="COL", help="the column of objects, for phrases")
     add("--id-column", metavar="COL", help="the column that names the images")
     add("--columns", action="append", metavar="COL[:KIND],…", help="read only these, as yesno, category, tags or words")
+    add("--facts", action="append", metavar="COL[:KIND],…", help="look these columns up, and never learn them")
     add("--absent", choices=["false", "unknown"], default="false", help="what a tag that is not listed means")
     add("--single-valued", action="append", default=[], metavar="COL", help="this column's values exclude each other")
     add("--multi-valued", action="append", default=[], metavar="COL", help="this column's values may hold together")
@@ -26,16 +29,22 @@ def add_label_options(parser: ArgumentParser) -> None:
     add("--model", type=Path, metavar="DIR", help="a saved model (for fit: where to save it)")
 
 
+def _with_kinds(lists: list[str] | None, kinds: tuple[str, ...]) -> dict[str, str | None]:
+    columns: dict[str, str | None] = {}
+    for item in (item.strip() for listed in lists or () for item in listed.split(",")):
+        name, _, kind = item.rpartition(":")
+        columns |= {name: kind} if name and kind in kinds else {item: None}
+    return columns
+
+
 def read_labels(arguments: Namespace) -> "Labels | None":
     if not arguments.labels:
         return None
     from visualgebra.labels.labels import Labels
     from visualgebra.labels.readers.cells import KINDS
+    from visualgebra.labels.readers.fact_columns import FACT_KINDS
 
-    columns: dict[str, str | None] = {}
-    for item in (item.strip() for listed in arguments.columns or () for item in listed.split(",")):
-        name, _, kind = item.rpartition(":")
-        columns |= {name: kind} if name and kind in KINDS else {item: None}
+    columns = _with_kinds(arguments.columns, KINDS)
     if columns:  # a column with a role is read, listed or not
         for role in filter(None, [*(arguments.attribute or ()), arguments.object]):
             if role.casefold() not in map(str.casefold, columns):
@@ -44,6 +53,7 @@ def read_labels(arguments: Namespace) -> "Labels | None":
     return Labels.read(
         arguments.labels,
         columns=columns or None,
+        facts=_with_kinds(arguments.facts, FACT_KINDS),
         single_valued=dict.fromkeys(arguments.single_valued, True) | dict.fromkeys(arguments.multi_valued, False),
         **{name: getattr(arguments, name) for name in same},
     )
@@ -51,15 +61,24 @@ def read_labels(arguments: Namespace) -> "Labels | None":
 
 def read_given(arguments: Namespace) -> Given | None:
     """What the logic commands know of the concepts. Torch is loaded only for a model that knows unlabelled words."""
+    labels = read_labels(arguments)
+    warn_of_ignored(arguments, labels)
     if not arguments.model:
-        return read_labels(arguments)
+        return labels
+    facts = [] if labels is None else labels.vocabulary.facts.given.values()
+    return SimpleNamespace(vocabulary=_vocabulary_of(arguments.model).with_facts(facts))
+
+
+def _vocabulary_of(model: Path) -> "Vocabulary":
     from visualgebra.backbones.backbone import Fingerprint
+    from visualgebra.labels.fact_names import FactName
     from visualgebra.labels.vocabulary import Term, Vocabulary
     from visualgebra.storage import store
 
-    manifest = store.read_manifest(arguments.model, "model")
+    manifest = store.read_manifest(model, "model")
     if Fingerprint(**manifest["fingerprint"]).reads_text or (manifest["operators"] or {}).get("word_vectors"):
         from visualgebra.algebra import Algebra
 
-        return Algebra.load(arguments.model, device="cpu")
-    return SimpleNamespace(vocabulary=Vocabulary([Term(**term) for term in manifest["concepts"]]))
+        return Algebra.load(model, device="cpu").vocabulary
+    facts = [FactName(*fact) for fact in manifest["report"].get("facts", ())]
+    return Vocabulary([Term(**term) for term in manifest["concepts"]], facts=facts)

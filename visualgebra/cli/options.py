@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from visualgebra.backbones.backbone import NAMED
+from visualgebra.cli.ignored import warn_of_ignored
 from visualgebra.cli.labelling import add_label_options, read_labels
 from visualgebra.session import Options, Session
 
@@ -55,6 +56,10 @@ def add_session_options(parser: ArgumentParser) -> None:
     add("--seed", type=whole_number, default=0)
 
 
+def add_predicted_option(parser: ArgumentParser) -> None:
+    parser.add_argument("--predicted", action="store_true", help="predict even where --labels give the answer")
+
+
 def session_options(arguments: Namespace, **changes: Any) -> Options:
     """Each field of `Options` is the option of that name."""
     given = vars(arguments) | {"progress": not arguments.quiet} | changes
@@ -64,4 +69,6 @@ def session_options(arguments: Namespace, **changes: Any) -> Options:
 
 
 def open_session(arguments: Namespace, **changes: Any) -> Session:
-    return Session(session_options(arguments, **changes), read_labels(arguments))
+    session = Session(session_options(arguments, **changes), read_labels(arguments))
+    warn_of_ignored(arguments, session.labels, session.source)
+    return session

@@ -1,6 +1,6 @@
 """The list of commands. Each is a module of `commands` with `add_options` and `run`, imported only when chosen."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import Action, ArgumentParser, Namespace
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -29,6 +29,7 @@ def parse_arguments(argv: Sequence[str]) -> Namespace:
     )
     parser.add_argument("--version", action="version", version=f"visualgebra {__version__}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    actions: list[Action] = []
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         if name in argv[:1]:
@@ -36,6 +37,8 @@ def parse_arguments(argv: Sequence[str]) -> Namespace:
             command.set_defaults(run=module.run, outputs=getattr(module, "OUTPUTS", {}))
             command.add_argument("-q", "--quiet", action="store_true", help="no progress or notes on stderr")
             module.add_options(command)
+            command.set_defaults(command=name)
+            actions = command._actions
     # argparse gives up on an optional positional once an option has come before it, so those are gathered here.
     arguments, rest = parser.parse_known_args(argv)
     if rest and not any(word.startswith("-") for word in rest):
@@ -45,4 +48,11 @@ def parse_arguments(argv: Sequence[str]) -> Namespace:
             arguments.image, *rest = rest
     if rest:
         parser.error(printable(f"unrecognized arguments: {' '.join(rest)} (a query of several words needs quotes)"))
+    # The options that were given, each as it is spelled.
+    changed = (each for each in actions if getattr(arguments, each.dest, None) not in (each.default, None, []))
+    arguments.flags = {each.dest: _spelling(each, getattr(arguments, each.dest)) for each in changed}
     return arguments
+
+
+def _spelling(action: Action, value: object) -> str:
+    return action.option_strings[-1 if value is False else 0] if action.option_strings else str(action.metavar)

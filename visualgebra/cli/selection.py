@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from visualgebra.cli.options import add_session_options, share
+from visualgebra.cli.options import add_predicted_option, add_session_options, share
 from visualgebra.errors import DataError, VisualgebraError, log
 from visualgebra.language.printing import shorten
 from visualgebra.search.audit_sheet import Sheet, read_sheet
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 def add_selection_options(parser: ArgumentParser) -> None:
     add_session_options(parser)
+    add_predicted_option(parser)
     add = parser.add_argument_group("selection").add_argument
     cut = parser.add_mutually_exclusive_group().add_argument
     cut("--min-probability", type=share, metavar="P", help="count as a match from this probability up")
@@ -47,6 +48,11 @@ class Selection:
         self.audits = {path: read_sheet(path) for path in arguments.audit or ()}
         self.measured = arguments.precision is not None or bool(self.audits)  # so each query has its own threshold
         self.only, self.exclude = (path and read_id_list(path) for path in (arguments.only, arguments.exclude))
+
+    @property
+    def needs_model(self) -> bool:
+        """Whatever the queries are."""
+        return self.measured or (self.arguments.unlabelled and self.session.labels is None)
 
     def excluded(self) -> list[str] | None:
         return [*(self.exclude or ()), *self.session.labelled_ids()] if self.arguments.unlabelled else self.exclude

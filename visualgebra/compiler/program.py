@@ -33,7 +33,7 @@ class Program(Protocol):
 def as_index(x: Any, fingerprint: Fingerprint) -> Index:
     """An index, or an array of raw embeddings as an index with blank ids, checked against a model's backbone."""
     if isinstance(x, Index):
-        if fingerprint.width:  # a blank model, which looks up facts and examples, takes any index
+        if fingerprint.width and x.fingerprint.width:  # facts need neither a fitted model nor embeddings
             fingerprint.require(x.fingerprint, ours="the model", theirs="the index")
         return x
     matrix = as_matrix(x, "the embeddings")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from fnmatch import translate
@@ -12,6 +13,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from visualgebra.backbones.decoding import read_header
+from visualgebra.backbones.fingerprint import Fingerprint
+from visualgebra.backbones.images import list_images
 from visualgebra.errors import DataError
 from visualgebra.index.index import Index
 from visualgebra.language.dates import read_date
@@ -23,6 +26,15 @@ from visualgebra.storage.checksums import digest
 _COLUMNS = ("taken", "width", "height")
 _FEW = 64  # files that are quicker to read than the cache is
 _read: WeakKeyDictionary[Index, np.ndarray] = WeakKeyDictionary()
+
+
+def listed(folder: Path, ignore: Sequence[str]) -> Index:
+    """A folder's images with no embeddings, which is all that a query of facts needs."""
+    files, unreadable = list_images(folder, ignore)[:2]
+    if not files:
+        raise DataError(f"there are no images in {folder}")
+    stamps, nothing = np.array(list(files.values()), np.int64), np.empty((len(files), 0), np.float16)
+    return Index(nothing, list(files), Fingerprint(None, 0), folder=folder.resolve(), skipped=unreadable, stamps=stamps)
 
 
 def file_fact(index: Index, name: str, rows: np.ndarray) -> np.ndarray:

@@ -20,7 +20,7 @@ Range = tuple[float, float]  # from the first value up to, but not including, th
 
 _SPELLED = re.compile(r"([^<>≤≥=]*[^<>≤≥=\s])\s*(<=|>=|[<>≤≥=])\s*(.+)", re.DOTALL)
 _STANDARD = {"≤": "<=", "≥": ">="}
-_BARE_VALUE = re.compile(r"[-+]?[$€£¥]?\.?[0-9][\w.:/%$€£¥+-]*")
+_BARE_VALUE = re.compile(r"[-+]?[$€£¥]?\.?[0-9](?:,[0-9]{3}(?!\w)|[\w.:/%$€£¥+-])*")
 
 
 class Comparison(Concept):

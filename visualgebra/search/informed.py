@@ -142,7 +142,7 @@ class Informed:
         if self.known.labels is None and not cases.comparisons(self.query):
             return Ranked(*ranking.rank(self.program(self.query), index, k, least, allowed), [])
         found = [(np.empty(0, np.int64), np.empty(0), np.empty(0))]
-        left_out = doubted = 0
+        with_labels, left_out, doubted = [np.empty(0, np.int64)], 0, 0
         missing: dict[str, None] = {}
         for case in self.split(index, np.arange(len(index)) if allowed is None else np.flatnonzero(allowed)):
             labelled, logits = self._settle(case, index)
@@ -155,13 +155,18 @@ class Informed:
             found.append((rows, own if program.constant is None else own * np.inf, own))
             if (kept := (logits >= 0) & labelled).any():
                 rows, logits = case.rows[kept], logits[kept]
+                with_labels.append(rows)
                 logits[logits == 0] = self._with_labels(case.surely, index, rows[logits == 0], predict=True)
                 found.append((rows, logits, Batch([program]).logits(index, rows, precise=True)[:, 0]))
         rows, logits, own = (np.concatenate(parts) for parts in zip(*found, strict=True))
         logits, own = (each.astype(np.float32).astype(np.float64) for each in (logits, own))
         keys = list(zip((-logits).tolist(), (-own).tolist(), map(index.ids.__getitem__, rows.tolist()), strict=True))
         order = sorted(np.flatnonzero(sigmoid(logits) >= (least or 0)).tolist(), key=keys.__getitem__)[:k]
-        return Ranked(rows[order], sigmoid(logits[order]), missing_notes(left_out, doubted, list(missing)))
+        notes = [*missing_notes(left_out, doubted, list(missing)), *self.known.doubts(self.query, index)]
+        if given := int(np.isin(rows[order], np.concatenate(with_labels)).sum()):
+            fix = "--unlabelled passes over them, and --predicted ranks by the model alone"
+            notes.append(f"labels replace predictions for {given:,} of these {len(order):,} images: {fix}")
+        return Ranked(rows[order], sigmoid(logits[order]), notes)
 
 
 def _best(program: Program, index: Index, rows: np.ndarray, k: int | None, least: float | None) -> np.ndarray:

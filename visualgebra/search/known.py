@@ -124,6 +124,13 @@ class Known:
         ends = values + 1 if name == "taken" else np.nextafter(values, np.inf)
         return compare(np.column_stack([values, ends]), comparison)
 
+    def doubts(self, query: Expression, index: Index) -> Iterator[str]:
+        """A pattern that no path fits is most likely a slip."""
+        for each in cases.comparisons(query):
+            chunks = (index.ids[start : start + 1000] for start in range(0, len(index), 1000))
+            if each.kind == "path" and len(index) and not any(matching_paths(each.value, c).any() for c in chunks):
+                yield f"no image fits {each}: paths start inside the folder, as {index.ids[0]!r} does"
+
     def facts_of(self, index: Index, row: int) -> dict[str, str]:
         """An image's facts as text, by name. Those that are missing are left out."""
         shown: dict[str, str | None] = {}

@@ -37,7 +37,7 @@ def run(arguments: Namespace) -> None:
     sheet = arguments.audit and read_sheet(arguments.audit)
     session = open_session(arguments)
     session.check(arguments.query)
-    index, classifier = session.index, session.algebra.compile(arguments.query)
+    index, classifier = session.index, session.compile(arguments.query)
     announce(classifier)
     if arguments.audit:
         estimate = classifier.estimate(index, sheet)

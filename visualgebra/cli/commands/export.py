@@ -23,6 +23,7 @@ def run(arguments: Namespace) -> None:
         raise VisualgebraError(f"only the method 'neural' gives one vector to export, not {arguments.method!r}")
     session = open_session(arguments, method="neural")
     session.check(arguments.query)
-    classifier = session.algebra.compile(arguments.query)
+    classifier = session.compile(arguments.query)
+    _ = classifier.coef_  # which a query with facts or examples lacks, and says why
     export(classifier.leaves, classifier.query, lambda: session.index, arguments.out, query_only=arguments.query_only)
     print(printable(f"exported {classifier.query} to {arguments.out}"))

@@ -14,7 +14,12 @@ def add_options(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     if not (arguments.labels and arguments.model):
         raise VisualgebraError("fit needs --labels FILE to learn from, and --model DIR to save in")
-    algebra = open_session(arguments, model=None).algebra
+    session = open_session(arguments, model=None)
+    if not session.learns:
+        raise VisualgebraError(
+            "the labels hold only facts, which are never learned: search with --labels, and no model"
+        )
+    algebra = session.algebra
     if getattr(algebra, "from_cache", False):  # a new fit has been reported
         log.info("%s", algebra.report_)
     algebra.save(arguments.model)

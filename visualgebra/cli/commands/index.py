@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
+from visualgebra.cli.ignored import warn_of_ignored
 from visualgebra.cli.labelling import add_label_options
 from visualgebra.cli.options import add_index_options, session_options
 from visualgebra.display.text import printable
@@ -14,6 +15,8 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    built = Session(session_options(arguments), queried=False).index
+    session = Session(session_options(arguments), queried=False)
+    warn_of_ignored(arguments, None, session.source)
+    built = session.index
     skipped = f", {len(built.skipped):,} skipped" if built.skipped else ""
     print(printable(f"{len(built):,} images{skipped}, indexed in {built.path}"))

@@ -20,9 +20,14 @@ def add_options(parser: ArgumentParser) -> None:
     add("-k", type=whole_number, metavar="N", help="how many (default: 20, or every match with a threshold)")
     add("--format", choices=[*TABLES, "paths"], default="table")
     add("-0", dest="null", action="store_true", help="paths that end in NUL, for xargs -0")
+    add("--details", action="store_true", help="add each part's probability, where it was seen, and which were known")
     add("--html", type=Path, metavar="FILE", help="also write a gallery")
     add("--copy-to", type=Path, metavar="DIR", help="also copy the files there, with their subfolders and a manifest")
     add("--link-to", type=Path, metavar="DIR", help="the same, with symbolic links")
+
+
+def _as_text(known: dict[str, bool]) -> str:
+    return "; ".join(name if true else f"NOT {name}" for name, true in known.items())
 
 
 def run(arguments: Namespace) -> None:
@@ -31,12 +36,16 @@ def run(arguments: Namespace) -> None:
         require_target(arguments.images or arguments.folder, target)
     session = open_session(arguments)
     selection = Selection(arguments, session)
+    if not selection.needs_model:
+        session.limit_to([arguments.query])
     session.check(arguments.query)
-    index, classifier = session.index, session.algebra.compile(arguments.query)
+    index, classifier = session.index, session.compile(arguments.query)
     announce(classifier)
     (least,) = selection.thresholds([classifier])
     only, exclude = selection.only, selection.excluded()
     results = classifier.search(index, k=arguments.k, min_probability=least, only=only, exclude=exclude)
+    for note in results.notes[len(classifier.notes) :]:
+        log.info("note: %s", note)
     if arguments.html:
         results.to_html(arguments.html)
         log.info("gallery: %s", arguments.html)
@@ -52,5 +61,10 @@ def run(arguments: Namespace) -> None:
     if arguments.format == "paths" or arguments.null:
         as_typed = index.folder == arguments.folder.resolve()
         write_paths(arguments.folder if as_typed else index.folder, results.ids, null=arguments.null)
+    elif arguments.details:
+        table = results.to_frame(details=True)
+        if arguments.format != "json":
+            table["known"] = table["known"].map(_as_text)
+        write_rows(arguments.format, list(table.columns), table.itertuples(index=False, name=None))
     else:
         write_rows(arguments.format, ["id", "probability"], results)

@@ -6,6 +6,7 @@ from pathlib import Path
 from visualgebra.cli.options import add_session_options, open_session, whole_number
 from visualgebra.cli.output import write_sheet
 from visualgebra.errors import log
+from visualgebra.metrics import sigmoid
 from visualgebra.storage.outputs import GALLERY, SHEET
 
 OUTPUTS = {"out": SHEET, "html": GALLERY}
@@ -28,8 +29,8 @@ def run(arguments: Namespace) -> None:
     wanted = algebra.suggest(index, arguments.queries, labels=session.labels, k=arguments.k)
     write_sheet(arguments.out, wanted)
     if arguments.html:
-        classifier, chosen = (algebra.compile(arguments.queries[0]), index.rows(list(dict.fromkeys(wanted["id"]))))
-        probabilities = classifier.predict_proba(index.embeddings[chosen])[:, 1]
+        classifier, chosen = (session.compile(arguments.queries[0]), index.rows(list(dict.fromkeys(wanted["id"]))))
+        probabilities = sigmoid(classifier.informed.logits(index, chosen))
         notes = ["The images to label, the most useful first."]
         classifier.results(index, chosen, probabilities, notes=notes).to_html(arguments.html)
     log.info("fill in the value column with 1 or 0, leave it empty where unsure, and add the file with --labels")

@@ -6,6 +6,7 @@ from pathlib import Path
 from visualgebra.cli.options import open_session
 from visualgebra.cli.output import TABLES, write_rows
 from visualgebra.cli.selection import Selection, add_selection_options, announce
+from visualgebra.errors import log
 from visualgebra.language.rules import read_rules
 
 
@@ -21,17 +22,23 @@ def run(arguments: Namespace) -> None:
 
     session = open_session(arguments)
     selection = Selection(arguments, session)
+    if not selection.needs_model:
+        session.limit_to(rules=arguments.queries)
     session.check_rules(arguments.queries)
-    compile = session.algebra.compile
+    compile = session.compile
     given = compile("TRUE").informed
     rules = read_rules(arguments.queries, compile, given.known.vocabulary.is_name)
     for (name, rule), whole in zip(rules.items(), bind_rules(list(rules.values()), given), strict=True):
         announce(rule.checked, name, whole)
     thresholds = selection.thresholds([compile(r.query) if selection.measured else r.checked for r in rules.values()])
     allowed = allowed_rows(session.index, selection.only, selection.excluded())
-    table = session.algebra.tag(session.index, arguments.queries)
+    table = session.algebra.tag(session.index, arguments.queries, known=session.known)
     if None not in thresholds:
         for name, matches in (table[list(rules)] >= thresholds).astype(int).items():
+            matches = matches.astype(object).where(table[name].notna())
             table.insert(table.shape[1], f"is_{name}", matches, allow_duplicates=True)
     table = table if allowed is None else table[allowed]
+    for name in rules:
+        if missing := int(table[name].isna().to_numpy().sum()):
+            log.info("note: %s is empty for %s of the images, as it hangs on a missing fact", name, f"{missing:,}")
     write_rows(arguments.format, list(table.columns), table.itertuples(index=False, name=None))
