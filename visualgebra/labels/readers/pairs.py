@@ -52,15 +52,16 @@ class PairFolder:
 def read_pair_folder(folder: str | Path, *, split: str | None = None) -> PairFolder:
     """Read MIT-States, UT-Zappos or C-GQA in the layout that the attribute-object papers use.
 
-    Args:
-        folder: holds `images/` and a `compositional-split*` folder of `train_pairs.txt` and the like.
-        split: that folder's name. By default the natural split, where there is one.
+    folder: holds `images/` and a `compositional-split*` folder of `train_pairs.txt` and the like.
+    split: that folder's name. By default the natural split, where there is one.
 
-    Returns:
-        Each image's id, pair and split, for `PairSplit.from_folder`.
+    Returns each image's id, pair and split, for `PairSplit.from_folder`.
 
-    >>> read_pair_folder("mit-states").listed["test"][:1]  # doctest: +SKIP
-    [('ancient', 'bridge')]
+    >>> for name, text in {"images/old_car/1.jpg": "", "compositional-split/train_pairs.txt": "old car"}.items():
+    ...     Path("states", name).parent.mkdir(parents=True)
+    ...     _ = Path("states", name).write_text(text)
+    >>> read_pair_folder("states").pairs
+    [('old', 'car')]
     """
     root = Path(folder)
     options = [split] if split else ["compositional-split-natural", "compositional-split"]
