@@ -18,10 +18,16 @@ class FewRows(NamedTuple):
     length: int
 
 
+def distinct(rows: np.ndarray) -> np.ndarray:
+    """`np.unique`, which is several times slower on rows that are nearly in order."""
+    rows = np.sort(rows).astype(np.int64)
+    return np.concatenate([rows[:1], rows[1:][rows[1:] != rows[:-1]]])
+
+
 def mask_of(rows: np.ndarray, length: int) -> np.ndarray | FewRows:
     """These rows as a mask, or as a list where that is smaller."""
     if 8 * len(rows) < length:
-        return FewRows(np.unique(rows), length)
+        return FewRows(distinct(rows), length)
     return _flags(rows, length)
 
 

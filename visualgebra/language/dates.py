@@ -44,7 +44,8 @@ def read_date(text: str) -> dict[str, Period]:
     >>> sorted(read_date("01/02/2024")), sorted(read_date("13/02/2024")), read_date("30 February 2024")
     (['dmy', 'mdy'], ['dmy'], {})
     """
-    text = "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c)).casefold().strip()
+    letters = "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
+    text = " ".join(letters.casefold().split())
     clock = _CLOCK.search(text)
     day = _FILLER.sub(" ", text[: clock.start()] if clock else text)
     parts = re.split(r"[\s,./:年月日-]+", day.strip(" ,.日月年'"))

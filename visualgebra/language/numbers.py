@@ -37,7 +37,7 @@ def read_number(text: str) -> Number | None:
     >>> read_number("1.299,50 €"), read_number("1.299")
     (Number(readings={',': 1299.5}, unit='€'), Number(readings={'.': 1.299, ',': 1299.0}, unit=''))
     """
-    text = unicodedata.normalize("NFKC", text).translate(_PLAIN).strip().removeprefix("'")
+    text = " ".join(unicodedata.normalize("NFKC", text).translate(_PLAIN).split()).removeprefix("'")
     owed = text.startswith("(") and text.endswith(")")  # as accountants write a loss
     found = _NUMBER.fullmatch(text[1:-1] if owed else text)
     if found is None or (found["digits"].isdigit() and len(found["digits"].strip("0")) > _EXACT_DIGITS):

@@ -87,8 +87,9 @@ def _read_workbook(path: Path) -> Table:
             head = sheet.iter_rows(max_row=50, values_only=True)
             if len(widths := [len(_trimmed(row)) for row in head if len(row) - row.count(None) > 1]) > 1:
                 rows = sheet.iter_rows(max_col=max(widths) + _SPARE_COLUMNS, values_only=True)
-                grid = ([to_cell(value) for value in _trimmed(row)] for row in rows)
-                table = table_from_grid(str(path), enumerate(grid, 1), unit="row")
+                filled = ((line, row) for line, row in enumerate(rows, 1) if row.count(None) < len(row))
+                grid = ((line, [to_cell(value) for value in _trimmed(row)]) for line, row in filled)
+                table = table_from_grid(str(path), grid, unit="row")
                 if len(book.worksheets) > 1:
                     table.notes.append(f"{path} has several sheets, and only {sheet.title!r} was read")
                 return table

@@ -75,6 +75,7 @@ REFUSED = {
     "via.csv": ('filename,region_attributes\na.jpg,"{""kind"":""cat""}"\n', "'region_attributes' holds nested"),
     "tool.json": ({"version": "2", "items": [{"id": "a"}]}, "keys 'version', 'items'.*export it as COCO"),
     "broken.json": ({"images": [{"id": 1}], "categories": [], "annotations": [{}]}, "looks like COCO.*is missing"),
+    "numbers.json": ({"images": [3], "categories": 1, "annotations": []}, "looks like COCO"),
     "deep.json": ('[{"image": "a.jpg", "label": ' + "[" * 600 + "]" * 600 + "}]", "nested"),
     "deeper.json": ("[" * 100_000, "nested"),
     "digits.json": ('{"a.jpg": ' + "9" * 5000 + "}", "thousands of digits"),

@@ -10,7 +10,8 @@ NAME = "COCO"
 
 
 def matches(content: Any) -> bool:
-    return isinstance(content, dict) and "images" in content and bool({"categories", "annotations"} & content.keys())
+    listed = isinstance(content, dict) and isinstance(content.get("images"), list)
+    return listed and bool({"categories", "annotations"} & content.keys())
 
 
 def read(path: Path, content: Any) -> ObjectTable:

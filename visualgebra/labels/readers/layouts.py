@@ -10,7 +10,7 @@ from itertools import permutations
 import numpy as np
 
 from visualgebra.errors import DataError
-from visualgebra.labels.entries import ConceptLabels, mask_of
+from visualgebra.labels.entries import ConceptLabels, distinct, mask_of
 from visualgebra.labels.readers import cells
 from visualgebra.labels.readers.fact_columns import FactReader
 from visualgebra.labels.readers.splitting import spelling_key
@@ -215,14 +215,15 @@ class _Reader:
                 f"Correct it, or pass --columns '{name}:category'"
             )
         true, false = (part.images[answers == code] for code in (cells.TRUE, cells.FALSE))
-        if len(both := false[np.isin(false, true, kind="table")]):
-            same = part.images == both[0]
+        positives, negatives = distinct(true), distinct(false)
+        answered = np.concatenate([positives, negatives])
+        if len(distinct(answered)) < len(answered):
+            same = part.images == np.intersect1d(true, false)[0]
             yes, no = (int((same & (answers == code)).argmax()) for code in (cells.TRUE, cells.FALSE))
             raise self._contradiction(part, yes, no)
         column, _, value = (text.strip() for text in name.partition("="))
         one_hot = bool(column and value)
-        known = mask_of(np.concatenate([true, false]), len(self.ids))
-        positives = np.unique(true).astype(np.int64)
+        known = mask_of(answered, len(self.ids))
         return ConceptLabels(column if one_hot else name, value if one_hot else None, positives, known)
 
     def values(self, part: _Part, kind: str, *, stated: bool) -> Iterator[ConceptLabels]:
@@ -260,7 +261,7 @@ class _Reader:
         order = np.argsort(column.codes, kind="stable")
         starts = np.searchsorted(column.codes[order], np.arange(len(column.cells) + 1))
         for spellings, codes in named.values():
-            positives = np.unique(np.concatenate([part.images[order[starts[c] : starts[c + 1]]] for c in codes]))
+            positives = distinct(np.concatenate([part.images[order[starts[c] : starts[c + 1]]] for c in codes]))
             if len(positives):
                 only_positives = listed and self.absent == "unknown"
                 mask = mask_of(positives, len(self.ids)) if only_positives else known

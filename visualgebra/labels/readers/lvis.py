@@ -11,7 +11,8 @@ NAME = "LVIS"
 
 
 def matches(content: Any) -> bool:
-    return coco.matches(content) and any("neg_category_ids" in image for image in content["images"][:1])
+    first = content["images"][:1] if coco.matches(content) else []
+    return any(isinstance(image, dict) and "neg_category_ids" in image for image in first)
 
 
 def read(path: Path, content: Any) -> ObjectTable:
