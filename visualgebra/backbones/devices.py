@@ -12,7 +12,7 @@ _CHOICES = "use 'cpu', 'cuda', 'cuda:N' or 'mps'"
 
 def embedding_device(device: str | torch.device | None) -> torch.device:
     """The device asked for; by default CUDA where there is one, else Apple's MPS, else the CPU."""
-    counts = {"cuda": torch.cuda.device_count, "mps": torch.backends.mps.is_available}
+    counts: dict[str, Callable[[], int]] = {"cuda": torch.cuda.device_count, "mps": torch.backends.mps.is_available}
     if device is None:
         return torch.device("cuda" if torch.cuda.is_available() else "mps" if counts["mps"]() else "cpu")
     try:

@@ -12,7 +12,7 @@ def download(repository: str, revision: str | None) -> Path:
     from tqdm import tqdm
 
     class Bar(tqdm):
-        __init__ = partialmethod(tqdm.__init__, disable=None, delay=1, leave=False)  # type: ignore[assignment]
+        __init__ = partialmethod(tqdm.__init__, disable=None, delay=1, leave=False)
 
     patterns = ["*.json", "*.txt", "*.model", "model.safetensors", "model-*.safetensors"]
     try:

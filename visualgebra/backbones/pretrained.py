@@ -25,8 +25,13 @@ if TYPE_CHECKING:
     import torch
 
 
-def _locate(name: str) -> Any:
-    return resolve_name(f"visualgebra.backbones.{name}")
+def _load(class_name: str, folder: Path) -> Any:
+    from safetensors import SafetensorError
+
+    try:
+        return resolve_name(f"visualgebra.backbones.{class_name}")(folder)
+    except (SafetensorError, OSError) as error:
+        raise BackboneError(f"cannot load the model in {folder}: {error}. Delete it to download it again") from None
 
 
 class Pretrained(Backbone):
@@ -43,7 +48,7 @@ class Pretrained(Backbone):
         return download(self._named.repository, self._named.revision)
 
     def _untuned(self) -> torch.nn.Module:
-        return _locate(self._named.network)(self.files())
+        return _load(self._named.network, self.files())
 
     def network(self) -> torch.nn.Module:
         from safetensors.torch import load_file
@@ -56,7 +61,7 @@ class Pretrained(Backbone):
         return network.eval()
 
     def text_tower(self) -> Callable[[Sequence[str]], np.ndarray]:
-        return super().text_tower() if self._named.text is None else _locate(self._named.text)(self.files())
+        return super().text_tower() if self._named.text is None else _load(self._named.text, self.files())
 
 
 class Published(Pretrained):

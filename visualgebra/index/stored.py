@@ -60,7 +60,7 @@ class StoredIndex:
         400
         """
 
-        def load(manifest: dict[str, Any], files: dict[str, Path]) -> Self:
+        def load(manifest: dict[str, Any], files: dict[str, Path]) -> Any:
             arrays = {name[:-4]: np.load(file, mmap_mode="r") for name, file in files.items() if name.endswith(".npy")}
             index = cls(
                 arrays.pop("vectors"),
