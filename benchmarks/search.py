@@ -130,13 +130,13 @@ def main() -> None:
 def time_a_sample(shoes: Shoes) -> float:
     """The time of the whole folder at the pace of 96 photos, with the backbone already loaded."""
     from visualgebra.backbones import backbone as backbones
-    from visualgebra.backbones import images
+    from visualgebra.backbones import decoding
 
     backbone = backbones.resolve("dinov2-small")
     embed, ids = backbone.embedder(), shoes.index.ids[:96]
     start = time.perf_counter()
     pixels = np.stack(
-        [each for _, each in images.decode_all(shoes.index.folder, ids, backbone.preprocessing.read, ahead=32)]
+        [each for _, each in decoding.decode_all(shoes.index.folder, ids, backbone.preprocessing.read, ahead=32)]
     )
     for batch in np.split(pixels, 6):
         embed(batch)

@@ -11,10 +11,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
-from visualgebra.backbones.decoding import decode_all, open_image, read_pixels
 from visualgebra.errors import DataError
-
-__all__ = ["decode_all", "is_image_name", "list_images", "open_image", "read_pixels"]
 
 SUFFIXES = frozenset(
     f".{suffix}"

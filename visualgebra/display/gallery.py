@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import jinja2
 
-from visualgebra.backbones.images import open_image
+from visualgebra.backbones.decoding import open_image
 from visualgebra.display.text import printable
 from visualgebra.errors import DataError
 from visualgebra.storage.outputs import GALLERY, bytes_writer, write_output

@@ -100,7 +100,17 @@ class Index(StoredIndex):
     ) -> Index:
         """Stream embeddings from an `.npy` file with `ids`, a Parquet file or a folder of Parquet shards.
 
-        The half-precision copy lives in `to`, by default in the user's cache, and is made once.
+        path: the file or folder.
+        ids: for an `.npy` file, the id of each row, or a file that lists them; by default, one beside it.
+        id_column: the column of ids, where it is not plain which.
+        column: the column of vectors, where there are several.
+        backbone: what made the embeddings, so that a model of another backbone refuses them.
+        folder: where galleries find the images.
+        to: where the half-precision copy is kept; by default, in the user's cache. It is made once.
+
+        >>> np.save("vectors.npy", np.eye(2))
+        >>> Index.read("vectors.npy", ids=["a.jpg", "b.jpg"])
+        Index(2 images, unnamed, width 2)
         """
         from visualgebra.index.importing import import_embeddings
 

@@ -12,7 +12,7 @@ import torch
 from torch import nn
 
 from visualgebra.backbones.backbone import Backbone, BackboneLike, find, resolve
-from visualgebra.backbones.images import decode_all
+from visualgebra.backbones.decoding import decode_all
 from visualgebra.compiler.leaves import Leaves
 from visualgebra.errors import BackboneError, DataError, VisualgebraError
 from visualgebra.index.index import Index
