@@ -17,6 +17,7 @@ from visualgebra.backbones.fingerprint import Fingerprint
 from visualgebra.backbones.hub import download
 from visualgebra.backbones.named import NAMED
 from visualgebra.backbones.preprocessing import OWN, OWN_WITH_TEXT, Preprocessing, load_processor
+from visualgebra.errors import BackboneError
 from visualgebra.storage import store
 from visualgebra.storage.cache import cache_folder, recall, remember
 from visualgebra.storage.checksums import digest, file_digest
