@@ -17,6 +17,7 @@ from visualgebra.classifier import DEFAULT_K, Classifier
 from visualgebra.compiler.leaves import Leaves
 from visualgebra.compiler.methods import METHODS, is_neural, with_form
 from visualgebra.compiler.program import as_index
+from visualgebra.compiler.regional_leaves import leaves_of
 from visualgebra.display.report import fit_report
 from visualgebra.errors import QueryError, VisualgebraError
 from visualgebra.held_out import Evaluation, assess
@@ -37,6 +38,7 @@ from visualgebra.search import ranking, suggestion
 from visualgebra.tagging import score_rules
 from visualgebra.training import composer_data, finetuning, fitting
 from visualgebra.training.training_set import TrainingSet, Validation, training_set
+from visualgebra.training.updating import update_model
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -102,7 +104,7 @@ class Algebra:
         return [self.vocabulary.bind(query) for query in _several(queries)]
 
     def _adopt(self, model: Model) -> Algebra:
-        self.model_, self._leaves = model, Leaves(model)
+        self.model_, self._leaves = model, leaves_of(model)
         self.concepts_ = [term.name for term in model.layout.terms]
         self.untrainable_ = {term.name: term.problem for term in model.terms if term.problem}
         self.report_ = fit_report(model)
@@ -138,6 +140,23 @@ class Algebra:
         model.facts = labels.only_facts() if labels and labels.fact_columns else None
         composer = composer if model.fingerprint.width else None  # facts alone leave nothing to compose
         return self._with_composition(model, composer, index, data, bound, needed=is_neural(self.method))
+
+    def update(self, index: Index, labels: Labels | None, concepts: str | Iterable[str]) -> Algebra:
+        """Refit some concepts in milliseconds, as after a few more answers. All the others score as they did.
+
+        Args:
+            index: holds the labelled images.
+            labels: all that is known of those concepts, not only what is new.
+            concepts: their names, which may be new to the model.
+
+        Returns:
+            A new Algebra. Once many labels have been added, a whole `fit` is usually more accurate.
+
+        >>> algebra.update(index, truth, "zipper").concepts_ == algebra.concepts_
+        True
+        """
+        names = [concepts] if isinstance(concepts, str) else list(concepts)
+        return copy.copy(self)._adopt(update_model(self._model, index, labels, names))
 
     def fit_composer(
         self,

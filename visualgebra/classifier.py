@@ -17,6 +17,7 @@ from visualgebra.compiler.methods import METHODS
 from visualgebra.compiler.module import QueryModule
 from visualgebra.compiler.neural import NOT_LINEAR, Hyperplane
 from visualgebra.compiler.program import as_index
+from visualgebra.compiler.regional_leaves import leaves_of
 from visualgebra.display.explanation import Explanation, Line
 from visualgebra.errors import LimitError, VisualgebraError, warn
 from visualgebra.estimate import Estimate, draw_audit, estimate_from
@@ -38,12 +39,16 @@ from visualgebra.search import ranking
 from visualgebra.search.informed import Informed
 from visualgebra.search.known import Known
 from visualgebra.search.photos import embedded
+from visualgebra.search.places import ABSENT, Box, absent_words, boxes_of
 
 if TYPE_CHECKING:
     import pandas as pd
 
 DEFAULT_K = 20
 _SHOWN_NODES = 200
+_NO_REGIONS = (
+    "the model was fitted on regions, but this index has none: whole images are scored, which is less accurate"
+)
 
 
 class NoHyperplaneError(VisualgebraError, AttributeError):
@@ -60,7 +65,7 @@ class Classifier:
 
     def __init__(self, leaves: Leaves | Model, query: Query, method: str, *, known: Labels | None = None) -> None:
         require_one_of("method", method, list(METHODS))
-        self.leaves = leaves if isinstance(leaves, Leaves) else Leaves(leaves)
+        self.leaves = leaves if isinstance(leaves, Leaves) else leaves_of(leaves)
         self.model, (self.method, _, form) = self.leaves.model, method.partition("-")
         self.form = form or None
         self._written, self._known, given = query, known, Known.of(self.model, known)
@@ -206,7 +211,10 @@ class Classifier:
         """
         if self._looked_up:
             raise VisualgebraError(f"a module reads embeddings alone, which do not hold {self._looked_up[0]}")
-        return QueryModule(self.program, self.model.encoder)
+        whole = self.leaves.whole
+        return QueryModule(
+            self.program if whole is self.leaves else METHODS[self.method](self.query, whole), self.model.encoder
+        )
 
     def search(
         self,
@@ -250,7 +258,20 @@ class Classifier:
             count = 0
         allowed = ranking.allowed_rows(index, only, exclude)
         found = self.informed.rank(as_index(index, self.model.fingerprint), count, min_probability, allowed)
-        return self.results(index, found.rows, found.probabilities, notes=notes + found.notes)
+        notes += found.notes + [_NO_REGIONS] * (self.model.regions is not None and index.regions is None)
+        if count != 0 and found.probabilities.max(initial=0) < ABSENT and (absent := self._absent(index)):
+            notes.append(absent)
+            warn(absent)
+            count = k or (0 if min_probability is None else None)
+        return self.results(index, found.rows[:count], found.probabilities[:count], notes=notes)
+
+    def _absent(self, index: Index) -> str | None:
+        if not (words := absent_words(self.leaves, self.query, index)):
+            return None
+        return (
+            f"no image seems to show {' or '.join(map(quote, words))}: the likeliest has a probability of "
+            f"{max(words.values()):.2f}. Try other words, or ask for a number of results (-k) to see the nearest"
+        )
 
     def facts_of(self, index: Index, image: str, *, known: Labels | None = None) -> dict[str, str]:
         """The facts of one `image` of an `index` as text, by name: its file's, and those of the labels `known`.
@@ -271,9 +292,14 @@ class Classifier:
         def known(limit: int) -> dict[str, np.ndarray]:
             return {_name(atom): truth for atom, truth in self.informed.known.parts(atoms, index, rows[:limit])}
 
+        def boxes(limit: int) -> list[dict[str, Box]]:
+            return boxes_of(self.leaves, {_name(atom): atom for atom in atoms}, index, rows[:limit])
+
         ids = [index.ids[row] for row in rows.tolist()]
         heading = title or shorten(self.query, 500)
-        return Results(heading, ids, probabilities, folder=index.folder, notes=notes, details=details, known=known)
+        return Results(
+            heading, ids, probabilities, folder=index.folder, notes=notes, details=details, known=known, boxes=boxes
+        )
 
     def audit(self, index: Index, *, k: int = 100, seed: int = 0) -> pd.DataFrame:
         """Draw a random sample of images to check, most of them from where the probabilities are in doubt.
@@ -352,7 +378,9 @@ class Classifier:
             image, path = index.ids[row], index.folder and index.folder / index.ids[row]
             index = as_index(index, self.model.fingerprint)
             logits = [float(self.informed.of(node).logits(index, np.array([row]))[0]) for _, node in nodes]
-            lines = [line.with_logit(logit) for line, logit in zip(lines, logits, strict=True)]
+            atoms = {label(node): node for _, node in nodes if isinstance(node, ast.Atom)}
+            (boxes,) = boxes_of(self.leaves, atoms, index, np.array([row]))
+            lines = [line._replace(box=boxes.get(line.label)) for line in map(Line.with_logit, lines, logits)]
         notes = self.notes + [f"only the first {_SHOWN_NODES} nodes are shown"] * bool(stack)
         notes += ["the query can never hold"] * self._impossible
         return Explanation.of(shorten(self.query, 2000), self._normal_form(), self.method, lines, notes, image, path)

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from visualgebra.compiler.leaves import Leaves
 from visualgebra.compiler.program import Batch, Program, as_index
+from visualgebra.compiler.regional_leaves import leaves_of
 from visualgebra.display import plots
 from visualgebra.display.gallery import Card, Section, write_gallery
 from visualgebra.display.text import format_table
@@ -171,7 +171,7 @@ def _logits(
 ) -> np.ndarray:
     """NaN for an expression that names a concept which this fold had too few examples of."""
     programs: dict[int, Program] = {}
-    leaves, known = Leaves(model), Known.of(model, facts.only_facts())
+    leaves, known = leaves_of(model), Known.of(model, facts.only_facts())
     for at, expression in enumerate(expressions):
         with suppress(QueryError):
             programs[at] = Informed(known.vocabulary.bind(expression), leaves, method, known).own_program

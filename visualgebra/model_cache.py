@@ -22,7 +22,7 @@ _KEPT_MODELS = 40
 
 
 class CachedAlgebra(Algebra):
-    """The key holds all that shapes a model. Unlabelled images do so only where they scale words' scores."""
+    """The key holds all that shapes a model. Unlabelled images do so only on a backbone that reads text."""
 
     from_cache = False
     _home: tuple[Model, Path] | None = None  # a model, and where the cache keeps it
@@ -39,7 +39,7 @@ class CachedAlgebra(Algebra):
             matched, rows, _ = labels.align(index.ids)
             vectors = [digest(index.embeddings[part]) for _, part in blocks(rows)]
             parts += [labels.checksum, labels.notes, matched.ids, vectors]
-        return digest(*parts, index.checksum if index.fingerprint.reads_text else None)
+        return digest(*parts, [index.checksum, index.regions_checksum] if index.fingerprint.reads_text else None)
 
     def fit(self, index: Index, labels: Labels | None = None, **options: Any) -> Algebra:
         if any(value is not None for value in options.values()):

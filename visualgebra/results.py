@@ -13,6 +13,7 @@ import numpy as np
 from visualgebra.display.gallery import Card, Section, render_gallery, write_gallery
 from visualgebra.display.text import format_table, printable, write_csv
 from visualgebra.search.copying import copy_files
+from visualgebra.search.places import Box
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,6 +29,10 @@ def _first(columns: dict[str, np.ndarray], count: int) -> dict[str, np.ndarray]:
     return {name: column[:count] for name, column in columns.items()}
 
 
+def _head(boxes: list[dict[str, Box]], count: int) -> list[dict[str, Box]]:
+    return boxes[:count]
+
+
 class Results:
     """Ids and probabilities, best first. In a notebook it shows as a gallery."""
 
@@ -41,14 +46,17 @@ class Results:
         notes: Sequence[str],
         details: Details,
         known: Details | None = None,
+        boxes: Callable[[int], list[dict[str, Box]]] | None = None,
     ) -> None:
         """`details` gives each concept's probabilities for the first so many images, and `known` 1, 0 or NaN."""
         self.title, self.ids, self.probabilities, self.notes = title, ids, probabilities, list(notes)
         self._folder, self._details, self._known = folder, details, known or partial(_first, {})
+        self._boxes = boxes or partial(_head, [{} for _ in ids])
 
     def __getstate__(self) -> dict[str, object]:
         """A pickle holds each concept's probabilities, and neither the model nor the index."""
-        return vars(self) | {name: partial(_first, getattr(self, name)(len(self))) for name in ("_details", "_known")}
+        columns = {name: partial(_first, getattr(self, name)(len(self))) for name in ("_details", "_known")}
+        return vars(self) | columns | {"_boxes": partial(_head, self.boxes)}
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -76,6 +84,17 @@ class Results:
         """
         return self._given(len(self))
 
+    @cached_property
+    def boxes(self) -> list[dict[str, Box]]:
+        """For each image, where each concept or phrase was seen: left, top, right and bottom, as shares of the image.
+
+        A box is coarse, and is given only on an index with regions, for a concept with a probability of 0.25 or more.
+
+        >>> algebra.compile("red car").search(photos).boxes[0]  # doctest: +SKIP
+        {'red car': (0.14, 0.43, 0.57, 0.86)}
+        """
+        return self._boxes(len(self))
+
     def to_frame(self, *, details: bool = False) -> pd.DataFrame:
         """A table of `id` and `probability`. With `details`, also each part's probability, and those `known`.
 
@@ -94,6 +113,7 @@ class Results:
     def section(self, limit: int = MAX_CARDS) -> Section:
         """The record that a gallery is drawn from."""
         details, given = dict(list(self._details(limit).items())[:_SHOWN_CONCEPTS]), self._given(limit)
+        boxes = self._boxes(limit)
         cards = [
             Card(
                 name,
@@ -101,6 +121,7 @@ class Results:
                 float(self.probabilities[at]),
                 {key: float(p[at]) for key, p in details.items()} | dict(list(given[at].items())[:_SHOWN_CONCEPTS]),
                 known=list(given[at]),
+                boxes={name: box for name, box in boxes[at].items() if name in details},
             )
             for at, name in enumerate(self.ids[:limit])
         ]

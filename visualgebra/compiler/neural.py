@@ -100,7 +100,7 @@ def _wanted(form: Expression, leaves: Leaves, features: Tensor) -> np.ndarray:
 
 def compile_neural(bound: Expression, leaves: Leaves, normal: str | None = None) -> Hyperplane:
     """`normal` names a normal form to fold, in place of the one that the composer was trained on."""
-    model = leaves.model
+    model, leaves = leaves.model, leaves.whole
     if model.composition is None:
         raise VisualgebraError(
             "the method 'neural' needs a composer. Fit with one, or, for a model saved with your own module, "

@@ -11,6 +11,7 @@ import numpy as np
 from visualgebra.display.gallery import render
 from visualgebra.display.text import printable
 from visualgebra.metrics import sigmoid
+from visualgebra.search.places import Box
 
 
 class Line(NamedTuple):
@@ -20,6 +21,7 @@ class Line(NamedTuple):
     label: str
     probability: float | None
     remark: str = ""  # "known" where labels or facts settle the node, "missing" where it hangs on a missing fact
+    box: Box | None = None  # where it was seen
 
     def with_logit(self, logit: float) -> Line:
         if np.isnan(logit):
@@ -67,11 +69,24 @@ class Explanation(str):
         for line in lines:
             probability = " " * 7 * bool(image) if line.probability is None else f"{line.probability:.3f}  "
             text.append(f"  {probability}{'  ' * line.depth}{line.label}{f'  ({line.remark})' * bool(line.remark)}")
+            if line.box is not None:
+                text[-1] += "  (seen {:.0%} to {:.0%} across, {:.0%} to {:.0%} down)".format(
+                    *line.box[::2], *line.box[1::2]
+                )
         explanation = cls("\n".join(map(printable, text)))
         vars(explanation).update(
             query=query, normal_form=normal_form, method=method, lines=lines, notes=notes, image=image, path=path
         )
         return explanation
+
+    @property
+    def boxes(self) -> dict[str, Box]:
+        """Where each concept was seen, as in `Results.boxes`.
+
+        >>> algebra.compile("boots").explain(index, "0-00000.jpg").boxes
+        {}
+        """
+        return {line.label: line.box for line in self.lines if line.box is not None}
 
     def __repr__(self) -> str:
         return str(self)

@@ -13,6 +13,7 @@ import jinja2
 from visualgebra.backbones.decoding import open_image
 from visualgebra.display.text import printable
 from visualgebra.errors import DataError
+from visualgebra.search.places import Box
 from visualgebra.storage.outputs import GALLERY, bytes_writer, write_output
 
 _THUMBNAIL = (240, 240)
@@ -24,6 +25,7 @@ class Card(NamedTuple):
     probability: float
     concepts: Mapping[str, float]  # NaN for a missing fact
     known: Sequence[str] = ()  # those that were given, not predicted
+    boxes: Mapping[str, Box] = {}  # where some of them were seen
 
 
 class Section(NamedTuple):

@@ -58,7 +58,12 @@ def pack(regions: np.ndarray) -> np.ndarray:
     return records
 
 
+def mix(records: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Weighted sums of each image's regions, for `weights` of images × sums × regions."""
+    levels = np.concatenate([records["levels"] & 15, records["levels"] >> 4], -1).astype(np.float32) - CENTRE
+    return rotate(weights.astype(np.float32) @ (records["mixtures"] * records["scales"][:, None]) @ levels)
+
+
 def unpack(records: np.ndarray) -> np.ndarray:
     """The region vectors again, as float32."""
-    levels = np.concatenate([records["levels"] & 15, records["levels"] >> 4], -1).astype(np.float32) - CENTRE
-    return (records["mixtures"] * records["scales"][:, None]) @ rotate(levels)
+    return mix(records, np.eye(records["mixtures"].shape[1]))

@@ -18,6 +18,7 @@ from visualgebra.labels.labels import Labels
 from visualgebra.labels.vocabulary import Term, Vocabulary
 from visualgebra.language.expression import Phrase, name_key
 from visualgebra.models.composition import Composition
+from visualgebra.models.detectors import Detector, RegionModel
 from visualgebra.models.encoder import Encoder
 from visualgebra.models.gates import Gates
 from visualgebra.models.linear import apply_platt
@@ -25,6 +26,7 @@ from visualgebra.models.settings import Composer
 from visualgebra.models.text import TextSpace
 from visualgebra.models.training_images import TrainingImages
 from visualgebra.models.word_vectors import WordVectors
+from visualgebra.models.words import Word, scale_of
 
 _COMPOSING = RLock()  # so that two threads do not both train one composer
 
@@ -87,16 +89,21 @@ class Model:
     report: dict[str, Any] = field(default_factory=dict)  # for people to read
     svm: bool = False  # whether `raw` holds the weights of SVMs
     facts: Labels | None = None  # those of the labels that it was fitted with. Only their names are saved
+    regions: RegionModel | None = None  # where an image is taken to show many objects
+    adjustments: Tensor | None = None  # what `update` has added to the calibrated primitives
 
     def __post_init__(self) -> None:
         self.layout = Layout(self.terms)
         self.primitives = apply_platt(self.raw, self.calibration)
+        if self.adjustments is not None:
+            self.primitives += self.adjustments
         source = None if self.gates is None else self.gates.space.settings.word_vectors
         self.word_vectors = None if source is None else WordVectors(source)
         self.vocabulary = Vocabulary(
             self.terms,
             open_words=self.text is not None,
             open_object=self.word_vectors.knows if self.word_vectors else None,
+            regions=self.regions is not None,
             facts=[FactName(*fact) for fact in self.report.get("facts", ())],
         )
 
@@ -125,9 +132,18 @@ class Model:
         row = self.row(name)
         return name if row is None else self.layout.terms[row].words
 
+    @property
+    def absolute(self) -> bool:
+        """Whether a word's probability is absolute, and not relative to the images that the model was fitted on."""
+        return self.text is not None and scale_of(self.fingerprint, regions=False) is not None
+
+    def detector(self, name: str, learned: Tensor | None = None) -> Detector:
+        scales = [scale_of(self.fingerprint, regions=regions) for regions in (False, True)]
+        return Detector(Word.of(self.fingerprint, self.words(name)), scales, learned)
+
     def examples_of(self, phrase: Phrase) -> int | None:
         """How many labelled images showed a phrase's first attribute with its object, where both have labels."""
         attribute, target = self.row(phrase.words[0]), self.row(phrase.words[-1])
-        if self.gates is None or attribute is None or target is None:
+        if self.gates is None or attribute not in self.layout.attributes or target not in self.layout.objects:
             return None
         return int(self.gates.counts[self.layout.attributes.index(attribute), self.layout.objects.index(target)])

@@ -15,6 +15,7 @@ from visualgebra.backbones.backbone import Fingerprint
 from visualgebra.errors import StoreError
 from visualgebra.labels.vocabulary import Term
 from visualgebra.models.composition import Composition
+from visualgebra.models.detectors import RegionModel
 from visualgebra.models.encoder import Encoder
 from visualgebra.models.gates import Gates
 from visualgebra.models.model import DeferredComposer, Model
@@ -35,6 +36,10 @@ def save_model(model: Model, options: dict[str, Any], path: Path) -> None:
     for name in _PARTS:
         if (part := getattr(model, name)) is not None:
             tensors |= part.state_dict(prefix=f"{name}.")
+    if model.regions is not None:
+        tensors |= {f"regions.{name}": value for name, value in model.regions.to_tensors().items()}
+    if model.adjustments is not None:
+        tensors["adjustments"] = model.adjustments
     composer = model.composer
     if isinstance(composer, DeferredComposer):
         tensors["composer_images"] = torch.tensor(composer.embeddings)
@@ -104,5 +109,7 @@ def load_model(
         text,
         meta["report"],
         meta["report"].get("svm", False),
+        regions=RegionModel.from_tensors(state("regions")) if state("regions") else None,
+        adjustments=tensors["adjustments"].to(device) if "adjustments" in tensors else None,
     )
     return model, meta["options"]

@@ -1,4 +1,4 @@
-"""Classifiers from words alone, on a backbone that reads text."""
+"""Words relative to a folder: for a backbone with no absolute constants, and as the start of a labelled concept."""
 
 from __future__ import annotations
 
@@ -11,15 +11,8 @@ from visualgebra.backbones.backbone import Fingerprint
 from visualgebra.backbones.text import embed_text
 from visualgebra.language.names import normalize_name
 from visualgebra.models.encoder import Encoder
+from visualgebra.models.words import EVERYDAY_WORDS
 
-# What all words have in common also varies from image to image, and would make every concept rank alike.
-# The mean of these words measures it, so that it can be taken away.
-EVERYDAY_WORDS = (
-    *("person", "child", "dog", "bird", "fish", "flower", "tree", "mountain", "beach", "sky", "street", "house"),
-    *("kitchen", "car", "boat", "fruit", "bread", "drink", "clothing", "hat", "bag", "chair", "tool", "toy"),
-    *("book", "machine", "painting", "sign", "sport", "red", "blue", "green", "black", "white", "wooden", "metal"),
-    *("plastic", "fabric", "stone", "shiny", "striped", "plain", "round", "long", "small", "old", "open", "dark"),
-)
 _SLOPE = 1.5
 _OFFSET = -2.0
 _ENOUGH_SIBLINGS = 8

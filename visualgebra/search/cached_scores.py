@@ -59,7 +59,7 @@ def _cached(leaves: Sequence[Leaf], index: Index) -> list[np.ndarray]:
     folder = cache_folder() / "columns"
 
     def path_of(leaf: Leaf) -> Path:
-        return folder / f"{digest(index.checksum, leaf.key)}.f32"
+        return folder / f"{digest(index.checksum, index.regions_checksum, leaf.key)}.f32"
 
     paths = [path_of(leaf) for leaf in leaves]
     try:

@@ -23,7 +23,7 @@ from visualgebra.models.model import DeferredComposer, Model
 from visualgebra.models.plans import Plan
 from visualgebra.models.reference import Reference
 from visualgebra.models.settings import Composer
-from visualgebra.models.text import EVERYDAY_WORDS
+from visualgebra.models.words import EVERYDAY_WORDS
 from visualgebra.randomness import seeded
 from visualgebra.training import composition_training
 from visualgebra.training.composition_training import TrainingExpressions

@@ -28,6 +28,7 @@ from visualgebra.training.calibration import fit_platt
 from visualgebra.training.chance import at_chance
 from visualgebra.training.operator_training import train_operators
 from visualgebra.training.primitives import Choice, Fold, Primitives, Task
+from visualgebra.training.regions import fit_regions, uses_regions
 from visualgebra.training.training_set import TrainingSet
 
 TRAINING_VERSION = 2  # part of a cached model's key: raise it whenever `fit` would learn something else
@@ -196,6 +197,18 @@ def fit_model(
     index: Index, data: TrainingSet, recipe: Recipe, rng: np.random.Generator, tick: Callable[[], object]
 ) -> Model:
     """Held-out images only choose and calibrate. Without them, folds do that, and every image is then used."""
+    if not uses_regions(index, data.labels):
+        return _fit_whole_images(index, data, recipe, rng, tick)
+    # `neural` and `export` still read whole images, but that is not worth an adapter unless one is asked for.
+    model = _fit_whole_images(index, data, replace(recipe, adapter=bool(recipe.adapter)), rng, tick)
+    model.report.pop("chance", None)
+    rows, labels = data.for_composer(index)
+    return fit_regions(model, index, labels, rows)
+
+
+def _fit_whole_images(
+    index: Index, data: TrainingSet, recipe: Recipe, rng: np.random.Generator, tick: Callable[[], object]
+) -> Model:
     labels, rows, held_out, terms = data.labels, data.rows, data.held_out, data.vocabulary.terms
     if labels is None:
         model = text_model(index, recipe.device) if index.fingerprint.reads_text else Model.blank()

@@ -1,0 +1,151 @@
+"""Detectors: a logit for each region of an image, and from the best regions one for the image."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from visualgebra.index.index import Index
+from visualgebra.index.regions import CENTRE, rotate
+from visualgebra.models.words import Scale, Word
+from visualgebra.storage.checksums import digest
+
+BEST = (0.8, 0.1, 0.1)  # the weights of an image's three best regions
+_UNPACKED = 16  # images at a time, which then stay in the processor's cache
+
+
+def region_products(records: np.ndarray, vectors: Tensor) -> Tensor:
+    """Images × regions × vectors: dot products with packed regions, which are never spelled out."""
+    turned = torch.from_numpy(rotate(vectors.double().numpy())).to(vectors.dtype)
+    low, high = turned.chunk(2, 1)
+    # A byte is its low level plus 16 times its high one, so only the high one has to be cut out.
+    weights, levels = torch.cat([low, high - 16 * low], 1).T.contiguous(), records["levels"]
+    half = levels.shape[2]
+    wide = vectors.new_empty(_UNPACKED, levels.shape[1], 2 * half)
+    products = vectors.new_empty(len(records), levels.shape[1], len(vectors))
+    for start in range(0, len(records), _UNPACKED):
+        part = torch.from_numpy(np.array(levels[start : start + _UNPACKED]))
+        wide[: len(part), :, :half], wide[: len(part), :, half:] = part, part >> 4
+        torch.matmul(wide[: len(part)], weights, out=products[start : start + len(part)])
+    products -= CENTRE * turned.sum(1)
+    products *= torch.from_numpy(np.array(records["scales"]))[:, :, None]
+    return torch.from_numpy(np.array(records["mixtures"])).to(vectors.dtype) @ products
+
+
+def of_best(values: Tensor) -> Tensor:
+    """From images × regions to images."""
+    return values[:, 0] if values.shape[1] == 1 else values.topk(len(BEST), 1).values @ values.new_tensor(BEST)
+
+
+class Correction(NamedTuple):
+    """Weights on a region, on the mean of its image's regions and on the whole image; the word's share; a bias."""
+
+    region: Tensor
+    mean: Tensor
+    whole: Tensor
+    slope: Tensor
+    bias: Tensor
+
+    @classmethod
+    def of(cls, packed: Tensor) -> "Correction":
+        """From the one vector that a model stores."""
+        region, mean, whole = packed[:-2].chunk(3)
+        return cls(region, mean, whole, packed[-2], packed[-1])
+
+    @staticmethod
+    def on_region(weights: Tensor, bias: float) -> Tensor:
+        """The stored vector of a classifier that sees each region alone."""
+        return torch.cat([weights, torch.zeros(2 * len(weights) + 1), torch.tensor([bias])])
+
+
+@dataclass(eq=False)
+class Detector:
+    """A word's evidence, corrected by what labels taught. `scales` are for whole images, and then for regions."""
+
+    word: Word | None = None
+    scales: Sequence[Scale | None] = ()
+    learned: Tensor | None = None  # a `Correction`, packed
+
+    @cached_property
+    def checksum(self) -> str:
+        return digest(
+            list(self.scales), *(each.numpy() for each in (*(self.word or ()), self.learned) if each is not None)
+        )
+
+    @cached_property
+    def vectors(self) -> Tensor:
+        """Those whose products with the regions it needs: the word's, and then the correction's."""
+        own = [] if self.learned is None else [torch.stack(Correction.of(self.learned)[:2])]
+        return torch.cat([self.word.vectors, *own] if self.word else own)
+
+    def logits(self, products: Tensor, whole: Tensor) -> Tensor:
+        """Images × regions, from those products and the whole images' vectors."""
+        logits = products.new_zeros(products.shape[:2])
+        if self.word is not None:
+            scale, cosines = self.scales[products.shape[1] > 1], products[:, :, : len(self.word.vectors)]
+            assert scale is not None
+            context = scale.mean * cosines.mean(1) + scale.whole * whole @ self.word.vectors.T.to(whole)
+            logits = (scale.region * cosines + (context + self.word.offsets(scale))[:, None]).amax(2)
+        if self.learned is None:
+            return logits
+        learned = Correction.of(self.learned.to(whole))
+        context = products[:, :, -1].mean(1) + whole @ learned.whole + learned.bias
+        return learned.slope * logits + products[:, :, -2] + context[:, None]
+
+
+def region_logits(
+    detectors: Sequence[Detector], index: Index, rows: slice | np.ndarray, dtype: torch.dtype = torch.float32
+) -> list[Tensor]:
+    """Images × regions for each detector, in one pass. Without regions, the whole image is the only one."""
+    whole = torch.from_numpy(np.array(index.embeddings[rows])).to(dtype)
+    vectors = torch.cat([detector.vectors for detector in detectors]).to(dtype)
+    products = (whole @ vectors.T)[:, None] if index.regions is None else region_products(index.regions[rows], vectors)
+    parts = products.split([len(detector.vectors) for detector in detectors], 2)
+    return [detector.logits(part, whole) for detector, part in zip(detectors, parts, strict=True)]
+
+
+def attribute_share(target: Tensor, attributes: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+    """How much each region shows the object with its attributes, and the logit that such an object has them.
+
+    An attribute is read from a region together with the neighbours that show the object too.
+    """
+    shows = target.sigmoid() + 1e-12
+    joint = shows.clone()
+    for attribute in attributes:
+        joint *= (_around(shows * attribute) / _around(shows)).sigmoid()
+    count = min(len(BEST), shows.shape[1])
+    return joint, (joint.topk(count, 1).values.sum(1) / shows.topk(count, 1).values.sum(1)).logit(1e-6)
+
+
+def _around(values: Tensor) -> Tensor:
+    side = round(values.shape[1] ** 0.5)
+    return torch.nn.functional.avg_pool2d(values.view(-1, 1, side, side), 3, 1, 1).flatten(1)
+
+
+@dataclass(eq=False)
+class RegionModel:
+    """What a fit on regions learned, by concept key. Each vector is a packed `Correction`."""
+
+    moments: (
+        Tensor  # the mean, then the deviation, of a region, of the mean region and of the whole image: 2 × 3 × width
+    )
+    phrases: Tensor = field(default_factory=lambda: torch.tensor([1.0, 0.0]))  # calibrates `attribute_share`
+    corrections: dict[str, Tensor] = field(default_factory=dict)  # from labels of whole images
+    locators: dict[str, Tensor] = field(default_factory=dict)  # from boxes: whether a region lies on such an object
+
+    def to_tensors(self) -> dict[str, Tensor]:
+        named = {
+            f"{part}.{key}": value for part in ("corrections", "locators") for key, value in vars(self)[part].items()
+        }
+        return {"moments": self.moments, "phrases": self.phrases, **named}
+
+    @classmethod
+    def from_tensors(cls, tensors: dict[str, Tensor]) -> "RegionModel":
+        def part(prefix: str) -> dict[str, Tensor]:
+            return {key.removeprefix(prefix): value for key, value in tensors.items() if key.startswith(prefix)}
+
+        return cls(tensors["moments"], tensors["phrases"], part("corrections."), part("locators."))

@@ -1,0 +1,88 @@
+"""Words as absolute evidence: a word's logit for an image does not depend on any other image."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from visualgebra.backbones.fingerprint import Fingerprint
+from visualgebra.backbones.text import embed_text
+from visualgebra.language.attribute_words import is_attribute_word
+from visualgebra.language.kinds import with_kinds
+
+# What all words have in common also varies from image to image, and would make every concept rank alike.
+# The mean of these words measures it, so that it can be taken away.
+EVERYDAY_WORDS = (
+    *("person", "child", "dog", "bird", "fish", "flower", "tree", "mountain", "beach", "sky", "street", "house"),
+    *("kitchen", "car", "boat", "fruit", "bread", "drink", "clothing", "hat", "bag", "chair", "tool", "toy"),
+    *("book", "machine", "painting", "sign", "sport", "red", "blue", "green", "black", "white", "wooden", "metal"),
+    *("plastic", "fabric", "stone", "shiny", "striped", "plain", "round", "long", "small", "old", "open", "dark"),
+)
+TEMPLATES = ("{}", "a photo of a {}.", "a photo with a {} in it.", "a {} in the background")
+
+
+class Scale(NamedTuple):
+    """What each cosine with a word adds to its logit."""
+
+    region: float  # of the region itself
+    mean: float  # of the mean of the image's regions
+    whole: float  # of the whole image
+    generality: float  # of the everyday words' mean: a plainer word is true more often
+    offset: float
+
+
+# By backbone, and by whether the index has regions. `benchmarks/word_constants.py` fits all of these.
+SCALES = {
+    ("siglip2", True): Scale(24.6, 8.1, 4.5, 19.2, -5.5),
+    ("siglip2", False): Scale(0.0, 0.0, 36.0, 19.2, -3.5),
+    ("siglip", False): Scale(0.0, 0.0, 36.0, 19.2, -3.5),
+}
+ATTRIBUTE_OFFSET = 1.0  # an attribute is true of more pictures than a noun is
+GATE = (20.0, -2.7)  # the slope and offset of an attribute's cosine with a region that shows the object
+
+
+def scale_of(fingerprint: Fingerprint, *, regions: bool) -> Scale | None:
+    """None for a backbone that no constants were fitted for."""
+    return SCALES.get((str(fingerprint.name), regions)) if fingerprint.reads_text else None
+
+
+def _prompted(fingerprint: Fingerprint, words: Sequence[str]) -> Tensor:
+    texts = [template.format(word) for word in words for template in TEMPLATES]
+    return torch.from_numpy(np.asarray(embed_text(fingerprint, texts))).unflatten(0, (-1, len(TEMPLATES))).mean(1)
+
+
+@lru_cache(maxsize=4)
+def _everyday(fingerprint: Fingerprint) -> Tensor:
+    return _prompted(fingerprint, EVERYDAY_WORDS).mean(0)
+
+
+class Word(NamedTuple):
+    """A unit vector for a word and for each of its kinds, and each one's `Scale.generality` cosine."""
+
+    vectors: Tensor
+    generality: Tensor
+    is_attribute: Tensor
+
+    @classmethod
+    def of(cls, fingerprint: Fingerprint, text: str) -> "Word":
+        everyday = _everyday(fingerprint)
+        vectors = normalize(_prompted(fingerprint, with_kinds(text)) - everyday)
+        return cls(vectors, vectors @ everyday, torch.tensor(is_attribute_word(text)))
+
+    def offsets(self, scale: Scale) -> Tensor:
+        return scale.generality * self.generality + scale.offset + ATTRIBUTE_OFFSET * self.is_attribute
+
+    def hyperplane(self, scale: Scale) -> Tensor:
+        """Weights on a whole image's raw embedding, and a bias. One vector has no room for the kinds."""
+        return torch.cat([scale.whole * self.vectors[0], self.offsets(scale)[:1]])
+
+
+def attribute_vector(fingerprint: Fingerprint, attribute: str, target: str) -> Tensor:
+    """The attribute as an operator: the way that it moves the object's words, and its own words."""
+    (attribute, *_), (target, *_) = with_kinds(attribute), with_kinds(target)
+    pair, alone, bare = _prompted(fingerprint, [f"{attribute} {target}", target, attribute])
+    return normalize(normalize(pair - alone, dim=0) + normalize(bare - _everyday(fingerprint), dim=0), dim=0)
