@@ -108,6 +108,8 @@ class Results:
             for name, column in self._details(len(self)).items():
                 columns[f"{name} (concept)" if name in ("id", "probability", "known", "boxes") else name] = column
             columns["known"] = pd.Series(self.known, dtype=object)
+            if any(self.boxes):
+                columns["boxes"] = pd.Series(self.boxes, dtype=object)
         return pd.DataFrame(columns)
 
     def section(self, limit: int = MAX_CARDS) -> Section:
