@@ -62,6 +62,14 @@ def mean_ap(truth: np.ndarray, scores: np.ndarray) -> float:
     return float(np.mean([average_precision(*pair) for pair in zip(truth.T, scores.T, strict=True)]))
 
 
+def photo_index(folder: Path, backbone: str, kept: Path | None) -> Index:
+    """The index of a data set's photos. One that is in the folder `kept` already is taken as it is."""
+    path = kept and kept / f"{folder.name}-{backbone}"
+    if path is not None and (path / "index.json").exists():
+        return Index.open(path)
+    return Index.build(folder / "photos", backbone=backbone, path=path, progress=True)
+
+
 class Shoes:
     """The shoes' index, the labels of 2,000 photos, and the truth of the other 1,000."""
 

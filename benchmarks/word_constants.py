@@ -1,0 +1,88 @@
+"""Fits the constants in `visualgebra/models/words.py`, on the labelled scenes and mosaics alone."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from common import arguments, photo_index, table
+from sklearn.linear_model import LogisticRegression
+
+from visualgebra import Index, Labels
+from visualgebra.language.attribute_words import is_attribute_word
+from visualgebra.metrics import sigmoid
+from visualgebra.models.detectors import of_best, region_products
+from visualgebra.models.words import Scale, Word, attribute_vector
+from visualgebra.training.locators import covered
+
+_LEAST_BOXES = 12
+
+
+def fitted(features: np.ndarray, truth: np.ndarray) -> list[float]:
+    model = LogisticRegression(C=1e6, solver="newton-cholesky").fit(features, truth)
+    return [*model.coef_[0].tolist(), float(model.intercept_[0])]
+
+
+def cosines(index: Index, word: Word, *, regions: bool) -> torch.Tensor:
+    """Images × the first four fields of a `Scale`, for a word's own vector."""
+    whole = torch.tensor(index.embeddings).float() @ word.vectors[0]
+    best = mean = torch.zeros_like(whole)
+    if regions:
+        products = region_products(index.regions, word.vectors[:1])[:, :, 0]
+        best, mean = of_best(products), products.mean(1)
+    return torch.stack([best, mean, whole, word.generality[0].expand(len(whole))], 1)
+
+
+def examples(index: Index, labels: Labels, names: list[str], *, regions: bool) -> tuple[np.ndarray, np.ndarray]:
+    features = torch.cat([cosines(index, Word.of(index.fingerprint, name), regions=regions) for name in names])
+    return features.numpy(), np.concatenate([labels.truth(f'"{name}"') for name in names])
+
+
+def labelled(data: Path, name: str, backbone: str, kept: Path | None) -> tuple[Index, Labels]:
+    index = photo_index(data / name, backbone, kept)
+    labels = Labels.read(data / name / "labels.json").align(index.ids)[0]
+    return index.select(labels.ids), labels
+
+
+def scale(index: Index, labels: Labels, *, regions: bool) -> Scale:
+    """Broad words are left out, as they are looked for through their kinds."""
+    names = [name for name in labels.concepts if len(Word.of(index.fingerprint, name).vectors) == 1]
+    features, truth = examples(index, labels, [name for name in names if not is_attribute_word(name)], regions=regions)
+    return Scale(*fitted(features, truth)) if regions else Scale(0, 0, *fitted(features[:, 2:], truth))
+
+
+def attribute_constants(index: Index, labels: Labels, nouns: Scale) -> list[float]:
+    """The offset at which the materials are expected as often as they occur, and then the gate."""
+    terms = [term for term in labels.vocabulary.terms if (labels.box_truth(term.name) == 1).sum() >= _LEAST_BOXES]
+    attributes, objects = ([term.name for term in terms if term.role == role] for role in ("attribute", "object"))
+    features, truth = examples(index, labels, attributes, regions=True)
+    offsets = np.linspace(-5, 5, 201)
+    expected = sigmoid(features @ nouns[:4] + nouns.offset + offsets[:, None]).mean(1)
+    inside, shown, answers = covered(labels.boxes.corners, 7), [], []
+    for target in objects:
+        chosen = labels.box_truth(target) == 1
+        vectors = torch.stack([attribute_vector(index.fingerprint, each, target) for each in attributes])
+        products = region_products(index.regions[labels.boxes.rows[chosen]], vectors).numpy()
+        shown.append((products * inside[chosen, :, None]).sum(1) / inside[chosen].sum(1, keepdims=True))
+        answers.append(np.stack([labels.box_truth(each)[chosen] for each in attributes], 1))
+    gate = fitted(np.concatenate(shown).reshape(-1, 1), np.concatenate(answers).ravel())
+    return [float(offsets[np.abs(expected - truth.mean()).argmin()]), *gate]
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("--indexes", type=Path, help="a folder that keeps the indexes")
+    parser.add_argument("--backbone", action="append", help="default: siglip2 and siglip")
+    options, rows = parser.parse_args(), []
+    for backbone in options.backbone or ("siglip2", "siglip"):
+        index, labels = labelled(options.data, "scenes", backbone, options.indexes)
+        for regions in (False, True)[: 1 + (index.regions is not None)]:
+            found = scale(index, labels, regions=regions)
+            rows.append([backbone, regions, len(index), *(f"{value:.2f}" for value in found)])
+        if index.regions is not None:
+            constants = attribute_constants(*labelled(options.data, "mosaics", backbone, options.indexes), found)
+            table("Attributes", ["ATTRIBUTE_OFFSET", "GATE slope", "GATE offset"], [np.round(constants, 2)])
+    table("SCALES", ["backbone", "regions", "photos", *Scale._fields], rows)
+
+
+if __name__ == "__main__":
+    main()
