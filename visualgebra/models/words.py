@@ -37,12 +37,12 @@ class Scale(NamedTuple):
 
 # By backbone, and by whether the index has regions. `benchmarks/word_constants.py` fits all of these.
 SCALES = {
-    ("siglip2", True): Scale(24.6, 8.1, 4.5, 19.2, -5.5),
-    ("siglip2", False): Scale(0.0, 0.0, 36.0, 19.2, -3.5),
-    ("siglip", False): Scale(0.0, 0.0, 36.0, 19.2, -3.5),
+    ("siglip2", True): Scale(27.18, 7.33, -0.38, 2.31, -6.05),
+    ("siglip2", False): Scale(0.0, 0.0, 32.32, 11.41, -3.91),
+    ("siglip", False): Scale(0.0, 0.0, 32.32, 11.41, -3.91),
 }
-ATTRIBUTE_OFFSET = 1.0  # an attribute is true of more pictures than a noun is
-GATE = (20.0, -2.7)  # the slope and offset of an attribute's cosine with a region that shows the object
+ATTRIBUTE_OFFSET = 1.1  # an attribute is true of more pictures than a noun is
+GATE = (35.1, -2.87)  # the slope and offset of an attribute's cosine with a region that shows the object
 
 
 def scale_of(fingerprint: Fingerprint, *, regions: bool) -> Scale | None:

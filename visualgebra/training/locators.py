@@ -47,14 +47,12 @@ def with_locators(model: Model, taught: RegionModel, index: Index, labels: Label
     means, deviations = taught.moments[:, 0]
     inputs = torch.from_numpy(unpack(index.regions[rows[images]])).sub_(means).div_(deviations)
     kept = np.isin(boxes.rows, images)
-    owners, covered = (
-        np.searchsorted(images, boxes.rows[kept]),
-        covered(boxes.corners[kept], round(inputs.shape[1] ** 0.5)),
-    )
+    owners = np.searchsorted(images, boxes.rows[kept])
+    inside = covered(boxes.corners[kept], round(inputs.shape[1] ** 0.5))
 
     def regions_of(chosen: np.ndarray) -> np.ndarray:
         flags = np.zeros(inputs.shape[:2], bool)
-        np.logical_or.at(flags, owners[chosen], covered[chosen])
+        np.logical_or.at(flags, owners[chosen], inside[chosen])
         return flags
 
     targets = np.empty((len(terms), *inputs.shape[:2]), np.float16)
