@@ -201,7 +201,8 @@ class Classifier:
         """The query as a differentiable `torch.nn.Module`, from raw embeddings (… × width) to logits (…).
 
         The module has frozen copies of the weights. It moves between devices, and `torch.export` takes it.
-        A query with facts or example images has none, since embeddings do not hold those.
+        A query with facts or example images has none, since embeddings do not hold those. Nor do they hold
+        regions, so on a backbone with regions the module judges the whole image, which is less accurate.
 
         >>> import torch
         >>> x = torch.zeros(3, 24, requires_grad=True)
@@ -211,10 +212,10 @@ class Classifier:
         """
         if self._looked_up:
             raise VisualgebraError(f"a module reads embeddings alone, which do not hold {self._looked_up[0]}")
-        whole = self.leaves.whole
-        return QueryModule(
-            self.program if whole is self.leaves else METHODS[self.method](self.query, whole), self.model.encoder
-        )
+        program, whole = self.program, self.leaves.whole
+        if whole is not self.leaves and not isinstance(program, Hyperplane):
+            program = METHODS[self.method](self.query, whole)
+        return QueryModule(program, self.model.encoder)
 
     def search(
         self,

@@ -7,16 +7,20 @@ from typing import Any
 
 from visualgebra.algebra import Algebra
 from visualgebra.classifier import Classifier
+from visualgebra.compiler.methods import is_neural
 from visualgebra.errors import StoreError, log
 from visualgebra.index.index import Index, blocks
 from visualgebra.labels.labels import Labels
 from visualgebra.language.expression import Query
 from visualgebra.models.model import DeferredComposer, Model
 from visualgebra.models.settings import Composer, Operators, to_json
+from visualgebra.search import cached_scores
 from visualgebra.storage import store
-from visualgebra.storage.cache import cache_folder, is_entry
+from visualgebra.storage.cache import cache_folder, is_entry, recall, remember
 from visualgebra.storage.checksums import digest
+from visualgebra.training.additions import Snapshot
 from visualgebra.training.fitting import TRAINING_VERSION
+from visualgebra.training.training_set import usable_vocabulary
 
 _KEPT_MODELS = 40
 
@@ -27,7 +31,7 @@ class CachedAlgebra(Algebra):
     from_cache = False
     _home: tuple[Model, Path] | None = None  # a model, and where the cache keeps it
 
-    def _key(self, index: Index, labels: Labels | None) -> str:
+    def _settings(self, index: Index) -> list[Any]:
         operators = to_json(Operators.of(self.operators))
         composer = self.composer and to_json(Composer.of(self.composer))
         parts: list[Any] = [TRAINING_VERSION, asdict(index.fingerprint), operators, composer]
@@ -35,6 +39,10 @@ class CachedAlgebra(Algebra):
         if operators["word_vectors"] not in (None, "text"):
             status = Path(operators["word_vectors"]).stat()
             parts += [status.st_size, status.st_mtime_ns]
+        return parts
+
+    def _key(self, index: Index, labels: Labels | None) -> str:
+        parts = self._settings(index)
         if labels is not None:
             matched, rows, _ = labels.align(index.ids)
             vectors = [digest(index.embeddings[part]) for _, part in blocks(rows)]
@@ -54,6 +62,27 @@ class CachedAlgebra(Algebra):
             model.facts = labels.only_facts() if labels and labels.fact_columns else None
             self._adopt(model)
         self._home = self.model_, path
+        return self
+
+    def fit_or_update(self, index: Index, labels: Labels | None) -> Algebra:
+        """`fit`, but on an index whose scores are cached, a few added labels refit their own concepts alone."""
+        if labels is None or labels.boxes or not labels.entries or len(index) < cached_scores.MIN_IMAGES:
+            return self.fit(index, labels)
+        matched, rows, _ = labels.align(index.ids)
+        terms = usable_vocabulary(matched, reads_text=index.fingerprint.reads_text).terms
+        concepts = [[term.name, term.role, term.single_valued, bool(term.problem)] for term in terms]
+        note = cache_folder() / "fits" / digest(self._settings(index), concepts)
+        models, key = cache_folder() / "models", self._key(index, labels)
+        images = digest(index.checksum, index.regions_checksum)
+        if not is_neural(self.method) and not store.holds(models / key, "model") and (last := recall(note)):
+            checksum, base, content = last.split(b" ", 2)
+            gained = Snapshot.from_bytes(content).additions(matched, rows) if checksum.decode() == images else None
+            if gained and (model := self._stored(models / base.decode())):
+                log.info("refitted only %s, which gained labels: the command `fit` refits all", ", ".join(gained))
+                model.facts, self.from_cache = labels.only_facts() if labels.fact_columns else None, True
+                return self._adopt(model).update(index, labels, gained)
+        self.fit(index, labels)
+        remember(note, f"{images} {key} ".encode() + Snapshot.of(matched, rows).to_bytes())
         return self
 
     @classmethod

@@ -57,6 +57,7 @@ class Options:
     seed: int = 0
     predicted: bool = False
     progress: bool = False
+    whole_fit: bool = False  # as `fit` asks: never update an earlier model
 
 
 def _fingerprint(path: Path, kind: str) -> Fingerprint:
@@ -202,7 +203,9 @@ class Session:
             return algebra
         if self._needs != "model":
             return self.unfitted()
-        algebra = self.unfitted().fit(self.index, self.labels)
+        algebra = self.unfitted()
+        assert isinstance(algebra, CachedAlgebra)
+        algebra = (algebra.fit if self.options.whole_fit else algebra.fit_or_update)(self.index, self.labels)
         if self.learns:
             log.info("%s", "model: from the cache" if getattr(algebra, "from_cache", False) else algebra.report_)
         return algebra

@@ -14,7 +14,7 @@ def add_options(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     if not (arguments.labels and arguments.model):
         raise VisualgebraError("fit needs --labels FILE to learn from, and --model DIR to save in")
-    session = open_session(arguments, model=None)
+    session = open_session(arguments, model=None, whole_fit=True)
     if not session.learns:
         raise VisualgebraError(
             "the labels hold only facts, which are never learned: search with --labels, and no model"
