@@ -340,10 +340,11 @@ class Classifier:
         return estimate_from(str(self.query), self._audited(index), index, self.model.trained_on, answers)
 
     def _audited(self, index: Index) -> np.ndarray:
-        """The logits, infinite where the answer is certain."""
+        """The logits that `search` goes by. An image whose answer hangs on a missing fact is never a match."""
         if not isinstance(index, Index):
             raise VisualgebraError(f"an audit takes an Index, not {type(index).__name__}: see Index.from_embeddings")
-        return self._with_certainty(index)
+        logits = self.informed.logits(as_index(index, self.model.fingerprint))
+        return np.where(np.isnan(logits), -np.inf, logits)
 
     def explain(
         self, index: Index | None = None, image: str | None = None, *, known: Labels | None = None

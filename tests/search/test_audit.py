@@ -148,3 +148,11 @@ def test_labels_that_suggest_chose_are_not_measured_on(world, tmp_path):
     measured = world.algebra.evaluate(world.test, fair.join(chosen), "zipper")
     assert measured.rows()[0] == world.algebra.evaluate(world.test, fair, "zipper").rows()[0]
     assert "40 that `suggest` chose" in measured.basis
+
+
+def test_what_labels_decide_is_counted_and_never_drawn(world):
+    known = world.truth.select(world.test.ids[50:])
+    classifier = world.algebra.compile(QUERY, known=known)
+    sample = classifier.audit(world.test, k=100)
+    assert sorted(sample["id"]) == world.test.ids[:50]
+    assert classifier.estimate(world.test, filled(world, sample)).count == (world.truth.truth(QUERY).sum(),) * 3
