@@ -67,7 +67,8 @@ def _fingerprint(path: Path, kind: str) -> Fingerprint:
 class Session:
     """`queried` is False where no query will be run, so that a backbone need not read text.
 
-    With `prefer_text`, the default backbone is the one that reads text, even where there are labels.
+    With `prefer_text`, the default backbone is the one that reads text, even where there are labels, and one that
+    reads none is taken even where there are no labels.
     """
 
     def __init__(
@@ -112,7 +113,7 @@ class Session:
         found = backbone.fingerprint
         if self.options.model is not None:
             _fingerprint(self.options.model, "model").require(found, ours="the model", theirs="the index would come")
-        if self.needs_text and not found.reads_text:
+        if self.needs_text and not found.reads_text and not self.prefer_text:
             raise BackboneError(
                 f"{found.name}{reason} reads no text: give --labels or --model, or use --backbone {TEXT_BACKBONE}"
             )
