@@ -5,6 +5,7 @@ import pytest
 import torch
 import transformers
 
+from visualgebra.backbones import hub
 from visualgebra.backbones.backbone import resolve
 from visualgebra.backbones.networks import load
 from visualgebra.backbones.siglip import Siglip
@@ -39,3 +40,18 @@ def test_text_is_read_as_transformers_reads_it(pretrained, name):
     assert [tower.tokens(text) for text in texts] == tokens.tolist()
     expected = load(backbone.files(), "SiglipTextModel")(tokens[:1]).pooler_output
     np.testing.assert_allclose(embed_text(backbone.fingerprint, texts[:1]), expected / expected.norm(), atol=1e-5)
+
+
+def test_the_hub_is_asked_again_only_once_a_file_has_gone(tmp_path, monkeypatch):
+    asked = []
+
+    def download(repository, commit):
+        asked.append(commit)
+        (tmp_path / "weights").touch()
+        return tmp_path
+
+    monkeypatch.setattr(hub, "download", download)
+    assert [hub.downloaded("some/model", "a") for _ in range(2)] == [tmp_path] * 2
+    (tmp_path / "weights").unlink()
+    hub.downloaded("some/model", "a")
+    assert asked == ["a", "a"]

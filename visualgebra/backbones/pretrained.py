@@ -14,7 +14,7 @@ import numpy as np
 
 from visualgebra.backbones.base import Backbone, width_of
 from visualgebra.backbones.fingerprint import Fingerprint
-from visualgebra.backbones.hub import download
+from visualgebra.backbones.hub import download, downloaded
 from visualgebra.backbones.named import NAMED
 from visualgebra.backbones.preprocessing import OWN, OWN_WITH_TEXT, Preprocessing, load_processor
 from visualgebra.errors import BackboneError
@@ -62,7 +62,9 @@ class Pretrained(Backbone):
         return network.eval()
 
     def text_tower(self) -> Callable[[Sequence[str]], np.ndarray]:
-        return super().text_tower() if self._named.text is None else _load(self._named.text, self.files())
+        if self._named.text is None:
+            return super().text_tower()
+        return _load(self._named.text, downloaded(self._named.repository, self._named.revision))
 
 
 class Published(Pretrained):
