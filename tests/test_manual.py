@@ -11,6 +11,7 @@ import nbformat
 import pytest
 
 from visualgebra.cli.main import main
+from visualgebra.cli.parser import parse_arguments
 from visualgebra.evaluation import draw_objects
 
 ROOT = Path(__file__).parents[1]
@@ -51,7 +52,9 @@ def test_the_examples_run(page, folder, cli, pretrained, monkeypatch):
             continue
         for line in code.replace("\\\n", " ").splitlines():
             program, *arguments = shlex.split(line, comments=True)
-            if program == "visualgebra":
+            if (program, *arguments[:1]) == ("visualgebra", "serve"):  # it would not return
+                assert parse_arguments(arguments).folder
+            elif program == "visualgebra":
                 result = cli(*arguments)
                 assert result.status == 0, result.err
             elif program == "printf":

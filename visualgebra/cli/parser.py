@@ -9,6 +9,7 @@ from visualgebra.display.text import printable
 
 COMMANDS = {
     "demo": "draw a small image set, fit on it and run some queries",
+    "serve": "search, teach and export in a browser",
     "search": "rank a folder's images by a query",
     "index": "embed a folder's new and changed images",
     "fit": "learn the labelled concepts, and save the model",

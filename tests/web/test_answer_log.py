@@ -1,0 +1,70 @@
+import os
+import re
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from visualgebra import DataError, Labels
+from visualgebra.web.answer_log import AnswerLog, Conflict
+
+
+def log_in(folder):
+    return AnswerLog(folder / "answers.csv", folder / "lock")
+
+
+def test_two_writers_lose_nothing_and_do_not_undo_each_other(tmp_path):
+    logs = log_in(tmp_path), log_in(tmp_path)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda number: logs[number % 2].add(f"{number}.jpg", "red", number < 7, "grid"), range(20)))
+    before = logs[0].path.read_bytes()
+    assert Labels.read(logs[0].path).select(f"{n}.jpg" for n in range(20)).truth("red").tolist() == [1] * 7 + [0] * 13
+    mine, _ = logs[0].add("0.jpg", "red", False, "grid")
+    logs[1].add("0.jpg", "Red", False, "grid")
+    with pytest.raises(Conflict):
+        logs[0].add("0.jpg", "red", True, "grid", replaces=mine.line)
+    assert logs[0].latest()["0.jpg", "red"].value is False
+    assert logs[0].path.read_bytes().startswith(before)
+
+
+def test_a_row_cut_short_anywhere_spoils_no_other(tmp_path):
+    log = log_in(tmp_path)
+    log.add("a.jpg", "red", True, "grid")
+    whole = log.path.read_bytes()
+    log.add('b,"é".jpg', "red", True, "grid")
+    longer = log.path.read_bytes()
+    for end in range(len(whole), len(longer)):
+        log.path.write_bytes(longer[:end])
+        log.add("c.jpg", "red", False, "grid")
+        answers = {answer.image: answer.value for answer in log_in(tmp_path).latest().values()}
+        assert answers in ({"a.jpg": True, "c.jpg": False}, {"a.jpg": True, 'b,"é".jpg': True, "c.jpg": False})
+
+
+def test_another_file_is_never_added_to(tmp_path):
+    (tmp_path / "answers.csv").write_text("image,red\na.jpg,1\n")
+    with pytest.raises(DataError, match="not an answers file"):
+        log_in(tmp_path)
+
+
+def test_the_command_prints_its_address_and_a_confirmed_answer_survives_a_kill(client_of, tmp_path):
+    np.save(tmp_path / "vectors.npy", np.random.default_rng(0).normal(size=(20, 4)))
+    (tmp_path / "ids.txt").write_text("".join(f"{number}.jpg\n" for number in range(20)))
+    (tmp_path / "labels.csv").write_text("image,red\n" + "".join(f"{n}.jpg,{n % 2}\n" for n in range(14)))
+    arguments = ["serve", "vectors.npy", "--ids", "ids.txt", "--labels", "labels.csv", "--port", "0", "--no-browser"]
+    environment = os.environ | {"VISUALGEBRA_DATA": str(tmp_path / "data")}
+    command = [sys.executable, "-m", "visualgebra", *arguments]
+    with subprocess.Popen(command, cwd=tmp_path, env=environment, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            address = process.stdout.readline().strip()
+            assert re.fullmatch(r"http://127\.0\.0\.1:\d+/\?token=[\w-]{32}", address)
+            client = client_of(address)
+            while client.call("status")["phase"] == "working":
+                time.sleep(0.2)
+            client.answer("17.jpg", "red", True)
+        finally:
+            process.kill()
+    (answers,) = (tmp_path / "data").glob("*/answers.csv")
+    assert Labels.read([tmp_path / "labels.csv", answers]).select(["17.jpg"]).truth("red").tolist() == [1]

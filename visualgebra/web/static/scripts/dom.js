@@ -1,0 +1,68 @@
+// Building elements. Text only ever becomes text nodes, so no name, label or query is read as markup.
+
+export const $ = (selector) => document.querySelector(selector);
+
+const present = (children) => children.flat(Infinity).filter((child) => child || child === 0);
+
+/** An element from "tag.class.class", with attributes, `on…` listeners and a `style` object. */
+export function make(spec, attributes = {}, ...children) {
+  const [tag, ...classes] = spec.split(".");
+  const element = document.createElement(tag);
+  element.classList.add(...classes.filter(Boolean));
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    else if (name === "style") Object.assign(element.style, value);
+    else if (value != null) element.setAttribute(name, value);
+  }
+  element.append(...present(children));
+  return element;
+}
+
+/** Replace an element's content. The focus goes back to the control with the same `data-name` or `data-key`. */
+export function fill(element, ...children) {
+  const identity = (control) => control.dataset.name ?? control.dataset.key;
+  const focused = element.contains(document.activeElement) && identity(document.activeElement);
+  element.replaceChildren(...present(children));
+  if (focused) [...element.querySelectorAll("button")].find((control) => identity(control) === focused)?.focus();
+}
+
+/** A button that a key also presses. */
+export const keyed = (spec, key, label, onclick) =>
+  make(spec, { "data-key": key, onclick }, label, make("kbd", { "aria-hidden": true }, key.toUpperCase()));
+
+/** What an empty, loading or failed view shows. */
+export const notice = (title, text, ...more) =>
+  make("div.notice", {}, make("h2", {}, title), text && make("p", {}, text), more);
+
+export const spinner = () => make("div.spinner", { "aria-hidden": true });
+
+export const number = (value) => Math.round(value).toLocaleString("en");
+
+export const counted = (value, one, many = `${one}s`) => `${number(value)} ${value === 1 ? one : many}`;
+
+/** Only what is certain shows as 0% or 100%. */
+export function percent(share) {
+  const rounded = Math.round(100 * share);
+  return share > 0 && rounded === 0 ? "<1%" : share < 1 && rounded === 100 ? ">99%" : `${rounded}%`;
+}
+
+let toastTimer;
+
+export function toast(text, { failed = false } = {}) {
+  const element = $("#toast");
+  element.textContent = text;
+  element.classList.toggle("failed", failed);
+  element.togglePopover(false);
+  element.togglePopover(true); // above whichever dialog is open
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => element.togglePopover(false), failed ? 8000 : 2200);
+}
+
+/** Open the one small dialog with this content, and return the element that holds it. */
+export function sheet(title, ...children) {
+  const body = make("div.body", {}, children);
+  const close = make("button.plain.round", { "aria-label": "Close", onclick: () => $("#sheet").close() }, "✕");
+  fill($("#sheet"), make("h2", { id: "sheet-title" }, title), body, close);
+  $("#sheet").showModal();
+  return body;
+}

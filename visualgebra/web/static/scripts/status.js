@@ -1,0 +1,60 @@
+// Following the server: its progress while it embeds, its failures, and answers given in other tabs.
+
+import { call, emit } from "./api.js";
+import { $, fill, make, notice, number, spinner } from "./dom.js";
+
+export const status = { phase: "starting", images: 0, concepts: [], examples: [] };
+
+let timer;
+let shown;
+
+function waitingNotice() {
+  const retry = (onclick) => make("button.primary", { onclick }, "Try again");
+  if (status.phase === "lost") return notice("No connection", status.message, retry(poll));
+  if (status.phase === "failed") {
+    return notice("The folder could not be opened", status.message, retry(() => call("retry").then(poll)));
+  }
+  return notice("Getting ready", "You can search as soon as the first pictures are done.", spinner());
+}
+
+function show() {
+  const stopped = status.phase === "failed" || status.phase === "lost";
+  const strip = $("#progress");
+  strip.hidden = status.phase === "ready" || stopped;
+  const counts = status.total ? `: ${number(status.done)} of ${number(status.total)}` : "";
+  const partial = status.images ? `. Results are from the ${number(status.images)} that are done.` : "";
+  strip.firstChild.textContent = `${status.message ?? "Starting"}${counts}${partial}`;
+  if (status.total) strip.lastChild.value = status.done / status.total;
+  else strip.lastChild.removeAttribute("value");
+  status.usable = status.images > 0 && !stopped;
+  $("#waiting").hidden = status.usable;
+  const kind = stopped ? status.message : "working";
+  if (kind !== shown) fill($("#waiting"), waitingNotice());
+  shown = kind;
+}
+
+export async function poll() {
+  clearTimeout(timer);
+  const before = { ...status };
+  try {
+    Object.assign(status, await call("status", { version: status.version ?? "" }));
+  } catch (error) {
+    Object.assign(status, { phase: "lost", message: error.message });
+  }
+  show();
+  if (status.usable !== before.usable) emit("usable");
+  else if (status.usable && status.version !== before.version) emit("changed");
+  clearTimeout(timer);
+  timer = setTimeout(poll, ["starting", "working"].includes(status.phase) ? 500 : 3000);
+}
+
+/** Only this run of the server may fill the browser's cache: another folder may have the same file names. */
+export const pictureAddress = (key, size) => `/picture/${size}/${key}?run=${status.run}`;
+
+/** A picture, or its name where there is no file to show. */
+export function picture({ key, name }, size) {
+  const stand = () => make("span.no-picture", {}, name);
+  const onerror = (event) => event.target.replaceWith(stand());
+  const attributes = { src: pictureAddress(key, size), alt: name, decoding: "async", draggable: false, onerror };
+  return status.pictures ? make("img", attributes) : stand();
+}
