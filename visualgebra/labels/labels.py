@@ -4,28 +4,27 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property, reduce
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from visualgebra.errors import DataError, QueryError
+from visualgebra.errors import DataError
 from visualgebra.index.matching import match_ids
 from visualgebra.labels.boxes import Boxes, join_boxes
 from visualgebra.labels.entries import ConceptLabels, moved, reduce_known
-from visualgebra.labels.facts import Fact, merge_facts, truth_of_fact
+from visualgebra.labels.facts import Fact, merge_facts
 from visualgebra.labels.merging import is_suggestion, merge, merge_chosen
 from visualgebra.labels.readers.fact_columns import FactReader
 from visualgebra.labels.readers.formats import read_labels
 from visualgebra.labels.readers.layouts import briefly, read_entries
 from visualgebra.labels.readers.objects import ObjectTable, read_with_boxes
 from visualgebra.labels.single_valued import clashes, exclusive_columns, is_single_valued
+from visualgebra.labels.truth import Truths
 from visualgebra.labels.vocabulary import Term, Vocabulary
-from visualgebra.language.expression import Atom, Expression, Phrase, Query, name_key
-from visualgebra.language.facts import Comparison, Like
+from visualgebra.language.expression import Expression, Query
 from visualgebra.language.names import normalize_name
-from visualgebra.language.semantics import interpret
 from visualgebra.storage.checksums import digest
 from visualgebra.tables.files import table_from_frame
 from visualgebra.tables.ids import find_column
@@ -169,7 +168,8 @@ class Labels:
         by_column = defaultdict(list)
         for entry in self.entries:
             by_column[entry.column].append(entry)
-        of_boxes = {entry.column for entry in self.entries if self.boxes and entry.key in self._of_boxes}
+        boxed = self.boxes.counterparts(self.entries) if self.boxes else {}
+        of_boxes = {entry.column for entry in self.entries if entry.key in boxed}
         single = {name: name not in of_boxes and is_single_valued(entries) for name, entries in by_column.items()}
         single |= self.single_valued
         uses = Counter(normalize_name(entry.value or entry.column) for entry in self.entries)
@@ -211,26 +211,8 @@ class Labels:
         return self.truth_of_bound(self.vocabulary.bind(query))
 
     @cached_property
-    def _by_key(self) -> dict[str, ConceptLabels]:
-        return dict(zip(self.vocabulary.by_key, self.entries, strict=True))
-
-    def _entry(self, word: str, vocabulary: Vocabulary) -> ConceptLabels:
-        """Another vocabulary may spell a concept otherwise, or have a value that no image here happens to show."""
-        if vocabulary is self.vocabulary and name_key(word) in self._by_key:
-            return self._by_key[name_key(word)]
-        term = vocabulary.by_key.get(name_key(word), Term(word))
-        found = self.vocabulary.lookup(term.qualified) or self.vocabulary.lookup(term.words)
-        if len(found) == 1 and (found[0].column == term.column or not self._has_column(term.column)):
-            return self._by_key[name_key(found[0].name)]
-        siblings = [entry for entry in self.entries if entry.column == term.column and entry.value is not None]
-        if not siblings:
-            raise QueryError(f"the labels say nothing of {word!r}")
-        known = reduce_known(np.logical_and, siblings, np.ones(len(self), bool))
-        return ConceptLabels(siblings[0].column, term.words, np.empty(0, np.int64), known)
-
-    @cached_property
-    def _of_boxes(self) -> dict[tuple[str, str], ConceptLabels]:
-        return self.boxes.counterparts(self.entries) if self.boxes else {}
+    def truths(self) -> Truths:
+        return Truths(self.ids, self.entries, self.vocabulary, self.boxes, self.fact_columns)
 
     def box_truth(self, name: str, vocabulary: Vocabulary | None = None) -> np.ndarray:
         """Return 1, 0 or NaN for each of `boxes`: all NaN for a concept that is labelled on whole images only.
@@ -243,37 +225,8 @@ class Labels:
         >>> cars.box_truth("car").tolist(), cars.boxes.corners.tolist()
         ([1.0], [[0.0, 0.0, 0.5, 0.5]])
         """
-        truth = self._box_truth(self._entry(name, vocabulary or self.vocabulary))
+        truth = self.truths.of_boxes(self.truths.entry(name, vocabulary or self.vocabulary))
         return np.full(len(self.boxes or ()), np.nan, np.float32) if truth is None else truth
-
-    def _box_truth(self, entry: ConceptLabels) -> np.ndarray | None:
-        if not self.boxes:
-            return None
-        if entry.key in self._of_boxes:
-            return self._of_boxes[entry.key].truth()
-        siblings = [each for (column, _), each in self._of_boxes.items() if column == entry.key[0]]
-        if len(entry.positives) or not siblings:
-            return None
-        known = reduce_known(np.logical_and, siblings, np.ones(len(self.boxes), bool))
-        return np.where(known, np.float32(0), np.float32("nan"))
-
-    def _levels(self, atom: Atom, vocabulary: Vocabulary) -> np.ndarray:
-        """0, 1 or 2 for false, unknown or true. With boxes, a phrase needs one box of which all its words hold."""
-        if isinstance(atom, Comparison | Like):
-            vocabulary.facts.require(atom)
-            return _level(truth_of_fact(atom, self.fact_columns, self.ids), False)
-        negated = atom.negated if isinstance(atom, Phrase) else frozenset()
-        entries = [self._entry(word, vocabulary) for word in atom.words]
-        of_images = [_level(entry.truth(), at in negated) for at, entry in enumerate(entries)]
-        of_boxes = [self._box_truth(entry) for entry in entries] if len(entries) > 1 else []
-        if not self.boxes or all(truth is None for truth in of_boxes[:-1]) or of_boxes[-1] is None:
-            return reduce(np.minimum, of_images)
-        on_one_box = reduce(np.minimum, (_level(t, at in negated) for at, t in enumerate(of_boxes) if t is not None))
-        best = np.where(self.boxes.boxed & entries[-1].known, 0, 1).astype(np.int8)
-        np.maximum.at(best, self.boxes.rows, on_one_box)
-        # Another box may have the attribute that this one lacks, so a negated one sets no bound.
-        bounds = (level for at, level in enumerate(of_images) if at not in negated or of_boxes[at] is None)
-        return reduce(np.minimum, bounds, best)
 
     def _has_column(self, column: str | None) -> bool:
         return any(entry.column == column for entry in self.entries)
@@ -287,19 +240,7 @@ class Labels:
         >>> labels.truth_of_bound(labels.vocabulary.bind("leather boots")).shape
         (300,)
         """
-
-        # With unknown halfway between false and true, AND is the minimum and OR the maximum.
-        def literal(atom: Atom, positive: bool) -> np.ndarray:
-            level = self._levels(atom, vocabulary or self.vocabulary)
-            return level if positive else 2 - level
-
-        levels = interpret(
-            bound,
-            literal,
-            lambda parts: reduce(np.minimum, parts, np.full(len(self), 2, np.int8)),
-            lambda parts: reduce(np.maximum, parts, np.zeros(len(self), np.int8)),
-        )
-        return np.array([0, np.nan, 1], np.float32)[levels]
+        return self.truths.of_query(bound, vocabulary or self.vocabulary)
 
     def answered(self) -> np.ndarray:
         """Return the rows that have any label.
@@ -441,8 +382,3 @@ def _roles(
     attributes = list(dict.fromkeys(read[key] for key in map(normalize_name, named) if key in read))
     objects = [read[key] for key in (normalize_name(name) for _, name in stated) if key in read]
     return (attributes, objects[0]) if attributes and objects else (None, None)
-
-
-def _level(truth: np.ndarray, negated: bool) -> np.ndarray:
-    level = np.nan_to_num(2 * truth, nan=1).astype(np.int8)
-    return 2 - level if negated else level

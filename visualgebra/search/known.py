@@ -183,7 +183,7 @@ def _entry(term: Term, ours: Vocabulary, labels: Labels) -> ConceptLabels | None
     if not same and len(set(options)) == 1 and len(ours.lookup(term.words)) <= 1:
         bare = None in (term.value, options[0].value) or is_tag_name(str(options[0].column)) or is_tag_name(column)
         same = options * bare
-    return labels._entry(same[0].name, theirs) if same else None
+    return labels.truths.entry(same[0].name, theirs) if same else None
 
 
 def _at(truth: np.ndarray, places: np.ndarray) -> np.ndarray:
