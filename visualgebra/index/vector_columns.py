@@ -169,7 +169,7 @@ def _from_text(path: Path) -> Any:
     """As Arrow columns: floats where every cell is a number, but for ids, and else text."""
     import pyarrow as pa
 
-    columns = {}
+    columns: dict[str, Any] = {}
     for column in read_table(path).columns:
         cells = [cell if isinstance(cell, str) else f"[{' '.join(cell)}]" for cell in column.cells]
         try:

@@ -92,7 +92,7 @@ def _corners(result: Record) -> Corners | None:
     shape = result["value"]
     width, height = (result.get(key) or shape.get(key) or 1 for key in ("original_width", "original_height"))
     if "points" in shape:
-        return corners_of(*zip(*shape["points"], strict=True), 100, 100)
+        return corners_of((x for x, _ in shape["points"]), (y for _, y in shape["points"]), 100, 100)
     if "radiusX" in shape:
         xs, ys = ([shape[axis] + sign * shape[f"radius{axis.upper()}"] for sign in (-1, 1)] for axis in "xy")
     elif "height" in shape and "x" in shape:

@@ -136,7 +136,7 @@ def read_with_boxes(
     entries += _of_images(attributes, rows, each_box.columns[1].codes, labelled)
 
     corners = np.array([each.corners or (0, 0, 0, 0) for each in table.objects], np.float32).clip(0, 1)
-    placed = (corners[:, 2:] > corners[:, :2]).all(axis=1)
+    placed = (corners[:, 2] > corners[:, 0]) & (corners[:, 3] > corners[:, 1])
     if unplaced := sum(each.corners is not None for each in table.objects) - int(placed.sum()):
         table.notes.append(f"{table.source}: {unplaced:,} boxes are empty or outside the image, and count as tags")
     if not placed.any() and not attributes:

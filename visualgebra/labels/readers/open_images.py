@@ -34,6 +34,6 @@ def read(path: Path, table: Table) -> Table:
             for row, code in boxes
         ]
     concepts = Column("concept", [f"label={name}" for name in spelled], labels.codes)
-    table.columns = [table["ImageID"], concepts, Column("value", answers, confidence.codes)]
+    table.columns = [table["ImageID"], concepts, Column("value", list(answers), confidence.codes)]
     table.id_column = "ImageID"
     return ObjectTable(**vars(table), objects=objects, complete=False)
