@@ -59,6 +59,10 @@ class Classifier:
     """Scores an index, or an array of raw embeddings. `Algebra.compile` makes one.
 
     `query` is the query as it was bound. A `neural` classifier also has `coef_` and `intercept_`.
+
+    >>> classifier = algebra.compile("boots AND NOT red")
+    >>> classifier.predict_proba(index).shape
+    (400, 2)
     """
 
     classes_ = np.array([False, True])
@@ -285,6 +289,18 @@ class Classifier:
     def results(
         self, index: Index, rows: np.ndarray, probabilities: np.ndarray, *, notes: list[str], title: str | None = None
     ) -> Results:
+        """`Results` for images of your own choice, such as a gallery of them needs.
+
+        Args:
+            index: the images.
+            rows: the positions of the chosen ones, in order.
+            probabilities: one for each of those.
+            notes: shown above them.
+            title: by default, the query.
+
+        >>> algebra.compile("boots").results(index, np.array([2]), np.array([0.5]), notes=[]).ids
+        ['0-00002.jpg']
+        """
         atoms = ast.atoms(self.query)[:_SHOWN_NODES]
 
         def details(limit: int) -> dict[str, np.ndarray]:

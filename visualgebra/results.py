@@ -34,7 +34,13 @@ def _head(boxes: list[dict[str, Box]], count: int) -> list[dict[str, Box]]:
 
 
 class Results:
-    """Ids and probabilities, best first. In a notebook it shows as a gallery."""
+    """The `ids` and `probabilities` that were found, best first, with `notes`. `Classifier.search` makes one.
+
+    In a notebook it shows as a gallery.
+
+    >>> [name in index.ids for name, probability in algebra.compile("boots").search(index, k=2)]
+    [True, True]
+    """
 
     def __init__(
         self,
@@ -113,7 +119,11 @@ class Results:
         return pd.DataFrame(columns)
 
     def section(self, limit: int = MAX_CARDS) -> Section:
-        """The record that a gallery is drawn from."""
+        """The record that a gallery is drawn from, with a card for each of the first `limit` images.
+
+        >>> len(algebra.compile("boots").search(index).section(3).cards)
+        3
+        """
         details, given = dict(list(self._details(limit).items())[:_SHOWN_CONCEPTS]), self._given(limit)
         boxes = self._boxes(limit)
         cards = [
@@ -131,7 +141,12 @@ class Results:
         return Section(self.title, cards, [*self.notes, *cut])
 
     def to_html(self, path: str | Path) -> None:
-        """Write a gallery that needs no other file: thumbnails, the query's probability and each concept's."""
+        """Write to `path` a gallery that needs no other file: thumbnails, the query's probability and each concept's.
+
+        It replaces an earlier gallery, and no other file.
+
+        >>> algebra.compile("boots").search(index).to_html("boots.html")
+        """
         write_gallery(Path(path), [self.section()])
 
     def copy_to(self, folder: str | Path, *, link: bool = False) -> Path:

@@ -48,7 +48,14 @@ def _some(expressions: Sequence[Query]) -> Sequence[Query]:
 
 
 def calibrated_svms(x: Tensor, targets: Tensor, held: Tensor, penalty: float) -> Tensor:
-    """An SVM for each column of `targets`, Platt-scaled on the `held` rows and trained on the others."""
+    """An SVM with this `penalty` from the features `x` to each column of `targets`, as rows of weights and a bias.
+
+    Each is Platt-scaled on the rows flagged in `held`, and trained on the others.
+
+    >>> x = torch.linspace(-1, 1, 40)[:, None]
+    >>> calibrated_svms(x, (x > 0).float(), torch.arange(40) % 4 == 0, 1.0).shape
+    torch.Size([1, 2])
+    """
     vectors = LinearProblem(x[~held], targets[~held], svm=True).solve(penalty)
     with torch.enable_grad():
         return apply_platt(vectors, fit_platt(score(x[held], vectors), targets[held]))

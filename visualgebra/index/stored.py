@@ -47,7 +47,11 @@ class StoredIndex:
         return None if self.regions is None else digest(self.regions)
 
     def row_arrays(self) -> dict[str, np.ndarray]:
-        """The arrays beside `embeddings` that have a row for each image, by field."""
+        """The arrays beside `embeddings` that have a row for each image, by field.
+
+        >>> index.row_arrays()  # these embeddings came from no files
+        {}
+        """
         arrays = {"stamps": self.stamps, "digests": self.digests, "regions": self.regions}
         return {name: array for name, array in arrays.items() if array is not None}
 
