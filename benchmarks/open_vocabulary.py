@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 from common import Shoes, arguments, mean_ap, say, shoe_queries, spread, table
 
-from visualgebra import Algebra, Expression, Labels
-from visualgebra.backbones.backbone import resolve
+from visualgebra import Algebra, Expression, Index, Labels
+from visualgebra.backbones.fingerprint import Fingerprint
 from visualgebra.backbones.text import embed_text
 from visualgebra.evaluation import average_precision
 from visualgebra.evaluation.baselines import truth_table
 from visualgebra.language.expression import Atom, Not, atom_of, atoms
 from visualgebra.language.fold import fold
 from visualgebra.language.semantics import interpret
-
-SIGLIP = resolve("siglip").fingerprint
 
 COUNTS = (20, 100, 500)
 
@@ -35,40 +34,41 @@ def in_words(query: Expression) -> Expression:
     return fold(query, visit)
 
 
-def as_sentence(queries: Sequence[Expression], template: str) -> np.ndarray:
+def as_sentence(fingerprint: Fingerprint, queries: Sequence[Expression], template: str) -> np.ndarray:
     return embed_text(
-        SIGLIP, [template.format(str(query).translate(str.maketrans("", "", '"()')).lower()) for query in queries]
+        fingerprint, [template.format(str(query).translate(str.maketrans("", "", '"()')).lower()) for query in queries]
     )
 
 
-def by_arithmetic(queries: Sequence[Expression], template: str, against: float) -> np.ndarray:
+def by_arithmetic(fingerprint: Fingerprint, queries: Sequence[Expression], template: str, against: float) -> np.ndarray:
     def literal(atom: Atom, positive: bool) -> np.ndarray:
-        return embed_text(SIGLIP, [template.format(" ".join(atom.words).lower())])[0] * (1 if positive else -against)
+        return embed_text(fingerprint, [template.format(" ".join(atom.words).lower())])[0] * (
+            1 if positive else -against
+        )
 
     return np.stack([interpret(query, literal, sum, sum) for query in queries])
 
 
-def without_labels(shoes: Shoes, algebra: Algebra, queries: list[Expression], truth: np.ndarray) -> float:
-    """Each baseline takes the prompt, and the weight of a subtracted vector, that does best on the labelled photos."""
-    words, tuning = list(map(in_words, queries)), shoe_queries(shoes.labels, shoes.labels, count=60, seed=1)
-    images, labelled = (
-        np.asarray(index.embeddings, np.float32) for index in (shoes.test, shoes.index.select(shoes.labels.ids))
-    )
-    answers, templates = truth_table(shoes.labels, tuning), ("{}", "a photo of {}.")
-    scores = {"ours": algebra.decision_function(shoes.test, words)}
+def text_baselines(
+    tuning: Index, answers: np.ndarray, asked: list, test: Index, queries: list
+) -> dict[str, np.ndarray]:
+    """Each takes the prompt, and the weight of a subtracted vector, that does best on labelled photos."""
+    templates, scores = ("{}", "a photo of {}."), {}
     for name, method, grid in (
-        ("the query as one sentence", as_sentence, [(template,) for template in templates]),
-        (
-            "adding and subtracting text vectors",
-            by_arithmetic,
-            [(t, weight) for t in templates for weight in (0.25, 0.5, 1)],
-        ),
+        ("the query as one sentence", as_sentence, list(product(templates))),
+        ("adding and subtracting text vectors", by_arithmetic, list(product(templates, (0.25, 0.5, 1)))),
     ):
-        best = max(
-            grid, key=lambda option, m=method: mean_ap(answers, labelled @ m(list(map(in_words, tuning)), *option).T)
+        quality = [mean_ap(answers, tuning.embeddings @ method(test.fingerprint, asked, *each).T) for each in grid]
+        scores[name] = (
+            test.embeddings.astype(np.float32) @ method(test.fingerprint, queries, *grid[np.argmax(quality)]).T
         )
-        say(name, "chose", best)
-        scores[name] = images @ method(words, *best).T
+    return scores
+
+
+def without_labels(shoes: Shoes, algebra: Algebra, queries: list[Expression], truth: np.ndarray) -> float:
+    words, tuning = list(map(in_words, queries)), shoe_queries(shoes.labels, shoes.labels, count=60, seed=1)
+    labelled = shoes.index.select(shoes.labels.ids), truth_table(shoes.labels, tuning), list(map(in_words, tuning))
+    scores = {"ours": algebra.decision_function(shoes.test, words), **text_baselines(*labelled, shoes.test, words)}
     negated = np.array([fold(query, lambda node, below: isinstance(node, Not) or any(below)) for query in queries])
     parts = {"all": negated | True, f"the {negated.sum()} with NOT": negated, "the rest": ~negated}
     rows = [

@@ -1,5 +1,6 @@
 """Fits the constants in `visualgebra/models/words.py`, on the labelled scenes and mosaics alone."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -8,12 +9,15 @@ from common import arguments, photo_index, table
 from sklearn.linear_model import LogisticRegression
 
 from visualgebra import Index, Labels
+from visualgebra.backbones.backbone import resolve
 from visualgebra.language.attribute_words import is_attribute_word
 from visualgebra.metrics import sigmoid
+from visualgebra.models import words
 from visualgebra.models.detectors import of_best, region_products
-from visualgebra.models.words import Scale, Word, attribute_vector
+from visualgebra.models.words import EVERYDAY_WORDS, Scale, Word, attribute_vector, prompted
 from visualgebra.training.locators import covered
 
+BACKBONES = ("siglip2", "siglip")
 _LEAST_BOXES = 12
 
 
@@ -72,8 +76,14 @@ def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--indexes", type=Path, help="a folder that keeps the indexes")
     parser.add_argument("--backbone", action="append", help="default: siglip2 and siglip")
+    parser.add_argument("--everyday", action="store_true", help="instead, write everyday_words.json anew")
     options, rows = parser.parse_args(), []
-    for backbone in options.backbone or ("siglip2", "siglip"):
+    if options.everyday:
+        means = {name: prompted(resolve(name).fingerprint, EVERYDAY_WORDS).mean(0) for name in BACKBONES}
+        stored = {name: mean.double().round(decimals=6).tolist() for name, mean in means.items()}
+        Path(words.__file__).with_name("everyday_words.json").write_text(json.dumps(stored) + "\n")
+        return
+    for backbone in options.backbone or BACKBONES:
         index, labels = labelled(options.data, "scenes", backbone, options.indexes)
         for regions in (False, True)[: 1 + (index.regions is not None)]:
             found = scale(index, labels, regions=regions)

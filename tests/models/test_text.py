@@ -2,19 +2,20 @@
 
 import numpy as np
 import pytest
+import torch
 import worlds
 from sklearn.metrics import average_precision_score
 
 from visualgebra import Algebra, Index, Labels, Operators, VisualgebraError
 from visualgebra.evaluation import draw_objects
-from visualgebra.models import text, word_vectors
+from visualgebra.models import text, word_vectors, words
 
 
 def fake_tower(fingerprint, texts):
     """Each word points roughly where its concept does."""
     vectors = np.zeros((len(texts), 768), np.float32)
-    for vector, words in zip(vectors, texts, strict=True):
-        for word in words.split():
+    for vector, prompt in zip(vectors, texts, strict=True):
+        for word in prompt.split():
             vector[: worlds.WIDTH] += worlds.DIRECTIONS.get(word, 0) + np.random.default_rng(
                 list(word.encode())
             ).normal(0, 0.15, worlds.WIDTH)
@@ -23,8 +24,9 @@ def fake_tower(fingerprint, texts):
 
 @pytest.fixture
 def shoes(monkeypatch):
-    monkeypatch.setattr(text, "embed_text", fake_tower)
-    monkeypatch.setattr(word_vectors, "embed_text", fake_tower)
+    for module in (text, words, word_vectors):
+        monkeypatch.setattr(module, "embed_text", fake_tower)
+    monkeypatch.setattr(words, "_everyday", lambda fingerprint: torch.zeros(768))
     index, frame = worlds.shoes(500, seed=6)
     mixed = np.pad(index.embeddings, [(0, 0), (0, 768 - worlds.WIDTH)])
     return Index.from_embeddings(mixed, index.ids, backbone="siglip"), frame

@@ -18,7 +18,7 @@ from visualgebra.compiler.linear import LEAF_LIMIT, share_out
 from visualgebra.index.index import Index
 from visualgebra.language.expression import Phrase
 from visualgebra.metrics import sigmoid
-from visualgebra.models.detectors import Detector, attribute_share, of_best, region_logits
+from visualgebra.models.detectors import BEST_OF_PHRASE, Detector, of_best, region_logits, together
 from visualgebra.storage.checksums import digest
 
 _BLOCK_PRODUCTS = 1 << 16  # images × vectors at a time
@@ -110,8 +110,8 @@ class ConceptLeaf(RegionalLeaf):
 class PhraseLeaf(RegionalLeaf):
     """A phrase's gate. It takes the value that gives the phrase the probability which its regions show.
 
-    That is the object's probability times the share of the object that has the attributes, as far as the phrase's
-    words and the shorter phrases allow. So a phrase never exceeds any of them, and every law of `exact` holds.
+    It goes only as far as the phrase's words and the shorter phrases allow. So a phrase never exceeds any of them,
+    and every law of `exact` holds.
     """
 
     phrase: Phrase
@@ -138,26 +138,29 @@ class PhraseLeaf(RegionalLeaf):
         own = [self.target.checksum, *([detector.checksum, sign] for detector, sign in self.attributes)]
         return digest(own, self.calibration.numpy(), [leaf.key for leaf in self._below])
 
-    def _share(self, regions: dict[Detector, Tensor]) -> tuple[Tensor, Tensor]:
+    def _joint(self, regions: dict[Detector, Tensor]) -> Tensor:
         signed = [regions[detector] if positive else -regions[detector] for detector, positive in self.attributes]
-        return attribute_share(regions[self.target], signed)
+        return together(regions[self.target], signed)
 
     def seen_in(self, view: View) -> np.ndarray:
-        share = (self.calibration[0] * self._share(view.regions)[1] + self.calibration[1]).double().sigmoid().numpy()
-        wanted = sigmoid(view.logits(self._below[0]).astype(np.float64)) * share
+        joint, target = of_best(self._joint(view.regions), BEST_OF_PHRASE).double(), self._below[0]
+        if not isinstance(target, ConceptLeaf):  # the object was learned on whole images: its word only says where
+            shown = of_best(together(view.regions[self.target], []), BEST_OF_PHRASE)
+            joint *= torch.from_numpy(view.logits(target)).sigmoid() / shown
+        wanted = (self.calibration[0] * joint.logit(1e-12) + self.calibration[1]).sigmoid().numpy()
 
         def with_gate(logit: float) -> np.ndarray:
             columns = [
-                np.full(len(share), logit) if leaf is self else view.logits(leaf) for leaf in self._formula.leaves
+                np.full(len(wanted), logit) if leaf is self else view.logits(leaf) for leaf in self._formula.leaves
             ]
             return sigmoid(self._formula.logits(columns))
 
         if self._formula.constant is not None:
-            return np.zeros(len(share))
+            return np.zeros(len(wanted))
         least, most = with_gate(-2 * LEAF_LIMIT), with_gate(2 * LEAF_LIMIT)
         gate = torch.from_numpy((wanted - least) / np.maximum(most - least, 1e-300))
         return gate.logit(np.exp(-_GATE_LIMIT)).numpy()
 
     def where(self, index: Index, rows: np.ndarray) -> np.ndarray:
         own = [self.target, *(detector for detector, _ in self.attributes)]
-        return self._share(dict(zip(own, region_logits(own, index, rows), strict=True)))[0].logit(1e-9).numpy()
+        return self._joint(dict(zip(own, region_logits(own, index, rows), strict=True))).logit(1e-9).numpy()

@@ -20,7 +20,8 @@ _SIDE = 256  # drawn large and shrunk, for smooth edges
 _HEADER = ("image", "object", "texture", "colour", "cracked", "outlined")
 
 
-def _corners(shape: str, rng: np.random.Generator) -> list[tuple[float, float]]:
+def outline(shape: str, rng: np.random.Generator) -> list[tuple[float, float]]:
+    """The corners of a shape in a square of 256 pixels."""
     sides = {"ball": 60, "box": 4, "star": 10, "cone": 3}[shape]
     angles = (
         np.arange(sides) * 2 * np.pi / sides - np.pi / 2 + (np.pi / 4 if shape == "box" else 0) + rng.normal(0, 0.15)
@@ -40,7 +41,7 @@ def _draw(shape: str, texture: str, colour: str, cracked: int, outlined: int, rn
         pen.ellipse([x, y, x + 13, y + 13], "white")
     if cracked:
         pen.line([(_SIDE / 2 + (-1) ** step * rng.uniform(8, 22), step * 32) for step in range(9)], (30, 30, 30), 8)
-    corners, mask = _corners(shape, rng), Image.new("L", paint.size)
+    corners, mask = outline(shape, rng), Image.new("L", paint.size)
     ImageDraw.Draw(mask).polygon(corners, 255)
     image = Image.composite(paint, Image.new("RGB", paint.size, backdrop), mask)
     if outlined:

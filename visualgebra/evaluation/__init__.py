@@ -1,6 +1,7 @@
 """Metrics, splits, and the two papers' protocols and baselines."""
 
 from visualgebra.datasets.drawings import draw_objects
+from visualgebra.datasets.scenes import draw_scenes
 from visualgebra.display.plots import plot_complexity
 from visualgebra.evaluation import baselines, pair_baselines
 from visualgebra.evaluation.comparison import compare, complexity_study
@@ -17,6 +18,7 @@ __all__ = [
     "compare",
     "complexity_study",
     "draw_objects",
+    "draw_scenes",
     "pair_baselines",
     "pair_metrics",
     "plot_complexity",

@@ -15,6 +15,7 @@ from visualgebra.models.words import Scale, Word
 from visualgebra.storage.checksums import digest
 
 BEST = (0.8, 0.1, 0.1)  # the weights of an image's three best regions
+BEST_OF_PHRASE = (0.4, 0.3, 0.2, 0.1)  # one region says less of an attribute than of an object
 _UNPACKED = 16  # images at a time, which then stay in the processor's cache
 
 
@@ -36,9 +37,9 @@ def region_products(records: np.ndarray, vectors: Tensor) -> Tensor:
     return torch.from_numpy(np.array(records["mixtures"])).to(vectors.dtype) @ products
 
 
-def of_best(values: Tensor) -> Tensor:
+def of_best(values: Tensor, weights: Sequence[float] = BEST) -> Tensor:
     """From images × regions to images."""
-    return values[:, 0] if values.shape[1] == 1 else values.topk(len(BEST), 1).values @ values.new_tensor(BEST)
+    return values[:, 0] if values.shape[1] == 1 else values.topk(len(weights), 1).values @ values.new_tensor(weights)
 
 
 class Correction(NamedTuple):
@@ -57,9 +58,14 @@ class Correction(NamedTuple):
         return cls(region, mean, whole, packed[-2], packed[-1])
 
     @staticmethod
-    def on_region(weights: Tensor, bias: float) -> Tensor:
-        """The stored vector of a classifier that sees each region alone."""
-        return torch.cat([weights, torch.zeros(2 * len(weights) + 1), torch.tensor([bias])])
+    def on_region(weights: Tensor, bias: float, *, slope: float = 0.0, contrast: float = 0.0) -> Tensor:
+        """The stored vector of a classifier that sees each region alone, less `contrast` times its image's mean."""
+        return torch.cat([weights, -contrast * weights, 0 * weights, torch.tensor([slope, (1 - contrast) * bias])])
+
+    @staticmethod
+    def after(first: Tensor | None, second: Tensor) -> Tensor:
+        """One stored vector that does what `second` does to the logits that `first` gives."""
+        return second if first is None else second.index_fill(0, torch.tensor(len(second) - 2), 0) + second[-2] * first
 
 
 @dataclass(eq=False)
@@ -108,8 +114,8 @@ def region_logits(
     return [detector.logits(part, whole) for detector, part in zip(detectors, parts, strict=True)]
 
 
-def attribute_share(target: Tensor, attributes: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
-    """How much each region shows the object with its attributes, and the logit that such an object has them.
+def together(target: Tensor, attributes: Sequence[Tensor]) -> Tensor:
+    """From regions' logits to the probability that each region shows the object with all of the attributes.
 
     An attribute is read from a region together with the neighbours that show the object too.
     """
@@ -117,8 +123,7 @@ def attribute_share(target: Tensor, attributes: Sequence[Tensor]) -> tuple[Tenso
     joint = shows.clone()
     for attribute in attributes:
         joint *= (_around(shows * attribute) / _around(shows)).sigmoid()
-    count = min(len(BEST), shows.shape[1])
-    return joint, (joint.topk(count, 1).values.sum(1) / shows.topk(count, 1).values.sum(1)).logit(1e-6)
+    return joint
 
 
 def _around(values: Tensor) -> Tensor:
@@ -133,7 +138,9 @@ class RegionModel:
     moments: (
         Tensor  # the mean, then the deviation, of a region, of the mean region and of the whole image: 2 × 3 × width
     )
-    phrases: Tensor = field(default_factory=lambda: torch.tensor([1.0, 0.0]))  # calibrates `attribute_share`
+    phrases: Tensor = field(
+        default_factory=lambda: torch.tensor([1.0, 0.0])
+    )  # the slope and offset of a phrase's logit
     corrections: dict[str, Tensor] = field(default_factory=dict)  # from labels of whole images
     locators: dict[str, Tensor] = field(default_factory=dict)  # from boxes: whether a region lies on such an object
 

@@ -1,7 +1,9 @@
 """Words as absolute evidence: a word's logit for an image does not depend on any other image."""
 
+import json
 from collections.abc import Sequence
 from functools import lru_cache
+from importlib.resources import files
 from typing import NamedTuple
 
 import numpy as np
@@ -50,14 +52,15 @@ def scale_of(fingerprint: Fingerprint, *, regions: bool) -> Scale | None:
     return SCALES.get((str(fingerprint.name), regions)) if fingerprint.reads_text else None
 
 
-def _prompted(fingerprint: Fingerprint, words: Sequence[str]) -> Tensor:
+def prompted(fingerprint: Fingerprint, words: Sequence[str]) -> Tensor:
     texts = [template.format(word) for word in words for template in TEMPLATES]
     return torch.from_numpy(np.asarray(embed_text(fingerprint, texts))).unflatten(0, (-1, len(TEMPLATES))).mean(1)
 
 
 @lru_cache(maxsize=4)
 def _everyday(fingerprint: Fingerprint) -> Tensor:
-    return _prompted(fingerprint, EVERYDAY_WORDS).mean(0)
+    """The mean of the everyday words' prompts. It is stored, as embedding them would delay a first search."""
+    return torch.tensor(json.loads(files(__package__).joinpath("everyday_words.json").read_bytes())[fingerprint.name])
 
 
 class Word(NamedTuple):
@@ -70,7 +73,7 @@ class Word(NamedTuple):
     @classmethod
     def of(cls, fingerprint: Fingerprint, text: str) -> "Word":
         everyday = _everyday(fingerprint)
-        vectors = normalize(_prompted(fingerprint, with_kinds(text)) - everyday)
+        vectors = normalize(prompted(fingerprint, with_kinds(text)) - everyday)
         return cls(vectors, vectors @ everyday, torch.tensor(is_attribute_word(text)))
 
     def offsets(self, scale: Scale) -> Tensor:
@@ -84,5 +87,5 @@ class Word(NamedTuple):
 def attribute_vector(fingerprint: Fingerprint, attribute: str, target: str) -> Tensor:
     """The attribute as an operator: the way that it moves the object's words, and its own words."""
     (attribute, *_), (target, *_) = with_kinds(attribute), with_kinds(target)
-    pair, alone, bare = _prompted(fingerprint, [f"{attribute} {target}", target, attribute])
+    pair, alone, bare = prompted(fingerprint, [f"{attribute} {target}", target, attribute])
     return normalize(normalize(pair - alone, dim=0) + normalize(bare - _everyday(fingerprint), dim=0), dim=0)

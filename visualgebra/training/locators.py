@@ -1,6 +1,7 @@
 """Learning from boxes: for each concept, whether a single region lies on such an object."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import torch
@@ -12,15 +13,27 @@ from visualgebra.labels.labels import Labels
 from visualgebra.labels.vocabulary import MIN_EXAMPLES
 from visualgebra.language.expression import Concept
 from visualgebra.language.names import name_key
-from visualgebra.models.detectors import Correction, RegionModel, attribute_share
+from visualgebra.models.detectors import (
+    BEST_OF_PHRASE,
+    Correction,
+    Detector,
+    RegionModel,
+    of_best,
+    region_logits,
+    together,
+)
 from visualgebra.models.linear import LinearProblem
 from visualgebra.models.model import Model
 from visualgebra.models.words import Word
 from visualgebra.training.calibration import fit_platt
 
-LOCATOR_PENALTIES = (1000.0, 1000.0)
-_WORD_IN_LOCATOR = 15.0
-_BOXED_IMAGES = 800
+# Chosen on the labelled scenes and mosaics.
+_OBJECT_PENALTY, _ATTRIBUTE_PENALTY = 1000.0, 100.0
+_WORD_IN_LOCATOR = 25.0
+# A region's vector also holds a little of the other objects in its picture, and so of their attributes.
+# Taking away this share of an attribute's mean logit over the picture leaves more of the region's own.
+_CONTRAST = 0.5
+_BOXED_IMAGES = 2000
 
 
 def covered(corners: np.ndarray, side: int) -> np.ndarray:
@@ -67,31 +80,30 @@ def with_locators(model: Model, taught: RegionModel, index: Index, labels: Label
     words = torch.stack([Word.of(model.fingerprint, term.words).vectors[0] for term in terms])
     prior = torch.nn.functional.pad(_WORD_IN_LOCATOR * words * deviations, (0, 1), value=-2.0)
 
-    def solve(part: slice | Tensor) -> Tensor:
-        problem = LinearProblem(inputs[part].flatten(0, 1), wanted[part].flatten(0, 1), prior=prior)
-        firm, loose = (problem.solve(penalty, iterations=12) for penalty in LOCATOR_PENALTIES)
-        return torch.where(torch.tensor([[term.role == "attribute"] for term in terms]), firm, loose)
+    is_attribute = torch.tensor([term.role == "attribute" for term in terms])
 
-    vectors = solve(slice(None))
-    weights = vectors[:, :-1] / deviations
-    locators = {
-        name_key(term.name): Correction.on_region(weight, float(bias - weight @ means))
-        for term, weight, bias in zip(terms, weights, vectors[:, -1], strict=True)
-    }
-    attributes, objects = (
-        [at for at, term in enumerate(terms) if term.role == role] for role in ("attribute", "object")
-    )
-    if not attributes or not objects:
+    def solve(part: slice | Tensor) -> list[Tensor]:
+        vectors = torch.empty_like(prior)
+        for chosen, penalty in ((~is_attribute, _OBJECT_PENALTY), (is_attribute, _ATTRIBUTE_PENALTY)):
+            if chosen.any():
+                x, y = inputs[part].flatten(0, 1), wanted[part].flatten(0, 1)[:, chosen]
+                known = slice(None) if (asked := ~y.isnan().all(1)).all() else asked
+                vectors[chosen] = LinearProblem(x[known], y[known], prior=prior[chosen]).solve(penalty, iterations=25)
+        weights = vectors[:, :-1] / deviations
+        return [
+            Correction.on_region(weight, float(bias - weight @ means), contrast=_CONTRAST * bool(attribute))
+            for weight, bias, attribute in zip(weights, vectors[:, -1], is_attribute, strict=True)
+        ]
+
+    locators = {name_key(term.name): learned for term, learned in zip(terms, solve(slice(None)), strict=True)}
+    roles = [[at for at, term in enumerate(terms) if term.role == role] for role in ("attribute", "object")]
+    if not all(roles):
         return replace(taught, locators=locators)
     # Phrases are calibrated on a third of the images, by locators that have not seen those.
-    held = torch.arange(len(images)) % 3 == 0
-    vectors = solve(~held)
-    logits, shares, answers = inputs[held] @ vectors[:, :-1].T + vectors[:, -1], [], []
-    for target in objects:
-        on_object = of_boxes[terms[target]][kept] == 1
-        shown = regions_of(on_object).any(1)[held]
-        for attribute in attributes:
-            shares.append(attribute_share(logits[shown, :, target], [logits[shown, :, attribute]])[1])
-            answers.append(regions_of(on_object & (of_boxes[terms[attribute]][kept] == 1)).any(1)[held][shown])
-    phrases = fit_platt(torch.cat(shares)[:, None], torch.from_numpy(np.concatenate(answers)).float()[:, None])[:, 0]
+    held, logits, answers = np.arange(len(images)) % 3 == 0, [], []
+    seen = region_logits([Detector(learned=each) for each in solve(torch.tensor(~held))], index, rows[images[held]])
+    for attribute, target in product(*roles):
+        logits.append(of_best(together(seen[target], [seen[attribute]]), BEST_OF_PHRASE).logit(1e-12))
+        answers.append(regions_of((of_boxes[terms[target]] * of_boxes[terms[attribute]])[kept] == 1).any(1)[held])
+    phrases = fit_platt(torch.cat(logits)[:, None], torch.from_numpy(np.concatenate(answers)).float()[:, None])[:, 0]
     return replace(taught, locators=locators, phrases=phrases)

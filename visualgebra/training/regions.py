@@ -14,7 +14,7 @@ from visualgebra.labels.labels import Labels
 from visualgebra.labels.vocabulary import Term
 from visualgebra.language.expression import Concept
 from visualgebra.language.names import name_key
-from visualgebra.models.detectors import BEST, RegionModel, region_logits
+from visualgebra.models.detectors import BEST, Correction, RegionModel, region_logits
 from visualgebra.models.model import Model
 from visualgebra.models.words import scale_of
 from visualgebra.training.corrections import fit_correction
@@ -22,8 +22,9 @@ from visualgebra.training.locators import with_locators
 
 # The prior variance of a logit's correction through the best regions, the mean region and the whole image; of its
 # bias; and of the word's share. Chosen on the labelled scenes.
-VARIANCES = (3.0, 1.5, 1.0)
+VARIANCES = (6.0, 2.0, 1.5)
 BIAS_VARIANCE, SLOPE_VARIANCE = 1.0, 0.03
+LOCATOR_SHARE = 0.5  # of a concept's starting point, where boxes have taught one; the rest is its word
 _SAMPLE = 256  # images that measure the moments
 _CONCEPTS = 96  # at a time
 
@@ -50,12 +51,12 @@ def fit_regions(model: Model, index: Index, labels: Labels | None, rows: np.ndar
     model = replace(model, regions=untaught(index))
     if labels is None:
         return model
+    if labels.boxes and model.regions:
+        model.regions = with_locators(model, model.regions, index, labels, rows)
     for start in range(0, len(model.layout.terms), _CONCEPTS):
         terms = model.layout.terms[start : start + _CONCEPTS]
         truths = np.stack([_truth(term, labels, model) for term in terms])
         model.regions = teach_regions(model, index, rows, terms, truths)
-    if labels.boxes and model.regions:
-        model.regions = with_locators(model, model.regions, index, labels, rows)
     return model
 
 
@@ -70,7 +71,8 @@ def teach_regions(
     assert model.regions is not None
     corrections = dict(model.regions.corrections)
     answered = ~np.isnan(truths).all(0)
-    words = [model.detector(term.name) for term in terms]
+    starts = [_start(model.regions, term, model.fingerprint.width) for term in terms]
+    words = [model.detector(term.name, start) for term, start in zip(terms, starts, strict=True)]
     best = [
         torch.stack(region_logits(words, index, part)).topk(len(BEST), 2) for _, part in blocks(rows[answered], 256)
     ]
@@ -78,10 +80,16 @@ def teach_regions(
         corrections.pop(name_key(term.name), None)
         if (known := ~np.isnan(truth)).any():
             logits, places = (torch.cat([each[side][at] for each in best])[known] for side in (0, 1))
-            corrections[name_key(term.name)] = _correction(
-                model.regions.moments, index, rows[answered][known], logits, places, truth[known]
-            )
+            step = _correction(model.regions.moments, index, rows[answered][known], logits, places, truth[known])
+            corrections[name_key(term.name)] = Correction.after(starts[at], step)
     return replace(model.regions, corrections=corrections)
+
+
+def _start(regions: RegionModel, term: Term, width: int) -> Tensor | None:
+    """An attribute's locator has seen objects only, so it says nothing of the rest of a picture."""
+    if term.role == "attribute" or (locator := regions.locators.get(name_key(term.name))) is None:
+        return None
+    return Correction.on_region(torch.zeros(width), 0.0, slope=1.0).lerp(locator, LOCATOR_SHARE)
 
 
 def _correction(

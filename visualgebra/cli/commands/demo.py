@@ -3,11 +3,13 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from visualgebra.backbones.named import TEXT_BACKBONE
 from visualgebra.cli.options import within
 from visualgebra.cli.output import write_rows
 from visualgebra.datasets.drawings import NEVER_LABELLED, draw_objects
-from visualgebra.display.gallery import write_gallery
-from visualgebra.errors import VisualgebraError, log
+from visualgebra.datasets.scenes import draw_scenes
+from visualgebra.display.gallery import Section, write_gallery
+from visualgebra.errors import BackboneError, VisualgebraError, log
 from visualgebra.index.index import Index
 from visualgebra.labels.labels import Labels
 from visualgebra.metrics import average_precision
@@ -19,6 +21,7 @@ QUERIES = (
     "striped box OR (outlined AND yellow)",
     "AT LEAST 2 OF (green, cracked, dotted) AND cone",
 )
+SCENE_QUERIES = ("red star", "red AND star", "(blue OR green) circle without star")
 _K = 10
 
 
@@ -27,6 +30,8 @@ def add_options(parser: ArgumentParser) -> None:
     add("--out", type=Path, default=Path("visualgebra-demo"), metavar="DIR")
     add("--backbone", default="resnet18", metavar="NAME")
     add("--count", type=within(int, 120, 9999, "a count from 120 to 9999"), default=480, help="images to draw")
+    scenes = within(int, 0, 9999, "a count from 0 to 9999")
+    add("--scenes", type=scenes, default=60, metavar="N", help="scenes to draw and search by words; 0 for none")
 
 
 def run(arguments: Namespace) -> None:
@@ -58,7 +63,30 @@ def run(arguments: Namespace) -> None:
             rows.append((query, method, int(answers.sum()), precision, ranking))
             results.notes.append(f"Method {method}: {precision:.0%} of these are right.")
             sections.append(results.section())
-    write_gallery(out / "gallery.html", sections)
     print(f"On the {len(truth)} images that have no labels:\n")
     write_rows("table", ["query", "method", "matches", f"precision at {_K}", "average precision"], rows)
+    if arguments.scenes:
+        try:
+            sections += _search_scenes(out / "scenes", arguments.scenes, progress=not arguments.quiet)
+        except BackboneError as error:
+            log.warning("the scenes were not searched: %s", error)
+    write_gallery(out / "gallery.html", sections)
     print(f"\nGallery: {out / 'gallery.html'}")
+
+
+def _search_scenes(folder: Path, count: int, *, progress: bool) -> list[Section]:
+    from visualgebra.algebra import Algebra
+
+    truth = Labels.read(draw_scenes(folder, count=count) / "truth.json")
+    log.info("drew %d scenes in %s. Searching them downloads %s (1.5 GB) once", count, folder, TEXT_BACKBONE)
+    index = Index.build(folder / "photos", backbone=TEXT_BACKBONE, progress=progress).select(truth.ids)
+    algebra, rows, sections = Algebra(composer=None).fit(index), [], []
+    for query in SCENE_QUERIES:
+        classifier = algebra.compile(query)
+        answers, logits = truth.truth(query), classifier.decision_function(index)
+        of_red_stars = average_precision(truth.truth(SCENE_QUERIES[0]), logits) if "red" in query else float("nan")
+        rows.append((query, int(answers.sum()), average_precision(answers, logits), of_red_stars))
+        sections.append(classifier.search(index, k=_K).section())
+    print(f"\nOn {count} scenes of three shapes each, by words alone:\n")
+    write_rows("table", ["query", "matches", "average precision", "at finding red stars"], rows)
+    return sections
