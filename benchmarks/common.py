@@ -15,9 +15,8 @@ from typing import Any
 import numpy as np
 
 from visualgebra import Concept, Expression, Index, Labels
-from visualgebra.language.expression import Atom, Phrase, atoms, signed
+from visualgebra.language.expression import Atom, Phrase, signed
 from visualgebra.language.fold import fold
-from visualgebra.logic.truth_tables import Tables
 from visualgebra.metrics import average_precision
 from visualgebra.training.composer_data import random_tree
 from visualgebra.training.training_set import usable_vocabulary
@@ -104,16 +103,35 @@ def shoe_queries(labels: Labels, truth: Labels, count: int = 200, seed: int = 0)
             else:
                 chosen.append(Concept(terms[rng.choice(len(terms), p=weights / weights.sum())].qualified))
         query = random_tree([signed(atom, rng.random() > 0.25) for atom in chosen], rng)
-        bound, answer = vocabulary.bind(query), truth.truth(query)
-        tables = Tables(atoms(bound), vocabulary.theory)
+        answer = truth.truth(query)
         if (
             len({word for atom in chosen for word in atom.words}) == size
             and 10 <= np.nansum(answer) <= 0.5 * np.isfinite(answer).sum()
-            and all(tables.matters(tables.of(bound), position) for position in range(len(chosen)))
+            and _each_matters(query, labels)
             and all(_changes_a_photo(query, atom, truth, answer) for atom in chosen)
         ):
             found[query] = None
     return list(found)
+
+
+def _each_matters(query: Expression, labels: Labels) -> bool:
+    """Whether each atom alone can change the answer, where the objects of one image exclude each other."""
+    bound, columns = labels.vocabulary.bind(query), labels.vocabulary.theory.columns
+    parts = bound.atoms()
+    heads = [Concept(atom.words[-1]) for atom in parts]
+
+    def possible(values: tuple[bool, ...]) -> bool:
+        shown = {head.key for head, value in zip(heads, values, strict=True) if value and head.key in columns}
+        return len({columns[key] for key in shown}) == len(shown)
+
+    answers = {
+        values: bound.evaluate({atom.name: value for atom, value in zip(parts, values, strict=True)})
+        for values in filter(possible, product((False, True), repeat=len(parts)))
+    }
+    return all(
+        any(answers.get((*row[:at], not row[at], *row[at + 1 :]), answer) != answer for row, answer in answers.items())
+        for at in range(len(parts))
+    )
 
 
 def _changes_a_photo(query: Expression, atom: Atom, truth: Labels, answer: np.ndarray) -> bool:

@@ -165,7 +165,7 @@ def test_a_saved_model_and_cached_scores_give_the_same(foreign, taught, tmp_path
 
 def test_neural_and_export_use_the_whole_image(foreign, taught, tmp_path):
     (index, truth), classifier = foreign[1], taught.compile("red car AND NOT dog", method="neural")
-    export(classifier.leaves, classifier.query, index, tmp_path, query_only=False)
+    export(classifier.leaves, classifier.query, lambda: index, tmp_path, query_only=False)
     scores = np.load(tmp_path / "vectors.npy") @ np.load(tmp_path / "query.npy")[0] + classifier.intercept_
     np.testing.assert_allclose(scores, classifier.decision_function(index), atol=1e-3)
     assert roc_auc_score(truth.truth("red AND car AND NOT dog"), scores) > 0.9
