@@ -193,7 +193,11 @@ def race(families: dict[str, Callable[[int], Pair]], sizes: tuple[int, ...], lim
                 axes.plot(list(line), list(line.values()), f"C{colour}o-", markersize=4, label=tool)
                 at = max(line.keys() & ours.keys(), default=None)
                 cost = (
-                    "" if at is None else shown(ours[at]) if tool == "ours" else f"{line[at] / ours[at]:.2g}× at {at}"
+                    ""
+                    if at is None
+                    else shown(ours[at])
+                    if tool == "ours"
+                    else f"{float(f'{line[at] / ours[at]:.2g}'):,g}× at {at}"
                 )
                 cells.append(f"{max(line)} ({cost})" if line else "none" if (task, tool) in times else "")
             axes.set(title=f"{family}: {task}", xscale="log", yscale="log")

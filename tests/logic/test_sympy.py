@@ -83,3 +83,8 @@ def test_sympy_makes_the_normal_forms_up_to_a_size(pairs, maker, monkeypatch):
 def test_sympys_form_loses_what_it_can_spare():
     others = And(*"cdefgh")
     assert to_dnf(parse("a AND b OR a AND NOT b OR a AND z") & others) == "a" & others
+
+
+def test_sympy_is_given_a_parity_in_the_shape_that_suits_the_form():
+    parity = parse(" XOR ".join("abcdefgh"))
+    assert len(to_cnf(parity).operands) == len(to_dnf(parity).operands) == 128

@@ -15,7 +15,7 @@ from visualgebra.logic.truth_tables import MAX_NAMES, Tables, from_cubes
 
 MAX_TERMS = 10_000
 MAX_LITERALS = 3_000_000
-# Up to each of these, SymPy takes about a quarter of a second at most. benchmarks/logic.py measures them.
+# Up to each of these, SymPy takes some tenths of a second at most. benchmarks/logic.py measures them.
 SYMPY_NAMES = 7  # for its minimiser
 SYMPY_LITERALS = 2_500  # of the form that it multiplies out
 _SYMPY_DEPTH = 30  # it recurses

@@ -13,7 +13,7 @@ from visualgebra.language import expression as ast
 from visualgebra.language.expression import Atom, Expression, Query, atoms
 from visualgebra.logic import ranges
 from visualgebra.logic.circuit import FALSE, TRUE, Circuit
-from visualgebra.logic.diagram import Diagram
+from visualgebra.logic.diagram import MAX_STEPS, Diagram
 from visualgebra.logic.theory import Given, Theory, bind_all
 
 MAX_CONFLICTS = 50_000
@@ -51,34 +51,33 @@ def cases(names: Sequence[Atom], theory: Theory, condition: Expression = ast.TRU
         return
     with Minisat22(bootstrap_with=_clauses(circuit, theory)) as solver:
         solver.add_clause([goal])
-        while _solve(solver):
+        while solved := _solve(solver):
             true = set(solver.get_model())
             values = [(abs(edge) in true) == (edge > 0) for edge in edges]
             yield values
             solver.add_clause([-edge if value else edge for edge, value in zip(edges, values, strict=True)])
+    if solved is None:
+        with suppress(LimitError):  # counts and parities are hard for the solver, and easy for a diagram
+            if circuit.size <= MAX_STEPS and Diagram(condition, theory).root == FALSE:
+                return
+        limit = f"{MAX_CONFLICTS:,} conflicts or {MAX_PROPAGATIONS:,} propagations"
+        raise LimitError(f"the question is too hard: the solver reached its limit of {limit}")
 
 
-def _solve(solver: Minisat22) -> bool:
+def _solve(solver: Minisat22) -> bool | None:
     """In slices, between which Python sees a Ctrl-C. Unless told to expect one, PySAT takes over the signal."""
     for _ in range(_SLICES):
         solver.conf_budget(MAX_CONFLICTS // _SLICES)
         solver.prop_budget(MAX_PROPAGATIONS // _SLICES)
         if (outcome := solver.solve_limited(expect_interrupt=True)) is not None:
             return outcome
-    limit = f"{MAX_CONFLICTS:,} conflicts or {MAX_PROPAGATIONS:,} propagations"
-    raise LimitError(f"the question is too hard: the solver reached its limit of {limit}")
+    return None
 
 
 def witness(expression: Expression, theory: Theory) -> dict[str, bool] | None:
     """Values for the names of a query that make it true, or None."""
     names = atoms(expression)
-    try:
-        values = next(cases(names, theory, expression), None)
-    except LimitError:
-        with suppress(LimitError):  # counts and parities are hard for the solver, and easy for a diagram
-            if Diagram(expression, theory).root == FALSE:
-                return None
-        raise
+    values = next(cases(names, theory, expression), None)
     return None if values is None else {atom.name: value for atom, value in zip(names, values, strict=True)}
 
 

@@ -189,5 +189,14 @@ def distributed(expression: Expression, names: Sequence[Atom], *, dnf: bool) -> 
 
     variables = _variables(len(names))
     symbols = dict(zip(map(attrgetter("key"), names), variables, strict=True))
-    tree = interpret(expression, lambda atom, sign: symbols[atom.key] if sign else ~symbols[atom.key], _all, _any)
-    return _cubes(sympy.to_dnf(tree) if dnf else sympy.to_cnf(tree), variables, dnf=dnf)
+    convert, inner, outer = (sympy.to_dnf, _all, _any) if dnf else (sympy.to_cnf, _any, _all)
+    # From the atoms up: given a whole nest at once, SymPy multiplies its inner parts out again for each outer term.
+    # A CNF is built as the dual of the negation's DNF, which is how its size was bounded.
+    form = interpret(
+        expression,
+        lambda atom, sign: symbols[atom.key] if sign == dnf else ~symbols[atom.key],
+        lambda parts: convert(inner(parts)),
+        outer,
+        positive=dnf,
+    )
+    return _cubes(form, variables, dnf=dnf)
