@@ -9,14 +9,16 @@ import numpy as np
 
 from visualgebra.metrics import sigmoid
 
-_UNIFORM = 0.1  # the part of a sample that ignores the logits
-_SQUEEZE = 5.0  # a logit beyond this is seldom as sure as it says
-_STEP = 0.125  # images whose squeezed logits are this close share a rate
-_RANGE = 10.0
-# The prior's standard deviations, in logits: of the whole curve's height, of its slope, and of its local bends.
-_HEIGHT, _SLOPE, _BEND = 1.5, 1.0, 1.0
+_UNIFORM = 0.05  # the part of a sample that ignores the logits
+_SQUEEZE = 10.0  # a logit beyond this is seldom as sure as it says
+_STEP = 0.25  # images whose squeezed logits are this close share a rate
+_RANGE = 14.0
+# The model is roughly calibrated, or else far off. The chance of each, and then the standard deviations, in
+# logits, of the whole curve's height, of its slope, and of its local bends.
+_PRIORS = {0.85: (1.0, 0.35, 0.5), 0.15: (2.5, 1.2, 1.2)}
+_DOUBT = 0.4  # this share of the samples supposes it far off regardless: few answers come from its extremes
 _BEND_WIDTH = 1.5
-_PROPOSALS, _SAMPLES = 4000, 2000
+_PROPOSALS, _SAMPLES = 1500, 1000
 
 
 def _squeezed(logits: np.ndarray) -> np.ndarray:
@@ -44,33 +46,42 @@ def draw(logits: np.ndarray, k: int, rng: np.random.Generator) -> np.ndarray:
     return rng.permutation(np.r_[taken, rows[picks]])
 
 
-def _basis(x: np.ndarray) -> np.ndarray:
+def _basis(x: np.ndarray, height: float, slope: float, bend: float) -> np.ndarray:
     """The ways in which the true curve may differ from the model's, each with a standard normal weight."""
     bends = np.exp(-(((x[:, None] - np.arange(-_RANGE, _RANGE + 1, _BEND_WIDTH)) / _BEND_WIDTH) ** 2) / 2)
-    return np.c_[np.full(len(x), _HEIGHT), _SLOPE * x, _BEND * bends / np.linalg.norm(bends, axis=1, keepdims=True)]
+    return np.c_[np.full(len(x), height), slope * x, bend * bends / np.linalg.norm(bends, axis=1, keepdims=True)]
 
 
-def _curves(x: np.ndarray, yes: np.ndarray, asked: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Samples × x: rates of matches, given `yes` of `asked` at each x. Importance sampling around the mode."""
+def _propose(
+    x: np.ndarray, yes: np.ndarray, asked: np.ndarray, basis: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Curves from a Gaussian around the posterior's mode, and the logarithm of each one's importance weight."""
     from scipy import optimize
 
-    basis = _basis(x)
-
     def cost(weights: np.ndarray) -> np.ndarray:
-        logits = x + weights @ basis.T
-        return np.logaddexp(0, logits) @ asked - logits @ yes + (weights**2).sum(-1) / 2
+        logits = x[asked > 0] + weights @ basis[asked > 0].T
+        return np.logaddexp(0, logits) @ asked[asked > 0] - logits @ yes[asked > 0] + (weights**2).sum(-1) / 2
 
     def gradient(weights: np.ndarray) -> np.ndarray:
         return (sigmoid(x + basis @ weights) * asked - yes) @ basis + weights
 
-    mode = optimize.minimize(cost, np.zeros(basis.shape[1]), jac=gradient).x
+    mode = optimize.minimize(cost, np.zeros(basis.shape[1]), jac=gradient, method="L-BFGS-B").x
     rates = sigmoid(x + basis @ mode)
     curvature = (basis.T * asked * rates * (1 - rates)) @ basis + np.eye(len(mode))
     noise = rng.standard_normal((_PROPOSALS, len(mode)))
-    proposals = mode + 1.1 * noise @ np.linalg.inv(np.linalg.cholesky(curvature))
-    merit = (noise**2).sum(1) / 2 - cost(proposals)
-    chances = np.exp(merit - merit.max())
-    return sigmoid(x + rng.choice(proposals, _SAMPLES, p=chances / chances.sum()) @ basis.T)
+    factor = np.linalg.cholesky(curvature) / 1.05
+    proposals = mode + noise @ np.linalg.inv(factor)
+    return x + proposals @ basis.T, (noise**2).sum(1) / 2 - cost(proposals) - np.log(factor.diagonal()).sum()
+
+
+def _curves(x: np.ndarray, yes: np.ndarray, asked: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Samples × x: rates of matches, given `yes` of `asked` at each x."""
+    curves, merits = zip(*(_propose(x, yes, asked, _basis(x, *each), rng) for each in _PRIORS.values()), strict=True)
+    chances = np.exp(merits - np.max(merits)) * np.array(list(_PRIORS))[:, None]
+    far_off = np.exp(merits[1] - merits[1].max())
+    chances *= (1 - _DOUBT) / chances.sum()
+    chances[1] += _DOUBT * far_off / far_off.sum()
+    return sigmoid(rng.choice(np.concatenate(curves), _SAMPLES, p=chances.ravel()))
 
 
 class Matches:
