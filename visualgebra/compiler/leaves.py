@@ -56,7 +56,7 @@ class Leaves:
         )
         if scale is None:
             return LinearLeaf(self.features, self.model.text.vectors([text], self.model.encoder), caveat=caveat)
-        return self._on_embeddings(Word.of(self.model.fingerprint, text).hyperplane(scale), caveat)
+        return self._on_embeddings(Word.of(self.model.fingerprint, text, kinds=False).hyperplane(scale), caveat)
 
     def _on_embeddings(self, vector: Tensor, caveat: str | None) -> LinearLeaf:
         """From weights on the raw embedding, and a bias."""

@@ -71,9 +71,9 @@ class Word(NamedTuple):
     is_attribute: Tensor
 
     @classmethod
-    def of(cls, fingerprint: Fingerprint, text: str) -> "Word":
+    def of(cls, fingerprint: Fingerprint, text: str, *, kinds: bool = True) -> "Word":
         everyday = _everyday(fingerprint)
-        vectors = normalize(prompted(fingerprint, with_kinds(text)) - everyday)
+        vectors = normalize(prompted(fingerprint, with_kinds(text)[: None if kinds else 1]) - everyday)
         return cls(vectors, vectors @ everyday, torch.tensor(is_attribute_word(text)))
 
     def offsets(self, scale: Scale) -> Tensor:

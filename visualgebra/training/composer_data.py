@@ -54,8 +54,8 @@ def _atoms(model: Model) -> tuple[list[Atom], np.ndarray]:
             words = terms[model.layout.attributes[attribute]].name, terms[model.layout.objects[target]].name
             weighted.append((Phrase(*words), float(model.gates.counts[attribute, target]) / 2))
     # The module belongs to no concept, so any will teach it.
-    if model.text is not None and len(terms) < len(EVERYDAY_WORDS):
-        weighted += [(Concept(word), 10) for word in EVERYDAY_WORDS if not model.vocabulary.lookup(word)]
+    if model.text is not None and len(terms) < len(spare := EVERYDAY_WORDS[::3]):
+        weighted += [(Concept(word), 10) for word in spare if not model.vocabulary.lookup(word)]
     weights = np.sqrt([weight for _, weight in weighted])
     return [atom for atom, _ in weighted], weights / weights.sum()
 

@@ -77,7 +77,7 @@ def with_locators(model: Model, taught: RegionModel, index: Index, labels: Label
         against = regions_of(truth == 0) if term.role == "attribute" else asked[:, None]
         target[:] = np.where(regions_of(truth == 1), 1, np.where(against, 0, np.nan))
     wanted = torch.from_numpy(targets).permute(1, 2, 0)
-    words = torch.stack([Word.of(model.fingerprint, term.words).vectors[0] for term in terms])
+    words = torch.stack([Word.of(model.fingerprint, term.words, kinds=False).vectors[0] for term in terms])
     prior = torch.nn.functional.pad(_WORD_IN_LOCATOR * words * deviations, (0, 1), value=-2.0)
 
     is_attribute = torch.tensor([term.role == "attribute" for term in terms])
