@@ -258,7 +258,7 @@ class Algebra:
         Where the labels are those that it was fitted on, it is fitted again on folds.
         """
         method = method or self.method
-        facts = labels.only_facts()
+        facts = labels.only_facts(self.vocabulary.facts.without_order)
         bound = [self.compile(query, method=method, known=facts).query for query in _several(queries)]
 
         def refit(part: Labels) -> Model:
@@ -277,8 +277,8 @@ class Algebra:
         """
         import pandas as pd
 
-        bound = self._bind(queries)
-        wanted = suggestion.suggest(self.leaves, bound, as_index(index, self._model.fingerprint), labels, k, self.seed)
+        index = as_index(index, self._model.fingerprint)
+        wanted = suggestion.suggest(self.leaves, _several(queries), index, labels, k, self.seed)
         return pd.DataFrame([(*pair, "") for pair in wanted], columns=["id", "concept", "value"], dtype=object)
 
     def describe(

@@ -86,7 +86,7 @@ class Classifier:
         """With other facts the query is bound again, as a column that was learned may now be one of them."""
         if known is None or known is self._known:
             return self
-        if isinstance(known, Labels) and not known.fact_columns and not (self._known and self._known.fact_columns):
+        if isinstance(known, Labels) and not known.fact_columns and not self.informed.known.vocabulary.facts.given:
             same = copy.copy(self)
             same._known, same.informed = known, self.informed.knowing(Known.of(self.model, known))
             return same
@@ -417,5 +417,6 @@ class Classifier:
 
 
 def _name(atom: ast.Atom) -> str:
-    spelled = isinstance(atom, Comparison) or (isinstance(atom, ast.Phrase) and atom.negated)
-    return atom.name if spelled else " ".join(atom.words)
+    if isinstance(atom, Comparison) and atom.kind in ("number", "date", None):
+        return f"{atom.field} {atom.relation} {atom.value}"
+    return atom.name if isinstance(atom, ast.Phrase) and atom.negated else " ".join(atom.words)

@@ -171,7 +171,7 @@ def _logits(
 ) -> np.ndarray:
     """NaN for an expression that names a concept which this fold had too few examples of."""
     programs: dict[int, Program] = {}
-    leaves, known = leaves_of(model), Known.of(model, facts.only_facts())
+    leaves, known = leaves_of(model), Known.of(model, facts).without_labels()
     for at, expression in enumerate(expressions):
         with suppress(QueryError):
             programs[at] = Informed(known.vocabulary.bind(expression), leaves, method, known).own_program

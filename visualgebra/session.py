@@ -257,7 +257,9 @@ class Session:
         if self.options.model is not None and (match_ids(self.labels.ids, self.index.ids) < 0).all():
             warn(f"--labels is ignored: none of its ids, such as {self.labels.ids[0]!r}, is an image here")
             return None
-        return self.labels.only_facts() if self.options.predicted else self.labels
+        if not self.options.predicted:
+            return self.labels
+        return self.labels.only_facts(self.algebra.vocabulary.facts.without_order if self.options.model else ())
 
     def compile(self, query: Query) -> Classifier:
         return self.algebra.compile(query, known=self.known)

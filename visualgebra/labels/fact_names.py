@@ -19,6 +19,10 @@ from visualgebra.language.printing import shorten
 
 _RELATION = re.compile("<=|>=|[<>≤≥]")
 _OPEN_ENDED = re.compile("(<=|>=|[<>≤≥])$")
+_WORDS = dict.fromkeys(["under", "below", "less than", "before"], "<") | {"at most": "<=", "up to": "<=", "until": "<="}
+_WORDS |= dict.fromkeys(["over", "above", "more than", "after"], ">") | {"at least": ">=", "since": ">="}
+_WORDS |= {"in": "=", "on": "="}
+_IN_WORDS = re.compile(f"(?i)(.+?) ({'|'.join(_WORDS)}) (.+)")
 _ANSWERS = dict.fromkeys(["yes", "true", "1"], True) | dict.fromkeys(["no", "false", "0"], False)
 _UNITS = {"", "%", "$", "€", "£", "¥", "mm", "cm", "m", "km", "ft", "g", "kg", "lb", "oz", "ml", "l", "px", "pixels"}
 _LONGEST_RUN = 8  # words in a name or a value that is not quoted
@@ -58,6 +62,11 @@ class FactNames:
             for value in ["yes"] if fact.kind == "yesno" else fact.values:
                 found[normalize_name(fact.name if fact.kind == "yesno" else value)].append((fact, value))
         return dict(found)
+
+    @property
+    def without_order(self) -> list[str]:
+        """The given facts that are no numbers or dates, and so read as concepts unless they are named."""
+        return [fact.name for fact in self.given.values() if fact.kind not in ("number", "date")]
 
     def knows(self, name: str) -> bool:
         return normalize_name(name) in self._by_value or normalize_name(name) in self.given
@@ -113,7 +122,7 @@ class FactNames:
         """What exactly these words compare, if they do."""
         comparison = Comparison.spelled(" ".join(words))
         if comparison is None:
-            return None
+            return self._in_words(" ".join(words))
         name, alone = normalize_name(comparison.field), len(words) == 1
         fact = self.by_name.get(name)
         longer = not re.search("[<>≤≥=]", words[-1])  # its value runs over several words
@@ -131,6 +140,15 @@ class FactNames:
         if comparison.relation == "=":
             return comparison if spaced else None
         return comparison if read_number(comparison.value) or read_date(comparison.value) else None
+
+    def _in_words(self, text: str) -> Expression | None:
+        """`price under 100` and `taken in 2024`, which would otherwise be searched as words."""
+        found = _IN_WORDS.fullmatch(text)
+        fact = found and self.by_name.get(normalize_name(found[1]))
+        if not (found and fact and fact.kind in ("number", "date")):
+            return None
+        comparison = Comparison(fact.name, _WORDS[found[2].lower()], found[3])
+        return _bind(fact, comparison) if _is_whole_value(fact, comparison) else None
 
     def require(self, bound: Expression) -> None:
         """Binding lets a comparison of an unknown fact through, as a search may bring it. This refuses it."""

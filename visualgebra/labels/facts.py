@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,6 +11,7 @@ import numpy as np
 
 from visualgebra.errors import DataError, QueryError
 from visualgebra.index.file_facts import matching_paths
+from visualgebra.labels.entries import ConceptLabels, reduce_known
 from visualgebra.labels.fact_names import FactName
 from visualgebra.labels.quantities import QUANTITY_KINDS, Quantities
 from visualgebra.language.facts import Comparison, Like
@@ -82,6 +84,20 @@ def compare(ranges: np.ndarray, comparison: Comparison) -> np.ndarray:
     (low, high), (start, end) = bounds, ranges.T
     inside, outside = (low <= start) & (end <= high), (end <= low) | (start >= high)
     return np.where(inside | outside, inside, np.nan).astype(np.float32)
+
+
+def as_fact(entries: Sequence[ConceptLabels]) -> Fact:
+    """The concepts of one column."""
+    if entries[0].value is None:
+        return Fact(entries[0].column, ([("no",), ("yes",)],), np.nan_to_num(entries[0].truth(), nan=-1).astype(int))
+    values: dict[int, tuple[str, ...]] = defaultdict(tuple)
+    for entry in entries:
+        for row in entry.positives.tolist():
+            values[row] += (str(entry.value),)
+    cells = {cell: code for code, cell in enumerate(dict.fromkeys([(), *values.values()]))}
+    codes = np.where(reduce_known(np.logical_and, entries, entries[0].known), 0, -1)
+    codes[list(values)] = [cells[cell] for cell in values.values()]
+    return Fact(entries[0].column, (list(cells),), codes)
 
 
 def truth_of_fact(atom: Comparison | Like, facts: Sequence[Fact], ids: list[str]) -> np.ndarray:

@@ -14,7 +14,7 @@ from visualgebra.errors import DataError
 from visualgebra.index.matching import match_ids
 from visualgebra.labels.boxes import Boxes, join_boxes
 from visualgebra.labels.entries import ConceptLabels, moved, reduce_known
-from visualgebra.labels.facts import Fact, merge_facts
+from visualgebra.labels.facts import Fact, as_fact, merge_facts
 from visualgebra.labels.merging import is_suggestion, merge, merge_chosen
 from visualgebra.labels.readers.fact_columns import FactReader
 from visualgebra.labels.readers.formats import read_labels
@@ -320,13 +320,22 @@ class Labels:
             self.ids, self.entries, **roles, single_valued=single, boxes=self.boxes, fact_columns=self.fact_columns
         )
 
-    def only_facts(self) -> Labels:
+    def only_facts(self, also: Iterable[str] = ()) -> Labels:
         """These labels without their concepts. As `known`, they supply facts and replace no prediction.
 
-        >>> labels.only_facts().concepts
+        The columns named in `also` become facts, if they were read as concepts.
+
+        >>> labels.only_facts(also=["zipper"]).concepts
         []
         """
-        return Labels(self.ids, [], fact_columns=self.fact_columns)
+        wanted = set(map(normalize_name, also)) - {normalize_name(fact.name) for fact in self.fact_columns}
+        by_column = defaultdict(list)
+        for entry in self.entries if wanted else ():
+            if normalize_name(entry.column) in wanted:
+                by_column[entry.column].append(entry)
+        if self.entries:
+            return Labels(self.ids, [], fact_columns=[*self.fact_columns, *map(as_fact, by_column.values())])
+        return self
 
     def _with(self, ids: list[str], entries: list[ConceptLabels], boxes: Boxes | None, facts: list[Fact]) -> Labels:
         roles: dict[str, Any] = {"attribute": self.attribute, "object": self.object}

@@ -58,8 +58,12 @@ class Known:
         """What these labels add to a model, and to the facts that it was fitted with."""
         if not isinstance(labels, Labels | None):
             raise VisualgebraError(f"known= takes Labels, not {type(labels).__name__}: see Labels.read")
-        given = [] if labels is None else [fact.described for fact in labels.fact_columns]
-        facts = [each for each in (labels, model.facts) if each is not None]
+        # What the model has as a fact is one in these labels too, however they were read.
+        columns = set() if labels is None else labels.vocabulary.facts.columns
+        also = [name for name in model.vocabulary.facts.without_order if normalize_name(name) in columns]
+        theirs = labels.only_facts(also) if labels is not None and also else labels
+        given = [] if theirs is None else [fact.described for fact in theirs.fact_columns]
+        facts = [each for each in (theirs, model.facts) if each is not None]
         return cls(model.vocabulary.with_facts(given), labels if labels and labels.entries else None, facts)
 
     def without_labels(self) -> Known:
@@ -115,7 +119,7 @@ class Known:
         if name in self.vocabulary.facts.given:
             raise QueryError(
                 f"{comparison}: a saved model holds no facts. Give the label file with the column "
-                f"{comparison.field!r} (--labels, known=), and name it in --facts unless it holds numbers or dates"
+                f"{comparison.field!r} (--labels, known=)"
             )
         self.vocabulary.facts.require(comparison)
         if name == "path":

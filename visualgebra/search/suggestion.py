@@ -7,21 +7,22 @@ are uncertain, typical, decisive for a query, and unlike those already chosen.
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from visualgebra.compiler.exact import compile_exact
 from visualgebra.compiler.leaf import scorer_of
 from visualgebra.compiler.leaves import Leaves
-from visualgebra.compiler.program import Program
 from visualgebra.index.index import Index
 from visualgebra.labels.labels import Labels
-from visualgebra.language.expression import Concept, Expression, name_key
+from visualgebra.language.expression import Concept, Constant, Query, name_key
+from visualgebra.language.facts import Like
 from visualgebra.metrics import sigmoid
-from visualgebra.search.ranking import rank
+from visualgebra.search.informed import Informed
+from visualgebra.search.known import Known
 
 _POOL = 3000
 _AXES = 96
@@ -29,40 +30,49 @@ _PENALTY = 60.0
 _WORTH_ASKING = 0.05  # of the gain from an image's most useful concept
 
 
-def _pool(index: Index, programs: Sequence[Program], rng: np.random.Generator) -> np.ndarray:
-    """The whole of a small index; of a large one, a sample and the queries' best matches."""
-    if len(index) <= _POOL:
-        return np.arange(len(index))
-    best = [rank(each, index, 1 + _POOL // (3 * len(programs)), None, None)[0] for each in programs]
-    return np.union1d(rng.choice(len(index), 2 * _POOL // 3, replace=False), np.concatenate(best))
+def _pool(index: Index, queries: Sequence[Informed], rng: np.random.Generator) -> np.ndarray:
+    """The images that facts leave in doubt: all of a few; of many, a sample and the queries' best matches."""
+    doubted = np.zeros(len(index), bool)
+    for case in (case for query in queries for case in query.split(index, np.arange(len(index)))):
+        doubted[case.rows] |= not isinstance(case.surely, Constant)
+    if len(rows := np.flatnonzero(doubted)) <= _POOL:
+        return rows
+    allowed = None if doubted.all() else doubted
+    best = [each.rank(index, 1 + _POOL // (3 * len(queries)), None, allowed).rows for each in queries]
+    return np.union1d(rng.choice(rows, 2 * _POOL // 3, replace=False), np.concatenate(best))
 
 
-def _stakes(
-    leaves: Leaves, programs: dict[Expression, Program], index: Index, rows: np.ndarray
-) -> dict[str, np.ndarray]:
-    """For each concept and image: how much an error in its logit would cost the queries."""
-    stakes: dict[str, np.ndarray] = {}
-    for query, program in programs.items():
-        if program.constant is not None:
+def _stakes(query: Informed, index: Index, pool: np.ndarray) -> dict[str, np.ndarray]:
+    """For each concept and image: how much an error in its logit would cost the query."""
+    stakes: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(len(pool)))
+    leaves, total = query.leaves, 1e-9
+    for case in query.split(index, pool):
+        if (program := query.program(case.surely)).constant is not None:
             continue
-        names = {id(leaves(part)): part.words[0] for part in leaves.theory.parts(query)}  # a gate's is its attribute
-        columns = list(scorer_of(program.leaves)(index, rows))
+        parts = (part for part in leaves.theory.parts(case.surely) if not isinstance(part, Like))
+        names = {id(leaves(part)): part.words[0] for part in parts}  # a gate's is its attribute
+        columns = list(scorer_of(program.leaves)(index, case.rows))
         logits = program.logits(columns)
         doubt = sigmoid(logits) * sigmoid(-logits)
+        total += doubt.sum()
         for at, leaf in enumerate(program.leaves):
-            slope = (logits - program.logits([*columns[:at], columns[at] - 0.1, *columns[at + 1 :]])) / 0.1
-            name = names[id(leaf)]
-            stakes[name] = stakes.get(name, 0) + slope**2 * doubt / (doubt.sum() + 1e-9)
-    return stakes
+            if id(leaf) in names:
+                slope = (logits - program.logits([*columns[:at], columns[at] - 0.1, *columns[at + 1 :]])) / 0.1
+                stakes[names[id(leaf)]][np.searchsorted(pool, case.rows)] += slope**2 * doubt
+    return {name: stake / total for name, stake in stakes.items()}
 
 
 def suggest(
-    leaves: Leaves, queries: Sequence[Expression], index: Index, labels: Labels | None, count: int, seed: int
+    leaves: Leaves, queries: Sequence[Query], index: Index, labels: Labels | None, count: int, seed: int
 ) -> list[tuple[str, str]]:
     """(id, concept) pairs that have no label yet, for `count` images, the most useful first."""
-    model, programs = leaves.model, {query: compile_exact(query, leaves) for query in queries}
-    pool = _pool(index, list(programs.values()), np.random.default_rng(seed))
-    stakes = _stakes(leaves, programs, index, pool)
+    model, given = leaves.model, Known.of(leaves.model, labels).without_labels()
+    informed = [Informed(query, leaves, "exact", given) for query in dict.fromkeys(given.bind(q)[0] for q in queries)]
+    pool = _pool(index, informed, np.random.default_rng(seed))
+    stakes: dict[str, np.ndarray] = {}
+    for query in informed:
+        for name, stake in _stakes(query, index, pool).items():
+            stakes[name] = stakes.get(name, 0) + stake
     if not stakes:
         return []
     names, rows = list(stakes), pool

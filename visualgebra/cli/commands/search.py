@@ -30,6 +30,10 @@ def _as_text(known: dict[str, bool]) -> str:
     return "; ".join(name if true else f"NOT {name}" for name, true in known.items())
 
 
+def _boxes_as_text(boxes: dict[str, tuple[float, ...]]) -> str:
+    return "; ".join(f"{name}: {' '.join(f'{side:.2f}' for side in box)}" for name, box in boxes.items())
+
+
 def run(arguments: Namespace) -> None:
     targets = {link: path for link, path in ((False, arguments.copy_to), (True, arguments.link_to)) if path}
     for target in targets.values():
@@ -65,6 +69,8 @@ def run(arguments: Namespace) -> None:
         table = results.to_frame(details=True)
         if arguments.format != "json":
             table["known"] = table["known"].map(_as_text)
+            if "boxes" in table:
+                table["boxes"] = table["boxes"].map(_boxes_as_text)
         write_rows(arguments.format, list(table.columns), table.itertuples(index=False, name=None))
     else:
         write_rows(arguments.format, ["id", "probability"], results)
