@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import scene_world
 
 from visualgebra import Algebra, Index, VisualgebraError
 from visualgebra.storage import store
@@ -14,9 +15,10 @@ SAMPLES = Path(__file__).with_name("samples")
 OPEN = {"index": Index.open, "model": Algebra.load}
 
 
-@pytest.mark.parametrize("version", range(1, max(store.VERSIONS.values()) + 1))
-def test_the_stored_samples_still_open_and_score_as_they_did(version):
-    folder = SAMPLES / f"v{version}"
+@pytest.mark.parametrize("name", [*(f"v{n}" for n in range(1, max(store.VERSIONS.values()) + 1)), "v2/scenes"])
+def test_the_stored_samples_still_open_and_score_as_they_did(name, monkeypatch):
+    scene_world.use_tower(monkeypatch)
+    folder = SAMPLES / name
     index, algebra = Index.open(folder / "index"), Algebra.load(folder / "model")
     expected = json.loads((folder / "expected.json").read_text())
     assert index.ids == expected["ids"]

@@ -38,6 +38,7 @@ class Scale(NamedTuple):
 
 
 # By backbone, and by whether the index has regions. `benchmarks/word_constants.py` fits all of these.
+# A stored model's corrections are made to these logits, so a change to them or to the prompts is a new model format.
 SCALES = {
     ("siglip2", True): Scale(27.18, 7.33, -0.38, 2.31, -6.05),
     ("siglip2", False): Scale(0.0, 0.0, 32.32, 11.41, -3.91),

@@ -73,7 +73,7 @@ def training_set(index: Index, labels: Labels | None, validation: Validation, rn
     reads_text = index.fingerprint.reads_text
     if labels is None:
         if not reads_text:
-            raise DataError(f"{index.fingerprint.name or 'this backbone'} reads no text: give labels, or use 'siglip'")
+            raise DataError(f"{index.fingerprint.name or 'this backbone'} reads no text: give labels, or use 'siglip2'")
         return TrainingSet(Vocabulary([], open_words=True))
     # A saved model names its facts, and the values of each unless they are very many.
     described = labels.vocabulary.facts.given.values()
