@@ -16,6 +16,7 @@ from PIL import Image
 from visualgebra import Algebra, Composer, Index, Labels, VisualgebraError, evaluation
 from visualgebra.cli.parser import COMMANDS
 from visualgebra.storage.outputs import GALLERY, write_output
+from visualgebra.web import server
 
 DATA = "vectors.npy --ids ids.json --images photos"
 LABELS = "--labels labels.csv --no-adapter"
@@ -31,8 +32,9 @@ LINES = {
     "explain": (f"explain {SAVED} red 0050.png", "--index"),
     "evaluate": (f"evaluate {SAVED} red", "--plot --html --index"),
     "suggest": (f"suggest {SAVED} red", "--out --html --index"),
-    "audit": (f"audit {SAVED} red", "--out --html --index"),
+    "audit": (f"audit {SAVED} --predicted red", "--out --html --index"),
     "export": (f"export {SAVED} red", "--out --index"),
+    "serve": (f"serve {SAVED} --no-browser", "--answers --queries --out --index"),
     "equiv": ("equiv red red", ""),
     "normalize": ("normalize red", ""),
 }
@@ -61,9 +63,16 @@ def original(tmp_path_factory):
     return folder
 
 
+def interrupt(*_):
+    """Stops `serve` once it has accepted its files, before it listens."""
+    raise KeyboardInterrupt
+
+
 @pytest.fixture
 def here(original, tmp_path, monkeypatch):
     monkeypatch.setattr(Composer, "of", lambda choice: Composer(steps=5))
+    monkeypatch.setenv("VISUALGEBRA_DATA", str(tmp_path / "data"))
+    monkeypatch.setattr(server, "Server", interrupt)
     monkeypatch.chdir(shutil.copytree(original, tmp_path / "here", symlinks=True))
     return Path()
 
@@ -92,10 +101,12 @@ def test_each_output_aimed_at_each_input(here, cli, command, output):
     line += ["--out", "new"] * (command == "export")
     files = [word for word in line if Path(word).is_file()] + ["photos/0050.png", "model/model.json", "link.html"]
     if command != "demo":  # which would embed photos
-        assert cli(*line, output, "fresh.png").status == 0
+        assert cli(*line, output, "fresh.png").status == (130 if command == "serve" else 0)
     for target in [*files, ".", "photos", "theirs", *["model"] * (command != "fit")]:
         result = cli(*line, output, target)
         assert lost(before) == [], target
+        if command == "serve" and output in ("--out", "--index"):  # written only later, and only into folders
+            continue
         if target in files or not (output in FOLDERS or command == "export"):
             assert result.status == 2, target
             assert result.err.count("error: ") == 1

@@ -1,6 +1,7 @@
 """Before a command starts: may it write the files that it is asked to?
 
-A command's module lists them in `OUTPUTS`, by option and kind. Every other path on the line is taken for an input.
+A command's module lists them in `OUTPUTS`, by option and kind, or None where it checks the content itself. Every
+other path on the line is taken for an input.
 """
 
 from argparse import Namespace
@@ -12,7 +13,7 @@ from visualgebra.errors import StoreError
 from visualgebra.storage.outputs import Kind, require_free
 
 
-def check_outputs(arguments: Namespace, outputs: Mapping[str, Kind]) -> None:
+def check_outputs(arguments: Namespace, outputs: Mapping[str, Kind | None]) -> None:
     given = [
         (name, Path(path))
         for name, value in vars(arguments).items()
@@ -26,4 +27,5 @@ def check_outputs(arguments: Namespace, outputs: Mapping[str, Kind]) -> None:
             if other != name and realpath(that) == realpath(path):
                 role = f"--{other.replace('_', '-')}" if other in outputs else "an input"
                 raise StoreError(f"{path} cannot be both {role} and --{name}: choose another name")
-        require_free(path, outputs[name])
+        if (kind := outputs[name]) is not None:
+            require_free(path, kind)

@@ -34,7 +34,7 @@ def _idle(arguments: Namespace, labels: "Labels | None", source: str | None) -> 
     if arguments.model and command not in ("fit", "index"):
         draws = command in ("evaluate", "suggest", "audit", "serve") or given("precision")
         yield f"{_FITTING} {_ROLES}" + " seed" * (not draws), "the saved --model is used as it was fitted"
-        obeyed = command in ("search", "tag", "explain") and not given("predicted")
+        obeyed = command in ("search", "tag", "explain", "audit") and not given("predicted")
         needed = obeyed or command in ("evaluate", "suggest", "serve") or given("precision") or given("unlabelled")
         if labels is not None and not needed and (command == "export" or not labels.fact_columns):
             yield f"labels id_column {_READING}", "the saved --model is used as it was fitted"

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from visualgebra.cli.options import add_session_options, open_session, share, within
+from visualgebra.cli.options import add_predicted_option, add_session_options, open_session, share, within
 from visualgebra.cli.output import TABLES, write_rows, write_sheet
 from visualgebra.cli.selection import announce
 from visualgebra.display.gallery import Card, Section, write_gallery
@@ -16,6 +16,7 @@ OUTPUTS = {"out": SHEET, "html": GALLERY}
 
 def add_options(parser: ArgumentParser) -> None:
     add_session_options(parser)
+    add_predicted_option(parser)
     parser.add_argument("query", metavar="QUERY")
     add = parser.add_argument_group("drawing a sample").add_argument
     add(

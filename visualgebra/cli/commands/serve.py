@@ -11,6 +11,8 @@ from pathlib import Path
 from visualgebra.cli.options import add_session_options, open_session, within
 from visualgebra.errors import DataError, log
 
+OUTPUTS = {"queries": None}
+
 
 def add_options(parser: ArgumentParser) -> None:
     add_session_options(parser)
