@@ -16,22 +16,22 @@ from visualgebra.storage.checksums import digest
 
 BEST = (0.8, 0.1, 0.1)  # the weights of an image's three best regions
 BEST_OF_PHRASE = (0.4, 0.3, 0.2, 0.1)  # one region says less of an attribute than of an object
-_UNPACKED = 16  # images at a time, which then stay in the processor's cache
+_UNPACKED = 32  # images at a time, which then stay in the processor's cache
 
 
 def region_products(records: np.ndarray, vectors: Tensor) -> Tensor:
     """Images × regions × vectors: dot products with packed regions, which are never spelled out."""
     turned = torch.from_numpy(rotate(vectors.double().numpy())).to(vectors.dtype)
     low, high = turned.chunk(2, 1)
-    # A byte is its low level plus 16 times its high one, so only the high one has to be cut out.
-    weights, levels = torch.cat([low, high - 16 * low], 1).T.contiguous(), records["levels"]
-    half = levels.shape[2]
-    wide = vectors.new_empty(_UNPACKED, levels.shape[1], 2 * half)
+    # A byte is its low level plus 16 times its high one, so only the low one has to be cut out.
+    of_byte, of_low, levels = high / 16, low - high / 16, records["levels"]
+    wide = vectors.new_empty(_UNPACKED * levels.shape[1], levels.shape[2])
     products = vectors.new_empty(len(records), levels.shape[1], len(vectors))
     for start in range(0, len(records), _UNPACKED):
-        part = torch.from_numpy(np.array(levels[start : start + _UNPACKED]))
-        wide[: len(part), :, :half], wide[: len(part), :, half:] = part, part >> 4
-        torch.matmul(wide[: len(part)], weights, out=products[start : start + len(part)])
+        part = torch.from_numpy(np.array(levels[start : start + _UNPACKED])).flatten(0, 1)
+        buffer, found = wide[: len(part)], products[start : start + _UNPACKED].flatten(0, 1)
+        torch.mm(buffer.copy_(part), of_byte.T, out=found)
+        found.addmm_(buffer.copy_(part.bitwise_and_(15)), of_low.T)
     products -= CENTRE * turned.sum(1)
     products *= torch.from_numpy(np.array(records["scales"]))[:, :, None]
     return torch.from_numpy(np.array(records["mixtures"])).to(vectors.dtype) @ products
