@@ -49,13 +49,22 @@ Queries = Query | Iterable[Query]
 
 
 class Algebra:
-    """Primitives, attribute operators and a composition module, fitted on one backbone's embeddings.
-
-    `method` is "exact", "neural" or "independent". `composer` is "gated", "mlp", "paper", a `Composer`, a torch
-    module, or None to train none. `operators` is "residual", "paper" or an `Operators`. `adapter` forbids or
-    demands an adapter; by default, held-out images decide. `primitives` is "logistic" or "svm".
+    """Learns each concept once, on one backbone's embeddings, and compiles any query about them.
 
     Fitted, it has `concepts_`, `untrainable_` (each rare concept, with the reason) and `report_`.
+
+    Args:
+        method: how queries are compiled: "exact", "neural" or "independent".
+        composer: what `neural` joins vectors with: "gated", "mlp", "paper", a `Composer`, a torch module, or None.
+        operators: how attributes act on objects: "residual", "paper" or an `Operators`.
+        adapter: False forbids an adapter, and True demands one. By default, held-out images decide.
+        primitives: "logistic" or "svm".
+        device: where torch computes. By default, a GPU where there is one.
+        seed: fixes every random choice of a fit.
+        progress: show a progress bar.
+
+    >>> len(Algebra(adapter=False).fit(index, labels).compile("leather boots AND NOT red").search(index, k=5))
+    5
     """
 
     model_: Model
@@ -118,11 +127,19 @@ class Algebra:
         expressions: Iterable[Query] | None = None,
         validation: Validation = None,
     ) -> Algebra:
-        """Learn from the labelled images of an index. On the `siglip` backbone, labels are optional.
+        """Learn from the labelled images of an index. Unless the method is "neural", the composer waits until needed.
 
-        Unless the method is "neural", the composer waits until a query needs it.
-        It trains on `expressions` and no others; by default, on random ones. `validation` (ids, labels
-        or a share) sets images apart that only choose settings and calibrate; by default, folds do that.
+        Args:
+            index: the images, labelled or not.
+            labels: optional on a backbone that reads text.
+            expressions: the only queries that the composer trains on. By default, random ones.
+            validation: ids, labels or a share: images that only choose settings and calibrate. By default, folds do.
+
+        Returns:
+            Itself.
+
+        >>> Algebra(adapter=False).fit(index, labels, validation=0.2)
+        Algebra(method='exact', 10 concepts)
         """
         require_one_of("method", self.method, list(METHODS))
         require_one_of("primitives", self.primitives, ("logistic", "svm"))
@@ -168,7 +185,19 @@ class Algebra:
         validation: Validation = None,
         seed: int | None = None,
     ) -> Algebra:
-        """A new Algebra with these same primitives and operators, and another composer trained on them."""
+        """Train another composer on these same primitives and operators.
+
+        Args:
+            index, labels, expressions, validation: as for `fit`.
+            composer: as for `Algebra`.
+            seed: in place of the algebra's own.
+
+        Returns:
+            A new algebra. This one is not changed.
+
+        >>> algebra.fit_composer(index, labels, composer=Composer(steps=2)).composer.steps
+        2
+        """
         self._model.fingerprint.require(index.fingerprint, ours="the model", theirs="the index")
         data = training_set(index, labels, validation, np.random.default_rng(self.seed))
         bound = None if expressions is None else self._bind(expressions)
@@ -220,12 +249,28 @@ class Algebra:
             raise (VisualgebraError(_NOT_FITTED) if error.name else error) from None
 
     def transform(self, x: Any) -> np.ndarray:
-        """The features of an index, or of raw embeddings, that a neural classifier's `coef_` applies to."""
+        """The features of `x`, an index or raw embeddings, that a neural classifier's `coef_` applies to.
+
+        >>> algebra.transform(index).shape
+        (400, 24)
+        """
         parts = self.leaves.features.of_all(as_index(x, self._model.fingerprint))
         return np.concatenate([np.empty((0, self._model.encoder.width), np.float32), *parts])
 
     def decision_function(self, x: Any, queries: Queries, *, method: str | None = None) -> np.ndarray:
-        """Logits, images × queries, in one pass over the images."""
+        """Score many queries in one pass over the images.
+
+        Args:
+            x: an index, or raw embeddings.
+            queries: one, or several.
+            method: in place of the algebra's own.
+
+        Returns:
+            Logits, images × queries.
+
+        >>> algebra.decision_function(index, ["boots", "red AND NOT boots"]).shape
+        (400, 2)
+        """
         programs = [self.compile(query, method=method).program for query in _several(queries)]
         return ranking.score(programs, x, self._model.fingerprint)
 
@@ -253,9 +298,19 @@ class Algebra:
         return pd.DataFrame({"id": pd.Series(index.ids, dtype=object), **columns})
 
     def evaluate(self, index: Index, labels: Labels, queries: Queries = (), *, method: str | None = None) -> Evaluation:
-        """AP, AUC, EER and calibration of the queries and of each concept, on images that the fit did not see.
+        """Measure queries, and each concept, on labelled images that the fit did not see.
 
-        Where the labels are those that it was fitted on, it is fitted again on folds.
+        Args:
+            index: the images.
+            labels: the truth. Where the model has learned from nearly all of these images, it is fitted again on folds.
+            queries: one, several or none.
+            method: in place of the algebra's own.
+
+        Returns:
+            An `Evaluation`, with the AP, AUC, equal error rate and calibration error of each.
+
+        >>> algebra.evaluate(index, truth, "boots AND zipper").basis
+        'measured on 100 labelled images that the fit did not see'
         """
         method = method or self.method
         facts = labels.only_facts(self.vocabulary.facts.without_order)
@@ -271,9 +326,19 @@ class Algebra:
     def suggest(
         self, index: Index, queries: Queries, *, labels: Labels | None = None, k: int = DEFAULT_K
     ) -> pd.DataFrame:
-        """Rows of id, concept and an empty value: the `k` images whose labels would help the queries most.
+        """Choose the images whose labels would help most. They are no fair sample: for that, see `Classifier.audit`.
 
-        Saved as CSV and filled in with 1 and 0, it is a label file. What `labels` already knows is not asked.
+        Args:
+            index: the images to choose from.
+            queries: one, or several, to be helped.
+            labels: what is known already, and so is not asked.
+            k: how many images.
+
+        Returns:
+            Rows of id, concept and an empty value. Saved as CSV and filled in with 1 and 0, it is a label file.
+
+        >>> algebra.suggest(index, "boots AND zipper", labels=labels, k=3)["id"].nunique()
+        3
         """
         import pandas as pd
 
@@ -344,10 +409,23 @@ class Algebra:
         batch: int = 32,
         learning_rate: float = 1e-5,
     ) -> Algebra:
-        """A new Algebra whose backbone and composer were trained together on the photos, as the paper's last stage.
+        """Train the backbone and the composer together on the photos, as the paper's last stage.
 
-        Its `backbone_` has a fingerprint of its own, so images must be embedded again with it. With `path`, the
-        model and the backbone are saved in that one folder. `backbone` is needed only for your own module.
+        Args:
+            index: built from a folder of photos.
+            labels: of some of them.
+            path: a folder in which to save the model and the backbone.
+            backbone: needed only if it is your own module.
+            expressions: the queries to train on. By default those of the fit, or random ones.
+            epochs: passes over the labelled photos.
+            batch: photos in a step.
+            learning_rate: of the optimiser.
+
+        Returns:
+            A new algebra. Its `backbone_` has a fingerprint of its own, so images must be embedded again with it.
+
+        >>> tuned = algebra.finetune(index, labels, path="tuned", epochs=2)  # doctest: +SKIP
+        >>> index = Index.build("photos", backbone=tuned.backbone_)  # doctest: +SKIP
         """
         model = self._model
         start = finetuning.backbone_to_tune(model, getattr(self, "backbone_", None) if backbone is None else backbone)
@@ -367,12 +445,26 @@ class Algebra:
         return tuned
 
     def save(self, path: str | Path) -> None:
+        """Store the model in the folder `path`, in place of any model that is there.
+
+        >>> algebra.save("model")
+        """
         options = {name: getattr(self, name) for name in ("method", "adapter", "primitives", "seed")}
         saving.save_model(self._model, options, Path(path))
 
     @classmethod
     def load(cls, path: str | Path, *, device: str | torch.device | None = None, composer: Any = None) -> Algebra:
-        """Open a saved model. No code is stored, so `neural` with your own module needs it again as `composer`."""
+        """Open a saved model.
+
+        Args:
+            path: its folder.
+            device: where torch computes.
+            composer: your own module, if `neural` was trained with one, as no code is stored.
+
+        >>> algebra.save("model")
+        >>> Algebra.load("model").concepts_ == algebra.concepts_
+        True
+        """
         network = composer.network if isinstance(composer, Composer) else composer
         model, options = saving.load_model(Path(path), choose_device(device), network, composer_data.train_composer)
         return cls(

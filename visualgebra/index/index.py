@@ -31,6 +31,7 @@ class Index(StoredIndex):
     stamps, digests: each file's size and time, and a checksum of its content; None unless built from files.
     regions: the packed vectors of each image's regions, or None.
     path: where the index is stored, if it is.
+    backbone: as it was given, where the fingerprint alone cannot find it again.
 
     >>> index = Index.from_embeddings([[0.0, 1.0], [1.0, 0.0]], ["a.jpg", "b.jpg"])
     >>> index.select(["b.jpg"]).embeddings.tolist()
