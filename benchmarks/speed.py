@@ -20,6 +20,7 @@ from common import ROLES, arguments, run_measured, say, seconds, table
 from PIL import Image
 from speed_embedding import embedding, large_photos, new_word, renaming
 from speed_fitting import classes, fitting
+from speed_regions import regions
 
 from visualgebra import Algebra, Composer, Concept, Index, Labels
 from visualgebra.storage.atomic import rows_writer
@@ -233,6 +234,7 @@ def main() -> None:
         for part in (
             million,
             adapter,
+            regions,
             fitting,
             classes,
             compiling,
