@@ -56,6 +56,8 @@ def test_a_doubtful_cell_is_named(tmp_path, cells, message):
 def test_a_kind_or_a_stored_number_leaves_no_doubt(tmp_path):
     assert read(tmp_path, ["950", "1.234"], facts={"fact": "decimal-comma"}).truth("fact > 1000").tolist() == [0, 1]
     assert read(tmp_path, ["01/02/2024"] * 2, facts={"fact": "mdy"}).truth("fact = 2024-01").tolist() == [1, 1]
+    serial = Labels.from_frame(pd.DataFrame({"image": ["a", "b"], "date added": [45458, 45291.5]}))
+    assert serial.truth("date_added = 2024-06-15 OR date_added = 2023-12-31T12:00").tolist() == [1, 1]
     stored = Labels.from_frame(pd.DataFrame({"image": ["a", "b"], "weight": [1.234, 2.345]}), facts="weight")
     assert stored.truth("weight < 2").tolist() == [1, 0]
 

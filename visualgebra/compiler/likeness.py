@@ -94,8 +94,8 @@ def locate(image: str, ids: list[str], folder: Path | None) -> int | Path:
     for path in (Path(name).expanduser() if name.startswith("~/") else Path(name) for name in spellings):
         if _is_file(path):
             inside = folder is not None and path.resolve().is_relative_to(folder)
-            name = path.resolve().relative_to(str(folder)).as_posix() if inside else None
-            return ids.index(name) if name in ids else path
+            own_id = path.resolve().relative_to(str(folder)).as_posix() if inside else ""
+            return ids.index(own_id) if inside and own_id in ids else path
     row = int(match_ids([image], ids)[0])
     if row < 0 or len(image) > len(ids[row]):  # a longer path that is missing means some other file
         example = f", whose ids look like {ids[0]!r}" if ids and ids[0] else ""

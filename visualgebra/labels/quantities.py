@@ -13,6 +13,7 @@ import numpy as np
 from visualgebra.errors import DataError
 from visualgebra.language.dates import read_date
 from visualgebra.language.facts import Range, point
+from visualgebra.language.names import normalize_name
 from visualgebra.language.numbers import read_number
 from visualgebra.tables.table import Typed
 
@@ -26,13 +27,25 @@ QUANTITY_KINDS = {
     "mdy": ("date", "mdy"),
 }
 _DOTTED_DATE = re.compile(r"\d\d?\. ?\d\d?\. ?\d")
+_SERIAL = re.compile(r"[2-6][0-9]{4}(?:[.,][0-9]+)?")
+_DATE_NAME = re.compile(r"\b(?:date|datum|fecha|added|created|updated|modified|released|taken)\b")
 _SAMPLE = 200
 
 
-def guess_quantity(texts: Sequence[str], counts: Sequence[int]) -> tuple[str, float]:
+def _serial_date(text: str) -> dict[str, Range]:
+    """A spreadsheet's count of days, on which 1970 starts at 25,569."""
+    if not _SERIAL.fullmatch(text):
+        return {}
+    start = round((float(text.replace(",", ".")) - 25_569) * 86_400)
+    return dict.fromkeys(("dmy", "mdy"), (start, start + (86_400 if text.isdigit() else 1)))
+
+
+def guess_quantity(name: str, texts: Sequence[str], counts: Sequence[int]) -> tuple[str, float]:
     """Whichever of "number" and "date" fits more of a column's rows, and the share that it fits."""
     step = max(1, len(texts) // _SAMPLE)
     sample = list(zip(texts[::step], counts[::step], strict=True))
+    if sample and _DATE_NAME.search(normalize_name(name)) and all(_serial_date(text) for text, _ in sample):
+        return "date", 1.0
     units: Counter[str] = Counter()
     for text, rows in sample:
         if number := read_number(text):
@@ -67,7 +80,7 @@ class Quantities:
         units: dict[str, int] = {}
         for at, text in enumerate(self.texts):
             if kind == "date":
-                readings.append(read_date(text))
+                readings.append(read_date(text) or _serial_date(text))
             elif isinstance(text, Typed):  # the file stored a number, so its point is a decimal point
                 readings.append(dict.fromkeys(".,", point(float(text))) if np.isfinite(float(text)) else {})
             else:

@@ -45,7 +45,7 @@ class FactReader:
         reader = _FactColumn(table, ids, column, images, lines)
         guess = cells.guess_kind(column, unique_ids=len(images) == len(ids))
         if name in self._kinds:
-            fact: Fact | None = reader.named(self._kinds[name] or (earlier and _kind_of(earlier)), guess)
+            fact: Fact | None = reader.named(self._kinds[name] or _kind_of(earlier), guess)
         else:
             fact = reader.found(guess, earlier, wanted=name in wanted)
         self.latest += [fact] if fact else []
@@ -67,8 +67,8 @@ class FactReader:
         return [f"facts, looked up and never learned: {names}"] * bool(names)
 
 
-def _kind_of(fact: Fact) -> str | None:
-    return fact.described.kind if fact.described.kind in ("number", "date") else None
+def _kind_of(fact: Fact | None) -> str | None:
+    return fact.described.kind if fact and fact.described.kind in ("number", "date") else None
 
 
 class _FactColumn:
@@ -82,7 +82,7 @@ class _FactColumn:
 
     def _guess(self) -> tuple[str, float]:
         texts = [cell if isinstance(cell, str) else "" for cell in self.column.cells]
-        return guess_quantity(texts, np.bincount(self.column.codes).tolist())
+        return guess_quantity(self.name, texts, np.bincount(self.column.codes).tolist())
 
     def found(self, guess: str, earlier: Fact | None, *, wanted: bool) -> Fact | None:
         """The fact, if this column, which nobody named, holds a number or a date for each image.
