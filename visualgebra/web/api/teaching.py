@@ -47,6 +47,10 @@ def concept(bench: Workbench, name: Name) -> Reply:
         raise QueryError(f"{name!r} is a saved query: choose another name.")
     if not vocabulary.is_label(name) and (set(name) & set("=<>≤≥") or vocabulary.facts.knows(name)):
         raise QueryError(f"{name!r} would be read as a fact: choose another name.")
+    if len(terms := vocabulary.lookup(name)) > 1:
+        raise QueryError(f"{name!r} is ambiguous: write {' or '.join(term.name for term in terms)}")
+    if not terms and normalize_name(name) in vocabulary.facts.columns:
+        raise QueryError(f"{name!r} is a column of the labels: choose another name.")
     found = concept_named(name, vocabulary)
     values = Counter(_examples(taught, found["name"]).values())
     usable = vocabulary.open_words or any(not term.problem for term in vocabulary.lookup(name))

@@ -143,12 +143,13 @@ const draw = () => (!state.size ? drawStart() : state.next.length && !stopped ? 
 
 function start() {
   if (address.view !== "audit" || !status.usable) return;
+  busy = false;
   if (address.q) step("audit");
   else fill(view, notice("What shall be audited?", "Enter a query above. An audit counts its true matches from a random sample."));
 }
 
 on("address", (changed) => {
-  if (changed.has("q")) [state, mine, stopped, busy] = [null, [], false, false];
+  if (changed.has("q")) [state, mine, stopped] = [null, [], false];
   if (["q", "view", "p"].some((name) => changed.has(name))) start();
 });
 on("usable", start);

@@ -42,7 +42,10 @@ export class Grid {
     const wanted = new Set(this.reach ? [this.current] : []); // which keeps the focus while it is scrolled away
     for (let position = first; position < Math.min(last, this.reach); position++) wanted.add(position);
     for (const [position, cell] of this.cells) {
-      if (!wanted.has(position)) this.cells.delete(position) && cell.remove();
+      if (wanted.has(position)) continue;
+      cell.querySelector("img")?.removeAttribute("src"); // so that its request does not hold up those in view
+      cell.remove();
+      this.cells.delete(position);
     }
     for (const position of wanted) {
       const { style } = this.cells.get(position) ?? this.add(position);
