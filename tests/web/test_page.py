@@ -7,6 +7,9 @@ from urllib.parse import quote
 
 import numpy as np
 import pandas as pd
+import pytest
+import scene_world
+from PIL import Image
 from playwright.sync_api import expect
 
 from visualgebra import Labels
@@ -210,3 +213,22 @@ def test_a_failure_says_why_and_the_part_that_is_embedded_can_be_searched(serve,
     go_on.set()
     expect(page.locator("#count")).to_contain_text("of 160")
     expect(page.locator("#progress")).to_be_hidden()
+
+
+def test_words_need_no_labels_and_a_box_lies_where_the_thing_is(serve, visit, tmp_path, monkeypatch):
+    scene_world.use_tower(monkeypatch)
+    index, truth = scene_world.scenes(30, 0, tmp_path)
+    for name in index.ids:
+        Image.new("RGB", (60, 30)).save(tmp_path / name)
+    index.save(tmp_path / "index")
+    client = serve(tmp_path / "index", None, backbone=None, images=tmp_path)
+    page = visit(client, "&q=dog")
+    tile(page, 0).press("Enter")
+    expect(page.locator(".box")).to_have_text("dog")
+    page.wait_for_function("() => document.querySelector('#detail figure').style.length")  # the picture has loaded
+    picture, box = (page.locator(part).bounding_box() for part in ("#detail img", ".box"))
+    drawn = [(box["x"] - picture["x"]) / picture["width"], (box["y"] - picture["y"]) / picture["height"]]
+    row = truth.ids.index(page.locator("#detail h2").inner_text())
+    dogs = truth.boxes.corners[(truth.box_truth("dog") == 1) & (truth.boxes.rows == row)]
+    assert np.abs(dogs[:, :2] - drawn).max(1).min() < 0.15
+    assert picture["width"] == pytest.approx(2 * picture["height"], abs=2)

@@ -14,7 +14,11 @@ export class Grid {
     Object.assign(this, { scroller, paint, plane: scroller.firstElementChild });
     scroller.addEventListener("scroll", () => this.draw(), { passive: true });
     new ResizeObserver(() => this.resize(this.length)).observe(scroller);
-    this.plane.addEventListener("keydown", (event) => this.steer(event));
+    scroller.addEventListener("keydown", (event) => this.steer(event));
+    // Once the mouse moves, keys must act on what it points at, and not on a cell that was focused before.
+    scroller.addEventListener("mousemove", ({ movementX, movementY }) => {
+      if ((movementX || movementY) && this.plane.contains(document.activeElement)) scroller.focus();
+    });
     this.plane.addEventListener("focusin", (event) => this.mark(this.positionOf(event.target)));
   }
 
@@ -92,6 +96,7 @@ export class Grid {
     const step = { ...steps, PageDown: page, PageUp: -page, End: this.reach, Home: -this.reach }[event.key];
     if (!step || event.altKey || event.metaKey) return;
     event.preventDefault();
-    this.focus(this.current + step);
+    const pointed = event.target === this.scroller && this.plane.querySelector(".tile:hover");
+    this.focus((pointed ? this.positionOf(pointed) : this.current) + step);
   }
 }

@@ -87,7 +87,7 @@ async function place(order) {
 
 function inUse() {
   const touched = matchMedia("(hover: none)").matches && scroller.contains(document.activeElement);
-  return touched || Boolean(address.image || scroller.matches(":hover") || scroller.querySelector(":focus-visible"));
+  return touched || Boolean(address.image || scroller.matches(":hover") || scroller.querySelector(".tile:focus-visible"));
 }
 
 /** `keep` is for the same query after a change, when the grid may be in use. */
@@ -126,7 +126,7 @@ export function answerInGrid(value) {
 }
 
 scroller.addEventListener("keydown", (event) => {
-  const item = ["Enter", " "].includes(event.key) && pages?.at(grid.current);
+  const item = ["Enter", " "].includes(event.key) && event.target !== scroller && pages?.at(grid.current);
   if (!item) return;
   event.preventDefault();
   go({ image: item.key });

@@ -20,13 +20,13 @@ function votes(item) {
 export function paintTile(cell, item) {
   if (cell.dataset.picture !== item.key) {
     const frame = make("div.frame", { title: item.name, onclick: () => go({ image: item.key }) }, picture(item, "small"));
-    // The focus stays on the tile, where the keys work.
-    const onmousedown = (event) => (event.preventDefault(), cell.focus({ preventScroll: true }));
+    // The focus goes to the grid, where the keys work, and not to a button that may be replaced.
+    const onmousedown = (event) => (event.preventDefault(), cell.closest("#scroller").focus());
     fill(cell, frame, make("span.badge"), make("div.votes", { onmousedown }));
     cell.dataset.picture = item.key;
   }
   const [, badge, rows] = cell.children;
-  badge.textContent = item.p === null ? "" : percent(item.p);
+  badge.textContent = item.p === null ? "" : item.p === 1 ? "known" : percent(item.p);
   cell.ariaLabel = `${item.name} ${badge.textContent}`;
   cell.classList.toggle("below", item.p !== null && item.p < threshold());
   // Buttons that have not changed are left alone, so that a click on one is never lost.
