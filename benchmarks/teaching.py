@@ -35,7 +35,7 @@ def lesson(start: Algebra, pool: Index, oracle: Labels, query: str, choose: Choo
             yield algebra
         if len(answers) >= CHECKPOINTS[-1]:
             return
-        asked = choose(algebra, query, labels, answers)[: teaching.QUESTIONS]
+        asked = choose(algebra, query, labels, answers)
         answers |= {(image, name): truths[name][image] for image, name in asked}
         rows = [(image, name, int(value)) for (image, name), value in answers.items()]
         labels = Labels.from_frame(pd.DataFrame(rows, columns=["id", "concept", "value"]))
@@ -52,11 +52,12 @@ def accuracy(index: Index, labels: Labels, truth: Labels, queries: list[str]) ->
 
     def suggested(algebra: Algebra, query: str, given: Labels | None, _: object) -> list[Question]:
         wanted = algebra.suggest(pool, query, labels=given, k=teaching.QUESTIONS)
-        return list(zip(wanted["id"], wanted["concept"], strict=True))
+        return list(zip(wanted["id"], wanted["concept"], strict=True))[: teaching.QUESTIONS]
 
     def at_random(algebra: Algebra, query: str, _: object, answers: dict[Question, float]) -> list[Question]:
         left = [(image, name) for image in pool.ids for name in concepts(start, query) if (image, name) not in answers]
-        return [left[at] for at in rng.choice(len(left), teaching.QUESTIONS, replace=False)]
+        count = min(each for each in CHECKPOINTS if each > len(answers)) - len(answers)
+        return [left[at] for at in rng.choice(len(left), count, replace=False)]
 
     scores = {}
     for name, choose in (("suggest", suggested), ("random", at_random)):
@@ -106,7 +107,7 @@ def speed(folder: Path, index: Index, labels: Labels, truth: Labels, queries: li
     rows = [["a full `fit` on the 2,000 labelled photos", f"{fit[0]:.1f} s", f"{fit[1]:.1f} s", ""]]
     for name, given in (("words alone", None), ("2,000 labelled photos", labels)):
         with tempfile.TemporaryDirectory() as scratch:
-            session = Session(Options(folder, backbone="siglip2"), given)
+            session = Session(Options(folder, index=index.path), given)
             if given is not None:
                 session.algebra = fitted
             bench = Workbench(session, Places(*(Path(scratch, each) for each in ("home", "answers", "queries", "out"))))
@@ -130,9 +131,10 @@ def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--queries", type=int, default=25, help="how many, spread evenly over queries.txt")
     parser.add_argument("--only", choices=["accuracy", "speed"])
+    parser.add_argument("--index", type=Path, help="where the scenes' siglip2 index is kept (default: the cache)")
     options = parser.parse_args()
     folder = options.data / "scenes"
-    index = Index.build(folder / "photos", backbone="siglip2", progress=True)
+    index = Index.build(folder / "photos", backbone="siglip2", path=options.index, progress=True)
     labels, truth = (Labels.read(folder / name).align(index.ids)[0] for name in ("labels.json", "truth.json"))
     queries = (folder / "queries.txt").read_text(encoding="utf-8").splitlines()
     count = 3 if options.quick else options.queries

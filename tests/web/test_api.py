@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import scene_world
 
 from visualgebra import Algebra, Labels
 from visualgebra.metrics import average_precision
@@ -126,3 +127,21 @@ def test_a_name_that_is_no_unicode_is_shown_and_answered(serve, drawn, tmp_path)
     client.answer("caf\udce9.png", "red", True)
     assert client.ranked("red")["caf\\udce9.png"] == 1
     assert client.request(f"/picture/small/{key_of('caf' + chr(0xDCE9) + '.png')}").status == 200
+
+
+def test_on_regions_the_questions_are_the_doubts_that_sway_the_query(serve, tmp_path, monkeypatch):
+    scene_world.use_tower(monkeypatch)
+    scene_world.scenes(40, 0, tmp_path, noise=0.08)[0].save(tmp_path / "index")
+    client = serve(tmp_path / "index", None, backbone=None)
+    dog, car = (pd.Series(client.ranked(word)) for word in ("dog", "car"))
+    worth = pd.DataFrame({"dog": dog * (1 - dog) * car, "car": car * (1 - car) * dog}).stack()
+
+    def first(skipped):
+        question = client.call("questions", query="dog AND car", concept="", skipped=skipped)["questions"][0]
+        return question["name"], question["concept"]["name"]
+
+    image, concept = first([])
+    assert worth[image, concept] > 0.9 * worth.max()
+    assert first([[key_of(image), concept]]) != (image, concept)
+    client.answer(image, concept, True)
+    assert first([]) != (image, concept)

@@ -3,6 +3,9 @@
 Each concept is treated as a Bayesian logistic regression. The next image is the one whose labels would most
 shrink the variance of the queries' scores over the whole index (A-optimal design). That favours images which
 are uncertain, typical, decisive for a query, and unlike those already chosen.
+
+That reasons on whole-image features, which a model with regions hardly uses. There, the next question is simply the
+image and concept with the largest p(1 - p) times that concept's sway on the query.
 """
 
 from __future__ import annotations
@@ -42,8 +45,11 @@ def _pool(index: Index, queries: Sequence[Informed], rng: np.random.Generator) -
     return np.union1d(rng.choice(rows, 2 * _POOL // 3, replace=False), np.concatenate(best))
 
 
-def _stakes(query: Informed, index: Index, pool: np.ndarray) -> dict[str, np.ndarray]:
-    """For each concept and image: how much an error in its logit would cost the query."""
+def _stakes(query: Informed, index: Index, pool: np.ndarray, power: int) -> dict[str, np.ndarray]:
+    """For each concept and image: how much an error in its logit would cost the query.
+
+    With `power` 1, that is how far it moves the query's probability: the concept's p(1 - p) times its sway.
+    """
     stakes: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(len(pool)))
     leaves, total = query.leaves, 1e-9
     for case in query.split(index, pool):
@@ -58,7 +64,7 @@ def _stakes(query: Informed, index: Index, pool: np.ndarray) -> dict[str, np.nda
         for at, leaf in enumerate(program.leaves):
             if id(leaf) in names:
                 slope = (logits - program.logits([*columns[:at], columns[at] - 0.1, *columns[at + 1 :]])) / 0.1
-                stakes[names[id(leaf)]][np.searchsorted(pool, case.rows)] += slope**2 * doubt
+                stakes[names[id(leaf)]][np.searchsorted(pool, case.rows)] += abs(slope) ** power * doubt
     return {name: stake / total for name, stake in stakes.items()}
 
 
@@ -70,8 +76,9 @@ def suggest(
     informed = [Informed(query, leaves, "exact", given) for query in dict.fromkeys(given.bind(q)[0] for q in queries)]
     pool = _pool(index, informed, np.random.default_rng(seed))
     stakes: dict[str, np.ndarray] = {}
+    by_sway = model.regions is not None and index.regions is not None
     for query in informed:
-        for name, stake in _stakes(query, index, pool).items():
+        for name, stake in _stakes(query, index, pool, 1 if by_sway else 2).items():
             stakes[name] = stakes.get(name, 0) + stake
     if not stakes:
         return []
@@ -84,15 +91,29 @@ def suggest(
         known = np.stack(
             [np.isin(rows, labelled[entries[key].known] if key in entries else []) for key in map(name_key, names)]
         )
-    features = leaves.features(index.embeddings[rows])[:, : index.fingerprint.width].cpu()
-    axes = torch.linalg.eigh(features.T @ features)[1][:, -_AXES:]
-    inputs = torch.nn.functional.pad(features @ axes, (0, 1), value=10.0)
-    chances = sigmoid(scorer_of([leaves(Concept(name)) for name in names])(index, rows))
-    curvature = torch.from_numpy(chances * (1 - chances)).clamp_min(1e-3)
-    weights = torch.from_numpy(np.stack([stakes[name] for name in names])).float()
-    picks = _greedy(inputs, curvature, weights, torch.from_numpy(known), count)
+    weights = np.stack([stakes[name] for name in names])
+    if by_sway:
+        picks = _largest(np.where(known[:, : len(pool)], -np.inf, weights), count)
+    else:
+        features = leaves.features(index.embeddings[rows])[:, : index.fingerprint.width].cpu()
+        axes = torch.linalg.eigh(features.T @ features)[1][:, -_AXES:]
+        inputs = torch.nn.functional.pad(features @ axes, (0, 1), value=10.0)
+        chances = sigmoid(scorer_of([leaves(Concept(name)) for name in names])(index, rows))
+        curvature = torch.from_numpy(chances * (1 - chances)).clamp_min(1e-3)
+        picks = _greedy(inputs, curvature, torch.from_numpy(weights).float(), torch.from_numpy(known), count)
     spelled = [name if (row := model.row(name)) is None else model.layout.terms[row].qualified for name in names]
     return [(index.ids[pool[image]], spelled[concept]) for image, concepts in picks for concept in concepts]
+
+
+def _largest(stakes: np.ndarray, count: int) -> list[tuple[int, list[int]]]:
+    """The `count` images with the largest stakes, each with the concepts whose stake is as large as the last one."""
+    best = stakes.max(0)
+    images = [image for image in np.argsort(-best, kind="stable")[:count].tolist() if best[image] > -np.inf]
+    ranked = np.argsort(-stakes[:, images], axis=0, kind="stable").T.tolist()
+    return [
+        (image, [at for at in concepts if stakes[at, image] >= best[images[-1]]])
+        for image, concepts in zip(images, ranked, strict=True)
+    ]
 
 
 def _greedy(
