@@ -4,6 +4,7 @@ import http.client
 import json
 import shutil
 import threading
+from pathlib import Path
 from types import SimpleNamespace
 from urllib.parse import urlsplit
 
@@ -72,7 +73,8 @@ def serve(drawn, tmp_path, monkeypatch):
 
     def start(folder=drawn.folder, labels=drawn.labels, *, wait=True, **options):
         options = {"backbone": worlds.tiny_backbone(), "adapter": False} | options
-        session = Session(Options(folder, **options), labels and Labels.read(labels), prefer_text=True)
+        labels = Labels.read(labels) if isinstance(labels, Path) else labels
+        session = Session(Options(folder, **options), labels, prefer_text=True)
         bench = Workbench(session, Places.of(folder))
         server = Server(bench, 0)
         running.append((bench, server, thread := threading.Thread(target=server.run)))

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scene_world
+import worlds
 
 from visualgebra import Algebra, Labels
 from visualgebra.metrics import average_precision
@@ -145,3 +146,23 @@ def test_on_regions_the_questions_are_the_doubts_that_sway_the_query(serve, tmp_
     assert first([[key_of(image), concept]]) != (image, concept)
     client.answer(image, concept, True)
     assert first([]) != (image, concept)
+
+
+def test_a_catalogue_is_corrected_and_asked_about_by_column_and_value(serve, tmp_path):
+    index, frame = worlds.shoes(200, seed=4)
+    index.save(tmp_path / "index")
+    frame[:120].assign(price=np.arange(120) + 0.5).to_csv(tmp_path / "shoes.csv", index=False)
+    labels = Labels.read(tmp_path / "shoes.csv", **worlds.ROLES)
+    client = serve(tmp_path / "index", labels, backbone=None)
+    query = "leather boots OR (red AND price < 50)"
+    names = [concept["name"] for concept in client.call("read", query=query)["concepts"]]
+    assert names == ["material=leather", "kind=boots", "red"]
+    asked = client.call("questions", query=query, concept="", skipped=[])["questions"]
+    assert {question["concept"]["name"] for question in asked} <= set(names)
+    assert min(question["name"] for question in asked) >= frame["image"][120]
+    sandal = frame["image"][(frame["kind"] == "sandals").idxmax()]
+    client.answer(sandal, "kind=boots", True)
+    assert client.ranked("boots")[sandal] == 1
+    assert sandal not in client.ranked("sandals")
+    assert "is a column" in client.call("concept", 400, name="kind")["error"]
+    assert client.call("picture", key=key_of(sandal), query="", concepts=[])["nodes"] == []

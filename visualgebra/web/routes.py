@@ -30,7 +30,7 @@ CALLS: tuple[Callable[..., object], ...] = (
 _STATIC = Path(__file__).with_name("static")
 # Stated here, since a system's own table may call a script plain text, which a browser will not run.
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
-_STATUSES = {NotIndexed: 404, Conflict: 409, Expired: 410}
+_STATUSES: dict[type, int] = {NotIndexed: 404, Conflict: 409, Expired: 410}
 _FIELDS = TypeAdapter(dict[str, Any])
 _validated = validate_call(config={"arbitrary_types_allowed": True})
 

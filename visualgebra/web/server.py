@@ -3,6 +3,7 @@
 import os
 import secrets
 import socket
+from typing import Any
 
 import uvicorn
 
@@ -34,7 +35,7 @@ class Server:
         self.address = f"http://{HOST}:{port}/?token={token}"
         app = Guard(make_app(bench), token, port)
         # The address holds the token and the query, so requests are not logged.
-        quiet = {"log_config": None, "access_log": False}
+        quiet: dict[str, Any] = {"log_config": None, "access_log": False}
         self._server = uvicorn.Server(
             uvicorn.Config(app, http="h11", ws="none", lifespan="off", timeout_graceful_shutdown=2, **quiet)
         )

@@ -43,7 +43,7 @@ def is_answers_file(path: Path) -> bool:
 def latest_answers(path: Path) -> dict[tuple[str, str], Answer]:
     """By id and normalised concept. A row that a power cut left short was never confirmed, and is passed over."""
     reader = csv.reader(io.StringIO(path.read_bytes().decode("utf-8-sig", "surrogateescape"), newline=""))
-    latest = {}
+    latest: dict[tuple[str, str], Answer] = {}
     try:
         next(reader, None)
         for row in (row for row in reader if len(row) >= len(HEADER)):

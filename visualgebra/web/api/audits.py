@@ -38,11 +38,11 @@ class _Audits(NamedTuple):
         return self.stem.with_name(f"{self.stem.name}-{number}.csv")
 
     @property
-    def count(self) -> int:
+    def last(self) -> int:
         return len(list(self.stem.parent.glob(f"{self.stem.name}-*.csv")))
 
     def estimate(self) -> "Estimate":
-        return self.classifier.estimate(self.taught.index, self.path(self.count))
+        return self.classifier.estimate(self.taught.index, self.path(self.last))
 
 
 @contextmanager
@@ -65,9 +65,9 @@ def _write(path: Path, rows: Iterable[Row]) -> None:
 
 def _state(audits: _Audits) -> Reply:
     """The probabilities are not sent, so that they cannot sway an answer."""
-    if not audits.count:
+    if not audits.last:
         return {"size": 0}
-    path = audits.path(audits.count)
+    path = audits.path(audits.last)
     sheet, ids = read_sheet(path), audits.taught.index.ids
     waiting = [named(ids[row.ticket.row]) | {"turn": turn} for turn, row in enumerate(sheet) if row.match is None]
     return {"file": str(path), "size": len(sheet), "answered": len(sheet) - len(waiting), "next": waiting[:2]}
@@ -80,15 +80,15 @@ def audit(bench: Workbench, query: QueryText) -> Reply:
 
 def audit_draw(bench: Workbench, query: QueryText, size: Annotated[int, Field(ge=1, le=1000)]) -> Reply:
     with _audits(bench, query) as audits:
-        sample = audits.classifier.audit(audits.taught.index, k=size, seed=audits.count)
-        _write(audits.path(audits.count + 1), sample.itertuples(index=False, name=None))
+        sample = audits.classifier.audit(audits.taught.index, k=size, seed=audits.last)
+        _write(audits.path(audits.last + 1), sample.itertuples(index=False, name=None))
         return _state(audits)
 
 
 def audit_answer(bench: Workbench, query: QueryText, file: Key, turn: Position, value: bool | None) -> Reply:
     """None takes an answer back."""
     with _audits(bench, query) as audits:
-        path = audits.path(audits.count)
+        path = audits.path(audits.last)
         if str(path) != file or turn >= len(sheet := read_sheet(path)):
             raise Conflict("Another tab has started a new audit of this query.")
         if value is not None and sheet[turn].match is not None:
