@@ -22,7 +22,7 @@ _THUMBNAIL = (240, 240)
 class Card(NamedTuple):
     id: str
     path: Path | None
-    probability: float
+    probability: float | None
     concepts: Mapping[str, float]  # NaN for a missing fact
     known: Sequence[str] = ()  # those that were given, not predicted
     boxes: Mapping[str, Box] = {}  # where some of them were seen

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, asdict, dataclass, field
+from dataclasses import KW_ONLY, asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -25,7 +25,7 @@ class StoredIndex:
     fingerprint: Fingerprint
     _: KW_ONLY
     folder: Path | None = None
-    skipped: dict[str, str] = field(default_factory=dict)
+    skipped: dict[str, str] = None  # type: ignore[assignment]
     stamps: np.ndarray | None = None  # n × (size, modification time), where the index was built from files
     digests: np.ndarray | None = None  # each file's `file_digest`, as bytes; empty where it is not known
     regions: np.ndarray | None = None  # a record for each image, as `regions.pack` makes them

@@ -57,7 +57,7 @@ def clashes(source: str, ids: Sequence[str], entries: Sequence[ConceptLabels], e
     """A note for each of those columns in which a later file has left an image with several values."""
     counts = {name: values_per_image(values) for name, values in by_column(entries).items() if name in exclusive}
     return [
-        f"{source} gives {ids[count.argmax()]!r} several values of {name!r}, where every image had one at most"
+        f"{source} gives {ids[int(count.argmax())]!r} several values of {name!r}, where every image had one at most"
         for name, count in counts.items()
         if count.max() > 1
     ]
