@@ -1,6 +1,7 @@
 """Fitting and loading leave the process as they found it."""
 
 import io
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
@@ -72,3 +73,13 @@ def test_progress_shows_on_a_terminal_and_stays_out_of_a_pipe(terminal, monkeypa
     fit(0, adapter=False, progress=True)
     assert ("fitting" in stream.getvalue(), "composing" in stream.getvalue()) == (terminal, terminal)
     assert terminal or not stream.getvalue()
+
+
+def test_a_repeated_search_loads_no_heavy_library_but_torch(cli, tmp_path):
+    INDEX.save(tmp_path / "index")
+    FRAME[["image", "red"]].to_csv(tmp_path / "labels.csv", index=False)
+    command = ["search", str(tmp_path / "index"), "red", "--labels", str(tmp_path / "labels.csv")]
+    assert cli(*command).status == 0
+    script = "import sys; from visualgebra.cli.main import main; main(sys.argv[1:]); print(*sys.modules)"
+    run = subprocess.run([sys.executable, "-c", script, *command], capture_output=True, text=True, check=True)
+    assert {"torch", "sklearn", "sympy", "transformers", "matplotlib"} & set(run.stdout.split()) == {"torch"}
