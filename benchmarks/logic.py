@@ -174,6 +174,14 @@ def shown(outcome: Outcome) -> str:
     return outcome if isinstance(outcome, str) else f"{1000 * outcome:,.{int(outcome < 0.01)}f} ms"
 
 
+def summary(line: dict[int, float], ours: dict[int, float]) -> str:
+    at = max(line.keys() & ours.keys(), default=None)
+    if at is None:
+        return str(max(line, default="none"))
+    ratio = float(f"{line[at] / ours[at]:.2g}")
+    return f"{max(line)} ({shown(ours[at]) if line is ours else f'{ratio:,g}× at {at}'})"
+
+
 def race(families: dict[str, Callable[[int], Pair]], sizes: tuple[int, ...], limit: float) -> None:
     """A contender that runs out of time, or refuses, tries no larger query."""
     figure = Figure(figsize=(3 * len(families), 8), layout="constrained")
@@ -191,15 +199,7 @@ def race(families: dict[str, Callable[[int], Pair]], sizes: tuple[int, ...], lim
             for colour, tool in enumerate(("ours", "SymPy", "dd")):
                 line = times.get((task, tool), {})
                 axes.plot(list(line), list(line.values()), f"C{colour}o-", markersize=4, label=tool)
-                at = max(line.keys() & ours.keys(), default=None)
-                cost = (
-                    ""
-                    if at is None
-                    else shown(ours[at])
-                    if tool == "ours"
-                    else f"{float(f'{line[at] / ours[at]:.2g}'):,g}× at {at}"
-                )
-                cells.append(f"{max(line)} ({cost})" if line else "none" if (task, tool) in times else "")
+                cells.append(summary(line, ours) if (task, tool) in times else "")
             axes.set(title=f"{family}: {task}", xscale="log", yscale="log")
             axes.set_xticks(sizes, map(str, sizes))
             axes.tick_params(axis="x", which="minor", bottom=False, labelbottom=False)
@@ -254,8 +254,8 @@ def main() -> None:
     equivalent(to_cnf("a XOR b"), "b"), sympy_satisfiable(sympy.Symbol("a"))  # loads what they need
     families = {"De Morgan pairs": pairs, "counts": counts, "XOR chains": parities, "random CNFs": random_cnfs}
     race(families | {"real queries": partial(real, options.data)}, SIZES[: 2 if options.quick else None], options.limit)
-    sympy_sizes(options.limit)
-    large_cases(6 * options.limit)
+    sympy_sizes(5)
+    large_cases(30)
 
 
 if __name__ == "__main__":

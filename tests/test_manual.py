@@ -70,7 +70,10 @@ def test_the_links_lead_somewhere(page):
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "notebooks").glob("*.ipynb")), ids=lambda path: path.stem)
-def test_the_notebooks_run(path, folder):
+def test_the_notebooks_are_stored_with_outputs_and_run(path, folder, pretrained):
     notebook = nbformat.read(path, as_version=4)
+    assert notebook.cells[-1].outputs
+    if "siglip2" in path.read_text(encoding="utf-8"):
+        pretrained("siglip2")
     nbclient.execute(notebook, cwd=os.fspath(folder), timeout=900)
     assert any(cell.get("outputs") for cell in notebook.cells)
