@@ -12,9 +12,9 @@ from common import run_measured, table
 READ = """
 import sys, time
 {setup}
-start = time.process_time()
+start = time.perf_counter()
 kept = {call}
-print(time.process_time() - start)
+print(time.perf_counter() - start)
 """
 OURS = READ.format(setup="from visualgebra import Labels", call="Labels.read(sys.argv[1]).concepts")
 PANDAS = READ.format(setup="import pandas", call="pandas.read_csv(sys.argv[1], dtype=str)")
@@ -50,7 +50,7 @@ def main() -> None:
                 rows.append([name, f"{count:,}", f"{float(ours):.2f}", f"{memory:.0f}", *ratios])
     table(
         "Reading labels",
-        ["layout", "rows", "CPU seconds", "peak MB", "time / pandas", "memory / pandas"],
+        ["layout", "rows", "seconds", "peak MB", "time / pandas", "memory / pandas"],
         sorted(rows, key=lambda row: row[0]),
     )
 
