@@ -22,7 +22,7 @@ BACKBONE = "siglip2"
 COLOURS = ("blue", "red", "yellow", "black", "white", "brown", "grey")
 HEADER = ["data", "method", "mean AP", "top 20: probability", "top 20: precision"]
 _TOP = 20
-_LEAST_MATCHES = 10
+_LEAST_MATCHES = (20, 10)
 BROAD = {
     "animal": "bird, cat, dog, horse, sheep, cow, elephant, bear, zebra, giraffe",
     "vehicle": "bicycle, car, motorcycle, airplane, bus, train, truck, boat",
@@ -140,23 +140,25 @@ def other_words(data: Split) -> None:
 def mosaics(data: Split) -> None:
     roles = ([t.words for t in data.labels.vocabulary.terms if t.role == role] for role in ("attribute", "object"))
     pairs = [pair for pair in product(*roles) if pair[0] in data.truth.concepts]
-    phrases = [Phrase(*pair) for pair in pairs if data.truth.truth(Phrase(*pair)).sum() >= _LEAST_MATCHES]
+    phrases = [Phrase(*pair) for pair in pairs if data.truth.truth(Phrase(*pair)).sum() >= min(_LEAST_MATCHES)]
     apart = [Concept(phrase.words[0]) & Concept(phrase.words[1]) for phrase in phrases]
     truth, both = truth_table(data.truth, phrases), truth_table(data.truth, apart) == 1
     words, taught = Algebra(composer=None).fit(data.index), Algebra(composer=None).fit(data.index, data.labels)
     of_words = [f'("{phrase.words[0]}") "{phrase.words[1]}"' for phrase in phrases]
-    rows = []
-    for given, name, scores in (
+    methods = (
         ("no labels", "ours", ours(words, data.test, of_words)),
         ("no labels", "ours, AND", ours(words, data.test, apart)),
         ("boxes", "ours", ours(taught, data.test, phrases)),
         ("boxes", "ours, AND", ours(taught, data.test, apart)),
         ("image labels", "logistic regressions on whole images", logistic_regressions(data, data.labels, phrases)),
-    ):
-        among = ((y[shown], s[shown]) for y, s, shown in zip(truth.T, scores.T, both.T, strict=True))
-        areas = [roc_auc_score(y, s) for y, s in among if 0 < y.mean() < 1]
-        rows.append([given, name, *row(truth, scores), f"{100 * np.mean(areas):.1f}"])
-    table(f"Mosaics: {len(phrases)} phrases", [*HEADER, "AUC where both words show"], rows)
+    )
+    for least in _LEAST_MATCHES:
+        kept, rows = np.flatnonzero(truth.sum(0) >= least), []
+        for given, name, scores in methods:
+            among = ((truth[both[:, at], at], scores[both[:, at], at]) for at in kept)
+            areas = [roc_auc_score(y, s) for y, s in among if 0 < y.mean() < 1]
+            rows.append([given, name, *row(truth[:, kept], scores[:, kept]), f"{100 * np.mean(areas):.1f}"])
+        table(f"Mosaics: {len(kept)} phrases with {least} matches", [*HEADER, "AUC where both words show"], rows)
 
 
 def birds(folder: Path, kept: Path | None) -> None:
