@@ -26,6 +26,7 @@ def examples(page):
 def folder(tmp_path_factory, pretrained):
     """Where a reader would be after the demo, with a small folder of photos of their own."""
     pretrained("resnet18")
+    pretrained("siglip2")
     path = draw_objects(tmp_path_factory.mktemp("manual"), count=12, seed=1)
     assert main(["demo", "--out", str(path / "visualgebra-demo"), "--count", "240"]) == 0
     return path
@@ -37,13 +38,14 @@ def test_the_demo_finds_pairs_that_were_never_labelled(folder, cli):
     assert len(rows) == 10
     assert min(float(row[-1]) for row in rows if row[:2] == ["striped", "star"]) > 0.7  # chance is 0.17
     assert min(float(row[-1]) for row in rows if "exact" in row) > 0.75
-    assert (folder / "visualgebra-demo" / "gallery.html").read_text().count("<img") == 100
+    assert (folder / "visualgebra-demo" / "gallery.html").read_text().count("<img") == 130
+    phrase, apart = (next(line.split() for line in lines if line.startswith(q)) for q in ("red star", "red AND star"))
+    assert int(phrase[2]) < int(apart[3])
+    assert float(phrase[-1]) > max(0.9, float(apart[-1]) + 0.1)  # at finding red stars
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
-def test_the_examples_run(page, folder, cli, pretrained, monkeypatch):
-    if "search photos" in page.read_text(encoding="utf-8"):
-        pretrained("siglip2")
+def test_the_examples_run(page, folder, cli, monkeypatch):
     monkeypatch.chdir(folder)
     names = {"__name__": "example"}
     for language, code in examples(page):

@@ -42,7 +42,7 @@ class Scale(NamedTuple):
 SCALES = {
     ("siglip2", True): Scale(27.18, 7.33, -0.38, 2.31, -6.05),
     ("siglip2", False): Scale(0.0, 0.0, 32.32, 11.41, -3.91),
-    ("siglip", False): Scale(0.0, 0.0, 32.32, 11.41, -3.91),
+    ("siglip", False): Scale(0.0, 0.0, 29.86, 0.4, -4.45),
 }
 ATTRIBUTE_OFFSET = 1.1  # an attribute is true of more pictures than a noun is
 GATE = (35.1, -2.87)  # the slope and offset of an attribute's cosine with a region that shows the object
