@@ -29,7 +29,7 @@ def test_the_intervals_hold_however_the_model_is_calibrated(slope, offset, monke
     monkeypatch.setattr(audit, "_PROPOSALS", 500)
     monkeypatch.setattr(audit, "_SAMPLES", 300)
     rng, held, errors = np.random.default_rng(1), [], []
-    for _ in range(25):
+    for _ in range(50):
         true = rng.normal(-5, 3, 2000)
         truth, logits = rng.random(2000) < expit(true), slope * true + offset + rng.normal(0, 0.3, 2000)
         rows = audit.draw(logits, 100, rng)
@@ -38,7 +38,7 @@ def test_the_intervals_hold_however_the_model_is_calibrated(slope, offset, monke
             low, middle, high = np.quantile(matches.among(members), [0.025, 0.5, 0.975])
             held.append(low <= truth[members].sum() <= high)
         errors.append((middle - truth.sum()) / (2000 * truth.std() / 10))
-    assert np.mean(held) >= 0.88  # of fifty
+    assert np.mean(held) >= 0.88  # of a hundred
     assert np.sqrt(np.mean(np.square(errors))) < (0.8 if slope else 1.3)  # a uniform sample's is 1
 
 
