@@ -1,5 +1,6 @@
 """Facts in queries, against pandas."""
 
+import pickle
 from types import SimpleNamespace
 
 import numpy as np
@@ -185,6 +186,20 @@ def test_facts_of_files_need_no_backbone(trips, cli, query, names, monkeypatch):
     found = cli("search", trips, query, "--format", "paths")
     assert "".join(sorted(line[-5] for line in found.out.splitlines())) == names
     assert ("1 image was left out" in found.err) == ("taken" in query)
+
+
+def test_a_file_of_facts_alone_is_enough_to_tag_and_to_fit(trips, cli, tmp_path):
+    (tmp_path / "facts.csv").write_text("image,price\na.jpg,5.50\nb.jpg,70.25\nc.jpg,8.75\n")
+    (tmp_path / "rules.txt").write_text("cheap: price < 10\naway: cheap AND path=trips\n")
+    table = cli("tag", trips, tmp_path / "rules.txt", "--labels", tmp_path / "facts.csv").out
+    assert table.splitlines()[1:] == ["d.png,,0", "home/c.jpg,1,0", "trips/b.jpg,0,0", "trips/rome/a.jpg,1,1"]
+    index = Index.build(trips, backbone=worlds.tiny_backbone())
+    classifier = Algebra().fit(index, Labels.read(tmp_path / "facts.csv")).compile("price > 10")
+    assert pickle.loads(pickle.dumps(classifier)).search(index).ids == ["trips/b.jpg"]
+    assert classifier.facts_of(index, "b.jpg") == {
+        **{"path": "trips/b.jpg", "taken": "2024-07-01 00:00:00"},
+        **{"width": "20", "height": "40", "price": "70.25"},
+    }
 
 
 def test_headers_are_read_when_asked_for_and_only_once(tmp_path, monkeypatch):

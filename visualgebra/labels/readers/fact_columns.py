@@ -12,7 +12,9 @@ from visualgebra.index.matching import match_ids
 from visualgebra.labels.facts import Fact, Values, merge_facts
 from visualgebra.labels.quantities import QUANTITY_KINDS, Quantities, guess_quantity
 from visualgebra.labels.readers import cells
+from visualgebra.language.dates import read_date
 from visualgebra.language.names import normalize_name
+from visualgebra.language.numbers import read_number
 from visualgebra.tables.ids import find_column
 from visualgebra.tables.table import Column, Table
 
@@ -38,7 +40,7 @@ class FactReader:
         self._columns.append(column.name)
         name = normalize_name(column.name)
         sample = [cell for cell in column.cells[:100] if isinstance(cell, str)]
-        numeric = any(cells.answer(cell) == cells.OTHER and any(map(str.isdigit, cell)) for cell in sample)
+        numeric = any(cells.answer(cell) == cells.OTHER and (read_number(cell) or read_date(cell)) for cell in sample)
         earlier = next((fact for fact in self.facts if normalize_name(fact.name) == name), None)
         if name not in self._kinds and not numeric and earlier is None:
             return False
