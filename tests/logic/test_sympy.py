@@ -52,7 +52,7 @@ def test_sympys_other_operators(kind):
     ("boolean", "words"),
     [
         (A + B, "Booleans of symbols"),
-        (B & (A > 1), "a > 1"),
+        (C & (A > B), "a > b"),
         ("a & b", "not str"),
         (A & ~sympy.Symbol("A"), "one concept"),
     ],
