@@ -25,7 +25,7 @@ class Leaf:
     @property
     def family(self) -> Hashable:
         """Leaves of one family are scored in one pass."""
-        return type(self)
+        return id(type(self))
 
     def logits(self, index: Index, rows: Rows) -> np.ndarray:
         return self.together([self], precise=False)(index, rows)[0]

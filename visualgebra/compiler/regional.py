@@ -36,8 +36,8 @@ class View:
 
     def logits(self, leaf: Leaf) -> np.ndarray:
         if id(leaf) not in self._logits:
-            own = isinstance(leaf, RegionalLeaf)
-            self._logits[id(leaf)] = leaf.seen_in(self) if own else leaf.logits(self.index, self.rows)  # type: ignore[attr-defined]
+            found = leaf.seen_in(self) if isinstance(leaf, RegionalLeaf) else leaf.logits(self.index, self.rows)
+            self._logits[id(leaf)] = found
         return self._logits[id(leaf)]
 
 
@@ -130,7 +130,7 @@ class PhraseLeaf(RegionalLeaf):
         return [self.source(self.phrase.object), *(leaf for leaf in self._formula.leaves if leaf is not self)]
 
     @cached_property
-    def detectors(self) -> list[Detector]:  # type: ignore[override]
+    def detectors(self) -> list[Detector]:
         return [self.target, *(detector for detector, _ in self.attributes), *_detectors(self._below)]
 
     @cached_property

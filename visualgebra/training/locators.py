@@ -104,6 +104,6 @@ def with_locators(model: Model, taught: RegionModel, index: Index, labels: Label
     seen = region_logits([Detector(learned=each) for each in solve(torch.tensor(~held))], index, rows[images[held]])
     for attribute, target in product(*roles):
         logits.append(of_best(together(seen[target], [seen[attribute]]), BEST_OF_PHRASE).logit(1e-12))
-        answers.append(regions_of((of_boxes[terms[target]] * of_boxes[terms[attribute]])[kept] == 1).any(1)[held])
+        answers.append(regions_of((of_boxes[terms[target]] * of_boxes[terms[attribute]])[kept] == 1)[held].any(1))
     phrases = fit_platt(torch.cat(logits)[:, None], torch.from_numpy(np.concatenate(answers)).float()[:, None])[:, 0]
     return replace(taught, locators=locators, phrases=phrases)
