@@ -63,7 +63,9 @@ class Informed:
         key = query, by_leaves and is_neural(self.method), *(atom.key for atom in atoms(query))
         if key not in self._programs:
             examples = any(isinstance(atom, Like) for atom in atoms(query))
-            if is_neural(self.method) and (by_leaves or examples or isinstance(query, Constant)):
+            # A query that is itself constant still has its hyperplane; one that facts have settled needs no composer.
+            settled = isinstance(query, Constant) and (query != self.query or self.leaves.model.composer is None)
+            if is_neural(self.method) and (by_leaves or examples or settled):
                 try:
                     program: Program = compile_exact(query, self.leaves)
                 except LimitError:
