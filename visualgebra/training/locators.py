@@ -27,12 +27,13 @@ from visualgebra.models.model import Model
 from visualgebra.models.words import Word
 from visualgebra.training.calibration import fit_platt
 
-# Chosen on the labelled scenes and mosaics.
-_OBJECT_PENALTY, _ATTRIBUTE_PENALTY = 1000.0, 100.0
+# Chosen on the labelled scenes and mosaics. Half of the mosaics' shoes come twice, which flatters a weak penalty
+# unless every copy of a held-out shoe is kept from training.
+_OBJECT_PENALTY, _ATTRIBUTE_PENALTY = 1000.0, 5000.0
 _WORD_IN_LOCATOR = 25.0
 # A region's vector also holds a little of the other objects in its picture, and so of their attributes.
 # Taking away this share of an attribute's mean logit over the picture leaves more of the region's own.
-_CONTRAST = 0.5
+_CONTRAST = 0.25
 _BOXED_IMAGES = 2000
 
 
