@@ -158,7 +158,11 @@ class Session:
             index = Index.open(options.folder)
             index.folder = options.images or index.folder
         else:
-            columns = {"id_column": options.id_column, "column": options.vector_column, "ids": options.ids}
+            columns: dict[str, Any] = {
+                "id_column": options.id_column,
+                "column": options.vector_column,
+                "ids": options.ids,
+            }
             index = Index.read(
                 options.folder, backbone=options.backbone, folder=options.images, to=options.index, **columns
             )

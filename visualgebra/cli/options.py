@@ -62,7 +62,7 @@ def add_predicted_option(parser: ArgumentParser) -> None:
 
 def session_options(arguments: Namespace, **changes: Any) -> Options:
     """Each field of `Options` is the option of that name."""
-    given = vars(arguments) | {"progress": not arguments.quiet} | changes
+    given: dict[str, Any] = vars(arguments) | {"progress": not arguments.quiet} | changes
     if arguments.labels:  # then --id-column is the label file's
         given["id_column"] = None
     return Options(**{field.name: given[field.name] for field in fields(Options) if field.name in given})

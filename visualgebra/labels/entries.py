@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -55,7 +56,7 @@ class ConceptLabels:
     def answers(self) -> int:
         return len(self.mask.rows) if isinstance(self.mask, FewRows) else int(np.count_nonzero(self.mask))
 
-    @property
+    @cached_property
     def key(self) -> tuple[str, str]:
         """Its column and its words, however they are spelled."""
         return normalize_name(self.column), normalize_name(self.value or self.column)
