@@ -142,9 +142,10 @@ def one_at_a_time(shoes: Shoes, start: Algebra, queries: list[Expression], seeds
 
 def main() -> None:
     parser = arguments(__doc__)
-    parser.add_argument("--index", type=Path, help="where the siglip index of the shoes is kept")
+    parser.add_argument("--backbone", default="siglip2")
+    parser.add_argument("--index", type=Path, help="where the index of the shoes is kept")
     options = parser.parse_args()
-    shoes = Shoes(options.data, "siglip", options.index)
+    shoes = Shoes(options.data, options.backbone, options.index)
     queries = shoe_queries(shoes.labels, shoes.truth, count=40 if options.quick else 200)
     truth, start = truth_table(shoes.truth, queries), Algebra(composer=None).fit(shoes.index)
     none, rows = without_labels(shoes, start, queries, truth), []
