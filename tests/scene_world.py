@@ -48,4 +48,4 @@ def scenes(count, seed, folder, *, objects=OBJECTS, looks=direction, noise=0.02)
     }
     (path := folder / f"scenes-{seed}.json").write_text(json.dumps(coco))
     regions = regions.reshape(count, 49, 768)
-    return Index.from_embeddings(3 * regions.mean(1), ids, backbone="siglip2", regions=regions), Labels.read(path)
+    return Index.from_embeddings(4 * regions.mean(1), ids, backbone="siglip2", regions=regions), Labels.read(path)

@@ -304,7 +304,9 @@ class Classifier:
         atoms = ast.atoms(self.query)[:_SHOWN_NODES]
 
         def details(limit: int) -> dict[str, np.ndarray]:
-            return {_name(atom): sigmoid(self.informed.of(atom, "exact").logits(index, rows[:limit])) for atom in atoms}
+            # Rounded as a ranking's logits are, so that they do not depend on how many rows are asked for.
+            logits = {_name(atom): self.informed.of(atom, "exact").logits(index, rows[:limit]) for atom in atoms}
+            return {name: sigmoid(each.astype(np.float32).astype(np.float64)) for name, each in logits.items()}
 
         def known(limit: int) -> dict[str, np.ndarray]:
             return {_name(atom): truth for atom, truth in self.informed.known.parts(atoms, index, rows[:limit])}

@@ -56,9 +56,10 @@ def test_kernels_that_give_other_numbers_are_not_used(network, monkeypatch):
     assert torch.equal(network(pixels), expected)
 
 
-def test_it_is_the_default_and_can_be_turned_off(pretrained, monkeypatch):
+@pytest.mark.parametrize(("name", "other_choice"), [("siglip2", "0"), ("dinov2-small", "1")])
+def test_it_is_the_default_for_siglip2_alone_and_can_be_switched(pretrained, monkeypatch, name, other_choice):
     monkeypatch.setattr("visualgebra.backbones.devices.fast_precision", lambda device: torch.float32)
-    backbone, pixels = resolve(pretrained("dinov2-small")), np.flip(int8._discs(), 0)[None].copy()
-    quick = torch.from_numpy(backbone.embedder("cpu")(pixels))
-    monkeypatch.setenv("VISUALGEBRA_INT8", "0")
-    assert 0.99 < torch.cosine_similarity(quick, torch.from_numpy(backbone.embedder("cpu")(pixels))) < 0.99999
+    backbone, pixels = resolve(pretrained(name)), np.flip(int8._discs(), 0)[None].copy()
+    default = torch.from_numpy(backbone.embedder("cpu")(pixels))
+    monkeypatch.setenv("VISUALGEBRA_INT8", other_choice)
+    assert 0.99 < torch.cosine_similarity(default, torch.from_numpy(backbone.embedder("cpu")(pixels))) < 0.99999

@@ -82,7 +82,7 @@ def test_a_second_search_repeats_no_work_until_labels_or_images_change(photos, w
     assert "40 of 40 labelled ids match" in first.err
     assert (tmp_path / "out.html").read_text().count("<img") == len(first.out.splitlines()) - 1 == 20
     assert search("blue", "--method", "neural")[1] == (0, 0)
-    worlds.paint(photos / "more", 1)
+    worlds.paint(photos / "more", 1, seed=4)
     assert search("blue")[1] == (1, 0)
     worlds.paint(photos, 1, seed=5)
     assert search("blue")[1] == (1, 1)

@@ -103,7 +103,7 @@ class Backbone:
         if self._half_precision:
             getattr(network, "fuse", lambda: None)()
             dtype, layout = devices.fast_precision(target), torch.channels_last
-        in_int8 = self._int8 and self.folder is None and int8.suits(target, dtype)
+        in_int8 = self._half_precision and self.folder is None and int8.wanted(self._int8) and int8.suits(target, dtype)
         try:
             network.to(target, dtype, memory_format=layout)
         except RuntimeError as error:

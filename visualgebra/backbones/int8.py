@@ -118,11 +118,15 @@ class _Int8Layer(nn.Module):
         return self.down(self.up(tokens), tokens)
 
 
+def wanted(by_default: bool) -> bool:
+    return {"0": False, "1": True}.get(os.environ.get("VISUALGEBRA_INT8", ""), by_default)
+
+
 def suits(device: torch.device, precision: torch.dtype) -> bool:
-    """Whether 8 bits are quicker here than `precision`, and the user has not turned them off."""
+    """Whether 8 bits are quicker here than `precision`."""
     x86 = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512") and torch.backends.mkldnn.is_available()
     slow = device.type == "cpu" and precision == torch.float32
-    return slow and x86 and torch.get_num_threads() <= _MOST_THREADS and os.environ.get("VISUALGEBRA_INT8") != "0"
+    return slow and x86 and torch.get_num_threads() <= _MOST_THREADS
 
 
 @torch.inference_mode()
@@ -130,7 +134,7 @@ def quantise(network: Any, preprocess: Callable[[Tensor], Tensor]) -> bool:
     """Put 8-bit layers in place of the network's `layers()`, unless they fail to give its vectors on this machine."""
     try:
         stack, parts = network.layers()
-    except AttributeError:  # a release of transformers that names the parts otherwise
+    except AttributeError:  # no transformer, or a release of transformers that names the parts otherwise
         return False
     originals, pixels, samples = list(stack), preprocess(torch.from_numpy(_discs())[None]), dict[nn.Module, Tensor]()
     hooks = [
