@@ -3,6 +3,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 import scene_world
 import torch
@@ -169,3 +170,15 @@ def test_neural_and_export_use_the_whole_image(foreign, taught, tmp_path):
     scores = np.load(tmp_path / "vectors.npy") @ np.load(tmp_path / "query.npy")[0] + classifier.intercept_
     np.testing.assert_allclose(scores, classifier.decision_function(index), atol=1e-3)
     assert roc_auc_score(truth.truth("red AND car AND NOT dog"), scores) > 0.9
+
+
+def test_only_a_concept_that_no_region_shows_is_called_chance(tmp_path):
+    index, truth = scene_world.scenes(300, 5, tmp_path)
+    rng = np.random.default_rng(0)
+    blank = Index(
+        rng.normal(0, 0.01, (300, 768)).astype(np.float16), index.ids, index.fingerprint, regions=index.regions
+    )
+    frame = pd.DataFrame({"image": truth.ids, "dog": truth.truth("dog"), "in_stock": rng.integers(0, 2, 300)})
+    algebra = Algebra(composer=None).fit(blank, Labels.from_frame(frame))
+    (note,) = algebra.compile("dog AND in_stock").notes
+    assert note.startswith("in_stock is learned no better than chance")

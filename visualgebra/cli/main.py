@@ -22,8 +22,13 @@ def _say(text: str) -> None:
 
 
 class _Notes(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__()
+        self.warned: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
-        _say(record.getMessage())
+        if record.getMessage().removeprefix("note: ") not in self.warned:
+            _say(record.getMessage())
 
 
 @contextmanager
@@ -31,11 +36,10 @@ def _reporting(*, quiet: bool) -> Iterator[None]:
     handler, level = _Notes(), log.level
     log.addHandler(handler)
     log.setLevel(logging.WARNING if quiet else logging.INFO)
-    shown: set[str] = set()
 
     def show(message: object, *_: object, **__: object) -> None:
-        if str(message) not in shown:
-            shown.add(str(message))
+        if str(message) not in handler.warned:
+            handler.warned.add(str(message))
             _say(f"warning: {message}")
 
     try:

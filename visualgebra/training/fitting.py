@@ -201,7 +201,6 @@ def fit_model(
         return _fit_whole_images(index, data, recipe, rng, tick)
     # `neural` and `export` still read whole images, but that is not worth an adapter unless one is asked for.
     model = _fit_whole_images(index, data, replace(recipe, adapter=bool(recipe.adapter)), rng, tick)
-    model.report.pop("chance", None)
     rows, labels = data.for_composer(index)
     return fit_regions(model, index, labels, rows)
 

@@ -14,9 +14,10 @@ from visualgebra.labels.labels import Labels
 from visualgebra.labels.vocabulary import Term
 from visualgebra.language.expression import Concept
 from visualgebra.language.names import name_key
-from visualgebra.models.detectors import BEST, Correction, RegionModel, region_logits
+from visualgebra.models.detectors import BEST, Correction, RegionModel, of_best, region_logits
 from visualgebra.models.model import Model
 from visualgebra.models.words import scale_of
+from visualgebra.training.chance import at_chance
 from visualgebra.training.corrections import fit_correction
 from visualgebra.training.locators import with_locators
 
@@ -57,6 +58,11 @@ def fit_regions(model: Model, index: Index, labels: Labels | None, rows: np.ndar
         terms = model.layout.terms[start : start + _CONCEPTS]
         truths = np.stack([_truth(term, labels, model) for term in terms])
         model.regions = teach_regions(model, index, rows, terms, truths)
+    if doubted := model.report.get("chance"):  # whole images did not show these, but their words may, in a region
+        words = [model.detector(name) for name in doubted]
+        found = [torch.stack(list(map(of_best, region_logits(words, index, part))), 1) for _, part in blocks(rows, 256)]
+        truths = np.stack([labels.truth_of_bound(Concept(name), model.vocabulary) for name in doubted], 1)
+        model.report["chance"] = [doubted[at] for at in at_chance(torch.cat(found), torch.tensor(truths), len(doubted))]
     return model
 
 
