@@ -64,7 +64,8 @@ class Known:
         theirs = labels.only_facts(also) if labels is not None and also else labels
         given = [] if theirs is None else [fact.described for fact in theirs.fact_columns]
         facts = [each for each in (theirs, model.facts) if each is not None]
-        return cls(model.vocabulary.with_facts(given), labels if labels and labels.entries else None, facts)
+        vocabulary = model.vocabulary.with_facts(given) if given else model.vocabulary  # a copy indexes its names anew
+        return cls(vocabulary, labels if labels and labels.entries else None, facts)
 
     def without_labels(self) -> Known:
         other = copy.copy(self)
