@@ -16,6 +16,11 @@ def blocks(matrix: np.ndarray, rows: int = BLOCK_ROWS) -> Iterator[tuple[int, np
         yield start, matrix[start : start + rows]
 
 
+def spread_rows(length: int, count: int) -> np.ndarray:
+    """At most `count` of `length` rows, evenly spaced."""
+    return np.unique(np.linspace(0, length - 1, count).astype(np.int64))
+
+
 def as_matrix(array: Any, where: str) -> np.ndarray:
     if hasattr(array, "detach"):
         array = array.detach().cpu().float()

@@ -6,6 +6,7 @@ import torch
 from visualgebra.metrics import sigmoid
 
 LEAST_SLOPE = 1e-3  # calibration never turns a ranking over
+FIXED = 1e12  # a ridge that lets no weight move
 _MAX_ROUNDS = 20
 _SETTLED = 0.2  # a step that moves the logits this little is the last
 

@@ -4,11 +4,10 @@ import numpy as np
 from torch import Tensor
 
 from visualgebra.metrics import sigmoid
-from visualgebra.models.newton import fit_logistic
+from visualgebra.models.newton import FIXED, fit_logistic
 
 _POOLED_LABELS = 200_000  # about as many as the shared pair is fitted to
 _SLOPE_SPREAD, _OFFSET_SPREAD = 0.25, 0.5  # of a concept's own pair about the shared one
-_FIXED = 1e12  # a ridge that lets no weight move
 
 
 def _problem(logits: np.ndarray, targets: np.ndarray) -> np.ndarray:
@@ -29,8 +28,8 @@ def fit_platt(logits: Tensor, targets: Tensor) -> Tensor:
     columns = list(zip(logits.T.cpu().numpy(), targets.T.cpu().numpy(), strict=True))
     pooled = np.hstack([_problem(*column) for column in columns[:: 1 + logits.numel() // _POOLED_LABELS]])
     unchanged = np.array([0.0, 1.0, 1.0])
-    shared = fit_logistic(pooled[:3], pooled[3], unchanged, np.array([1, 1, _FIXED]), unchanged)
-    ridge, pairs = np.array([_OFFSET_SPREAD**-2, (_SLOPE_SPREAD * max(shared[1], 0.5)) ** -2, _FIXED]), []
+    shared = fit_logistic(pooled[:3], pooled[3], unchanged, np.array([1, 1, FIXED]), unchanged)
+    ridge, pairs = np.array([_OFFSET_SPREAD**-2, (_SLOPE_SPREAD * max(shared[1], 0.5)) ** -2, FIXED]), []
     for column in columns:
         own = _problem(*column)
         offset, slope, _ = fit_logistic(own[:3], own[3], shared, ridge, shared)

@@ -7,11 +7,10 @@ import torch
 from torch import Tensor
 
 from visualgebra.metrics import sigmoid
-from visualgebra.models.newton import fit_logistic
+from visualgebra.models.newton import FIXED, fit_logistic
 
 POSITIVES, NEGATIVES = 400, 500  # about the most that one concept is fitted on
 _PIVOT = -2.0  # the logit about which a slope turns
-_FIXED = 1e12
 
 
 def _chances(weights: np.ndarray, side: np.ndarray, count: int) -> np.ndarray:
@@ -48,7 +47,7 @@ def fit_correction(
     root = torch.linalg.cholesky((inputs @ inputs.T).double() + 1e-3 * torch.eye(len(rows)))
     design = np.vstack([np.ones(len(rows)), beliefs[rows] - _PIVOT, log_odds[rows] + _PIVOT, root.T.numpy()])
     prior = np.r_[0.0, 1.0, 1.0, np.zeros(len(rows))]
-    ridge = np.r_[1 / bias_variance, 1 / slope_variance, _FIXED, np.ones(len(rows))]
+    ridge = np.r_[1 / bias_variance, 1 / slope_variance, FIXED, np.ones(len(rows))]
     bias, slope, _, *rest = fit_logistic(design, truth[rows].astype(np.float64), prior, ridge, prior)
     mixture = torch.linalg.solve_triangular(root.T, torch.tensor(rest)[:, None], upper=True)[:, 0]
     return mixture.float() @ inputs, float(slope), float(bias + _PIVOT * (1 - slope))

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from visualgebra.errors import DataError
-from visualgebra.index.arrays import blocks
+from visualgebra.index.arrays import blocks, spread_rows
 from visualgebra.index.index import Index
 from visualgebra.labels.labels import Labels
 from visualgebra.labels.vocabulary import MIN_EXAMPLES, Term
@@ -180,7 +180,7 @@ def to_tensor(embeddings: np.ndarray, device: torch.device) -> Tensor:
 
 
 def spread_sample(index: Index, count: int) -> np.ndarray:
-    return np.asarray(index.embeddings[np.unique(np.linspace(0, len(index) - 1, count).astype(np.int64))])
+    return np.asarray(index.embeddings[spread_rows(len(index), count)])
 
 
 def text_model(index: Index, device: torch.device) -> Model:

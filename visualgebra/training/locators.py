@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from visualgebra.index.arrays import spread_rows
 from visualgebra.index.index import Index
 from visualgebra.index.regions import unpack
 from visualgebra.labels.labels import Labels
@@ -55,7 +56,7 @@ def with_locators(model: Model, taught: RegionModel, index: Index, labels: Label
     of_boxes = {term: labels.box_truth(term.name, model.vocabulary) for term in model.layout.terms}
     terms = [term for term, truth in of_boxes.items() if (truth == 1).sum() >= MIN_EXAMPLES]
     images = np.flatnonzero(boxes.boxed)
-    images = images[np.unique(np.linspace(0, len(images) - 1, _BOXED_IMAGES).astype(int))] if len(images) else images
+    images = images[spread_rows(len(images), _BOXED_IMAGES)] if len(images) else images
     if not terms or len(images) < 2 * MIN_EXAMPLES:
         return taught
     means, deviations = taught.moments[:, 0]

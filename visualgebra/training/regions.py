@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from visualgebra.index.arrays import blocks
+from visualgebra.index.arrays import blocks, spread_rows
 from visualgebra.index.index import Index
 from visualgebra.index.regions import mix, unpack
 from visualgebra.labels.labels import Labels
@@ -40,7 +40,7 @@ def uses_regions(index: Index, labels: Labels | None) -> bool:
 
 def untaught(index: Index) -> RegionModel:
     assert index.regions is not None
-    rows = np.unique(np.linspace(0, len(index) - 1, _SAMPLE).astype(np.int64))
+    rows = spread_rows(len(index), _SAMPLE)
     regions, whole = torch.from_numpy(unpack(index.regions[rows])), torch.tensor(index.embeddings[rows]).float()
     moments = [torch.var_mean(each, 0, correction=0) for each in (regions.flatten(0, 1), regions.mean(1), whole)]
     variances, means = map(torch.stack, zip(*moments, strict=True))
