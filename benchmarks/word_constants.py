@@ -13,7 +13,8 @@ from visualgebra.backbones.backbone import resolve
 from visualgebra.language.attribute_words import is_attribute_word
 from visualgebra.metrics import sigmoid
 from visualgebra.models import words
-from visualgebra.models.detectors import of_best, region_products
+from visualgebra.models.detectors import of_best
+from visualgebra.models.region_products import region_products
 from visualgebra.models.words import EVERYDAY_WORDS, Scale, Word, attribute_vector, prompted
 from visualgebra.training.locators import covered
 

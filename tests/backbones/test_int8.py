@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 import transformers
+from PIL import Image, ImageDraw
 
 from visualgebra.backbones import int8
 from visualgebra.backbones.backbone import resolve
@@ -39,8 +40,8 @@ def network(request, tmp_path):
 def test_the_layers_agree_with_float32_whatever_the_batch(network):
     tokens = torch.randn(3, 50, 64)
     tokens[:, 7] *= 100
-    first = network.layers()[0]
-    added = lambda batch: first[0](batch, None) - batch  # noqa: E731
+    stack = network.layers()[0]
+    added = lambda batch: stack[1](batch, None) - batch  # noqa: E731
     expected = added(tokens)
     assert int8.quantise(network, Preprocessing())
     assert 0 < ((added(tokens) - expected).norm(dim=2) / expected.norm(dim=2)).max() < 0.03
@@ -49,17 +50,28 @@ def test_the_layers_agree_with_float32_whatever_the_batch(network):
 
 @torch.inference_mode()
 def test_kernels_that_give_other_numbers_are_not_used(network, monkeypatch):
-    pixels, product = torch.randn(1, 3, 224, 224), int8._Product.__call__
+    pixels, product = torch.randn(1, 3, 224, 224), int8.ByteProduct.__call__
     expected = network(pixels)
-    monkeypatch.setattr(int8._Product, "__call__", lambda *given: -9 * product(*given))
+    monkeypatch.setattr(int8.ByteProduct, "__call__", lambda *given: -9 * product(*given))
     assert not int8.quantise(network, Preprocessing())
     assert torch.equal(network(pixels), expected)
 
 
-@pytest.mark.parametrize(("name", "other_choice"), [("siglip2", "0"), ("dinov2-small", "1")])
-def test_it_is_the_default_for_siglip2_alone_and_can_be_switched(pretrained, monkeypatch, name, other_choice):
+def pictures():
+    """One like a photo, and then flat ones, whose many equal patches would add up their errors."""
+    page, blocks = Image.new("RGB", (900, 700), "white"), np.random.default_rng(0).integers(0, 256, (2, 2, 3), np.uint8)
+    ImageDraw.Draw(page).text((40, 30), "Minutes of the meeting\nNobody came.", "black", font_size=14)
+    discs, product = Image.fromarray(np.flip(int8._discs(), 0)), Image.new("RGB", (600, 600), "white")
+    product.paste(discs, (180, 180))
+    flat = (page, product, Image.fromarray(blocks).resize((96, 64), Image.Resampling.NEAREST))
+    return np.stack([picture.resize((224, 224)) for picture in (discs, *flat)])
+
+
+@pytest.mark.parametrize("name", ["siglip2", "dinov2-small"])
+def test_it_is_the_default_is_right_on_flat_pictures_and_can_be_turned_off(pretrained, monkeypatch, name):
     monkeypatch.setattr("visualgebra.backbones.devices.fast_precision", lambda device: torch.float32)
-    backbone, pixels = resolve(pretrained(name)), np.flip(int8._discs(), 0)[None].copy()
-    default = torch.from_numpy(backbone.embedder("cpu")(pixels))
-    monkeypatch.setenv("VISUALGEBRA_INT8", other_choice)
-    assert 0.99 < torch.cosine_similarity(default, torch.from_numpy(backbone.embedder("cpu")(pixels))) < 0.99999
+    backbone = resolve(pretrained(name))
+    default = torch.from_numpy(backbone.embedder("cpu")(pictures()))
+    monkeypatch.setenv("VISUALGEBRA_INT8", "0")
+    cosines = torch.cosine_similarity(default, torch.from_numpy(backbone.embedder("cpu")(pictures())))
+    assert 0.99 < cosines.min() <= cosines.max() < 0.99999

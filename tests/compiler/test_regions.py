@@ -15,7 +15,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from visualgebra import Algebra, Index, Labels, equivalent
 from visualgebra.errors import VisualgebraWarning
 from visualgebra.index.regions import unpack
-from visualgebra.models.detectors import region_products
+from visualgebra.models.region_products import region_products
 from visualgebra.search import cached_scores
 from visualgebra.search.export import export
 

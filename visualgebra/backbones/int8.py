@@ -12,10 +12,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from visualgebra.kernels import ByteProduct, has_byte_products
+
 _MOST_THREADS = 8  # one image's matrices are too small to share among more
 _GELU_FLOOR = -0.171
-_POINTWISE = ([1, 1], [0, 0], [1, 1], 1)  # stride, padding, dilation, groups
 _LEAST_COSINE = 0.97
+_IN_FLOAT = 1  # the first layer, where rounding would move the vector of a drawing or a page of text to a cosine of 0.8
 
 
 class Layer(NamedTuple):
@@ -34,35 +36,6 @@ class Layer(NamedTuple):
     gains: tuple[Tensor | float, Tensor | float] = (1.0, 1.0)  # on the attention's output, and on the MLP's
 
 
-class _Product:
-    """Levels times a weight matrix. oneDNN's 1 × 1 convolution is the quicker, but only its linear map has a GELU."""
-
-    def __init__(self, weight: Tensor, *, shifted: bool, gelu: str | None = None) -> None:
-        # AVX2 adds the products of two neighbouring bytes in 16 bits, which two weights of 128 in all cannot overflow.
-        pairs = weight.unflatten(1, (-1, 2)).sum(2)
-        self.scales = torch.maximum(weight.abs().amax(1), pairs.abs().amax(1)).clamp_min(1e-12) / 127
-        levels = (weight / self.scales[:, None]).round_()
-        self.sums, self.zeros, self.gelu = (
-            levels.sum(1) * self.scales,
-            torch.zeros(len(weight), dtype=torch.int64),
-            gelu,
-        )
-        if gelu:
-            self.packed = torch.ops.onednn.qlinear_prepack(levels.to(torch.int8), None)
-        else:
-            kernel, shape = levels.to(torch.int8)[:, :, None, None], [1, weight.shape[1], 1, 256]
-            self.packed = torch.ops.onednn.qconv_prepack(kernel, self.scales, 1.0, int(shifted), *_POINTWISE, shape)
-
-    def __call__(self, levels: Tensor, step: float = 1.0, zero: int = 0, bias: Tensor | None = None) -> Tensor:
-        levels, given = levels.to(torch.uint8), (step, zero, self.packed, self.scales, self.zeros, bias)
-        if self.gelu:
-            return torch.ops.onednn.qlinear_pointwise(levels, *given, 1.0, 0, torch.float32, "gelu", [], self.gelu)
-        image = levels[None, None].permute(0, 3, 1, 2)
-        return torch.ops.onednn.qconv2d_pointwise(image, *given, *_POINTWISE, 1.0, 0, torch.float32, "none", [], "")[
-            0, :, 0
-        ].T
-
-
 class _AfterNorm:
     """A layer norm and the linear maps that read it, with one scale for the whole image.
 
@@ -74,7 +47,7 @@ class _AfterNorm:
         peaks = sample.flatten(0, 1).abs().amax(0)
         shrink = (peaks.clamp_min(peaks.median()) / weight.square().mean(0).sqrt().clamp_min(1e-5)).sqrt()
         self.norm = (norm.normalized_shape, norm.weight / shrink, norm.bias / shrink, norm.eps)
-        self.product = _Product(weight * shrink, shifted=True, gelu=gelu)
+        self.product = ByteProduct(weight * shrink, shifted=True, gelu=gelu)
 
     def __call__(self, x: Tensor) -> Tensor:
         x = functional.layer_norm(x, *self.norm)
@@ -88,7 +61,7 @@ class _IntoResidual:
     """A linear map that adds to the tokens, with a scale for each token: a few of them are a hundred times the rest."""
 
     def __init__(self, linear: nn.Linear, gain: Tensor | float, floor: float | None = None) -> None:
-        self.product = _Product((linear.weight.T * gain).T.contiguous(), shifted=False)
+        self.product = ByteProduct((linear.weight.T * gain).T.contiguous())
         self.bias, self.floor = linear.bias * gain, floor
 
     def __call__(self, x: Tensor, tokens: Tensor) -> Tensor:
@@ -124,9 +97,8 @@ def wanted(by_default: bool) -> bool:
 
 def suits(device: torch.device, precision: torch.dtype) -> bool:
     """Whether 8 bits are quicker here than `precision`."""
-    x86 = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512") and torch.backends.mkldnn.is_available()
     slow = device.type == "cpu" and precision == torch.float32
-    return slow and x86 and torch.get_num_threads() <= _MOST_THREADS
+    return slow and torch.get_num_threads() <= _MOST_THREADS and has_byte_products()
 
 
 @torch.inference_mode()
@@ -146,7 +118,7 @@ def quantise(network: Any, preprocess: Callable[[Tensor], Tensor]) -> bool:
     for hook in hooks:
         hook.remove()
     try:
-        for number, layer in enumerate(parts):
+        for number, layer in enumerate(parts[_IN_FLOAT:], _IN_FLOAT):
             stack[number] = _Int8Layer(layer, samples)
         if torch.cosine_similarity(network(pixels), expected) > _LEAST_COSINE:
             return True

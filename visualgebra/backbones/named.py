@@ -18,12 +18,14 @@ class Named(NamedTuple):
     preprocessing: Preprocessing = Preprocessing()
     text: str | None = None  # the text tower's class
     regions: bool = False
-    int8: bool = False  # by default. Not dinov2-small, whose vectors of flat drawings move to a cosine of 0.94
+    int8: bool = False  # whether its accuracy in 8 bits has been measured, so that they are its default
 
 
 _CENTRED = Preprocessing(mean=(0.5, 0.5, 0.5), std=(0.5, 0.5, 0.5))
 NAMED = {
-    "dinov2-small": Named("facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056", "networks.Dinov2", 768),
+    "dinov2-small": Named(
+        "facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056", "networks.Dinov2", 768, int8=True
+    ),
     "resnet18": Named("timm/resnet18.a1_in1k", "491b427b45c94c7fb0e78b5474cc919aff584bbf", "networks.Resnet18", 512),
     "siglip": Named(
         "google/siglip-base-patch16-224",

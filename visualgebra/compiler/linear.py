@@ -5,7 +5,6 @@ import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from types import SimpleNamespace
 
 import numpy as np
 import torch
@@ -13,6 +12,7 @@ from torch import Tensor
 
 from visualgebra.compiler.leaf import Leaf, Rows, Scorer
 from visualgebra.index.index import Index, blocks
+from visualgebra.kernels import view
 from visualgebra.models.encoder import Encoder
 from visualgebra.storage.checksums import digest
 
@@ -20,13 +20,6 @@ LEAF_LIMIT = 40.0
 _OTHER = 1e-4  # the least probability that a column has none of its known values
 _LOGITS_AT_ONCE = 1 << 23  # one value of a column brings all its rivals, which may be thousands
 _CACHED_VALUES = 1 << 18  # a block of embeddings this size stays in the processor's cache once widened
-
-
-def view(block: np.ndarray) -> Tensor:
-    """A block as a tensor with no copy. It is only ever read, so a read-only map may pass for writable."""
-    block = np.ascontiguousarray(block, block.dtype.newbyteorder("="))
-    interface = block.__array_interface__ | {"data": (block.ctypes.data, False)}
-    return torch.from_numpy(np.asarray(SimpleNamespace(owner=block, __array_interface__=interface)))
 
 
 @dataclass(eq=False)

@@ -10,31 +10,13 @@ import torch
 from torch import Tensor
 
 from visualgebra.index.index import Index
-from visualgebra.index.regions import CENTRE, rotate
+from visualgebra.kernels import view
+from visualgebra.models.region_products import region_products
 from visualgebra.models.words import Scale, Word
 from visualgebra.storage.checksums import digest
 
 BEST = (0.8, 0.1, 0.1)  # the weights of an image's three best regions
 BEST_OF_PHRASE = (0.4, 0.3, 0.2, 0.1)  # one region says less of an attribute than of an object
-_UNPACKED = 32  # images at a time, which then stay in the processor's cache
-
-
-def region_products(records: np.ndarray, vectors: Tensor) -> Tensor:
-    """Images × regions × vectors: dot products with packed regions, which are never spelled out."""
-    turned = torch.from_numpy(rotate(vectors.double().numpy())).to(vectors.dtype)
-    low, high = turned.chunk(2, 1)
-    # A byte is its low level plus 16 times its high one, so only the low one has to be cut out.
-    of_byte, of_low, levels = high / 16, low - high / 16, records["levels"]
-    wide = vectors.new_empty(_UNPACKED * levels.shape[1], levels.shape[2])
-    products = vectors.new_empty(len(records), levels.shape[1], len(vectors))
-    for start in range(0, len(records), _UNPACKED):
-        part = torch.from_numpy(np.array(levels[start : start + _UNPACKED])).flatten(0, 1)
-        buffer, found = wide[: len(part)], products[start : start + _UNPACKED].flatten(0, 1)
-        torch.mm(buffer.copy_(part), of_byte.T, out=found)
-        found.addmm_(buffer.copy_(part.bitwise_and_(15)), of_low.T)
-    products -= CENTRE * turned.sum(1)
-    products *= torch.from_numpy(np.array(records["scales"]))[:, :, None]
-    return torch.from_numpy(np.array(records["mixtures"])).to(vectors.dtype) @ products
 
 
 def of_best(values: Tensor, weights: Sequence[float] = BEST) -> Tensor:
@@ -107,7 +89,7 @@ def region_logits(
     detectors: Sequence[Detector], index: Index, rows: slice | np.ndarray, dtype: torch.dtype = torch.float32
 ) -> list[Tensor]:
     """Images × regions for each detector, in one pass. Without regions, the whole image is the only one."""
-    whole = torch.from_numpy(np.array(index.embeddings[rows])).to(dtype)
+    whole = view(index.embeddings[rows]).to(dtype, copy=True)
     vectors = torch.cat([detector.vectors for detector in detectors]).to(dtype)
     products = (whole @ vectors.T)[:, None] if index.regions is None else region_products(index.regions[rows], vectors)
     parts = products.split([len(detector.vectors) for detector in detectors], 2)

@@ -1,0 +1,63 @@
+"""Arithmetic on stored numbers as they are: tensors with no copy, and oneDNN's 8-bit matrix products on x86."""
+
+from contextlib import suppress
+from functools import cache
+from types import SimpleNamespace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+_POINTWISE = ([1, 1], [0, 0], [1, 1], 1)  # stride, padding, dilation, groups
+
+
+def view(block: np.ndarray) -> Tensor:
+    """A block as a tensor with no copy. It is only ever read, so a read-only map may pass for writable."""
+    block = np.asarray(block, block.dtype.newbyteorder("="))
+    if any(stride < 0 or stride % block.itemsize for stride in block.strides):  # torch has no such strides
+        block = block.copy()
+    interface = block.__array_interface__ | {"data": (block.ctypes.data, False)}
+    return torch.from_numpy(np.asarray(SimpleNamespace(owner=block, __array_interface__=interface)))
+
+
+def to_levels(weight: Tensor) -> tuple[Tensor, Tensor]:
+    """The nearest weights that a `ByteProduct` can hold: whole numbers, and a scale for each row of them."""
+    # AVX2 adds the products of two neighbouring bytes in 16 bits, which two weights of 128 in all cannot overflow.
+    pairs = weight.unflatten(1, (-1, 2)).sum(2)
+    scales = torch.maximum(weight.abs().amax(1), pairs.abs().amax(1)).clamp_min(1e-12) / 127
+    return (weight / scales[:, None]).round_(), scales
+
+
+class ByteProduct:
+    """Rows of bytes times a weight matrix. A 1 × 1 convolution is the quicker, but only the linear map has a GELU.
+
+    A byte stands for `step * (byte - zero)`, and `shifted` says whether `zero` will be other than 0.
+    """
+
+    def __init__(self, weight: Tensor, *, shifted: bool = False, gelu: str | None = None) -> None:
+        levels, self.scales = to_levels(weight)
+        self.sums, self.gelu = levels.sum(1) * self.scales, gelu
+        self.zeros = torch.zeros(len(weight), dtype=torch.int64)
+        if gelu:
+            self.packed = torch.ops.onednn.qlinear_prepack(levels.to(torch.int8), None)
+        else:
+            kernel, shape = levels.to(torch.int8)[:, :, None, None], [1, weight.shape[1], 1, 256]
+            self.packed = torch.ops.onednn.qconv_prepack(kernel, self.scales, 1.0, int(shifted), *_POINTWISE, shape)
+
+    def __call__(self, levels: Tensor, step: float = 1.0, zero: int = 0, bias: Tensor | None = None) -> Tensor:
+        levels, given = levels.to(torch.uint8), (step, zero, self.packed, self.scales, self.zeros, bias)
+        if self.gelu:
+            return torch.ops.onednn.qlinear_pointwise(levels, *given, 1.0, 0, torch.float32, "gelu", [], self.gelu)
+        image = levels[None, None].permute(0, 3, 1, 2)
+        found = torch.ops.onednn.qconv2d_pointwise(image, *given, *_POINTWISE, 1.0, 0, torch.float32, "none", [], "")
+        return found[0, :, 0].T
+
+
+@cache
+def has_byte_products() -> bool:
+    """Whether they are quick here, and right on the largest bytes. Not every build of torch has the operators."""
+    if torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512"):
+        weight, rows = torch.tensor([[127.0, 0, 64, 63], [-127, 127, -63, -64]]).repeat(1, 16), torch.full((8, 64), 255)
+        with suppress(RuntimeError, AttributeError):
+            return torch.allclose(ByteProduct(weight)(rows), rows.float() @ weight.T)
+    return False
