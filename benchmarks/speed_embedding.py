@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
@@ -11,15 +12,15 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from common import mean_ap, seconds
+from common import ROLES, mean_ap, seconds
 from PIL import Image
 
-from visualgebra import Algebra, Index, Labels
+from visualgebra import Algebra, Concept, Index, Labels
 from visualgebra.backbones.backbone import resolve
 
 Row = list[str]
 BATCH = 32
-PHOTOS = {"dinov2-small": 320, "siglip2": 192, "resnet18": 64}
+PHOTOS = 1000  # on a few hundred, chance alone moves the mean AP by a point
 
 
 def clocks() -> np.ndarray:
@@ -60,8 +61,7 @@ def both_ways(name: str, paths: Sequence[Path], scratch: Path) -> tuple[Index, I
     plain, backbone = plain_loop(name), resolve(name)
     ready = backbone.embedder("cpu", regions=backbone.has_regions)
     backbone.embedder = lambda device, regions: ready
-    folder, parts, times = scratch / name, [], np.zeros((2, 2))
-    folder.mkdir()
+    folder, parts, times = Path(tempfile.mkdtemp(dir=scratch)), [], np.zeros((2, 2))
     for at in range(0, len(paths), BATCH):
         vectors, taken = plain([Path(shutil.copy(path, folder)) for path in paths[at : at + BATCH]])
         start = clocks()
@@ -73,18 +73,20 @@ def both_ways(name: str, paths: Sequence[Path], scratch: Path) -> tuple[Index, I
     return Index.from_embeddings(vectors[:, 0], ids, backbone=name, regions=regions), ours.select(ids), times
 
 
-def accuracies(plain: Index, ours: Index, scenes: Path) -> tuple[float, float, str]:
+def accuracies(plain: Index, ours: Index, truth: Labels, listed: Path) -> tuple[float, float, str]:
     """The mean AP of one model, made from the float32 vectors, on those vectors and on ours."""
-    truth = Labels.read(scenes / "truth.json").align(plain.ids)[0]
+    truth = truth.align(plain.ids)[0]
     plain, ours = plain.select(truth.ids), ours.select(truth.ids)
     if plain.fingerprint.reads_text:
-        queries = [line for line in (scenes / "queries.txt").read_text().splitlines() if line]
+        queries = [line for line in listed.read_text().splitlines() if line]
         queries = [query for query in queries if np.nansum(truth.truth(query)) > 0]
         algebra = Algebra(composer=None).fit(plain)
         scores = [algebra.decision_function(index, queries) for index in (plain, ours)]
         what = f"{len(queries)} queries, no labels"
     else:
-        queries = [f'"{term.name}"' for term in truth.vocabulary.terms if min(term.positives, term.negatives) >= 12]
+        queries = [
+            Concept(term.qualified) for term in truth.vocabulary.terms if min(term.positives, term.negatives) >= 12
+        ]
         scores = list(np.zeros((2, len(plain), len(queries))))
         for fold in range(4):
             test = np.arange(len(plain)) % 4 == fold
@@ -110,15 +112,22 @@ def speed_row(what: str, times: np.ndarray) -> Row:
 
 
 def embedding(options: Namespace, scratch: Path) -> Iterator[Row]:
-    scenes = options.data / "scenes"
-    for name, count in PHOTOS.items():
-        plain, ours, times = both_ways(name, scene_photos(scenes, BATCH if options.quick else count), scratch)
-        yield speed_row(f"embedding {len(ours)} scenes with {name}", times)
-        if name != "resnet18" and not options.quick:
-            before, after, what = accuracies(plain, ours, scenes)
+    """The shoes stand on plain white, which is the harder case for 8 bits."""
+    truths = {
+        "scenes": Labels.read(options.data / "scenes" / "truth.json"),
+        "shoes": Labels.read(options.data / "shoes" / "truth.csv", **ROLES),
+    }
+    for name, data in (("dinov2-small", "scenes"), ("dinov2-small", "shoes"), ("siglip2", "scenes")):
+        folder, ids = options.data / data, sorted(truths[data].ids)[: BATCH if options.quick else PHOTOS]
+        plain, ours, times = both_ways(name, [folder / "photos" / Path(each).name for each in ids], scratch)
+        yield speed_row(f"embedding {len(ours):,} {data} with {name}", times)
+        if not options.quick:
+            before, after, what = accuracies(plain, ours, truths[data], folder / "queries.txt")
             least = torch.cosine_similarity(*(torch.tensor(each.embeddings).float() for each in (plain, ours))).min()
             measured = f"{after:.1f} and {before:.1f}; {what}; least cosine {least:.4f}"
-            yield [f"mean AP with {name}: ours - float32", f"{after - before:+.2f}", measured]
+            yield ["the same: mean AP, ours - float32", f"{after - before:+.2f}", measured]
+    plain, ours, times = both_ways("resnet18", scene_photos(options.data / "scenes", 4 * BATCH), scratch)
+    yield speed_row(f"embedding {len(ours)} scenes with resnet18", times)
 
 
 def large_photos(options: Namespace, scratch: Path) -> Iterator[Row]:

@@ -13,8 +13,8 @@ from visualgebra.backbones.backbone import resolve
 from visualgebra.index.regions import pack, unpack
 from visualgebra.models.words import Word
 
-PACKED, SHARD, REGIONS, WIDTH = 500, 10_000, 49, 768
-WORDS = ("dog", "kite", "bench", "lamp", "bridge")
+PACKED, REGIONS, WIDTH = 500, 49, 768
+WORDS = ("dog", "kite", "bench", "lamp", "bridge", "fence", "helmet", "towel", "clock", "piano")
 
 
 def generate(count: int, folder: Path) -> Index:
@@ -29,37 +29,38 @@ def generate(count: int, folder: Path) -> Index:
     return Index.open(folder)
 
 
-def with_faiss(index: Index, queries: np.ndarray, threads: list[int]) -> tuple[np.ndarray, np.ndarray]:
-    """Seconds as threads × queries, and each query's 100 best regions' images.
-
-    All the regions would take 15 GB in float32, so a shard at a time is held, and the times are added.
-    """
+def with_faiss(records: np.ndarray, queries: np.ndarray) -> tuple[list[list[float]], np.ndarray, np.ndarray]:
+    """Each query's seconds on one thread and on as many as ours, and its 100 best regions' scores and rows."""
     import faiss
 
-    times, scores, images = np.zeros((len(threads), len(queries))), [], []
-    for start in range(0, len(index), SHARD):
-        flat = faiss.IndexFlatIP(WIDTH)
-        for at in range(start, start + SHARD, PACKED):
-            flat.add(unpack(index.regions[at : at + PACKED]).reshape(-1, WIDTH))
-        found = flat.search(queries, 100)
-        scores.append(found[0])
-        images.append(start + found[1] // REGIONS)
-        for row, count in zip(times, threads, strict=True):
-            faiss.omp_set_num_threads(count)
-            row += [seconds(lambda flat=flat, query=query: flat.search(query[None], 100)) for query in queries]
-    faiss.omp_set_num_threads(threads[0])
-    return times, np.take_along_axis(np.hstack(images), np.argsort(-np.hstack(scores))[:, :100], 1)
+    flat, times = faiss.IndexFlatIP(WIDTH), []
+    for part in np.array_split(records, len(records) // PACKED):
+        flat.add(unpack(part).reshape(-1, WIDTH))
+    for threads in (1, torch.get_num_threads()):
+        faiss.omp_set_num_threads(threads)
+        times.append([seconds(lambda query=query: flat.search(query[None], 100)) for query in queries])
+    scores, found = flat.search(queries, 100)
+    return times, scores, found // REGIONS
 
 
 def regions(options: Namespace, scratch: Path) -> Iterator[list[str]]:
-    """Each word is new to the cache of scores. Its text is embedded beforehand, for both sides."""
+    """Each word is new to the cache of scores. Its text is embedded beforehand, for both sides.
+
+    All the regions would take 15 GB in float32. So FAISS holds a tenth of them at a time, and its times are added.
+    One of our searches follows each tenth, so that a busy moment falls on both.
+    """
     index = generate(20_000 if options.quick else 100_000, scratch / "index")
     queries = np.stack([Word.of(index.fingerprint, word).vectors[0] for word in WORDS])
-    algebra, found = Algebra(composer=None).fit(index), []
-    times = [seconds(lambda word=word: found.append(algebra.compile(word).search(index, k=100))) for word in WORDS]
-    peer, images = with_faiss(index, queries, [torch.get_num_threads(), 1])
-    ours, (theirs, alone) = np.median(times), np.median(peer, 1)
-    shared = [len({index.ids[row] for row in rows} & set(each.ids)) for rows, each in zip(images, found, strict=True)]
+    algebra, size = Algebra(composer=None).fit(index), len(index) // len(WORDS)
+    found, times, parts = [], [], []
+    for word, start in zip(WORDS, range(0, len(index), size), strict=True):
+        took, scores, rows = with_faiss(index.regions[start : start + size], queries)
+        parts.append((took, scores, start + rows))
+        times.append(seconds(lambda word=word: found.append(algebra.compile(word).search(index, k=100))))
+    took, scores, rows = zip(*parts, strict=True)
+    ours, (alone, theirs) = np.median(times), np.median(np.sum(took, 0), 1)
+    best = np.take_along_axis(np.hstack(rows), np.argsort(-np.hstack(scores))[:, :100], 1)
+    shared = [len({index.ids[row] for row in top} & set(each.ids)) for top, each in zip(best, found, strict=True)]
     yield [
         f"a new word over {len(index):,} images with regions, top 100: FAISS / ours",
         f"{theirs / ours:.1f}×",

@@ -1,5 +1,6 @@
 """Arithmetic on stored numbers as they are: tensors with no copy, and oneDNN's 8-bit matrix products on x86."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from types import SimpleNamespace
@@ -9,6 +10,7 @@ import torch
 from torch import Tensor
 
 _POINTWISE = ([1, 1], [0, 0], [1, 1], 1)  # stride, padding, dilation, groups
+_WIDENED = 1024  # rows at a time, whose floats stay in the processor's cache
 
 
 def view(block: np.ndarray) -> Tensor:
@@ -18,6 +20,12 @@ def view(block: np.ndarray) -> Tensor:
         block = block.copy()
     interface = block.__array_interface__ | {"data": (block.ctypes.data, False)}
     return torch.from_numpy(np.asarray(SimpleNamespace(owner=block, __array_interface__=interface)))
+
+
+def widening_product(weights: Tensor) -> Callable[[Tensor], Tensor]:
+    """From rows of bytes or of narrower floats to their products with the rows of `weights`, in its precision."""
+    wide = weights.new_empty(_WIDENED, weights.shape[1])
+    return lambda rows: torch.cat([wide[: len(part)].copy_(part) @ weights.T for part in rows.split(_WIDENED)])
 
 
 def to_levels(weight: Tensor) -> tuple[Tensor, Tensor]:
@@ -53,11 +61,32 @@ class ByteProduct:
         return found[0, :, 0].T
 
 
+class ByteDots:
+    """The same with a pass for each row of weights. Where the CPU has VNNI, a pass takes a fifth of the time."""
+
+    def __init__(self, weight: Tensor) -> None:
+        levels, self.scales = to_levels(weight)
+        self.columns = [row.T for row in levels.to(torch.int8).split(1)]
+
+    def __call__(self, levels: Tensor) -> Tensor:
+        return torch.stack([torch._int_mm(levels, column)[:, 0] for column in self.columns]).T * self.scales
+
+
 @cache
 def has_byte_products() -> bool:
-    """Whether they are quick here, and right on the largest bytes. Not every build of torch has the operators."""
-    if torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512"):
-        weight, rows = torch.tensor([[127.0, 0, 64, 63], [-127, 127, -63, -64]]).repeat(1, 16), torch.full((8, 64), 255)
-        with suppress(RuntimeError, AttributeError):
-            return torch.allclose(ByteProduct(weight)(rows), rows.float() @ weight.T)
+    return torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512") and _is_right(ByteProduct)
+
+
+@cache
+def has_byte_dots() -> bool:
+    vnni = getattr(torch.cpu, "_is_vnni_supported", lambda: False)()
+    return vnni and torch.backends.cpu.get_cpu_capability() == "AVX512" and _is_right(ByteDots)
+
+
+def _is_right(kind: type[ByteProduct | ByteDots]) -> bool:
+    """On the largest bytes. Not every build of torch has the operators."""
+    weight = torch.tensor([[127.0, 0, 64, 63], [-127, 127, -63, -64]]).repeat(1, 16)
+    rows = torch.full((8, 64), 255, dtype=torch.uint8)
+    with suppress(RuntimeError, AttributeError):
+        return torch.allclose(kind(weight)(rows), rows.float() @ weight.T)
     return False

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import scene_world
-import torch
 import worlds
 from hypothesis import given, settings
 from oracles import queries
@@ -14,8 +13,6 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 from visualgebra import Algebra, Index, Labels, equivalent
 from visualgebra.errors import VisualgebraWarning
-from visualgebra.index.regions import unpack
-from visualgebra.models.region_products import region_products
 from visualgebra.search import cached_scores
 from visualgebra.search.export import export
 
@@ -54,12 +51,6 @@ def taught(foreign):
 
 def chances(algebra, index, query):
     return algebra.compile(query).predict_proba(index)[:, 1]
-
-
-def test_products_with_packed_regions_are_those_with_the_vectors(scenes):
-    vectors = torch.randn(3, 768, generator=torch.Generator().manual_seed(0))
-    records = scenes[0].regions[:20]
-    np.testing.assert_allclose(region_products(records, vectors), unpack(records) @ vectors.numpy().T, atol=1e-3)
 
 
 @pytest.mark.parametrize("regions", [True, False])

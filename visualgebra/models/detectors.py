@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from visualgebra.index.index import Index
-from visualgebra.kernels import view
+from visualgebra.kernels import view, widening_product
 from visualgebra.models.region_products import region_products
 from visualgebra.models.words import Scale, Word
 from visualgebra.storage.checksums import digest
@@ -21,7 +21,10 @@ BEST_OF_PHRASE = (0.4, 0.3, 0.2, 0.1)  # one region says less of an attribute th
 
 def of_best(values: Tensor, weights: Sequence[float] = BEST) -> Tensor:
     """From images × regions to images."""
-    return values[:, 0] if values.shape[1] == 1 else values.topk(len(weights), 1).values @ values.new_tensor(weights)
+    if values.shape[1] == 1:
+        return values[:, 0]
+    rising = np.sort(values.numpy(), 1)  # four times as quick as `topk`
+    return torch.from_numpy(rising[:, -len(weights) :]) @ values.new_tensor(weights[::-1])
 
 
 class Correction(NamedTuple):
@@ -70,18 +73,24 @@ class Detector:
         own = [] if self.learned is None else [torch.stack(Correction.of(self.learned)[:2])]
         return torch.cat([self.word.vectors, *own] if self.word else own)
 
+    @cached_property
+    def whole_vectors(self) -> Tensor:
+        """The same for the whole image."""
+        own = [] if self.learned is None else [Correction.of(self.learned).whole[None]]
+        return torch.cat([self.word.vectors, *own] if self.word else own)
+
     def logits(self, products: Tensor, whole: Tensor) -> Tensor:
-        """Images × regions, from those products and the whole images' vectors."""
+        """Images × regions, from the regions' products with `vectors` and the images' with `whole_vectors`."""
         logits = products.new_zeros(products.shape[:2])
         if self.word is not None:
             scale, cosines = self.scales[products.shape[1] > 1], products[:, :, : len(self.word.vectors)]
             assert scale is not None
-            context = scale.mean * cosines.mean(1) + scale.whole * whole @ self.word.vectors.T.to(whole)
+            context = scale.mean * cosines.mean(1) + scale.whole * whole[:, : len(self.word.vectors)]
             logits = (scale.region * cosines + (context + self.word.offsets(scale))[:, None]).amax(2)
         if self.learned is None:
             return logits
         learned = Correction.of(self.learned.to(whole))
-        context = products[:, :, -1].mean(1) + whole @ learned.whole + learned.bias
+        context = products[:, :, -1].mean(1) + whole[:, -1] + learned.bias
         return learned.slope * logits + products[:, :, -2] + context[:, None]
 
 
@@ -89,11 +98,15 @@ def region_logits(
     detectors: Sequence[Detector], index: Index, rows: slice | np.ndarray, dtype: torch.dtype = torch.float32
 ) -> list[Tensor]:
     """Images × regions for each detector, in one pass. Without regions, the whole image is the only one."""
-    whole = view(index.embeddings[rows]).to(dtype, copy=True)
-    vectors = torch.cat([detector.vectors for detector in detectors]).to(dtype)
-    products = (whole @ vectors.T)[:, None] if index.regions is None else region_products(index.regions[rows], vectors)
-    parts = products.split([len(detector.vectors) for detector in detectors], 2)
-    return [detector.logits(part, whole) for detector, part in zip(detectors, parts, strict=True)]
+    images, vectors = view(index.embeddings[rows]), torch.cat([each.vectors for each in detectors]).to(dtype)
+    whole = widening_product(torch.cat([each.whole_vectors for each in detectors]).to(dtype))(images)
+    if index.regions is None:
+        products = widening_product(vectors)(images)[:, None]
+    else:
+        products = region_products(index.regions[rows], vectors)
+    parts = products.split([len(each.vectors) for each in detectors], 2)
+    wholes = whole.split([len(each.whole_vectors) for each in detectors], 1)
+    return [each.logits(*given) for each, *given in zip(detectors, parts, wholes, strict=True)]
 
 
 def together(target: Tensor, attributes: Sequence[Tensor]) -> Tensor:
@@ -110,7 +123,7 @@ def together(target: Tensor, attributes: Sequence[Tensor]) -> Tensor:
 
 def _around(values: Tensor) -> Tensor:
     side = round(values.shape[1] ** 0.5)
-    return torch.nn.functional.avg_pool2d(values.view(-1, 1, side, side), 3, 1, 1).flatten(1)
+    return torch.nn.functional.avg_pool2d(values.reshape(-1, 1, side, side), 3, 1, 1).flatten(1)
 
 
 @dataclass(eq=False)

@@ -9,17 +9,19 @@ from torch import Tensor
 from visualgebra import kernels
 from visualgebra.index.regions import CENTRE, rotate
 
-_AT_ONCE = 512  # images, which then stay in the processor's last cache
-_WIDENED = 1024  # rows of bytes, whose floats stay in a nearer one
+_AT_ONCE = 256  # images, which then stay in the processor's cache
+_FEW = 4  # vectors, for which a pass each is quicker than one for all
 
 
 def region_products(records: np.ndarray, vectors: Tensor) -> Tensor:
     """Images × regions × vectors."""
     turned = torch.from_numpy(rotate(vectors.double().numpy())).to(vectors.dtype)
     low, high = turned.chunk(2, 1)
-    times = _in_bytes if vectors.dtype == torch.float32 and kernels.has_byte_products() else _in_floats
+    times = _in_bytes if vectors.dtype == torch.float32 and kernels.has_byte_products() else kernels.widening_product
     # A byte is its low level plus 16 times its high one, so only the low one has to be cut out.
-    of_bytes, of_lows, centre = times(high / 16), times(low - high / 16), CENTRE * turned.sum(1)
+    of_bytes, of_lows = times(high / 16), times(low - high / 16)
+    ones = torch.ones(1, low.shape[1], dtype=torch.uint8)
+    centre = CENTRE * (17 * of_bytes(ones) + of_lows(ones))  # by the same rounded weights, or their errors would add up
     levels, scales, mixtures = (kernels.view(records[field]) for field in ("levels", "scales", "mixtures"))
     products = turned.new_empty(len(records), len(vectors), mixtures.shape[1])
     bytes_buffer = levels.new_empty(levels[:_AT_ONCE].shape)
@@ -33,14 +35,10 @@ def region_products(records: np.ndarray, vectors: Tensor) -> Tensor:
     return products.mT
 
 
-def _in_floats(weights: Tensor) -> Callable[[Tensor], Tensor]:
-    wide = weights.new_empty(_WIDENED, weights.shape[1])
-    return lambda rows: torch.cat([wide[: len(part)].copy_(part) @ weights.T for part in rows.split(_WIDENED)])
-
-
 def _in_bytes(weights: Tensor) -> Callable[[Tensor], Tensor]:
-    """The weights are rounded to 8 bits, and so is what that leaves. Together they are right to a part in 10,000."""
+    """The weights are rounded to 8 bits, and so is what that leaves. A cosine is then right to about 0.00001."""
     levels, scales = kernels.to_levels(weights)
     coarse = levels * scales[:, None]
-    product = kernels.ByteProduct(torch.cat([coarse, weights - coarse]))
+    kind = kernels.ByteDots if len(weights) <= _FEW and kernels.has_byte_dots() else kernels.ByteProduct
+    product = kind(torch.cat([coarse, weights - coarse]))
     return lambda rows: torch.add(*product(rows).chunk(2, 1))
