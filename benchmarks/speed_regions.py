@@ -1,5 +1,7 @@
 """The rows of `speed.py` about scanning regions."""
 
+import time
+import warnings
 from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,10 +12,12 @@ from common import seconds
 
 from visualgebra import Algebra, Index
 from visualgebra.backbones.backbone import resolve
+from visualgebra.errors import VisualgebraWarning
 from visualgebra.index.regions import pack, unpack
 from visualgebra.models.words import Word
 
 PACKED, REGIONS, WIDTH = 500, 49, 768
+REST = 0.5  # seconds, until another library's idle threads have stopped spinning
 WORDS = ("dog", "kite", "bench", "lamp", "bridge", "fence", "helmet", "towel", "clock", "piano")
 
 
@@ -38,6 +42,7 @@ def with_faiss(records: np.ndarray, queries: np.ndarray) -> tuple[list[list[floa
         flat.add(unpack(part).reshape(-1, WIDTH))
     for threads in (1, torch.get_num_threads()):
         faiss.omp_set_num_threads(threads)
+        time.sleep(REST)
         times.append([seconds(lambda query=query: flat.search(query[None], 100)) for query in queries])
     scores, found = flat.search(queries, 100)
     return times, scores, found // REGIONS
@@ -53,9 +58,11 @@ def regions(options: Namespace, scratch: Path) -> Iterator[list[str]]:
     queries = np.stack([Word.of(index.fingerprint, word).vectors[0] for word in WORDS])
     algebra, size = Algebra(composer=None).fit(index), len(index) // len(WORDS)
     found, times, parts = [], [], []
+    warnings.filterwarnings("ignore", "no image seems to show", VisualgebraWarning)
     for word, start in zip(WORDS, range(0, len(index), size), strict=True):
         took, scores, rows = with_faiss(index.regions[start : start + size], queries)
         parts.append((took, scores, start + rows))
+        time.sleep(REST)
         times.append(seconds(lambda word=word: found.append(algebra.compile(word).search(index, k=100))))
     took, scores, rows = zip(*parts, strict=True)
     ours, (alone, theirs) = np.median(times), np.median(np.sum(took, 0), 1)

@@ -29,7 +29,9 @@ class Clause(NamedTuple):
 
     def could_reach(self, columns: Sequence[np.ndarray], logit: float) -> np.ndarray:
         """For the OR to have this logit, its likeliest literal must pass a bar. That is all but free to test."""
-        share = 1 / len(self.literals)
+        share, slack = 1 / len(self.literals), len(self.literals) * float(np.log(2))
+        if self.independent and len(self.literals) > 2 and logit > 2 * slack:
+            return self._surplus(columns) >= logit - slack
         if self.independent:
             bar = float(np.log(np.expm1(share * np.logaddexp(0, logit))))
         else:
@@ -37,6 +39,13 @@ class Clause(NamedTuple):
         return reduce(
             np.logical_or, (columns[at] >= bar if sign else columns[at] <= -bar for at, sign in self.literals)
         )
+
+    def _surplus(self, columns: Sequence[np.ndarray]) -> np.ndarray:
+        """The sum of the literals' logits above 0, which sifts better at a high bar. Each adds at most log 2 more."""
+        total, zeros = np.zeros_like(columns[0]), np.zeros_like(columns[0])  # NumPy is slower with a plain 0
+        for at, sign in self.literals:
+            total += np.maximum(columns[at] if sign else -columns[at], zeros)
+        return total
 
 
 class Formula:
@@ -146,7 +155,7 @@ class Formula:
         rows = None
         if self.necessary and floor > -_SCREEN_LIMIT:
             rows = np.flatnonzero(reduce(np.logical_and, (each.could_reach(columns, floor) for each in self.necessary)))
-            columns = [column[rows] for column in columns]
+            columns = [column.take(rows) for column in columns]
             if not len(rows):
                 return rows, columns[0]
         with np.errstate(divide="ignore", under="ignore", over="ignore"):

@@ -1,6 +1,7 @@
 """What a method compiles a query to, and scoring several such programs a block of images at a time."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, Protocol
 
 import numpy as np
@@ -53,6 +54,14 @@ def spans(count: int, values_per_row: int) -> list[slice]:
     return [slice(start, min(count, start + size)) for start in range(0, count, size)]
 
 
+def growing_spans(count: int, values_per_row: int) -> list[slice]:
+    """For rows that cost nothing to read. A short block sets a first bar, and long ones then spare many calls."""
+    edges, most = [0], int(np.clip(_BLOCK_VALUES // values_per_row, 16, 1 << 18))
+    while edges[-1] < count:
+        edges.append(min(count, edges[-1] + min(most, max(4096, 3 * edges[-1]))))
+    return [slice(*pair) for pair in pairwise(edges)]
+
+
 class Batch:
     """Several programs that are scored together: a leaf that they share is computed once."""
 
@@ -61,8 +70,9 @@ class Batch:
         self.leaves = list({id(leaf): leaf for p in programs if p.constant is None for leaf in p.leaves}.values())
         self._places = {id(leaf): place for place, leaf in enumerate(self.leaves)}
 
-    def spans(self, count: int) -> list[slice]:
-        return spans(count, len(self.leaves) + max((p.size for p in self.programs), default=0))
+    def spans(self, count: int, *, growing: bool = False) -> list[slice]:
+        values_per_row = len(self.leaves) + max((p.size for p in self.programs), default=0)
+        return (growing_spans if growing else spans)(count, values_per_row)
 
     def combine(self, columns: Sequence[np.ndarray], span: slice) -> np.ndarray:
         """From the leaves' logits to images × programs."""

@@ -38,8 +38,8 @@ def size_limit() -> int:
         raise VisualgebraError(f"VISUALGEBRA_COLUMNS_MB must be a number of megabytes, not {text!r}") from None
 
 
-def cached_scorer(leaves: Sequence[Leaf], index: Index) -> Callable[[slice], list[np.ndarray]]:
-    """Each leaf's logits on a span of the index: from its column where it has one, else from a scan."""
+def cached_scorer(leaves: Sequence[Leaf], index: Index) -> tuple[Callable[[slice], list[np.ndarray]], bool]:
+    """Each leaf's logits on a span of the index, from its column or else from a scan; and whether all have columns."""
     keyed = [leaf for leaf in leaves if leaf.key] if len(index) >= MIN_IMAGES else []
     columns = dict(zip(map(id, keyed), _cached(keyed, index) if keyed else (), strict=False))
     scorer = scorer_of([leaf for leaf in leaves if id(leaf) not in columns])
@@ -48,7 +48,7 @@ def cached_scorer(leaves: Sequence[Leaf], index: Index) -> Callable[[slice], lis
         scanned = iter(scorer(index, span))
         return [columns[id(leaf)][span] if id(leaf) in columns else next(scanned) for leaf in leaves]
 
-    return read
+    return read, all(id(leaf) in columns for leaf in leaves)
 
 
 def _cached(leaves: Sequence[Leaf], index: Index) -> list[np.ndarray]:

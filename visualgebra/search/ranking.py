@@ -43,7 +43,7 @@ def score(programs: Sequence[Program], x: object, fingerprint: Fingerprint) -> n
     batch, index = Batch(programs), as_index(x, fingerprint)
     if index is not x:
         return batch.logits(index)
-    read, logits = cached_scorer(batch.leaves, index), np.empty((len(index), len(programs)))
+    read, logits = cached_scorer(batch.leaves, index)[0], np.empty((len(index), len(programs)))
     for span in batch.spans(len(index)):
         logits[span] = batch.combine(read(span), span)
     return logits
@@ -52,7 +52,9 @@ def score(programs: Sequence[Program], x: object, fingerprint: Fingerprint) -> n
 def _screen(program: Program, index: Index, k: int | None, least: float, allowed: np.ndarray | None) -> np.ndarray:
     """The rows that could be among the best `k`, and could have a logit of `least` or more."""
     quick = program.leaves[0].rough(index) if len(program.leaves) == 1 else None
-    read = (lambda span: list(quick[0](index, span))) if quick else cached_scorer(program.leaves, index)
+    read, cached = (
+        ((lambda span: list(quick[0](index, span))), False) if quick else cached_scorer(program.leaves, index)
+    )
     margin = _MARGIN + 2 * (quick[1] if quick else 0)
     floor = least - margin
     rows, scores = [np.empty(0, np.int64)], [np.empty(0, np.float32)]
@@ -66,7 +68,7 @@ def _screen(program: Program, index: Index, k: int | None, least: float, allowed
         rows, scores = [all_rows[all_scores >= floor]], [all_scores[all_scores >= floor]]
         held = 0
 
-    for span in Batch([program]).spans(len(index)):
+    for span in Batch([program]).spans(len(index), growing=cached):
         found, rough = program.screen(read(span), floor)
         kept = slice(None) if allowed is None else allowed[found + span.start]
         rows.append(found[kept] + span.start)
