@@ -69,7 +69,10 @@ class ByteDots:
         self.columns = [row.T for row in levels.to(torch.int8).split(1)]
 
     def __call__(self, levels: Tensor) -> Tensor:
-        return torch.stack([torch._int_mm(levels, column)[:, 0] for column in self.columns]).T * self.scales
+        sums = torch.empty(len(self.columns), len(levels), 1, dtype=torch.int32)
+        for column, out in zip(self.columns, sums, strict=True):
+            torch._int_mm(levels, column, out=out)
+        return (sums[:, :, 0] * self.scales[:, None]).T
 
 
 @cache

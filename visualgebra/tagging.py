@@ -49,7 +49,7 @@ def _compiled(rule: Rule, compile: Callable[[Query], Classifier]) -> Informed:
 
 def _jointly(queries: Sequence[Expression], given: Informed, index: Index) -> np.ndarray:
     formula, theory = JointFormula(queries, given.leaves), given.leaves.theory
-    read, logits = cached_scorer(formula.leaves, index), np.empty((len(index), len(queries)))
+    read, logits = cached_scorer(formula.leaves, index)[0], np.empty((len(index), len(queries)))
     for span in spans(len(index), len(formula.leaves) + formula.size):
         rows = np.arange(span.start, span.stop)
         columns = list(read(span))

@@ -47,7 +47,7 @@ def test_in_double_precision_no_weight_is_rounded(records):
 
 
 def test_a_kernel_that_gives_other_numbers_is_not_used(monkeypatch):
-    monkeypatch.setattr(torch, "_int_mm", lambda rows, column: rows.view(torch.int8).int() @ column.int())
+    monkeypatch.setattr(torch, "_int_mm", lambda rows, column, out: out.copy_(rows.char().int() @ column.int()))
     assert not kernels.has_byte_dots.__wrapped__()
 
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property, reduce
+from operator import iadd
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,10 +43,8 @@ class Clause(NamedTuple):
 
     def _surplus(self, columns: Sequence[np.ndarray]) -> np.ndarray:
         """The sum of the literals' logits above 0, which sifts better at a high bar. Each adds at most log 2 more."""
-        total, zeros = np.zeros_like(columns[0]), np.zeros_like(columns[0])  # NumPy is slower with a plain 0
-        for at, sign in self.literals:
-            total += np.maximum(columns[at] if sign else -columns[at], zeros)
-        return total
+        zeros = np.zeros_like(columns[0])  # NumPy is slower with a plain 0
+        return reduce(iadd, (np.maximum(columns[at] if sign else -columns[at], zeros) for at, sign in self.literals))
 
 
 class Formula:

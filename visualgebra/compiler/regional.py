@@ -59,7 +59,7 @@ class RegionalLeaf(Leaf):
 
     @classmethod
     def together(cls, leaves: Sequence[RegionalLeaf], *, precise: bool) -> Scorer:
-        size = int(np.clip(_BLOCK_PRODUCTS // sum(len(each.vectors) for each in _detectors(leaves)), 16, 4096))
+        size = int(np.clip(_BLOCK_PRODUCTS // sum(len(each.vectors) for each in _detectors(leaves)), 16, 8192))
 
         def score(index: Index, rows: Rows) -> np.ndarray:
             listed = np.arange(*rows.indices(len(index))) if isinstance(rows, slice) else rows

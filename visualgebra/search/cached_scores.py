@@ -63,7 +63,8 @@ def _cached(leaves: Sequence[Leaf], index: Index) -> list[np.ndarray]:
 
     paths = [path_of(leaf) for leaf in leaves]
     try:
-        missing = {path: leaf for path, leaf in zip(paths, leaves, strict=True) if _column(path) is None}
+        found = list(map(_column, paths))
+        missing = {path: leaf for path, leaf, column in zip(paths, leaves, found, strict=True) if column is None}
         others = [
             each for leaf in {leaf.family: leaf for leaf in missing.values()}.values() for each in leaf.companions()
         ]
@@ -73,10 +74,11 @@ def _cached(leaves: Sequence[Leaf], index: Index) -> list[np.ndarray]:
             folder.mkdir(parents=True, exist_ok=True)
             _evict(folder, size_limit() - (4 * len(index) + SEAL_BYTES) * len(missing), keep=set(paths))
             _write(missing, index)
+            found = list(map(_column, paths))
         for path in paths:
             with suppress(OSError):
                 os.utime(path, ns=(time.time_ns(), path.stat().st_mtime_ns))
-        columns = [column for path in paths if (column := _column(path)) is not None]
+        columns = [column for column in found if column is not None]
         return columns if len(columns) == len(paths) else []  # another process may have evicted one
     except OSError as error:
         log.info("scores are not cached: %s", error)
