@@ -1,6 +1,6 @@
 """Arithmetic on stored numbers as they are: tensors with no copy, and oneDNN's 8-bit matrix products on x86."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
 from types import SimpleNamespace
@@ -20,6 +20,19 @@ def view(block: np.ndarray) -> Tensor:
         block = block.copy()
     interface = block.__array_interface__ | {"data": (block.ctypes.data, False)}
     return torch.from_numpy(np.asarray(SimpleNamespace(owner=block, __array_interface__=interface)))
+
+
+def fill(whole: Tensor, parts: Iterable[Tensor]) -> Tensor:
+    """As `torch.cat(parts, out=whole)`, but each part is let go as soon as it is made.
+
+    Small results that are kept in a list stop glibc from reusing the large temporaries that were freed between them.
+    A loop over blocks then takes as much memory as if it had no blocks.
+    """
+    start = 0
+    for part in parts:
+        whole[start : start + len(part)] = part
+        start += len(part)
+    return whole
 
 
 def widening_product(weights: Tensor) -> Callable[[Tensor], Tensor]:

@@ -15,6 +15,7 @@ from visualgebra.compiler.leaves import Leaves
 from visualgebra.compiler.program import Program, as_index, spans
 from visualgebra.errors import QueryError, VisualgebraError
 from visualgebra.index.index import Index, blocks
+from visualgebra.kernels import fill
 from visualgebra.language.expression import Concept, Phrase, all_of, signed
 from visualgebra.language.printing import quote
 from visualgebra.metrics import sigmoid
@@ -108,16 +109,18 @@ def edit(leaves: Leaves, index: Index, image: str, remove: str | None, add: str 
     width = embeddings.shape[1]
     source = leaves.features(embeddings[row : row + 1])
     wanted = normalize(space.swap(space.embed(source), removed, added))[0]
-    nearness = []
-    for _, block in blocks(embeddings):
+
+    def nearness(block: np.ndarray) -> torch.Tensor:
         features = leaves.features(block)
         likeness = normalize(features[:, :width]) @ normalize(source[:, :width])[0]
-        nearness.append(normalize(space.embed(features)) @ wanted + _LIKENESS * likeness)
+        return normalize(space.embed(features)) @ wanted + _LIKENESS * likeness
+
+    near = fill(wanted.new_empty(len(embeddings)), (nearness(block) for _, block in blocks(embeddings)))
     changes = [signed(Concept(name), sign) for name, sign in ((new, True), (old, False)) if name]
     check = Classifier(leaves, all_of(changes), "exact")
     logits = score([check.program, _likeliest_object(leaves, index, row)], index, model.fingerprint)
     # An inverse operator alone leaves an image nearest to others with the very attribute that it took off.
-    scores = torch.cat(nearness).cpu().numpy() - np.logaddexp(0, -logits) @ [_CHANGE, _SAME_OBJECT]
+    scores = near.cpu().numpy() - np.logaddexp(0, -logits) @ [_CHANGE, _SAME_OBJECT]
     ranked = np.lexsort((-scores, logits[:, 0] <= 0))
     rows = ranked[ranked != row][:k]
     notes = [

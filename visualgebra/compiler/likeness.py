@@ -18,6 +18,7 @@ from visualgebra.index.arrays import blocks
 from visualgebra.index.index import Index
 from visualgebra.index.loose import embed_images
 from visualgebra.index.matching import match_ids
+from visualgebra.kernels import fill
 from visualgebra.kernels import view
 
 # benchmarks/likeness.py fits the slope, and shows what the other constants give.
@@ -50,7 +51,7 @@ class Likeness:
 
     def cosines(self, embeddings: np.ndarray) -> np.ndarray:
         parts = (_unit(_unit(_copy(block)).sub_(self.mean)) @ self.direction for _, block in blocks(embeddings, 256))
-        return np.concatenate([np.empty(0), *(part.numpy() for part in parts)])
+        return fill(torch.empty(len(embeddings), dtype=torch.float64), parts).numpy()
 
     def distances(self, embeddings: np.ndarray) -> np.ndarray:
         """How far above even each image is. Fisher's transform sends the example and its copies to the very top."""

@@ -9,6 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, softplus
 
+from visualgebra.kernels import fill
+
 PENALTIES = (10_000.0, 3000.0, 1000.0, 300.0, 100.0, 30.0, 10.0, 3.0, 1.0)
 _HISTORY = 6
 _BLOCK_VALUES = 1 << 21
@@ -35,7 +37,8 @@ def log_loss(logits: Tensor, targets: Tensor) -> float:
 
 def count_of(targets: Tensor, value: int) -> Tensor:
     """For each column, how many of its targets are `value`."""
-    return torch.cat([(targets[:, block] == value).sum(0) for block in column_blocks(targets)])
+    counts = targets.new_empty(targets.shape[1], dtype=torch.long)
+    return fill(counts, ((targets[:, block] == value).sum(0) for block in column_blocks(targets)))
 
 
 def base_rate_logits(targets: Tensor) -> Tensor:

@@ -10,6 +10,7 @@ from torch import Tensor
 from visualgebra.index.arrays import blocks, spread_rows
 from visualgebra.index.index import Index
 from visualgebra.index.regions import mix, unpack
+from visualgebra.kernels import fill
 from visualgebra.labels.labels import Labels
 from visualgebra.labels.vocabulary import Term
 from visualgebra.language.expression import Concept
@@ -60,9 +61,10 @@ def fit_regions(model: Model, index: Index, labels: Labels | None, rows: np.ndar
         model.regions = teach_regions(model, index, rows, terms, truths)
     if doubted := model.report.get("chance"):  # whole images did not show these, but their words may, in a region
         words = [model.detector(name) for name in doubted]
-        found = [torch.stack(list(map(of_best, region_logits(words, index, part))), 1) for _, part in blocks(rows, 256)]
+        parts = (torch.stack(list(map(of_best, region_logits(words, index, part))), 1) for _, part in blocks(rows, 256))
+        found = fill(torch.empty(len(rows), len(words)), parts)
         truths = np.stack([labels.truth_of_bound(Concept(name), model.vocabulary) for name in doubted], 1)
-        model.report["chance"] = [doubted[at] for at in at_chance(torch.cat(found), torch.tensor(truths), len(doubted))]
+        model.report["chance"] = [doubted[at] for at in at_chance(found, torch.tensor(truths), len(doubted))]
     return model
 
 
@@ -79,13 +81,15 @@ def teach_regions(
     answered = ~np.isnan(truths).all(0)
     starts = [_start(model.regions, term, model.fingerprint.width) for term in terms]
     words = [model.detector(term.name, start) for term, start in zip(terms, starts, strict=True)]
-    best = [
-        torch.stack(region_logits(words, index, part)).topk(len(BEST), 2) for _, part in blocks(rows[answered], 256)
-    ]
+    best = torch.empty(len(words), int(answered.sum()), len(BEST))
+    where = torch.empty_like(best, dtype=torch.long)
+    for first, part in blocks(rows[answered], 256):
+        span = slice(first, first + len(part))
+        best[:, span], where[:, span] = torch.stack(region_logits(words, index, part)).topk(len(BEST), 2)
     for at, (term, truth) in enumerate(zip(terms, truths[:, answered], strict=True)):
         corrections.pop(name_key(term.name), None)
         if (known := ~np.isnan(truth)).any():
-            logits, places = (torch.cat([each[side][at] for each in best])[known] for side in (0, 1))
+            logits, places = best[at][known], where[at][known]
             step = _correction(model.regions.moments, index, rows[answered][known], logits, places, truth[known])
             corrections[name_key(term.name)] = Correction.after(starts[at], step)
     return replace(model.regions, corrections=corrections)
