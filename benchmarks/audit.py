@@ -9,10 +9,10 @@ import pandas as pd
 from common import arguments, table
 
 from visualgebra import Algebra, Index, Labels
-from visualgebra.estimate import draw_audit, estimate_from
-from visualgebra.metrics import sigmoid
-from visualgebra.models.training_images import TrainingImages
-from visualgebra.search.audit import Matches, odds_of_draw
+from visualgebra.common.metrics import sigmoid
+from visualgebra.index.training_images import TrainingImages
+from visualgebra.search.audit.estimate import draw_audit, estimate_from
+from visualgebra.search.audit.sampling import Matches, odds_of_draw
 
 ANSWERS = 100
 THRESHOLDS = (0.25, 0.5, 0.75)

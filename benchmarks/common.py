@@ -15,9 +15,9 @@ from typing import Any
 import numpy as np
 
 from visualgebra import Concept, Expression, Index, Labels
+from visualgebra.common.metrics import average_precision
 from visualgebra.language.expression import Atom, Phrase, signed
-from visualgebra.language.fold import fold
-from visualgebra.metrics import average_precision
+from visualgebra.language.walk import walk
 from visualgebra.training.composer_data import random_tree
 from visualgebra.training.training_set import usable_vocabulary
 
@@ -141,7 +141,7 @@ def _changes_a_photo(query: Expression, atom: Atom, truth: Labels, answer: np.nd
             return None
         return kept[0] if len(kept) == 1 and len(below) > 1 else node.with_operands(kept)
 
-    rest = fold(query, without)
+    rest = walk(query, without)
     return rest is None or bool((truth.truth(rest) == 1 - answer).any())
 
 

@@ -15,8 +15,8 @@ from common import arguments, table
 from sklearn.linear_model import LogisticRegression
 
 from visualgebra import Index, Labels
+from visualgebra.common.metrics import average_precision, sigmoid
 from visualgebra.compiler.likeness import SLOPE, Likeness
-from visualgebra.metrics import average_precision, sigmoid
 
 EXAMPLES = 100
 Alike = Callable[[int], np.ndarray]

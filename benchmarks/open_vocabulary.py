@@ -15,8 +15,8 @@ from visualgebra.backbones.text import embed_text
 from visualgebra.evaluation import average_precision
 from visualgebra.evaluation.baselines import truth_table
 from visualgebra.language.expression import Atom, Not, atom_of, atoms
-from visualgebra.language.fold import fold
 from visualgebra.language.semantics import interpret
+from visualgebra.language.walk import walk
 
 COUNTS = (20, 100, 500)
 
@@ -31,7 +31,7 @@ def in_words(query: Expression) -> Expression:
             else node.with_operands(below)
         )
 
-    return fold(query, visit)
+    return walk(query, visit)
 
 
 def as_sentence(fingerprint: Fingerprint, queries: Sequence[Expression], template: str) -> np.ndarray:
@@ -69,7 +69,7 @@ def without_labels(shoes: Shoes, algebra: Algebra, queries: list[Expression], tr
     words, tuning = list(map(in_words, queries)), shoe_queries(shoes.labels, shoes.labels, count=60, seed=1)
     labelled = shoes.index.select(shoes.labels.ids), truth_table(shoes.labels, tuning), list(map(in_words, tuning))
     scores = {"ours": algebra.decision_function(shoes.test, words), **text_baselines(*labelled, shoes.test, words)}
-    negated = np.array([fold(query, lambda node, below: isinstance(node, Not) or any(below)) for query in queries])
+    negated = np.array([walk(query, lambda node, below: isinstance(node, Not) or any(below)) for query in queries])
     parts = {"all": negated | True, f"the {negated.sum()} with NOT": negated, "the rest": ~negated}
     rows = [
         [name, *(f"{100 * mean_ap(truth[:, part], found[:, part]):.1f}" for part in parts.values())]

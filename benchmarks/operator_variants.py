@@ -12,10 +12,10 @@ from torch import Tensor, nn
 from torch.nn.functional import one_hot
 
 from visualgebra import Algebra
+from visualgebra.backbones.word_vectors import WordVectors
+from visualgebra.common.randomness import seeded
 from visualgebra.evaluation import PairImages
-from visualgebra.models.operators import OperatorSpace, starting_vectors
-from visualgebra.models.word_vectors import WordVectors
-from visualgebra.randomness import seeded
+from visualgebra.modules.operators import OperatorSpace, starting_vectors
 from visualgebra.training.operator_training import train_operators
 
 

@@ -14,9 +14,9 @@ from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.preprocessing import StandardScaler
 
 from visualgebra import Algebra, Concept, Expression, Index, Labels, Phrase, parse
+from visualgebra.common.metrics import sigmoid
 from visualgebra.evaluation.baselines import truth_table
 from visualgebra.language.semantics import interpret
-from visualgebra.metrics import sigmoid
 
 BACKBONE = "siglip2"
 COLOURS = ("blue", "red", "yellow", "black", "white", "brown", "grey")

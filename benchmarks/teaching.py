@@ -14,12 +14,12 @@ import pandas as pd
 from common import arguments, say, table
 
 from visualgebra import Algebra, Index, Labels
-from visualgebra.metrics import average_precision
-from visualgebra.session import Options, Session
+from visualgebra.common.metrics import average_precision
 from visualgebra.web.api import results, teaching
 from visualgebra.web.pictures import key_of
-from visualgebra.web.places import Places
 from visualgebra.web.workbench import Workbench
+from visualgebra.workspace.places import Places
+from visualgebra.workspace.workspace import Options, Session
 
 CHECKPOINTS = (0, 10, 30, 100)
 Question = tuple[str, str]

@@ -10,8 +10,8 @@ from sklearn.linear_model import LogisticRegression
 
 from visualgebra import Index, Labels
 from visualgebra.backbones.backbone import resolve
+from visualgebra.common.metrics import sigmoid
 from visualgebra.language.attribute_words import is_attribute_word
-from visualgebra.metrics import sigmoid
 from visualgebra.models import words
 from visualgebra.models.detectors import of_best
 from visualgebra.models.region_products import region_products

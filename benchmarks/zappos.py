@@ -19,7 +19,7 @@ from visualgebra.compiler.program import as_index
 from visualgebra.evaluation import PairImages, PairSplit, pair_metrics
 from visualgebra.evaluation import pair_baselines as methods
 from visualgebra.evaluation.pair_protocol import PairMethod, Scorer, Tuned, train_and_test, tune
-from visualgebra.pairs import all_phrases, phrase_log_probabilities
+from visualgebra.search.pairs import all_phrases, phrase_log_probabilities
 
 PUBLISHED = {  # closed, open, +obj, h-mean
     "Chance": (3.0, 0.9, 6.3, 1.3),

@@ -6,7 +6,8 @@ import numpy as np
 import torch
 
 from visualgebra import Index, Labels
-from visualgebra.models import text, word_vectors, words
+from visualgebra.backbones import word_vectors
+from visualgebra.models import text, words
 
 OBJECTS = ("car", "bus", "dog", "cat")
 COLOURS = ("red", "blue", "old")

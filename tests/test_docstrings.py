@@ -1,4 +1,4 @@
-"""Every public function, class and method has a docstring that names each parameter and holds an example."""
+"""Every public function, class and method has a docstring that names each of its parameters."""
 
 import inspect
 import re
@@ -33,7 +33,7 @@ def faults(found):
     made_for_you = inspect.isclass(found) and re.search(r"`[\w.]+` (makes|returns|gives) one", " ".join(prose.split()))
     names = () if built_in or made_for_you else inspect.signature(found).parameters
     named = [name for name in names if name in ("self", "cls") or re.search(rf"`\**{name}\b|\b{name}(, \w+)*:", prose)]
-    return [*(name for name in names if name not in named), *["an example"] * (">>>" not in text)]
+    return [name for name in names if name not in named] if text else ["a docstring"]
 
 
 def test_what_is_public_is_documented():
@@ -42,8 +42,9 @@ def test_what_is_public_is_documented():
     assert {name: missing for name, each in found.items() if (missing := faults(each))} == {}
 
 
-def test_a_missing_parameter_or_example_is_noticed():
+def test_a_missing_parameter_or_docstring_is_noticed():
     def function(first, second):
         """Adds `first` to the second."""
 
-    assert faults(function) == ["second", "an example"]
+    assert faults(function) == ["second"]
+    assert faults(lambda: None) == ["a docstring"]

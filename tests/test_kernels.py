@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from sklearn.metrics.pairwise import cosine_similarity
 
+from visualgebra.common.kernels import fill
 from visualgebra.compiler import likeness
-from visualgebra.kernels import fill
-from visualgebra.models import linear
+from visualgebra.solvers import linear
 
 
 def test_fill_gives_what_cat_gives():

@@ -4,7 +4,7 @@ from .backbones.backbone import Backbone as Backbone
 from .classifier import Classifier as Classifier
 from .errors import BackboneError as BackboneError, DataError as DataError, LimitError as LimitError
 from .errors import QueryError as QueryError, VisualgebraError as VisualgebraError
-from .estimate import Estimate as Estimate
+from .search.audit.estimate import Estimate as Estimate
 from .evaluation.estimator import QueryClassifier as QueryClassifier
 from .index.index import Index as Index
 from .labels.labels import Labels as Labels
@@ -20,9 +20,9 @@ from .logic.simplification import simplify as simplify
 from .logic.sympy_bridge import from_sympy as from_sympy
 from .logic.sat import counterexample as counterexample, equivalent as equivalent
 from .logic.sat import implies as implies, satisfiable as satisfiable
-from .models.settings import Composer as Composer, Operators as Operators
-from .results import Results as Results
+from .modules.settings import Composer as Composer, Operators as Operators
+from .search.results import Results as Results
 
 __version__: str
-from .display.explanation import Explanation as Explanation
-from .held_out import Evaluation as Evaluation
+from .search.explanation import Explanation as Explanation
+from .evaluation.held_out import Evaluation as Evaluation

@@ -14,34 +14,35 @@ import torch
 from visualgebra.backbones.backbone import Backbone, BackboneLike
 from visualgebra.backbones.devices import choose_device
 from visualgebra.classifier import DEFAULT_K, Classifier
+from visualgebra.common.metrics import sigmoid
+from visualgebra.common.progress import progress_bar
+from visualgebra.common.randomness import seeded
 from visualgebra.compiler.leaves import Leaves
 from visualgebra.compiler.methods import METHODS, is_neural, with_form
 from visualgebra.compiler.program import as_index
 from visualgebra.compiler.regional_leaves import leaves_of
-from visualgebra.display.report import fit_report
 from visualgebra.errors import QueryError, VisualgebraError
-from visualgebra.held_out import Evaluation, assess
 from visualgebra.index.index import Index
 from visualgebra.labels.labels import Labels
 from visualgebra.labels.vocabulary import Vocabulary
 from visualgebra.language import rules
 from visualgebra.language.expression import Expression, Query
-from visualgebra.metrics import sigmoid
 from visualgebra.models import saving
 from visualgebra.models.model import Model
-from visualgebra.models.settings import Composer, Operators, require_one_of
-from visualgebra.pairs import BOOST, describe, edit
-from visualgebra.progress import progress_bar
-from visualgebra.randomness import seeded
-from visualgebra.results import Results
+from visualgebra.modules.settings import Composer, Operators, require_one_of
 from visualgebra.search import ranking, suggestion
-from visualgebra.tagging import score_rules
+from visualgebra.search.pairs import BOOST, describe, edit
+from visualgebra.search.results import Results
+from visualgebra.search.tagging import score_rules
 from visualgebra.training import composer_data, finetuning, fitting
+from visualgebra.training.report import fit_report
 from visualgebra.training.training_set import TrainingSet, Validation, training_set
 from visualgebra.training.updating import update_model
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from visualgebra.evaluation.held_out import Evaluation
 
 _NOT_FITTED = "this Algebra is not fitted: call fit, or use Algebra.load"
 
@@ -312,6 +313,8 @@ class Algebra:
         >>> algebra.evaluate(index, truth, "boots AND zipper").basis
         'measured on 100 labelled images that the fit did not see'
         """
+        from visualgebra.evaluation.held_out import assess
+
         method = method or self.method
         facts = labels.only_facts(self.vocabulary.facts.without_order)
         bound = [self.compile(query, method=method, known=facts).query for query in _several(queries)]

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from visualgebra.backbones.backbone import BackboneLike
+from visualgebra.common.metrics import sigmoid
 from visualgebra.compiler.formula import CERTAIN
 from visualgebra.compiler.leaves import Leaves
 from visualgebra.compiler.methods import METHODS
@@ -18,9 +19,7 @@ from visualgebra.compiler.module import QueryModule
 from visualgebra.compiler.neural import NOT_LINEAR, Hyperplane
 from visualgebra.compiler.program import as_index
 from visualgebra.compiler.regional_leaves import leaves_of
-from visualgebra.display.explanation import Explanation, Line
 from visualgebra.errors import LimitError, VisualgebraError, warn
-from visualgebra.estimate import Estimate, draw_audit, estimate_from
 from visualgebra.index.index import Index
 from visualgebra.labels.labels import Labels
 from visualgebra.language import expression as ast
@@ -31,15 +30,16 @@ from visualgebra.language.printing import label, shorten
 from visualgebra.logic.measures import term_bound
 from visualgebra.logic.normal_forms import normal_form
 from visualgebra.logic.sat import witness
-from visualgebra.metrics import sigmoid
 from visualgebra.models.model import Model
-from visualgebra.models.settings import require_one_of
-from visualgebra.results import Results
+from visualgebra.modules.settings import require_one_of
 from visualgebra.search import ranking
+from visualgebra.search.audit.estimate import Estimate, draw_audit, estimate_from
+from visualgebra.search.explanation import Explanation, Line
 from visualgebra.search.informed import Informed
 from visualgebra.search.known import Known
 from visualgebra.search.photos import embedded
 from visualgebra.search.places import ABSENT, Box, absent_words, boxes_of
+from visualgebra.search.results import Results
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -134,7 +134,7 @@ class Classifier:
         notes += [
             f"no labelled image shows {part}: its operator composes it, with the calibration of all phrases"
             for part in self._parts
-            if isinstance(part, ast.Phrase) and self.model.examples_of(part) == 0
+            if len(part.words) > 1 and self.model.examples_of(part) == 0
         ]
         if caveats := [caveat for part in self._parts if (caveat := self.leaves(part).caveat)]:
             notes.append(

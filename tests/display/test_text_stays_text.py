@@ -6,7 +6,7 @@ import pandas as pd
 import worlds
 
 from visualgebra import Concept, Index, Labels
-from visualgebra.display.text import format_table, write_csv
+from visualgebra.common.terminal import format_table, write_csv
 
 HOSTILE = '"><script>alert(1)<x \x1b[2J'
 

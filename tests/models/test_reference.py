@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 
 from visualgebra import Composer, VisualgebraError
-from visualgebra.models.reference import Reference
+from visualgebra.modules.reference import Reference
 
 QUERY = "(boots OR red) AND (zipper OR red) AND (buckle OR heels) AND NOT suede"
 FEATURES = torch.randn(400, 6, generator=torch.Generator().manual_seed(0))

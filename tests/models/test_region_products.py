@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from visualgebra import kernels
+from visualgebra.common import kernels
 from visualgebra.index.regions import pack, unpack
 from visualgebra.models.detectors import of_best
 from visualgebra.models.region_products import region_products

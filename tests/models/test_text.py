@@ -7,8 +7,9 @@ import worlds
 from sklearn.metrics import average_precision_score
 
 from visualgebra import Algebra, Index, Labels, Operators, VisualgebraError
+from visualgebra.backbones import word_vectors
 from visualgebra.evaluation import draw_objects
-from visualgebra.models import text, word_vectors, words
+from visualgebra.models import text, words
 
 
 def fake_tower(fingerprint, texts):

@@ -8,7 +8,7 @@ import pytest
 import worlds
 
 from visualgebra import Algebra, Backbone, Index, Labels
-from visualgebra.models.training_images import TrainingImages
+from visualgebra.index.training_images import TrainingImages
 
 
 def labelled(ids, seed=0):

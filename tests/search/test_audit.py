@@ -7,7 +7,7 @@ import worlds
 from scipy.special import expit
 
 from visualgebra import Index, Labels, VisualgebraError
-from visualgebra.search import audit
+from visualgebra.search.audit import sampling as audit
 
 QUERY = "boots AND zipper"
 

@@ -8,10 +8,11 @@ import pandas as pd
 import pytest
 import worlds
 
-from visualgebra import Index, Labels, model_cache
+from visualgebra import Index, Labels
 from visualgebra.backbones import text
 from visualgebra.backbones.backbone import resolve
 from visualgebra.search import cached_scores
+from visualgebra.workspace import model_cache
 
 
 def flip(at):

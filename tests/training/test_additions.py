@@ -5,8 +5,8 @@ import pytest
 import worlds
 
 from visualgebra import Algebra, Labels
-from visualgebra.model_cache import CachedAlgebra
 from visualgebra.search import cached_scores
+from visualgebra.workspace.model_cache import CachedAlgebra
 
 INDEX, FRAME = worlds.shoes(300, seed=0)
 NAMES = ["red", "zipper", "buckle"]

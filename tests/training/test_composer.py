@@ -6,9 +6,9 @@ from sklearn.metrics import average_precision_score
 
 from visualgebra import Algebra, Composer, Index, Labels, VisualgebraError, parse
 from visualgebra.evaluation import draw_objects
-from visualgebra.models import plans
-from visualgebra.models.composition import PaperNetwork
-from visualgebra.models.plans import Plan
+from visualgebra.modules import plans
+from visualgebra.modules.composition import PaperNetwork
+from visualgebra.modules.plans import Plan
 from visualgebra.training import composition_training
 
 

@@ -8,8 +8,8 @@ import torch
 import worlds
 
 from visualgebra import Algebra, Composer
-from visualgebra.model_cache import CachedAlgebra
 from visualgebra.training import composition_training
+from visualgebra.workspace.model_cache import CachedAlgebra
 
 QUERY = "suede boots OR red AND NOT zipper"
 INDEX, FRAME = worlds.shoes(150, seed=0)

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from visualgebra import Algebra, Index, Labels, VisualgebraError
-from visualgebra.models import linear
+from visualgebra.solvers import linear
 from visualgebra.training import fitting, primitives
 
 

@@ -7,9 +7,9 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from torch.nn.functional import cross_entropy
 
 from visualgebra import Algebra, Index, Labels, Operators, VisualgebraError
-from visualgebra.models import operators
-from visualgebra.models.operators import Losses, OperatorSpace
-from visualgebra.models.word_vectors import WordVectors
+from visualgebra.backbones.word_vectors import WordVectors
+from visualgebra.modules import operators
+from visualgebra.modules.operators import Losses, OperatorSpace
 from visualgebra.training.operator_training import train_operators
 
 LOSSES = ["triplet", "auxiliary", "inverse", "commutative", "antonym"]

@@ -10,9 +10,10 @@ from sklearn.calibration import calibration_curve
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
-from visualgebra import Algebra, Index, Labels, VisualgebraError, metrics
-from visualgebra.models.linear import LinearProblem, score
-from visualgebra.training.calibration import fit_platt
+from visualgebra import Algebra, Index, Labels, VisualgebraError
+from visualgebra.common import metrics
+from visualgebra.solvers.calibration import fit_platt
+from visualgebra.solvers.linear import LinearProblem, score
 
 
 @pytest.mark.parametrize("svm", [False, True])

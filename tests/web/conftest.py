@@ -15,11 +15,11 @@ import worlds
 from PIL import Image
 
 from visualgebra import Labels
-from visualgebra.session import Options, Session
 from visualgebra.web.pictures import key_of
-from visualgebra.web.places import Places
 from visualgebra.web.server import Server
 from visualgebra.web.workbench import Workbench
+from visualgebra.workspace.places import Places
+from visualgebra.workspace.workspace import Options, Session
 
 COUNT, LABELLED = 160, 50
 MARKUP = "<img src=x onerror=alert(1)>"

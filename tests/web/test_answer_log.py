@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from visualgebra import DataError, Labels
-from visualgebra.web.answer_log import AnswerLog, Conflict
+from visualgebra.workspace.answer_log import AnswerLog, Conflict
 
 
 def log_in(folder):

@@ -9,7 +9,7 @@ import scene_world
 import worlds
 
 from visualgebra import Algebra, Labels
-from visualgebra.metrics import average_precision
+from visualgebra.common.metrics import average_precision
 from visualgebra.web.pictures import key_of
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from visualgebra.web.places import Places
+from visualgebra.workspace.places import Places
 
 APP = Path(__file__).parents[1] / "storage" / "samples" / "v2" / "app"
 EXPECTED = json.loads((APP / "expected.json").read_text())

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from visualgebra.kernels import ByteProduct, has_byte_products
+from visualgebra.common.kernels import ByteProduct, has_byte_products
 
 _MOST_THREADS = 8  # one image's matrices are too small to share among more
 _GELU_FLOOR = -0.171

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from typing import NoReturn
 
 from visualgebra.cli.parser import parse_arguments
-from visualgebra.display.text import printable
+from visualgebra.common.terminal import printable
 from visualgebra.errors import VisualgebraError, VisualgebraWarning, log
 
 USER_ERROR, CRASHED, INTERRUPTED, CLOSED_PIPE = 2, 70, 130, 141

@@ -9,7 +9,7 @@ from typing import Any
 from visualgebra.backbones.backbone import NAMED
 from visualgebra.cli.ignored import warn_of_ignored
 from visualgebra.cli.labelling import add_label_options, read_labels
-from visualgebra.session import Options, Session
+from visualgebra.workspace.workspace import Options, Session
 
 
 def within(kind: type, low: float, high: float, wanted: str) -> Callable[[str], float]:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from visualgebra.display.text import Row, format_table, printable, write_csv, write_json
+from visualgebra.common.terminal import Row, format_table, printable, write_csv, write_json
 from visualgebra.errors import VisualgebraError
 from visualgebra.storage.outputs import SHEET, bytes_writer, write_output
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from visualgebra import __version__
-from visualgebra.display.text import printable
+from visualgebra.common.terminal import printable
 
 COMMANDS = {
     "demo": "draw a small image set, fit on it and run some queries",

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING
 from visualgebra.cli.options import add_predicted_option, add_session_options, share
 from visualgebra.errors import DataError, VisualgebraError, log
 from visualgebra.language.printing import shorten
-from visualgebra.search.audit_sheet import Sheet, read_sheet
-from visualgebra.session import Session
+from visualgebra.search.audit.sheet import Sheet, read_sheet
 from visualgebra.tables.id_lists import read_id_list
+from visualgebra.workspace.workspace import Session
 
 if TYPE_CHECKING:
     from visualgebra.classifier import Classifier
-    from visualgebra.estimate import Estimate
-    from visualgebra.held_out import Evaluation
+    from visualgebra.evaluation.held_out import Evaluation
     from visualgebra.language.expression import Expression
+    from visualgebra.search.audit.estimate import Estimate
 
 
 def add_selection_options(parser: ArgumentParser) -> None:

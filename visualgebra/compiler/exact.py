@@ -5,7 +5,7 @@ from __future__ import annotations
 from visualgebra.compiler.formula import ONE, ZERO, Both, Clause, Formula
 from visualgebra.compiler.leaves import Leaves
 from visualgebra.language.expression import Expression
-from visualgebra.language.fold import fold_all, itself
+from visualgebra.language.walk import itself, walk_all
 from visualgebra.logic.circuit import TRUE
 from visualgebra.logic.diagram import MAX_STEPS, Diagram
 
@@ -31,7 +31,7 @@ def write_cases(diagram: Diagram, leaves: Leaves, formula: Formula) -> tuple[lis
         return true, false
 
     tops = list(map(abs, diagram.roots))
-    pairs = fold_all(tops, visit, children=lambda number: list(map(abs, edges(number))), key=itself)
+    pairs = walk_all(tops, visit, children=lambda number: list(map(abs, edges(number))), key=itself)
     return [pair if root > 0 else pair[::-1] for root, pair in zip(diagram.roots, pairs, strict=True)], list(variables)
 
 

@@ -8,8 +8,8 @@ from visualgebra.compiler.formula import ONE, ZERO, Both, Formula
 from visualgebra.compiler.leaves import Leaves
 from visualgebra.language import expression as ast
 from visualgebra.language.expression import Expression
-from visualgebra.language.fold import fold
 from visualgebra.language.semantics import check_count
+from visualgebra.language.walk import walk
 
 
 def compile_independent(bound: Expression, leaves: Leaves) -> Formula:
@@ -52,5 +52,5 @@ def compile_independent(bound: Expression, leaves: Leaves) -> Formula:
             return count(*node.span, below)
         return reduce(both if isinstance(node, ast.And) else either if isinstance(node, ast.Or) else differ, below)
 
-    formula.output = fold(ast.replace_atoms(bound, leaves.theory.composition), visit)
+    formula.output = walk(ast.replace_atoms(bound, leaves.theory.composition), visit)
     return formula

@@ -12,8 +12,8 @@ from visualgebra.labels.vocabulary import MIN_EXAMPLES
 from visualgebra.language.expression import Atom, Concept, Phrase
 from visualgebra.language.facts import Like
 from visualgebra.models.model import Model
-from visualgebra.models.operators import starting_vectors
 from visualgebra.models.words import GATE, Word, attribute_vector, scale_of
+from visualgebra.modules.operators import starting_vectors
 
 _LIKELY = 3.0
 
@@ -38,7 +38,9 @@ class Leaves:
     def linear(self, atom: Atom) -> LinearLeaf:
         """The same as one vector on the whole image's features, which is what `neural` composes."""
         if atom.key not in self._made:
-            self._made[atom.key] = self._gate(atom) if isinstance(atom, Phrase) else self._concept(atom.name)
+            self._made[atom.key] = (
+                self._gate(getattr(atom, "atom", atom)) if len(atom.words) > 1 else self._concept(atom.name)
+            )
         return self._made[atom.key]
 
     def where(self, atom: Atom, index: Index, rows: np.ndarray) -> np.ndarray | None:
@@ -96,7 +98,7 @@ class Leaves:
         if len(phrase.words) > 2:  # one vector cannot tell whether two attributes are on the same object
             return self._on_embeddings(torch.cat([torch.zeros(model.fingerprint.width), torch.tensor([_LIKELY])]), None)
         if phrase.negated:
-            plain = self.linear(self.theory.gate(Phrase(*phrase.words)))
+            plain = self.linear(self.theory.remainder(Phrase(*phrase.words)))
             return LinearLeaf(self.features, -plain.vector[None], caveat=plain.caveat)
         attribute_row, object_row = map(model.row, phrase.words)
         known_object = object_row in layout.objects or (object_row is None and model.word_vectors is not None)

@@ -12,13 +12,13 @@ import torch
 from torch import Tensor
 
 from visualgebra.backbones.backbone import find, resolve
+from visualgebra.common.kernels import fill, view
 from visualgebra.compiler.leaf import Leaf, Rows
 from visualgebra.errors import BackboneError, DataError
 from visualgebra.index.arrays import blocks
 from visualgebra.index.index import Index
 from visualgebra.index.loose import embed_images
 from visualgebra.index.matching import match_ids
-from visualgebra.kernels import fill, view
 
 # benchmarks/likeness.py fits the slope, and shows what the other constants give.
 SLOPE = 1.2  # logits for each standard deviation of the index's similarities

@@ -10,10 +10,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from visualgebra.common.kernels import view
 from visualgebra.compiler.leaf import Leaf, Rows, Scorer
 from visualgebra.index.index import Index, blocks
-from visualgebra.kernels import view
-from visualgebra.models.encoder import Encoder
+from visualgebra.modules.encoder import Encoder
 from visualgebra.storage.checksums import digest
 
 LEAF_LIMIT = 40.0

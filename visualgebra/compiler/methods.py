@@ -10,7 +10,7 @@ from visualgebra.compiler.neural import compile_neural
 from visualgebra.compiler.program import Program
 from visualgebra.errors import VisualgebraError
 from visualgebra.language.expression import Expression
-from visualgebra.models.settings import require_one_of
+from visualgebra.modules.settings import require_one_of
 
 METHODS: dict[str, Callable[[Expression, Leaves], Program]] = {
     "exact": compile_exact,

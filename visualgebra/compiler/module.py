@@ -13,7 +13,7 @@ from visualgebra.compiler.formula import CERTAIN, Formula
 from visualgebra.compiler.linear import LinearLeaf, LinearScorer, share_out
 from visualgebra.compiler.program import Program
 from visualgebra.errors import BackboneError, VisualgebraError
-from visualgebra.models.encoder import Encoder
+from visualgebra.modules.encoder import Encoder
 
 
 class QueryModule(nn.Module):

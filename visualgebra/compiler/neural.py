@@ -19,13 +19,13 @@ from visualgebra.compiler.linear import LinearLeaf, LinearScorer
 from visualgebra.errors import LimitError, VisualgebraError
 from visualgebra.language import expression as ast
 from visualgebra.language.expression import Atom, Expression
-from visualgebra.language.fold import fold
 from visualgebra.language.semantics import interpret
+from visualgebra.language.walk import walk
 from visualgebra.logic.canonical import canonical
 from visualgebra.logic.normal_forms import normal_form
 from visualgebra.logic.theory import Theory
-from visualgebra.models.plans import Plan, spell_out
-from visualgebra.models.settings import Composer
+from visualgebra.modules.plans import Plan, spell_out
+from visualgebra.modules.settings import Composer
 
 NOT_LINEAR = (
     "one hyperplane cannot express this query, in which a concept counts both for and against (as in XOR): "
@@ -71,7 +71,7 @@ def open_phrases(form: Expression, theory: Theory, settings: Composer) -> Expres
         return ast.all_of(list(dict.fromkeys(node.operands))) if repeats else node
 
     has_phrases = any(isinstance(atom, ast.Phrase) for atom in ast.atoms(form))
-    return fold(form, with_objects) if has_phrases else form
+    return walk(form, with_objects) if has_phrases else form
 
 
 def leaf_vectors(atoms: Sequence[Atom], leaves: Leaves) -> Tensor:

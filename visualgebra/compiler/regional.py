@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from visualgebra.common.metrics import sigmoid
 from visualgebra.compiler.exact import compile_exact
 from visualgebra.compiler.formula import Formula
 from visualgebra.compiler.leaf import Leaf, Rows, Scorer
@@ -17,7 +18,6 @@ from visualgebra.compiler.leaves import Leaves
 from visualgebra.compiler.linear import LEAF_LIMIT, share_out
 from visualgebra.index.index import Index
 from visualgebra.language.expression import Phrase
-from visualgebra.metrics import sigmoid
 from visualgebra.models.detectors import BEST_OF_PHRASE, Detector, of_best, region_logits, together
 from visualgebra.storage.checksums import digest
 

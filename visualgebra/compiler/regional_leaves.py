@@ -35,13 +35,13 @@ class RegionalLeaves(Leaves):
     def where(self, atom: Atom, index: Index, rows: np.ndarray) -> np.ndarray | None:
         if index.regions is None or isinstance(atom, Comparison | Like):
             return None
-        leaf = self(self.theory.gate(atom) if isinstance(atom, Phrase) else atom)
+        leaf = self(self.theory.remainder(atom) if isinstance(atom, Phrase) else atom)
         return leaf.where(index, rows) if isinstance(leaf, ConceptLeaf | PhraseLeaf) else None
 
     def _make(self, atom: Atom) -> Leaf:
         model = self.model
-        if isinstance(atom, Phrase):
-            return self.whole(atom) if self.theory.conditional(atom) else self._phrase(atom)
+        if len(atom.words) > 1:
+            return self.whole(atom) if self.theory.is_conditional(atom) else self._phrase(getattr(atom, "atom", atom))
         row = model.row(atom.name)
         if isinstance(atom, Like) or (row is not None and model.regions is None):
             return self.whole(atom)

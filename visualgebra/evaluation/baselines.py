@@ -11,14 +11,14 @@ import torch
 from torch import Tensor, nn
 
 from visualgebra.algebra import Algebra
+from visualgebra.common.metrics import average_precision
 from visualgebra.index.index import Index
 from visualgebra.labels.labels import Labels
 from visualgebra.language.expression import Query
-from visualgebra.metrics import average_precision
-from visualgebra.models.encoder import Encoder
-from visualgebra.models.linear import LinearProblem, apply_platt, score
-from visualgebra.models.settings import Composer
-from visualgebra.training.calibration import fit_platt
+from visualgebra.modules.encoder import Encoder
+from visualgebra.modules.settings import Composer
+from visualgebra.solvers.calibration import fit_platt
+from visualgebra.solvers.linear import LinearProblem, apply_platt, score
 from visualgebra.training.fitting import to_tensor
 from visualgebra.training.primitives import Task, choose
 

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from visualgebra.algebra import Algebra
+from visualgebra.common.metrics import pooled_metrics
 from visualgebra.compiler.methods import METHODS
 from visualgebra.errors import VisualgebraError, muted
 from visualgebra.evaluation.baselines import Method, standard, truth_table
@@ -18,8 +19,7 @@ from visualgebra.evaluation.splits import Split, mixed_depths, normal_forms
 from visualgebra.index.index import Index
 from visualgebra.labels.labels import Labels
 from visualgebra.language.expression import Expression
-from visualgebra.metrics import pooled_metrics
-from visualgebra.models.settings import require_one_of
+from visualgebra.modules.settings import require_one_of
 from visualgebra.search.ranking import score
 
 FORMS = ("cnf", "dnf")

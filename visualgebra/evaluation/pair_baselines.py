@@ -17,6 +17,8 @@ from torch.nn.functional import cross_entropy, logsigmoid, one_hot, softplus, tr
 
 from visualgebra.algebra import Algebra
 from visualgebra.backbones.devices import choose_device
+from visualgebra.backbones.word_vectors import WordVectors
+from visualgebra.common.randomness import seeded
 from visualgebra.compiler.program import as_index
 from visualgebra.evaluation.baselines import RedWineNetwork, calibrated_svms
 from visualgebra.evaluation.pair_protocol import Checkpoint, PairImages, Scorer
@@ -24,16 +26,14 @@ from visualgebra.index.index import Index, blocks
 from visualgebra.labels.entries import ConceptLabels
 from visualgebra.labels.labels import Labels
 from visualgebra.language.expression import Phrase
-from visualgebra.models.encoder import Encoder
-from visualgebra.models.linear import LinearProblem, score
-from visualgebra.models.operators import OperatorSpace, starting_vectors
-from visualgebra.models.settings import Operators
-from visualgebra.models.word_vectors import WordVectors
-from visualgebra.pairs import phrase_log_probabilities
-from visualgebra.randomness import seeded
+from visualgebra.modules.encoder import Encoder
+from visualgebra.modules.operators import OperatorSpace, starting_vectors
+from visualgebra.modules.settings import Operators
+from visualgebra.search.pairs import phrase_log_probabilities
+from visualgebra.solvers.linear import LinearProblem, score
+from visualgebra.solvers.optimise import minimise, mixed_precision
 from visualgebra.training.fitting import to_tensor
 from visualgebra.training.operator_training import train_operators
-from visualgebra.training.optimise import minimise, mixed_precision
 
 Function = Callable[[Tensor], Tensor]
 

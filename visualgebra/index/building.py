@@ -14,12 +14,12 @@ import numpy as np
 from visualgebra.backbones import backbone as backbones
 from visualgebra.backbones.backbone import Backbone, BackboneLike, Fingerprint
 from visualgebra.backbones.images import Listing, Stamp, list_images
+from visualgebra.common.progress import progress_bar
 from visualgebra.errors import BackboneError, DataError, StoreError, log
 from visualgebra.index.cluster import write_on_ray
 from visualgebra.index.shards import ShardWriter
 from visualgebra.index.sources import Sources, file_digests
 from visualgebra.index.stored import StoredIndex, write_index
-from visualgebra.progress import progress_bar
 from visualgebra.storage import store
 from visualgebra.storage.atomic import rows_writer
 from visualgebra.storage.cache import cache_folder

@@ -71,12 +71,10 @@ class FactNames:
     def knows(self, name: str) -> bool:
         return normalize_name(name) in self._by_value or normalize_name(name) in self.given
 
-    def rebind(self, atom: Atom) -> Expression | None:
-        """An atom that is a fact or an example beyond doubt, as no label's name could have made it."""
-        if isinstance(atom, Comparison) and atom.kind:
-            fact = self.by_name.get(normalize_name(atom.field))
-            return atom if fact is None else _bind(fact, atom)
-        return atom if isinstance(atom, Like) else None
+    def rebind(self, comparison: Comparison) -> Expression:
+        """Return a comparison that was bound before, checked against the fact of its name if there is one here."""
+        fact = self.by_name.get(normalize_name(comparison.field))
+        return comparison if fact is None else _bind(fact, comparison)
 
     def split(self, atom: Atom, columns_of: Columns) -> tuple[list[Word], list[Expression]]:
         """An atom's words that are left to name concepts, and the facts and examples that the others stand for."""

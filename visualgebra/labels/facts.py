@@ -14,7 +14,7 @@ from visualgebra.index.file_facts import matching_paths
 from visualgebra.labels.entries import ConceptLabels, reduce_known
 from visualgebra.labels.fact_names import FactName
 from visualgebra.labels.quantities import QUANTITY_KINDS, Quantities
-from visualgebra.language.facts import Comparison, Like
+from visualgebra.language.facts import Comparison
 from visualgebra.language.names import normalize_name
 from visualgebra.language.numbers import read_number
 
@@ -100,15 +100,14 @@ def as_fact(entries: Sequence[ConceptLabels]) -> Fact:
     return Fact(entries[0].column, (list(cells),), codes)
 
 
-def truth_of_fact(atom: Comparison | Like, facts: Sequence[Fact], ids: list[str]) -> np.ndarray:
-    """1, 0 or NaN for each id, from a label file alone."""
-    if isinstance(atom, Comparison):
-        for fact in facts:
-            if normalize_name(fact.name) == normalize_name(atom.field):
-                return fact.truth(atom)
-        if atom.kind == "path":
-            return matching_paths(atom.value, ids).astype(np.float32)
-    raise QueryError(f"the labels say nothing of {atom}")
+def truth_of_fact(comparison: Comparison, facts: Sequence[Fact], ids: list[str]) -> np.ndarray:
+    """Return 1, 0 or NaN for each id, from a label file alone."""
+    for fact in facts:
+        if normalize_name(fact.name) == normalize_name(comparison.field):
+            return fact.truth(comparison)
+    if comparison.kind == "path":
+        return matching_paths(comparison.value, ids).astype(np.float32)
+    raise QueryError(f"the labels say nothing of {comparison}")
 
 
 def merge_facts(earlier: Sequence[Fact], later: Sequence[Fact], rows: np.ndarray, size: int) -> list[Fact]:

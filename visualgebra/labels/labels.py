@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
@@ -364,9 +365,13 @@ class Labels:
         matched = self.take(found, [index_ids[row] for row in rows[found].tolist()])
         return matched, rows[found], [self.ids[position] for position in np.flatnonzero(rows < 0).tolist()]
 
-    # Names that programs written against 0.1 use.
-    meet = align
-    facts = property(lambda self: self.entries)
+    meet = align  # its name in the first release
+
+    @property
+    def facts(self) -> list[ConceptLabels]:
+        """A deprecated name for `entries`. The columns that are looked up are in `fact_columns`."""
+        warnings.warn("Labels.facts is now Labels.entries, and facts are in fact_columns", DeprecationWarning, 2)
+        return self.entries
 
 
 def _kinds(columns: Columns) -> Mapping[str, str | None] | None:

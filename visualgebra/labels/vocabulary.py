@@ -17,6 +17,7 @@ from visualgebra.language.attribute_words import is_attribute_word
 from visualgebra.language.builders import Word, from_words, words_of
 from visualgebra.language.connectives import read_connectives
 from visualgebra.language.expression import FALSE, Atom, Concept, Expression, Query, all_of, replace_atoms, signed
+from visualgebra.language.facts import Comparison
 from visualgebra.language.names import name_key, nearest, normalize_name, quote
 from visualgebra.language.printing import shorten
 from visualgebra.logic.theory import Theory
@@ -111,23 +112,10 @@ class Vocabulary:
         return [str(term.column) for term in terms]
 
     def bind_with_notes(self, query: Query) -> tuple[Expression, list[str]]:
-        notes: dict[str, None] = {}
-        bound: dict[tuple[Word, ...], Expression] = {}
-
-        def bind_atom(atom: Atom) -> Expression:
-            if (fact := self.facts.rebind(atom)) is not None:
-                return fact
-            words = tuple(words_of(atom))
-            if words not in bound:
-                rest, facts = self.facts.split(atom, self._columns_of)
-                while rest and rest[-1].negated:  # its object was a fact
-                    facts.append(~self._phrase([Word(rest.pop().text)], notes))
-                bound[words] = all_of([self._phrase(rest, notes), *facts] if rest else facts)
-            return bound[words]
-
+        binder = _Binder(self)
         try:
             expression, reworded = read_connectives(query, self.is_name)
-            result = replace_atoms(expression, bind_atom)
+            result = replace_atoms(expression, lambda atom: atom.bind(binder))
         except QueryError as error:
             if hint := self._spelled_out(query):
                 error.args = (f"{error}\n{hint}",)
@@ -135,11 +123,12 @@ class Vocabulary:
                 found = re.search(rf"(?<!\w){re.escape(error.name)}(?!\w)", query)
                 error.span = found.span() if found else None
             raise
+        notes = list(binder.notes)
         if reworded:
-            notes = {f"the query was read as {shorten(result)}": None, **notes}
+            notes.insert(0, f"the query was read as {shorten(result)}")
         if hint := self._spelled_out(query):
             warn(f"the query was read as {shorten(result)}. {hint}")
-        return result, list(notes)
+        return result, notes
 
     @cached_property
     def _needing_quotes(self) -> list[Term]:
@@ -233,3 +222,24 @@ class Vocabulary:
     def _alternatives(self, name: str) -> str:
         close = nearest(name, [term.name for term in self.terms if not term.problem])
         return f". Nearest usable: {', '.join(map(quote, close))}" if close else ""
+
+
+class _Binder:
+    """Binds the atoms of one query, and gathers the notes on how they were read."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self.vocabulary = vocabulary
+        self.notes: dict[str, None] = {}
+        self._bound: dict[tuple[Word, ...], Expression] = {}
+
+    def comparison(self, comparison: Comparison) -> Expression:
+        return self.vocabulary.facts.rebind(comparison)
+
+    def words(self, atom: Atom) -> Expression:
+        vocabulary, words = self.vocabulary, tuple(words_of(atom))
+        if words not in self._bound:
+            rest, facts = vocabulary.facts.split(atom, vocabulary._columns_of)
+            while rest and rest[-1].negated:  # its object was a fact
+                facts.append(~vocabulary._phrase([Word(rest.pop().text)], self.notes))
+            self._bound[words] = all_of([vocabulary._phrase(rest, self.notes), *facts] if rest else facts)
+        return self._bound[words]

@@ -14,9 +14,9 @@ from visualgebra.language.attribute_words import ARTICLES, PICTURES
 from visualgebra.language.builders import Word, words_of
 from visualgebra.language.diagnosis import mistake
 from visualgebra.language.expression import Expression, Phrase, Query
-from visualgebra.language.fold import fold
 from visualgebra.language.names import quote
 from visualgebra.language.parsing import MAX_LENGTH, parse, tokens
+from visualgebra.language.walk import walk
 
 IsLabel = Callable[[str], bool]
 
@@ -60,7 +60,7 @@ def read_connectives(query: Query, is_label: IsLabel) -> tuple[Expression, bool]
             return parse(plain)
         return node.with_operands(below)
 
-    return fold(parse(query), visit, children=lambda node: () if node.source else node.operands), changed
+    return walk(parse(query), visit, children=lambda node: () if node.source else node.operands), changed
 
 
 def _spell(word: Word) -> str:

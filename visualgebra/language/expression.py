@@ -6,11 +6,16 @@ import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from operator import is_
-from typing import Any, Literal, NoReturn, TypeVar, get_args
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NoReturn, TypeVar, get_args
 
 from visualgebra.errors import LimitError, QueryError
-from visualgebra.language.fold import fold
 from visualgebra.language.names import name_key, quote
+from visualgebra.language.walk import walk
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from visualgebra.language.contexts import Binder, Evidence, Rules
 
 T = TypeVar("T")
 
@@ -54,14 +59,14 @@ class Expression:
         return self if same or not operands else type(self)(*self._arguments(), *operands)
 
     def fold(self, visit: Callable[[Expression, list[T]], T]) -> T:
-        """Call `visit(node, the results for its operands)` from the atoms up, and return the root's result.
+        """Walk the tree: call `visit(node, the results for its operands)` from the atoms up.
 
-        Nothing recurses, and a node that is shared is visited once.
+        Return the root's result. Nothing recurses, and a node that is shared is visited once.
 
         >>> And("a", "b OR NOT c").fold(lambda node, depths: 1 + max(depths, default=0))
         4
         """
-        return fold(self, visit)
+        return walk(self, visit)
 
     def atoms(self) -> list[Atom]:
         """The distinct concepts and phrases, in the order of their first appearance.
@@ -122,7 +127,7 @@ class Expression:
 
         if self._hash is not None:
             return self._hash
-        return fold(self, visit, children=lambda node: node.operands if node._hash is None else ())
+        return walk(self, visit, children=lambda node: node.operands if node._hash is None else ())
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Expression):
@@ -144,7 +149,7 @@ class Expression:
             steps.append((node._maker(), node._arguments(), below))
             return len(steps) - 1
 
-        fold(self, visit)
+        walk(self, visit)
         return _rebuild, (steps,)
 
     def __str__(self) -> str:
@@ -225,18 +230,80 @@ def _checked(name: str) -> str:
 
 
 class Atom(Expression):
-    """What logic treats as one variable. Atoms with the same `key` are the same variable."""
+    """A part of a query with no operator in it. Atoms with the same `key` are the same variable to the logic.
+
+    Each kind of atom says here, with no torch, how it prints, how it binds, what the logic knows of it and what makes
+    it true in labels. Its other half, which scores images, is a kind of leaf in `leaves/`.
+    """
 
     __slots__ = ("key", "name", "words")
     name: str
     key: str
     words: tuple[str, ...]
+    # The least that it takes to answer this atom for an image: a fitted model, its embedding alone, or a lookup.
+    needs: ClassVar[Literal["model", "embeddings", "facts"]] = "model"
 
     def _arguments(self) -> tuple[Any, ...]:
         return self.words
 
     def _label(self) -> object:
         return tuple(map(name_key, self.words))
+
+    @property
+    def text(self) -> str:
+        """The atom as it is typed in a query."""
+        return self.name
+
+    @property
+    def title(self) -> str:
+        """The atom as the heading of a column of results, with no more quotes than it needs there."""
+        return self.text
+
+    @property
+    def parts(self) -> tuple[Atom, ...]:
+        """The smaller atoms that this one is made of. An explanation shows them below it."""
+        return ()
+
+    @property
+    def concepts(self) -> list[Concept]:
+        """The concepts that a model must know to answer this atom."""
+        return list(dict.fromkeys(concept for part in self.parts for concept in part.concepts))
+
+    def bind(self, binder: Binder) -> Expression:
+        """Return what this atom means in the names of a vocabulary."""
+        return self
+
+    def definition(self, rules: Rules) -> Expression:
+        """Return this bound atom in terms of the logic's variables. By default it is a variable itself."""
+        return self
+
+    def truth(self, evidence: Evidence) -> np.ndarray:
+        """Return 1, 0 or NaN for each image that some labels speak of."""
+        return evidence.unknown(self)
+
+
+class Remainder(Atom):
+    """The logic's variable for what is left open of an `atom` once its parts are known.
+
+    `red car` is `red AND car AND` its remainder, which says that it is the car that is red.
+    """
+
+    __slots__ = ("atom",)
+    atom: Atom
+
+    def __init__(self, atom: Atom) -> None:
+        self._set(name=atom.name, key=f"{atom.key}\0remainder", words=atom.words, atom=atom)
+
+    def _arguments(self) -> tuple[Any, ...]:
+        return (self.atom,)
+
+    def _label(self) -> object:
+        return Remainder, self.atom._label()
+
+    @property
+    def concepts(self) -> list[Concept]:
+        """Those of its atom."""
+        return self.atom.concepts
 
 
 class Concept(Atom):
@@ -252,6 +319,33 @@ class Concept(Atom):
     def __init__(self, name: str) -> None:
         name = _checked(name)
         self._set(name=name, key=name_key(name), words=(name,))
+
+    @property
+    def text(self) -> str:
+        """The name, in quotes where it needs them."""
+        return quote(self.name)
+
+    @property
+    def title(self) -> str:
+        """The name."""
+        return self.name
+
+    @property
+    def concepts(self) -> list[Concept]:
+        """Itself."""
+        return [self]
+
+    def bind(self, binder: Binder) -> Expression:
+        """Return the label, fact or word that `binder` takes the name for."""
+        return binder.words(self)
+
+    def definition(self, rules: Rules) -> Expression:
+        """Return the concept in terms of variables, by the `rules` of a theory."""
+        return rules.concept(self)
+
+    def truth(self, evidence: Evidence) -> np.ndarray:
+        """Return the concept's labels in `evidence`."""
+        return evidence.concept(self)
 
 
 class Phrase(Atom):
@@ -298,6 +392,33 @@ class Phrase(Atom):
         if len(self.words) == 2:
             return self.object
         return Phrase(*self.words[1:], negated=[at - 1 for at in self.negated if at])
+
+    @property
+    def title(self) -> str:
+        """The words, with no quotes unless one is negated."""
+        return self.name if self.negated else " ".join(self.words)
+
+    @property
+    def parts(self) -> tuple[Atom, ...]:
+        """The phrase without its first attribute."""
+        return (self.inner,)
+
+    @property
+    def concepts(self) -> list[Concept]:
+        """The attributes, and last the object."""
+        return list(map(Concept, self.words))
+
+    def bind(self, binder: Binder) -> Expression:
+        """Return the attributes and the object that `binder` finds among the words."""
+        return binder.words(self)
+
+    def definition(self, rules: Rules) -> Expression:
+        """Return the phrase in terms of its words and a remainder, by the `rules` of a theory."""
+        return rules.phrase(self)
+
+    def truth(self, evidence: Evidence) -> np.ndarray:
+        """Return whether one object is all that the phrase says, according to `evidence`."""
+        return evidence.phrase(self)
 
 
 def atom_of(words: Sequence[str]) -> Atom:
@@ -442,12 +563,12 @@ def atoms(*expressions: Expression) -> list[Atom]:
     """The distinct atoms, in the order of their first appearance."""
     found: dict[str, Atom] = {}
     for expression in expressions:
-        fold(expression, lambda node, _: found.setdefault(node.key, node) if isinstance(node, Atom) else None)
+        walk(expression, lambda node, _: found.setdefault(node.key, node) if isinstance(node, Atom) else None)
     return list(found.values())
 
 
 def replace_atoms(expression: Expression, replacement: Callable[[Atom], Expression]) -> Expression:
     """A part in which nothing changes stays the same object."""
-    return fold(
+    return walk(
         expression, lambda node, below: replacement(node) if isinstance(node, Atom) else node.with_operands(below)
     )

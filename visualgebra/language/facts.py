@@ -8,13 +8,18 @@ import re
 import unicodedata
 from datetime import date, datetime
 from numbers import Integral, Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from visualgebra.errors import QueryError
 from visualgebra.language.dates import read_date
 from visualgebra.language.expression import Concept, Expression
 from visualgebra.language.names import name_key, quote
 from visualgebra.language.numbers import read_number
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from visualgebra.language.contexts import Binder, Evidence
 
 Range = tuple[float, float]  # from the first value up to, but not including, the second
 
@@ -35,6 +40,7 @@ class Comparison(Concept):
     relation: str
     value: str
     kind: str | None
+    needs = "facts"
 
     def __init__(self, field: str, relation: str, value: str, kind: str | None = None) -> None:
         relation = _STANDARD.get(relation, relation)
@@ -46,6 +52,24 @@ class Comparison(Concept):
 
     def _arguments(self) -> tuple[Any, ...]:
         return self.field, self.relation, self.value, self.kind
+
+    @property
+    def text(self) -> str:
+        return quote(self.name) if self.name == self.words[0] else self.name
+
+    @property
+    def title(self) -> str:
+        return f"{self.field} {self.relation} {self.value}" if self.kind in ("number", "date", None) else self.words[0]
+
+    @property
+    def concepts(self) -> list[Concept]:
+        return []
+
+    def bind(self, binder: Binder) -> Expression:
+        return binder.words(self) if self.kind is None else binder.comparison(self)
+
+    def truth(self, evidence: Evidence) -> np.ndarray:
+        return evidence.fact(self)
 
     @classmethod
     def spelled(cls, word: str) -> Comparison | None:
@@ -146,6 +170,7 @@ class Like(Concept):
 
     __slots__ = ("image",)
     image: str
+    needs = "embeddings"
 
     def __init__(self, image: str | os.PathLike[str]) -> None:
         if not isinstance(image, str | os.PathLike) or not (path := os.fspath(image)):
@@ -155,3 +180,16 @@ class Like(Concept):
 
     def _arguments(self) -> tuple[Any, ...]:
         return (self.image,)
+
+    @property
+    def concepts(self) -> list[Concept]:
+        """None: an example needs no model."""
+        return []
+
+    def bind(self, binder: Binder) -> Expression:
+        """Return itself, as no `binder` has a name for a file."""
+        return self
+
+    def truth(self, evidence: Evidence) -> np.ndarray:
+        """Tell `evidence` that labels cannot speak of this."""
+        return evidence.unknown(self)

@@ -7,10 +7,8 @@ from collections.abc import Iterator
 from itertools import islice
 
 from visualgebra.errors import LimitError
-from visualgebra.language.expression import And, Atom, Constant, Count, Expression, Not, Or, Phrase, Xor
-from visualgebra.language.facts import Comparison
-from visualgebra.language.fold import fold
-from visualgebra.language.names import quote
+from visualgebra.language.expression import And, Atom, Constant, Count, Expression, Not, Or, Xor
+from visualgebra.language.walk import walk
 
 MAX_PRINTED_NODES = 2_000_000
 _PRECEDENCE: dict[type, int] = {Or: 1, Xor: 2, And: 3, Not: 4}
@@ -24,8 +22,7 @@ _FORMULA_NODES = 200
 def label(node: Expression) -> str:
     """A node without its operands."""
     if isinstance(node, Atom):
-        is_spelled = isinstance(node, Phrase) or (isinstance(node, Comparison) and node.name != node.words[0])
-        return node.name if is_spelled else quote(node.name)
+        return node.text
     if isinstance(node, Constant):
         return "TRUE" if node.value else "FALSE"
     if isinstance(node, Count):
@@ -35,7 +32,7 @@ def label(node: Expression) -> str:
 
 def to_text(expression: Expression) -> str:
     # A tree that reuses its own parts can be exponentially longer in print than in memory.
-    if fold(expression, lambda _, sizes: min(1 + sum(sizes), MAX_PRINTED_NODES + 1)) > MAX_PRINTED_NODES:
+    if walk(expression, lambda _, sizes: min(1 + sum(sizes), MAX_PRINTED_NODES + 1)) > MAX_PRINTED_NODES:
         raise LimitError(f"the query passes the limit of {MAX_PRINTED_NODES:,} printed terms")
     return "".join(_pieces(expression))
 
@@ -84,9 +81,9 @@ def to_latex(expression: Expression) -> str | None:
         text = "".join(_ESCAPES.get(piece, rf"\text{{{piece}}}") for piece in pieces)
         return rf"{text}\,({', '.join(parts)})" if parts else text
 
-    if fold(expression, lambda _, sizes: min(1 + sum(sizes), _FORMULA_NODES + 1)) > _FORMULA_NODES:
+    if walk(expression, lambda _, sizes: min(1 + sum(sizes), _FORMULA_NODES + 1)) > _FORMULA_NODES:
         return None
-    return f"${fold(expression, visit)}$"
+    return f"${walk(expression, visit)}$"
 
 
 def shorten(text: str | Expression, width: int = 200) -> str:

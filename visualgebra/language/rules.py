@@ -7,13 +7,13 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
+from visualgebra.common.textfiles import read_lines
 from visualgebra.errors import QueryError
 from visualgebra.language.attribute_words import ARTICLES
 from visualgebra.language.builders import from_words, phrase, words_of
 from visualgebra.language.connectives import IsLabel, read_connectives
 from visualgebra.language.expression import TRUE, Atom, Concept, Expression, Query, all_of, replace_atoms, signed
 from visualgebra.language.names import normalize_name
-from visualgebra.textfiles import read_lines
 
 T = TypeVar("T")
 Rules = str | Path | Mapping[str, Query]

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from visualgebra.errors import LimitError
 from visualgebra.language.expression import And, Atom, Constant, Count, Expression, Not, Xor
-from visualgebra.language.fold import fold
+from visualgebra.language.walk import walk
 
 MAX_COUNT_CELLS = 50_000
 
@@ -85,4 +85,4 @@ def interpret(
             return (all_of if sign else any_of)([threshold(*bound, all_of, any_of) for bound in bounds])
         return all_of(below) if isinstance(node, And) == sign else any_of(below)
 
-    return fold((expression, positive), visit, children=_needs, key=lambda item: (id(item[0]), item[1]))
+    return walk((expression, positive), visit, children=_needs, key=lambda item: (id(item[0]), item[1]))

@@ -11,18 +11,19 @@ from visualgebra.language.expression import (
     Expression,
     Not,
     Phrase,
+    Remainder,
     all_of,
     any_of,
     atoms,
     replace_atoms,
 )
-from visualgebra.language.fold import fold
+from visualgebra.language.walk import walk
 from visualgebra.logic.circuit import Circuit
 from visualgebra.logic.groups import connected
 from visualgebra.logic.measures import literal_count
 from visualgebra.logic.sat import witness
 from visualgebra.logic.sympy_bridge import Cube
-from visualgebra.logic.theory import Gate, Theory
+from visualgebra.logic.theory import Theory
 from visualgebra.logic.truth_tables import MAX_NAMES, Tables, from_cubes
 
 
@@ -56,10 +57,10 @@ def _with_phrases(form: Expression, theory: Theory) -> Expression:
         node, target = item
         if isinstance(node, Atom) and target is not None and node.key in theory.attributes:
             return Phrase(node.name, target.name)
-        return node.phrase if isinstance(node, Gate) else node.with_operands(below)
+        return node.atom if isinstance(node, Remainder) else node.with_operands(below)
 
     root: tuple[Expression, Atom | None] = (form, None)
-    return fold(root, visit, children=children, key=lambda item: (id(item[0]), item[1]))
+    return walk(root, visit, children=children, key=lambda item: (id(item[0]), item[1]))
 
 
 def _over_its_atoms(expression: Expression, theory: Theory) -> tuple[Expression, bool]:

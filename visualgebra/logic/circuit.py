@@ -1,6 +1,6 @@
-"""Queries as a shared graph of AND gates with negated edges.
+"""Queries as a shared graph of AND nodes with negated edges.
 
-Queries that differ only by order, grouping, repetition or De Morgan's laws become the same gate. The SAT
+Queries that differ only by order, grouping, repetition or De Morgan's laws become the same node. The SAT
 encoding, the decision diagram and the canonical form of a large query all start from here.
 """
 
@@ -12,8 +12,8 @@ from hashlib import blake2b
 from visualgebra.errors import LimitError
 from visualgebra.language import expression as ast
 from visualgebra.language.expression import Atom, Expression
-from visualgebra.language.fold import fold, fold_all, itself
 from visualgebra.language.semantics import threshold
+from visualgebra.language.walk import itself, walk, walk_all
 
 MAX_EDGES = 2_000_000
 
@@ -36,11 +36,11 @@ class Circuit:
         self.size = 0  # connections
 
     def add(self, expression: Expression) -> int:
-        return fold(expression, self._visit)
+        return walk(expression, self._visit)
 
     def add_all(self, expressions: Sequence[Expression]) -> list[int]:
         """Several queries, whose shared parts are walked once."""
-        return fold_all(expressions, self._visit)
+        return walk_all(expressions, self._visit)
 
     def _visit(self, node: Expression, below: list[int]) -> int:
         if isinstance(node, Atom):
@@ -64,7 +64,7 @@ class Circuit:
             return self.variable(node) if isinstance(node, Atom) else self._visit(node, below)
 
         if atom not in self._defined:
-            self._defined[atom] = fold(self._define(atom), visit)
+            self._defined[atom] = walk(self._define(atom), visit)
         return self._defined[atom]
 
     def variable(self, atom: Atom) -> int:
@@ -76,18 +76,18 @@ class Circuit:
         flat: list[int] = []
         for edge in edges:
             flat += self.inputs[edge] if edge > 0 and self.inputs[edge] else (edge,)
-        return self._gate(flat)
+        return self._and_node(flat)
 
     def _at_least(self, number: int, edges: list[int]) -> int:
-        """A count and its dual, which counts the operands that fail, are the same gates."""
+        """A count and its dual, which counts the operands that fail, are the same nodes."""
         if edges[0] < 0:
-            return -threshold(len(edges) - number + 1, [-edge for edge in edges], self._gate, self._either)
-        return threshold(number, edges, self._gate, self._either)
+            return -threshold(len(edges) - number + 1, [-edge for edge in edges], self._and_node, self._either)
+        return threshold(number, edges, self._and_node, self._either)
 
     def _either(self, edges: list[int]) -> int:
-        return -self._gate([-edge for edge in edges])
+        return -self._and_node([-edge for edge in edges])
 
-    def _gate(self, edges: list[int]) -> int:
+    def _and_node(self, edges: list[int]) -> int:
         self.size += len(edges)
         if self.size > MAX_EDGES:
             raise LimitError(f"the query's circuit passes the limit of {MAX_EDGES:,} connections")
@@ -119,7 +119,7 @@ class Circuit:
             sign, nodes = -sign, nodes - {TRUE}
         result = FALSE
         for node in self.sort(nodes):
-            result = self._gate([-self._gate([node, result]), -self._gate([-node, -result])])
+            result = self._and_node([-self._and_node([node, result]), -self._and_node([-node, -result])])
         if len(nodes) > 1 and result > TRUE and self.inputs[result]:
             self._parities.setdefault(result, frozenset(nodes))
         return sign * result
@@ -142,7 +142,7 @@ class Circuit:
             merged = frozenset().union(*(clauses[0] for clauses in below if clauses))
             return [merged] if all(below) and len(merged) <= longest else []
 
-        return fold(edge, visit, children=children, key=itself)
+        return walk(edge, visit, children=children, key=itself)
 
     def to_expression(self, edge: int, *, ordered: bool = False) -> Expression:
         """The negation normal form of an edge, its operands as written or, if `ordered`, by `sort`."""
@@ -156,4 +156,4 @@ class Circuit:
                 return ast.signed(self.atoms[abs(edge)], edge > 0)
             return ast.all_of(below) if edge > 0 else ast.any_of(below)
 
-        return fold(edge, visit, children=children, key=itself)
+        return walk(edge, visit, children=children, key=itself)

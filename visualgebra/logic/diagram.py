@@ -1,6 +1,6 @@
 """A reduced, ordered decision diagram of a bound query: its cases, with no two overlapping.
 
-A variable is a single-valued column, a Boolean concept or a phrase's gate. A node names only the values
+A variable is a single-valued column, a Boolean concept or a remainder. A node names only the values
 that lead somewhere other than its default, so a column of any size costs what the query says about it.
 """
 
@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from visualgebra.errors import LimitError
 from visualgebra.language.expression import Atom, Expression
-from visualgebra.language.fold import fold_all, itself
+from visualgebra.language.walk import itself, walk_all
 from visualgebra.logic.circuit import FALSE, TRUE, Circuit
 from visualgebra.logic.theory import Theory
 
@@ -34,7 +34,7 @@ class _OutOfSteps(Exception):
 
 
 def _clustered(circuit: Circuit) -> list[int]:
-    """The variables, with those of each small gate side by side: the gates join runs of them, the smallest first."""
+    """The variables, with those of each small AND side by side: the ANDs join runs of them, the smallest first."""
     sizes = [1] * len(circuit.inputs)
     for number, inputs in enumerate(circuit.inputs):
         sizes[number] = min(1 + sum(sizes[abs(edge)] for edge in inputs), MAX_STEPS)
@@ -55,7 +55,7 @@ def _clustered(circuit: Circuit) -> list[int]:
 def _newest_first(circuit: Circuit, goals: list[int], theory: Theory) -> list[int]:
     """Each query's own variables above those of the queries before it, whose nodes it can then use as they are.
 
-    Objects come before all, as they decide which gates count.
+    Objects come before all, as they decide which remainders count.
     """
     ends = list(accumulate(map(abs, goals), max))
     return sorted(circuit.atoms, key=lambda n: (circuit.atoms[n].key not in theory.objects, -bisect_left(ends, n)))
@@ -108,7 +108,7 @@ class Diagram:
 
         for number in order:
             level(number)
-        roots = fold_all(list(map(abs, goals)), visit, children=shallow_first, key=itself)
+        roots = walk_all(list(map(abs, goals)), visit, children=shallow_first, key=itself)
         return [root if goal > 0 else -root for root, goal in zip(roots, goals, strict=True)]
 
     def _node(self, level: int, default: int, branches: list[tuple[int, int]]) -> int:

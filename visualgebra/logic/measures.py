@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import reduce
 
 from visualgebra.language.expression import Atom, Expression, Query, atoms
-from visualgebra.language.fold import fold
 from visualgebra.language.semantics import interpret
+from visualgebra.language.walk import walk
 from visualgebra.logic.theory import Given, bind_all
 
 
@@ -29,7 +29,7 @@ class Complexity:
 
 
 def literal_count(expression: Expression) -> int:
-    return fold(expression, lambda node, below: 1 if isinstance(node, Atom) else sum(below))
+    return walk(expression, lambda node, below: 1 if isinstance(node, Atom) else sum(below))
 
 
 def term_bound(expression: Expression, *, positive: bool) -> int:
@@ -56,7 +56,7 @@ def complexity(q: Query, *, given: Given | None = None) -> Complexity:
     return Complexity(
         names=len(atoms(expression)),
         literals=literal_count(expression),
-        depth=fold(expression, lambda _, below: 1 + max(below, default=-1)),
+        depth=walk(expression, lambda _, below: 1 + max(below, default=-1)),
         cnf_clauses=term_bound(expression, positive=False),
         dnf_terms=term_bound(expression, positive=True),
     )

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from visualgebra.errors import LimitError, warn
 from visualgebra.language.expression import FALSE, TRUE, And, Expression, Or, Query, all_of, any_of
-from visualgebra.language.fold import fold, itself
+from visualgebra.language.walk import itself, walk
 from visualgebra.logic.canonical import factored
 from visualgebra.logic.circuit import Circuit
 from visualgebra.logic.groups import connected
@@ -92,7 +92,7 @@ class _Splitter:
             splits[node] = self._split(node)
             return splits[node][1]
 
-        return fold(expression, lambda node, below: splits[node][0](below), children=parts, key=itself)
+        return walk(expression, lambda node, below: splits[node][0](below), children=parts, key=itself)
 
     def _split(self, node: Expression) -> _Split:
         self.work -= min(literal_count(node), _WORK) if self.work >= 0 else 0

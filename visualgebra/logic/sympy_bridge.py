@@ -11,10 +11,10 @@ from visualgebra.errors import LimitError, QueryError
 from visualgebra.language import expression as ast
 from visualgebra.language.expression import Atom, Concept, Expression
 from visualgebra.language.facts import Field
-from visualgebra.language.fold import fold, itself
 from visualgebra.language.parsing import parse
 from visualgebra.language.printing import shorten
 from visualgebra.language.semantics import interpret, threshold
+from visualgebra.language.walk import itself, walk
 
 MAX_NODES = 200_000  # written out as a tree, which is how SymPy walks it: about half a second
 
@@ -79,7 +79,7 @@ def to_sympy(expression: Expression) -> Any:
             below = [threshold(number, below, total, total) for number in (node.span[0], node.span[1] + 1)]
         return total(below)
 
-    if fold(expression, size) > MAX_NODES:
+    if walk(expression, size) > MAX_NODES:
         raise LimitError(f"written out for SymPy, the query passes the limit of {MAX_NODES:,} terms")
     symbols = {atom.key: _symbol(atom) for atom in expression.atoms()}
     operators = {ast.And: sympy.And, ast.Or: sympy.Or, ast.Xor: sympy.Xor, ast.Not: sympy.Not}
@@ -95,7 +95,7 @@ def to_sympy(expression: Expression) -> Any:
         return operators[type(node)](*below)
 
     try:
-        return fold(expression, visit)
+        return walk(expression, visit)
     except RecursionError:
         raise LimitError("the query nests too deeply for SymPy, which meets Python's recursion limit") from None
 
@@ -136,7 +136,7 @@ def from_sympy(boolean: Any) -> Expression:
             raise QueryError(f"from_sympy takes Booleans of symbols, not {shorten(str(node))}")
         return node.args
 
-    return fold(boolean, visit, children=operands, key=itself)
+    return walk(boolean, visit, children=operands, key=itself)
 
 
 def _comparison(relation: Any) -> Expression:

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from visualgebra.common.kernels import view, widening_product
 from visualgebra.index.index import Index
-from visualgebra.kernels import view, widening_product
 from visualgebra.models.region_products import region_products
 from visualgebra.models.words import Scale, Word
 from visualgebra.storage.checksums import digest

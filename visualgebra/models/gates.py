@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from visualgebra.models.operators import OperatorSpace
+from visualgebra.modules.operators import OperatorSpace
 
 _PRIOR_IMAGES = 4
 

@@ -13,20 +13,20 @@ import torch
 from torch import Tensor
 
 from visualgebra.backbones.backbone import Fingerprint
+from visualgebra.backbones.word_vectors import WordVectors
+from visualgebra.index.training_images import TrainingImages
 from visualgebra.labels.fact_names import FactName
 from visualgebra.labels.labels import Labels
 from visualgebra.labels.vocabulary import Term, Vocabulary
 from visualgebra.language.expression import Phrase, name_key
-from visualgebra.models.composition import Composition
 from visualgebra.models.detectors import Detector, RegionModel
-from visualgebra.models.encoder import Encoder
 from visualgebra.models.gates import Gates
-from visualgebra.models.linear import apply_platt
-from visualgebra.models.settings import Composer
 from visualgebra.models.text import TextSpace
-from visualgebra.models.training_images import TrainingImages
-from visualgebra.models.word_vectors import WordVectors
 from visualgebra.models.words import Word, scale_of
+from visualgebra.modules.composition import Composition
+from visualgebra.modules.encoder import Encoder
+from visualgebra.modules.settings import Composer
+from visualgebra.solvers.linear import apply_platt
 
 _COMPOSING = RLock()  # so that two threads do not both train one composer
 

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from visualgebra import kernels
+from visualgebra.common import kernels
 from visualgebra.index.regions import CENTRE, rotate
 
 _AT_ONCE = 256  # images, which then stay in the processor's cache

@@ -12,19 +12,19 @@ from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
 from visualgebra.backbones.backbone import Fingerprint
+from visualgebra.common.randomness import seeded
 from visualgebra.errors import StoreError
+from visualgebra.index.training_images import TrainingImages
 from visualgebra.labels.vocabulary import Term
-from visualgebra.models.composition import Composition
 from visualgebra.models.detectors import RegionModel
-from visualgebra.models.encoder import Encoder
 from visualgebra.models.gates import Gates
 from visualgebra.models.model import DeferredComposer, Model
-from visualgebra.models.operators import OperatorSpace
-from visualgebra.models.reference import Reference
-from visualgebra.models.settings import Composer, Operators, to_json
 from visualgebra.models.text import TextSpace
-from visualgebra.models.training_images import TrainingImages
-from visualgebra.randomness import seeded
+from visualgebra.modules.composition import Composition
+from visualgebra.modules.encoder import Encoder
+from visualgebra.modules.operators import OperatorSpace
+from visualgebra.modules.reference import Reference
+from visualgebra.modules.settings import Composer, Operators, to_json
 from visualgebra.storage import store
 
 _PARTS = ("encoder", "gates", "text")

@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from visualgebra.backbones.backbone import Fingerprint
 from visualgebra.backbones.text import embed_text
 from visualgebra.language.names import normalize_name
-from visualgebra.models.encoder import Encoder
 from visualgebra.models.words import EVERYDAY_WORDS
+from visualgebra.modules.encoder import Encoder
 
 _SLOPE = 1.5
 _OFFSET = -2.0

@@ -11,7 +11,7 @@ from visualgebra.errors import LimitError
 from visualgebra.language import expression as ast
 from visualgebra.language.expression import FALSE, TRUE, Atom, Constant, Expression
 from visualgebra.language.facts import Comparison
-from visualgebra.language.fold import fold
+from visualgebra.language.walk import walk
 from visualgebra.logic import ranges
 
 MAX_OUTCOMES = 1000  # of one image's missing facts
@@ -110,4 +110,4 @@ def _restrict(query: Expression, values: Mapping[str, bool]) -> Expression:
         flipped = (true % 2 == 1) != isinstance(node, ast.Not)
         return ast.signed(ast.Xor(*rest) if len(rest) > 1 else rest[0], not flipped) if rest else Constant(flipped)
 
-    return fold(query, visit)
+    return walk(query, visit)

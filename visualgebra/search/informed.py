@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from visualgebra.common.metrics import sigmoid
 from visualgebra.compiler.exact import compile_exact
 from visualgebra.compiler.formula import CERTAIN
 from visualgebra.compiler.independent import compile_independent
@@ -19,7 +20,6 @@ from visualgebra.errors import LimitError
 from visualgebra.index.index import Index
 from visualgebra.language.expression import Constant, Expression, atoms
 from visualgebra.language.facts import Like
-from visualgebra.metrics import sigmoid
 from visualgebra.search import cases, ranking
 from visualgebra.search.known import Known
 
@@ -80,7 +80,7 @@ class Informed:
         if self.known.labels is None:
             return {}
         theory = self.leaves.theory
-        truths = ((part, self.known.truth(theory.label_of(part), index, rows)) for part in theory.parts(query))
+        truths = ((part, self.known.truth(theory.label_of(part), index, rows)) for part in theory.variables(query))
         return {id(self.leaves(part)): truth for part, truth in truths if not np.isnan(truth).all()}
 
     def _with_labels(self, query: Expression, index: Index, rows: np.ndarray, *, predict: bool) -> np.ndarray:

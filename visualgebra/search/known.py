@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 import shlex
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -14,15 +13,14 @@ from visualgebra.errors import DataError, QueryError, VisualgebraError
 from visualgebra.index.file_facts import file_fact, matching_paths
 from visualgebra.index.index import Index
 from visualgebra.index.matching import match_ids
-from visualgebra.labels.entries import ConceptLabels
 from visualgebra.labels.fact_names import FILE_FACTS
 from visualgebra.labels.facts import compare
 from visualgebra.labels.labels import Labels
-from visualgebra.labels.readers.cells import is_tag_name
-from visualgebra.labels.vocabulary import Term, Vocabulary
+from visualgebra.labels.partial import PartialEvidence
+from visualgebra.labels.vocabulary import Vocabulary
 from visualgebra.language.dates import show_date
 from visualgebra.language.expression import Atom, Concept, Expression, Phrase, Query
-from visualgebra.language.facts import Comparison, Like
+from visualgebra.language.facts import Comparison
 from visualgebra.language.names import normalize_name
 from visualgebra.models.model import Model
 from visualgebra.search import cases
@@ -51,7 +49,7 @@ class Known:
     def __init__(self, vocabulary: Vocabulary, labels: Labels | None, facts: Sequence[Labels]) -> None:
         self.vocabulary, self.labels = vocabulary, labels
         self._facts = {normalize_name(fact.name): (fact, each) for each in facts[::-1] for fact in each.fact_columns}
-        self._truths: dict[str, np.ndarray | None] = {}
+        self._evidence = None if labels is None else PartialEvidence(labels, vocabulary)
 
     @classmethod
     def of(cls, model: Model, labels: Labels | None) -> Known:
@@ -69,7 +67,7 @@ class Known:
 
     def without_labels(self) -> Known:
         other = copy.copy(self)
-        other.labels, other._truths = None, {}
+        other.labels = other._evidence = None
         return other
 
     def bind(self, query: Query) -> tuple[Expression, list[str]]:
@@ -106,9 +104,9 @@ class Known:
         """1, 0 or NaN for each of these rows."""
         if isinstance(atom, Comparison):
             return self._compared(atom, index, rows)
-        if self.labels is None or (truth := self._labelled(atom)) is None:
+        if self._evidence is None or np.isnan(truth := self._evidence.truth(atom)).all():
             return np.full(len(rows), np.nan, np.float32)
-        return _at(truth, positions(self.labels, index)[rows])
+        return _at(truth, positions(self._evidence.labels, index)[rows])
 
     def _compared(self, comparison: Comparison, index: Index, rows: np.ndarray) -> np.ndarray:
         name = normalize_name(comparison.field)
@@ -148,47 +146,6 @@ class Known:
             position = positions(labels, index)[row]
             shown[fact.name] = fact.text(position) if position >= 0 else None
         return {name: text for name, text in shown.items() if text is not None}
-
-    def _labelled(self, atom: Atom) -> np.ndarray | None:
-        """The truth for each labelled image; None where the labels do not speak of the atom."""
-        if self.labels is not None and atom.key not in self._truths and not isinstance(atom, Like):
-            truth = self._phrase(self.labels, atom) if isinstance(atom, Phrase) else self._concept(self.labels, atom)
-            self._truths[atom.key] = truth
-        return self._truths.get(atom.key)
-
-    def _concept(self, labels: Labels, atom: Atom) -> np.ndarray | None:
-        term = self.vocabulary.by_key.get(atom.key, Term(atom.name))
-        column = normalize_name(term.column or "")
-        siblings = [entry for entry in labels.entries if entry.value and normalize_name(entry.column) == column]
-        own = _entry(term, self.vocabulary, labels)
-        truth = np.full(len(labels), np.nan, np.float32) if own is None else own.truth()
-        if own is None and len(siblings) > 1 and all(each.mask is siblings[0].mask for each in siblings):
-            truth[siblings[0].known] = 0  # the cells of its column are filled in, and none of them names it
-        rivals = [each for each in self.vocabulary.terms if term.single_valued and each.column == term.column]
-        found = (_entry(rival, self.vocabulary, labels) for rival in rivals)
-        for other in [*filter(None, found), *siblings] if rivals else ():
-            truth[other.positives[np.isnan(truth[other.positives])]] = 0
-        return None if np.isnan(truth).all() else truth
-
-    def _phrase(self, labels: Labels, atom: Phrase) -> np.ndarray | None:
-        words = [self._labelled(Concept(word)) for word in atom.words]
-        if all(truth is not None for truth in words):
-            with suppress(QueryError):
-                return labels.truth_of_bound(atom, self.vocabulary)
-        # What is nowhere in the picture is not on the object either.
-        needed = [truth for at, truth in enumerate(words) if truth is not None and at not in atom.negated]
-        return np.where(np.any(np.equal(needed, 0), 0), np.float32(0), np.float32("nan")) if needed else None
-
-
-def _entry(term: Term, ours: Vocabulary, labels: Labels) -> ConceptLabels | None:
-    """The labels of a model's concept: in its own column, or under its words where those can mean nothing else."""
-    column, theirs = normalize_name(term.column or ""), labels.vocabulary
-    options = theirs.lookup(term.qualified) + theirs.lookup(term.words)
-    same = [each for each in options if normalize_name(each.column or "") == column]
-    if not same and len(set(options)) == 1 and len(ours.lookup(term.words)) <= 1:
-        bare = None in (term.value, options[0].value) or is_tag_name(str(options[0].column)) or is_tag_name(column)
-        same = options * bare
-    return labels.truths.entry(same[0].name, theirs) if same else None
 
 
 def _at(truth: np.ndarray, places: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from visualgebra.common.metrics import sigmoid
 from visualgebra.compiler.exact import compile_exact
 from visualgebra.compiler.leaves import Leaves
 from visualgebra.compiler.program import Batch
@@ -15,7 +16,6 @@ from visualgebra.language.attribute_words import is_attribute_word
 from visualgebra.language.expression import Atom, Concept, Expression, all_of
 from visualgebra.language.facts import Comparison, Like
 from visualgebra.logic.sat import witness
-from visualgebra.metrics import sigmoid
 from visualgebra.search.ranking import rank
 
 Box = tuple[float, float, float, float]  # left, top, right and bottom, as shares of the upright image

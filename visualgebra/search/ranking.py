@@ -8,11 +8,11 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from visualgebra.backbones.backbone import Fingerprint
+from visualgebra.common.metrics import sigmoid
 from visualgebra.compiler.program import Batch, Program, as_index
 from visualgebra.errors import DataError, warn
 from visualgebra.index.index import Index
 from visualgebra.index.matching import match_ids
-from visualgebra.metrics import sigmoid
 from visualgebra.search.cached_scores import cached_scorer
 
 _MARGIN = 0.02  # in logits: more than the screen's rounding could ever move an image

@@ -17,13 +17,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from visualgebra.common.metrics import sigmoid
 from visualgebra.compiler.leaf import scorer_of
 from visualgebra.compiler.leaves import Leaves
 from visualgebra.index.index import Index
 from visualgebra.labels.labels import Labels
 from visualgebra.language.expression import Concept, Constant, Query, name_key
 from visualgebra.language.facts import Like
-from visualgebra.metrics import sigmoid
 from visualgebra.search.informed import Informed
 from visualgebra.search.known import Known
 
@@ -55,7 +55,7 @@ def _stakes(query: Informed, index: Index, pool: np.ndarray, power: int) -> dict
     for case in query.split(index, pool):
         if (program := query.program(case.surely)).constant is not None:
             continue
-        parts = (part for part in leaves.theory.parts(case.surely) if not isinstance(part, Like))
+        parts = (part for part in leaves.theory.variables(case.surely) if not isinstance(part, Like))
         names = {id(leaves(part)): part.words[0] for part in parts}  # a gate's is its attribute
         columns = list(scorer_of(program.leaves)(index, case.rows))
         logits = program.logits(columns)

@@ -9,9 +9,9 @@ from itertools import chain, islice
 from pathlib import Path
 
 from visualgebra.backbones.images import is_image_name
+from visualgebra.common.textfiles import open_text
 from visualgebra.errors import DataError
 from visualgebra.tables.table import Cell, Table
-from visualgebra.textfiles import open_text
 
 _SAMPLE_ROWS, _SAMPLE_CHARACTERS = 200, 20_000
 _END = "\0end"

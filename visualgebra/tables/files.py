@@ -8,11 +8,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from visualgebra.common.textfiles import open_text
 from visualgebra.errors import DataError
 from visualgebra.tables.delimited import read_text_table, table_from_grid
 from visualgebra.tables.records import JSON_SUFFIXES, read_json, table_from_json
 from visualgebra.tables.table import Table, to_cell
-from visualgebra.textfiles import open_text
 
 _OTHER_SUFFIXES = (".pkl", ".pickle", ".npy", ".npz", ".pt", ".gz", ".arrow", ".mat", ".h5", ".tfrecord", ".pdf")
 _SPARE_COLUMNS = 100  # looked at past the widest of a sheet's first rows; its styles may run on for thousands

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from visualgebra.backbones.images import is_image_name
+from visualgebra.common.textfiles import read_lines
 from visualgebra.language.names import normalize_name
 from visualgebra.tables.files import read_json, read_table
 from visualgebra.tables.ids import ID_NAMES, read_ids, tidy_id
-from visualgebra.textfiles import read_lines
 
 
 def read_id_list(path: Path, id_column: str | None = None) -> list[str]:

@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 from typing import Any
 
+from visualgebra.common.textfiles import open_text
 from visualgebra.errors import DataError
 from visualgebra.tables.table import Table
-from visualgebra.textfiles import open_text
 
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _NOT_BLANK = re.compile(r"[^\s\x1a\ufeff]")

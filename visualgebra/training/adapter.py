@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, gelu
 
-from visualgebra.models.linear import log_loss
-from visualgebra.training.optimise import mixed_precision
+from visualgebra.solvers.linear import log_loss
+from visualgebra.solvers.optimise import mixed_precision
 
 ADAPTER_WIDTH = 512
 _BATCH = 128

@@ -8,6 +8,8 @@ from functools import partial
 import numpy as np
 import torch
 
+from visualgebra.common.metrics import sigmoid
+from visualgebra.common.randomness import seeded
 from visualgebra.compiler.exact import compile_exact
 from visualgebra.compiler.leaves import Leaves
 from visualgebra.compiler.neural import form_of, leaf_vectors, open_phrases
@@ -17,14 +19,12 @@ from visualgebra.index.index import Index
 from visualgebra.labels.labels import Labels
 from visualgebra.language import expression as ast
 from visualgebra.language.expression import Atom, Concept, Expression, Phrase
-from visualgebra.metrics import sigmoid
-from visualgebra.models.composition import Composition
 from visualgebra.models.model import DeferredComposer, Model
-from visualgebra.models.plans import Plan
-from visualgebra.models.reference import Reference
-from visualgebra.models.settings import Composer
 from visualgebra.models.words import EVERYDAY_WORDS
-from visualgebra.randomness import seeded
+from visualgebra.modules.composition import Composition
+from visualgebra.modules.plans import Plan
+from visualgebra.modules.reference import Reference
+from visualgebra.modules.settings import Composer
 from visualgebra.training import composition_training
 from visualgebra.training.composition_training import TrainingExpressions
 from visualgebra.training.training_set import TrainingSet

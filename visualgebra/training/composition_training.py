@@ -11,11 +11,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
+from visualgebra.common.progress import progress_bar
 from visualgebra.errors import DataError, warn
-from visualgebra.models.composition import Composition, Gated
-from visualgebra.models.plans import Plan
-from visualgebra.models.settings import Composer
-from visualgebra.progress import progress_bar
+from visualgebra.modules.composition import Composition, Gated
+from visualgebra.modules.plans import Plan
+from visualgebra.modules.settings import Composer
 
 _IMAGES_PER_STEP = 384
 _SPAN = 127

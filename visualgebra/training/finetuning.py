@@ -13,17 +13,17 @@ from torch import nn
 
 from visualgebra.backbones.backbone import Backbone, BackboneLike, find, resolve
 from visualgebra.backbones.decoding import decode_all
+from visualgebra.common.progress import progress_bar
 from visualgebra.compiler.leaves import Leaves
 from visualgebra.errors import BackboneError, DataError, VisualgebraError
 from visualgebra.index.index import Index
 from visualgebra.labels.labels import Labels
 from visualgebra.language.expression import Expression
-from visualgebra.models.composition import Composition
 from visualgebra.models.model import Model
-from visualgebra.progress import progress_bar
+from visualgebra.modules.composition import Composition
+from visualgebra.solvers.optimise import mixed_precision
 from visualgebra.training.composer_data import sample_expressions, training_expressions, true_targets
 from visualgebra.training.composition_training import batches, composition_loss, step_count
-from visualgebra.training.optimise import mixed_precision
 
 _IMAGES_AT_ONCE = {"cpu": 16, "cuda": 80}
 

@@ -9,23 +9,23 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from visualgebra.backbones.word_vectors import WordVectors
 from visualgebra.errors import DataError
 from visualgebra.index.arrays import blocks, spread_rows
 from visualgebra.index.index import Index
+from visualgebra.index.training_images import TrainingImages
 from visualgebra.labels.labels import Labels
 from visualgebra.labels.vocabulary import MIN_EXAMPLES, Term
-from visualgebra.models.encoder import Encoder
 from visualgebra.models.gates import Gates, pair_statistics
-from visualgebra.models.linear import base_rate_logits, log_loss, score
 from visualgebra.models.model import Layout, Model
-from visualgebra.models.operators import OperatorSpace, starting_vectors
-from visualgebra.models.settings import Operators
 from visualgebra.models.text import TextSpace
-from visualgebra.models.training_images import TrainingImages
-from visualgebra.models.word_vectors import WordVectors
+from visualgebra.modules.encoder import Encoder
+from visualgebra.modules.operators import OperatorSpace, starting_vectors
+from visualgebra.modules.settings import Operators
+from visualgebra.solvers.calibration import fit_platt
+from visualgebra.solvers.chance import at_chance
+from visualgebra.solvers.linear import base_rate_logits, log_loss, score
 from visualgebra.training import primitives
-from visualgebra.training.calibration import fit_platt
-from visualgebra.training.chance import at_chance
 from visualgebra.training.operator_training import train_operators
 from visualgebra.training.primitives import Choice, Fold, Primitives, Task
 from visualgebra.training.regions import fit_regions, uses_regions

@@ -23,10 +23,10 @@ from visualgebra.models.detectors import (
     region_logits,
     together,
 )
-from visualgebra.models.linear import LinearProblem
 from visualgebra.models.model import Model
 from visualgebra.models.words import Word
-from visualgebra.training.calibration import fit_platt
+from visualgebra.solvers.calibration import fit_platt
+from visualgebra.solvers.linear import LinearProblem
 
 # Chosen on the labelled scenes and mosaics. Half of the mosaics' shoes come twice, which flatters a weak penalty
 # unless every copy of a held-out shoe is kept from training.

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from visualgebra.models.operators import Losses, OperatorSpace, opposites_table
+from visualgebra.modules.operators import Losses, OperatorSpace, opposites_table
 
 _RESIDUAL_BATCH = 256
 _RESIDUAL_RATE = 3e-3

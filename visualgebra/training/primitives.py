@@ -8,9 +8,9 @@ from dataclasses import dataclass, field, replace
 import torch
 from torch import Tensor
 
-from visualgebra.metrics import average_precision
-from visualgebra.models.encoder import Encoder
-from visualgebra.models.linear import PENALTIES, LinearProblem, log_loss, score
+from visualgebra.common.metrics import average_precision
+from visualgebra.modules.encoder import Encoder
+from visualgebra.solvers.linear import PENALTIES, LinearProblem, log_loss, score
 from visualgebra.training.adapter import train_adapter
 
 MIN_ADAPTER_IMAGES = 300

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from visualgebra.common.kernels import fill
 from visualgebra.index.arrays import blocks, spread_rows
 from visualgebra.index.index import Index
 from visualgebra.index.regions import mix, unpack
-from visualgebra.kernels import fill
 from visualgebra.labels.labels import Labels
 from visualgebra.labels.vocabulary import Term
 from visualgebra.language.expression import Concept
@@ -18,8 +18,8 @@ from visualgebra.language.names import name_key
 from visualgebra.models.detectors import BEST, Correction, RegionModel, of_best, region_logits
 from visualgebra.models.model import Model
 from visualgebra.models.words import scale_of
-from visualgebra.training.chance import at_chance
-from visualgebra.training.corrections import fit_correction
+from visualgebra.solvers.chance import at_chance
+from visualgebra.solvers.corrections import fit_correction
 from visualgebra.training.locators import with_locators
 
 # The prior variance of a logit's correction through the best regions, the mean region and the whole image; of its

@@ -12,7 +12,7 @@ from visualgebra.index.index import Index
 from visualgebra.index.matching import match_ids
 from visualgebra.labels.labels import Labels
 from visualgebra.labels.vocabulary import MIN_EXAMPLES, Term, Vocabulary
-from visualgebra.language.printing import quote
+from visualgebra.language.names import quote
 
 MAX_IMAGES = 100_000
 

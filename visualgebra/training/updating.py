@@ -14,10 +14,10 @@ from visualgebra.labels.labels import Labels
 from visualgebra.labels.vocabulary import Term
 from visualgebra.language.expression import Concept
 from visualgebra.language.names import quote
-from visualgebra.models.encoder import Encoder
-from visualgebra.models.linear import apply_platt, score
 from visualgebra.models.model import Layout, Model
-from visualgebra.training.corrections import fit_correction
+from visualgebra.modules.encoder import Encoder
+from visualgebra.solvers.corrections import fit_correction
+from visualgebra.solvers.linear import apply_platt, score
 from visualgebra.training.fitting import spread_sample, to_tensor
 from visualgebra.training.regions import teach_regions
 from visualgebra.training.training_set import usable_vocabulary

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from visualgebra.errors import DataError, VisualgebraError, log, muted
 from visualgebra.index.index import Index
 from visualgebra.labels.labels import Labels
-from visualgebra.session import Session
+from visualgebra.workspace.workspace import Session
 
 if TYPE_CHECKING:
     from visualgebra.algebra import Algebra

@@ -6,10 +6,10 @@ from functools import lru_cache
 from pathlib import Path
 
 from visualgebra.backbones.decoding import open_image
-from visualgebra.display.text import printable
+from visualgebra.common.terminal import printable
 from visualgebra.errors import DataError
 from visualgebra.web.loading import Loaded
-from visualgebra.web.places import file_stamp
+from visualgebra.workspace.places import file_stamp
 
 SIDES = {"small": 480, "large": 1600}
 

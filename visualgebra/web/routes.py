@@ -13,11 +13,11 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from visualgebra.errors import VisualgebraError
-from visualgebra.web.answer_log import Conflict
 from visualgebra.web.api import audits, exports, queries, results, status, teaching
 from visualgebra.web.pictures import NotIndexed, jpeg
 from visualgebra.web.rankings import Expired
 from visualgebra.web.workbench import Workbench
+from visualgebra.workspace.answer_log import Conflict
 
 CALLS: tuple[Callable[..., object], ...] = (
     *(status.status, status.retry),

@@ -14,12 +14,12 @@ from visualgebra.index.index import Index
 from visualgebra.labels.labels import Labels
 from visualgebra.labels.readers.answers import Answer, answers_table
 from visualgebra.language.expression import Query
-from visualgebra.session import Session
-from visualgebra.web.answer_log import AnswerLog, Answers
 from visualgebra.web.loading import Loaded, Loader
-from visualgebra.web.named_queries import NamedQueries
-from visualgebra.web.places import Places
 from visualgebra.web.rankings import Rankings
+from visualgebra.workspace.answer_log import AnswerLog, Answers
+from visualgebra.workspace.named_queries import NamedQueries
+from visualgebra.workspace.places import Places
+from visualgebra.workspace.workspace import Session
 
 if TYPE_CHECKING:
     from visualgebra.algebra import Algebra

@@ -6,9 +6,9 @@ from pathlib import Path
 from visualgebra.cli.options import add_predicted_option, add_session_options, open_session, share, within
 from visualgebra.cli.output import TABLES, write_rows, write_sheet
 from visualgebra.cli.selection import announce
-from visualgebra.display.gallery import Card, Section, write_gallery
 from visualgebra.errors import VisualgebraError, log
-from visualgebra.search.audit_sheet import read_sheet
+from visualgebra.search.audit.sheet import read_sheet
+from visualgebra.search.gallery import Card, Section, write_gallery
 from visualgebra.storage.outputs import GALLERY, SHEET
 
 OUTPUTS = {"out": SHEET, "html": GALLERY}

@@ -6,13 +6,13 @@ from pathlib import Path
 from visualgebra.backbones.named import TEXT_BACKBONE
 from visualgebra.cli.options import within
 from visualgebra.cli.output import write_rows
-from visualgebra.datasets.drawings import NEVER_LABELLED, draw_objects
-from visualgebra.datasets.scenes import draw_scenes
-from visualgebra.display.gallery import Section, write_gallery
+from visualgebra.common.metrics import average_precision
 from visualgebra.errors import BackboneError, VisualgebraError, log
+from visualgebra.evaluation.drawn_objects import NEVER_LABELLED, draw_objects
+from visualgebra.evaluation.drawn_scenes import draw_scenes
 from visualgebra.index.index import Index
 from visualgebra.labels.labels import Labels
-from visualgebra.metrics import average_precision
+from visualgebra.search.gallery import Section, write_gallery
 
 QUERIES = (
     "striped star",
@@ -35,7 +35,7 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from visualgebra.model_cache import CachedAlgebra
+    from visualgebra.workspace.model_cache import CachedAlgebra
 
     out = arguments.out
     if out.is_dir() and any(out.iterdir()) and not (out / ".visualgebra-demo").exists():

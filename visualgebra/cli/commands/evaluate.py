@@ -24,7 +24,7 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from visualgebra.held_out import COLUMNS
+    from visualgebra.evaluation.held_out import COLUMNS
 
     session, queries = open_session(arguments), [*arguments.queries, *arguments.query]
     if session.labels is None:

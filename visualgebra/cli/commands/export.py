@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from visualgebra.cli.options import add_session_options, open_session
-from visualgebra.display.text import printable
+from visualgebra.common.terminal import printable
 from visualgebra.errors import VisualgebraError
 
 

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from visualgebra.cli.options import add_session_options, open_session
-from visualgebra.display.text import printable
+from visualgebra.common.terminal import printable
 from visualgebra.errors import VisualgebraError, log
 
 

@@ -5,8 +5,8 @@ from argparse import ArgumentParser, Namespace
 from visualgebra.cli.ignored import warn_of_ignored
 from visualgebra.cli.labelling import add_label_options
 from visualgebra.cli.options import add_index_options, session_options
-from visualgebra.display.text import printable
-from visualgebra.session import Session
+from visualgebra.common.terminal import printable
+from visualgebra.workspace.workspace import Session
 
 
 def add_options(parser: ArgumentParser) -> None:

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from visualgebra.cli.labelling import add_label_options, read_given
-from visualgebra.display.text import printable
+from visualgebra.common.terminal import printable
 from visualgebra.logic.normal_forms import to_cnf, to_dnf
 from visualgebra.logic.simplification import simplify
 

@@ -25,9 +25,9 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from visualgebra.web.places import Places
     from visualgebra.web.server import Server
     from visualgebra.web.workbench import Workbench
+    from visualgebra.workspace.places import Places
 
     if not arguments.folder.exists():
         raise DataError(f"the folder {arguments.folder} is missing")

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from visualgebra.cli.options import add_session_options, open_session, whole_number
 from visualgebra.cli.output import write_sheet
+from visualgebra.common.metrics import sigmoid
 from visualgebra.errors import log
-from visualgebra.metrics import sigmoid
 from visualgebra.storage.outputs import GALLERY, SHEET
 
 OUTPUTS = {"out": SHEET, "html": GALLERY}

@@ -18,7 +18,7 @@ def add_options(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     from visualgebra.search.ranking import allowed_rows
-    from visualgebra.tagging import bind_rules
+    from visualgebra.search.tagging import bind_rules
 
     session = open_session(arguments)
     selection = Selection(arguments, session)

@@ -3,8 +3,8 @@
 from pathlib import Path
 from xml.etree.ElementTree import Element, ParseError
 
+from visualgebra.common.textfiles import open_text
 from visualgebra.errors import DataError
-from visualgebra.textfiles import open_text
 
 
 def parse_xml(content: str | bytes, path: Path) -> Element:

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from visualgebra.common.textfiles import read_lines
 from visualgebra.errors import DataError
 from visualgebra.tables.table import Column, Table
-from visualgebra.textfiles import read_lines
 
 ANSWERS = ["0", "1", ""]
 

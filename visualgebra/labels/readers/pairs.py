@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from visualgebra.backbones.images import list_images
+from visualgebra.common.textfiles import read_lines
 from visualgebra.errors import DataError
 from visualgebra.labels.readers.folder import Folder
 from visualgebra.tables.table import Table
-from visualgebra.textfiles import read_lines
 
 NAME = "an attribute-object data set"
 Pair = tuple[str, str]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from visualgebra.textfiles import read_lines
+from visualgebra.common.textfiles import read_lines
 
 _WORDS_IN_A_SENTENCE = 5
 

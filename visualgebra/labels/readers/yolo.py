@@ -4,10 +4,10 @@ import re
 from pathlib import Path
 from typing import Any
 
+from visualgebra.common.textfiles import open_text, read_lines
 from visualgebra.errors import DataError
 from visualgebra.labels.readers.folder import Folder
 from visualgebra.labels.readers.objects import Object, ObjectTable, Record, corners_of, object_table
-from visualgebra.textfiles import open_text, read_lines
 
 NAME = "YOLO"
 _NAME_LISTS = ("classes.txt", ".names", "_darknet.labels")

@@ -10,21 +10,21 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 from filelock import FileLock
 from pydantic import Field
 
-from visualgebra.display.text import Row, write_csv
+from visualgebra.common.terminal import Row, write_csv
 from visualgebra.errors import VisualgebraError
-from visualgebra.search.audit_sheet import COLUMNS, read_sheet
+from visualgebra.search.audit.sheet import COLUMNS, read_sheet
 from visualgebra.storage.atomic import write_atomically
 from visualgebra.storage.checksums import digest
-from visualgebra.web.answer_log import Conflict
 from visualgebra.web.api.fields import Key, Position, QueryText, Reply, Share
 from visualgebra.web.pictures import named
-from visualgebra.web.places import slug
 from visualgebra.web.rankings import STEPS
 from visualgebra.web.workbench import Taught, Workbench
+from visualgebra.workspace.answer_log import Conflict
+from visualgebra.workspace.places import slug
 
 if TYPE_CHECKING:
     from visualgebra.classifier import Classifier
-    from visualgebra.estimate import Estimate, Interval
+    from visualgebra.search.audit.estimate import Estimate, Interval
 
 
 class _Audits(NamedTuple):

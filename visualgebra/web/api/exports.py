@@ -2,7 +2,7 @@
 
 import io
 
-from visualgebra.display.text import write_csv
+from visualgebra.common.terminal import write_csv
 from visualgebra.errors import VisualgebraError
 from visualgebra.web.api.fields import Name, Reply, Share
 from visualgebra.web.workbench import Workbench
@@ -15,7 +15,7 @@ def table(bench: Workbench, ranking: Name, threshold: Share) -> bytes:
 
 
 def copy(bench: Workbench, ranking: Name, threshold: Share) -> Reply:
-    from visualgebra.results import Results
+    from visualgebra.search.results import Results
 
     ranked = bench.rankings[ranking]
     ids, probabilities = ranked.matches(threshold)

@@ -7,17 +7,17 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
+from visualgebra.common.metrics import sigmoid
 from visualgebra.errors import QueryError
 from visualgebra.language.facts import Like
 from visualgebra.language.names import normalize_name
 from visualgebra.language.printing import shorten
-from visualgebra.metrics import sigmoid
 from visualgebra.storage.checksums import digest
-from visualgebra.web.answer_log import Answers
 from visualgebra.web.api.fields import Key, Name, Names, Position, QueryText, Reply
 from visualgebra.web.pictures import image_of, named
 from visualgebra.web.rankings import STEPS, Ranking
 from visualgebra.web.workbench import Taught, Workbench
+from visualgebra.workspace.answer_log import Answers
 
 _OPERATOR = re.compile(r"AND|OR|XOR|NOT|(AT LEAST|AT MOST|EXACTLY) \d+ OF")
 _CLOSEST = 40  # images to show where none matches

@@ -1,0 +1,1 @@
+"""Small helpers that several parts share. None knows what a query is."""

@@ -1,1 +1,0 @@
-"""Galleries, explanations, tables and plots, drawn from plain records."""

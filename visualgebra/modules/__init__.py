@@ -1,0 +1,1 @@
+"""The torch modules that a query is built from."""

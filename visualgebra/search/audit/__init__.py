@@ -1,0 +1,1 @@
+"""Audits: a random sample that a person checks, and the counts that follow from it."""

@@ -1,0 +1,170 @@
+"""The images that a search found."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from visualgebra.common.terminal import format_table, printable, write_csv
+from visualgebra.search.copying import copy_files
+from visualgebra.search.gallery import Card, Section, render_gallery, write_gallery
+from visualgebra.search.places import Box
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MAX_CARDS = 1000
+_NOTEBOOK_CARDS = 60
+_SHOWN_CONCEPTS = 12
+
+Details = Callable[[int], dict[str, np.ndarray]]
+
+
+def _first(columns: dict[str, np.ndarray], count: int) -> dict[str, np.ndarray]:
+    return {name: column[:count] for name, column in columns.items()}
+
+
+def _head(boxes: list[dict[str, Box]], count: int) -> list[dict[str, Box]]:
+    return boxes[:count]
+
+
+class Results:
+    """The `ids` and `probabilities` that were found, best first, with `notes`. `Classifier.search` makes one.
+
+    In a notebook it shows as a gallery.
+
+    >>> [name in index.ids for name, probability in algebra.compile("boots").search(index, k=2)]
+    [True, True]
+    """
+
+    def __init__(
+        self,
+        title: str,
+        ids: list[str],
+        probabilities: np.ndarray,
+        *,
+        folder: Path | None,
+        notes: Sequence[str],
+        details: Details,
+        known: Details | None = None,
+        boxes: Callable[[int], list[dict[str, Box]]] | None = None,
+    ) -> None:
+        """`details` gives each concept's probabilities for the first so many images, and `known` 1, 0 or NaN."""
+        self.title, self.ids, self.probabilities, self.notes = title, ids, probabilities, list(notes)
+        self._folder, self._details, self._known = folder, details, known or partial(_first, {})
+        self._boxes = boxes or partial(_head, [{} for _ in ids])
+
+    def __getstate__(self) -> dict[str, object]:
+        """A pickle holds each concept's probabilities, and neither the model nor the index."""
+        columns = {name: partial(_first, getattr(self, name)(len(self))) for name in ("_details", "_known")}
+        return vars(self) | columns | {"_boxes": partial(_head, self.boxes)}
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __iter__(self) -> Iterator[tuple[str, float]]:
+        return zip(self.ids, self.probabilities.tolist(), strict=True)
+
+    def __repr__(self) -> str:
+        rows = list(zip(self.ids[:10], self.probabilities[:10].tolist(), strict=True))
+        return f"{len(self):,} results for {printable(self.title)}\n{format_table(['id', 'probability'], rows)}"
+
+    def _given(self, limit: int) -> list[dict[str, bool]]:
+        given: list[dict[str, bool]] = [{} for _ in self.ids[:limit]]
+        for name, truth in self._known(limit).items():
+            for at in np.flatnonzero(~np.isnan(truth)).tolist():
+                given[at][name] = bool(truth[at])
+        return given
+
+    @cached_property
+    def known(self) -> list[dict[str, bool]]:
+        """For each image, the parts of the query that labels or facts gave, each with its truth.
+
+        >>> algebra.compile("boots AND NOT zipper").search(index, known=labels).known[0]
+        {'boots': True, 'zipper': False}
+        """
+        return self._given(len(self))
+
+    @cached_property
+    def boxes(self) -> list[dict[str, Box]]:
+        """For each image, where each concept or phrase was seen: left, top, right and bottom, as shares of the image.
+
+        A box is coarse, and is given only on an index with regions, for a concept with a probability of 0.25 or more.
+
+        >>> algebra.compile("red car").search(photos).boxes[0]  # doctest: +SKIP
+        {'red car': (0.14, 0.43, 0.57, 0.86)}
+        """
+        return self._boxes(len(self))
+
+    def to_frame(self, *, details: bool = False) -> pd.DataFrame:
+        """A table of `id` and `probability`. With `details`, also each part's probability, and those `known`.
+
+        >>> algebra.compile("boots AND zipper").search(index).to_frame(details=True).columns.tolist()
+        ['id', 'probability', 'boots', 'zipper', 'known']
+        """
+        import pandas as pd
+
+        columns = {"id": pd.Series(self.ids, dtype=object), "probability": self.probabilities}
+        if details:
+            for name, column in self._details(len(self)).items():
+                columns[f"{name} (concept)" if name in ("id", "probability", "known", "boxes") else name] = column
+            columns["known"] = pd.Series(self.known, dtype=object)
+            if any(self.boxes):
+                columns["boxes"] = pd.Series(self.boxes, dtype=object)
+        return pd.DataFrame(columns)
+
+    def section(self, limit: int = MAX_CARDS) -> Section:
+        """The record that a gallery is drawn from, with a card for each of the first `limit` images.
+
+        >>> len(algebra.compile("boots").search(index).section(3).cards)
+        3
+        """
+        details, given = dict(list(self._details(limit).items())[:_SHOWN_CONCEPTS]), self._given(limit)
+        boxes = self._boxes(limit)
+        cards = [
+            Card(
+                name,
+                self._folder and self._folder / name,
+                float(self.probabilities[at]),
+                {key: float(p[at]) for key, p in details.items()} | dict(list(given[at].items())[:_SHOWN_CONCEPTS]),
+                known=list(given[at]),
+                boxes={name: box for name, box in boxes[at].items() if name in details},
+            )
+            for at, name in enumerate(self.ids[:limit])
+        ]
+        cut = [f"The first {limit:,} of {len(self):,} results."] if len(self) > limit else []
+        return Section(self.title, cards, [*self.notes, *cut])
+
+    def to_html(self, path: str | Path) -> None:
+        """Write to `path` a gallery that needs no other file: thumbnails, the query's probability and each concept's.
+
+        It replaces an earlier gallery, and no other file.
+
+        >>> algebra.compile("boots").search(index).to_html("boots.html")
+        """
+        write_gallery(Path(path), [self.section()])
+
+    def copy_to(self, folder: str | Path, *, link: bool = False) -> Path:
+        """Copy the files that were found, each to the subfolder that it came from. Nothing is overwritten.
+
+        Args:
+            folder: where to put them. If it holds another file under one of their names, none is copied.
+            link: make symbolic links in place of copies.
+
+        Returns:
+            The path of the manifest, a CSV file in `folder` with each id, its probability and the query.
+
+        >>> algebra.compile("boots").search(index).copy_to("boots")  # doctest: +SKIP
+        PosixPath('boots/visualgebra-results.csv')
+        """
+        write_csv(manifest := io.StringIO(), ["id", "probability", "query"], ((*row, self.title) for row in self))
+        content = manifest.getvalue().encode("utf-8-sig", "surrogateescape")
+        return copy_files(self._folder, self.ids, Path(folder), content, link=link)
+
+    def _repr_html_(self) -> str:
+        return render_gallery([self.section(_NOTEBOOK_CARDS)], page=False)

@@ -1,0 +1,1 @@
+"""The numerical methods that fit and calibrate classifiers. They take tensors, and know no concepts."""
