@@ -38,6 +38,21 @@ def test_cells_as_people_spell_them(tmp_path, cells, query, truth):
 
 
 @pytest.mark.parametrize(
+    ("query", "reading"),
+    [
+        ("fact < $1M", "fact < $1,000,000"),
+        ("fact over $2.5 million red", "red AND fact > $2,500,000"),
+        ("fact < 1.500", "fact < 1.5"),
+        ("fact < 19.90", "fact < 19.90"),
+        ("taken > 15/06/24", "taken > 2024-06-15"),
+    ],
+)
+def test_the_reading_shows_the_value_that_was_understood(tmp_path, query, reading):
+    vocabulary = read(tmp_path, ["$5", "$7"], facts="fact").vocabulary
+    assert str(vocabulary.bind(query)) == str(vocabulary.bind(reading)) == reading
+
+
+@pytest.mark.parametrize(
     ("cells", "message"),
     [
         (["950", "1.234"], r"line 3: 'fact' holds '1.234'.*fact:decimal-point"),
@@ -107,6 +122,9 @@ def test_a_label_wins_over_a_fact_of_its_spelling(query, truth):
         ("fact => 5", "the relations are"),
         ("fact < 2m", "units are not converted"),
         ("fact > 2024-06", "fact:date"),
+        ("fact < 2 inches", "units are not converted"),
+        ("width > 2MP", "in pixels"),
+        ("taken > 24-06-15", "year first or last"),
         ("red > 3", "no order"),
         ("fcat < 3", "no fact 'fcat'"),
     ],

@@ -16,7 +16,17 @@ from visualgebra.language.numbers import read_number
     [
         *((text, 1299.5, "") for text in ["1299.5", "1,299.50", "1.299,50", "1 299,5", "1\u202f299,50", "1’299.50"]),
         *((text, 1299.5, "") for text in ["+1299.5", "1.2995E+03", "１２９９．５", "'1299.5", "1.2995k"]),
-        *((text, -5, "$") for text in ["-$5", "$-5", "($5.00)", "−5 USD", "US$ 5-"]),
+        *((text, -5, "$") for text in ["-$5", "$-5", "($5.00)"]),
+        *((text, -5, "usd") for text in ["−5 USD", "US$ 5-", "-$5 USD"]),
+        *((text, 20, "cad") for text in ["$20 CAD", "CAD $20", "C$20"]),
+        *((text, 1.2e6, "$") for text in ["$1.2M", "$1.2m", "$1.2 million", "1.2M$", "$1200K", "1.2 million dollars"]),
+        *((text, 2700, "kelvin") for text in ["2700K", "2700 K"]),
+        ("1,2 Mio. €", 1.2e6, "€"),
+        ("£3bn", 3e9, "£"),
+        ("5万円", 5e4, "¥"),
+        ("₹2 lakh", 2e5, "₹"),
+        ("12K", 12_000, ""),
+        ("5m", 5, "m"),
         ("$1,299", 1299, "$"),
         ("12,- €", 12, "€"),
         ("EUR 0,125", 0.125, "€"),
@@ -36,6 +46,11 @@ def test_a_number_has_one_value(text, value, unit):
 
 @pytest.mark.parametrize("text", ["", "free", "1-2", "1,2,3", "12 34", "1.2.2024", "3 3/4in", "A4", "1e999", "1" * 19])
 def test_what_is_no_number(text):
+    assert read_number(text) is None
+
+
+@pytest.mark.parametrize("text", ["€10 USD", "$5 off", "$5/kg", "5 kg each", "$5-10", "100+", "5 ft 3"])
+def test_no_part_of_a_number_is_dropped(text):
     assert read_number(text) is None
 
 

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from visualgebra.errors import QueryError
 from visualgebra.language.builders import Word, words_of
-from visualgebra.language.dates import read_date
+from visualgebra.language.dates import read_date, show_date
 from visualgebra.language.expression import Atom, Expression, atoms, signed
 from visualgebra.language.facts import Comparison, Like
 from visualgebra.language.names import nearest, normalize_name, quote
-from visualgebra.language.numbers import read_number
+from visualgebra.language.numbers import is_known_unit, read_number, written_out
 from visualgebra.language.printing import shorten
 
 _RELATION = re.compile("<=|>=|[<>≤≥]")
@@ -24,7 +24,6 @@ _WORDS |= dict.fromkeys(["over", "above", "more than", "after"], ">") | {"at lea
 _WORDS |= {"in": "=", "on": "="}
 _IN_WORDS = re.compile(f"(?i)(.+?) ({'|'.join(_WORDS)}) (.+)")
 _ANSWERS = dict.fromkeys(["yes", "true", "1"], True) | dict.fromkeys(["no", "false", "0"], False)
-_UNITS = {"", "%", "$", "€", "£", "¥", "mm", "cm", "m", "km", "ft", "g", "kg", "lb", "oz", "ml", "l", "px", "pixels"}
 _LONGEST_RUN = 8  # words in a name or a value that is not quoted
 
 Columns = Callable[[str], list[str]]  # the columns of the labels that a name stands for
@@ -182,7 +181,9 @@ def _is_whole_value(fact: FactName, comparison: Comparison) -> bool:
         return bool(read_date(comparison.value))
     if fact.kind == "number":
         number = read_number(comparison.value)
-        return number is not None and (number.unit in _UNITS or "inch" in comparison.value.casefold())
+        if number is None or comparison.value.casefold().endswith(" in"):  # as in `price < 100 in stock`
+            return False
+        return not number.unit or is_known_unit(number.unit)
     return normalize_name(comparison.value) in map(normalize_name, fact.values)
 
 
@@ -191,7 +192,7 @@ def _bind(fact: FactName, comparison: Comparison) -> Expression:
     if fact.kind in ("number", "date"):
         if comparison.range(fact.kind) is None:
             raise QueryError(f"{comparison}: {_misfit(fact, value)}")
-        return Comparison(fact.name, relation, value, fact.kind)
+        return Comparison(fact.name, relation, _as_understood(fact, comparison), fact.kind)
     if relation != "=":
         fix = "" if fact.kind == "path" else f", or pass --facts '{fact.name}:number' or ':date'"
         raise QueryError(f"{comparison}: {fact.name!r} holds no numbers or dates. Compare it with ={fix}")
@@ -206,6 +207,18 @@ def _bind(fact: FactName, comparison: Comparison) -> Expression:
         close = ", ".join(map(quote, nearest(value, list(fact.values[:5000]))))
         raise QueryError(f"{comparison}: no image has that value. Nearest: {close}")
     return Comparison(fact.name, relation, spelled or value, fact.kind)
+
+
+def _as_understood(fact: FactName, comparison: Comparison) -> str:
+    """Return the value with any multiplier or short year written out, so that the reading shows what is compared."""
+    value = comparison.value
+    if fact.kind == "date":
+        if re.match(r"\d\d-\d\d-\d\d(?!\d)", value):
+            raise QueryError(f"{comparison}: {value!r} may have its year first or last. Write it as in 2024-06-15")
+        return value if re.search(r"\d{4}", value) else show_date(next(iter(read_date(value).values())))
+    if fact in FILE_FACTS and (number := read_number(value)) and number.unit not in ("", "px"):
+        raise QueryError(f"{comparison}: {fact.name!r} is in pixels, and units are not converted")
+    return written_out(value)
 
 
 def _misfit(fact: FactName, value: str) -> str:
