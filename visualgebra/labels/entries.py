@@ -46,6 +46,7 @@ class ConceptLabels:
     value: str | None
     positives: np.ndarray  # sorted rows
     mask: np.ndarray | FewRows  # the rows that have an answer; the values of one column may share one object
+    shares: np.ndarray | None = None  # of soft labels, for each row. Over a half is true, and a half is unknown
 
     @property
     def known(self) -> np.ndarray:
@@ -62,9 +63,21 @@ class ConceptLabels:
         return normalize_name(self.column), normalize_name(self.value or self.column)
 
     def truth(self) -> np.ndarray:
+        """Return 1, 0 or NaN (unknown) for each row."""
         values = np.where(self.known, np.float32(0), np.float32("nan"))
         values[self.positives] = 1
         return values
+
+    def targets(self) -> np.ndarray:
+        """Return what a model should learn for each row: the share of a soft label, else 1 or 0, or NaN (unknown)."""
+        return self.truth() if self.shares is None else self.shares.copy()
+
+    @classmethod
+    def from_targets(cls, column: str, value: str | None, targets: np.ndarray) -> ConceptLabels:
+        """Return the entry that has these `targets`."""
+        is_soft = ((targets > 0) & (targets < 1)).any()
+        known = mask_of(np.flatnonzero((targets > 0.5) | (targets < 0.5)), len(targets))
+        return cls(column, value, np.flatnonzero(targets > 0.5), known, targets.astype(np.float32) if is_soft else None)
 
 
 def moved(entries: Sequence[ConceptLabels], position: np.ndarray, length: int) -> list[ConceptLabels]:
@@ -74,11 +87,21 @@ def moved(entries: Sequence[ConceptLabels], position: np.ndarray, length: int) -
         new = position[rows]
         return np.sort(new[new >= 0])
 
+    def move_shares(shares: np.ndarray | None) -> np.ndarray | None:
+        if shares is None:
+            return None
+        places, new = position[: len(shares)], np.full(length, np.nan, np.float32)
+        new[places[places >= 0]] = shares[places >= 0]
+        return new
+
     masks = {
         key: mask_of(move(mask.rows if isinstance(mask, FewRows) else np.flatnonzero(mask)), length)
         for key, mask in {id(entry.mask): entry.mask for entry in entries}.items()
     }
-    return [replace(entry, positives=move(entry.positives), mask=masks[id(entry.mask)]) for entry in entries]
+    return [
+        replace(entry, positives=move(entry.positives), mask=masks[id(entry.mask)], shares=move_shares(entry.shares))
+        for entry in entries
+    ]
 
 
 def reduce_known(combine: Callable[..., np.ndarray], entries: Sequence[ConceptLabels], start: np.ndarray) -> np.ndarray:

@@ -198,6 +198,7 @@ class Labels:
     def checksum(self) -> str:
         names = [[entry.column, entry.value] for entry in self.entries]
         arrays = [digest(entry.positives.astype(np.int64), np.packbits(entry.known)) for entry in self.entries]
+        arrays += [digest(list(entry.key), entry.shares) for entry in self.entries if entry.shares is not None]
         boxes = [self.boxes.checksum] if self.boxes else []
         return digest(self.ids, names, arrays, self.attribute, self.object, self.single_valued, *boxes)
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Container
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from visualgebra.backbones.images import is_image_name
 from visualgebra.index.matching import match_ids
-from visualgebra.labels.entries import ConceptLabels, FewRows, mask_of, moved
+from visualgebra.labels.entries import ConceptLabels, FewRows, moved
 from visualgebra.labels.readers.cells import is_tag_name
 from visualgebra.labels.single_valued import by_column, settle
 from visualgebra.language.names import normalize_name
@@ -48,10 +49,9 @@ def merge(
     corrected = 0
     answered: dict[int, np.ndarray] = {}  # by position in `merged`, the rows that the later file speaks of
 
-    def entry_of(column: str, value: str | None, truth: np.ndarray) -> ConceptLabels:
-        if (key := digest(known := ~np.isnan(truth))) not in masks:
-            masks[key] = mask_of(np.flatnonzero(known), len(ids))
-        return ConceptLabels(column, value, np.flatnonzero(truth == 1), masks[key])
+    def entry_of(column: str, value: str | None, targets: np.ndarray) -> ConceptLabels:
+        entry = ConceptLabels.from_targets(column, value, targets)
+        return replace(entry, mask=masks.setdefault(digest(entry.known), entry.mask))
 
     for new in new_entries:
         options = by_words[normalize_name(new.value or new.column)]
@@ -59,9 +59,10 @@ def merge(
         if not same and len(options) == 1:
             sides = (new, entries[options[0]])
             same = options if any(side.value is None or is_tag_name(side.column) for side in sides) else []
-        truth = merged[same[0]].truth() if same else np.full(len(ids), np.nan, np.float32)
-        answers, places = new.truth()[new.known], rows[new.known]
-        corrected += int((truth[places] == 1 - answers).sum())
+        truth = merged[same[0]].targets() if same else np.full(len(ids), np.nan, np.float32)
+        given = ~np.isnan(answers := new.targets())
+        answers, places = answers[given], rows[given]
+        corrected += int(((truth[places] - 0.5) * (answers - 0.5) < 0).sum())
         truth[places] = answers
         column = merged[same[0]].column if same else columns.get(normalize_name(new.column), new.column)
         if column in exclusive:

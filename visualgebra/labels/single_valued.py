@@ -76,7 +76,7 @@ def settle(
     had_value = np.concatenate([entry.positives for entry in before])
     denied = had_value[~has_value[had_value]]
     for entry, rows in zip(after, answered, strict=True):
-        truth = entry.truth()
+        truth = entry.targets()
         truth[np.setdiff1d(affirmed, rows)] = 0
         truth[np.setdiff1d(denied, rows)] = np.nan
         truth[np.isnan(truth) & has_value] = 0
