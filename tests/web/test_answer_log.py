@@ -6,6 +6,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from visualgebra import DataError, Labels
@@ -41,6 +42,27 @@ def test_a_row_cut_short_anywhere_spoils_no_other(tmp_path):
         log.add("c.jpg", "red", False, "grid")
         answers = {answer.image: answer.value for answer in log_in(tmp_path).latest().values()}
         assert answers in ({"a.jpg": True, "c.jpg": False}, {"a.jpg": True, 'b,"é".jpg': True, "c.jpg": False})
+
+
+@pytest.mark.parametrize(("separator", "encoding"), [(";", "cp1252"), ("\t", "utf-16"), (",", "utf-8-sig")])
+def test_a_file_that_a_spreadsheet_saved_again_is_added_to_in_its_own_layout(tmp_path, separator, encoding):
+    rows = ["Time,Remark,Value,Concept,Id", "2999-01-01T00:00:00+00:00,très sûr,1,café,a.jpg", ",,1,café,b.jpg"]
+    (tmp_path / "answers.csv").write_bytes("\r\n".join(rows).replace(",", separator).encode(encoding))
+    saved, before = log_in(tmp_path).add("a.jpg", "café", False, "grid", replaces=2)
+    assert (saved.line, saved.value, before.value) == (4, False, True)
+    log_in(tmp_path).add("猫.jpg", "café", True, "grid")
+    frame = pd.read_csv(tmp_path / "answers.csv", sep=separator)
+    assert frame[["Id", "Value"]].values.tolist() == [["a.jpg", 1], ["b.jpg", 1], ["a.jpg", 0], ["猫.jpg", 1]]
+    assert frame["Remark"][0] == "très sûr"
+
+
+def test_a_broken_file_is_named_and_left_as_it_is(tmp_path):
+    log = log_in(tmp_path)
+    log.add("a.jpg", "red", True, "grid")
+    log.path.write_bytes(broken := log.path.read_bytes() + b'b.jpg,"red,1\n')
+    with pytest.raises(DataError, match="line 3: a quote is never closed"):
+        log.add("c.jpg", "red", True, "grid")
+    assert log.path.read_bytes() == broken
 
 
 def test_another_file_is_never_added_to(tmp_path):

@@ -5,8 +5,9 @@ from __future__ import annotations
 import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, islice, tee
 from pathlib import Path
+from typing import TextIO
 
 from visualgebra.backbones.images import is_image_name
 from visualgebra.common.textfiles import open_text
@@ -20,26 +21,31 @@ Row = tuple[int, Sequence[Cell]]
 
 
 def read_text_table(path: Path, encoding: str | None, separator: str | None) -> Table:
-    notes: list[str] = []
-    table = table_from_grid(str(path), split_rows(path, encoding, separator, notes))
-    table.notes += notes
+    with open_text(path, encoding) as file:
+        table = table_from_lines(path, file, separator)
+    table.encoding = file.encoding
+    if encoding is None and not file.encoding.lower().startswith("utf"):
+        table.notes.append(f"{path} is not Unicode, and was read as {file.encoding} (override: --encoding)")
     return table
 
 
-def split_rows(
-    path: Path, encoding: str | None = None, separator: str | None = None, notes: list[str] | None = None
-) -> Iterator[Row]:
+def table_from_lines(path: Path, file: TextIO, separator: str | None) -> Table:
+    separator, rows = split_rows(path, file, separator)
+    table = table_from_grid(str(path), rows)
+    table.separator = separator
+    return table
+
+
+def split_rows(path: Path, file: TextIO, separator: str | None = None) -> tuple[str, Iterator[Row]]:
+    """Return the separator, which is guessed if it is not given, and the rows of cells with their line numbers."""
     if separator is not None and len(separator := separator.replace("\\t", "\t")) != 1:
         raise DataError(f"the separator must be one character, not {separator!r}")
-    with open_text(path, encoding) as file:
-        if notes is not None and encoding is None and not file.encoding.lower().startswith("utf"):
-            notes.append(f"{path} is not Unicode, and was read as {file.encoding} (override: --encoding)")
-        sample = file.readlines(_SAMPLE_CHARACTERS) + list(islice(file, 3))
-        if sample and (declared := re.fullmatch(r'"?sep=(.)"?\s*', sample[0], re.IGNORECASE)):
-            separator, sample[0] = separator or declared[1], "\n"
-        separator = separator or _guess_separator(sample)
-        rows = _split(path, chain(sample, file), separator)
-        yield from _in_columns(path, rows) if separator == " " else rows
+    sample = file.readlines(_SAMPLE_CHARACTERS) + list(islice(file, 3))
+    if sample and (declared := re.fullmatch(r'"?sep=(.)"?\s*', sample[0], re.IGNORECASE)):
+        separator, sample[0] = separator or declared[1], "\n"
+    separator = separator or _guess_separator(sample)
+    rows = _split(path, chain(sample, file), separator)
+    return separator, _in_columns(path, rows) if separator == " " else rows
 
 
 def _guess_separator(sample: list[str]) -> str:
@@ -57,7 +63,9 @@ def _guess_separator(sample: list[str]) -> str:
 
 
 def _split(path: Path, lines: Iterable[str], separator: str) -> Iterator[Row]:
-    reader = csv.reader(chain(lines, [_END]), delimiter=separator, skipinitialspace=True)
+    """Split the lines into rows. Quotes may be loose within a line, but not in a row that runs over several."""
+    to_read, behind = tee(chain(lines, [_END]))
+    reader = csv.reader(to_read, delimiter=separator, skipinitialspace=True)
     start = 1
     try:
         for row in reader:
@@ -65,6 +73,10 @@ def _split(path: Path, lines: Iterable[str], separator: str) -> Iterator[Row]:
                 if row != [_END]:
                     raise DataError(f"{path}, line {start}: a quote is never closed")
                 return
+            if reader.line_num == start:
+                next(behind)
+            else:  # a stray quote would swallow the rows up to the next quote
+                next(csv.reader(behind, reader.dialect, strict=True))
             yield start, row
             start = reader.line_num + 1
     except csv.Error as error:

@@ -44,6 +44,8 @@ class Table:
     roles: tuple[str | list[str], str] | None = None  # attribute and object columns, where the format fixes them
     notes: list[str] = field(default_factory=list)
     metadata: dict[str, bytes] = field(default_factory=dict)  # of a Parquet file's schema
+    separator: str | None = None  # of delimited text
+    encoding: str = "utf-8"
 
     @property
     def names(self) -> list[str]:

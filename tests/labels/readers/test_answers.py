@@ -1,7 +1,8 @@
+import pandas as pd
 import pytest
 
 from visualgebra import DataError, Labels
-from visualgebra.labels.readers.answers import answer_row, latest_answers
+from visualgebra.labels.readers.answers import answer_row, latest_in, read_rows
 
 HEADER = b"id,concept,value,asked,time\n"
 
@@ -21,7 +22,7 @@ def test_the_last_answer_counts_and_an_empty_one_takes_it_back(tmp_path):
 @pytest.mark.parametrize("name", ["=1+1.jpg", "'=a.jpg", " a.jpg", 'a,"b"\r\n.jpg', "caf\udce9.jpg", "猫.jpg"])
 def test_any_name_comes_back_and_none_starts_a_formula(name, tmp_path):
     path = saved(tmp_path / "answers.csv", (name, "@cat", True))
-    assert [answer[1:] for answer in latest_answers(path).values()] == [(name, "@cat", True)]
+    assert [answer[1:] for answer in latest_in(read_rows(path)).values()] == [(name, "@cat", True)]
     assert b'"=' not in path.read_bytes()
     assert b'"@' not in path.read_bytes()
 
@@ -32,4 +33,49 @@ def test_a_spreadsheet_may_save_it_again(tmp_path):
     assert Labels.read(path).truth("red").tolist() == [0, 1]
     path.write_bytes(HEADER + b"a.jpg,red,perhaps,,\n")
     with pytest.raises(DataError, match="line 2: the value 'perhaps'"):
+        Labels.read(path)
+
+
+ROWS = [
+    ("a.jpg", "café", "1", "grid", "2026-01-02T10:00:00+00:00"),
+    ("b.jpg", "café", "1", "grid", "2026-01-02T10:00:01+00:00"),
+    ("c.jpg", "café", "1", "grid", "2026-01-02T10:00:02+00:00"),
+    ("b.jpg", "café", "0", "grid", "2026-01-02T10:00:03+00:00"),
+    ("c.jpg", "café", "", "grid", "2026-01-02T10:00:04+00:00"),
+]
+
+
+def as_dict(labels, concept):
+    return dict(zip(labels.ids, labels.truth(concept).tolist(), strict=True))
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda frame, path: frame.to_csv(path, sep=";", index=False, encoding="cp1252"),
+        lambda frame, path: frame.to_csv(path, sep="\t", index=False, encoding="utf-16"),
+        lambda frame, path: frame.iloc[::-1, ::-1].rename(columns=str.title).to_csv(path, index=False),
+        lambda frame, path: frame.sort_values("value").assign(remark="seen").to_csv(path),
+        lambda frame, path: frame.assign(time="02/01/2026 10:00").to_csv(path, index=False),
+        lambda frame, path: frame.to_excel(path.with_suffix(".xlsx"), index=False),
+    ],
+)
+def test_a_withdrawn_answer_stays_withdrawn_however_it_is_saved(save, tmp_path):
+    save(pd.DataFrame(ROWS, columns=["id", "concept", "value", "asked", "time"]), tmp_path / "answers.csv")
+    assert as_dict(Labels.read(next(tmp_path.iterdir())), "café") == {"a.jpg": 1, "b.jpg": 0}
+
+
+@pytest.mark.parametrize("typed", [b"a.jpg,red,0\n", b"a.jpg, red, no", b'"a.jpg","red",0'])
+def test_a_typed_row_of_three_cells_counts(typed, tmp_path):
+    path = saved(tmp_path / "answers.csv", ("a.jpg", "red", True), ("b.jpg", "red", True))
+    path.write_bytes(path.read_bytes() + typed)
+    assert as_dict(Labels.read(path), "red") == {"a.jpg": 0, "b.jpg": 1}
+
+
+@pytest.mark.parametrize("typed", [b'"b.jpg,red,0', b'b.jpg,"red,0', b'b.jpg,red,"0'])
+@pytest.mark.parametrize("rest", [b"", b"\n" + answer_row("c.jpg", "red", True, "grid"), b"\nc.jpg,red,1\n"])
+def test_an_open_quote_is_named_and_hides_nothing(typed, rest, tmp_path):
+    path = saved(tmp_path / "answers.csv", ("a.jpg", "red", True))
+    path.write_bytes(path.read_bytes() + typed + rest)
+    with pytest.raises(DataError, match="line 3: .*quote"):
         Labels.read(path)

@@ -15,6 +15,7 @@ from typing import Any
 
 from visualgebra.errors import DataError
 from visualgebra.labels.readers import (
+    answers,
     awa2,
     box_rows,
     coco,
@@ -37,7 +38,6 @@ from visualgebra.labels.readers import (
     yolo,
     zappos,
 )
-from visualgebra.labels.readers.answers import answers_table, is_answers_file, latest_answers
 from visualgebra.labels.readers.folder import Folder
 from visualgebra.labels.readers.markup import read_xml
 from visualgebra.labels.readers.parts import Part, concatenate, under
@@ -47,7 +47,7 @@ from visualgebra.tables.table import Table
 
 JSON = [lvis, coco, label_studio, label_studio_flat, fiftyone, createml, labelme, exiftool]
 XML = [cvat, voc]
-TABLES = [label_studio_flat, open_images, exiftool, huggingface, roboflow, zappos, box_rows]
+TABLES = [answers, label_studio_flat, open_images, exiftool, huggingface, roboflow, zappos, box_rows]
 FOLDERS = [cub, awa2, pairs, mit_states, yolo]
 
 # The files that tools write into an export's folder, or into each of its splits.
@@ -63,8 +63,8 @@ _WAY_OUT = "export it as COCO, or save a table with a row for each image"
 def read_labels(path: Path, encoding: str | None = None, separator: str | None = None) -> Table:
     if path.is_dir():
         return _by_signature(FOLDERS, path, folder := Folder(path)) or _read_folder(folder, encoding, separator)
-    if is_answers_file(path):
-        return answers_table(str(path), latest_answers(path).values())
+    if answers.is_as_written(path) and encoding is None:
+        return answers.read(path, answers.read_rows(path))
     suffix = path.suffix.lower()
     if suffix in JSON_SUFFIXES:
         content = read_json(path, encoding)

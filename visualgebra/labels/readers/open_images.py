@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from visualgebra.common.textfiles import open_text
 from visualgebra.labels.readers.objects import Object, ObjectTable, corners_of
 from visualgebra.tables.delimited import split_rows
 from visualgebra.tables.table import Column, Table
@@ -17,7 +18,10 @@ def matches(table: Table) -> bool:
 
 def read(path: Path, table: Table) -> Table:
     described = sorted(file for place in (".", "../metadata") for file in (path.parent / place).glob("*class*.csv"))
-    names = {str(row[0]): str(row[1]) for file in described for _, row in split_rows(file) if len(row) == 2}
+    names: dict[str, str] = {}
+    for each in described:
+        with open_text(each) as file:
+            names |= {str(row[0]): str(row[1]) for _, row in split_rows(each, file)[1] if len(row) == 2}
     labels, confidence = table["LabelName"], table["Confidence"]
     spelled = [names.get(str(cell), str(cell)) for cell in labels.cells]
     if any(name.startswith(("/m/", "/g/")) for name in spelled):
