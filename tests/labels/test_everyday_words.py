@@ -15,7 +15,7 @@ LABELLED = Vocabulary(TERMS, open_words=True, regions=True)
     ("typed", "read"),
     [
         ("bird without water", "bird AND NOT water"),
-        ("Dog With No leash", "dog AND NOT leash"),
+        ("Dog With No leash", "Dog AND NOT leash"),
         ("neither cat nor dog nor bird", "NOT (cat OR dog OR bird)"),
         ("NOT neither cat nor dog", "NOT NOT (cat OR dog)"),
         ("cats but not dogs", "cats AND NOT dogs"),
@@ -60,11 +60,10 @@ def test_connectives_in_a_tree():
         ("(sleeping OR running) dog", "sleeping dog OR running dog"),
         (Attribute("sleeping")(Concept("cat")), "sleeping cat"),
         ("(NOT dark red) sports car", '(NOT "dark red") "sports car"'),
-        ("(cat OR dog) on the beach", '"cat on the beach" OR "dog on the beach"'),
         ("red (NOT red) car", "FALSE"),
         ('"bird without water" OR "a＆b"', '"bird without water" OR a＆b'),
         *((noun, f'"{noun}"') for noun in ("teddy bear", "hot dog", "cell phone", "red panda", "dark red")),
-        *((scene, f'"{scene}"') for scene in ("old man riding a horse", "dog on the beach", "dog catching frisbee")),
+        ("sunset over the sea", '"sunset over the sea"'),
     ],
 )
 def test_unlabelled_words(typed, read):
@@ -79,7 +78,7 @@ def test_unlabelled_words(typed, read):
         ("no entry OR with", '"no entry" OR with', None),
         ("靴（黒）＆ R＆B", "靴（黒） AND R＆B", "was read as"),
         ("hot dog", '"hot dog"', "not by the label dog"),
-        ("dog on the beach", '"dog on the beach"', "not by the label dog"),
+        ("dog food", '"dog food"', "not by the label dog"),
         ("hiking boots", "hiking boots", None),
         ("sued boots", "sued boots", "not by the label suede"),
         ("trips/2024", "trips/2024", "path=trips/2024"),

@@ -107,8 +107,16 @@ def test_the_canonical_form_of_a_large_query_ignores_how_it_is_written(query, se
     assert equivalent(signed(form, positive), wide)
 
 
-def test_an_unbound_phrase_is_opaque():
+def test_with_no_labels_the_logic_knows_a_phrase_from_a_compound():
+    assert implies("red car", "car") and implies("big red old wet wooden chair", "wet chair")
     assert not implies("hot dog", "dog")
+
+
+@pytest.mark.parametrize("text", ["Dogs AND leather ankle boots", "t-shirt OR <=50K", "width=wide AND a.jpg", "age>30"])
+def test_with_no_labels_names_come_back_as_they_were_typed(text):
+    for result in (to_cnf(text), to_dnf(text), simplify(text)):
+        assert (str(result), [atom.name for atom in result.atoms()]) == (text, [a.name for a in parse(text).atoms()])
+    assert parse(text).evaluate(counterexample(text, "FALSE"))
 
 
 def large_queries():

@@ -17,6 +17,7 @@ def fake_tower(fingerprint, texts):
     vectors = np.zeros((len(texts), 768), np.float32)
     for vector, prompt in zip(vectors, texts, strict=True):
         for word in prompt.split():
+            word = word + "s" if word + "s" in worlds.DIRECTIONS else word  # binding asks for the singular
             vector[: worlds.WIDTH] += worlds.DIRECTIONS.get(word, 0) + np.random.default_rng(
                 list(word.encode())
             ).normal(0, 0.15, worlds.WIDTH)

@@ -12,8 +12,8 @@ import numpy as np
 from visualgebra.errors import DataError, QueryError
 from visualgebra.index.file_facts import matching_paths
 from visualgebra.labels.entries import ConceptLabels, reduce_known
-from visualgebra.labels.fact_names import FactName
 from visualgebra.labels.quantities import QUANTITY_KINDS, Quantities
+from visualgebra.language.fact_names import FactName
 from visualgebra.language.facts import Comparison
 from visualgebra.language.names import normalize_name
 from visualgebra.language.numbers import read_number

@@ -7,19 +7,22 @@ from contextlib import suppress
 import numpy as np
 
 from visualgebra.errors import QueryError
+from visualgebra.labels.box_evidence import BoxEvidence
 from visualgebra.labels.entries import ConceptLabels
 from visualgebra.labels.labels import Labels
 from visualgebra.labels.readers.cells import is_tag_name
 from visualgebra.labels.vocabulary import Term, Vocabulary
+from visualgebra.language.attribute_words import FRAMING
 from visualgebra.language.expression import Atom, Concept, Phrase
 from visualgebra.language.facts import Comparison
 from visualgebra.language.names import normalize_name
 
 
-class PartialEvidence:
+class PartialEvidence(BoxEvidence):
     """Answers atoms that are bound to a model's `vocabulary`, with NaN wherever the `labels` do not say."""
 
     def __init__(self, labels: Labels, vocabulary: Vocabulary) -> None:
+        super().__init__(len(labels), labels.boxes)
         self.labels, self.vocabulary = labels, vocabulary
         self._truths: dict[str, np.ndarray] = {}
 
@@ -50,8 +53,16 @@ class PartialEvidence:
                 truth[other.positives[np.isnan(truth[other.positives])]] = 0
         return truth
 
+    def concept_in_boxes(self, concept: Concept) -> np.ndarray | None:
+        entry = self._entry(self.vocabulary.by_key.get(concept.key, Term(concept.name)))
+        return None if entry is None else self.labels.truths.of_boxes(entry)
+
+    def is_labelled(self, phrase: Phrase, position: int) -> bool:
+        return not self.labels.truths.is_other_sense(phrase, position)
+
     def phrase(self, phrase: Phrase) -> np.ndarray:
-        words = [self.truth(concept) for concept in phrase.concepts]
+        concepts = enumerate(phrase.concepts)
+        words = [self.truth(each) if self.is_labelled(phrase, at) else self.unknown(each) for at, each in concepts]
         if not any(np.isnan(truth).all() for truth in words):
             with suppress(QueryError):
                 return self.labels.truth_of_bound(phrase, self.vocabulary)
@@ -62,7 +73,9 @@ class PartialEvidence:
     def _entry(self, term: Term) -> ConceptLabels | None:
         """Find the labels of a model's concept: in its own column, or under its words where those mean nothing else."""
         column, theirs = normalize_name(term.column or ""), self.labels.vocabulary
-        options = theirs.lookup(term.qualified) + theirs.lookup(term.words)
+        options = self.labels.truths.matching(term, self.vocabulary)
+        if term.name in FRAMING and term.name in self.labels.truths.framing:
+            return self.labels.truths.framing[term.name][0]
         same = [each for each in options if normalize_name(each.column or "") == column]
         if not same and len(set(options)) == 1 and len(self.vocabulary.lookup(term.words)) <= 1:
             is_bare = None in (term.value, options[0].value) or any(map(is_tag_name, [str(options[0].column), column]))

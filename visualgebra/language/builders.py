@@ -28,9 +28,10 @@ class Word(NamedTuple):
 
 
 def words_of(atom: Atom) -> list[Word]:
+    """Return the words of an atom as they were typed."""
     if isinstance(atom, Phrase):
-        return [Word(text, at in atom.negated, at in atom.apart) for at, text in enumerate(atom.words)]
-    return [Word(atom.words[0])]
+        return [Word(text, at in atom.negated, at in atom.apart) for at, text in enumerate(atom.typed)]
+    return [Word(atom.typed[0])]
 
 
 def from_words(words: Sequence[Word]) -> Atom:
@@ -71,12 +72,14 @@ def _choices(part: Expression | str, *, last: bool) -> list[list[Word]]:
 
 
 def _set_apart(atom: Atom, positive: bool) -> list[Word]:
+    if atom.parts and not atom.is_thing:
+        raise QueryError(f"{atom} cannot stand inside a phrase: join it to the rest with AND")
     words = words_of(atom)
     if positive:
         return [*words[:-1], words[-1]._replace(apart=True)]
     if any(word.negated for word in words):
         raise QueryError("a phrase with a NOT of its own cannot be negated as an attribute")
-    return [Word(" ".join(atom.words), negated=True, apart=True)]
+    return [Word(" ".join(atom.typed), negated=True, apart=True)]
 
 
 def _clashes(left: _Term, right: _Term) -> list[Atom]:

@@ -1,10 +1,11 @@
 """What an atom may ask of a vocabulary, of a theory and of labels.
 
-Those live in later folders. They hand themselves to the atom, which knows what to ask, so they need not know its kind.
+Each of those hands itself to the atom, which knows what to ask, so they need not know its kind.
 """
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:
@@ -19,6 +20,12 @@ class Binder(Protocol):
 
     def words(self, atom: Atom) -> Expression:
         """Return the labels, facts and unlabelled words that an atom's words name."""
+
+    def thing(self, atom: Atom) -> Expression:
+        """Return the noun or phrase that an atom's words name, where they are counted or placed."""
+
+    def label(self, name: str) -> Concept | None:
+        """Return the label of this whole name, if there is one."""
 
     def comparison(self, comparison: Comparison) -> Expression:
         """Return a comparison that was bound before, checked against this vocabulary's facts."""
@@ -35,13 +42,25 @@ class Rules(Protocol):
 
 
 class Evidence(Protocol):
-    """Some labels. Each method returns 1, 0 or NaN for each of their images."""
+    """Some labels. Each method returns 1, 0 or NaN for each of their images, unless it says otherwise."""
 
     def concept(self, concept: Concept) -> np.ndarray:
         """Return whether each image shows a concept."""
 
     def phrase(self, phrase: Phrase) -> np.ndarray:
         """Return whether each image has one object that is all that a phrase says."""
+
+    def boxes_of(self, thing: Concept | Phrase) -> np.ndarray:
+        """Return 1, 0 or NaN for each box, which says whether it shows a concept or a phrase."""
+
+    def numbering(self, thing: Concept | Phrase, fewest: int, most: float) -> np.ndarray:
+        """Return whether each image has from `fewest` to `most` of a thing."""
+
+    def in_order(self, first: Concept | Phrase, second: Concept | Phrase, axis: int) -> np.ndarray:
+        """Return whether the centre of some `first` comes before that of some `second`: across (0) or down (1)."""
+
+    def needing(self, atoms: Sequence[Atom]) -> np.ndarray:
+        """Return 0 where any of the atoms is false, and NaN elsewhere."""
 
     def fact(self, comparison: Comparison) -> np.ndarray:
         """Return whether a comparison holds of each image's fact."""

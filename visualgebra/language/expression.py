@@ -5,6 +5,7 @@ from __future__ import annotations
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
+from itertools import combinations
 from operator import is_
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NoReturn, TypeVar, get_args
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from visualgebra.language.contexts import Binder, Evidence, Rules
 
 T = TypeVar("T")
+MAX_ATTRIBUTES = 4  # on one object among several: each shorter phrase is a variable too
 
 
 class Expression:
@@ -34,6 +36,7 @@ class Expression:
     operands: tuple[Expression, ...]
     source: str | None  # the text, on the root that `parse` returns
     _hash: int | None
+    is_thing: ClassVar[bool] = False  # true of a noun or a phrase, which can be counted and placed
 
     def _set(self, operands: tuple[Expression, ...] = (), **fields: object) -> None:
         for field, value in {"operands": operands, "_hash": None, "source": None, **fields}.items():
@@ -57,6 +60,14 @@ class Expression:
         """
         same = len(operands) == len(self.operands) and all(map(is_, operands, self.operands))
         return self if same or not operands else type(self)(*self._arguments(), *operands)
+
+    def thing(self, context: str) -> Concept | Phrase:
+        """Return this query if it is one noun or phrase. If not, raise an error that starts with `context`."""
+        if not (self.is_thing and isinstance(self, Concept | Phrase)):
+            from visualgebra.language.printing import shorten
+
+            raise QueryError(f"{context} one noun or phrase, not {shorten(self, 80)}")
+        return self
 
     def fold(self, visit: Callable[[Expression, list[T]], T]) -> T:
         """Walk the tree: call `visit(node, the results for its operands)` from the atoms up.
@@ -88,7 +99,7 @@ class Expression:
             key: Constant(value) if isinstance(value, bool) else as_expression(value)
             for key, value in _by_name(mapping).items()
         }
-        return replace_atoms(self, lambda atom: known.get(name_key(atom.name), atom))
+        return replace_atoms(self, lambda atom: next((known[key] for key in _keys(atom) if key in known), atom))
 
     def __setattr__(self, name: str, value: object = None) -> NoReturn:
         raise AttributeError("an Expression is immutable")
@@ -176,7 +187,7 @@ class Expression:
         known = _by_name(values)
 
         def literal(atom: Atom, positive: bool) -> bool:
-            for key in (name_key(atom.name), atom.key):
+            for key in _keys(atom):
                 if key in known:
                     return bool(known[key]) == positive
             raise QueryError(f"no value is given for {atom.name!r}")
@@ -192,6 +203,11 @@ class Expression:
         from visualgebra.logic.sympy_bridge import to_sympy
 
         return to_sympy(self)
+
+
+def _keys(atom: Atom) -> list[str]:
+    """Return the names under which a mapping may hold an atom: as it was typed, and as it was bound."""
+    return [name_key(atom.as_typed().name), name_key(atom.name), atom.key]
 
 
 def _by_name(mapping: Mapping[Any, T]) -> dict[str, T]:
@@ -236,18 +252,23 @@ class Atom(Expression):
     it true in labels. Its other half, which scores images, is a kind of leaf in `leaves/`.
     """
 
-    __slots__ = ("key", "name", "words")
+    __slots__ = ("key", "name", "typed", "words", "written")
     name: str
     key: str
-    words: tuple[str, ...]
+    words: tuple[str, ...]  # once bound, these are the names that a model looks up: `person` for `people`
+    typed: tuple[str, ...]  # the same words as they are printed
+    written: Atom | None  # the unbound atom, where binding had no labels and so only guessed where its names end
     # The least that it takes to answer this atom for an image: a fitted model, its embedding alone, or a lookup.
     needs: ClassVar[Literal["model", "embeddings", "facts"]] = "model"
+
+    def _set(self, operands: tuple[Expression, ...] = (), **fields: object) -> None:
+        super()._set(operands, **{"typed": fields["words"], "written": None, **fields})
 
     def _arguments(self) -> tuple[Any, ...]:
         return self.words
 
     def _label(self) -> object:
-        return tuple(map(name_key, self.words))
+        return tuple(map(name_key, self.typed))
 
     @property
     def text(self) -> str:
@@ -268,6 +289,10 @@ class Atom(Expression):
     def concepts(self) -> list[Concept]:
         """The concepts that a model must know to answer this atom."""
         return list(dict.fromkeys(concept for part in self.parts for concept in part.concepts))
+
+    def as_typed(self) -> Atom:
+        """Return the same atom with the names that were typed, in place of those that binding chose."""
+        return self
 
     def bind(self, binder: Binder) -> Expression:
         """Return what this atom means in the names of a vocabulary."""
@@ -309,31 +334,47 @@ class Remainder(Atom):
 class Concept(Atom):
     """An atom with one `name`, whatever characters it holds.
 
+    Binding sets `typed` where the concept was typed in another form, such as a plural. That form is printed.
+
     >>> print(Concept("hook and loop"))
     "hook and loop"
     """
 
     __slots__ = ()
     __match_args__ = ("name",)
+    is_thing = True
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, *, typed: str | None = None) -> None:
         name = _checked(name)
-        self._set(name=name, key=name_key(name), words=(name,))
+        self._set(name=name, key=name_key(name), words=(name,), typed=(name if typed is None else _checked(typed),))
+
+    def _maker(self) -> Callable[..., Expression]:
+        return type(self) if self.typed == self.words else partial(Concept, typed=self.typed[0])
 
     @property
     def text(self) -> str:
         """The name, in quotes where it needs them."""
-        return quote(self.name)
+        return quote(self.typed[0])
 
     @property
     def title(self) -> str:
-        """The name."""
-        return self.name
+        """The name as it was typed."""
+        return self.typed[0]
 
     @property
     def concepts(self) -> list[Concept]:
-        """Itself."""
-        return [self]
+        """Itself, under the name that a model knows."""
+        return [Concept(self.name)]
+
+    def broader(self) -> list[Concept | Phrase]:
+        """Return the things that this is one of, which for a concept is only itself."""
+        return [Concept(self.name)]
+
+    def as_typed(self) -> Atom:
+        """Return the concept under the name that was typed."""
+        if self.written is not None:
+            return self.written
+        return self if self.typed == self.words else Concept(self.typed[0])
 
     def bind(self, binder: Binder) -> Expression:
         """Return the label, fact or word that `binder` takes the name for."""
@@ -352,30 +393,47 @@ class Phrase(Atom):
     """An atom about one object. Its `words` are the attributes, and last the object.
 
     `negated` holds the positions of the attributes that the object lacks. `apart` holds those of the words that
-    were set apart by brackets or quotes, which only guides binding; by default, all are.
+    were set apart by brackets or quotes, which only guides binding; by default, all are. Binding sets `typed`, the
+    words as they are printed, and `bracketed`, the positions of those that need brackets to read back the same.
 
     >>> print(Phrase("red", "old", "car", negated=[1]))
     red (NOT old) car
     """
 
-    __slots__ = ("apart", "negated")
+    __slots__ = ("apart", "bracketed", "negated")
     __match_args__ = ("words", "negated")
     negated: frozenset[int]
     apart: frozenset[int]
+    bracketed: frozenset[int]
+    is_thing = True
 
-    def __init__(self, *words: str, negated: Iterable[int] = (), apart: Iterable[int] | None = None) -> None:
+    def __init__(
+        self,
+        *words: str,
+        negated: Iterable[int] = (),
+        apart: Iterable[int] | None = None,
+        typed: Sequence[str] | None = None,
+        bracketed: Iterable[int] = (),
+    ) -> None:
         words, negated = tuple(map(_checked, words)), frozenset(negated)
         if len(words) < 2 or not negated.issubset(range(len(words) - 1)):
             raise QueryError("a Phrase takes attributes and then an object, and negated= lists attributes by position")
-        name = " ".join(f"(NOT {quote(word)})" if at in negated else quote(word) for at, word in enumerate(words))
-        apart = frozenset(range(len(words)) if apart is None else apart)
-        self._set(name=name, key=name_key(name), words=words, negated=negated, apart=apart)
+        name = _phrase_text(words, negated)
+        self._set(
+            name=name,
+            key=name_key(name),
+            words=words,
+            typed=words if typed is None else tuple(map(_checked, typed)),
+            negated=negated,
+            apart=frozenset(range(len(words)) if apart is None else apart),
+            bracketed=frozenset(bracketed),
+        )
 
     def _label(self) -> Any:
         return super()._label(), self.negated
 
     def _maker(self) -> Callable[..., Expression]:
-        return partial(type(self), negated=self.negated, apart=self.apart)
+        return partial(type(self), negated=self.negated, apart=self.apart, typed=self.typed, bracketed=self.bracketed)
 
     @property
     def attributes(self) -> tuple[tuple[str, bool], ...]:
@@ -384,19 +442,25 @@ class Phrase(Atom):
 
     @property
     def object(self) -> Concept:
-        return Concept(self.words[-1])
+        return Concept(self.words[-1], typed=self.typed[-1])
 
     @property
     def inner(self) -> Atom:
         """The phrase without its first attribute."""
         if len(self.words) == 2:
             return self.object
-        return Phrase(*self.words[1:], negated=[at - 1 for at in self.negated if at])
+        negated, bracketed = ([at - 1 for at in positions if at] for positions in (self.negated, self.bracketed))
+        return Phrase(*self.words[1:], negated=negated, typed=self.typed[1:], bracketed=bracketed)
+
+    @property
+    def text(self) -> str:
+        """The words as they were typed, with the quotes and brackets that they need."""
+        return _phrase_text(self.typed, self.negated, self.bracketed)
 
     @property
     def title(self) -> str:
         """The words, with no quotes unless one is negated."""
-        return self.name if self.negated else " ".join(self.words)
+        return self.text if self.negated else " ".join(self.typed)
 
     @property
     def parts(self) -> tuple[Atom, ...]:
@@ -407,6 +471,29 @@ class Phrase(Atom):
     def concepts(self) -> list[Concept]:
         """The attributes, and last the object."""
         return list(map(Concept, self.words))
+
+    def broader(self) -> list[Concept | Phrase]:
+        """Return this phrase, then each phrase with fewer of its attributes, and last its object.
+
+        Their attributes are sorted, so `old red car` and `red old car` give the same list.
+        """
+        attributes = sorted({(name_key(name), not has): name for name, has in self.attributes}.items())
+        if len(attributes) > MAX_ATTRIBUTES:
+            raise LimitError(f"{self} passes the limit of {MAX_ATTRIBUTES} attributes on one object")
+        things: list[Concept | Phrase] = []
+        for size in range(len(attributes), 0, -1):
+            for some in combinations(attributes, size):
+                negated = [at for at, ((_, lacks), _) in enumerate(some) if lacks]
+                things.append(Phrase(*(name for _, name in some), self.words[-1], negated=negated))
+        return [*things, Concept(self.words[-1])]
+
+    def as_typed(self) -> Atom:
+        """Return the phrase under the names that were typed."""
+        if self.written is not None:
+            return self.written
+        if self.typed == self.words:
+            return self
+        return Phrase(*self.typed, negated=self.negated, bracketed=self.bracketed)
 
     def bind(self, binder: Binder) -> Expression:
         """Return the attributes and the object that `binder` finds among the words."""
@@ -419,6 +506,11 @@ class Phrase(Atom):
     def truth(self, evidence: Evidence) -> np.ndarray:
         """Return whether one object is all that the phrase says, according to `evidence`."""
         return evidence.phrase(self)
+
+
+def _phrase_text(words: Sequence[str], negated: frozenset[int], bracketed: frozenset[int] = frozenset()) -> str:
+    forms = ("(NOT {})" if at in negated else "({})" if at in bracketed else "{}" for at in range(len(words)))
+    return " ".join(form.format(quote(word)) for form, word in zip(forms, words, strict=True))
 
 
 def atom_of(words: Sequence[str]) -> Atom:

@@ -41,6 +41,7 @@ class Comparison(Concept):
     value: str
     kind: str | None
     needs = "facts"
+    is_thing = False
 
     def __init__(self, field: str, relation: str, value: str, kind: str | None = None) -> None:
         relation = _STANDARD.get(relation, relation)
@@ -171,6 +172,7 @@ class Like(Concept):
     __slots__ = ("image",)
     image: str
     needs = "embeddings"
+    is_thing = False
 
     def __init__(self, image: str | os.PathLike[str]) -> None:
         if not isinstance(image, str | os.PathLike) or not (path := os.fspath(image)):

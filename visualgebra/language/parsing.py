@@ -12,6 +12,7 @@ from lark.parsers.lalr_interactive_parser import InteractiveParser
 from visualgebra.errors import LimitError, QueryError
 from visualgebra.language import expression as ast
 from visualgebra.language.builders import phrase
+from visualgebra.language.counts import Quantity
 from visualgebra.language.diagnosis import diagnose, misplaced_in_phrase, mistake
 from visualgebra.language.expression import Expression
 from visualgebra.language.facts import Comparison
@@ -20,6 +21,8 @@ MAX_LENGTH = 500_000
 MAX_NESTING = 10_000
 _OPENING_QUOTES = frozenset("\"“„'‘")
 _COMPARED = re.compile(r"""(["“„](?:[^\\]|\\.)*?["”“]|['‘].*?['’](?!\w)|[^\s<>≤≥=]+)\s*(<=|>=|[<>≤≥=])\s*(.+)""", re.S)
+
+_COUNTED = re.compile(r"[^(]*\((.*)\)\s*([<>=!≤≥≠]+)\s*(.+)", re.S)
 
 
 @v_args(inline=True)
@@ -39,10 +42,15 @@ class _Build(Transformer):
 
     def count(self, token: Token, *operands: Expression) -> Expression:
         *words, number, _ = token.casefold().split()
-        if len(number) > 18:
-            raise LimitError("the count passes the limit of 18 digits")
         bound: ast.Bound = "EXACTLY" if len(words) == 1 else "AT MOST" if words[1] == "most" else "AT LEAST"
-        return ast.Count(bound, int(number), *operands)
+        return ast.Count(bound, _whole(number), *operands)
+
+    def quantity(self, token: Token) -> Expression:
+        subject, relation, number = _COUNTED.fullmatch(token).groups()  # type: ignore[union-attr]
+        if not (number.isascii() and number.isdigit()):
+            raise QueryError(f"a count is compared with a whole number from 0 up, not {number!r}")
+        differs = relation in ("!=", "≠")
+        return ast.signed(Quantity(parse(subject), "=" if differs else relation, _whole(number)), not differs)
 
     def comparison(self, token: Token) -> Expression | str:
         """With no space or quote in it, it is a name like any other until it is bound."""
@@ -57,6 +65,12 @@ class _Build(Transformer):
     def name(self, *tokens: Token) -> Expression | str:
         bare = len(tokens) == 1 and tokens[0].type == "WORD"
         return str(tokens[0]) if bare else ast.Concept("=".join(map(_unquote, tokens)))
+
+
+def _whole(digits: str) -> int:
+    if len(digits) > 18:
+        raise LimitError("the count passes the limit of 18 digits")
+    return int(digits)
 
 
 def _unquote(token: Token) -> str:
@@ -121,6 +135,8 @@ def _feed(state: InteractiveParser, token: Token, text: str, read: list[Token]) 
     try:
         return state.feed_token(token)
     except QueryError as error:
+        if read[-1].type == "QUANTITY":
+            raise mistake(type(error), text, read[-1].start_pos or 0, str(error).partition(" (column")[0]) from None
         position, fix = misplaced_in_phrase(read)
         cause = str(error) if isinstance(error, LimitError) else f"{error}: {fix}"
         raise mistake(type(error), text, position, cause) from None

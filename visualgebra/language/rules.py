@@ -43,7 +43,7 @@ def _written_out(
     def replacement(atom: Atom) -> Expression:
         words = words_of(atom)
         for start in range(len(words)):  # the longest name that ends the phrase
-            rule = named.get(normalize_name(" ".join(atom.words[start:])))
+            rule = named.get(normalize_name(" ".join(atom.typed[start:])))
             if rule is None or any(word.negated for word in words[start:]):
                 continue
             if all(word.text.lower() in ARTICLES and not word.apart for word in words[:start]):

@@ -10,7 +10,7 @@ from visualgebra.language.expression import Atom, Expression, Query, atoms
 from visualgebra.language.semantics import interpret
 from visualgebra.logic.measures import literal_count, term_bound
 from visualgebra.logic.sympy_bridge import Cube, distributed
-from visualgebra.logic.theory import Given, Theory, bind_all
+from visualgebra.logic.theory import Given, Theory, bind_all, for_caller
 from visualgebra.logic.truth_tables import MAX_NAMES, Tables, from_cubes
 
 MAX_TERMS = 10_000
@@ -33,7 +33,7 @@ def to_dnf(q: Query, *, given: Given | None = None) -> Expression:
     a AND b OR a AND NOT c
     """
     theory, (expression,) = bind_all(given, q)
-    return normal_form(expression, theory, dnf=True)
+    return for_caller(normal_form(expression, theory, dnf=True), given)
 
 
 def to_cnf(q: Query, *, given: Given | None = None) -> Expression:
@@ -45,7 +45,7 @@ def to_cnf(q: Query, *, given: Given | None = None) -> Expression:
     (a OR b) AND (NOT a OR NOT b)
     """
     theory, (expression,) = bind_all(given, q)
-    return normal_form(expression, theory, dnf=False)
+    return for_caller(normal_form(expression, theory, dnf=False), given)
 
 
 def normal_form(expression: Expression, theory: Theory, *, dnf: bool) -> Expression:

@@ -11,6 +11,7 @@ from pysat.solvers import Minisat22
 from visualgebra.errors import LimitError
 from visualgebra.language import expression as ast
 from visualgebra.language.expression import Atom, Expression, Query, atoms
+from visualgebra.language.names import name_key
 from visualgebra.logic import ranges
 from visualgebra.logic.circuit import FALSE, TRUE, Circuit
 from visualgebra.logic.diagram import MAX_STEPS, Diagram
@@ -38,7 +39,7 @@ def _clauses(circuit: Circuit, theory: Theory) -> Iterator[list[int]]:
             yield from ([-earlier, -value], [-earlier, spare], [-value, spare])
             earlier, spare = spare, spare + 1
     variables = {atom.key: node for node, atom in circuit.atoms.items()}
-    for line in ranges.ranges_by_fact(circuit.atoms.values(), bound=theory.bound):
+    for line in ranges.ranges_by_fact(circuit.atoms.values(), bound=theory.knows_facts):
         yield from ranges.clauses(line, variables, spare)
         spare += len(ranges.cuts(line))
 
@@ -75,10 +76,21 @@ def _solve(solver: Minisat22) -> bool | None:
 
 
 def witness(expression: Expression, theory: Theory) -> dict[str, bool] | None:
-    """Values for the names of a query that make it true, or None."""
+    """Return values that make a query true, under each name that was typed in it, or None if there are none."""
     names = atoms(expression)
     values = next(cases(names, theory, expression), None)
-    return None if values is None else {atom.name: value for atom, value in zip(names, values, strict=True)}
+    if values is None:
+        return None
+    by_key = {atom.key: value for atom, value in zip(names, values, strict=True)}
+    found: dict[str, tuple[str, bool]] = {}
+
+    def visit(node: Expression, _: list[None]) -> None:
+        if isinstance(node, Atom):
+            name = node.as_typed().name
+            found.setdefault(name_key(name), (name, by_key[node.key]))
+
+    expression.fold(visit)
+    return dict(found.values())
 
 
 def satisfiable(a: Query, *, given: Given | None = None) -> bool:

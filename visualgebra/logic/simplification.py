@@ -15,7 +15,7 @@ from visualgebra.logic.groups import connected
 from visualgebra.logic.measures import literal_count, term_bound
 from visualgebra.logic.normal_forms import normal_form
 from visualgebra.logic.sat import witness
-from visualgebra.logic.theory import Given, Theory, bind_all
+from visualgebra.logic.theory import Given, Theory, bind_all, for_caller
 from visualgebra.logic.truth_tables import MAX_NAMES
 
 _WORK = 200_000  # literals looked at, beyond those of ten passes
@@ -32,6 +32,10 @@ def simplify(q: Query, *, given: Given | None = None) -> Expression:
     a AND (b OR c)
     """
     theory, (expression,) = bind_all(given, q)
+    return for_caller(_simplified(expression, theory), given)
+
+
+def _simplified(expression: Expression, theory: Theory) -> Expression:
     tidy = _tidy(expression)
     if len(tidy.atoms()) <= MAX_NAMES:
         return min(factored(tidy, theory), tidy, expression, key=literal_count)

@@ -9,11 +9,22 @@ from typing import Any, Protocol
 
 from visualgebra.errors import LimitError, QueryError
 from visualgebra.language import expression as ast
-from visualgebra.language.expression import Atom, Concept, Expression, Phrase, Query, Remainder, all_of, any_of
+from visualgebra.language.binding import Binder
+from visualgebra.language.connectives import read_connectives
+from visualgebra.language.expression import (
+    MAX_ATTRIBUTES,
+    Atom,
+    Concept,
+    Expression,
+    Phrase,
+    Query,
+    Remainder,
+    all_of,
+    any_of,
+)
+from visualgebra.language.lexicon import ANY_NAME, Lexicon
 from visualgebra.language.names import name_key
 from visualgebra.logic.ranges import fact_of
-
-MAX_ATTRIBUTES = 4  # on one object among several: each shorter phrase is a variable too
 
 _Literals = frozenset[tuple[Concept, bool]]  # attributes, each with whether the object has it
 _Alone = Callable[[Concept], Expression]
@@ -25,7 +36,8 @@ class Theory:
 
     `columns` gives the single-valued column, if any, of each concept's key. `attributes` and `objects` are the
     labelled concepts with those roles. With `regions`, an image has many objects, and a phrase says that one of
-    them is all that it names. Without, a phrase is about the whole image.
+    them is all that it names. Without, a phrase is about the whole image. `homonyms` are the words that mean one
+    thing in a phrase and another alone. With `any_name`, no labels are at hand to say which names are facts.
     """
 
     def __init__(
@@ -35,8 +47,12 @@ class Theory:
         attributes: Iterable[str] = (),
         objects: Iterable[str] = (),
         regions: bool = False,
+        homonyms: Iterable[str] = (),
+        any_name: bool = False,
     ) -> None:
         self.bound = columns is not None
+        self.knows_facts = self.bound and not any_name
+        self.homonyms = frozenset(homonyms)
         self.columns = columns or {}
         self.regions = regions
         self.attributes = set() if regions else set(map(name_key, attributes))
@@ -97,7 +113,7 @@ class Theory:
 
     def family(self, variable: Atom) -> Hashable:
         """Return a key that all the variables share which constrain each other."""
-        return self.column(variable) or fact_of(variable, bound=self.bound) or (variable.key,)
+        return self.column(variable) or fact_of(variable, bound=self.knows_facts) or (variable.key,)
 
     def _spell(self, atom: Atom, alone: _Alone, pair: _Pair) -> Expression:
         return atom.definition(_Rules(self, alone, pair)) if self.bound else atom
@@ -128,17 +144,23 @@ class _Rules:
         return self.alone(concept) if concept.key in self.theory.attributes else concept
 
     def phrase(self, phrase: Phrase) -> Expression:
-        literals, target = _literals(phrase), phrase.object
+        literals, target = _literals(phrase), Concept(phrase.words[-1])
         if any((attribute, not positive) in literals for attribute, positive in literals):
             return ast.FALSE
         if self.theory.regions:
-            if len(literals) > MAX_ATTRIBUTES:
+            if len(literals) <= MAX_ATTRIBUTES:
+                return _on_one_object(literals, target, self.theory.homonyms)
+            if self.theory.knows_facts:
                 raise LimitError(f"{phrase} passes the limit of {MAX_ATTRIBUTES} attributes on one object")
-            return _on_one_object(literals, target)
+            # No model will compile this. The logic does without the phrases in between, of which there are too many.
+            singles = (_on_one_object(frozenset([each]), target, self.theory.homonyms) for each in _ordered(literals))
+            return all_of([*singles, _remainder(literals, target)])
 
         def single(attribute: Concept) -> Expression:
             if attribute.key in self.theory.attributes and target.key in self.theory.objects:
                 return self.pair(attribute, target)
+            if attribute.key in self.theory.homonyms:
+                return _with_remainder(attribute, target)
             return _with_remainder(attribute, target) & self.concept(attribute)
 
         parts = [ast.signed(single(attribute), positive) for attribute, positive in _ordered(literals)]
@@ -163,9 +185,10 @@ def _with_remainder(attribute: Concept, target: Concept) -> Expression:
     return target & Remainder(Phrase(attribute.name, target.name))
 
 
-def _on_one_object(whole: _Literals, target: Concept) -> Expression:
-    """That some object is all of these: the shorter phrases allow it, and they force it or its remainder says so.
+def _on_one_object(whole: _Literals, target: Concept, homonyms: frozenset[str]) -> Expression:
+    """Return the condition that some object has all these attributes.
 
+    The shorter phrases must allow it, and either they force it or its own remainder says so.
     A red car is old or it is not. So where there is a red car and no red old one, there is a red one that is not
     old. With up to two attributes, the variables can come out in just the ways that a set of objects can.
     """
@@ -180,7 +203,7 @@ def _on_one_object(whole: _Literals, target: Concept) -> Expression:
             allowed.append(some(rest))
             if not positive:
                 forced.append(~some(rest | {(attribute, True)}))
-            elif not rest:
+            elif not rest and attribute.key not in homonyms:
                 allowed.append(attribute)
             elif len(rest) == 1:
                 forced.append(~some(frozenset([(attribute, False)])))
@@ -188,6 +211,19 @@ def _on_one_object(whole: _Literals, target: Concept) -> Expression:
         return all_of(list(dict.fromkeys(every.operands)))
 
     return some(whole)
+
+
+def theory_of(lexicon: Lexicon) -> Theory:
+    """Return what the logic knows of a lexicon's concepts."""
+    usable = [term for term in lexicon.terms if not term.problem]
+    return Theory(
+        {key: str(term.column) for key, term in lexicon.by_key.items() if term.single_valued},
+        attributes=[term.name for term in usable if term.role == "attribute"],
+        objects=[term.name for term in usable if term.role == "object"],
+        regions=lexicon.regions,
+        homonyms=lexicon.homonyms,
+        any_name=lexicon.takes_any_name,
+    )
 
 
 class Given(Protocol):
@@ -199,7 +235,13 @@ class Given(Protocol):
 
 def bind_all(given: Given | None, *queries: Query) -> tuple[Theory, list[Expression]]:
     if given is None:
-        return Theory(), [ast.as_expression(query) for query in queries]
+        read = (read_connectives(query, ANY_NAME.is_name)[0] for query in queries)
+        return theory_of(ANY_NAME), list(map(Binder(ANY_NAME).bind, read))
     if not hasattr(given, "vocabulary"):
         raise QueryError(f"given= takes Labels or a fitted Algebra, not {type(given).__name__}")
     return given.vocabulary.theory, [given.vocabulary.bind(query) for query in queries]
+
+
+def for_caller(result: Expression, given: Given | None) -> Expression:
+    """Return a rewritten query. With nothing `given` to bind it to, its atoms get back the names that were typed."""
+    return result if given is not None else ast.replace_atoms(result, lambda atom: atom.as_typed())

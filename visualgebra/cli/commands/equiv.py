@@ -24,7 +24,7 @@ def run(arguments: Namespace) -> int:
     _, (first, second) = bind_all(given, arguments.first, arguments.second)
     print("not equivalent. Where")
     for atom in atoms(first, second):
-        print(printable(f"  {atom} is {str(values[atom.name]).lower()}"))
+        print(printable(f"  {atom} is {str(atom.evaluate(values)).lower()}"))
     holds = first.evaluate(values)
     print("the first is true and the second false." if holds else "the first is false and the second true.")
     return 1

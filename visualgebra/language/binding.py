@@ -1,0 +1,200 @@
+"""Binding: matching the words of a query's atoms to labels, facts, relations and unlabelled words."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
+
+from visualgebra.errors import LimitError, QueryError
+from visualgebra.language.attribute_words import FRAMING, is_attribute_word
+from visualgebra.language.builders import Word, words_of
+from visualgebra.language.descriptions import Description, nouns_in
+from visualgebra.language.expression import FALSE, Atom, Concept, Expression, Phrase, all_of, replace_atoms, signed
+from visualgebra.language.facts import Comparison
+from visualgebra.language.lexicon import Lexicon, Term
+from visualgebra.language.names import normalize_name, quote
+from visualgebra.language.nouns import concept_key, known_noun
+from visualgebra.language.phrases import MAX_PHRASE_WORDS, joined, split_names, split_relation
+from visualgebra.language.relations import Placement
+
+_IMAGE_FILE = re.compile(r"(?i)\.(jpe?g|png|webp|gif|bmp|tiff?|hei[cf]|avif)$")
+_COMPARISON = re.compile("[<>≤≥≠＜＞＝]")
+_PATH = re.compile(r"[/\\*]")
+
+
+class Binder:
+    """Binds the atoms of one query to a `lexicon`, and gathers the `notes` on how they were read."""
+
+    def __init__(self, lexicon: Lexicon) -> None:
+        self.lexicon = lexicon
+        self.notes: dict[str, None] = {}
+        self._bound: dict[tuple[Word, ...], Expression] = {}
+
+    def bind(self, expression: Expression) -> Expression:
+        """Return the query in the lexicon's own names."""
+        return replace_atoms(expression, lambda atom: atom.bind(self))
+
+    def comparison(self, comparison: Comparison) -> Expression:
+        return self.lexicon.facts.rebind(comparison)
+
+    def label(self, name: str) -> Concept | None:
+        return Concept(self._term(name, None, name).name) if self.lexicon.is_label(name) else None
+
+    def thing(self, atom: Atom) -> Expression:
+        return self._phrase(_checked(atom), describing=False)
+
+    def words(self, atom: Atom) -> Expression:
+        words = _checked(atom)
+        if words not in self._bound:
+            self._bound[words] = bound = self._with_facts(atom)
+            if self.lexicon.takes_any_name and bound is not atom and _is_only_regrouped(words, bound):
+                object.__setattr__(bound, "written", atom)
+        return self._bound[words]
+
+    def _with_facts(self, atom: Atom) -> Expression:
+        try:
+            rest, facts = self.lexicon.facts.split(atom, self.lexicon.columns_of)
+        except QueryError:
+            if self.lexicon.takes_any_name:  # `width=wide` and `<=50K` may be labels
+                return atom
+            raise
+        if self.lexicon.takes_any_name and not rest and [each.key for each in all_of(facts).atoms()] == [atom.key]:
+            return atom
+        while rest and rest[-1].negated:  # its object was a fact
+            facts.append(~self._phrase([Word(rest.pop().text)]))
+        return all_of([self._scene(rest), *facts] if rest else facts)
+
+    def _scene(self, words: Sequence[Word]) -> Expression:
+        """Return what some words say of the things in a picture."""
+        if found := split_relation(words, self.lexicon):
+            first, relation, second = found
+            sides = [self._phrase(side, describing=False) for side in (first, second)]
+            if all(side.is_thing for side in sides) or not self.lexicon.open_words:
+                return Placement(relation, *sides)
+        return self._phrase(words)
+
+    def _phrase(self, words: Sequence[Word], *, describing: bool = True) -> Expression:
+        """Names that describe the last one form a phrase with it, and the others are ANDed."""
+        *leading, last = split_names(words, self.lexicon)
+        whole = joined(words).text
+        head = self._term(last.text, "object" if leading else None, whole)
+        if describing and not leading and head.column is None and (nouns := self._nouns_of(last, words)):
+            self._check(last.text, head, bounded=True)
+            return Description(last.text, nouns)
+        is_object = head.role == "object" or (self.lexicon.regions and head.role is None)
+        applied: dict[tuple[str, bool], Word] = {}
+        others = []
+        for word in leading:
+            term = self._attribute(word.text, is_object, whole)
+            unassigned = self.lexicon.regions and not term.role and is_attribute_word(term.words)
+            if is_object and (term.role == "attribute" or unassigned):
+                applied.setdefault((term.name, word.negated), word._replace(text=self._shown(word.text, term)))
+            else:
+                concept = Concept(term.name, typed=self._shown(word.text, term))
+                others.append(signed(concept, not word.negated))
+                cause = f"{concept} has no operator" if is_object else f"{quote(head.name)} is no object"
+                self.notes[f"{cause}, so {others[-1]} is ANDed with {quote(head.name)}"] = None
+            self._check(word.text, term)
+        if head.column is None and not self.lexicon.open_words and not applied and head.name not in FRAMING:
+            raise self.lexicon.unknown(head.name, head.name)
+        self._check(last.text, head)
+        if any((name, not negated) in applied for name, negated in applied):
+            return FALSE
+        target = Concept(head.name, typed=self._shown(last.text, head))
+        return all_of([*others, self._applied(applied, target) if applied else target])
+
+    def _applied(self, attributes: dict[tuple[str, bool], Word], target: Concept) -> Phrase:
+        """Return a bound phrase. It prints with as few brackets as it needs to read back the same: `(sleeping) cat`."""
+        shown = [*attributes.values(), Word(target.typed[0])]
+        typed = [word.text for word in shown]
+        plain = [at for at, word in enumerate(shown[:-1]) if not word.negated and quote(word.text) == word.text]
+        unusual = [at for at in plain if not is_attribute_word(typed[at]) and not self.lexicon.is_label(typed[at])]
+        for bracketed in ([], unusual, plain):
+            again = [
+                word._replace(apart=at in bracketed or word.negated or quote(word.text) != word.text)
+                for at, word in enumerate(shown)
+            ]
+            if [name.text for name in split_names(again, self.lexicon)] == typed:
+                break
+        negated = [at for at, word in enumerate(shown) if word.negated]
+        names = [name for name, _ in attributes]
+        return Phrase(*names, target.name, negated=negated, typed=typed, bracketed=bracketed)
+
+    def _nouns_of(self, name: Word, words: Sequence[Word]) -> list[Concept]:
+        """Return the known nouns that a name is about, if it was joined from several unquoted words."""
+        texts = name.text.split()
+        if len(texts) < 2 or texts != [word.text for word in words[-len(texts) :]] or known_noun(name.text):
+            return []
+        return nouns_in(name.text, self._noun_named)
+
+    def _noun_named(self, name: str) -> Concept | None:
+        """Return the label or the known noun that a picture of `name` must show."""
+        for each in filter(None, [name, known_noun(name)]):
+            if terms := self.lexicon.find(each):
+                return Concept(terms[0].name) if len(terms) == 1 and not terms[0].problem else None
+        return Concept(noun) if (noun := known_noun(name)) else None
+
+    def _shown(self, typed: str, term: Term) -> str:
+        """A label prints in its own spelling, and any other word, or another form of a label, as it was typed."""
+        return term.name if term.column is not None and self.lexicon.is_label(typed) else typed
+
+    def _attribute(self, name: str, of_object: bool, whole: str) -> Term:
+        lexicon = self.lexicon
+        can_be_colour = lexicon.open_words or (lexicon.regions and lexicon.is_label(name))
+        if of_object and can_be_colour and normalize_name(name) in lexicon.homonyms:
+            return Term(normalize_name(name), role="attribute")  # the colour, even if the fruit is a label
+        return self._term(name, "attribute" if of_object else None, whole, is_noun=False)
+
+    def _term(self, name: str, role: str | None, whole: str, *, is_noun: bool = True) -> Term:
+        """Return the label or the word that a name stands for. Only a noun has a plural and synonyms."""
+        lexicon, has_forms = self.lexicon, is_noun or is_attribute_word(name)
+        options = lexicon.find(name) if has_forms else lexicon.lookup(name)
+        if len(options) > 1 and role is not None:
+            options = [term for term in options if term.role == role][:2] or options
+        if len(options) > 1:
+            raise QueryError(f"{name!r} is ambiguous: write {' or '.join(quote(term.name) for term in options)}")
+        if options and options[0].problem:
+            close = ", ".join(map(quote, lexicon.nearest_usable(name)))
+            raise QueryError(f"the query cannot run: {options[0].problem}{close and f'. Nearest usable: {close}'}")
+        if options:
+            return options[0]
+        plain = normalize_name(name) or name
+        key = concept_key(name) if has_forms else plain
+        if (lexicon.open_words and "=" not in name) or (lexicon.regions and key in FRAMING):
+            return Term(plain if lexicon.is_label(key) else key, role=role)  # `oranges` beside a label for the colour
+        if lexicon.takes_any_name:
+            return Term(name, role=role)
+        if role == "object" and lexicon.open_object is not None and lexicon.open_object(name):
+            return Term(plain, role=role)
+        raise lexicon.unknown(name, whole)
+
+    def _check(self, name: str, term: Term, *, bounded: bool = False) -> None:
+        """Refuse, or add a note on, a name that is searched by its words but was likely meant otherwise."""
+        if term.column is None and not self.lexicon.takes_any_name:
+            self.notes.update(dict.fromkeys(self._doubts(name, bounded)))
+
+    def _doubts(self, name: str, bounded: bool) -> Iterator[str]:
+        if _IMAGE_FILE.search(name):
+            raise QueryError(f"{name!r} looks like a file: for images like it, write {quote('like=' + name)}")
+        if _COMPARISON.search(name):
+            raise QueryError(f"{name!r} looks like a comparison, but of no known fact: write one as price < 100")
+        if _PATH.search(name):
+            yield f"{name!r} is searched as words: for the files under a path, write {quote('path=' + name)}"
+        text, spellings = normalize_name(name), self.lexicon.spellings
+        for part in dict.fromkeys([text] if bounded else [text, *text.split()]):  # a description does use its labels
+            if close := get_close_matches(part, spellings, 1, cutoff=0.8):
+                yield f"{name!r} is searched by its words, not by the label {quote(spellings[close[0]][0].name)}"
+                return
+
+
+def _is_only_regrouped(words: Sequence[Word], bound: Expression) -> bool:
+    """Return whether an atom has just these unmarked words. Labels might group `leather ankle boots` otherwise."""
+    same = bound.is_thing and isinstance(bound, Atom) and " ".join(bound.typed) == joined(words).text
+    return same and not any(word.apart for word in words)
+
+
+def _checked(atom: Atom) -> tuple[Word, ...]:
+    if len(atom.words) > MAX_PHRASE_WORDS:
+        raise LimitError(f"a phrase passes the limit of {MAX_PHRASE_WORDS} words")
+    return tuple(words_of(atom))

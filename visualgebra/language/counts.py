@@ -1,0 +1,139 @@
+"""How many of a thing an image shows: `count(dog) >= 2`."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+from visualgebra.errors import LimitError, QueryError
+from visualgebra.language.expression import (
+    TRUE,
+    Atom,
+    Concept,
+    Expression,
+    Phrase,
+    Query,
+    Remainder,
+    all_of,
+    as_expression,
+)
+from visualgebra.language.names import name_key
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from visualgebra.language.contexts import Binder, Evidence, Rules
+
+MAX_NUMBER = 100  # for the logic, which has a variable for each number up to it
+_RELATIONS = {"<": "<", "<=": "<=", "≤": "<=", "=": "=", "==": "=", ">=": ">=", "≥": ">=", ">": ">"}
+
+
+class Quantity(Atom):
+    """Says that the number of `subject` in an image stands in a `relation` to a `number`. `Number` makes one."""
+
+    __slots__ = ("number", "relation", "subject")
+    __match_args__ = ("subject", "relation", "number")
+    subject: Concept | Phrase
+    relation: str  # "<", "<=", "=", ">=" or ">"
+    number: int
+
+    def __init__(self, subject: Expression, relation: str, number: int) -> None:
+        if relation not in _RELATIONS:
+            raise QueryError(f"a count is compared by <, <=, =, >= or >, not {relation!r}")
+        if isinstance(number, bool) or not hasattr(number, "__index__") or number < 0:
+            raise QueryError(f"a count is compared with a whole number from 0 up, not {number!r}")
+        relation, number, subject = _RELATIONS[relation], int(number), subject.thing("count() takes")
+        name, typed = (f"count({each}) {relation} {number}" for each in (subject.name, subject.text))
+        key = f"{name_key(name)}\0count"
+        self._set(name=name, key=key, words=(name,), typed=(typed,), subject=subject, relation=relation, number=number)
+
+    def _arguments(self) -> tuple[Any, ...]:
+        return self.subject, self.relation, self.number
+
+    def _label(self) -> object:
+        return Quantity, self.subject._label(), self.relation, self.number
+
+    @property
+    def span(self) -> tuple[int, float]:
+        """The fewest and the most of the subject for which this holds."""
+        fewest = {">": self.number + 1, ">=": self.number, "=": self.number}.get(self.relation, 0)
+        return fewest, {"<": self.number - 1, "<=": self.number, "=": self.number}.get(self.relation, math.inf)
+
+    @property
+    def text(self) -> str:
+        """The count, with its subject as it was typed."""
+        return self.typed[0]
+
+    @property
+    def parts(self) -> tuple[Atom, ...]:
+        """The thing that is counted."""
+        return (self.subject,)
+
+    def as_typed(self) -> Atom:
+        """Return the same count of the subject under its typed name."""
+        return Quantity(self.subject.as_typed(), self.relation, self.number)
+
+    def bind(self, binder: Binder) -> Expression:
+        """Return the same count of what `binder` takes the subject for."""
+        return Quantity(binder.thing(self.subject), self.relation, self.number)
+
+    def definition(self, rules: Rules) -> Expression:
+        """Return the count in terms of its subject, and of a remainder for each step from one to two, and so on."""
+        if self.number > MAX_NUMBER:
+            raise LimitError(f"{self} passes the limit of {MAX_NUMBER} things in a count")
+        fewest, most = self.span
+        enough = self._at_least(fewest, rules)
+        if most == math.inf:
+            return enough
+        too_many = self._at_least(int(most) + 1, rules)
+        return enough & ~too_many if fewest else ~too_many
+
+    def _at_least(self, number: int, rules: Rules) -> Expression:
+        """Three red cars are two red cars and one more. They are also three cars."""
+        if number <= 0:
+            return TRUE
+        steps = (Quantity(thing, ">=", step) for step in range(2, number + 1) for thing in self.subject.broader()[::-1])
+        return all_of([self.subject.definition(rules), *map(Remainder, steps)])
+
+    def truth(self, evidence: Evidence) -> np.ndarray:
+        """Return whether the boxes in `evidence` come to such a number."""
+        return evidence.numbering(self.subject, *self.span)
+
+
+class Number:
+    """How many of a `subject` an image shows. Compare it with `<`, `<=`, `==`, `!=`, `>=` or `>` to get a query.
+
+    The subject is one noun or phrase. Python binds `&` and `|` tighter than `<`, so put each comparison in brackets.
+
+    >>> print((Number("red car") >= 2) & (Number("person") == 0))
+    count(red car) >= 2 AND count(person) = 0
+    """
+
+    def __init__(self, subject: Query) -> None:
+        self.subject = as_expression(subject).thing("Number takes")
+
+    def __repr__(self) -> str:
+        return f"Number({str(self.subject)!r})"
+
+    def __lt__(self, number: int) -> Expression:
+        return Quantity(self.subject, "<", number)
+
+    def __le__(self, number: int) -> Expression:
+        return Quantity(self.subject, "<=", number)
+
+    def __gt__(self, number: int) -> Expression:
+        return Quantity(self.subject, ">", number)
+
+    def __ge__(self, number: int) -> Expression:
+        return Quantity(self.subject, ">=", number)
+
+    def __eq__(self, number: Any) -> Expression:  # type: ignore[override]
+        return Quantity(self.subject, "=", number)
+
+    def __ne__(self, number: Any) -> Expression:  # type: ignore[override]
+        return ~(self == number)
+
+    def __and__(self, other: object) -> Expression:
+        raise QueryError(f"put each comparison in brackets, as in ({self!r} >= 2) & ...")
+
+    __or__ = __xor__ = __rand__ = __ror__ = __rxor__ = __and__

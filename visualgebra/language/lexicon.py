@@ -1,0 +1,131 @@
+"""The names that a query may use: labels, facts and, on a backbone that reads text, any other word."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from visualgebra.errors import QueryError
+from visualgebra.language.attribute_words import COLOURS
+from visualgebra.language.fact_names import FactName, FactNames
+from visualgebra.language.names import name_key, nearest, normalize_name, quote
+from visualgebra.language.nouns import NOUNS, spellings_of
+from visualgebra.language.printing import shorten
+
+_COLOURS_AND_NOUNS = COLOURS.intersection(NOUNS)  # orange
+
+
+@dataclass(frozen=True)
+class Term:
+    """A concept. Its `name` is its value, or `column=value` where the value alone would be ambiguous."""
+
+    name: str
+    column: str | None = None  # None for a word that no label names
+    value: str | None = None  # None for a yes/no column
+    role: str | None = None  # "attribute" or "object"
+    single_valued: bool = False
+    positives: int = 0
+    negatives: int = 0
+    problem: str | None = None  # why it cannot be used
+
+    @property
+    def words(self) -> str:
+        return self.value or self.column or self.name
+
+    @property
+    def qualified(self) -> str:
+        return self.name if self.value is None else f"{self.column}={self.value}"
+
+
+class Lexicon:
+    """The labelled concepts (`terms`) and the `facts` that a query's words are matched to.
+
+    `open_words` lets any word be a concept, and `open_object` says which other words may be the object of a phrase.
+    With `regions`, an image has many objects, and a phrase is about one of them.
+    """
+
+    takes_any_name = False  # true only where no labels are at hand, so that any name might be one
+
+    def __init__(
+        self,
+        terms: Sequence[Term],
+        *,
+        open_words: bool = False,
+        open_object: Callable[[str], bool] | None = None,
+        regions: bool = False,
+        facts: Iterable[FactName] = (),
+    ) -> None:
+        self.regions = regions
+        self.terms = list(terms)
+        self.open_words = open_words
+        self.open_object = open_object
+        self.by_key = {name_key(term.name): term for term in self.terms}
+        self.facts = FactNames(facts, (term.column for term in self.terms if term.column))
+
+    @cached_property
+    def spellings(self) -> dict[str, list[Term]]:
+        """The labels under each normalised way to write them."""
+        found = defaultdict(list)
+        for term in self.terms:
+            for spelling in {normalize_name(term.words), normalize_name(term.qualified), normalize_name(term.name)}:
+                found[spelling].append(term)
+        return dict(found)
+
+    @cached_property
+    def homonyms(self) -> frozenset[str]:
+        """The words that are a colour in a phrase, and another thing alone: an orange car is no fruit."""
+        return frozenset(word for word in _COLOURS_AND_NOUNS if not any(map(self._is_colour, self.lookup(word))))
+
+    def _is_colour(self, term: Term) -> bool:
+        if term.role is not None:
+            return term.role == "attribute"
+        beside = (each for each in self.terms if term.value is None or each.column == term.column)
+        return any(normalize_name(each.words) in COLOURS - _COLOURS_AND_NOUNS for each in beside)
+
+    def lookup(self, name: str) -> list[Term]:
+        """Return the labels that are spelled like `name`."""
+        return self.spellings.get(normalize_name(name), []) if self.terms else []
+
+    def find(self, name: str) -> list[Term]:
+        """Return the labels that are spelled like `name`, or else those that are its plural, singular or synonym."""
+        if (found := self.lookup(name)) or not self.terms:
+            return found
+        spellings = (each for each in spellings_of(name) if each in self.homonyms or each not in _COLOURS_AND_NOUNS)
+        return list(dict.fromkeys(term for spelling in spellings for term in self.lookup(spelling)))
+
+    def is_label(self, name: str) -> bool:
+        return bool(self.lookup(name))
+
+    def is_name(self, name: str) -> bool:
+        """Return whether `name` is that of a label or a fact, either of which wins over an everyday word."""
+        return self.is_label(name) or self.facts.knows(name)
+
+    def columns_of(self, name: str) -> list[str]:
+        """Return the columns with labels of this name. A number that is too rare to learn can still be looked up."""
+        terms = (term for term in self.lookup(name) if not (term.problem and self.facts.knows(str(term.column))))
+        return [str(term.column) for term in terms]
+
+    def nearest_usable(self, name: str, count: int = 3) -> list[str]:
+        """Return the names of the usable labels that are most like `name`."""
+        return nearest(name, [term.name for term in self.terms if not term.problem], count)
+
+    def unknown(self, name: str, whole: str) -> QueryError:
+        """Return the error for a `name` that is no concept. `whole` is the phrase that it stands in."""
+        if fact := self.facts.by_name.get(normalize_name(name)):
+            example = {"number": " < 100", "date": " >= 2024-06", "path": '="trips/*"'}.get(fact.kind, "=VALUE")
+            return QueryError(f"{name!r} is a fact: compare it, as in {quote(fact.name)}{example}")
+        usable = [term.name for term in self.terms if not term.problem]
+        close = nearest(name, usable + [fact.name for fact in self.facts.given.values() if fact.kind == "yesno"])
+        if whole != name:  # "patent lether" is nearer to one concept than its second word is to any
+            close = [option for option in self.nearest_usable(whole, 1) if " " in normalize_name(option)] + close
+        options = ", ".join(map(quote, dict.fromkeys(close)))
+        error = QueryError(f"unknown concept {shorten(name, 80)!r}" + (f". Nearest: {options}" if options else ""))
+        error.name = name
+        return error
+
+
+# What a query is read against where neither labels nor a model are given. It reads as a default search does.
+ANY_NAME = Lexicon([], open_words=True, regions=True)
+ANY_NAME.takes_any_name = True

@@ -1,0 +1,178 @@
+"""Splitting a run of words: where each name ends, which names describe the object, and where a relation stands."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+
+from visualgebra.language.attribute_words import (
+    ARTICLES,
+    FRAMING_SPELLINGS,
+    PICTURES,
+    PREPOSITIONS,
+    is_attribute_word,
+    is_compound,
+    is_verb,
+)
+from visualgebra.language.builders import Word
+from visualgebra.language.lexicon import Lexicon
+from visualgebra.language.names import normalize_name
+from visualgebra.language.nouns import known_noun
+from visualgebra.language.relations import WORDINGS, is_setting
+
+MAX_PHRASE_WORDS = 64
+_LONGEST_WORDING = max(len(wording.split()) for wording in WORDINGS)
+
+IsLabel = Callable[[str], bool]
+
+
+def split_names(words: Sequence[Word], lexicon: Lexicon) -> list[Word]:
+    """Return the names in a phrase, the object last. Where any word is a concept, unlabelled words are grouped too."""
+    if len(words) == 1:
+        return list(words)
+    names, is_label = _longest_labels(words, lexicon)
+    names = _without_opening(_with_framing(_without_opening(names, is_label), is_label), is_label)
+    if not lexicon.open_words:
+        return names
+    return list(_grouped(_with_compounds(_with_description(names, is_label), lexicon, is_label), is_label))
+
+
+def split_relation(words: Sequence[Word], lexicon: Lexicon) -> tuple[list[Word], str, list[Word]] | None:
+    """Return the words on either side of a relation, and the relation, if each side names just one thing."""
+    if len(words) < 3:
+        return None
+    names, is_label = _longest_labels(words, lexicon)
+    bare = _bare(names, is_label)
+    for start in range(1, len(names) - 1):
+        for end in range(min(start + _LONGEST_WORDING, len(names) - 1), start, -1):
+            if all(bare[start:end]) and (relation := WORDINGS.get(" ".join(bare[start:end]))):
+                first, second = _spelled_out(names[:start], words), _spelled_out(names[end:], words[::-1])[::-1]
+                scenery = lexicon.open_words and not second[-1].apart and is_setting(relation, second[-1].text)
+                if scenery or not (_is_one_thing(first, lexicon) and _is_one_thing(second, lexicon)):
+                    return None
+                return first, relation, second
+    return None
+
+
+def _spelled_out(names: Sequence[Word], words: Sequence[Word]) -> list[Word]:
+    """Return the first of `words`, as many as were joined into `names`."""
+    length, taken = sum(len(name.text) + 1 for name in names), []
+    for word in words:
+        if length > 0:
+            taken.append(word)
+        length -= len(word.text) + 1
+    return taken
+
+
+def _is_one_thing(words: Sequence[Word], lexicon: Lexicon) -> bool:
+    """Return whether some words are a noun and its attributes, with no verb or preposition among them."""
+    names, is_label = _longest_labels(words, lexicon)
+    names = _without_opening(_with_framing(_without_opening(names, is_label), is_label), is_label)
+    bare = _bare(_with_compounds(names, lexicon, is_label), is_label)
+    return not names[-1].negated and not any(word in _NO_THING or is_verb(word) for word in bare)
+
+
+_NO_THING = PREPOSITIONS | PICTURES | (ARTICLES - {"a"}) | {"is", "are", "it", "them", "each", "that", "this"}
+
+
+def joined(words: Sequence[Word]) -> Word:
+    """Return several words as one name."""
+    return words[-1]._replace(text=" ".join(word.text for word in words))
+
+
+def _longest_labels(words: Sequence[Word], lexicon: Lexicon) -> tuple[list[Word], IsLabel]:
+    """Join each run of words that names a label, the longest first, wherever the rest then splits too.
+
+    Only the last name may be a label's plural or synonym: `flat boots` are no `flats`. The second result tells the
+    labels among the names.
+    """
+    if not lexicon.terms:
+        return list(words), lexicon.is_label
+    labels: set[str] = set()
+    best: dict[int, tuple[int, list[Word]]] = {len(words): (0, [])}  # from each word on: unknown words, names
+    for start in reversed(range(len(words))):
+        options = []
+        for end in range(len(words), start, -1):
+            name, find = joined(words[start:end]), lexicon.find if end == len(words) else lexicon.lookup
+            if (end == start + 1 or not any(word.negated for word in words[start:end])) and find(name.text):
+                labels.add(name.text)
+                options.append((best[end][0], [name, *best[end][1]]))
+        options.append((best[start + 1][0] + 1, [words[start], *best[start + 1][1]]))
+        best[start] = min(options, key=lambda option: option[0])
+    return best[0][1], labels.__contains__
+
+
+def _bare(names: Sequence[Word], is_label: IsLabel) -> list[str]:
+    """Return each name as the word lists spell it. It is empty for a label, and for what was set apart."""
+    return ["" if name.apart or is_label(name.text) else normalize_name(name.text) for name in names]
+
+
+def _without_opening(names: list[Word], is_label: IsLabel) -> list[Word]:
+    """`a photo of the red car` is `red car`."""
+    bare, start = _bare(names[:-1], is_label), 0
+    while start < len(bare):
+        if bare[start] in PICTURES and bare[start + 1 : start + 2] == ["of"]:
+            start += 1
+        elif bare[start] not in ARTICLES:
+            break
+        start += 1
+    return names[start:]
+
+
+def _with_framing(names: list[Word], is_label: IsLabel) -> list[Word]:
+    """`close up of a face`, `close-up photo of a face` and `face close-up` are all `close-up face`."""
+    texts = [normalize_name(name.text) for name in names]
+    for length in (2, 1):
+        if len(names) >= length and " ".join(texts[:length]) in FRAMING_SPELLINGS and not names[0].negated:
+            rest = _without_opening(names[length:], is_label)
+            if _bare(rest[:-1], is_label)[:1] == ["of"]:
+                rest = _without_opening(rest[1:], is_label)
+            return [joined(names[:length]), *rest]
+        ending = " ".join(_bare(names[-length:], is_label))
+        if len(names) > length and FRAMING_SPELLINGS.get(ending) == "close-up" and not names[-length - 1].negated:
+            rest = names[:-length]
+            return [joined(names[-length:]), *(rest[:-1] if rest[1:] and texts[-length - 1] == "in" else rest)]
+    return names
+
+
+def _with_description(names: list[Word], is_label: IsLabel) -> list[Word]:
+    """`dog on the beach` and `man riding horse` say how things stand to each other, so each stays whole."""
+    start = max((at + 1 for at, name in enumerate(names[:-1]) if name.apart), default=0)
+    bare = _bare(names, is_label)
+    if bare[start] in PREPOSITIONS and not any(name.negated for name in names):
+        start = 0  # as in `(cat OR dog) on the beach`
+    for at in range(start, len(names)):
+        verb = at > start and is_verb(bare[at]) and not is_attribute_word(names[at - 1].text)
+        if verb or (at < len(names) - 1 and bare[at] in PREPOSITIONS | ARTICLES):
+            return [*names[:start], joined(names[start:])]
+    return names
+
+
+def _with_compounds(names: list[Word], lexicon: Lexicon, is_label: IsLabel) -> list[Word]:
+    """`hot dog` and `bus stop` are each one name even where `dog` and `bus` are labels, unless both words are."""
+    merged: list[Word] = []
+    for name in names:
+        if merged and not merged[-1].apart and not name.negated:
+            before, pair = merged[-1].text, joined([merged[-1], name])
+            modifies = is_label(before) and known_noun(before) and not is_attribute_word(before)
+            modifies = modifies and not name.apart and all(term.role != "attribute" for term in lexicon.lookup(before))
+            both_are_labels = is_label(before) and is_label(name.text)
+            if not both_are_labels and (modifies or is_compound(pair.text) or known_noun(pair.text)):
+                merged[-1] = pair
+                continue
+        merged.append(name)
+    return merged
+
+
+def _grouped(names: list[Word], is_label: IsLabel) -> Iterator[Word]:
+    """A run of unlabelled words is the attribute words that open it, and then one name."""
+    run: list[Word] = []
+    for at, name in enumerate(names):
+        run.append(name)
+        following = names[at + 1] if at + 1 < len(names) else None
+        if following is None or name.apart or following.negated or is_label(name.text) or is_label(following.text):
+            while length := next((n for n in (2, 1) if n <= len(run) and is_attribute_word(joined(run[:n]).text)), 0):
+                yield joined(run[:length])
+                run = run[length:]
+            if run:
+                yield joined(run)
+            run = []

@@ -1,0 +1,155 @@
+"""Where one thing is in relation to another: `cup left of laptop`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from visualgebra.errors import QueryError
+from visualgebra.language.attribute_words import listed
+from visualgebra.language.expression import (
+    Atom,
+    Concept,
+    Expression,
+    Or,
+    Phrase,
+    Query,
+    Remainder,
+    all_of,
+    any_of,
+    as_expression,
+)
+from visualgebra.language.names import name_key, normalize_name
+from visualgebra.language.nouns import concept_key
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from visualgebra.language.contexts import Binder, Evidence, Rules
+
+RELATIONS = ("left of", "right of", "above", "below", "on", "under", "next to")
+# Each way to write a relation, and the relation.
+WORDINGS = {relation: relation for relation in RELATIONS}
+WORDINGS |= {
+    f"{opening}{side}{noun} of": f"{side} of"
+    for side in ("left", "right")
+    for opening in ("to the ", "on the ", "at the ", "to ")
+    for noun in ("", " side")
+}
+WORDINGS |= {"on top of": "on", "atop": "on", "beneath": "under", "underneath": "under"}
+WORDINGS |= {"beside": "next to", "right next to": "next to", "alongside": "next to"}
+_SWAPPED = {"right of": "left of", "below": "above"}
+_AXES = {"left of": 0, "above": 1}
+# After `on` or `under`, these name the scene or make an idiom. They are no object with a place in the picture.
+_SETTINGS = frozenset(
+    listed(
+        """beach, board, bottom, campus, coast, construction, court, day, display, duty, farm, field, fire, floor, foot,
+        grass, ground, highway, hill, holiday, honeymoon, horizon, horseback, ice, island, lake, lawn, left, mountain,
+        ocean, path, pavement, pitch, platform, rail, repair, right, river, road, runway, safari, sale, sand, sea,
+        shore, side, sidewalk, sky, slope, snow, stage, street, sun, tarmac, top, tour, track, trail, trip, vacation,
+        walk, water, wave, way, background, night, morning, evening, weekend, birthday, christmas, star, rain"""
+    )
+)
+
+
+def is_setting(relation: str, name: str) -> bool:
+    """Return whether `name` after `relation` tells where or when a picture was taken, as `on the beach` does."""
+    return relation in ("on", "under") and concept_key(normalize_name(name).rpartition(" ")[2] or name) in _SETTINGS
+
+
+class Placement(Atom):
+    """Says that some `first` thing stands in a `relation` to some `second` thing. `Relation` makes one."""
+
+    __slots__ = ("first", "relation", "second")
+    __match_args__ = ("relation", "first", "second")
+    relation: str
+    first: Concept | Phrase
+    second: Concept | Phrase
+
+    def __init__(self, relation: str, first: Expression, second: Expression) -> None:
+        relation = _checked(relation)
+        first, second = (side.thing(f"each side of {relation!r} is") for side in (first, second))
+        name = f"{first.name} {relation} {second.name}"
+        key = f"{first.key}\0{relation}\0{name_key(second.name)}"
+        # Without the brackets, `dog on (beach)` would read back as a description.
+        ending = f"({second.text})" if is_setting(relation, second.words[-1]) else second.text
+        typed = (f"{first.text} {relation} {ending}",)
+        self._set(name=name, key=key, words=(name,), typed=typed, relation=relation, first=first, second=second)
+
+    def _arguments(self) -> tuple[Any, ...]:
+        return self.relation, self.first, self.second
+
+    def _label(self) -> object:
+        return Placement, self.relation, self.first._label(), self.second._label()
+
+    @property
+    def text(self) -> str:
+        """The two sides as they were typed, with the relation between them."""
+        return self.typed[0]
+
+    @property
+    def title(self) -> str:
+        """The same with no quotes."""
+        return f"{self.first.title} {self.relation} {self.second.title}"
+
+    @property
+    def parts(self) -> tuple[Atom, ...]:
+        """The two sides."""
+        return self.first, self.second
+
+    def as_typed(self) -> Atom:
+        """Return the same placement of the two sides under their typed names."""
+        return Placement(self.relation, self.first.as_typed(), self.second.as_typed())
+
+    def canonical(self) -> Placement:
+        """Return the one way to say this that the logic and the modules use: never `right of` or `below`."""
+        first, second = self.first.broader()[0], self.second.broader()[0]
+        if self.relation in _SWAPPED or (self.relation == "next to" and second.key < first.key):
+            first, second = second, first
+        return Placement(_SWAPPED.get(self.relation, self.relation), first, second)
+
+    def bind(self, binder: Binder) -> Expression:
+        """Return the label of this whole name if `binder` has one, and else the placement of the bound sides."""
+        label = binder.label(self.title)
+        if label is not None:
+            return label
+        return Placement(self.relation, binder.thing(self.first), binder.thing(self.second))
+
+    def definition(self, rules: Rules) -> Expression:
+        """Return both sides AND a remainder. A red cup on a desk is also a cup on a desk, which has its own."""
+        bare = Placement(self.relation, self.first.broader()[-1], self.second.broader()[-1])
+        remainders = dict.fromkeys(Remainder(each.canonical()) for each in (bare, self))
+        return all_of([self.first.definition(rules), self.second.definition(rules), *remainders])
+
+    def truth(self, evidence: Evidence) -> np.ndarray:
+        """Return what `evidence` says. Boxes show what is left of or above what, but not what touches what."""
+        placement = self.canonical()
+        if placement.relation in _AXES:
+            return evidence.in_order(placement.first, placement.second, _AXES[placement.relation])
+        return evidence.needing(self.parts)
+
+
+def _checked(relation: str) -> str:
+    if not isinstance(relation, str) or normalize_name(relation) not in WORDINGS:
+        raise QueryError(f"there is no relation {relation!r}: choose from {', '.join(RELATIONS)}")
+    return WORDINGS[normalize_name(relation)]
+
+
+class Relation:
+    """Where one thing is in relation to another. Call it on two nouns or phrases to get a query.
+
+    `name` is "left of", "right of", "above", "below", "on", "under" or "next to".
+
+    >>> print(Relation("left of")("red cup", "laptop OR book"))
+    red cup left of laptop OR red cup left of book
+    """
+
+    def __init__(self, name: str) -> None:
+        self.name = _checked(name)
+
+    def __call__(self, first: Query, second: Query) -> Expression:
+        sides = (as_expression(side) for side in (first, second))
+        firsts, seconds = (side.operands if isinstance(side, Or) else (side,) for side in sides)
+        return any_of([Placement(self.name, one, other) for one in firsts for other in seconds])
+
+    def __repr__(self) -> str:
+        return f"Relation({self.name!r})"
