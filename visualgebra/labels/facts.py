@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import combinations
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from visualgebra.labels.quantities import QUANTITY_KINDS, Quantities
 from visualgebra.language.fact_names import FactName
 from visualgebra.language.facts import Comparison
 from visualgebra.language.names import normalize_name
-from visualgebra.language.numbers import read_number
+from visualgebra.language.numbers import same_unit
 
 Values = list[tuple[str, ...]]  # what each distinct cell of a column of categories, tags or yes and no says
 
@@ -49,19 +50,19 @@ class Fact:
     def truth(self, comparison: Comparison) -> np.ndarray:
         """1, 0 or NaN for each image."""
         if self._quantities:
-            ranges, units = zip(*(part.read for part in self._quantities), strict=True)
-            self._require_one_unit(comparison, set(units) - {""})
-            by_cell = compare(np.concatenate(ranges), comparison)
+            self._require_one_unit()
+            for part in self._quantities:
+                part.require_same_scale(comparison)
+            by_cell = compare(np.concatenate([part.read.ranges for part in self._quantities]), comparison)
         else:
             wanted = normalize_name(comparison.value)
             by_cell = np.array([wanted in map(normalize_name, cell) for cell in self._values], np.float32)
         return np.append(by_cell, np.float32("nan"))[self.codes]
 
-    def _require_one_unit(self, comparison: Comparison, units: set[str]) -> None:
-        if len(units) > 1:
-            raise DataError(f"the label files give {self.name!r} in {' and '.join(sorted(units))}: use one unit")
-        if units and (asked := read_number(comparison.value)) and asked.unit not in ("", *units):
-            raise QueryError(f"{comparison}: {self.name!r} is in {units.pop()}, and units are not converted")
+    def _require_one_unit(self) -> None:
+        units = sorted({part.read.unit for part in self._quantities} - {""})
+        if not all(same_unit(*pair) for pair in combinations(units, 2)):
+            raise DataError(f"the label files give {self.name!r} in {' and '.join(units)}: use one unit")
 
     def text(self, row: int) -> str | None:
         """An image's cell, as its file has it."""

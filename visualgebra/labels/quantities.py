@@ -7,14 +7,15 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from visualgebra.errors import DataError
+from visualgebra.errors import DataError, QueryError
 from visualgebra.language.dates import read_date
-from visualgebra.language.facts import Range, point
+from visualgebra.language.facts import Comparison, Range, point
 from visualgebra.language.names import normalize_name
-from visualgebra.language.numbers import read_number
+from visualgebra.language.numbers import Number, is_currency, read_number, same_unit, units_in
 from visualgebra.tables.table import Typed
 
 # The kinds that a column may be said to hold: each is numbers or dates, with the way to read them if it is fixed.
@@ -25,35 +26,66 @@ QUANTITY_KINDS = {
     "date": ("date", None),
     "dmy": ("date", "dmy"),
     "mdy": ("date", "mdy"),
+    "ymd": ("date", "ymd"),
 }
 _DOTTED_DATE = re.compile(r"\d\d?\. ?\d\d?\. ?\d")
-_SERIAL = re.compile(r"[2-6][0-9]{4}(?:[.,][0-9]+)?")
-_DATE_NAME = re.compile(r"\b(?:date|datum|fecha|added|created|updated|modified|released|taken)\b")
+_SHORT_YEAR_FIRST = re.compile(r"(\d\d)([-/.])\d\d?\2\d\d?(?!\d)")
+_COMPACT = re.compile(r"((?:19|20)\d\d)(\d\d)(?:(\d\d)(?:[T_ -]?(\d\d)(\d\d)(\d\d)Z?)?)?")
+_DAY_COUNT = re.compile(r"[2-6][0-9]{4}(?:[.,][0-9]+)?")
+_UNIX_TIME = re.compile(r"([0-9]{9,10})(?:[.,][0-9]+)?|([0-9]{9,10})[0-9]{3}")
+_DATE_NAME = re.compile(r"\b(?:date|datum|fecha|added|created|updated|modified|released|taken|timestamp)\b")
 _SAMPLE = 200
 
+Readings = dict[str, Range]  # a cell's range under each way to read it
 
-def _serial_date(text: str) -> dict[str, Range]:
-    """A spreadsheet's count of days, on which 1970 starts at 25,569."""
-    if not _SERIAL.fullmatch(text):
-        return {}
-    start = round((float(text.replace(",", ".")) - 25_569) * 86_400)
-    return dict.fromkeys(("dmy", "mdy"), (start, start + (86_400 if text.isdigit() else 1)))
+
+def _date_readings(text: str) -> Readings:
+    """Return a cell's period under each order that makes it a date. Bare digits count, as in a column of dates."""
+    if compact := _COMPACT.fullmatch(text):
+        day, clock = ([part for part in parts if part] for parts in (compact.groups()[:3], compact.groups()[3:]))
+        readings = read_date(f"{'-'.join(day)} {':'.join(clock)}")
+    elif _DAY_COUNT.fullmatch(text):  # of a spreadsheet, in which 1970 starts on day 25,569
+        start = round((float(text.replace(",", ".")) - 25_569) * 86_400)
+        readings = dict.fromkeys(("dmy", "mdy"), (start, start + (86_400 if text.isdigit() else 1)))
+    elif unix := _UNIX_TIME.fullmatch(text):
+        start = int(unix[1] or unix[2])
+        readings = dict.fromkeys(("dmy", "mdy"), (start, start + 1))
+    else:
+        readings = read_date(text)
+    if short := _SHORT_YEAR_FIRST.match(text):
+        year_first = read_date(("20" if short[1] < "69" else "19") + text).get("dmy")
+    else:
+        year_first = readings.get("dmy") if readings.get("dmy") == readings.get("mdy") else None
+    return readings | {"ymd": year_first} if year_first else readings
 
 
 def guess_quantity(name: str, texts: Sequence[str], counts: Sequence[int]) -> tuple[str, float]:
-    """Whichever of "number" and "date" fits more of a column's rows, and the share that it fits."""
+    """Return whichever of "number" and "date" fits more of a column's rows, and the share that it fits."""
     step = max(1, len(texts) // _SAMPLE)
-    sample = list(zip(texts[::step], counts[::step], strict=True))
-    if sample and _DATE_NAME.search(normalize_name(name)) and all(_serial_date(text) for text, _ in sample):
-        return "date", 1.0
+    named_as_date = _DATE_NAME.search(normalize_name(name))
     units: Counter[str] = Counter()
-    for text, rows in sample:
-        if number := read_number(text):
+    dates = 0
+    for text, rows in zip(texts[::step], counts[::step], strict=True):
+        number = read_number(text)
+        is_compact = len(text) >= 8 and _COMPACT.fullmatch(text)
+        may_be_date = number is None or is_compact or (named_as_date and len(text) > 4)
+        if may_be_date and (_date_readings(text) or (named_as_date and re.fullmatch("[0-9]{6,}", text))):
+            dates += rows
+        if number:
             units[number.unit] += rows
-    numbers = units.pop("", 0) + max(units.values(), default=0)  # 320i, 118d and 330e are names
-    fits = {"number": numbers, "date": sum(rows for text, rows in sample if read_date(text))}
-    kind = max(fits, key=fits.__getitem__)
-    return kind, fits[kind] / max(1, sum(rows for _, rows in sample))
+    bare = units.pop("", 0)
+    money = sum(units.pop(unit) for unit in list(units) if is_currency(unit))
+    numbers = bare + max([money, *units.values()])  # 320i, 118d and 330e are names
+    total = max(1, sum(counts[::step]))
+    return ("date", dates / total) if dates and dates >= 0.9 * numbers else ("number", numbers / total)
+
+
+class Read(NamedTuple):
+    """What a column's cells were read as."""
+
+    ranges: np.ndarray  # cells × 2
+    unit: str = ""
+    letter: str = ""  # the multiplier that every cell has, if it could be a unit instead
 
 
 @dataclass(eq=False)
@@ -73,48 +105,105 @@ class Quantities:
         return f"{self.texts[at]!r} in {self.place.rpartition(' ')[2]} {self.lines[at]}"
 
     @cached_property
-    def read(self) -> tuple[np.ndarray, str]:
-        """Each cell's range (n × 2), and the column's unit."""
-        kind, way = QUANTITY_KINDS[self.kind]
-        readings: list[dict[str, Range]] = []
-        units: dict[str, int] = {}
-        for at, text in enumerate(self.texts):
-            if kind == "date":
-                readings.append(read_date(text) or _serial_date(text))
-            elif isinstance(text, Typed):  # the file stored a number, so its point is a decimal point
-                readings.append(dict.fromkeys(".,", point(float(text))) if np.isfinite(float(text)) else {})
-            else:
-                number = read_number(text)
-                readings.append({mark: point(value) for mark, value in number.readings.items()} if number else {})
-                if number and number.unit:
-                    units.setdefault(number.unit, at)
-            if not readings[-1] or (way and way not in readings[-1]):
-                fix = f"Correct it or leave it empty, or read the column as text: --facts '{self.name}:category'"
-                raise self._error(at, f"which is no {kind}{f' of the kind {self.kind}' * bool(way)}. {fix}")
-        if len(units) > 1:
-            first, second, *_ = units.values()
-            raise self._error(second, f"in another unit than {self._beside(first)}. Give the column one unit")
-        way = way or self._way(kind, readings)
-        ranges = [each[way] if way else next(iter(each.values())) for each in readings]
-        return np.array(ranges, np.float64).reshape(-1, 2), next(iter(units), "")
+    def read(self) -> Read:
+        """Read every cell, or raise an error that names one which is wrong or in doubt."""
+        if QUANTITY_KINDS[self.kind][0] == "date":
+            return Read(self._ranges(self._without_unlikely_years(list(map(_date_readings, self.texts)))))
+        cells = list(map(_number, self.texts))
+        ranges = self._ranges([{mark: point(value) for mark, value in each.readings.items()} for each in cells])
+        letters = {each.letter for each in cells}
+        return Read(ranges, self._unit(cells), letters.pop() if len(letters) == 1 else "")
 
-    def _way(self, kind: str, readings: Sequence[dict[str, Range]]) -> str | None:
-        """How to read the column; None where no cell leaves a doubt."""
-        proofs: dict[str, int] = {}
+    def _without_unlikely_years(self, readings: list[Readings]) -> list[Readings]:
+        """Few write `24/06/15` with the year first. So that counts only if it gives fewer years than the last place."""
+        short = [found for text in self.texts if (found := _SHORT_YEAR_FIRST.match(text))]
+        first, last = ({re.split("[-/.]", found[0])[place] for found in short} for place in (0, 2))
+        stated_or_likely = self.kind == "ymd" or len(first) < len(last) or any(found[2] == "-" for found in short)
+        if not short or stated_or_likely:
+            return readings
+        return [{way: period for way, period in each.items() if way != "ymd"} or each for each in readings]
+
+    def _unit(self, cells: Sequence[Number]) -> str:
+        """Return the column's one unit. A cell may leave out a currency, or a unit that the column's name states."""
+        firsts: dict[str, int] = {}
+        for at, number in enumerate(cells):
+            if number.unit or any(number.readings.values()):
+                firsts.setdefault({"usd": "$", "jpy": "¥"}.get(number.unit, number.unit), at)
+        unit = next((cells[at].unit for name, at in firsts.items() if name), "")
+        stated = units_in(self.name)
+        if _is_stated(unit, stated) or (is_currency(unit) and not any(map(is_currency, stated))):
+            firsts.pop("", None)
+        if len(firsts) > 1:
+            first, second, *_ = firsts.values()
+            raise self._error(second, f"in another unit than {self._beside(first)}. Give every cell the same unit")
+        return unit
+
+    def _ranges(self, readings: Sequence[Readings]) -> np.ndarray:
+        kind, way = QUANTITY_KINDS[self.kind]
         for at, each in enumerate(readings):
-            if len(each) == 1:
-                proofs.setdefault(next(iter(each)), at)
+            if not each or (way and way not in each):
+                wanted = f"{kind} of the kind {self.kind}" if way else kind
+                fix = f"Correct it or leave it empty, or read the column as text: --facts '{self.name}:category'"
+                raise self._error(at, f"which is no {wanted}. {fix}")
+        way = way or self._way(kind, readings)
+        return np.array([each[way] if way else next(iter(each.values())) for each in readings], float).reshape(-1, 2)
+
+    def _way(self, kind: str, readings: Sequence[Readings]) -> str | None:
+        """Return the one way to read the column that fits all its cells, or None where no cell leaves a doubt."""
         doubtful = [at for at, each in enumerate(readings) if len(set(each.values())) > 1]
         if not doubtful:
             return None
-        if len(proofs) == 1:
-            return next(iter(proofs))
-        if not proofs and kind == "date" and all(_DOTTED_DATE.match(self.texts[at]) for at in doubtful):
+        shapes: dict[frozenset[str], int] = {}
+        for at, each in enumerate(readings):
+            shapes.setdefault(frozenset(each), at)
+        ways = sorted(frozenset.intersection(*shapes))
+        if ways == ["dmy", "mdy"] and all(_DOTTED_DATE.match(self.texts[at]) for at in doubtful):
             return "dmy"  # no country that writes dots puts the month first
-        cause = "which may have its day or its month first" if kind == "date" else "whose mark may be decimal or not"
-        if proofs:
-            both = " and ".join(map(self._beside, proofs.values()))
+        doubtful = [at for at in doubtful if not ways or len({readings[at][way] for way in ways}) > 1]
+        if not doubtful:
+            return ways[0]
+        cause = "whose mark may be decimal or not"
+        if kind == "date":
+            cause = f"which may have its day or its {'year' if 'ymd' in ways else 'month'} first"
+        if not ways:
+            both = " and ".join(self._beside(shapes[shape]) for shape in sorted(shapes, key=len)[:2])
             raise self._error(doubtful[0], f"{cause}, as the column has both {both}. Write them all one way")
-        ways = (name for name, (of, way) in QUANTITY_KINDS.items() if of == kind and way)
-        fix = " or ".join(f"'{self.name}:{name}'" for name in ways)
+        fix = " or ".join(f"'{self.name}:{name}'" for name, (_, way) in QUANTITY_KINDS.items() if way in ways)
         raise self._error(doubtful[0], f"{cause}, and no other cell decides. Pass --facts {fix}")
+
+    def require_same_scale(self, comparison: Comparison) -> None:
+        """Refuse a query's number that may be in another unit than the column's."""
+        asked = read_number(comparison.value) if QUANTITY_KINDS[self.kind][0] == "number" else None
+        if asked is not None and self.texts and (doubt := self._doubt_about(asked.readings["."], asked.unit)):
+            raise QueryError(f"{comparison}: {self.name!r} {doubt}")
+
+    def _doubt_about(self, value: float, unit: str) -> str | None:
+        ranges, own, letter = self.read
+        stated, largest = units_in(self.name), np.abs(ranges[:, 0]).max()
+        if letter and 0 < abs(value) < (factor := {"K": 1e3, "M": 1e6, "B": 1e9}[letter]):
+            return (
+                f"holds {self.texts[0]!r}, whose {letter} was read as {factor:,.0f}. "
+                f"If that is a unit, write it in the query too: {value:g}{letter}"
+            )
+        if own == "%" and not unit and 0 < abs(value) < 1 < largest:
+            return f"is in %: write {value:g}% or {100 * value:g}%"
+        if own and unit and not same_unit(own, unit):
+            return f"is in {own}, and units are not converted"
+        if own or unit in ("", "px") or _is_stated(unit, stated):
+            return None
+        if unit == "%":
+            return f"may hold shares: write {value / 100:g}, or {value:g} if it is in %" if largest <= 2 else None
+        if is_currency(unit) and not any(map(is_currency, stated)):
+            return None
+        return f"does not say that it is in {unit}, and units are not converted: write the bare number"
+
+
+def _is_stated(unit: str, stated: set[str]) -> bool:
+    return any(same_unit(unit, each) for each in stated)
+
+
+def _number(text: str) -> Number:
+    """Read a cell. One that is no number has no readings."""
+    if isinstance(text, Typed):  # the file stored a number, so its point is a decimal point
+        return Number(dict.fromkeys(".,", float(text)) if np.isfinite(float(text)) else {})
+    return read_number(text) or Number({})

@@ -141,7 +141,7 @@ def is_known_unit(unit: str) -> bool:
 
 def units_in(name: str) -> set[str]:
     """Return the units that a column's name may state, as `weight_kg` and `Price (€)` do."""
-    return set(map(_unit, _MARK.findall(name)[1:]))
+    return set(map(_unit, _MARK.findall(name)))
 
 
 def written_out(text: str) -> str:
