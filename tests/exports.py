@@ -178,12 +178,15 @@ def label_studio(root, scenes):
 
 
 def flat_tasks(scenes):
-    """An earlier annotator of each task saw nothing."""
+    """The last of each task's three annotators saw nothing."""
     return [
-        {"annotation_id": 2 * n + who, "annotator": who, "id": n, "image": f"/data/upload/1/0a1b2c3d-{name}"}
-        | {"label": [{**percent(box), "rectanglelabels": [label]} for label, _, box in scene * who], "lead_time": 1.5}
+        {"annotation_id": 3 * n + who, "annotator": who, "id": n, "image": f"/data/upload/1/0a1b2c3d-{name}"}
+        | {
+            "label": [{**percent(box), "rectanglelabels": [label]} for label, _, box in (scene if who < 2 else [])],
+            "lead_time": 1.5,
+        }
         for n, (name, scene) in enumerate(scenes.items())
-        for who in (0, 1)
+        for who in range(3)
     ]
 
 

@@ -1,5 +1,7 @@
 """Facts in label files, and their names in queries."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -42,6 +44,7 @@ def test_cells_as_people_spell_them(tmp_path, cells, query, truth):
     [
         ("fact < $1M", "fact < $1,000,000"),
         ("fact over $2.5 million red", "red AND fact > $2,500,000"),
+        ("fact under $1,000.50", "fact < $1,000.50"),
         ("fact < 1.500", "fact < 1.5"),
         ("fact < 19.90", "fact < 19.90"),
         ("taken > 15/06/24", "taken > 2024-06-15"),
@@ -132,3 +135,75 @@ def test_a_label_wins_over_a_fact_of_its_spelling(query, truth):
 def test_a_mistaken_comparison_says_why(tmp_path, query, message):
     with pytest.raises(VisualgebraError, match=message):
         read(tmp_path, ["3 cm", "4 cm"], facts="fact").truth(query)
+
+
+def column(name, cells, **options):
+    return Labels.from_frame(pd.DataFrame({"image": list("abcd")[: len(cells)], name: cells}), **options)
+
+
+@pytest.mark.parametrize(
+    ("cells", "query", "truth"),
+    [
+        (["$900K", "$1.2M", "450,000.00", "$2.5m"], "price < 1000000", [1, 0, 1, 0]),
+        (["900", "12K", "1.2M"], "views > 1000", [0, 1, 1]),
+        (["45K", "120K"], "salary > 50000", [0, 1]),
+        (["14K", "24K"], "gold >= 18K", [0, 1]),
+        (["2700K", "5600 K"], "light > 4000", [0, 1]),
+        (["2700K", "5600 K"], "light > 4000K", [0, 1]),
+        (["$10 CAD", "C$20"], "price < $15", [1, 0]),
+        (["$10 USD", "$20"], "price < 15 USD", [1, 0]),
+        (["5%", "15%", "0"], "discount > 10%", [0, 1, 0]),
+        (["5", "15"], "discount > 10%", [0, 1]),
+        (["1.5", "2.5 kg"], "weight_kg > 2 kg", [0, 1]),
+        (["20240615", "20231101"], "shot in 2024", [1, 0]),
+        (["20240615", "12345678", "99999999"], "code > 20000000", [1, 0, 1]),
+        (["20240615_103000", "20240615093000"], "shot > 2024-06-15T10:00", [1, 0]),
+        (["202406", "202311"], "added in 2024", [1, 0]),
+        (["1718447400", "1698796800000"], "created_at in 2024", [1, 0]),
+        (["99-06-15", "24-01-02"], "added in 2024", [0, 1]),
+        (["15/06/24", "02/01/23"], "added in 2024", [1, 0]),
+    ],
+)
+def test_every_part_of_a_cell_counts(cells, query, truth):
+    assert column(query.split()[0], cells).truth(query).tolist() == truth
+
+
+@pytest.mark.parametrize(
+    ("cells", "query", "message"),
+    [
+        (["$10 USD", "$20 CAD", "$30 AUD"], "price < 15", "'.20 CAD', in another unit than '.10 USD'"),
+        (["$10", "$20 CAD"], "price < 15", "another unit"),
+        (["10", "€20"], "price_usd < 15", "another unit"),
+        (["$10 CAD", "$20 CAD"], "price < 15 USD", "is in cad"),
+        (["500", "1.2kg"], "weight < 15", "another unit"),
+        (["900k", "1.2m"], "views < 15", "another unit"),
+        (["0.05", "15%"], "discount < 15", "another unit"),
+        (["14K", "24K"], "gold >= 18", "K was read as 1,000.*18K"),
+        (["0.05", "0.15"], "discount > 10%", "may hold shares: write 0.1"),
+        (["5%", "15%"], "discount > 0.1", "write 0.1% or 10%"),
+        (["150", "300"], "length_cm < 2m", "does not say that it is in m"),
+        (["24-06-15", "23-12-30"], "added in 2024", "year first.*'added:dmy' or 'added:ymd'"),
+        (["24/06/15", "24/12/30"], "added in 2024", "year first"),
+        (["240615", "231230"], "added in 2024", "no date"),
+    ],
+)
+def test_a_doubt_about_the_scale_is_refused(cells, query, message):
+    with pytest.raises(VisualgebraError, match=message):
+        column(query.split()[0], cells).truth(query)
+
+
+def test_a_short_year_can_be_said_to_come_first():
+    assert column("added", ["24-06-15", "15-06-24"], facts={"added": "ymd"}).truth("added in 2024").tolist() == [1, 0]
+
+
+def test_shared_tables(shared):
+    for name, cases in json.loads((shared / "cases" / "tables.json").read_text(encoding="utf-8")).items():
+        labels = Labels.read(shared / "cases" / "tables" / name)
+        labels = labels.select(sorted(labels.ids))
+        for case in cases:
+            if case["truth"] == "error" or name in ("shares.csv", "short-years.csv"):
+                assert case["truth"] == "error" or case["may_refuse"]
+                with pytest.raises(VisualgebraError, match="another unit|may hold shares|year first"):
+                    labels.truth(case["query"])
+            else:
+                np.testing.assert_array_equal(labels.truth(case["query"]), np.array(case["truth"], float), name)

@@ -1,8 +1,10 @@
 """Soft labels: shares between 0 and 1."""
 
 import numpy as np
+import pandas as pd
+import pytest
 
-from visualgebra import Labels
+from visualgebra import DataError, Labels, VisualgebraError
 from visualgebra.labels.entries import ConceptLabels
 
 NAN = float("nan")
@@ -26,3 +28,26 @@ def test_shares_survive_selecting_and_joining():
 
 def test_shares_count_in_the_checksum():
     assert soft([0.9, 0, 0, 0]).checksum == soft([0.9, 0, 0, 0]).checksum != soft([0.8, 0, 0, 0]).checksum
+
+
+def read(cells, **options):
+    return Labels.from_frame(pd.DataFrame({"image": list("abcde")[: len(cells)], "dog": cells}), **options)
+
+
+def test_a_soft_column_is_read_when_asked(tmp_path):
+    assert_targets(read(["0.9", "0,25", "80%", "", "no"], columns={"dog": "soft"}), [0.9, 0.25, 0.8, NAN, 0])
+    long = pd.DataFrame({"id": list("aab"), "annotator": [1, 2, 1], "concept": "dog", "value": [0.5, 1, 0.125]})
+    assert_targets(Labels.from_frame(long, columns={"value": "soft"}), [0.75, 0.125])
+    (tmp_path / "first.csv").write_text("image,red\na.jpg,1\nb.jpg,0\n")
+    (tmp_path / "later.csv").write_text("image,dog\nb.jpg,0.333\n")
+    both = Labels.read([tmp_path / "first.csv", tmp_path / "later.csv"], columns={"red": None, "dog": "soft"})
+    np.testing.assert_allclose(both.entries[1].targets(), [NAN, 0.333])
+    with pytest.raises(DataError, match="row 1: 'dog' is a soft column, but holds '80'"):
+        read([0.9, 80], columns={"dog": "soft"})
+
+
+@pytest.mark.parametrize("cells", [[0.9, 0.25, 0.8], [0, 1, 0.33, 0.67, 0.33], [0, 1, 0, 1, 0.5]])
+@pytest.mark.parametrize("columns", [None, "dog"])
+def test_shares_are_never_concepts_and_the_message_says_how_to_learn_them(cells, columns):
+    with pytest.raises(VisualgebraError, match="--columns 'dog:soft'"):
+        read(cells, columns=columns).truth("dog")

@@ -19,7 +19,8 @@ def add_label_options(parser: ArgumentParser) -> None:
     add("--attribute", action="append", metavar="COL", help="a column of attributes, for phrases; may repeat")
     add("--object", metavar="COL", help="the column of objects, for phrases")
     add("--id-column", metavar="COL", help="the column that names the images")
-    add("--columns", action="append", metavar="COL[:KIND],…", help="read only these, as yesno, category, tags or words")
+    kinds = "yesno, category, tags, words, soft (shares from 0 to 1) or annotator"
+    add("--columns", action="append", metavar="COL[:KIND],…", help=f"read only these, as {kinds}")
     add("--facts", action="append", metavar="COL[:KIND],…", help="look these columns up, and never learn them")
     add("--absent", choices=["false", "unknown"], default="false", help="what a tag that is not listed means")
     add("--single-valued", action="append", default=[], metavar="COL", help="this column's values exclude each other")
@@ -41,11 +42,11 @@ def read_labels(arguments: Namespace) -> "Labels | None":
     if not arguments.labels:
         return None
     from visualgebra.labels.labels import Labels
-    from visualgebra.labels.readers.cells import KINDS
     from visualgebra.labels.readers.fact_columns import FACT_KINDS
+    from visualgebra.labels.readers.layouts import COLUMN_KINDS
 
-    columns = _with_kinds(arguments.columns, KINDS)
-    if columns:  # a column with a role is read, listed or not
+    columns = _with_kinds(arguments.columns, COLUMN_KINDS)
+    if any(kind != "annotator" for kind in columns.values()):  # a column with a role is read, listed or not
         for role in filter(None, [*(arguments.attribute or ()), arguments.object]):
             if role.casefold() not in map(str.casefold, columns):
                 columns[role] = None

@@ -97,7 +97,8 @@ class Labels:
 
         path: a file or folder, or several, the later ones correcting the earlier.
         id_column: the column that names the images. By default it is guessed.
-        columns: the only columns to read, or a mapping from them to "yesno", "category", "tags" or "words".
+        columns: the only columns to read, or a mapping from them to "yesno", "category", "tags", "words", "soft"
+            (shares between 0 and 1) or "annotator" (who gave each row, so that the majority counts).
         attribute, object: the columns that form phrases. Boxes with attributes need neither.
         absent: "unknown" stops a tag that is not listed from counting as false.
         single_valued: by column, whether its values exclude each other. By default it is guessed.
@@ -116,7 +117,7 @@ class Labels:
         if not tables:
             raise DataError("no label file was given")
         kinds, reader = _kinds(columns), FactReader(_kinds(facts) or {})
-        ids, entries, boxes = _read_table(tables[0], id_column, kinds, absent, reader)
+        ids, entries, boxes = _read_table(tables[0], id_column, _for_first(kinds, tables), absent, reader)
         reader.add_file(ids, ids)
         chosen = np.full(len(ids), is_suggestion(tables[0]))
         for table in tables[1:]:  # the options name the first file's columns, and apply here where they can
@@ -378,6 +379,14 @@ class Labels:
 def _kinds(columns: Columns) -> Mapping[str, str | None] | None:
     listed = [columns] if isinstance(columns, str) else columns
     return listed if listed is None or isinstance(listed, Mapping) else dict.fromkeys(listed)
+
+
+def _for_first(kinds: Mapping[str, str | None] | None, tables: Sequence[Table]) -> Mapping[str, str | None] | None:
+    """Leave out the named columns that only a later file has."""
+    first, later = ({normalize_name(name) for each in part for name in each.names} for part in (tables[:1], tables[1:]))
+    if not kinds:
+        return kinds
+    return {name: kind for name, kind in kinds.items() if normalize_name(name) not in later - first} or None
 
 
 def _read_table(

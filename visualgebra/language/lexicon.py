@@ -115,6 +115,8 @@ class Lexicon:
         """Return the error for a `name` that is no concept. `whole` is the phrase that it stands in."""
         if fact := self.facts.by_name.get(normalize_name(name)):
             example = {"number": " < 100", "date": " >= 2024-06", "path": '="trips/*"'}.get(fact.kind, "=VALUE")
+            if fact.kind == "number" and fact.name not in ("width", "height"):
+                example += f". To learn it from shares between 0 and 1, pass --columns '{fact.name}:soft'"
             return QueryError(f"{name!r} is a fact: compare it, as in {quote(fact.name)}{example}")
         usable = [term.name for term in self.terms if not term.problem]
         close = nearest(name, usable + [fact.name for fact in self.facts.given.values() if fact.kind == "yesno"])

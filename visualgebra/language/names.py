@@ -32,12 +32,12 @@ def quote(name: str) -> str:
 
 
 def normalize_name(name: str) -> str:
-    """A name with case folded, and with space, `_`, `-` and `.` alike between its words.
+    """A name with case folded, one kind of apostrophe, and space, `_`, `-` and `.` alike between its words.
 
     >>> normalize_name("Full-grain  Leather"), normalize_name("A-"), normalize_name("Size = -1")
     ('full grain leather', 'a-', 'size=-1')
     """
-    name = "=".join(part.strip() for part in name_key(name).split("="))
+    name = "=".join(part.strip() for part in name_key(name).replace("’", "'").split("="))
     parts = _RELATIONS.split(name)
     return _SEPARATORS.sub(" ", "".join(part.strip(" _") for part in parts) if parts[1:] else name)
 

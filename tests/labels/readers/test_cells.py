@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from visualgebra import Labels, VisualgebraError
-from visualgebra.labels.readers import layouts
+from visualgebra.labels.readers import columns as column_reader
 
 WORDS = ["sea", "sky", "sand"]
 ROWS = st.lists(st.lists(st.sampled_from(WORDS), min_size=1, unique=True), max_size=6).map(
@@ -99,6 +99,14 @@ def test_many_concepts_take_memory_by_their_answers(tmp_path, monkeypatch):
     tracemalloc.stop()
     assert peak < images * concepts * 0.6
     np.testing.assert_array_equal(labels.truth("tag999")[::concepts], [0] * 5 + [1] * 5)
-    monkeypatch.setattr(layouts, "MAX_CONCEPTS", 999)
+    monkeypatch.setattr(column_reader, "MAX_CONCEPTS", 999)
     with pytest.raises(VisualgebraError, match="1,000 concepts, past the limit of 999"):
         Labels.read(path)
+
+
+@pytest.mark.parametrize("mark", ["#", "/", " + ", " & "])
+def test_a_rarer_mark_separates_where_the_parts_recur(mark):
+    rows = [["cat", "night"], ["dog"], ["cat", "out"], ["dog", "out", "night"]]
+    assert shown(read("labels", list(map(mark.join, rows))), 4) == list(map(set, rows))
+    names = [f"top{mark}shirt", "coat", f"top{mark}shirt"]
+    assert shown(read("labels", names), 3) == [{name} for name in names]

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from visualgebra.labels.readers.objects import Object, ObjectTable, Record, corners_of, object_table
+from visualgebra.labels.readers.objects import Ballot, Object, ObjectTable, corners_of, table_of_votes
+from visualgebra.labels.readers.votes import is_annotator_name
 from visualgebra.language.names import normalize_name
 from visualgebra.tables.ids import guess_id_column
 from visualgebra.tables.table import Table
@@ -28,16 +29,19 @@ def read(path: Path, table: Table) -> ObjectTable:
     label = next(columns[name] for name in _CLASSES if name in columns and columns[name] != image)
     used = {image, label, *(columns.get(name) for name in (*_SIDES, *_SIZES))}
     width, height = (columns.get(f"image{side}") or columns.get(side) for side in ("width", "height"))
-    images: dict[str, Record] = {}
-    objects = []
+    annotator = next(filter(is_annotator_name, table.names), "")
+    ballots: dict[str, dict[str, Ballot]] = {}
     for row in table.records():
-        images[row[image]] = {label: []}
+        _, objects = ballots.setdefault(row[image], {}).setdefault(
+            row[annotator] if annotator else "", ({label: []}, [])
+        )
         if row[label]:
             x0, x1, y0, y1 = (row[columns[side]].replace(",", ".") or "nan" for side in _SIDES)
             corners = corners_of((x0, x1), (y0, y1), row.get(width or ""), row.get(height or ""))
             others = {name: cell for name, cell in row.items() if name not in used and name}
             objects.append(Object(row[image], row[label], corners, others))
-    found = object_table(path, images, objects, id_column=image, object_column=label)
+    by_image = {name: list(given.values()) for name, given in ballots.items()}
+    found = table_of_votes(path, by_image, id_column=image, object_column=label)
     found.notes += table.notes
     if not (width and height):
         found.notes.append(f"{path} has no columns width and height for the images, so its boxes count as tags")

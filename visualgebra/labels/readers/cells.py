@@ -12,6 +12,7 @@ import numpy as np
 from visualgebra.backbones.images import is_image_name
 from visualgebra.labels.readers import splitting
 from visualgebra.language.names import normalize_name
+from visualgebra.language.numbers import read_number
 from visualgebra.tables.table import NESTED, NESTED_OBJECTS, Cell, Column, clean
 
 KINDS = ("yesno", "category", "tags", "words")
@@ -55,6 +56,21 @@ def answer(cell: Cell) -> int:
     return _ANSWERS.get(clean(cell).lower(), OTHER)
 
 
+def share(cell: Cell) -> float | None:
+    """Return how a cell reads in a soft column: from 0 to 1, NaN if it is unknown, or None if it is no share."""
+    if (said := answer(cell)) != OTHER:
+        return {TRUE: 1.0, FALSE: 0.0, UNKNOWN: float("nan")}.get(said)
+    number = read_number(cell) if isinstance(cell, str) else None
+    if number is None or number.unit not in ("", "%"):
+        return None
+    value = min(number.readings.values()) / (100 if number.unit else 1)
+    return value if 0 <= value <= 1 else None
+
+
+def about_shares(name: str) -> str:
+    return f"{name!r} holds shares between 0 and 1: to learn them as soft labels, pass --columns '{name}:soft'"
+
+
 def guess_kind(column: Column, *, unique_ids: bool) -> str:
     """One of `KINDS`, or what the column holds instead of labels."""
     counts = np.bincount(column.codes, minlength=len(column.cells))
@@ -75,6 +91,8 @@ def guess_kind(column: Column, *, unique_ids: bool) -> str:
         return "file names"
     if _mostly(_DATE.fullmatch, sample):
         return "dates"
+    if all(share(text) is not None for text in sample) and any(answer(text) == OTHER for text in sample):
+        return "shares"
     if _mostly(_NUMBER.fullmatch, sample) and not named_as_class:
         fractions = any(re.search(r"[.,]\d*[1-9]", text) for text in sample)
         if len(texts) > 30 or (len(texts) > rows / 2 and (fractions or len(texts) > 10)):

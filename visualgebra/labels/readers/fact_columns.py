@@ -29,9 +29,10 @@ class FactReader:
     def __init__(self, asked: Mapping[str, str | None]) -> None:
         self.facts: list[Fact] = []
         self.latest: list[Fact] = []  # of the file that is being read
-        self._asked = asked
+        self.asked = asked
         self._kinds = {normalize_name(name): kind for name, kind in asked.items()}
         self._columns: list[str] = []
+        self._shares: list[str] = []
 
     def takes(
         self, table: Table, ids: list[str], column: Column, images: np.ndarray, lines: np.ndarray, *, wanted: set[str]
@@ -50,7 +51,10 @@ class FactReader:
             fact: Fact | None = reader.named(self._kinds[name] or _kind_of(earlier), guess)
         else:
             fact = reader.found(guess, earlier, wanted=name in wanted)
-        self.latest += [fact] if fact else []
+        if fact is not None:
+            self.latest.append(fact)
+            if guess == "shares" and name not in self._kinds and name not in wanted:
+                self._shares.append(column.name)
         return bool(fact and not fact.learned)
 
     def add_file(self, own_ids: list[str], ids: list[str]) -> None:
@@ -61,12 +65,13 @@ class FactReader:
 
     def finish(self, source: str) -> list[str]:
         """Refuse a named column that no file has, and say which columns are facts."""
-        for name in self._asked:
+        for name in self.asked:
             find_column(self._columns, name, source)
         kinds = {"number": "measurements", "date": "dates", "one of": "category", "any of": "tags", "yesno": "yes/no"}
         listed = (fact.described for fact in self.facts if not fact.learned)
         names = ", ".join(f"{fact.name} ({kinds[fact.kind]})" for fact in listed)
-        return [f"facts, looked up and never learned: {names}"] * bool(names)
+        notes = [f"facts, looked up and never learned: {names}"] if names else []
+        return notes + [cells.about_shares(name) for name in self._shares[:3]]
 
 
 def _kind_of(fact: Fact | None) -> str | None:
@@ -98,7 +103,8 @@ class _FactColumn:
         if share < 0.8 or guess == "file names" or self._conflict() is not None:
             return None
         few = len(self.column.cells) <= _MOST_CATEGORIES and guess in ("category", "yesno")
-        return self._fact(self._quantities(kind), learned=wanted or few or cells.is_class_name(self.name))
+        classes = cells.is_class_name(self.name) and guess != "shares"
+        return self._fact(self._quantities(kind), learned=wanted or few or classes)
 
     def named(self, kind: str | None, guess: str) -> Fact:
         """The fact that a user asked for, of that `kind` or the likeliest."""

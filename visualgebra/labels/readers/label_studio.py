@@ -1,4 +1,4 @@
-"""Label Studio's JSON export. A task's labels are those of its ground-truth annotation, else of its last."""
+"""Label Studio's JSON export. A task's labels are those of its ground-truth annotation, else the majority's."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -8,7 +8,16 @@ from urllib.parse import unquote
 
 from visualgebra.backbones.images import is_image_name
 from visualgebra.errors import DataError
-from visualgebra.labels.readers.objects import Corners, Object, ObjectTable, Record, corners_of, object_table, rotated
+from visualgebra.labels.readers.objects import (
+    Ballot,
+    Corners,
+    Object,
+    ObjectTable,
+    Record,
+    corners_of,
+    rotated,
+    table_of_votes,
+)
 from visualgebra.tables.ids import tidy_id
 
 NAME = "Label Studio"
@@ -21,17 +30,13 @@ def matches(content: Any) -> bool:
 
 
 def read(path: Path, content: Any) -> ObjectTable:
-    results: dict[str, list[Record] | None] = {}
-    several = 0
+    annotations: dict[str, list[Record]] = {}
     for number, task in enumerate(content, 1):
         if (key := image_key(task["data"])) is None:
             raise DataError(f"{path}, task {number}: its data names no image")
-        done = [a for a in task.get("annotations") or task.get("completions") or [] if not a.get("was_cancelled")]
-        done.sort(key=lambda annotation: bool(annotation.get("ground_truth")))
-        name = image_id(task["data"][key])
-        results[name] = done[-1]["result"] if done else results.get(name)
-        several += len(done) > 1 and not done[-1].get("ground_truth")
-    return table_of_results(path, results, "file_name", several)
+        given = task.get("annotations") or task.get("completions") or []
+        annotations.setdefault(image_id(task["data"][key]), []).extend(given)
+    return table_of_annotations(path, annotations, "file_name")
 
 
 def image_id(address: str) -> str:
@@ -47,36 +52,42 @@ def image_key(data: Record) -> str | None:
     return next(named, "image" if isinstance(data.get("image"), str) else None)
 
 
-def table_of_results(path: Path, results: dict[str, list[Record] | None], id_column: str, several: int) -> ObjectTable:
-    """Results with a shape and one id are about one region. The others are about the whole image."""
-    images: dict[str, Record | None] = {}
-    objects, controls = [], []
-    listed = set()  # controls that can hold several tags, where no answer means none
-    for name, found in results.items():
-        record: Record = {}
-        regions = defaultdict(list)
-        for number, result in enumerate(found or []):
-            if _GEOMETRY & result.get("value", {}).keys():
-                regions[result.get("id", number)].append(result)
-            elif tags := list(_tags(result)):
-                record.setdefault(str(result["from_name"]), []).extend(tags)
-        for parts in regions.values():
-            parts = sorted((part for part in parts if any(_tags(part))), key=lambda part: "choices" in part["value"])
-            if parts:
-                attributes = {str(part["from_name"]): list(_tags(part)) for part in parts[1:]}
-                objects += [Object(name, label, _corners(parts[0]), attributes) for label in _tags(parts[0])]
-                controls.append(str(parts[0]["from_name"]))
-        listed |= {control for control, tags in record.items() if len(tags) > 1}
-        listed |= {r["from_name"] for r in found or [] if r.get("from_name") in record and "choices" not in r["value"]}
-        images[name] = None if found is None else record
-    for name, answers in images.items():
-        if answers is not None:
-            single = {control: tags[0] for control, tags in answers.items() if control not in listed}
-            images[name] = answers | single | {control: [] for control in sorted(listed - answers.keys())}
-    table = object_table(path, images, objects, id_column=id_column, object_column=next(iter(controls), "label"))
-    if several:
-        table.notes.append(f"{path}: {several:,} tasks have several annotations, and the last of each was read")
-    return table
+def table_of_annotations(path: Path, annotations: dict[str, list[Record]], id_column: str) -> ObjectTable:
+    """Return the table of some images' annotations, each of which is a vote."""
+    ballots: dict[str, list[Ballot]] = {}
+    controls: list[str] = []
+    listed: set[str] = set()  # controls that can hold several tags, where no answer means none
+    for name, given in annotations.items():
+        done = [each for each in given if not each.get("was_cancelled")]
+        counted = [each for each in done if each.get("ground_truth")] or done
+        ballots[name] = [_ballot(name, each["result"] or [], controls, listed) for each in counted]
+    for record, _ in (ballot for given in ballots.values() for ballot in given):
+        record |= {control: tags[0] for control, tags in record.items() if control not in listed}
+        record |= {control: [] for control in sorted(listed - record.keys())}
+    return table_of_votes(path, ballots, id_column=id_column, object_column=next(iter(controls), "label"))
+
+
+def _ballot(image: str, results: list[Record], controls: list[str], listed: set[str]) -> Ballot:
+    """Results with a shape and one id are about one region, and the others about the whole image.
+
+    The names of the controls that draw regions are added to `controls`, and of those that list tags to `listed`.
+    """
+    record: Record = {}
+    regions, objects = defaultdict(list), []
+    for number, result in enumerate(results):
+        if _GEOMETRY & result.get("value", {}).keys():
+            regions[result.get("id", number)].append(result)
+        elif tags := list(_tags(result)):
+            record.setdefault(control := str(result["from_name"]), []).extend(tags)
+            if len(record[control]) > 1 or "choices" not in result["value"]:
+                listed.add(control)
+    for parts in regions.values():
+        parts = sorted((part for part in parts if any(_tags(part))), key=lambda part: "choices" in part["value"])
+        if parts:
+            attributes = {str(part["from_name"]): list(_tags(part)) for part in parts[1:]}
+            objects += [Object(image, label, _corners(parts[0]), attributes) for label in _tags(parts[0])]
+            controls.append(str(parts[0]["from_name"]))
+    return record, objects
 
 
 def _tags(result: Record) -> Iterator[str]:

@@ -12,10 +12,11 @@ import numpy as np
 
 from visualgebra.backbones.decoding import open_header
 from visualgebra.labels.boxes import Boxes
-from visualgebra.labels.entries import ConceptLabels, mask_of
+from visualgebra.labels.entries import ConceptLabels, mask_of, reduce_known
 from visualgebra.labels.readers import cells
 from visualgebra.labels.readers.fact_columns import FactReader
 from visualgebra.labels.readers.layouts import read_entries
+from visualgebra.labels.readers.votes import is_annotator_name
 from visualgebra.language.names import normalize_name
 from visualgebra.tables.ids import tidy_id
 from visualgebra.tables.table import Table, clean, to_cell
@@ -36,6 +37,9 @@ class Object(NamedTuple):
     label: str
     corners: Corners | None  # as shares of the image; None where the file does not say enough
     attributes: Mapping[str, Any] = {}
+
+
+Ballot = tuple[Record, list[Object]]  # what one annotator says of a whole image, and the objects that they drew
 
 
 @dataclass
@@ -103,6 +107,40 @@ def object_table(
     return ObjectTable(**vars(table), objects=listed, object_column=object_column)
 
 
+def table_of_votes(
+    source: object, ballots: Mapping[str, Sequence[Ballot]], *, id_column: str, object_column: str
+) -> ObjectTable:
+    """Return an `object_table` with a row for each annotator of each image, or an unlabelled row where it has none."""
+    rows: dict[str, Record | None] = {}
+    drawn: list[Object] = []
+    several = any(len(given) > 1 for given in ballots.values())
+    for image, given in ballots.items():
+        if not given:
+            rows[image] = None
+        for number, (record, objects) in enumerate(given, 1):
+            rows[f"{image}\0{number}"] = {**record, id_column: image} | ({"annotator": number} if several else {})
+            drawn += [each._replace(image=f"{image}\0{number}") for each in objects]
+    table = object_table(source, rows, drawn, id_column=id_column, object_column=object_column)
+    table.objects = [each for given in ballots.values() for each in _agreed_objects([objects for _, objects in given])]
+    return table
+
+
+def _agreed_objects(drawings: Sequence[list[Object]]) -> list[Object]:
+    """For each class that most annotators drew, return the boxes of one who drew it as most of them did."""
+    if len(drawings) == 1:
+        return drawings[0]
+    chosen = {}
+    for label in {each.label for objects in drawings for each in objects}:
+        summaries = [
+            sorted(str(sorted(each.attributes.items())) for each in objects if each.label == label)
+            for objects in drawings
+        ]
+        drawn = [summary for summary in summaries if summary]
+        if 2 * len(drawn) > len(drawings):
+            chosen[label] = summaries.index(max(drawn, key=drawn.count))
+    return [each for who, objects in enumerate(drawings) for each in objects if chosen.get(each.label) == who]
+
+
 def read_with_boxes(
     table: ObjectTable, id_column: str | None, columns: Mapping[str, str | None] | None, absent: str, facts: FactReader
 ) -> tuple[list[str], list[ConceptLabels], Boxes | None]:
@@ -127,10 +165,9 @@ def read_with_boxes(
     categories = [entry for entry in found if entry.column == each_box.columns[1].name]
     attributes = [entry for entry in found if entry.column != each_box.columns[1].name]
     labelled = np.zeros(len(ids), bool)
-    for entry in entries:
-        if entry.column == each_box.columns[1].name and table.complete and absent == "false":
-            labelled = entry.known
-            break
+    classes = [entry for entry in entries if entry.column == each_box.columns[1].name]
+    if classes and table.complete and absent == "false":
+        labelled = reduce_known(np.logical_and, classes, classes[0].known)
     if attributes:
         table.roles = list(dict.fromkeys(entry.column for entry in attributes)), table.object_column
     entries += _of_images(attributes, rows, each_box.columns[1].codes, labelled)
@@ -152,7 +189,7 @@ def _box_table(table: ObjectTable) -> Table:
     names = {
         name: f"object {clean(name)}" if normalize_name(name) in taken else name
         for name in dict.fromkeys(name for each in table.objects for name in each.attributes)
-        if normalize_name(name) not in _BOOKKEEPING
+        if normalize_name(name) not in _BOOKKEEPING and not is_annotator_name(name)
     }
     records = (
         {"box number": number, table.object_column: (each.label,)}

@@ -12,6 +12,8 @@ from visualgebra.tables.table import Column, clean
 
 _ALWAYS = re.compile(r"[;；](?!-?[()](?!\w))|\|")  # but not the eye of ;)
 _SOMETIMES = re.compile(r"[,，、\r\n]")
+_HASH = re.compile(r"(?<=\w)#(?=[^\W\d])")
+_WITHIN_NAMES_TOO = [re.compile(rf"(?<=\w\w) ?[{mark}] ?(?=[^\W\d]\w)") for mark in "/+&"]
 _DECIMAL = re.compile(r"\D*\d+(,\d+)+\D*")
 _SPACE = re.compile(r"\s")
 _LOOKALIKES = str.maketrans("‘’“”‐–", "''\"\"--", "\u00ad\u200b\u2060\ufeff")
@@ -69,6 +71,16 @@ def apart_by_spaces(column: Column) -> bool:
     return _recurring(texts - marked, _SPACE)[1]
 
 
+def _other_separators(texts: Counter[str], *, listed: bool) -> list[re.Pattern[str]]:
+    """Return the rarer marks whose parts recur. `/`, `+` and `&` count only in a list, if a part also stands alone."""
+    wholes = set(map(normalize_name, texts))
+    marks = [_HASH] if any("#" in text for text in texts) else []
+    for mark in _WITHIN_NAMES_TOO if listed else ():
+        if any(normalize_name(part) in wholes for text in texts if mark.search(text) for part in mark.split(text)):
+            marks.append(mark)
+    return [mark for mark in marks if _recurring(texts, mark)[1]]
+
+
 def split(column: Column, *, listed: bool, words: bool) -> list[list[str]]:
     """Semicolons and bars always separate. Commas and line breaks do in a `listed` column, or where the parts recur."""
     texts = _texts(column)
@@ -84,10 +96,12 @@ def split(column: Column, *, listed: bool, words: bool) -> list[list[str]]:
         recurring, most = _recurring(candidates, _SOMETIMES)
         recurring = set(candidates) if most else recurring
 
+    others = _other_separators(texts, listed=listed) if not commas + semicolons + bars else []
+
     def values(text: str) -> list[str]:
         if text.startswith("[") and text.endswith("]"):
             return unlist(text)
-        found = _ALWAYS.split(text)
+        found = (others[0] if others else _ALWAYS).split(text)
         parts = (
             part for each in found for part in (_SOMETIMES.split(each) if everywhere or each in recurring else [each])
         )
