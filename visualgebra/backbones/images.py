@@ -40,6 +40,10 @@ def is_image_name(name: str) -> bool:
     return name[name.rfind(".") :].lower() in SUFFIXES
 
 
+def is_photo_suffix(word: str) -> bool:
+    return f".{word.lower()}" in SUFFIXES or word.lower() in _RAW.split()
+
+
 def _matching(globs: Sequence[str], image_id: str) -> set[str]:
     """The globs that name this file or folder, by its path or by its own name, in any case."""
     spellings = (image_id.casefold(), f"/{image_id.casefold()}", image_id.casefold().rpartition("/")[2])

@@ -8,11 +8,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from visualgebra.common.markup import read_xml
 from visualgebra.errors import DataError
 from visualgebra.labels.readers import (
     answers,
@@ -39,8 +41,8 @@ from visualgebra.labels.readers import (
     zappos,
 )
 from visualgebra.labels.readers.folder import Folder
-from visualgebra.labels.readers.markup import read_xml
-from visualgebra.labels.readers.parts import Part, concatenate, under
+from visualgebra.labels.readers.parts import Part, concatenate, in_split_of, under
+from visualgebra.labels.readers.yolo_settings import Settings
 from visualgebra.tables.files import read_table
 from visualgebra.tables.records import JSON_SUFFIXES, read_json, table_from_json
 from visualgebra.tables.table import Table
@@ -57,6 +59,7 @@ _EXPORTED = re.compile(
 )
 # Names that other files have too, so they count only where there is no folder for each class.
 _MAYBE_EXPORTED = re.compile(r"(labels|samples|result|annotations)\.json")
+_MOST_TRIED = 20  # JSON files of unknown names
 _WAY_OUT = "export it as COCO, or save a table with a row for each image"
 
 
@@ -76,7 +79,7 @@ def read_labels(path: Path, encoding: str | None = None, separator: str | None =
         way_out = "give the folder of photos that it belongs to" if suffix == ".xmp" else _WAY_OUT
         raise DataError(f"{path} is XML of <{root.tag.rpartition('}')[2][:40]}>, not CVAT or PASCAL VOC: {way_out}")
     if suffix in (".yaml", ".yml"):
-        if not yolo.read_settings(path):
+        if not Settings.read(path):
             raise DataError(f"{path} is YAML, but has no YOLO class names: {_WAY_OUT}")
         return _read_as(yolo, path, Folder(path.parent))
     table = read_table(path, encoding=encoding, separator=separator)
@@ -123,26 +126,46 @@ def _read_folder(folder: Folder, encoding: str | None, separator: str | None) ->
     files = [name for name in zappos.METADATA if name in folder.files] or named(_EXPORTED)
     if not files and len(set(photo_folder.classes_of(folder.images).values())) < 2:
         files = named(_MAYBE_EXPORTED)
+    files = files or _exports_of_any_name(folder, encoding)
     if top := [name for name in files if name.startswith("metadata.") or name in zappos.METADATA]:
         return read(top[0])
     if files:
         homes = {name: re.sub(r"(^|/)(annotations|data)$", "", name.rpartition("/")[0]) for name in files}
         apart = len(set(homes.values())) > 1
-        return concatenate(folder.path, [(read(name), under(home if apart else "")) for name, home in homes.items()])
+        renamers = {name: under(home) if apart else in_split_of(name, folder) for name, home in homes.items()}
+        return concatenate(folder.path, [(read(name), rename) for name, rename in renamers.items()])
     if parts := _one_for_each_image(folder, encoding):
         return concatenate(folder.path, parts)
     return photo_folder.read(folder.path, folder)
 
 
+def _exports_of_any_name(folder: Folder, encoding: str | None) -> list[str]:
+    """Return the JSON files that a labelling tool wrote for many images. Captions count only if there are no others."""
+    names = [name for name in folder.with_suffix(".json") if not folder.has_image_for(name)]
+    found = []
+    for name in sorted(names, key=lambda name: (not name.startswith("annotations/"), name.count("/")))[:_MOST_TRIED]:
+        with suppress(DataError):
+            content = read_json(folder.path / name, encoding)
+            if (
+                fiftyone.matches(content)
+                or label_studio.matches(content)
+                or (coco.matches(content) and "annotations" in content)
+            ):
+                found.append(name)
+    return [name for name in found if "captions" not in name] or found
+
+
 def _one_for_each_image(folder: Folder, encoding: str | None) -> list[Part]:
     """Such a file is about the image that it is named after, since the name inside it is often out of date."""
     for suffix, parse, reader in ((".xml", read_xml, voc), (".json", read_json, labelme)):
-        files = [name for name in folder.with_suffix(suffix) if folder.image_of(name)] or folder.with_suffix(suffix)
+        files = [name for name in folder.with_suffix(suffix) if folder.has_image_for(name)] or folder.with_suffix(
+            suffix
+        )
         try:
             if not (files and reader.matches(parse(folder.path / files[0], encoding))):
                 continue
         except DataError:
-            if folder.image_of(files[0]):
+            if folder.has_image_for(files[0]):
                 raise
             continue
         parts: list[Part] = []
@@ -156,4 +179,4 @@ def _one_for_each_image(folder: Folder, encoding: str | None) -> list[Part]:
 def _image_for(folder: Folder, file: str, named_inside: str) -> str:
     stem = Path(file).stem
     unseen = named_inside if Path(named_inside).stem == stem else stem
-    return folder.image_of(file) or folder.image_of(named_inside) or unseen
+    return folder.image_of(file, named_inside) or folder.image_of(named_inside, named_inside) or unseen

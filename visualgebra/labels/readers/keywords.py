@@ -5,19 +5,35 @@ from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from visualgebra.backbones.decoding import open_header
+from visualgebra.backbones.images import is_photo_suffix
+from visualgebra.common.markup import parse_xmp, read_xml
 from visualgebra.errors import DataError
-from visualgebra.labels.readers.markup import parse_xml, read_xml
 
 # XMP's lists of keywords, with the mark between the levels of a hierarchy: Dublin Core, Lightroom and digiKam.
 FIELDS = {"subject": None, "hierarchicalSubject": "|", "TagsList": "/"}
 _IPTC_KEYWORDS, _WINDOWS_KEYWORDS = (2, 25), 0x9C9E
+_OWN_ROOTS = ("darktable", "_Digikam_Internal_Tags_")
+_DARKTABLE = {"format", "changed", "exported", "printed"}
 _SAMPLE = 200
 
 
-def levels(keywords: Iterable[str], mark: str | None) -> list[str]:
-    """Each level of a hierarchy is a keyword."""
-    parts = (part.strip() for keyword in keywords for part in (keyword.split(mark) if mark else [keyword]))
-    return [part for part in parts if part]
+def without_own_tags(keywords: Iterable[tuple[str, str | None]]) -> list[str]:
+    """Return the keywords that a person gave, from pairs of a keyword and the mark between its levels.
+
+    Each level of a hierarchy is a keyword. darktable and digiKam keep notes of their own in hierarchies, whose levels
+    they repeat in the flat lists.
+    """
+    flat, given, own = list[str](), list[str](), set[str]()
+    for keyword, mark in keywords:
+        mark = "|" if keyword.startswith("darktable|") else mark
+        levels = [level.strip() for level in (keyword.split(mark) if mark else [keyword]) if level.strip()]
+        if levels[1:] and levels[0] in _OWN_ROOTS:
+            own.update(levels)
+        else:
+            (given if mark in ("|", "/") else flat).extend(levels)
+    if not own and "darktable" in flat and not _DARKTABLE.isdisjoint(flat):  # an export that has only the flat list
+        own = {"darktable", *_DARKTABLE, *(word for word in flat if is_photo_suffix(word))}
+    return [word for word in flat if word not in own] + given
 
 
 def read(
@@ -48,8 +64,9 @@ def read(
 
 
 def _of_xmp(root: Element) -> list[str]:
-    lists = ((mark, root.iterfind(f".//{{*}}{name}/*/{{*}}li")) for name, mark in FIELDS.items())
-    return [keyword for mark, items in lists for keyword in levels((item.text or "" for item in items), mark)]
+    return without_own_tags(
+        (item.text or "", mark) for name, mark in FIELDS.items() for item in root.iterfind(f".//{{*}}{name}/*/{{*}}li")
+    )
 
 
 def _embedded(path: Path) -> list[str]:
@@ -61,11 +78,12 @@ def _embedded(path: Path) -> list[str]:
             windows = image.getexif().get(_WINDOWS_KEYWORDS, b"") if "exif" in image.info else b""
     except Exception:  # indexing reports a photo that cannot be opened
         return []
-    if isinstance(packet, bytes) and (keywords := _of_xmp(parse_xml(packet.strip(b"\0 \n"), path))):
-        return keywords
+    root = parse_xmp(packet, path) if isinstance(packet, bytes) and packet.strip(b"\0 \n") else None
+    if root is not None and any(root.find(f".//{{*}}{name}/*/{{*}}li") is not None for name in FIELDS):
+        return _of_xmp(root)
     listed = iptc.get(_IPTC_KEYWORDS) or []
-    words = [_decoded(word) for word in (listed if isinstance(listed, list) else [listed]) if word]
-    return levels(words, None) or levels([bytes(windows).decode("utf-16-le", "ignore").strip("\0")], ";")
+    words = [(_decoded(word), None) for word in (listed if isinstance(listed, list) else [listed]) if word]
+    return without_own_tags(words or [(bytes(windows).decode("utf-16-le", "ignore").strip("\0"), ";")])
 
 
 def _decoded(word: bytes) -> str:

@@ -1,12 +1,13 @@
-"""LabelMe: a JSON file of shapes for each image."""
+"""LabelMe: a JSON file of shapes for each image. Shapes of one class in one group are the parts of one object."""
 
 import math
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from visualgebra.labels.readers.objects import Object, ObjectTable, corners_of, object_table
+from visualgebra.labels.readers.objects import Object, ObjectTable, Record, corners_of, object_table
 
 NAME = "LabelMe"
+_NO_CLASSES = ("__ignore__", "_background_")
 
 
 def matches(content: Any) -> bool:
@@ -15,13 +16,26 @@ def matches(content: Any) -> bool:
 
 def read(path: Path, content: Any) -> ObjectTable:
     name = PureWindowsPath(content["imagePath"]).name
+    groups: dict[object, list[Record]] = {}
+    for number, shape in enumerate(content["shapes"]):
+        if shape["label"] not in _NO_CLASSES:
+            key = number if shape.get("group_id") is None else (shape["label"], shape["group_id"])
+            groups.setdefault(key, []).append(shape)
     objects = []
-    for shape in content["shapes"]:
-        points = shape["points"]
-        if shape.get("shape_type") == "circle":
-            (x, y), radius = points[0], math.dist(*points)
-            points = [(x - radius, y - radius), (x + radius, y + radius)]
-        xs, ys = zip(*points, strict=True)
-        corners = corners_of(xs, ys, content.get("imageWidth"), content.get("imageHeight"))
-        objects.append(Object(name, shape["label"], corners, shape.get("flags") or {}))
-    return object_table(path, {name: {"label": [], **(content.get("flags") or {})}}, objects)
+    for shapes in groups.values():
+        points = [point for shape in shapes for point in _points(shape)]
+        size = content.get("imageWidth"), content.get("imageHeight")
+        flags: Record = {}
+        for shape in shapes:
+            flags |= {flag: flags.get(flag) or value for flag, value in (shape.get("flags") or {}).items()}
+        corners = corners_of((x for x, _ in points), (y for _, y in points), *size)
+        objects.append(Object(name, shapes[0]["label"], corners, flags))
+    own = {flag: value for flag, value in (content.get("flags") or {}).items() if flag not in _NO_CLASSES}
+    return object_table(path, {name: {"label": [], **own}}, objects)
+
+
+def _points(shape: Record) -> list[Any]:
+    if shape.get("shape_type") != "circle":
+        return shape["points"]
+    (x, y), radius = shape["points"][0], math.dist(*shape["points"])
+    return [(x - radius, y - radius), (x + radius, y + radius)]

@@ -4,8 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from visualgebra.labels.readers import coco
-from visualgebra.labels.readers.objects import ObjectTable
-from visualgebra.tables.table import Table
+from visualgebra.labels.readers.objects import ObjectTable, table_of_checks
 
 NAME = "LVIS"
 
@@ -18,11 +17,10 @@ def matches(content: Any) -> bool:
 def read(path: Path, content: Any) -> ObjectTable:
     names, objects = coco.read_objects(path, content)
     categories = {category["id"]: category["name"] for category in content["categories"]}
-    rows = [(name, "", "") for name in names.values()]
-    rows += [(each.image, f"label={each.label}", "1") for each in objects]
-    for image in content["images"]:
-        for key, answer in (("neg_category_ids", "0"), ("not_exhaustive_category_ids", "1")):
-            rows += [(names[image["id"]], f"label={categories[each]}", answer) for each in image.get(key, ())]
-    header = ["image", "concept", "value"]
-    table = Table.from_rows(str(path), header, enumerate(rows, 1), unit="label", id_column="image")
-    return ObjectTable(**vars(table), objects=objects, complete=False)
+    checks = [
+        (names[image["id"]], categories[each], answer)
+        for image in content["images"]
+        for key, answer in (("neg_category_ids", False), ("not_exhaustive_category_ids", True))
+        for each in image.get(key, ())
+    ]
+    return table_of_checks(path, names.values(), checks, objects)

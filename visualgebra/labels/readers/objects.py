@@ -29,6 +29,7 @@ _ORIENTATION = 0x0112
 _BOOKKEEPING = {
     *("occluded", "rotation", "track id", "keyframe", "outside", "z order", "group id", "source", "id", "index"),
     *("iscrowd", "is crowd", "truncated", "difficult", "area", "score", "confidence", "username", "user id"),
+    *("isoccluded", "istruncated", "isgroupof", "isdepiction", "isinside", "supercategory"),
 }
 
 
@@ -92,11 +93,15 @@ def object_table(
     id_column: str = "image",
     object_column: str = "label",
 ) -> ObjectTable:
-    """`images` has each image's own labels, or None where nobody has labelled it. Its objects' labels are added."""
+    """Return a table with a row for each image, to which its objects' classes are added.
+
+    `images` has each image's own labels, or None where nobody has labelled it. None for the `object_column` says that
+    nobody has looked for its objects.
+    """
     listed = list(objects)
     records = {name: {id_column: name, **(record or {})} for name, record in images.items()}
     for name, record in images.items():
-        if record is not None and (listed or object_column in record):
+        if record is not None and record.get(object_column, ()) is not None and (listed or object_column in record):
             tags = to_cell(record.get(object_column) or ())
             records[name][object_column] = {tags} if isinstance(tags, str) else set(tags)
     for each in listed:
@@ -105,6 +110,19 @@ def object_table(
         records[each.image][object_column].add(str(each.label))
     table = Table.from_records(str(source), enumerate(records.values(), 1), unit="image", id_column=id_column)
     return ObjectTable(**vars(table), objects=listed, object_column=object_column)
+
+
+def table_of_checks(
+    source: object, images: Iterable[str], checks: Iterable[tuple[str, str, bool]], objects: list[Object]
+) -> ObjectTable:
+    """Return a table in which an image's classes are unknown, but for those that have a box or were checked."""
+    answers = [*((each.image, each.label, True) for each in objects), *checks]
+    rows = [(name, "", "") for name in images] + [
+        (name, f"label={label}", f"{true:d}") for name, label, true in answers
+    ]
+    header = ["image", "concept", "value"]
+    table = Table.from_rows(str(source), header, enumerate(rows, 1), unit="label", id_column="image")
+    return ObjectTable(**vars(table), objects=objects, complete=False)
 
 
 def table_of_votes(

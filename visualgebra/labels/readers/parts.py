@@ -1,10 +1,12 @@
 """An export in many files, for each split or for each image, read as one table."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from visualgebra.backbones.images import is_image_name
 from visualgebra.errors import DataError
+from visualgebra.labels.readers.folder import Folder, is_derived
 from visualgebra.labels.readers.objects import ObjectTable
 from visualgebra.tables.ids import guess_id_column, tidy_id
 from visualgebra.tables.table import Table
@@ -20,6 +22,18 @@ def under(folder: str) -> Callable[[str], str]:
         return f"{folder}/{name}" if relative else name
 
     return rename
+
+
+def in_split_of(file: str, folder: Folder) -> Callable[[str], str]:
+    """For a file such as `instances_val.json`. A name that several splits use means the image in its own split."""
+    uses = Counter(image.rpartition("/")[2] for image in folder.images)
+    endings = {Path(file).stem.split("_", parts)[-1] for parts in range(3)}
+    own = {
+        image.rpartition("/")[2]: image
+        for image in folder.images
+        if endings & set(image.split("/")[:-1]) and not is_derived(image)
+    }
+    return lambda name: own.get(name, name) if uses[name] > 1 else name
 
 
 def concatenate(path: Path, parts: Sequence[Part]) -> ObjectTable:

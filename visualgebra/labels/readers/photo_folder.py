@@ -4,11 +4,10 @@ from pathlib import Path
 
 from visualgebra.errors import DataError
 from visualgebra.labels.readers import keywords, sidecars
-from visualgebra.labels.readers.folder import SPLIT_NAMES, Folder
+from visualgebra.labels.readers.folder import Folder, is_container
 from visualgebra.language.names import normalize_name
 from visualgebra.tables.table import Table
 
-_CONTAINERS = {*SPLIT_NAMES, "images", "imgs", "img", "jpegimages", "data", "dataset", "masks", "annotations", "labels"}
 _LABEL_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".xml", ".xlsx", ".parquet", ".arrow", ".yaml", ".mat", ".txt")
 
 
@@ -21,11 +20,11 @@ def classes_of(images: list[str]) -> dict[str, str]:
     found = {}
     for name, parts in zip(images, paths, strict=True):
         parts = parts[shared:]
-        while len(parts) > 1 and parts[0].lower() in _CONTAINERS:
+        while len(parts) > 1 and is_container(parts[0]):
             del parts[0]
-        if parts:
+        if parts and parts[0] != "_unlabeled":  # FiftyOne's folder for images with no class
             found[name] = parts[0]
-    return {} if all(name.lower() in _CONTAINERS for name in set(found.values())) else found
+    return {} if all(map(is_container, set(found.values()))) else found
 
 
 def read(path: Path, folder: Folder) -> Table:

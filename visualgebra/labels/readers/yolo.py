@@ -1,101 +1,190 @@
 """YOLO, as Ultralytics and Darknet have it: a list of class names, and a text file of objects for each image."""
 
+import os
 import re
+from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
-from typing import Any
 
-from visualgebra.common.textfiles import open_text, read_lines
+from visualgebra.common.textfiles import read_lines
 from visualgebra.errors import DataError
-from visualgebra.labels.readers.folder import Folder
-from visualgebra.labels.readers.objects import Object, ObjectTable, Record, corners_of, object_table
+from visualgebra.labels.readers.columns import MAX_CONCEPTS
+from visualgebra.labels.readers.folder import SPLIT_NAMES, Folder, is_derived
+from visualgebra.labels.readers.objects import Object, ObjectTable, Record, corners_of, object_table, upright_size
+from visualgebra.labels.readers.yolo_settings import Settings, beside_images
 
 NAME = "YOLO"
 _NAME_LISTS = ("classes.txt", ".names", "_darknet.labels")
+_LABEL_FOLDER = re.compile(r"^(.*/)?(labels|labelTxt|obj_\w+_data)/")
 _OBJECT = re.compile(r"\d+(\.0*)?(\s+[-+.\deE]+){4,}")
+# An oriented box as DOTA has it: four corners in pixels, the class's name, and whether it is difficult.
+_DOTA = re.compile(r"((?:[-+.\deE]+\s+){8})(\S*[^-+.\deE\s].*?)(?:\s+\d)?")
+_DOTA_HEADER = ("imagesource:", "gsd:")
 
 
 def _label_files(folder: Folder) -> list[str]:
-    """Text files in a folder of labels, or named after an image; with neither to go by, all of them."""
+    """Return the text files in a folder of labels or named after an image. With neither to go by, return them all."""
     texts = [name for name in folder.with_suffix(".txt") if not name.lower().endswith(_NAME_LISTS)]
-    found = [name for name in texts if re.search(r"(^|/)(labels|obj_\w+_data)/", name) or folder.image_of(name)]
+    found = [name for name in texts if _LABEL_FOLDER.match(name) or folder.has_image_for(name)]
     return found if found or folder.images else texts
 
 
+def _rows(file: Path) -> Iterator[tuple[int, str]]:
+    return ((number, line) for number, line in read_lines(file) if not line.startswith(_DOTA_HEADER))
+
+
 def matches(folder: Folder) -> bool:
-    lines = (line for name in _label_files(folder) for _, line in read_lines(folder.path / name))
-    return bool(_OBJECT.fullmatch(next(lines, "")))
-
-
-def read_settings(path: Path) -> Record:
-    import yaml
-
-    with open_text(path) as file:
-        try:
-            settings = yaml.load(file, yaml.BaseLoader)  # text alone, so that a class may be called "no"
-        except (yaml.YAMLError, RecursionError) as error:
-            raise DataError(f"{path} is not valid YAML: {error}") from None
-    return settings if isinstance(settings, dict) and "names" in settings else {}
+    first = next((line for name in _label_files(folder) for _, line in _rows(folder.path / name)), "")
+    return bool(_OBJECT.fullmatch(first) or _DOTA.fullmatch(first))
 
 
 def read(path: Path, folder: Folder) -> ObjectTable:
     """`path` is the folder, or its YAML file."""
-    described = [path] if path.is_file() else _find(folder, (".yaml", ".yml"), above=("data.yaml", "dataset.yaml"))
-    settings = next(filter(None, map(read_settings, described)), {})
-    names = _names(settings, folder)
-    files = _label_files(folder)
-    if not files:
+    settings, splits = _description(path, folder)
+    if path.is_file():
+        folder = _folder_with(splits, folder)
+    files = _files_by_image(folder)
+    labelled, background = _within(splits, folder, files) if splits else (files, _next_to(folder, files))
+    if not labelled:
         raise DataError(f"{folder.path} has no labels/ folder of YOLO text files: give the folder that holds them")
-    images: dict[str, Record] = {}
-    objects = []
-    for file in files:
-        image = folder.image_of(file) or re.sub(r"^(.*/)?labels/", "", file)[:-4]
-        images[image] = {"label": []}
-        for number, line in read_lines(folder.path / file):
-            place = f"{folder.path / file}, line {number}"
-            objects.append(_object(image, line, place, names, has_keypoints="kpt_shape" in settings))
+    names = (settings and settings.names) or _listed_names(folder)
+    stated = settings.values if settings else {}
+    classes = names or {number: str(number) for number in range(min(int(stated.get("nc", 0)), MAX_CONCEPTS))}
+    objects: list[Object] = []
+    for image, file in labelled.items():
+        objects += _objects(folder, image, file, classes, has_keypoints="kpt_shape" in stated)
     # To Ultralytics, an image with no file is background. Labelling tools have just not reached it.
-    labelled = {name.rpartition("/")[0] for name in images}
-    missing = [name for name in folder.images if name not in images and name.rpartition("/")[0] in labelled]
-    images |= {name: {"label": []} for name in missing if settings}
-    table = object_table(path, dict(sorted(images.items())), objects)
-    if missing:
+    images: dict[str, Record] = {name: {"label": []} for name in sorted([*labelled, *(background if settings else ())])}
+    table = object_table(path, images, objects)
+    if background:
         reading = "showing no object" if settings else "unlabelled"
-        table.notes.append(f"{len(missing):,} images have no label file, and were read as {reading}: {missing[0]}")
-    if not names:
-        table.notes.append(f"{path} has no data.yaml or classes.txt, so its classes are numbers: ask for label=0")
+        table.notes.append(
+            f"{len(background):,} images have no label file, and were read as {reading}: {background[0]}"
+        )
+    if others := [file for image, file in files.items() if image not in labelled]:
+        table.notes.append(f"{len(others):,} label files are in no split of {path}, and were left out: {others[0]}")
+    if not names and all(each.label.isdigit() for each in objects):
+        table.notes.append(f"{path} has no names for its classes, so they are numbers: ask for label=0")
     return table
 
 
-def _find(folder: Folder, endings: tuple[str, ...], above: tuple[str, ...]) -> list[Path]:
-    """Files in the folder, the nearest first; then above it, as it may be only one split, or the labels/ folder."""
-    inside = [folder.path / name for name in sorted(folder.with_suffix(*endings), key=lambda name: name.count("/"))]
-    outside = (parent / name for parent in folder.path.resolve().parents[:2] for name in above)
-    return inside + [path for path in outside if path.is_file()]
+def _description(path: Path, folder: Folder) -> tuple[Settings | None, list[list[Path]]]:
+    """Return the settings, and the splits to keep to. A YAML file above the folder only lends its names."""
+    inside = [path] if path.is_file() else _inside(folder, ".yaml", ".yml")
+    described = list(filter(None, map(Settings.read, inside)))
+    if other := next((each for each in described if each.names != described[0].names), None):
+        raise DataError(f"{path} holds several YOLO data sets: give one, such as {described[0].path} or {other.path}")
+    if described:
+        first, splits = described[0], [split for each in described for split in each.splits]
+        if first.stated_splits and not splits and not (first.path.parent / "labels").is_dir():
+            raise DataError(f"{first.path}: {first.stated_splits[0]!r} cannot be found. Correct `path` and the splits")
+        return first, splits
+    here = Path(os.path.abspath(folder.path))
+    for settings in filter(None, map(Settings.read, _above(folder, "data.yaml", "dataset.yaml"))):
+        homes = {_home(place) for split in settings.splits for place in split}
+        if not homes or any(here.is_relative_to(home) or home.is_relative_to(here) for home in homes):
+            return settings, []
+    return None, []
 
 
-def _names(settings: Record, folder: Folder) -> dict[int, str]:
-    listed: Any = settings.get("names")
-    if listed is None:
-        files = _find(folder, _NAME_LISTS, above=("classes.txt", "obj.names"))
-        listed = [line for _, line in read_lines(files[0])] if files else []
-    names = {int(key): name for key, name in listed.items()} if isinstance(listed, dict) else dict(enumerate(listed))
-    if isinstance(listed, str) or not all(isinstance(name, str) for name in names.values()):
-        raise ValueError("names must be a list of words")
-    return names
+def _home(place: Path) -> Path:
+    """Return the folder that holds both the images at this place and their labels, above any split's own."""
+    shared = Path(os.path.commonpath([place, beside_images(place)]))
+    return shared.parent if shared.name.lower() in SPLIT_NAMES else shared
 
 
-def _object(image: str, line: str, place: str, names: dict[int, str], *, has_keypoints: bool) -> Object:
-    """A class, then a box by its centre and size, or the points of an outline; all as shares of the image."""
-    numbers = [float(word) for word in line.split()] if _OBJECT.fullmatch(line) else []
-    if not numbers or (len(numbers) % 2 == 0 and not has_keypoints):
-        hint = "; one more is a confidence, and predictions are not labels" if numbers else ""
-        raise DataError(f"{place}: expected a class number, then a box or an outline{hint}")
-    number, values = int(numbers[0]), numbers[1:5] if has_keypoints else numbers[1:]
-    if names and number not in names:
-        raise DataError(f"{place}: class {number} is not among the {len(names)} names")
-    if max(values) > 1.5:
-        raise DataError(f"{place}: YOLO's coordinates are shares of the image, from 0 to 1")
-    xs, ys = values[::2], values[1::2]
-    if len(values) == 4:
-        xs, ys = ([centre - size / 2, centre + size / 2] for centre, size in (xs, ys))
-    return Object(image, names.get(number, str(number)), corners_of(xs, ys))
+def _folder_with(splits: list[list[Path]], folder: Folder) -> Folder:
+    """Return the YAML file's own folder, or the data set's where that is elsewhere."""
+    homes = {_home(place) for split in splits for place in split}
+    if all(home.is_relative_to(os.path.abspath(folder.path)) for home in homes):
+        return folder
+    shared = Path(os.path.commonpath(list(homes)))
+    if any(len(home.parts) - len(shared.parts) > 2 for home in homes):
+        raise DataError(f"the splits are in folders far apart, such as {min(homes)}: give each with its own --labels")
+    return Folder(shared)
+
+
+def _files_by_image(folder: Folder) -> dict[str, str]:
+    """Return each image's label file. A file whose image is not here stands for the id of its own stem."""
+    texts = _label_files(folder)
+    mirrored = {beside_images(Path("/", image)).as_posix()[1:]: image for image in reversed(folder.images)}
+    found = {mirrored[file]: file for file in texts if file in mirrored}
+    for file in (file for file in texts if file not in mirrored):
+        found.setdefault(folder.image_of(file) or re.sub(r"^(.*/)?labels/", "", file)[:-4], file)
+    return dict(sorted(found.items()))
+
+
+def _within(splits: list[list[Path]], folder: Folder, files: dict[str, str]) -> tuple[dict[str, str], list[str]]:
+    """Return the label files of the splits' images, and the images with none. A split with no labels is left out."""
+    base = Path(os.path.abspath(folder.path))
+
+    def lies_in(name: str, places: set[str]) -> bool:
+        parts = name.split("/")
+        return "." in places or any("/".join(parts[:end]) in places for end in range(1, len(parts) + 1))
+
+    labelled, background = dict[str, str](), set[str]()
+    for split in splits:
+        inside = [place for place in split if place.is_relative_to(base)]
+        images = {place.relative_to(base).as_posix() for place in inside}
+        texts = {Path(os.path.relpath(beside_images(place), base)).as_posix() for place in inside}
+        found = {image: file for image, file in files.items() if lies_in(image, images) or lies_in(file, texts)}
+        labelled |= found
+        if found:
+            background |= {image for image in folder.images if image not in files and lies_in(image, images)}
+    return dict(sorted(labelled.items())), sorted(background)
+
+
+def _next_to(folder: Folder, files: dict[str, str]) -> list[str]:
+    """Return the images with no label file that are in a folder of labelled ones, or below it."""
+    homes = {name.rpartition("/")[0] for name in files}
+    below = tuple(f"{home}/" for home in homes if home)
+    missing = (name for name in folder.images if name not in files)
+    return [
+        name
+        for name in missing
+        if name.rpartition("/")[0] in homes or (name.startswith(below) and not is_derived(name))
+    ]
+
+
+def _inside(folder: Folder, *endings: str) -> list[Path]:
+    return [folder.path / name for name in sorted(folder.with_suffix(*endings), key=lambda name: name.count("/"))]
+
+
+def _above(folder: Folder, *names: str) -> list[Path]:
+    """Return such files above the folder, which may be only one split, or the labels/ folder."""
+    options = (parent / name for parent in folder.path.resolve().parents[:2] for name in names)
+    return [path for path in options if path.is_file()]
+
+
+def _listed_names(folder: Folder) -> dict[int, str]:
+    """Return the classes of a classes.txt. Copies of it may be shorter, as labelling tools add to it while they go."""
+    files = _inside(folder, *_NAME_LISTS) or _above(folder, "classes.txt", "obj.names")[:1]
+    lists = {file: [line for _, line in read_lines(file)] for file in files}
+    longest = max(lists.values(), key=len, default=[])
+    if other := next((file for file, names in lists.items() if names != longest[: len(names)]), None):
+        raise DataError(f"{folder.path} holds YOLO data sets with different classes: give one, such as {other.parent}")
+    return dict(enumerate(longest))
+
+
+def _objects(folder: Folder, image: str, file: str, names: dict[int, str], *, has_keypoints: bool) -> Iterator[Object]:
+    """A row has a class, then a box by its centre and size, or the points of an outline, as shares of the image."""
+    size = cache(lambda: upright_size(folder.path / image))
+    for line_number, line in _rows(folder.path / file):
+        place = f"{folder.path / file}, line {line_number}"
+        if dota := _DOTA.fullmatch(line):
+            yield Object(image, dota[2], corners_of(dota[1].split()[::2], dota[1].split()[1::2], *size()))
+            continue
+        numbers = [float(word) for word in line.split()] if _OBJECT.fullmatch(line) else []
+        if not numbers or (len(numbers) % 2 == 0 and not has_keypoints):
+            hint = "; one more is a confidence, and predictions are not labels" if numbers else ""
+            raise DataError(f"{place}: expected a class number, then a box or an outline{hint}")
+        number, values = int(numbers[0]), numbers[1:5] if has_keypoints else numbers[1:]
+        if names and number not in names:
+            raise DataError(f"{place}: class {number} is not among the {len(names)} classes")
+        in_pixels = max(values) > 1.5
+        if in_pixels and len(values) != 8:  # four corners can only be pixels, but four numbers might be any box
+            raise DataError(f"{place}: YOLO's coordinates are shares of the image, from 0 to 1")
+        xs, ys = values[::2], values[1::2]
+        if len(values) == 4:
+            xs, ys = ([centre - side / 2, centre + side / 2] for centre, side in (xs, ys))
+        yield Object(image, names.get(number, str(number)), corners_of(xs, ys, *(size() if in_pixels else (1, 1))))
