@@ -6,13 +6,15 @@ import warnings
 import zlib
 from io import BytesIO
 
+import imagecodecs
 import numpy as np
 import pytest
+import tifffile
 import worlds
 from PIL import Image, ImageCms, ImageOps
 
 from visualgebra import Index, VisualgebraError
-from visualgebra.backbones.decoding import open_image, read_pixels
+from visualgebra.backbones.decoding import open_header, open_image, read_pixels, upright_size
 from visualgebra.backbones.images import list_images
 
 NOISE = Image.fromarray(np.random.default_rng(0).integers(0, 256, (48, 64, 3), dtype=np.uint8))
@@ -137,3 +139,87 @@ def test_the_command_takes_ignore(tmp_path, cli, monkeypatch):
     photos, options = worlds.paint(tmp_path / "photos", 3), ("--index", tmp_path / "index", "--backbone", "cells")
     assert cli("index", photos, *options, "--ignore", "*0.png", "--ignore", "*2.png", "--no-regions").status == 0
     assert (Index.open(tmp_path / "index").ids, Index.open(tmp_path / "index").regions) == (["0001.png"], None)
+
+
+def test_the_shared_rare_photos(shared):
+    for folder in (shared / "cases" / "rare-photos").iterdir():
+        assert list(list_images(folder).files) == sorted(path.name for path in folder.iterdir())
+        reference = read_pixels(folder / "reference.png", (32, 24)).astype(int)
+        for path in folder.iterdir():
+            assert np.abs(read_pixels(path, (32, 24)) - reference).mean() < 2, path.name
+
+
+PIXELS = np.asarray(NOISE)
+
+
+def tiff(samples, **options):
+    tifffile.imwrite(file := BytesIO(), samples, **options)
+    return file.getvalue()
+
+
+def size_in_header(tmp_path):
+    with open_header(tmp_path / "photo.jpg") as image:
+        return upright_size(image)
+
+
+@pytest.mark.parametrize(("kind", "white"), [("u2", 65535), (">u2", 4095), ("f2", 1), ("f4", 1), ("f8", 255)])
+@pytest.mark.parametrize("options", [{}, {"compression": "lzw", "tile": (16, 16)}, {"bigtiff": True}])
+def test_a_deep_tiff_looks_like_its_eight_bit_original(tmp_path, kind, white, options):
+    deep = (PIXELS * (white / 255) + (0.5 if "u" in kind else 0)).astype(kind)
+    turned = [(274, "H", 1, 6)]
+    for expected, data in [
+        (PIXELS, tiff(deep, photometric="rgb", **options)),
+        (PIXELS, tiff(np.moveaxis(deep, 2, 0), photometric="rgb", planarconfig="separate", **options)),
+        (255 - PIXELS[..., [0, 0, 0]], tiff(deep[..., 0], photometric="miniswhite", **options)),
+        (np.rot90(PIXELS, -1), tiff(deep, photometric="rgb", extratags=turned, **options)),
+    ]:
+        np.testing.assert_allclose(seen(tmp_path, data), expected, atol=1)
+        assert size_in_header(tmp_path) == expected.shape[1::-1]
+
+
+def test_a_float_tiffs_highlights_and_transparency(tmp_path):
+    samples = np.full((4, 8, 4), (0.2, 0.4, 0.6, 1), np.float32)
+    samples[0, 0], samples[0, 1] = (7, 7, np.nan, 1), (0, 0, 0, 0)
+    pixels = seen(tmp_path, tiff(samples, photometric="rgb", extrasamples=["unassalpha"]))
+    assert pixels[0, :3].tolist() == [[255, 255, 0], [255, 255, 255], [51, 102, 153]]
+
+
+@pytest.mark.parametrize("size", [(64, 48), (48, 48), (24, 40), (37, 11), (700, 9), (9, 9000)])
+@pytest.mark.parametrize("boxes", [False, True])
+def test_jpeg_xl_of_any_shape(tmp_path, size, boxes):
+    pixels = np.asarray(NOISE.resize(size))
+    data = imagecodecs.jpegxl_encode(pixels, lossless=True, effort=1, usecontainer=boxes)
+    np.testing.assert_array_equal(seen(tmp_path, data), pixels)
+    assert size_in_header(tmp_path) == size
+
+
+def test_a_jpeg_packed_as_jpeg_xl_keeps_its_turn_and_its_profile(tmp_path):
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    swapped = profile.replace(b"rXYZ", b"----").replace(b"bXYZ", b"rXYZ").replace(b"----", b"bXYZ")
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    original = encoded(NOISE.resize((4, 3)).resize((64, 48)), exif=exif, icc_profile=swapped, subsampling=0)
+    expected = seen(tmp_path, original)
+    assert np.abs(seen(tmp_path, imagecodecs.jpegxl_encode_jpeg(original)) - expected).mean() < 1
+    assert size_in_header(tmp_path) == (48, 64)
+
+
+def test_a_rare_file_that_is_huge_or_cut_short_is_refused(tmp_path):
+    square = (3 << 1 | 59_999 << 3 | 1 << 33 | 1 << 36).to_bytes(5, "little")
+    with pytest.raises(VisualgebraError, match="too large: 60000×60000"):
+        seen(tmp_path, b"\xff\x0a" + square)
+    for data in (imagecodecs.jpegxl_encode(PIXELS), tiff(PIXELS.astype("f4"), photometric="rgb")):
+        with pytest.raises(VisualgebraError, match="cannot be decoded"):
+            seen(tmp_path, data[: len(data) // 2])
+
+
+def test_other_images_and_further_pages_are_counted(tmp_path, caplog):
+    for name, data in {"a.PSD": b"", "b.svg": b"", "c.jpg_large": encoded(NOISE), "d": b"words", "e.doc": b""}.items():
+        (tmp_path / name).write_bytes(data)
+    with tifffile.TiffWriter(tmp_path / "scan.tif") as writer:
+        for is_preview in (0, 1, 0, 0):
+            writer.write(PIXELS, subfiletype=is_preview)
+    with caplog.at_level(logging.INFO, "visualgebra"):
+        assert Index.build(tmp_path, backbone=worlds.tiny_backbone()).ids == ["scan.tif"]
+    assert "3 other images, such as a.PSD" in caplog.text
+    assert "2 further pages of TIFF files, such as scan.tif" in caplog.text

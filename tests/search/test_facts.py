@@ -203,8 +203,8 @@ def test_a_file_of_facts_alone_is_enough_to_tag_and_to_fit(trips, cli, tmp_path)
 
 
 def test_headers_are_read_when_asked_for_and_only_once(tmp_path, monkeypatch):
-    folder, read, opened = worlds.paint(tmp_path, 70), file_facts.read_header, []
-    monkeypatch.setattr(file_facts, "read_header", lambda path: opened.append(path.name) or read(path))
+    folder, read, opened = worlds.paint(tmp_path, 70), file_facts.open_header, []
+    monkeypatch.setattr(file_facts, "open_header", lambda path: opened.append(path.name) or read(path))
 
     def wide(query="width > 16"):
         return Algebra().compile(query).search(Index.build(folder, backbone=worlds.tiny_backbone())).ids

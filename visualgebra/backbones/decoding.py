@@ -19,7 +19,6 @@ from visualgebra.errors import DataError
 if TYPE_CHECKING:
     from PIL.Image import Image
     from PIL.ImageCms import ImageCmsTransform
-    from PIL.ImageFile import ImageFile
 
 # The content decides the format, but never one (EPS) that Pillow hands to another program.
 _FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "BMP", "TIFF", "AVIF", "PPM", "JPEG2000")
@@ -34,10 +33,12 @@ MAX_JPEG_PIXELS = 400_000_000  # as stored: a progressive JPEG is held whole, ho
 T = TypeVar("T")
 
 
-def _open(file: IO[bytes]) -> ImageFile:
-    """`Image.open`, less its limit on size, which only a global setting lifts. Ours applies to the reduced size."""
+def _open(file: IO[bytes]) -> Image:
+    """Open an image without the size limit of `Image.open`, as ours applies to the size at which it is decoded."""
     from pi_heif import HeifImageFile, is_supported
     from PIL import Image
+
+    from visualgebra.backbones.rare_formats import read_rare_header
 
     Image.init()
     start = file.read(16)
@@ -46,11 +47,13 @@ def _open(file: IO[bytes]) -> ImageFile:
             file.seek(0)
             with suppress(SyntaxError):  # how an opener passes a file on: AVIF and HEIF begin alike
                 return opener(file, "")
+    if (header := read_rare_header(file)) is not None:
+        return header
     raise DataError("not an image" if start else "an empty file")
 
 
 def open_image(source: Path | Image, at_least: tuple[int, int]) -> Image:
-    """An upright sRGB image on white. A JPEG is decoded at a reduced size that still covers `at_least`."""
+    """Return an upright sRGB image on white. A JPEG is decoded at a reduced size that still covers `at_least`."""
     try:
         if not isinstance(source, Path):
             return _as_seen(source.copy(), _orientation(source))
@@ -68,33 +71,29 @@ def open_image(source: Path | Image, at_least: tuple[int, int]) -> Image:
         raise DataError(f"cannot be decoded: {getattr(error, 'strerror', None) or error}") from None
 
 
-def read_header(path: Path) -> tuple[str, int, int]:
-    """When a photo was taken, as its EXIF data spells it or "", and its width and height once upright."""
-    try:
-        with path.open("rb") as file:
-            image = _open(file)
-            taken, orientation, size = "", None, image.size
-            with suppress(Exception):  # damaged EXIF data
-                if image.format != "PNG" or image.width * image.height <= MAX_PIXELS:  # a PNG may be decoded for it
-                    orientation, exif = _orientation(image), image.getexif()
-                    times = [*map(exif.get_ifd(0x8769).get, (0x9003, 0x9004)), *map(exif.get, (0x9003, 0x0132))]
-                    taken = next((time for time in times if isinstance(time, str) and time.strip("\0 0:")), "")
-    except DataError:
-        raise
-    except Exception as error:
-        raise DataError(f"cannot be read: {error}") from None
-    turned = orientation in (5, 6, 7, 8) and image.format != "TIFF"  # whose size Pillow gives upright
-    return taken.strip("\0 "), size[turned], size[not turned]
+def has_cheap_metadata(image: Image) -> bool:
+    """Say whether an image's EXIF data can be asked for. Pillow may decode a whole PNG to find it."""
+    return image.format != "PNG" or image.width * image.height <= MAX_PIXELS
+
+
+def upright_size(image: Image) -> tuple[int, int]:
+    """Return the width and height of an opened image, as it is shown."""
+    is_upright = image.format in ("TIFF", "JXL") or not has_cheap_metadata(image)
+    return image.size if is_upright or _orientation(image) not in (5, 6, 7, 8) else image.size[::-1]
 
 
 def _decode(file: IO[bytes], side: int) -> Image:
+    from visualgebra.backbones.rare_formats import decode_rare, is_rare
+
     image = _open(file)
     width, height = image.size
     image.draft(None, (side, side))
     if image.width * image.height > MAX_PIXELS or width * height > MAX_JPEG_PIXELS:
         limit = MAX_JPEG_PIXELS if width * height > MAX_JPEG_PIXELS and image.format == "JPEG" else MAX_PIXELS
         raise DataError(f"too large: {width}×{height} is over {limit:,} pixels")
-    deep = image.mode == "RGB" and any("RGB;16" in str(tile.args) for tile in image.tile)
+    if is_rare(image):
+        return _as_seen(*decode_rare(file, image.format, 4 * MAX_PIXELS))
+    deep = image.mode == "RGB" and any("RGB;16" in str(tile.args) for tile in getattr(image, "tile", ()))
     image.load()
     seen: Image = image
     if deep and np.asarray(image).max() < 16:  # 12 bits in 16, of which Pillow keeps the top 8
@@ -103,7 +102,7 @@ def _decode(file: IO[bytes], side: int) -> Image:
 
 
 def _decode_unterminated(file: IO[bytes], side: int) -> Image | None:
-    """A JPEG that lacks nothing but its end marker. What is put before the marker then changes no pixel."""
+    """Decode a JPEG that lacks nothing but its end marker. What is put before the marker then changes no pixel."""
     file.seek(0)
     if not (data := file.read()).startswith(b"\xff\xd8"):
         return None
@@ -121,12 +120,11 @@ def _orientation(image: Image) -> object:
 def _as_seen(image: Image, orientation: object) -> Image:
     from PIL import Image, ImageCms
 
+    from visualgebra.backbones.rare_formats import to_bytes
+
     profile = image.info.get("icc_profile")
     if image.mode == "F" or image.mode.startswith("I"):
-        values = np.nan_to_num(np.asarray(image, dtype=np.float32))
-        peak = float(values.max())
-        full = next((top for top in (1, 255, 4095, 65535) if peak <= top), peak)  # the depth that the data uses
-        image = Image.fromarray((values * (255 / full)).round().clip(0, 255).astype(np.uint8))
+        image = Image.fromarray(to_bytes(np.asarray(image)))
     if image.has_transparency_data:
         layer = image.convert("RGBA")
         image = Image.new("RGB", image.size, "white")
@@ -159,7 +157,7 @@ def _to_srgb(profile: bytes, mode: str) -> ImageCmsTransform | None:
 
 
 def read_pixels(source: Path | Image, size: tuple[int, int]) -> np.ndarray:
-    """The whole image resized to `size` (width, height) with no crop, as height × width × 3 bytes."""
+    """Return the whole image resized to `size` (width, height) with no crop, as height × width × 3 bytes."""
     from PIL.Image import Resampling
 
     return np.asarray(open_image(source, size).resize(size, Resampling.BICUBIC))
@@ -168,7 +166,7 @@ def read_pixels(source: Path | Image, size: tuple[int, int]) -> np.ndarray:
 def decode_all(
     folder: Path, ids: Iterable[str], read: Callable[[Path], T], *, ahead: int
 ) -> Iterator[tuple[str, T | str]]:
-    """Each id with what `read` gives, or the reason it failed, in order. Threads run at most `ahead` in front."""
+    """Yield each id with what `read` gives, or why it failed, in order. Threads run at most `ahead` in front."""
 
     def decode(image_id: str) -> tuple[str, T | str]:
         try:
@@ -190,7 +188,7 @@ def decode_all(
 
 
 @contextmanager
-def open_header(path: Path) -> Iterator[ImageFile]:
-    """The image with no pixel decoded, for its size and metadata."""
-    with path.open("rb") as file, _open(file) as image:
-        yield image
+def open_header(path: Path) -> Iterator[Image]:
+    """Open an image with no pixel decoded, for its size and metadata."""
+    with path.open("rb") as file:
+        yield _open(file)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import stat
 import unicodedata
 from collections import Counter, deque
@@ -13,15 +14,26 @@ from typing import NamedTuple
 
 from visualgebra.errors import DataError
 
-SUFFIXES = frozenset(
-    f".{suffix}"
-    for suffix in ("jpg", "jpeg", "jpe", "jfif", "png", "gif", "webp", "bmp", "tif", "tiff", "heic", "heif")
-) | {".avif", ".ppm", ".pgm", ".jp2"}
+_READ = "jpg jpeg jpe jfif jif pjpeg mpo png apng gif webp bmp tif tiff heic heif hif avif jxl jp2 j2k jpf jpx"
+SUFFIXES = frozenset(f".{suffix}" for suffix in [*_READ.split(), "ppm", "pgm", "pbm", "pnm"])
 _RAW = "3fr arw cr2 cr3 crw dng erf iiq kdc mos mrw nef nrw orf pef raf raw rw2 rwl sr2 srf srw x3f"
 _VIDEO = "3gp avi flv m2ts m4v mkv mov mp4 mpeg mpg mts webm wmv"
-_NOT_INDEXED = {f".{suffix}": kind for kind, each in (("RAW file", _RAW), ("video", _VIDEO)) for suffix in each.split()}
-# What systems and network drives keep beside a user's files: thumbnails, recycle bins and snapshots.
+_OTHER = (
+    "psd psb xcf kra ora afphoto pxd svg svgz eps ai wmf emf exr hdr pfm pam tga dds ktx ico icns cur pcx pct pict qoi "
+    "sgi ras xbm xpm wbmp dib jxr wdp hdp jxs jls j2c jps bpg flif heics avifs insp dcm dicom fits svs ndpi czi nd2 btf"
+)
+_NOT_INDEXED = {
+    f".{suffix}": kind
+    for kind, suffixes in (("RAW file", _RAW), ("video", _VIDEO), ("other image", _OTHER))
+    for suffix in suffixes.split()
+}
+# A file with none of these suffixes is opened, as it may be a photo that has lost its own.
+_NO_IMAGES = frozenset({".txt", ".json", ".jsonl", ".xml", ".xmp", ".csv", ".aae", ".npy", ".npz", ".pt", ".html"})
+_IMAGE_START = re.compile(
+    rb"(?s)\xff\xd8\xff|\x89PNG|GIF8[79]a|RIFF....WEBP|II\*\0|MM\0\*|....(ftyp(hei|mif|avi)|JXL )"
+)
 COPIES_MARKER = ".visualgebra-copies"
+# What systems and network drives keep beside a user's files: thumbnails, recycle bins and snapshots.
 _SYSTEM_FOLDERS = frozenset(
     {"__macosx", "@eadir", "@__thumb", "system volume information", "lost+found", "network trash folder"}
     | {"$recycle.bin", "#recycle", "@recycle", "#snapshot", "~snapshot", "@recently-snapshot", "@sharesnap"}
@@ -45,7 +57,7 @@ def is_photo_suffix(word: str) -> bool:
 
 
 def _matching(globs: Sequence[str], image_id: str) -> set[str]:
-    """The globs that name this file or folder, by its path or by its own name, in any case."""
+    """Return the globs that name this file or folder, by its path or by its own name, in any case."""
     spellings = (image_id.casefold(), f"/{image_id.casefold()}", image_id.casefold().rpartition("/")[2])
 
     def tidy(glob: str) -> str:
@@ -59,6 +71,18 @@ def _matching(globs: Sequence[str], image_id: str) -> set[str]:
     }
 
 
+def _kind_not_indexed(file: os.DirEntry[str]) -> str | None:
+    """Return what a file is if a person would call it a picture, although it has no suffix that is indexed."""
+    suffix = os.path.splitext(file.name)[1].lower()
+    if suffix in _NOT_INDEXED or suffix in _NO_IMAGES:
+        return _NOT_INDEXED.get(suffix)
+    try:
+        with open(file, "rb") as content:
+            return "other image" if _IMAGE_START.match(content.read(16)) else None
+    except OSError:
+        return None
+
+
 def list_images(folder: Path, ignore: Sequence[str] = ()) -> Listing:
     """Walk a folder, following links but entering no folder twice.
 
@@ -69,7 +93,7 @@ def list_images(folder: Path, ignore: Sequence[str] = ()) -> Listing:
     files: dict[str, Stamp] = {}
     unreadable: dict[str, str] = {}
     seen: set[str] = set()
-    unused, others = set(ignore), Counter[str]()
+    unused, others, examples = set(ignore), Counter[str](), dict[str, str]()
     # Real folders go before links, so that a link never takes over the ids of the folder it points to.
     pending = deque([(str(folder), "")])
     while pending:
@@ -105,10 +129,13 @@ def list_images(folder: Path, ignore: Sequence[str] = ()) -> Listing:
                 add((entry.path, f"{prefix}{entry.name}/"))
             elif is_image and stat.S_ISREG(status.st_mode):
                 files[prefix + entry.name] = (status.st_size, status.st_mtime_ns)
-            elif kind := _NOT_INDEXED.get(entry.name[entry.name.rfind(".") :].lower()):
+            elif stat.S_ISREG(status.st_mode) and (kind := _kind_not_indexed(entry)):
                 others[kind] += 1
+                examples.setdefault(kind, prefix + entry.name)
     notes = [f"nothing in the folder matches the glob {glob!r}, so it ignores nothing" for glob in sorted(unused)]
     if others:
-        counts = " and ".join(f"{count:,} {kind}{'s' * (count > 1)}" for kind, count in sorted(others.items()))
-        notes.append(f"not indexed: {counts}. Export them as JPEG to search them")
+        kinds = sorted(others)
+        counts = " and ".join(f"{others[kind]:,} {kind}{'s' if others[kind] > 1 else ''}" for kind in kinds)
+        listed = ", ".join(examples[kind] for kind in kinds)
+        notes.append(f"not indexed: {counts}, such as {listed}. To search them, save them as .jpg files")
     return Listing(dict(sorted(files.items())), unreadable, notes)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from visualgebra.backbones.decoding import open_header
+from visualgebra.backbones import decoding
 from visualgebra.labels.boxes import Boxes
 from visualgebra.labels.entries import ConceptLabels, mask_of, reduce_known
 from visualgebra.labels.readers import cells
@@ -24,7 +24,6 @@ from visualgebra.tables.table import Table, clean, to_cell
 Corners = tuple[float, float, float, float]
 Record = dict[str, Any]
 
-_ORIENTATION = 0x0112
 # What labelling tools record about a box, as against the thing in it.
 _BOOKKEEPING = {
     *("occluded", "rotation", "track id", "keyframe", "outside", "z order", "group id", "source", "id", "index"),
@@ -79,8 +78,8 @@ def rotated(
 def upright_size(path: Path) -> tuple[int, int]:
     """An image's width and height as it is shown, or zeros where it cannot be opened."""
     try:
-        with open_header(path) as image:
-            return image.size[::-1] if image.getexif().get(_ORIENTATION, 1) > 4 else image.size
+        with decoding.open_header(path) as image:
+            return decoding.upright_size(image)
     except Exception:  # indexing reports a photo that cannot be opened
         return 0, 0
 
