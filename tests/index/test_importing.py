@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -135,3 +136,61 @@ def test_shared_embeddings(shared):
     for name, width in json.loads((shared / "cases" / "exports.json").read_text(encoding="utf-8")).items():
         if isinstance(width, int):
             assert Index.read(shared / "cases" / "exports" / name).embeddings.shape == (3, width)
+
+
+@pytest.mark.parametrize(
+    ("arrays", "options"),
+    [
+        ({"features": VECTORS, "paths": IDS, "ids": np.arange(6), "labels": list("abcdef")}, {}),
+        ({"arr_0": VECTORS[:, None], "arr_1": np.array(IDS, "S"), "scores": VECTORS[:, :2]}, {}),
+        (dict(zip(IDS, VECTORS, strict=True)), {}),
+        ({"image": VECTORS, "text": -VECTORS, "a": list("abcdef"), "b": IDS}, {"column": "image", "id_column": "b"}),
+        ({"vectors": VECTORS, "names": np.array(IDS, object)}, {"ids": IDS}),
+    ],
+)
+def test_an_archive(tmp_path, arrays, options):
+    np.savez_compressed(tmp_path / "e.npz", **arrays)
+    index = Index.read(tmp_path / "e.npz", **options)
+    assert (index.ids, index.embeddings.tolist()) == (IDS, VECTORS.tolist())
+
+
+@pytest.mark.parametrize(
+    ("arrays", "message"),
+    [
+        ({"vectors": VECTORS, "names": np.array(IDS, object)}, "--ids FILE.*pickle, which is never opened"),
+        ({"image": VECTORS, "text": VECTORS}, r"--vector-column.*image \(6, 4\), text"),
+        ({}, "holds nothing"),
+    ],
+)
+def test_an_archive_that_leaves_a_doubt(tmp_path, arrays, message):
+    np.savez(tmp_path / "e.npz", **arrays)
+    with pytest.raises(VisualgebraError, match=message):
+        Index.read(tmp_path / "e.npz")
+
+
+@pytest.mark.parametrize(
+    ("file", "given", "message"),
+    [
+        ("e.bin", "e.bin", "is HDF5.*h5py"),
+        ("db/photos.lance/_versions/1.manifest", "db/photos.lance", "is a Lance data set.*Parquet"),
+        ("db/photos.lance/_versions/1.manifest", "db", "is a Lance data set"),
+        ("vectors/cats/a.jpg.npy", "vectors", "folder of .npy files.*numpy.savez"),
+    ],
+)
+def test_a_format_that_is_not_read_is_named(tmp_path, cli, file, given, message):
+    (tmp_path / file).parent.mkdir(parents=True, exist_ok=True)
+    (tmp_path / file).write_bytes(b"\x89HDF\r\n\x1a\n")
+    with pytest.raises(VisualgebraError, match=message):
+        Index.read(tmp_path / given)
+    assert re.search(message, cli("index", tmp_path / given).err)
+
+
+@pytest.mark.parametrize("own", ["image", "image_uri"])
+def test_the_id_column_applies_to_the_files_that_have_it(tmp_path, cli, own):
+    uris = [f"s3://bucket/{name}" for name in IDS]
+    pd.DataFrame({"id": list("abcdef"), "image_uri": uris, "vector": list(VECTORS)}).to_parquet(tmp_path / "e.parquet")
+    pd.DataFrame({own: IDS, "price": np.arange(6) + 0.5}).to_csv(tmp_path / "l.csv", index=False)
+    command = "search", tmp_path / "e.parquet", "price < 1", "--labels", tmp_path / "l.csv"
+    assert "--id-column" in cli(*command).err
+    assert uris[0] in cli(*command, "--id-column", "image_uri").out
+    assert "has no column 'uri'" in cli(*command, "--id-column", "uri").err

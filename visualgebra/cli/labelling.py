@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from types import SimpleNamespace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from visualgebra.cli.ignored import warn_of_ignored
 from visualgebra.logic.theory import Given
@@ -18,7 +18,7 @@ def add_label_options(parser: ArgumentParser) -> None:
     add("--labels", type=Path, action="append", metavar="FILE", help="a file or folder; repeat it, and later ones win")
     add("--attribute", action="append", metavar="COL", help="a column of attributes, for phrases; may repeat")
     add("--object", metavar="COL", help="the column of objects, for phrases")
-    add("--id-column", metavar="COL", help="the column that names the images")
+    add("--id-column", metavar="COL", help="the column that names the images, in labels or embeddings")
     kinds = "yesno, category, tags, words, soft (shares from 0 to 1) or annotator"
     add("--columns", action="append", metavar="COL[:KIND],…", help=f"read only these, as {kinds}")
     add("--facts", action="append", metavar="COL[:KIND],…", help="look these columns up, and never learn them")
@@ -38,6 +38,27 @@ def _with_kinds(lists: list[str] | None, kinds: tuple[str, ...]) -> dict[str, st
     return columns
 
 
+def embeddings_have_id_column(arguments: Namespace) -> bool:
+    """Say whether the command was given embeddings that have the column which --id-column names."""
+    if not arguments.id_column or not getattr(arguments, "folder", None):
+        return False
+    from visualgebra.index.embedding_files import has_id_column
+
+    return has_id_column(Path(arguments.folder), getattr(arguments, "ids", None), arguments.id_column)
+
+
+def _files_and_id_column(arguments: Namespace) -> tuple[list[Any], str | None]:
+    """Return the label files and their id column. They need not have one that the embeddings have."""
+    if not embeddings_have_id_column(arguments):
+        return arguments.labels, arguments.id_column
+    from visualgebra.labels.readers import formats
+    from visualgebra.language.names import normalize_name
+
+    tables = [formats.read_labels(path, arguments.encoding, arguments.separator) for path in arguments.labels]
+    has_it = normalize_name(arguments.id_column) in map(normalize_name, tables[0].names)
+    return tables, arguments.id_column if has_it else None
+
+
 def read_labels(arguments: Namespace) -> "Labels | None":
     if not arguments.labels:
         return None
@@ -50,9 +71,11 @@ def read_labels(arguments: Namespace) -> "Labels | None":
         for role in filter(None, [*(arguments.attribute or ()), arguments.object]):
             if role.casefold() not in map(str.casefold, columns):
                 columns[role] = None
-    same = ("id_column", "attribute", "object", "absent", "encoding", "separator")
+    files, id_column = _files_and_id_column(arguments)
+    same = ("attribute", "object", "absent", "encoding", "separator")
     return Labels.read(
-        arguments.labels,
+        files,
+        id_column=id_column,
         columns=columns or None,
         facts=_with_kinds(arguments.facts, FACT_KINDS),
         single_valued=dict.fromkeys(arguments.single_valued, True) | dict.fromkeys(arguments.multi_valued, False),

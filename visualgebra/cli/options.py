@@ -8,7 +8,7 @@ from typing import Any
 
 from visualgebra.backbones.backbone import NAMED
 from visualgebra.cli.ignored import warn_of_ignored
-from visualgebra.cli.labelling import add_label_options, read_labels
+from visualgebra.cli.labelling import add_label_options, embeddings_have_id_column, read_labels
 from visualgebra.workspace.workspace import Options, Session
 
 
@@ -63,7 +63,7 @@ def add_predicted_option(parser: ArgumentParser) -> None:
 def session_options(arguments: Namespace, **changes: Any) -> Options:
     """Each field of `Options` is the option of that name."""
     given: dict[str, Any] = vars(arguments) | {"progress": not arguments.quiet} | changes
-    if arguments.labels:  # then --id-column is the label file's
+    if arguments.labels and not embeddings_have_id_column(arguments):  # then --id-column is the label file's alone
         given["id_column"] = None
     return Options(**{field.name: given[field.name] for field in fields(Options) if field.name in given})
 

@@ -17,6 +17,7 @@ from visualgebra.backbones.images import Listing, Stamp, list_images
 from visualgebra.common.progress import progress_bar
 from visualgebra.errors import BackboneError, DataError, StoreError, log
 from visualgebra.index.cluster import write_on_ray
+from visualgebra.index.embedding_files import refuse_other_formats
 from visualgebra.index.shards import ShardWriter
 from visualgebra.index.sources import Sources, file_digests
 from visualgebra.index.stored import StoredIndex, write_index
@@ -88,6 +89,7 @@ class Build:
         except DataError as error:
             raise DataError(f"{error}{self.kept}") from None
         if not listing.files:
+            refuse_other_formats(self.folder)
             raise DataError("; ".join([f"there are no images in {self.folder}", *listing.notes]) + self.kept)
         for note in listing.notes:
             log.info("%s", note)
@@ -183,7 +185,19 @@ class Build:
                 report(done := done + count, total, lambda: self._partial(sources, pending))
         if len(todo) > len(skipped):
             log.info("embedded %s images", f"{len(todo) - len(skipped):,}")
+        self._note_further_pages([name for name in todo if name not in skipped])
         return skipped
+
+    def _note_further_pages(self, names: list[str]) -> None:
+        from visualgebra.backbones.rare_formats import further_pages
+
+        pages = {}
+        for name in (name for name in names if name.lower().endswith((".tif", ".tiff"))):
+            with suppress(Exception), (self.folder / name).open("rb") as file:  # it may be damaged, or no TIFF
+                pages[name] = further_pages(file)
+        if total := sum(pages.values()):
+            longest = max(pages, key=pages.__getitem__)
+            log.info("not indexed: %s further pages of TIFF files, such as %s", f"{total:,}", longest)
 
     def _partial(self, sources: Sources, pending: Path) -> StoredIndex | None:
         sources.add_shards(pending)

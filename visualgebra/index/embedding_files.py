@@ -8,26 +8,99 @@ import numpy as np
 
 from visualgebra.backbones.images import is_image_name
 from visualgebra.errors import DataError
+from visualgebra.index.archives import Archive, layout_of
 from visualgebra.index.arrays import as_matrix, blocks, to_half
 from visualgebra.index.vector_columns import VectorTable
-from visualgebra.tables.id_lists import read_id_list
+from visualgebra.language.names import normalize_name
+from visualgebra.tables.files import open_parquet, read_table
+from visualgebra.tables.id_lists import ids_beside, read_id_list
 
 Ids = str | Path | Sequence[str] | None
 _PARQUET = (".parquet", ".pq")
 _TEXT = (".csv", ".tsv", ".json", ".jsonl", ".ndjson")
+_SAVE = "Save the vectors with numpy.savez(FILE, vectors=..., ids=...), or as Parquet with a column of ids"
+# Formats that are not read, by how a file starts, with the way out.
+_OTHER_FILES = {
+    b"\x89HDF": f"HDF5. Open it with h5py. {_SAVE}",
+    b"ARROW1": "an Arrow or Feather file. Save it as Parquet with pyarrow",
+    b"MATLAB": f"a MATLAB file. {_SAVE}",
+    b"SQLite": f"an SQLite database. {_SAVE}",
+    **dict.fromkeys([b"Ix", b"Iw", b"IHN"], f"a FAISS index. Get the vectors with its reconstruct_n. {_SAVE}"),
+}
+_LANCE = "a Lance data set. Save it as Parquet: pyarrow.parquet.write_table(lance.dataset(PATH).to_table(), FILE)"
+_ARRAYS = (".npy", ".npz", ".safetensors", ".pt", ".h5", ".hdf5")
 
 
 def holds_embeddings(folder: Path) -> bool:
-    return bool(_clip_shards(folder) or _parquet_shards(folder))
+    return bool(_clip_shards(folder) or _parquet_shards(folder) or _other_format(folder))
 
 
-def open_embeddings(path: Path, ids: Ids, id_column: str | None, column: str | None) -> "Arrays | VectorTable":
+def open_embeddings(
+    path: Path, ids: Ids, id_column: str | None, column: str | None
+) -> "Arrays | Archive | VectorTable":
     if arrays := _clip_shards(path):
-        lists = [path / "metadata" / f"{file.stem.replace('img_emb', 'metadata')}.parquet" for file in arrays]
-        return Arrays(arrays, lists, id_column) if ids is None else _with_ids(arrays, ids, id_column)
-    if tables := _parquet_shards(path) if path.is_dir() else [path] * (path.suffix.lower() in _PARQUET + _TEXT):
+        return Arrays(arrays, _clip_lists(path), id_column) if ids is None else _with_ids(arrays, ids, id_column)
+    if tables := _tables(path):
         return VectorTable(tables, id_column, column)
+    refuse_other_formats(path)
+    if path.suffix.lower() == ".npz":
+        return Archive(path, ids, id_column, column)
     return _with_ids([path], ids, id_column)
+
+
+def has_id_column(path: Path, ids: Path | None, name: str) -> bool:
+    """Say whether the embeddings, or the table of their `ids`, have a column of this name."""
+    listed = [ids] if ids else _clip_lists(path) or _tables(path)
+    try:
+        if not listed:
+            names = list(layout_of(path)) if path.suffix.lower() == ".npz" else []
+        elif listed[0].suffix.lower() in _PARQUET:
+            with open_parquet(listed[0]) as file:
+                names = file.schema_arrow.names
+        else:
+            names = read_table(listed[0]).names
+    except DataError:  # reading the embeddings will say why
+        return False
+    return normalize_name(name) in map(normalize_name, names)
+
+
+def refuse_other_formats(path: Path) -> None:
+    """Raise an error that names the format and the way out, if these are embeddings that cannot be read."""
+    if found := _other_format(path):
+        kind, _, way_out = found.partition(". ")
+        raise DataError(f"{path} is {kind}, which is not read. {way_out}")
+
+
+def _other_format(path: Path) -> str | None:
+    if path.suffix.lower() == ".lance" or (path / "_versions").is_dir() or any(path.glob("*.lance")):
+        return _LANCE
+    if path.is_file():
+        with path.open("rb") as file:
+            start = file.read(8)
+        return next((kind for magic, kind in _OTHER_FILES.items() if start.startswith(magic)), None)
+    if any((path / name).is_file() for name in (".zarray", ".zgroup", "zarr.json")):
+        return f"a Zarr store. {_SAVE}"
+    for place, folders, names in os.walk(path):
+        folders[:] = sorted(name for name in folders if name[0] != ".")
+        if any(map(is_image_name, names)) or "index.json" in names:
+            break
+        if arrays := sorted(name for name in names if name.lower().endswith(_ARRAYS)):
+            return (
+                f"a folder of {Path(arrays[0]).suffix} files. Give the one that holds all the vectors, if there is "
+                f"one, such as {Path(place, arrays[0])}. If each image has its own, join them with numpy.stack. {_SAVE}"
+            )
+    return None
+
+
+def _tables(path: Path) -> list[Path]:
+    if path.is_dir():
+        return _parquet_shards(path)
+    return [path] if path.suffix.lower() in _PARQUET + _TEXT else []
+
+
+def _clip_lists(folder: Path) -> list[Path]:
+    stems = (file.stem.replace("img_emb", "metadata") for file in _clip_shards(folder))
+    return [folder / "metadata" / f"{stem}.parquet" for stem in stems]
 
 
 def _clip_shards(folder: Path) -> list[Path]:
@@ -36,7 +109,7 @@ def _clip_shards(folder: Path) -> list[Path]:
 
 
 def _parquet_shards(folder: Path) -> list[Path]:
-    """The folder's own Parquet files; else those at any depth, as partitions have them, unless it is one of photos."""
+    """Return the folder's own Parquet files, or else those at any depth, unless it is a folder of photos."""
     found: list[Path] = []
     for place, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if name[0] not in "._"]
@@ -51,11 +124,8 @@ def _parquet_shards(folder: Path) -> list[Path]:
 
 def _with_ids(paths: list[Path], ids: Ids, id_column: str | None) -> "Arrays":
     if ids is None:
-        path = paths[0]
-        _load(path)  # a file that is no array needs no ids
-        beside = [path.with_suffix(".ids.txt"), path.with_suffix(".txt"), path.with_name("ids.txt")]
-        if (ids := next((file for file in beside if file.is_file()), None)) is None:
-            raise DataError(f"{path} needs the id of each row: pass --ids FILE, or put {beside[0].name} beside it")
+        _load(paths[0])  # a file that is no array needs no ids
+        ids = ids_beside(paths[0])
     if isinstance(ids, str | Path):
         return Arrays(paths, [Path(ids)], id_column)
     return Arrays(paths, [], id_column, given=ids)

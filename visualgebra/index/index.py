@@ -99,12 +99,12 @@ class Index(StoredIndex):
         folder: str | Path | None = None,
         to: str | Path | None = None,
     ) -> Index:
-        """Stream embeddings from an `.npy` file with `ids`, a Parquet file or a folder of Parquet shards.
+        """Read embeddings from an `.npy` file with `ids`, an `.npz` archive, or one or many Parquet files.
 
         path: the file or folder.
         ids: for an `.npy` file, the id of each row, or a file that lists them; by default, one beside it.
-        id_column: the column of ids, where it is not plain which.
-        column: the column of vectors, where there are several.
+        id_column: the column or array of ids, where it is not plain which.
+        column: the column or array of vectors, where there are several.
         backbone: what made the embeddings, so that a model of another backbone refuses them.
         folder: where galleries find the images.
         to: where the half-precision copy is kept; by default, in the user's cache. It is made once.

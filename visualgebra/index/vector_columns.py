@@ -16,7 +16,7 @@ from visualgebra.tables.files import open_parquet, read_table
 from visualgebra.tables.ids import ID_NAMES, find_column, tidy_id
 
 # Names of numbers that describe an image without being its embedding.
-_NOT_VECTORS = re.compile(
+NOT_VECTORS = re.compile(
     r"(^| )(scores?|probs?|probabilit(y|ies)|conf|confidences?|logits?|similarit(y|ies)|distances?|top|b?box(es)?"
     r"|labels?|class(es)?|tags?|ids?|tokens?|mask|size|shape|width|height|price|aesthetic|nsfw|lat|lon)( ?\d+)?($| )"
 )
@@ -142,7 +142,7 @@ def _guess(batch: Any, source: str) -> list[str]:
         kind = array.type
         while _is_list(kind):
             kind = kind.value_type
-        if _NOT_VECTORS.search(normalize_name(name)):
+        if NOT_VECTORS.search(normalize_name(name)):
             continue
         if _is_text(array.type):
             found = _PRINTED.fullmatch((array[0].as_py() or "").strip())

@@ -4,13 +4,14 @@ from pathlib import Path
 
 from visualgebra.backbones.images import is_image_name
 from visualgebra.common.textfiles import read_lines
+from visualgebra.errors import DataError
 from visualgebra.language.names import normalize_name
 from visualgebra.tables.files import read_json, read_table
 from visualgebra.tables.ids import ID_NAMES, read_ids, tidy_id
 
 
 def read_id_list(path: Path, id_column: str | None = None) -> list[str]:
-    """Ids from a text file with one on each line, or from the id column of any label file."""
+    """Return the ids from a text file with one on each line, or from the id column of any label file."""
     if path.suffix.lower() not in (".csv", ".tsv", ".parquet", ".xlsx", ".json", ".jsonl"):
         return [tidy_id(name) for _, line in read_lines(path) for name in line.split("\0") if name]
     if path.suffix.lower() == ".csv":
@@ -25,3 +26,11 @@ def read_id_list(path: Path, id_column: str | None = None) -> list[str]:
             return [str(name) for name in listed]
     _, ids, rows = read_ids(read_table(path), id_column)
     return [ids[row] for row in rows.tolist() if row >= 0]
+
+
+def ids_beside(path: Path, remark: str = "") -> Path:
+    """Return the text file that lists the ids of an array's rows. A `remark` is added to the error if there is none."""
+    beside = [path.with_suffix(".ids.txt"), path.with_suffix(".txt"), path.with_name("ids.txt")]
+    if (found := next((file for file in beside if file.is_file()), None)) is None:
+        raise DataError(f"{path} needs the id of each row: pass --ids FILE, or put {beside[0].name} beside it{remark}")
+    return found
