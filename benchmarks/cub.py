@@ -80,7 +80,7 @@ class Task:
 
     def restaged(self, algebra: Algebra, *, calibrate: bool) -> Algebra:
         """The same trained network, with or without the calibration of each query."""
-        network = algebra.model_.composition.conjunction
+        network = algebra.model_.composer.conjunction
         composer = replace(algebra.composer, network=network, epochs=None, steps=0, calibrate=calibrate)
         return algebra.fit_composer(
             self.index, self.labels, composer=composer, expressions=self.some_known, validation=self.validation
@@ -110,7 +110,7 @@ class Task:
 
     def deepened(self, name: str, algebra: Algebra, seed: int) -> Algebra:
         """The paper's second stage: the trained network goes on to train on CNFs of four known disjunctions."""
-        network = copy.deepcopy(algebra.model_.composition.conjunction).requires_grad_(True)
+        network = copy.deepcopy(algebra.model_.composer.conjunction).requires_grad_(True)
         composer = replace(algebra.composer, network=network, epochs=None, steps=600)
         deeper = normal_forms(self.known_pairs, 4, 300 if self.quick else 3000, np.random.default_rng(seed))
         rates = [{"learning_rate": rate} for rate in (3e-4, 1e-3)]

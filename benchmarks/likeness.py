@@ -15,8 +15,9 @@ from common import arguments, table
 from sklearn.linear_model import LogisticRegression
 
 from visualgebra import Index, Labels
+from visualgebra.common.kernels import view
 from visualgebra.common.metrics import average_precision, sigmoid
-from visualgebra.compiler.likeness import SLOPE, Likeness
+from visualgebra.modules.likeness import SLOPE, Likeness
 
 EXAMPLES = 100
 Alike = Callable[[int], np.ndarray]
@@ -49,7 +50,7 @@ def scenes(data: Path, index: Index, rng: np.random.Generator) -> tuple[str, np.
 
 def trials(vectors: np.ndarray, alike: Alike, examples: range) -> list[tuple[np.ndarray, np.ndarray]]:
     """For each example that has a match: the other images' distances, and which of them are alike."""
-    both = ((Likeness.of(vectors[at], vectors).distances(vectors), alike(at), at) for at in examples)
+    both = ((Likeness(vectors[at], vectors).distances(view(vectors)).numpy(), alike(at), at) for at in examples)
     return [(np.delete(d, at), np.delete(truth, at)) for d, truth, at in both if truth.sum() > 1]
 
 

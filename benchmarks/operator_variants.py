@@ -15,8 +15,9 @@ from visualgebra import Algebra
 from visualgebra.backbones.word_vectors import WordVectors
 from visualgebra.common.randomness import seeded
 from visualgebra.evaluation import PairImages
+from visualgebra.leaves.whole_image.kind import OnWholeImages
+from visualgebra.leaves.whole_image.operator_training import train_operators
 from visualgebra.modules.operators import OperatorSpace, starting_vectors
-from visualgebra.training.operator_training import train_operators
 
 
 class Factored(OperatorSpace):
@@ -32,19 +33,21 @@ class Factored(OperatorSpace):
 
 def with_space(algebra: Algebra, space: OperatorSpace | None, share: float) -> Algebra:
     """The same primitives and calibration, with other operators or another share for them. At 0 they are off."""
-    gates = copy.deepcopy(algebra.model_.gates)
-    gates.space = copy.deepcopy(space or gates.space)
-    gates.space.settings = replace(gates.space.settings, share=share)
-    return copy.copy(algebra)._adopt(replace(algebra.model_, gates=gates))
+    ours = algebra.model_.kind(OnWholeImages)
+    operators = copy.deepcopy(ours.operators)
+    operators.space = copy.deepcopy(space or operators.space)
+    operators.space.settings = replace(operators.space.settings, share=share)
+    kinds = tuple(replace(kind, operators=operators) if kind is ours else kind for kind in algebra.model_.kinds)
+    return copy.copy(algebra)._adopt(replace(algebra.model_, kinds=kinds))
 
 
 def variants(algebra: Algebra, images: PairImages, glove: Path) -> Iterator[tuple[str, OperatorSpace | None]]:
-    settings = algebra.model_.gates.space.settings
+    settings = algebra.model_.kind(OnWholeImages).operators.space.settings
     count, width = len(images.attributes), settings.width
     attributes, objects = (torch.from_numpy(WordVectors(glove)(names)) for names in (images.attributes, images.objects))
     mixtures, sizes, _ = torch.linalg.svd(attributes - attributes.mean(0), full_matrices=False)
     words = mixtures * sizes / (mixtures * sizes).norm(dim=1).mean()
-    features, pairs = algebra.leaves.features(images.embeddings), torch.from_numpy(images.pairs)
+    features, pairs = algebra.model_.encoder.features(images.embeddings), torch.from_numpy(images.pairs)
     yield "full matrices, objects from GloVe (as `fit`)", None
     for name in ("objects from random vectors", "matrices of rank 2", "matrices from the attributes' GloVe vectors"):
         with seeded(0):

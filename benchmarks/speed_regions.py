@@ -14,7 +14,7 @@ from visualgebra import Algebra, Index
 from visualgebra.backbones.backbone import resolve
 from visualgebra.errors import VisualgebraWarning
 from visualgebra.index.regions import pack, unpack
-from visualgebra.models.words import Word
+from visualgebra.leaves.words.vectors import directions
 
 PACKED, REGIONS, WIDTH = 500, 49, 768
 REST = 0.5  # seconds, until another library's idle threads have stopped spinning
@@ -55,7 +55,7 @@ def regions(options: Namespace, scratch: Path) -> Iterator[list[str]]:
     One of our searches follows each tenth, so that a busy moment falls on both.
     """
     index = generate(20_000 if options.quick else 100_000, scratch / "index")
-    queries = np.stack([Word.of(index.fingerprint, word).vectors[0] for word in WORDS])
+    queries = directions(index.fingerprint, WORDS).numpy()
     algebra, size = Algebra(composer=None).fit(index), len(index) // len(WORDS)
     found, times, parts = [], [], []
     warnings.filterwarnings("ignore", "no image seems to show", VisualgebraWarning)

@@ -18,8 +18,9 @@ from visualgebra.common.metrics import average_precision
 from visualgebra.web.api import results, teaching
 from visualgebra.web.pictures import key_of
 from visualgebra.web.workbench import Workbench
+from visualgebra.workspace.options import Options, Task
 from visualgebra.workspace.places import Places
-from visualgebra.workspace.workspace import Options, Session
+from visualgebra.workspace.workspace import Workspace
 
 CHECKPOINTS = (0, 10, 30, 100)
 Question = tuple[str, str]
@@ -107,16 +108,17 @@ def speed(folder: Path, index: Index, labels: Labels, truth: Labels, queries: li
     rows = [["a full `fit` on the 2,000 labelled photos", f"{fit[0]:.1f} s", f"{fit[1]:.1f} s", ""]]
     for name, given in (("words alone", None), ("2,000 labelled photos", labels)):
         with tempfile.TemporaryDirectory() as scratch:
-            session = Session(Options(folder, index=index.path), given)
+            places = Places(*(Path(scratch, each) for each in ("home", "answers", "queries", "out")))
+            workspace = Workspace(Options(folder, index=index.path), given, Task("teach"), places)
             if given is not None:
-                session.algebra = fitted
-            bench = Workbench(session, Places(*(Path(scratch, each) for each in ("home", "answers", "queries", "out"))))
+                workspace.algebra = fitted
+            bench = Workbench(workspace)
             bench.loader.start()
             bench.loader.wait()
             times = []
             for number, query in enumerate(queries):
                 top_100(bench, query)
-                for turn, concept in enumerate(concepts(session.algebra, query)):
+                for turn, concept in enumerate(concepts(workspace.algebra, query)):
                     row = 10 * number + turn
                     value = bool(truth.truth(f'"{concept}"')[row])
                     times.append(timed(click, bench, query, truth.ids[row], concept, value))

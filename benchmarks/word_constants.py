@@ -8,15 +8,17 @@ import torch
 from common import arguments, photo_index, table
 from sklearn.linear_model import LogisticRegression
 
-from visualgebra import Index, Labels
+from visualgebra import Index, Labels, backbones
 from visualgebra.backbones.backbone import resolve
+from visualgebra.backbones.word_constants import EVERYDAY_WORDS, Scale
 from visualgebra.common.metrics import sigmoid
 from visualgebra.language.attribute_words import is_attribute_word
-from visualgebra.models import words
-from visualgebra.models.detectors import of_best
-from visualgebra.models.region_products import region_products
-from visualgebra.models.words import EVERYDAY_WORDS, Scale, Word, attribute_vector, prompted
-from visualgebra.training.locators import covered
+from visualgebra.language.kinds import with_kinds
+from visualgebra.leaves.regions.locators import covered
+from visualgebra.leaves.words.vectors import attribute_direction, directions, generality, prompted
+from visualgebra.modules.detectors import BEST
+from visualgebra.modules.images import Images
+from visualgebra.modules.packed_regions import PackedRegions
 
 BACKBONES = ("siglip2", "siglip")
 _LEAST_BOXES = 12
@@ -27,18 +29,20 @@ def fitted(features: np.ndarray, truth: np.ndarray) -> list[float]:
     return [*model.coef_[0].tolist(), float(model.intercept_[0])]
 
 
-def cosines(index: Index, word: Word, *, regions: bool) -> torch.Tensor:
-    """Images × the first four fields of a `Scale`, for a word's own vector."""
-    whole = torch.tensor(index.embeddings).float() @ word.vectors[0]
+def cosines(index: Index, word: str, *, regions: bool) -> torch.Tensor:
+    """Return what the first four fields of a `Scale` multiply, for each image."""
+    vectors = directions(index.fingerprint, [word])
+    whole = torch.tensor(index.embeddings).float() @ vectors[0]
     best = mean = torch.zeros_like(whole)
     if regions:
-        products = region_products(index.regions, word.vectors[:1])[:, :, 0]
-        best, mean = of_best(products), products.mean(1)
-    return torch.stack([best, mean, whole, word.generality[0].expand(len(whole))], 1)
+        images = Images.of(index, slice(None), torch.device("cpu"))
+        products = images.regions.products(vectors)[0]
+        best, mean = images.best(products, BEST), products.mean(1)
+    return torch.stack([best, mean, whole, generality(index.fingerprint, vectors).expand(len(whole))], 1)
 
 
 def examples(index: Index, labels: Labels, names: list[str], *, regions: bool) -> tuple[np.ndarray, np.ndarray]:
-    features = torch.cat([cosines(index, Word.of(index.fingerprint, name), regions=regions) for name in names])
+    features = torch.cat([cosines(index, name, regions=regions) for name in names])
     return features.numpy(), np.concatenate([labels.truth(f'"{name}"') for name in names])
 
 
@@ -50,13 +54,13 @@ def labelled(data: Path, name: str, backbone: str, kept: Path | None) -> tuple[I
 
 def scale(index: Index, labels: Labels, *, regions: bool) -> Scale:
     """Broad words are left out, as they are looked for through their kinds."""
-    names = [name for name in labels.concepts if len(Word.of(index.fingerprint, name).vectors) == 1]
+    names = [name for name in labels.concepts if len(with_kinds(name)) == 1]
     features, truth = examples(index, labels, [name for name in names if not is_attribute_word(name)], regions=regions)
     return Scale(*fitted(features, truth)) if regions else Scale(0, 0, *fitted(features[:, 2:], truth))
 
 
 def attribute_constants(index: Index, labels: Labels, nouns: Scale) -> list[float]:
-    """The offset at which the materials are expected as often as they occur, and then the gate."""
+    """The offset at which the materials are expected as often as they occur, and then `on_object`."""
     terms = [term for term in labels.vocabulary.terms if (labels.box_truth(term.name) == 1).sum() >= _LEAST_BOXES]
     attributes, objects = ([term.name for term in terms if term.role == role] for role in ("attribute", "object"))
     features, truth = examples(index, labels, attributes, regions=True)
@@ -65,24 +69,25 @@ def attribute_constants(index: Index, labels: Labels, nouns: Scale) -> list[floa
     inside, shown, answers = covered(labels.boxes.corners, 7), [], []
     for target in objects:
         chosen = labels.box_truth(target) == 1
-        vectors = torch.stack([attribute_vector(index.fingerprint, each, target) for each in attributes])
-        products = region_products(index.regions[labels.boxes.rows[chosen]], vectors).numpy()
+        vectors = torch.stack([attribute_direction(index.fingerprint, each, target) for each in attributes])
+        products = PackedRegions(index.regions[labels.boxes.rows[chosen]]).products(vectors).permute(1, 2, 0).numpy()
         shown.append((products * inside[chosen, :, None]).sum(1) / inside[chosen].sum(1, keepdims=True))
         answers.append(np.stack([labels.box_truth(each)[chosen] for each in attributes], 1))
-    gate = fitted(np.concatenate(shown).reshape(-1, 1), np.concatenate(answers).ravel())
-    return [float(offsets[np.abs(expected - truth.mean()).argmin()]), *gate]
+    on_object = fitted(np.concatenate(shown).reshape(-1, 1), np.concatenate(answers).ravel())
+    return [float(offsets[np.abs(expected - truth.mean()).argmin()]), *on_object]
 
 
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--indexes", type=Path, help="a folder that keeps the indexes")
     parser.add_argument("--backbone", action="append", help="default: siglip2 and siglip")
-    parser.add_argument("--everyday", action="store_true", help="instead, write everyday_words.json anew")
+    parser.add_argument("--everyday", action="store_true", help="instead, write the everyday words' files anew")
     options, rows = parser.parse_args(), []
     if options.everyday:
-        means = {name: prompted(resolve(name).fingerprint, EVERYDAY_WORDS).mean(0) for name in BACKBONES}
-        stored = {name: mean.double().round(decimals=6).tolist() for name, mean in means.items()}
-        Path(words.__file__).with_name("everyday_words.json").write_text(json.dumps(stored) + "\n")
+        for fingerprint in (resolve(name).fingerprint for name in BACKBONES):
+            mean = prompted(fingerprint, EVERYDAY_WORDS).mean(0).double().round(decimals=6).tolist()
+            path = Path(backbones.__file__).with_name("data") / fingerprint.word_constants.everyday
+            path.write_text(json.dumps(mean, separators=(",", ":")) + "\n")
         return
     for backbone in options.backbone or BACKBONES:
         index, labels = labelled(options.data, "scenes", backbone, options.indexes)
@@ -91,8 +96,8 @@ def main() -> None:
             rows.append([backbone, regions, len(index), *(f"{value:.2f}" for value in found)])
         if index.regions is not None:
             constants = attribute_constants(*labelled(options.data, "mosaics", backbone, options.indexes), found)
-            table("Attributes", ["ATTRIBUTE_OFFSET", "GATE slope", "GATE offset"], [np.round(constants, 2)])
-    table("SCALES", ["backbone", "regions", "photos", *Scale._fields], rows)
+            table("Attributes", ["attribute_offset", "on_object: slope", "offset"], [np.round(constants, 2)])
+    table("Scales", ["backbone", "regions", "photos", *Scale._fields], rows)
 
 
 if __name__ == "__main__":

@@ -14,12 +14,11 @@ from common import arguments, by_metric, mean_ap, say, table
 from operator_variants import variants, with_space
 
 from visualgebra import Algebra, Concept
-from visualgebra.compiler.leaf import scorer_of
-from visualgebra.compiler.program import as_index
 from visualgebra.evaluation import PairImages, PairSplit, pair_metrics
 from visualgebra.evaluation import pair_baselines as methods
 from visualgebra.evaluation.pair_protocol import PairMethod, Scorer, Tuned, train_and_test, tune
-from visualgebra.search.pairs import all_phrases, phrase_log_probabilities
+from visualgebra.search.describing import phrase_log_probabilities
+from visualgebra.search.scanning import Scan
 
 PUBLISHED = {  # closed, open, +obj, h-mean
     "Chance": (3.0, 0.9, 6.3, 1.3),
@@ -100,21 +99,17 @@ def contenders(glove: Path, *, ablate: bool, quick: bool) -> dict[str, tuple[Pai
 
 
 def scorers(algebra: Algebra) -> dict[str, Scorer]:
-    phrases = all_phrases(algebra.model_)
-    words = [Concept(term.name) for term in algebra.model_.layout.terms]
-    attributes = len(algebra.model_.layout.attributes)
+    model = algebra.model_
+    phrases, words = list(model.pairs), [model.leaf(Concept(term.name)) for term in model.learned.values()]
+    attributes = sum(term.role == "attribute" for term in model.learned.values())
 
     def product(x: np.ndarray) -> np.ndarray:
-        primitives = scorer_of([algebra.leaves(word) for word in words])(
-            as_index(x, algebra.model_.fingerprint), slice(None)
-        )
+        primitives = Scan(model, x).leaves(words, slice(0, len(x))).cpu().numpy()
         logs = -np.logaddexp(0, -primitives.T)
         return (logs[:, :attributes, None] + logs[:, None, attributes:]).reshape(len(x), -1)
 
     def of_phrases(each: Algebra) -> Scorer:
-        return lambda x: phrase_log_probabilities(
-            each.leaves, phrases, as_index(x, each.model_.fingerprint), slice(None)
-        )
+        return lambda x: phrase_log_probabilities(Scan(each.model_, x), phrases, slice(0, len(x)))
 
     return {
         "VisProd on our primitives": product,

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 
 from visualgebra import Index, Labels
-from visualgebra.backbones import word_vectors
-from visualgebra.models import text, words
+from visualgebra.backbones import text
+from visualgebra.leaves.words import vectors as words
 
 OBJECTS = ("car", "bus", "dog", "cat")
 COLOURS = ("red", "blue", "old")
@@ -25,10 +25,9 @@ def tower(fingerprint, texts):
     return np.array([sum(map(direction, each)) / len(each) ** 0.5 for each in named], np.float32)
 
 
-def use_tower(monkeypatch):
-    for module in (text, words, word_vectors):
-        monkeypatch.setattr(module, "embed_text", tower)
-    monkeypatch.setattr(words, "_everyday", lambda fingerprint: torch.zeros(768))
+def use_tower(monkeypatch, tower=tower):
+    monkeypatch.setattr(text, "embed_text", tower)
+    monkeypatch.setattr(words, "everyday", lambda fingerprint: torch.zeros(768))
 
 
 def scenes(count, seed, folder, *, objects=OBJECTS, looks=direction, noise=0.02):

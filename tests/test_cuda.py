@@ -32,7 +32,7 @@ def test_embedding(pretrained, name, tmp_path, monkeypatch):
 @pytest.mark.parametrize("method", ["exact", "neural", "independent"])
 def test_fitting_and_scoring(world, method, tmp_path):
     algebra = worlds.quick(method=method, adapter=True, device="cuda").fit(world.index, world.labels)
-    assert algebra.model_.raw.is_cuda
+    assert algebra.model_.device.type == "cuda"
     algebra.save(tmp_path)
     gpu, cpu = algebra.compile(QUERY), Algebra.load(tmp_path, device="cpu").compile(QUERY)
     np.testing.assert_allclose(gpu.predict_proba(world.test), cpu.predict_proba(world.test), atol=1e-3)

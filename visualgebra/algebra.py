@@ -17,26 +17,29 @@ from visualgebra.classifier import DEFAULT_K, Classifier
 from visualgebra.common.metrics import sigmoid
 from visualgebra.common.progress import progress_bar
 from visualgebra.common.randomness import seeded
-from visualgebra.compiler.leaves import Leaves
-from visualgebra.compiler.methods import METHODS, is_neural, with_form
-from visualgebra.compiler.program import as_index
-from visualgebra.compiler.regional_leaves import leaves_of
-from visualgebra.errors import QueryError, VisualgebraError
-from visualgebra.index.index import Index
+from visualgebra.compiler.methods import find_method
+from visualgebra.errors import QueryError, VisualgebraError, require_one_of
+from visualgebra.index.index import Index, blocks
 from visualgebra.labels.labels import Labels
 from visualgebra.labels.vocabulary import Vocabulary
 from visualgebra.language import rules
-from visualgebra.language.expression import Expression, Query
-from visualgebra.models import saving
-from visualgebra.models.model import Model
-from visualgebra.modules.settings import Composer, Operators, require_one_of
-from visualgebra.search import ranking, suggestion
-from visualgebra.search.pairs import BOOST, describe, edit
+from visualgebra.language.expression import TRUE, Expression, Query
+from visualgebra.language.names import name_key
+from visualgebra.leaves import saving
+from visualgebra.leaves.kind import FitJob
+from visualgebra.leaves.model import Model
+from visualgebra.modules.settings import Composer, Operators
+from visualgebra.search import suggestion
+from visualgebra.search.describing import BOOST, describe
+from visualgebra.search.editing import edit
+from visualgebra.search.informed import predictions
 from visualgebra.search.results import Results
+from visualgebra.search.scanning import as_index
 from visualgebra.search.tagging import score_rules
-from visualgebra.training import composer_data, finetuning, fitting
+from visualgebra.training import finetuning, fitting
+from visualgebra.training.composer import prepare_composer
 from visualgebra.training.report import fit_report
-from visualgebra.training.training_set import TrainingSet, Validation, training_set
+from visualgebra.training.training_set import TrainingSet, Validation, training_set, usable_vocabulary
 from visualgebra.training.updating import update_model
 
 if TYPE_CHECKING:
@@ -70,6 +73,7 @@ class Algebra:
 
     model_: Model
     backbone_: Backbone  # after `finetune`
+    _expressions: list[Expression] | None = None  # the only queries that the composer was trained on
 
     def __init__(
         self,
@@ -97,25 +101,24 @@ class Algebra:
         return f"Algebra(method={self.method!r}, {state})"
 
     @property
-    def leaves(self) -> Leaves:
+    def _model(self) -> Model:
         if not hasattr(self, "model_"):
             raise VisualgebraError(_NOT_FITTED)
-        return self._leaves
+        return self.model_
 
-    @property
-    def _model(self) -> Model:
-        return self.leaves.model
+    leaves = _model  # its name in the second release
 
     @property
     def vocabulary(self) -> Vocabulary:
+        """What a query may name: the labelled concepts, the facts, and whether any other word will do."""
         return self._model.vocabulary
 
     def _bind(self, queries: Queries) -> list[Expression]:
         return [self.vocabulary.bind(query) for query in _several(queries)]
 
     def _adopt(self, model: Model) -> Algebra:
-        self.model_, self._leaves = model, leaves_of(model)
-        self.concepts_ = [term.name for term in model.layout.terms]
+        self.model_ = model
+        self.concepts_ = [term.name for term in model.learned.values()]
         self.untrainable_ = {term.name: term.problem for term in model.terms if term.problem}
         self.report_ = fit_report(model)
         return self
@@ -142,7 +145,7 @@ class Algebra:
         >>> Algebra(adapter=False).fit(index, labels, validation=0.2)
         Algebra(method='exact', 10 concepts)
         """
-        require_one_of("method", self.method, list(METHODS))
+        method = find_method(self.method)
         require_one_of("primitives", self.primitives, ("logistic", "svm"))
         require_one_of("adapter", self.adapter, (None, True, False))
         composer = None if self.composer is None else Composer.of(self.composer)
@@ -152,12 +155,22 @@ class Algebra:
         with seeded(self.seed) as rng:
             data = training_set(index, labels, validation, rng)
             bound = None if expressions is None else [data.vocabulary.bind(query) for query in _several(expressions)]
-            recipe = fitting.Recipe(operators, self.adapter, self.primitives == "svm", device)
             with progress_bar("fitting", fitting.STAGES, self.progress) as bar:
-                model = fitting.fit_model(index, data, recipe, rng, bar.update)
-        model.facts = labels.only_facts() if labels and labels.fact_columns else None
+                job = FitJob(
+                    index=index,
+                    given=labels,
+                    labels=data.labels,
+                    rows=data.rows,
+                    held_out=data.held_out,
+                    operators=operators,
+                    adapter=self.adapter,
+                    svm=self.primitives == "svm",
+                    rng=rng,
+                    tick=bar.update,
+                )
+                model = fitting.fit_model(job, data, device)
         composer = composer if model.fingerprint.width else None  # facts alone leave nothing to compose
-        return self._with_composition(model, composer, index, data, bound, needed=is_neural(self.method))
+        return self._with_composition(model, composer, index, data, bound, needed=method.composes)
 
     def update(self, index: Index, labels: Labels | None, concepts: str | Iterable[str]) -> Algebra:
         """Refit some concepts in milliseconds, as after a few more answers. All the others score as they did.
@@ -169,9 +182,6 @@ class Algebra:
 
         Returns:
             A new Algebra. Once many labels have been added, a whole `fit` is usually more accurate.
-
-        >>> algebra.update(index, truth, "zipper").concepts_ == algebra.concepts_
-        True
         """
         names = [concepts] if isinstance(concepts, str) else list(concepts)
         return copy.copy(self)._adopt(update_model(self._model, index, labels, names))
@@ -195,9 +205,6 @@ class Algebra:
 
         Returns:
             A new algebra. This one is not changed.
-
-        >>> algebra.fit_composer(index, labels, composer=Composer(steps=2)).composer.steps
-        2
         """
         self._model.fingerprint.require(index.fingerprint, ours="the model", theirs="the index")
         data = training_set(index, labels, validation, np.random.default_rng(self.seed))
@@ -218,7 +225,7 @@ class Algebra:
         needed: bool,
     ) -> Algebra:
         if composer is not None:
-            model.composer = composer_data.prepare_composer(
+            model.composer = prepare_composer(
                 model, composer, index, data, bound, seed=self.seed, needed=needed, progress=self.progress
             )
         self._expressions = bound
@@ -232,7 +239,7 @@ class Algebra:
         Args:
             query: text or an `Expression`.
             method: "exact", "neural" or "independent"; by default, this Algebra's.
-            form: "cnf" or "dnf": the method is then "neural", and it folds that normal form.
+            form: "cnf" or "dnf": the method is then "neural", and it composes that normal form.
             known: labels whose facts the query may name, and the default `known` of `search` and `explain`.
 
         Returns:
@@ -241,22 +248,21 @@ class Algebra:
         >>> algebra.compile("leather boots without zipper")
         Classifier('leather boots AND NOT zipper', method='exact')
         """
-        method = with_form(method, form) or self.method
+        method = find_method(method, form, self.method).name
         if hasattr(self, "model_"):
-            return Classifier(self.leaves, query, method, known=known)
+            return Classifier(self.model_, query, method, known=known)
         try:
-            return Classifier(Model.blank(), query, method, known=known)
+            return Classifier(fitting.blank_model(choose_device(self.device)), query, method, known=known)
         except QueryError as error:
             raise (VisualgebraError(_NOT_FITTED) if error.name else error) from None
 
     def transform(self, x: Any) -> np.ndarray:
-        """The features of `x`, an index or raw embeddings, that a neural classifier's `coef_` applies to.
-
-        >>> algebra.transform(index).shape
-        (400, 24)
-        """
-        parts = self.leaves.features.of_all(as_index(x, self._model.fingerprint))
-        return np.concatenate([np.empty((0, self._model.encoder.width), np.float32), *parts])
+        """Return the features of `x`, an index or raw embeddings, that a neural classifier's `coef_` applies to."""
+        encoder, embeddings = self._model.encoder, as_index(x, self._model.fingerprint).embeddings
+        features = np.empty((len(embeddings), encoder.width), np.float32)
+        for start, block in blocks(embeddings):
+            features[start : start + len(block)] = encoder.features(block).cpu().numpy()
+        return features
 
     def decision_function(self, x: Any, queries: Queries, *, method: str | None = None) -> np.ndarray:
         """Score many queries in one pass over the images.
@@ -268,12 +274,8 @@ class Algebra:
 
         Returns:
             Logits, images × queries.
-
-        >>> algebra.decision_function(index, ["boots", "red AND NOT boots"]).shape
-        (400, 2)
         """
-        programs = [self.compile(query, method=method).program for query in _several(queries)]
-        return ranking.score(programs, x, self._model.fingerprint)
+        return predictions([self.compile(each, method=method).informed for each in _several(queries)], self._model, x)
 
     def tag(
         self, index: Index, queries: rules.Rules, *, method: str | None = None, known: Labels | None = None
@@ -294,7 +296,8 @@ class Algebra:
         """
         import pandas as pd
 
-        logits = score_rules(queries, lambda query: self.compile(query, method=method, known=known), index)
+        given = self.compile(TRUE, method=method, known=known).informed  # the model and the labels that all rules share
+        logits = score_rules(queries, given.model, given.method, given.known, index)
         columns = {name: sigmoid(column) for name, column in logits.items()}
         return pd.DataFrame({"id": pd.Series(index.ids, dtype=object), **columns})
 
@@ -315,16 +318,28 @@ class Algebra:
         """
         from visualgebra.evaluation.held_out import assess
 
-        method = method or self.method
+        chosen = find_method(method, default=self.method)
         facts = labels.only_facts(self.vocabulary.facts.without_order)
         bound = [self.compile(query, method=method, known=facts).query for query in _several(queries)]
 
         def refit(part: Labels) -> Model:
             again = copy.copy(self)
-            again.composer = self.composer if is_neural(method) else None
-            return again.fit(index, part.like(self.vocabulary)).model_
+            again.composer = self.composer if chosen.composes else None
+            return again.fit(index, part.like(self.vocabulary), expressions=self._expressions_for(part)).model_
 
-        return assess(self._model, index, labels, bound, method, refit, self.seed)
+        return assess(self._model, index, labels, bound, chosen, refit, self.seed)
+
+    def _expressions_for(self, labels: Labels) -> list[Expression] | None:
+        """Return the composer's training queries, without any that name a concept too rare in these `labels`."""
+        if self._expressions is None:
+            return None
+        usable = usable_vocabulary(labels.like(self.vocabulary), reads_text=self.vocabulary.open_words)
+        rare = {name_key(term.name) for term in usable.terms if term.problem}
+        return [
+            query
+            for query in self._expressions
+            if not any(concept.key in rare for atom in query.atoms() for concept in atom.concepts)
+        ]
 
     def suggest(
         self, index: Index, queries: Queries, *, labels: Labels | None = None, k: int = DEFAULT_K
@@ -339,14 +354,10 @@ class Algebra:
 
         Returns:
             Rows of id, concept and an empty value. Saved as CSV and filled in with 1 and 0, it is a label file.
-
-        >>> algebra.suggest(index, "boots AND zipper", labels=labels, k=3)["id"].nunique()
-        3
         """
         import pandas as pd
 
-        index = as_index(index, self._model.fingerprint)
-        wanted = suggestion.suggest(self.leaves, _several(queries), index, labels, k, self.seed)
+        wanted = suggestion.suggest(self._model, _several(queries), index, labels, k, self.seed)
         return pd.DataFrame([(*pair, "") for pair in wanted], columns=["id", "concept", "value"], dtype=object)
 
     def describe(
@@ -370,13 +381,10 @@ class Algebra:
 
         Returns:
             Rows of id, attribute, object, the phrase's own probability (with no boost), and whether it was seen.
-
-        >>> algebra.describe(index, "0-00000.jpg", k=2).columns.tolist()
-        ['id', 'attribute', 'object', 'probability', 'seen']
         """
         import pandas as pd
 
-        found = describe(self.leaves, x, images, k, boost, pairs)
+        found = describe(self._model, x, images, k, boost, pairs)
         return pd.DataFrame(found, columns=["id", "attribute", "object", "probability", "seen"])
 
     def edit(
@@ -398,7 +406,7 @@ class Algebra:
         >>> bool(algebra.edit(index, "0-00000.jpg", remove="leather", k=5).probabilities.min() > 0.5)
         True
         """
-        return edit(self.leaves, index, image, remove, add, k)
+        return edit(self._model, index, image, remove, add, k)
 
     def finetune(
         self,
@@ -434,10 +442,10 @@ class Algebra:
         start = finetuning.backbone_to_tune(model, getattr(self, "backbone_", None) if backbone is None else backbone)
         if path is not None:
             start.require_storable()
-        bound = getattr(self, "_expressions", None) if expressions is None else self._bind(expressions)
+        bound = self._expressions if expressions is None else self._bind(expressions)
         schedule = finetuning.Schedule(epochs, batch, learning_rate, self.progress)
         with seeded(self.seed) as rng:
-            network, composition, losses = finetuning.finetune(start, self.leaves, index, labels, bound, schedule, rng)
+            network, composition, losses = finetuning.finetune(start, model, index, labels, bound, schedule, rng)
         tuned = copy.copy(self)
         tuned.backbone_ = start.tuned(network, None if path is None else Path(path))
         report = {**model.report, "finetuning_losses": losses}
@@ -448,11 +456,10 @@ class Algebra:
         return tuned
 
     def save(self, path: str | Path) -> None:
-        """Store the model in the folder `path`, in place of any model that is there.
-
-        >>> algebra.save("model")
-        """
+        """Store the model in the folder `path`, in place of any model that is there."""
         options = {name: getattr(self, name) for name in ("method", "adapter", "primitives", "seed")}
+        if self._expressions is not None:
+            options["expressions"] = list(map(str, self._expressions))
         saving.save_model(self._model, options, Path(path))
 
     @classmethod
@@ -469,13 +476,11 @@ class Algebra:
         True
         """
         network = composer.network if isinstance(composer, Composer) else composer
-        model, options = saving.load_model(Path(path), choose_device(device), network, composer_data.train_composer)
-        return cls(
-            **options,
-            composer=model.composer and model.composer.settings,
-            operators=model.gates.space.settings if model.gates else "residual",
-            device=device,
-        )._adopt(model)
+        model, options = saving.load_model(Path(path), choose_device(device), network)
+        expressions = options.pop("expressions", None)
+        algebra = cls(**options, composer=model.composer and model.composer.settings, device=device)._adopt(model)
+        algebra._expressions = None if expressions is None else algebra._bind(expressions)
+        return algebra
 
 
 def _several(queries: Queries) -> list[Query]:

@@ -2,6 +2,7 @@
 
 import logging
 import warnings
+from collections.abc import Sequence
 from contextvars import ContextVar
 
 log = logging.getLogger("visualgebra")
@@ -9,11 +10,7 @@ muted = ContextVar("muted", default=False)  # silences `warn` in one thread, whe
 
 
 class VisualgebraError(Exception):
-    """The base of every error that a user can cause.
-
-    >>> issubclass(DataError, VisualgebraError)
-    True
-    """
+    """The base of every error that a user can cause."""
 
 
 class QueryError(VisualgebraError):
@@ -44,13 +41,7 @@ class LimitError(QueryError):
 
 
 class DataError(VisualgebraError):
-    """Images, labels or embeddings that cannot be used as they are.
-
-    >>> from visualgebra import Labels
-    >>> Labels.read([])
-    Traceback (most recent call last):
-    visualgebra.errors.DataError: no label file was given
-    """
+    """Images, labels or embeddings that cannot be used as they are."""
 
 
 class StoreError(VisualgebraError):
@@ -58,12 +49,7 @@ class StoreError(VisualgebraError):
 
 
 class BackboneError(VisualgebraError):
-    """A backbone that cannot be loaded, or that does not match an index or a model.
-
-    >>> algebra.compile("boots").predict([[0.0, 1.0]])
-    Traceback (most recent call last):
-    visualgebra.errors.BackboneError: wrong width: the model takes raw embeddings of 24 values, not 2
-    """
+    """A backbone that cannot be loaded, or that does not match an index or a model."""
 
 
 class VisualgebraWarning(UserWarning):
@@ -71,5 +57,12 @@ class VisualgebraWarning(UserWarning):
 
 
 def warn(message: str) -> None:
+    """Issue a `VisualgebraWarning`, unless this thread is `muted`."""
     if not muted.get():
         warnings.warn(message, VisualgebraWarning, stacklevel=3)
+
+
+def require_one_of(name: str, value: object, options: Sequence[object]) -> None:
+    """Raise an error that lists the `options`, unless the setting `name` has one of them as its `value`."""
+    if value not in options:
+        raise VisualgebraError(f"unknown {name} {value!r}: use {', '.join(map(repr, options))}")

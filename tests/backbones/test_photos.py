@@ -135,7 +135,7 @@ def test_raw_files_videos_and_idle_globs_are_noted(tmp_path, caplog):
 
 
 def test_the_command_takes_ignore(tmp_path, cli, monkeypatch):
-    monkeypatch.setattr("visualgebra.workspace.workspace.resolve", lambda name: worlds.regions_backbone())
+    monkeypatch.setattr("visualgebra.workspace.backbone_choice.resolve", lambda name: worlds.regions_backbone())
     photos, options = worlds.paint(tmp_path / "photos", 3), ("--index", tmp_path / "index", "--backbone", "cells")
     assert cli("index", photos, *options, "--ignore", "*0.png", "--ignore", "*2.png", "--no-regions").status == 0
     assert (Index.open(tmp_path / "index").ids, Index.open(tmp_path / "index").regions) == (["0001.png"], None)

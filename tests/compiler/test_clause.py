@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import log_expit
 
-from visualgebra.compiler.formula import Clause
+from visualgebra.compiler.screening import Clause
 
 
 @pytest.mark.parametrize("count", [1, 2, 3, 6])

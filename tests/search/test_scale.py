@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from oracles import queries
 
 from visualgebra import Index, satisfiable
-from visualgebra.compiler.linear import LinearScorer
+from visualgebra.modules.linear import LinearClassifiers
 from visualgebra.search import cached_scores
 from visualgebra.search.export import export
 
@@ -38,14 +38,14 @@ def test_cached_columns_give_the_top_k_of_a_scan(algebra, large, folder, monkeyp
     expected = np.argsort(-classifier.decision_function(np.asarray(large.embeddings)))[:100]
     first = classifier.search(large, k=100)
     assert first.ids == [large.ids[row] for row in expected]
-    scanned, call = [], LinearScorer.__call__
+    scanned, call = [], LinearClassifiers.multiply
 
-    def spy(self, index, rows):
-        logits = call(self, index, rows)
+    def spy(self, vectors, images):
+        logits = call(self, vectors, images)
         scanned.append(logits.shape[1])
         return logits
 
-    monkeypatch.setattr(LinearScorer, "__call__", spy)
+    monkeypatch.setattr(LinearClassifiers, "multiply", spy)
     assert algebra.compile(QUERY).search(large, k=100).ids == first.ids
     algebra.compile("heels OR NOT zipper").search(large)
     assert sum(scanned) < ROWS / 20
@@ -102,7 +102,14 @@ def test_a_stored_index_is_mapped_in_half_precision(world, large, tmp_path):
 
 def test_an_export_gives_our_top_k_in_faiss(algebra, world, tmp_path):
     classifier = algebra.compile(QUERY, method="neural")
-    export(classifier.leaves, classifier.query, lambda: world.test, tmp_path, query_only=False)
+    export(
+        classifier.model,
+        classifier.query,
+        np.append(classifier.coef_, classifier.intercept_),
+        lambda: world.test,
+        tmp_path,
+        query_only=False,
+    )
     vectors, about = np.load(tmp_path / "vectors.npy"), json.loads((tmp_path / "query.json").read_text())
     database = faiss.IndexFlatIP(about["width"])
     database.add(vectors)

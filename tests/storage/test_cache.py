@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import worlds
 
-from visualgebra import Index, Labels
+from visualgebra import Algebra, Index, Labels
 from visualgebra.backbones import text
 from visualgebra.backbones.backbone import resolve
 from visualgebra.search import cached_scores
@@ -46,7 +46,7 @@ def work(tmp_path, monkeypatch):
     def work(seed=0):
         index = Index.build(photos, backbone=backbone)
         labels = Labels.from_frame(pd.DataFrame({"image": index.ids, "red": index.embeddings[:, 0] > 0}))
-        algebra = model_cache.CachedAlgebra(composer=None, adapter=False, seed=seed).fit(index, labels)
+        algebra = model_cache.cached_fit(Algebra(composer=None, adapter=False, seed=seed), index, labels)[0]
         return (
             algebra.decision_function(index, "red").round(3).tolist(),
             Index.read(tmp_path / "e.npy", ids=["a", "b", "c"]).embeddings.tolist(),

@@ -85,7 +85,7 @@ def test_only_the_given_expressions_are_trained_on_and_other_primitives_still_co
 def test_a_researchers_module_is_trained_saved_and_never_unpickled(world, tmp_path):
     module = Blend()
     algebra = worlds.quick(method="neural", composer=Composer(network=module, steps=100)).fit(world.index, world.labels)
-    assert (algebra.model_.composition.conjunction.weights > 0.2).all()
+    assert (algebra.model_.composer.conjunction.weights > 0.2).all()
     assert (module.weights == 0.1).all()
     algebra.save(tmp_path)
     np.testing.assert_allclose(
@@ -101,7 +101,7 @@ def test_a_researchers_module_is_trained_saved_and_never_unpickled(world, tmp_pa
 def test_a_frozen_module_says_that_it_is_not_trained(world):
     with pytest.warns(UserWarning, match="all its parameters are frozen"):
         algebra = world.algebra.fit_composer(world.index, world.labels, composer=Blend().requires_grad_(False))
-    assert (algebra.model_.composition.conjunction.weights == 0.1).all()
+    assert (algebra.model_.composer.conjunction.weights == 0.1).all()
 
 
 def test_fine_tuning_gives_a_model_with_its_own_fingerprint(pretrained, tmp_path, cli):

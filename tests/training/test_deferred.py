@@ -9,7 +9,7 @@ import worlds
 
 from visualgebra import Algebra, Composer
 from visualgebra.training import composition_training
-from visualgebra.workspace.model_cache import CachedAlgebra
+from visualgebra.workspace.model_cache import cached_fit, load_saved
 
 QUERY = "suede boots OR red AND NOT zipper"
 INDEX, FRAME = worlds.shoes(150, seed=0)
@@ -45,9 +45,11 @@ def test_it_is_trained_once_when_needed_and_is_the_same_whenever_that_is(trainin
 
 
 def test_commands_train_it_once_for_a_cached_model_and_for_a_saved_one(trainings, tmp_path):
-    CachedAlgebra(**OPTIONS).fit(INDEX, LABELS).save(tmp_path)
+    cached_fit(Algebra(**OPTIONS), INDEX, LABELS)[0].save(tmp_path)
     for _ in range(2):
-        plane(CachedAlgebra(**OPTIONS).fit(INDEX, LABELS))
+        plane(cached_fit(Algebra(method="neural", **OPTIONS), INDEX, LABELS)[0])
     assert len(trainings) == 1
-    np.testing.assert_allclose(plane(CachedAlgebra.load(tmp_path)), plane(CachedAlgebra.load(tmp_path)), atol=1e-5)
+    np.testing.assert_allclose(
+        plane(load_saved(tmp_path, "neural", None)), plane(load_saved(tmp_path, "neural", None)), atol=1e-5
+    )
     assert len(trainings) == 2

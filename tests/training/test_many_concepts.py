@@ -6,8 +6,8 @@ import pytest
 import torch
 
 from visualgebra import Algebra, Index, Labels, VisualgebraError
+from visualgebra.leaves.whole_image import fitting, primitives
 from visualgebra.solvers import linear
-from visualgebra.training import fitting, primitives
 
 
 def classes(count, images):

@@ -22,7 +22,9 @@ def test_a_new_concept_is_learned_and_the_others_stay(world, tmp_path):
     base.update(index, answers, "red").save(tmp_path)
     updated, others = Algebra.load(tmp_path), ["suede", "zipper", "heels"]
     assert roc_auc_score(world.truth.truth("red"), updated.compile("red").decision_function(world.test)) > 0.9
-    assert [updated.leaves(Concept(name)).key for name in others] == [base.leaves(Concept(name)).key for name in others]
+    assert [updated.model_.leaf(Concept(name)).checksum for name in others] == [
+        base.model_.leaf(Concept(name)).checksum for name in others
+    ]
     assert "red" not in base.concepts_
     with pytest.raises(QueryError, match="too few examples"):
         base.update(index, answers.take(np.arange(4)), "red").compile("red")

@@ -18,8 +18,9 @@ from visualgebra import Labels
 from visualgebra.web.pictures import key_of
 from visualgebra.web.server import Server
 from visualgebra.web.workbench import Workbench
+from visualgebra.workspace.options import Options, Task
 from visualgebra.workspace.places import Places
-from visualgebra.workspace.workspace import Options, Session
+from visualgebra.workspace.workspace import Workspace
 
 COUNT, LABELLED = 160, 50
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -74,8 +75,7 @@ def serve(drawn, tmp_path, monkeypatch):
     def start(folder=drawn.folder, labels=drawn.labels, *, wait=True, **options):
         options = {"backbone": worlds.tiny_backbone(), "adapter": False} | options
         labels = Labels.read(labels) if isinstance(labels, Path) else labels
-        session = Session(Options(folder, **options), labels, prefer_text=True)
-        bench = Workbench(session, Places.of(folder))
+        bench = Workbench(Workspace(Options(folder, **options), labels, Task("teach"), Places.of(folder)))
         server = Server(bench, 0)
         running.append((bench, server, thread := threading.Thread(target=server.run)))
         thread.start()

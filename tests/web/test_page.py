@@ -13,7 +13,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from visualgebra import Labels
-from visualgebra.web.loading import Loader
+from visualgebra.workspace.loading import Loader
 
 expect.set_options(timeout=30_000)
 
@@ -200,7 +200,7 @@ def test_a_failure_says_why_and_the_part_that_is_embedded_can_be_searched(serve,
             go_on.wait(60)
 
     monkeypatch.setattr(Loader, "_embedded", pause_midway)
-    monkeypatch.setattr("visualgebra.web.loading._PAUSE", 0)
+    monkeypatch.setattr("visualgebra.workspace.loading._PAUSE", 0)
     monkeypatch.setenv("VISUALGEBRA_CACHE", str(tmp_path / "cache"))
     (folder := tmp_path / "photos").mkdir()
     client = serve(folder)

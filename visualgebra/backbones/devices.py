@@ -1,20 +1,21 @@
 """Choosing a device, the precision that is fast on it, and a batch that fits it."""
 
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 import torch
 
-from visualgebra.errors import VisualgebraError
+from visualgebra.errors import VisualgebraError, warn
 
 _CHOICES = "use 'cpu', 'cuda', 'cuda:N' or 'mps'"
 
 
 def embedding_device(device: str | torch.device | None) -> torch.device:
-    """The device asked for; by default CUDA where there is one, else Apple's MPS, else the CPU."""
+    """Return the device asked for: by default CUDA where there is one, else Apple's MPS, else the CPU."""
     counts: dict[str, Callable[[], int]] = {"cuda": torch.cuda.device_count, "mps": torch.backends.mps.is_available}
     if device is None:
-        return torch.device("cuda" if torch.cuda.is_available() else "mps" if counts["mps"]() else "cpu")
+        device = "cuda" if torch.cuda.is_available() else "mps" if counts["mps"]() else "cpu"
     try:
         chosen = torch.device(device)
     except RuntimeError:
@@ -23,11 +24,30 @@ def embedding_device(device: str | torch.device | None) -> torch.device:
         raise VisualgebraError(f"the device {device!r} is not supported: {_CHOICES}")
     if chosen.type != "cpu" and (chosen.index or 0) >= counts[chosen.type]():
         raise VisualgebraError(f"the device {device!r} is not on this machine: use 'cpu'")
+    if chosen.type == "cuda" and (problem := _why_unusable(chosen)):
+        warn(f"the CPU is used, as this torch ({torch.__version__}) cannot run on {chosen}: {problem}")
+        return torch.device("cpu")
     return chosen
 
 
+@cache
+def _why_unusable(device: torch.device) -> str | None:
+    """Run one small sum on a card. It fails on a card that is too old or too new for the installed torch's kernels."""
+    try:
+        float(torch.ones(2, device=device).sum())
+    except RuntimeError as error:
+        if not is_out_of_memory(error):
+            return f"{str(error).splitlines()[0]}. Install a torch that was built for this card"
+    return None
+
+
+def describe_device(device: torch.device) -> str:
+    """Return a device's name for people to read, with the model of a card."""
+    return f"{device} ({torch.cuda.get_device_name(device)})" if device.type == "cuda" else str(device)
+
+
 def choose_device(device: str | torch.device | None) -> torch.device:
-    """The device for fitting and scoring. They need double precision, which MPS lacks, so there they use the CPU."""
+    """Return the device to fit and score on. They need double precision, which MPS lacks, so there it is the CPU."""
     chosen = embedding_device(device)
     return torch.device("cpu") if chosen.type == "mps" else chosen
 

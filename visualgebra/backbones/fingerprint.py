@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from visualgebra.backbones.named import NAMED
+from visualgebra.backbones.named import NAMED, Named
 from visualgebra.backbones.preprocessing import OWN_WITH_TEXT
+from visualgebra.backbones.word_constants import WordConstants
 from visualgebra.errors import BackboneError
 
 
@@ -25,9 +26,19 @@ class Fingerprint:
         return f"{self.name} ({', '.join(filter(None, details))})"
 
     @property
-    def reads_text(self) -> bool:
+    def _named(self) -> Named | None:
         named = NAMED.get(self.name or "")
-        return self.preprocessing == OWN_WITH_TEXT or bool(named and named.text and named.revision == self.weights)
+        return named if named and named.revision == self.weights else None
+
+    @property
+    def reads_text(self) -> bool:
+        """Whether the backbone has a text tower, which puts words in the space of its images."""
+        return self.preprocessing == OWN_WITH_TEXT or bool(self._named and self._named.text)
+
+    @property
+    def word_constants(self) -> WordConstants | None:
+        """The backbone's constants for words, or None if it has none, and a word is then relative to its folder."""
+        return self._named.words if self._named else None
 
     def matches(self, other: Fingerprint) -> bool:
         """Unnamed embeddings are told apart by width alone, and a module stored with no trace by its weights."""

@@ -5,18 +5,22 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from visualgebra.backbones.preprocessing import Preprocessing
+from visualgebra.backbones.word_constants import SIGLIP, SIGLIP2, WordConstants
 
 DEFAULT = "dinov2-small"
 TEXT_BACKBONE = "siglip2"
 
 
 class Named(NamedTuple):
+    """All that is particular to one named backbone. No other code looks at its name."""
+
     repository: str
     revision: str
     network: str  # a class of this folder, which is imported when an image needs it
     width: int
     preprocessing: Preprocessing = Preprocessing()
     text: str | None = None  # the text tower's class
+    words: WordConstants | None = None
     regions: bool = False
     int8: bool = False  # whether its accuracy in 8 bits has been measured, so that they are its default
 
@@ -34,6 +38,7 @@ NAMED = {
         768,
         _CENTRED,
         "siglip.SiglipText",
+        SIGLIP,
     ),
     "siglip2": Named(
         "google/siglip2-base-patch16-224",
@@ -42,6 +47,7 @@ NAMED = {
         768,
         _CENTRED,
         "siglip.Siglip2Text",
+        SIGLIP2,
         regions=True,
         int8=True,
     ),

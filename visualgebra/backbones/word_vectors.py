@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from visualgebra.backbones import text
 from visualgebra.backbones.backbone import resolve
-from visualgebra.backbones.text import embed_text
 from visualgebra.common.textfiles import open_text, read_lines
 from visualgebra.errors import DataError
 from visualgebra.language.names import normalize_name
@@ -35,9 +35,9 @@ class WordVectors:
                     found[key] = self._parse(number, "".join(values), next(iter(found.values()), None))
         self._found |= {name: found.get(name) for name in wanted}
 
-    def _parse(self, number: int, text: str, like: np.ndarray | None) -> np.ndarray:
+    def _parse(self, number: int, values: str, like: np.ndarray | None) -> np.ndarray:
         try:
-            vector = np.array(text.split(), np.float32)
+            vector = np.array(values.split(), np.float32)
         except ValueError:
             vector = np.empty(0, np.float32)
         if not len(vector) or not np.isfinite(vector).all() or (like is not None and len(like) != len(vector)):
@@ -55,7 +55,7 @@ class WordVectors:
 
     def __call__(self, names: Sequence[str]) -> np.ndarray:
         if self.path is None:
-            return embed_text(resolve("siglip").fingerprint, [normalize_name(name) for name in names])
+            return text.embed_text(resolve("siglip").fingerprint, [normalize_name(name) for name in names])
         self._scan(names)
         if missing := [name for name in names if not self._parts(name)]:
             raise DataError(f"{self.path} has no vector for {', '.join(map(repr, missing[:5]))}")

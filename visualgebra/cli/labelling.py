@@ -5,12 +5,15 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
-from visualgebra.cli.ignored import warn_of_ignored
+from visualgebra.cli.idle import warn_if_given
 from visualgebra.logic.theory import Given
 
 if TYPE_CHECKING:
     from visualgebra.labels.labels import Labels
-    from visualgebra.labels.vocabulary import Vocabulary
+
+ROLE_OPTIONS = "attribute object single_valued multi_valued"
+READING_OPTIONS = f"{ROLE_OPTIONS} columns facts absent encoding separator"
+SAVED_MODEL = "the saved --model is used as it was fitted"
 
 
 def add_label_options(parser: ArgumentParser) -> None:
@@ -84,25 +87,16 @@ def read_labels(arguments: Namespace) -> "Labels | None":
 
 
 def read_given(arguments: Namespace) -> Given | None:
-    """What the logic commands know of the concepts. Torch is loaded only for a model that knows unlabelled words."""
+    """Return what the logic commands know of the concepts: the labels, or a saved model with the labels' facts."""
     labels = read_labels(arguments)
-    warn_of_ignored(arguments, labels)
+    if labels is None:
+        warn_if_given(arguments, f"{READING_OPTIONS} id_column", "there are no --labels")
     if not arguments.model:
         return labels
+    from visualgebra.workspace.saved_vocabulary import saved_vocabulary
+
+    warn_if_given(arguments, ROLE_OPTIONS, SAVED_MODEL)
+    if labels is not None and not labels.fact_columns:
+        warn_if_given(arguments, f"labels id_column {READING_OPTIONS}", SAVED_MODEL)
     facts = [] if labels is None else labels.vocabulary.facts.given.values()
-    return SimpleNamespace(vocabulary=_vocabulary_of(arguments.model).with_facts(facts))
-
-
-def _vocabulary_of(model: Path) -> "Vocabulary":
-    from visualgebra.backbones.backbone import Fingerprint
-    from visualgebra.labels.fact_names import FactName
-    from visualgebra.labels.vocabulary import Term, Vocabulary
-    from visualgebra.storage import store
-
-    manifest = store.read_manifest(model, "model")
-    if Fingerprint(**manifest["fingerprint"]).reads_text or (manifest["operators"] or {}).get("word_vectors"):
-        from visualgebra.algebra import Algebra
-
-        return Algebra.load(model, device="cpu").vocabulary
-    facts = [FactName(*fact) for fact in manifest["report"].get("facts", ())]
-    return Vocabulary([Term(**term) for term in manifest["concepts"]], facts=facts)
+    return SimpleNamespace(vocabulary=saved_vocabulary(arguments.model).with_facts(facts))

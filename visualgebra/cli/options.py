@@ -1,4 +1,4 @@
-"""The options that commands share, and the session that they stand for."""
+"""The options that commands share, and the workspace that they stand for."""
 
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
 from collections.abc import Callable
@@ -7,9 +7,20 @@ from pathlib import Path
 from typing import Any
 
 from visualgebra.backbones.backbone import NAMED
-from visualgebra.cli.ignored import warn_of_ignored
-from visualgebra.cli.labelling import add_label_options, embeddings_have_id_column, read_labels
-from visualgebra.workspace.workspace import Options, Session
+from visualgebra.cli.idle import warn_if_given
+from visualgebra.cli.labelling import (
+    READING_OPTIONS,
+    ROLE_OPTIONS,
+    SAVED_MODEL,
+    add_label_options,
+    embeddings_have_id_column,
+    read_labels,
+)
+from visualgebra.workspace.options import Options, Task
+from visualgebra.workspace.places import Places
+from visualgebra.workspace.workspace import Workspace
+
+_OPERATOR_OPTIONS = "operators word_vectors antonyms"
 
 
 def within(kind: type, low: float, high: float, wanted: str) -> Callable[[str], float]:
@@ -42,12 +53,12 @@ def add_index_options(parser: ArgumentParser) -> None:
     add("--images", type=Path, metavar="DIR", help="for embeddings: where galleries find the pictures")
 
 
-def add_session_options(parser: ArgumentParser) -> None:
+def add_workspace_options(parser: ArgumentParser) -> None:
     add_index_options(parser)
     add_label_options(parser)
     add = parser.add_argument_group("fitting").add_argument
     add("--method", choices=["exact", "neural", "independent"], help="default: the model's, else exact")
-    add("--form", choices=["cnf", "dnf"], help="fold this normal form, by the method neural")
+    add("--form", choices=["cnf", "dnf"], help="compose this normal form, by the method neural")
     add("--composer", choices=["gated", "mlp", "paper"], default="gated")
     add("--operators", choices=["residual", "paper"], default="residual")
     add("--adapter", action=BooleanOptionalAction, help="demand or forbid an adapter (default: as validation shows)")
@@ -60,15 +71,52 @@ def add_predicted_option(parser: ArgumentParser) -> None:
     parser.add_argument("--predicted", action="store_true", help="predict even where --labels give the answer")
 
 
-def session_options(arguments: Namespace, **changes: Any) -> Options:
-    """Each field of `Options` is the option of that name."""
+def workspace_options(arguments: Namespace, **changes: Any) -> Options:
+    """Return the `Options` that a command line stands for. Each field is the option of that name."""
     given: dict[str, Any] = vars(arguments) | {"progress": not arguments.quiet} | changes
     if arguments.labels and not embeddings_have_id_column(arguments):  # then --id-column is the label file's alone
         given["id_column"] = None
     return Options(**{field.name: given[field.name] for field in fields(Options) if field.name in given})
 
 
-def open_session(arguments: Namespace, **changes: Any) -> Session:
-    session = Session(session_options(arguments, **changes), read_labels(arguments))
-    warn_of_ignored(arguments, session.labels, session.source)
-    return session
+def open_workspace(
+    arguments: Namespace,
+    task: Task,
+    places: Places | None = None,
+    *,
+    uses_seed: bool = True,
+    uses_labels: bool = True,
+    **changes: Any,
+) -> Workspace:
+    """Return the workspace of a command line, and warn of the shared options that do nothing in it.
+
+    `uses_seed` and `uses_labels` say whether the command needs those even with a saved model.
+    """
+    workspace = Workspace(workspace_options(arguments, **changes), read_labels(arguments), task, places)
+    labels = workspace.labels
+    if labels is None and task.purpose != "teach":
+        unread = "" if workspace.source == "embeddings" else "id_column"
+        names = f"{READING_OPTIONS} {_OPERATOR_OPTIONS} adapter predicted {unread}"
+        warn_if_given(arguments, names, "there are no --labels")
+    if workspace.options.model is not None:
+        names = f"{_OPERATOR_OPTIONS} composer adapter {ROLE_OPTIONS} {'' if uses_seed else 'seed'}"
+        warn_if_given(arguments, names, SAVED_MODEL)
+        if labels is not None and not uses_labels and not labels.fact_columns:
+            warn_if_given(arguments, f"labels id_column {READING_OPTIONS}", SAVED_MODEL)
+    if labels is not None and labels.object is None:
+        warn_if_given(arguments, _OPERATOR_OPTIONS, "phrases need --attribute and --object")
+    if task.purpose == "query" and workspace.options.method != "neural" and not workspace.options.form:
+        warn_if_given(arguments, "composer", "only --method neural has a composer")
+    warn_of_index_options(arguments, workspace)
+    return workspace
+
+
+def warn_of_index_options(arguments: Namespace, workspace: Workspace) -> None:
+    """Warn of the index options that do not fit what the folder holds."""
+    if workspace.source == "photos":
+        warn_if_given(arguments, "ids vector_column images", f"{arguments.folder} holds photos, not embeddings")
+    elif workspace.source == "embeddings":
+        warn_if_given(arguments, "ray regions", f"{arguments.folder} is embedded already")
+    else:
+        names = "ray regions backbone index ids vector_column"
+        warn_if_given(arguments, names, f"{arguments.folder} is an index already")

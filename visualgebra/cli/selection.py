@@ -1,15 +1,16 @@
 """What `search` and `tag` share: which images to consider, and from which probability they match."""
 
 from argparse import ArgumentParser, Namespace
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from visualgebra.cli.options import add_predicted_option, add_session_options, share
+from visualgebra.cli.options import add_predicted_option, add_workspace_options, open_workspace, share
 from visualgebra.errors import DataError, VisualgebraError, log
 from visualgebra.language.printing import shorten
 from visualgebra.search.audit.sheet import Sheet, read_sheet
 from visualgebra.tables.id_lists import read_id_list
-from visualgebra.workspace.workspace import Session
+from visualgebra.workspace.options import Task
 
 if TYPE_CHECKING:
     from visualgebra.classifier import Classifier
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def add_selection_options(parser: ArgumentParser) -> None:
-    add_session_options(parser)
+    add_workspace_options(parser)
     add_predicted_option(parser)
     add = parser.add_argument_group("selection").add_argument
     cut = parser.add_mutually_exclusive_group().add_argument
@@ -41,21 +42,21 @@ def announce(classifier: "Classifier", name: str = "query", query: "Expression |
 class Selection:
     """The options are checked and the lists read at once, so that a mistake does not cost an hour of embedding."""
 
-    def __init__(self, arguments: Namespace, session: Session) -> None:
-        if arguments.precision is not None and not (arguments.labels or arguments.audit):
+    def __init__(self, arguments: Namespace, task: Task) -> None:
+        has_precision = arguments.precision is not None
+        if has_precision and not (arguments.labels or arguments.audit):
             raise VisualgebraError("--precision is measured on answers: give --labels too, or --audit")
-        self.arguments, self.session = arguments, session
+        self.arguments = arguments
+        self.measured = has_precision or bool(arguments.audit)  # so each query has its own threshold
+        needs_model = self.measured or (arguments.unlabelled and not arguments.labels)  # whatever the queries are
+        uses_labels = not arguments.predicted or has_precision or arguments.unlabelled
+        task = replace(task, only_those=not needs_model)
+        self.workspace = open_workspace(arguments, task, uses_seed=has_precision, uses_labels=uses_labels)
         self.audits = {path: read_sheet(path) for path in arguments.audit or ()}
-        self.measured = arguments.precision is not None or bool(self.audits)  # so each query has its own threshold
         self.only, self.exclude = (path and read_id_list(path) for path in (arguments.only, arguments.exclude))
 
-    @property
-    def needs_model(self) -> bool:
-        """Whatever the queries are."""
-        return self.measured or (self.arguments.unlabelled and self.session.labels is None)
-
     def excluded(self) -> list[str] | None:
-        return [*(self.exclude or ()), *self.session.labelled_ids()] if self.arguments.unlabelled else self.exclude
+        return [*(self.exclude or ()), *self.workspace.labelled_ids()] if self.arguments.unlabelled else self.exclude
 
     def thresholds(self, classifiers: "list[Classifier]") -> list[float | None]:
         """For each query, from which probability an image matches: by its audit if it has one, else by the labels."""
@@ -69,16 +70,16 @@ class Selection:
         unaudited = [each.query for each in classifiers if not sheet.covers(str(each.query))]
         evaluation = None
         if unaudited and self.arguments.precision is not None:
-            if self.session.labels is None:
+            if self.workspace.labels is None:
                 raise DataError(f"--precision needs --labels, or an audit of {shorten(str(unaudited[0]))} too")
-            evaluation = self.session.algebra.evaluate(self.session.index, self.session.labels, unaudited)
+            evaluation = self.workspace.algebra.evaluate(self.workspace.index, self.workspace.labels, unaudited)
             log.info("note: a precision from labels holds only if they are a fair sample; one from `audit` is")
         thresholds: list[float | None] = []
         failures = []
         for classifier in classifiers:
             try:
                 if sheet.covers(str(classifier.query)):
-                    thresholds.append(self._by_audit(classifier.estimate(self.session.index, sheet)))
+                    thresholds.append(self._by_audit(classifier.estimate(self.workspace.index, sheet)))
                 elif evaluation is not None:
                     thresholds.append(self._by_labels(evaluation, unaudited.index(classifier.query)))
                 else:

@@ -10,11 +10,11 @@ import torch
 from torch import Tensor
 
 _POINTWISE = ([1, 1], [0, 0], [1, 1], 1)  # stride, padding, dilation, groups
-_WIDENED = 1024  # rows at a time, whose floats stay in the processor's cache
+_WIDENED = 1 << 18  # values at a time, which stay in the processor's cache as floats
 
 
 def view(block: np.ndarray) -> Tensor:
-    """A block as a tensor with no copy. It is only ever read, so a read-only map may pass for writable."""
+    """Return a block as a tensor with no copy. It is only ever read, so a read-only map may pass for writable."""
     block = np.asarray(block, block.dtype.newbyteorder("="))
     if any(stride < 0 or stride % block.itemsize for stride in block.strides):  # torch has no such strides
         block = block.copy()
@@ -22,8 +22,13 @@ def view(block: np.ndarray) -> Tensor:
     return torch.from_numpy(np.asarray(SimpleNamespace(owner=block, __array_interface__=interface)))
 
 
+def to_tensor(block: np.ndarray, device: torch.device) -> Tensor:
+    """Return a copy of stored embeddings in single precision, on a device."""
+    return view(block).to(device, torch.float32, copy=True)
+
+
 def fill(whole: Tensor, parts: Iterable[Tensor]) -> Tensor:
-    """As `torch.cat(parts, out=whole)`, but each part is let go as soon as it is made.
+    """Do what `torch.cat(parts, out=whole)` does, but let go of each part as soon as it is made.
 
     Small results that are kept in a list stop glibc from reusing the large temporaries that were freed between them.
     A loop over blocks then takes as much memory as if it had no blocks.
@@ -35,14 +40,21 @@ def fill(whole: Tensor, parts: Iterable[Tensor]) -> Tensor:
     return whole
 
 
-def widening_product(weights: Tensor) -> Callable[[Tensor], Tensor]:
-    """From rows of bytes or of narrower floats to their products with the rows of `weights`, in its precision."""
-    wide = weights.new_empty(_WIDENED, weights.shape[1])
-    return lambda rows: torch.cat([wide[: len(part)].copy_(part) @ weights.T for part in rows.split(_WIDENED)])
+def map_rows(function: Callable[[Tensor], Tensor], rows: Tensor, dtype: torch.dtype, dim: int = 0) -> Tensor:
+    """Apply `function` to `rows` in the precision `dtype`. The rows lie along `dim` of its result.
+
+    Stored rows are narrower than that. They are widened a few at a time, so that the copy stays in the processor's
+    cache.
+    """
+    if rows.dtype == dtype or rows.device.type != "cpu":
+        return function(rows.to(dtype))
+    size = max(1, _WIDENED // max(1, rows.shape[1]))
+    wide = rows.new_empty(min(size, len(rows)), rows.shape[1], dtype=dtype)
+    return torch.cat([function(wide[: len(part)].copy_(part)) for part in rows.split(size)], dim)
 
 
 def to_levels(weight: Tensor) -> tuple[Tensor, Tensor]:
-    """The nearest weights that a `ByteProduct` can hold: whole numbers, and a scale for each row of them."""
+    """Return the nearest weights that a `ByteProduct` can hold: whole numbers, and a scale for each row of them."""
     # AVX2 adds the products of two neighbouring bytes in 16 bits, which two weights of 128 in all cannot overflow.
     pairs = weight.unflatten(1, (-1, 2)).sum(2)
     scales = torch.maximum(weight.abs().amax(1), pairs.abs().amax(1)).clamp_min(1e-12) / 127

@@ -4,17 +4,25 @@ from __future__ import annotations
 
 from functools import reduce
 
-from visualgebra.compiler.formula import ONE, ZERO, Both, Formula
-from visualgebra.compiler.leaves import Leaves
+from visualgebra.compiler.query import CompiledQuery
 from visualgebra.language import expression as ast
 from visualgebra.language.expression import Expression
 from visualgebra.language.semantics import check_count
 from visualgebra.language.walk import walk
+from visualgebra.leaves.model import Model
+from visualgebra.logic.theory import Theory
+from visualgebra.modules.formula import ONE, ZERO, Both, Formula
 
 
-def compile_independent(bound: Expression, leaves: Leaves) -> Formula:
+def compile_independent(bound: Expression, model: Model) -> CompiledQuery:
+    """Compile a bound query by the product rule."""
+    formula = product_rule(bound, model.theory)
+    return CompiledQuery([model.leaf(each) for each in formula.variables], formula, model.fingerprint.width)
+
+
+def product_rule(bound: Expression, theory: Theory) -> Formula:
+    """Walk a query from its atoms up, and return the formula that multiplies their probabilities as it goes."""
     formula = Formula()
-    variables: dict[str, Both] = {}
 
     def both(a: Both, b: Both) -> Both:
         return formula.sum_of([(a[0], b[0])]), formula.sum_of([(a[1], ONE), (a[0], b[1])])
@@ -41,9 +49,7 @@ def compile_independent(bound: Expression, leaves: Leaves) -> Formula:
 
     def visit(node: Expression, below: list[Both]) -> Both:
         if isinstance(node, ast.Atom):
-            if node.key not in variables:
-                variables[node.key] = formula.leaf(leaves(node))
-            return variables[node.key]
+            return formula.variable(node)
         if isinstance(node, ast.Constant):
             return (ONE, ZERO) if node.value else (ZERO, ONE)
         if isinstance(node, ast.Not):
@@ -52,5 +58,5 @@ def compile_independent(bound: Expression, leaves: Leaves) -> Formula:
             return count(*node.span, below)
         return reduce(both if isinstance(node, ast.And) else either if isinstance(node, ast.Or) else differ, below)
 
-    formula.output = walk(ast.replace_atoms(bound, leaves.theory.composition), visit)
+    formula.outputs.append(walk(ast.replace_atoms(bound, theory.composition), visit))
     return formula

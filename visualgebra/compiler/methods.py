@@ -1,35 +1,50 @@
-"""The methods, by name."""
+"""The methods by which a query is compiled, each with what it can do."""
+
+from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 
 from visualgebra.compiler.exact import compile_exact
 from visualgebra.compiler.independent import compile_independent
-from visualgebra.compiler.leaves import Leaves
 from visualgebra.compiler.neural import compile_neural
-from visualgebra.compiler.program import Program
-from visualgebra.errors import VisualgebraError
+from visualgebra.compiler.query import CompiledQuery
+from visualgebra.errors import VisualgebraError, require_one_of
 from visualgebra.language.expression import Expression
-from visualgebra.modules.settings import require_one_of
+from visualgebra.leaves.model import Model
 
-METHODS: dict[str, Callable[[Expression, Leaves], Program]] = {
-    "exact": compile_exact,
-    "neural": compile_neural,
-    "independent": compile_independent,
-    "neural-cnf": partial(compile_neural, normal="cnf"),
-    "neural-dnf": partial(compile_neural, normal="dnf"),
+
+@dataclass(frozen=True)
+class Method:
+    """A way to `compile` a bound query on a model."""
+
+    family: str  # "exact", "neural" or "independent"
+    compile: Callable[[Expression, Model], CompiledQuery]
+    form: str | None = None  # the normal form that it composes, if it is set to one
+    composes: bool = False  # it needs a composer, and gives one hyperplane, in which no leaf can be replaced
+    is_exact: bool = False  # it adds up the cases of a diagram, so it knows a contradiction, and queries can share them
+
+    @property
+    def name(self) -> str:
+        """The name that `method=` takes."""
+        return self.family if self.form is None else f"{self.family}-{self.form}"
+
+
+EXACT = Method("exact", compile_exact, is_exact=True)
+NEURAL = Method("neural", compile_neural, composes=True)
+_BY_FORM = {
+    form: Method("neural", partial(compile_neural, normal=form), form, composes=True) for form in ("cnf", "dnf")
 }
+METHODS = {each.name: each for each in (EXACT, NEURAL, Method("independent", compile_independent), *_BY_FORM.values())}
 
 
-def is_neural(method: str | None) -> bool:
-    return str(method).startswith("neural")
-
-
-def with_form(method: str | None, form: str | None) -> str | None:
-    """The name of the method that folds a normal form. Asking for a form is asking for `neural`."""
+def find_method(name: str | None, form: str | None = None, default: str = "exact") -> Method:
+    """Return the method of a name, or else the default. To ask for a normal `form` is to ask for `neural`."""
+    require_one_of("method", name or default, list(METHODS))
     if form is None:
-        return method
-    require_one_of("form", form, ("cnf", "dnf"))
-    if method is not None and not is_neural(method):
-        raise VisualgebraError(f"only the method 'neural' folds a normal form: {method!r} takes no form")
-    return f"neural-{form}"
+        return METHODS[name or default]
+    require_one_of("form", form, list(_BY_FORM))
+    if name is not None and not METHODS[name].composes:
+        raise VisualgebraError(f"only the method 'neural' composes a normal form: {name!r} takes no form")
+    return _BY_FORM[form]

@@ -1,29 +1,25 @@
-"""`neural`: one hyperplane, from folding the query onto the learned composition module."""
-
-from __future__ import annotations
+"""`neural`: one hyperplane, from walking the query onto the learned composition module."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import cast
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from visualgebra.compiler.exact import compile_exact
-from visualgebra.compiler.formula import CERTAIN
-from visualgebra.compiler.independent import compile_independent
-from visualgebra.compiler.leaf import Leaf
-from visualgebra.compiler.leaves import Leaves
-from visualgebra.compiler.linear import LinearLeaf, LinearScorer
-from visualgebra.errors import LimitError, VisualgebraError
+from visualgebra.compiler.exact import exact_or_product
+from visualgebra.compiler.query import CompiledQuery, read_leaves
+from visualgebra.errors import VisualgebraError
 from visualgebra.language import expression as ast
-from visualgebra.language.expression import Atom, Expression
+from visualgebra.language.expression import Atom, Concept, Expression
 from visualgebra.language.semantics import interpret
 from visualgebra.language.walk import walk
+from visualgebra.leaves.model import Model
 from visualgebra.logic.canonical import canonical
 from visualgebra.logic.normal_forms import normal_form
 from visualgebra.logic.theory import Theory
+from visualgebra.modules.composition import Composition
+from visualgebra.modules.formula import CERTAIN, ONE, ZERO, Formula
+from visualgebra.modules.linear import Features, HyperplaneLeaf
 from visualgebra.modules.plans import Plan, spell_out
 from visualgebra.modules.settings import Composer
 
@@ -34,51 +30,46 @@ NOT_LINEAR = (
 _DIAGRAM_STEPS = 5000  # some tens of milliseconds
 
 
-@dataclass
-class Hyperplane:
-    leaf: LinearLeaf
-    folded: Expression  # the form of the query that it was composed from
-    constant: bool | None = None
-    linear: bool = True  # False where no hyperplane on the concepts could be right
-    calibrated: bool = True  # False for a network's output as it stands
-    size: int = 1
+class Hyperplane(CompiledQuery):
+    """A query as one `vector` on the model's features, with its bias last. It was `composed` from that expression."""
 
-    def __post_init__(self) -> None:
-        self.vector = self.leaf.vector
-        self.leaves: list[Leaf] = [self.leaf]
+    is_linear = True  # False where no hyperplane on the concepts could be right
+    is_calibrated = True  # False for a network's output as it stands
 
-    def logits(self, columns: Sequence[np.ndarray]) -> np.ndarray:
-        return np.asarray(columns[0], np.float64)
+    def __init__(self, vector: Tensor, composed: Expression, model: Model, constant: bool | None = None) -> None:
+        formula = Formula()
+        truths = {None: formula.variable(Concept("the query")), True: (ONE, ZERO), False: (ZERO, ONE)}
+        formula.outputs.append(truths[constant])
+        super().__init__([HyperplaneLeaf(model.encoder, vector)], formula, model.fingerprint.width)
+        self.composed = composed
 
-    def screen(self, columns: Sequence[np.ndarray], floor: float) -> tuple[np.ndarray, np.ndarray]:
-        rows = np.flatnonzero(columns[0] >= floor)
-        return rows, columns[0][rows]
+    @property
+    def vector(self) -> Tensor:
+        """The weights, and then the bias."""
+        return self.leaves[0].probes[0].vectors[0]
 
 
 def form_of(bound: Expression, theory: Theory, settings: Composer) -> tuple[Expression, bool]:
-    """The form to fold, and whether the query is that (True) or its negation."""
+    """Return the form to compose, and whether the query is that (True) or its negation."""
     return (spell_out(bound), True) if settings.as_written else canonical(bound, theory)
 
 
-def open_phrases(form: Expression, theory: Theory, settings: Composer) -> Expression:
-    """Each phrase becomes its concepts and gates."""
+def with_variables(form: Expression, theory: Theory, settings: Composer) -> Expression:
+    """Return a form with each atom written out in the variables that it is made of."""
 
-    def with_objects(node: Expression, below: list[Expression]) -> Expression:
+    def visit(node: Expression, below: list[Expression]) -> Expression:
         if isinstance(node, Atom):
             return theory.composition(node)
         node = node.with_operands(below)
         repeats = isinstance(node, ast.And) and not settings.as_written  # two phrases on one object
         return ast.all_of(list(dict.fromkeys(node.operands))) if repeats else node
 
-    has_phrases = any(isinstance(atom, ast.Phrase) for atom in ast.atoms(form))
-    return walk(form, with_objects) if has_phrases else form
+    return walk(form, visit) if any(atom.parts for atom in ast.atoms(form)) else form
 
 
-def leaf_vectors(atoms: Sequence[Atom], leaves: Leaves) -> Tensor:
-    """With SVM primitives, the network takes the SVMs' own weights, as in the paper."""
-    rows = [leaves.model.row(atom.name) if leaves.model.svm else None for atom in atoms]
-    pairs = zip(atoms, rows, strict=True)
-    return torch.stack([leaves.linear(atom).vector if row is None else leaves.model.raw[row] for atom, row in pairs])
+def operands(variables: Sequence[Atom], model: Model) -> Tensor:
+    """Return the vector that the composer is given for each variable."""
+    return torch.stack([model.linear_leaf(variable).operand for variable in variables])
 
 
 def _has_both_signs(form: Expression) -> bool:
@@ -87,45 +78,42 @@ def _has_both_signs(form: Expression) -> bool:
     return any((key, not sign) in signs for key, sign in signs if sign)
 
 
-def _wanted(form: Expression, leaves: Leaves, features: Tensor) -> np.ndarray:
-    """The logits of `exact`, or of the product rule where its diagram would be slow to build."""
-    try:
-        formula = compile_exact(form, leaves, _DIAGRAM_STEPS)
-    except LimitError:
-        formula = compile_independent(form, leaves)
-    if formula.constant is not None:  # only a query that is folded as written gets this far
-        return np.full(len(features), CERTAIN if formula.constant else -CERTAIN)
-    return formula.logits(list(LinearScorer(cast(list[LinearLeaf], formula.leaves)).of_features(features)))
+def _wanted(form: Expression, model: Model, features: Tensor) -> np.ndarray:
+    """Return the logits of `exact` on some features, or the product rule's where a diagram would be slow to build."""
+    formula = exact_or_product(form, model.theory, _DIAGRAM_STEPS)
+    leaves = [model.linear_leaf(variable) for variable in formula.variables]
+    logits = formula(read_leaves(leaves, Features(features)).double())[0]
+    return logits.nan_to_num(posinf=CERTAIN, neginf=-CERTAIN).cpu().numpy()  # as written, a query may be constant
 
 
-def compile_neural(bound: Expression, leaves: Leaves, normal: str | None = None) -> Hyperplane:
-    """`normal` names a normal form to fold, in place of the one that the composer was trained on."""
-    model, leaves = leaves.model, leaves.whole
-    if model.composition is None:
+def compile_neural(bound: Expression, model: Model, normal: str | None = None) -> Hyperplane:
+    """Compile a bound query to one hyperplane. `normal` names a normal form to compose, in place of the usual one."""
+    if not isinstance(composition := model.composer, Composition):
         raise VisualgebraError(
             "the method 'neural' needs a composer. Fit with one, or, for a model saved with your own module, "
             "pass that module again: Algebra.load(path, composer=module)"
         )
-    settings, theory = model.composition.settings, model.vocabulary.theory
+    settings, theory = composition.settings, model.theory
     if normal is None:
         form, positive = form_of(bound, theory, settings)
     else:
         form, positive = normal_form(bound, theory, dnf=normal == "dnf"), True
-    folded = ast.signed(form, positive)
+    composed = ast.signed(form, positive)
     if isinstance(form, ast.Constant):
-        vector = model.raw.new_zeros(model.encoder.width + 1)
+        vector = torch.zeros(model.encoder.width + 1, device=model.device)
         vector[-1] = CERTAIN if form.value == positive else -CERTAIN
-        return Hyperplane(LinearLeaf(leaves.features, vector[None], bounded=False), folded, form.value == positive)
-    opened = open_phrases(form, theory, settings)
+        return Hyperplane(vector, composed, model, form.value == positive)
+    opened = with_variables(form, theory, settings)
     plan = Plan.of(opened, own_or=settings.own_or)
     if plan.steps:
-        vector = model.composition.compose(plan, leaf_vectors(plan.atoms, leaves))
-        if (reference := model.composition.reference) is not None:
-            vector = reference.calibrate(vector, _wanted(form, leaves, reference.features))
+        vector = composition.compose(plan, operands(plan.atoms, model))
+        if (reference := composition.reference) is not None:
+            vector = reference.calibrate(vector, _wanted(form, model, reference.features))
     else:
-        vector = leaves.linear(plan.atoms[0]).vector * (1 if plan.output > 0 else -1)
-    is_canonical = not settings.as_written and normal is None
-    linear = not (_has_both_signs(opened) and _has_both_signs(form if is_canonical else canonical(bound, theory)[0]))
-    calibrated = settings.calibrate or not plan.steps
-    leaf = LinearLeaf(leaves.features, vector[None] if positive else -vector[None], bounded=False)
-    return Hyperplane(leaf, folded, linear=linear, calibrated=calibrated)
+        vector = model.linear_leaf(plan.atoms[0]).vector * (1 if plan.output > 0 else -1)
+    hyperplane = Hyperplane(vector if positive else -vector, composed, model)
+    if _has_both_signs(opened):
+        is_canonical = not settings.as_written and normal is None
+        hyperplane.is_linear = not _has_both_signs(form if is_canonical else canonical(bound, theory)[0])
+    hyperplane.is_calibrated = settings.calibrate or not plan.steps
+    return hyperplane

@@ -11,16 +11,16 @@ import torch
 from torch import Tensor, nn
 
 from visualgebra.algebra import Algebra
+from visualgebra.common.kernels import to_tensor
 from visualgebra.common.metrics import average_precision
 from visualgebra.index.index import Index
 from visualgebra.labels.labels import Labels
 from visualgebra.language.expression import Query
+from visualgebra.leaves.whole_image.primitives import Task, choose
 from visualgebra.modules.encoder import Encoder
 from visualgebra.modules.settings import Composer
 from visualgebra.solvers.calibration import fit_platt
 from visualgebra.solvers.linear import LinearProblem, apply_platt, score
-from visualgebra.training.fitting import to_tensor
-from visualgebra.training.primitives import Task, choose
 
 _CPU = torch.device("cpu")
 _TUNING_EXPRESSIONS = 200

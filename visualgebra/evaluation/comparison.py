@@ -20,7 +20,7 @@ from visualgebra.index.index import Index
 from visualgebra.labels.labels import Labels
 from visualgebra.language.expression import Expression
 from visualgebra.modules.settings import require_one_of
-from visualgebra.search.ranking import score
+from visualgebra.search.informed import predictions
 
 FORMS = ("cnf", "dnf")
 _TRAINING_EXPRESSIONS = 1000
@@ -94,9 +94,9 @@ def measure(
     """The papers' metrics, and the time to compile each query and to score the images with it in one batch."""
     start = time.perf_counter()
     with _quietly():
-        programs = [algebra.compile(query, method=method).program for query in queries]
+        informed = [algebra.compile(query, method=method).informed for query in queries]
     compiled = time.perf_counter()
-    logits = score(programs, images, algebra.model_.fingerprint)
+    logits = predictions(informed, algebra.model_, images)
     times = {"compile_ms": compiled - start, "score_ms": time.perf_counter() - compiled}
     each = {name: 1000 * took / len(queries) for name, took in times.items()}
     return pooled_metrics(truth, logits) | each | errors_of(truth, logits)

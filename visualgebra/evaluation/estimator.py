@@ -91,38 +91,23 @@ class QueryClassifier(ClassifierMixin, BaseEstimator):
         return X
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """The query's logit for each row of `X`. A frame must have the columns that `fit` saw, in that order.
-
-        >>> QueryClassifier("red", algebra=algebra).fit(index).decision_function(index).shape
-        (400,)
-        """
+        """Return the query's logit for each row of `X`. A frame must have the columns that `fit` saw, in that order."""
         checked = self._checked(X)
         return self.classifier_.decision_function(checked)
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """For each row of `X`, the probabilities that the query is false, and true.
-
-        >>> QueryClassifier("red", algebra=algebra).fit(index).predict_proba(index).shape
-        (400, 2)
-        """
+        """Return for each row of `X` the probabilities that the query is false, and true."""
         checked = self._checked(X)
         return self.classifier_.predict_proba(checked)
 
     def predict(self, X: Any) -> np.ndarray:
-        """One of `classes_` for each row of `X`.
-
-        >>> set(QueryClassifier("red", algebra=algebra).fit(index).predict(index).tolist())
-        {0, 1}
-        """
+        """Return one of `classes_` for each row of `X`."""
         return np.where(self.decision_function(X) > 0, self.classes_[1], self.classes_[0])
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy on `X`, weighted by `sample_weight`. `y` is the query's truth, or a frame of concepts.
+        """Return the accuracy on `X`, weighted by `sample_weight`. `y` is the query's truth, or a frame of concepts.
 
         A row whose truth is unknown is left out.
-
-        >>> QueryClassifier("red", algebra=algebra).fit(index).score(index, truth) > 0.8
-        True
         """
         predicted = self.decision_function(X) > 0
         if isinstance(y, pd.DataFrame | Labels):

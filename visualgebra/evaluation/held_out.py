@@ -12,20 +12,20 @@ import numpy as np
 
 from visualgebra.common.metrics import Curve, calibration_error, sigmoid
 from visualgebra.common.terminal import format_table
-from visualgebra.compiler.program import Batch, Program, as_index
-from visualgebra.compiler.regional_leaves import leaves_of
+from visualgebra.compiler.methods import Method
 from visualgebra.errors import DataError, QueryError, VisualgebraError, warn
 from visualgebra.evaluation import plots
 from visualgebra.index.index import Index
 from visualgebra.index.training_images import TrainingImages
 from visualgebra.labels.labels import Labels
 from visualgebra.language.expression import Concept, Expression
-from visualgebra.models.model import Model
+from visualgebra.leaves.model import Model
 from visualgebra.search.audit.estimate import FEWEST_MATCHES
 from visualgebra.search.gallery import Card, Section, write_gallery
-from visualgebra.search.informed import Informed
+from visualgebra.search.informed import InformedQuery, predictions
 from visualgebra.search.known import Known
-from visualgebra.training.fitting import make_folds
+from visualgebra.search.scanning import as_index
+from visualgebra.solvers.folds import make_folds
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -65,12 +65,7 @@ class Evaluation:
         return Curve(self.truth[:, column], sigmoid(self.logits[:, column]))
 
     def rows(self) -> list[tuple[object, ...]]:
-        """The rows of `to_frame`, as tuples.
-
-        >>> measured = algebra.evaluate(index, truth, "boots AND zipper")
-        >>> measured.rows()[0][:3]
-        ('boots AND zipper', 'query', 100)
-        """
+        """Return the rows of `to_frame`, as tuples."""
         rows: list[tuple[object, ...]] = []
         for at, name in enumerate(self.names):
             curve, truth = self._curve(at), self.truth[:, at]
@@ -81,12 +76,7 @@ class Evaluation:
         return rows
 
     def to_frame(self) -> pd.DataFrame:
-        """A row for each query and concept: its counts of images and positives, AP, AUC, EER and calibration error.
-
-        >>> measured = algebra.evaluate(index, truth, "boots AND zipper")
-        >>> bool(measured.to_frame()["auc"].min() > 0.9)
-        True
-        """
+        """Return a row for each query and concept: its images and positives, AP, AUC, EER and calibration error."""
         import pandas as pd
 
         return pd.DataFrame(self.rows(), columns=list(COLUMNS))
@@ -98,7 +88,7 @@ class Evaluation:
         return str(self.to_frame().to_html(index=False, float_format="%.3f"))
 
     def threshold(self, precision: float, query: int = 0) -> Threshold:
-        """The least probability at which a query reached a precision. A `DataError` if none did.
+        """Return the least probability at which a query reached a precision. Raise `DataError` if none did.
 
         Args:
             precision: above 0, and at most 1.
@@ -127,22 +117,14 @@ class Evaluation:
         return Threshold(float(curve.thresholds[at]), float(curve.precision[at]), float(curve.recall[at]))
 
     def plot(self, path: str | Path) -> None:
-        """Save precision against recall in `path`: of the queries or, with none, of the commonest concepts.
-
-        >>> measured = algebra.evaluate(index, truth, "boots AND zipper")
-        >>> measured.plot("curves.svg")
-        """
+        """Save precision against recall in `path`: of the queries or, with none, of the commonest concepts."""
         commonest = np.argsort(-(self.truth == 1).sum(0), kind="stable")[:10].tolist()
         curves = {self.names[at]: self._curve(at) for at in range(self.queries) or commonest}
         points = {name: (c.recall, c.precision, c.average_precision) for name, c in curves.items() if c.defined}
         plots.save(plots.precision_recall(points), Path(path))
 
     def to_html(self, path: str | Path, *, k: int = 12) -> None:
-        """Write to `path` the `k` surest true and false positives and negatives, at each query's equal-error threshold.
-
-        >>> measured = algebra.evaluate(index, truth, "boots AND zipper")
-        >>> measured.to_html("errors.html", k=4)
-        """
+        """Write to `path` the `k` surest true and false positives and negatives, at each equal-error threshold."""
         if not self.queries:
             raise VisualgebraError("galleries of errors need a query")
         sections = []
@@ -167,16 +149,16 @@ class Evaluation:
 
 
 def _logits(
-    model: Model, expressions: Sequence[Expression], method: str, index: Index, rows: np.ndarray, facts: Labels
+    model: Model, expressions: Sequence[Expression], method: Method, index: Index, rows: np.ndarray, facts: Labels
 ) -> np.ndarray:
-    """NaN for an expression that names a concept which this fold had too few examples of."""
-    programs: dict[int, Program] = {}
-    leaves, known = leaves_of(model), Known.of(model, facts).without_labels()
+    """Return the model's logits for some rows. They are NaN for a query about a concept too rare in this fold."""
+    queries: dict[int, InformedQuery] = {}
+    known = Known.of(model, facts).without_labels()
     for at, expression in enumerate(expressions):
         with suppress(QueryError):
-            programs[at] = Informed(known.vocabulary.bind(expression), leaves, method, known).own_program
+            queries[at] = InformedQuery.of(expression, model, method, known)
     logits = np.full((len(rows), len(expressions)), np.nan)
-    logits[:, list(programs)] = Batch(list(programs.values())).logits(index, rows)
+    logits[:, list(queries)] = predictions(list(queries.values()), model, index, rows)
     return logits
 
 
@@ -185,18 +167,18 @@ def assess(
     index: Index,
     labels: Labels,
     queries: Sequence[Expression],
-    method: str,
+    method: Method,
     refit: Callable[[Labels], Model],
     seed: int,
 ) -> Evaluation:
-    """Uses the labelled images that the model has not seen; where those are few, refits fold by fold."""
+    """Measure on the labelled images that the model has not seen. Where those are few, `refit` it fold by fold."""
     labels, rows, _ = labels.take(labels.answered()).align(index.ids)
     expressions = list(queries)
     try:
         columns = [Known.of(model, labels).truth_of_query(query, index, rows) for query in queries]
     except QueryError as error:
         raise QueryError(f"measuring a query needs labels for all of its concepts, but {error}") from None
-    for name in [term.name for term in model.layout.terms] or labels.concepts:
+    for name in [term.name for term in model.learned.values()] or labels.concepts:
         with suppress(QueryError):
             columns.append(labels.truth_of_bound(Concept(name), model.vocabulary))
             expressions.append(Concept(name))

@@ -18,22 +18,22 @@ from torch.nn.functional import cross_entropy, logsigmoid, one_hot, softplus, tr
 from visualgebra.algebra import Algebra
 from visualgebra.backbones.devices import choose_device
 from visualgebra.backbones.word_vectors import WordVectors
+from visualgebra.common.kernels import to_tensor
 from visualgebra.common.randomness import seeded
-from visualgebra.compiler.program import as_index
 from visualgebra.evaluation.baselines import RedWineNetwork, calibrated_svms
 from visualgebra.evaluation.pair_protocol import Checkpoint, PairImages, Scorer
 from visualgebra.index.index import Index, blocks
 from visualgebra.labels.entries import ConceptLabels
 from visualgebra.labels.labels import Labels
 from visualgebra.language.expression import Phrase
+from visualgebra.leaves.whole_image.operator_training import train_operators
 from visualgebra.modules.encoder import Encoder
 from visualgebra.modules.operators import OperatorSpace, starting_vectors
 from visualgebra.modules.settings import Operators
-from visualgebra.search.pairs import phrase_log_probabilities
+from visualgebra.search.describing import phrase_log_probabilities
+from visualgebra.search.scanning import Scan
 from visualgebra.solvers.linear import LinearProblem, score
 from visualgebra.solvers.optimise import minimise, mixed_precision
-from visualgebra.training.fitting import to_tensor
-from visualgebra.training.operator_training import train_operators
 
 Function = Callable[[Tensor], Tensor]
 
@@ -382,8 +382,7 @@ def phrase_scorer(algebra: Algebra, images: PairImages) -> Scorer:
     def scores(embeddings: np.ndarray) -> np.ndarray:
         result = np.full((len(embeddings), len(attributes) * len(objects)), -1e4, np.float32)
         for start, block in blocks(embeddings, 1024):
-            index = as_index(block, algebra.model_.fingerprint)
-            found = phrase_log_probabilities(algebra.leaves, list(phrases.values()), index, slice(None))
+            found = phrase_log_probabilities(Scan(algebra.model_, block), list(phrases.values()), slice(0, len(block)))
             result[start : start + len(block), list(phrases)] = found
         return result
 

@@ -21,6 +21,11 @@ def spread_rows(length: int, count: int) -> np.ndarray:
     return np.unique(np.linspace(0, length - 1, count).astype(np.int64))
 
 
+def spread_sample(matrix: np.ndarray, count: int = 8192) -> np.ndarray:
+    """Return a copy of at most `count` rows of a matrix, evenly spaced."""
+    return np.asarray(matrix[spread_rows(len(matrix), count)])
+
+
 def as_matrix(array: Any, where: str) -> np.ndarray:
     if hasattr(array, "detach"):
         array = array.detach().cpu().float()

@@ -7,7 +7,9 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Sequence
+from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -16,6 +18,16 @@ from visualgebra.modules import plans
 from visualgebra.modules.plans import Plan
 from visualgebra.modules.reference import Reference
 from visualgebra.modules.settings import Composer
+
+
+@dataclass(frozen=True, eq=False)
+class DeferredComposer:
+    """All that training a composer needs besides the model, kept until `neural` is first used."""
+
+    settings: Composer
+    seed: int
+    embeddings: np.ndarray  # of some images, on which it learns to follow `exact`
+    progress: bool = False
 
 
 class Gated(nn.Module):

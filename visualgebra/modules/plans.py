@@ -1,4 +1,4 @@
-"""The post-order fold of queries onto a composition module, many queries and many nodes to a call."""
+"""Walking queries in post-order onto a composition module, with many queries and many nodes to a call."""
 
 from __future__ import annotations
 
@@ -59,7 +59,7 @@ class Plan:
 
 
 def spell_out(expression: Expression) -> Expression:
-    """XOR and counts have no network of their own, so they become ANDs and ORs; constants are folded away."""
+    """XOR and counts have no network of their own, so they become ANDs and ORs; constants drop out."""
 
     def visit(node: Expression, below: list[Expression]) -> Expression:
         node = node.with_operands(below)

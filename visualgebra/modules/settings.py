@@ -9,12 +9,7 @@ from typing import Any
 
 from torch import nn
 
-from visualgebra.errors import VisualgebraError
-
-
-def require_one_of(name: str, value: object, options: Sequence[object]) -> None:
-    if value not in options:
-        raise VisualgebraError(f"unknown {name} {value!r}: use {', '.join(map(repr, options))}")
+from visualgebra.errors import VisualgebraError, require_one_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,7 +28,7 @@ class Composer:
         norm_weight: in the loss, of the composed classifier's squared norm.
         weight_decay: Adam's.
         own_or: a second network for OR, in place of De Morgan's law.
-        as_written: fold the query as it stands, not its canonical form.
+        as_written: compose the query as it stands, not its canonical form.
         whiten: show the network vectors whose dot products are covariances of scores.
         calibrate: fit each compiled query's scale and bias to `exact`, on images that the model keeps.
         directions: in which that may also move it: 32 for "gated", else 0, which keeps the ranking.
@@ -112,7 +107,7 @@ class Operators:
             With word vectors, an attribute also applies to an object that no label names.
         antonyms: pairs of attributes that undo each other.
         width: of an object's vector.
-        share: of a phrase's gate that is the operator's. Held-out images may raise it, unless it is 0.
+        share: of a phrase's classifier that is the operator's. Held-out images may raise it, unless it is 0.
         steps: of the residual model's training.
 
     `triplet`, `auxiliary`, `inverse`, `commutative` and `antonym` weigh the paper's five losses. The residual model

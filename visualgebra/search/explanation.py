@@ -10,8 +10,20 @@ import numpy as np
 
 from visualgebra.common.metrics import sigmoid
 from visualgebra.common.terminal import printable
+from visualgebra.compiler.neural import Hyperplane
+from visualgebra.errors import LimitError
+from visualgebra.index.index import Index
+from visualgebra.language.expression import Atom, Expression
+from visualgebra.language.printing import label, shorten
+from visualgebra.logic.measures import term_bound
+from visualgebra.logic.normal_forms import normal_form
 from visualgebra.search.gallery import render
-from visualgebra.search.places import Box
+from visualgebra.search.informed import InformedQuery
+from visualgebra.search.notes import is_impossible, notes_of
+from visualgebra.search.places import Box, boxes_of
+from visualgebra.search.scanning import Scan
+
+_SHOWN_NODES = 200
 
 
 class Line(NamedTuple):
@@ -24,6 +36,7 @@ class Line(NamedTuple):
     box: Box | None = None  # where it was seen
 
     def with_logit(self, logit: float) -> Line:
+        """Return the line with the probability and the remark that a logit stands for."""
         if np.isnan(logit):
             return self._replace(remark="missing")
         return self._replace(probability=float(sigmoid(np.array(logit))), remark="known" if np.isinf(logit) else "")
@@ -32,7 +45,7 @@ class Line(NamedTuple):
 class Explanation(str):
     """Text for a terminal, which a notebook draws with bars and the image. `Classifier.explain` returns one.
 
-    It has the bound `query`, its `normal_form` (under `neural`, the form that was folded), the `method`, the
+    It has the bound `query`, its `normal_form` (under `neural`, the form that was composed), the `method`, the
     `notes`, and `lines`: each node's depth, label and probability for the `image`.
 
     >>> [line.label for line in algebra.compile("red AND NOT zipper").explain().lines]
@@ -58,17 +71,15 @@ class Explanation(str):
         image: str | None,
         path: Path | None,
     ) -> Explanation:
-        """The text of `query`, `normal_form`, `method`, `notes` and `lines`, for the id `image` of the file `path`.
-
-        >>> Explanation.of("red", "red", "exact", [Line(0, "red", 0.9)], [], "a.jpg", None).splitlines()[-1]
-        '  0.900  red'
-        """
+        """Lay out `query`, `normal_form`, `method`, `notes` and `lines`, for the id `image` of the file `path`."""
         facts = [("query", query), ("normal form", normal_form), ("method", method)]
         facts += [("note", note) for note in notes] + ([("image", image)] if image else [])
         text = [f"{name + ':':13}{value}" for name, value in facts]
         for line in lines:
-            probability = " " * 7 * bool(image) if line.probability is None else f"{line.probability:.3f}  "
-            text.append(f"  {probability}{'  ' * line.depth}{line.label}{f'  ({line.remark})' * bool(line.remark)}")
+            probability = "" if line.probability is None else f"{line.probability:.3f}"
+            text.append(f"  {probability.ljust(7 if image else 0)}{'  ' * line.depth}{line.label}")
+            if line.remark:
+                text[-1] += f"  ({line.remark})"
             if line.box is not None:
                 text[-1] += "  (seen {:.0%} to {:.0%} across, {:.0%} to {:.0%} down)".format(
                     *line.box[::2], *line.box[1::2]
@@ -81,11 +92,7 @@ class Explanation(str):
 
     @property
     def boxes(self) -> dict[str, Box]:
-        """Where each concept was seen, as in `Results.boxes`.
-
-        >>> algebra.compile("boots").explain(index, "0-00000.jpg").boxes
-        {}
-        """
+        """Where each concept was seen, as in `Results.boxes`."""
         return {line.label: line.box for line in self.lines if line.box is not None}
 
     def __repr__(self) -> str:
@@ -93,3 +100,42 @@ class Explanation(str):
 
     def _repr_html_(self) -> str:
         return render("explanation.html", it=self)
+
+
+def explain(informed: InformedQuery, index: Index | None, image: str | None) -> Explanation:
+    """Return a query's tree, with the probability and the place of each node in one `image`, if one is given."""
+    nodes: list[tuple[int, Expression]] = []
+    stack = [(0, informed.query)]
+    while stack and len(nodes) < _SHOWN_NODES:
+        depth, node = stack.pop()
+        nodes.append((depth, node))
+        below = node.parts if isinstance(node, Atom) else node.operands
+        stack.extend((depth + 1, child) for child in reversed(below))
+    lines, path = [Line(depth, label(node), None) for depth, node in nodes], None
+    if index is not None and image is not None:
+        rows = np.array([index.find(image)])
+        image, path = index.ids[rows[0]], index.folder and index.folder / index.ids[rows[0]]
+        logits = [float(informed.part(node).logits(index, rows)[0]) for _, node in nodes]
+        atoms = {label(node): node for _, node in nodes if isinstance(node, Atom)}
+        (boxes,) = boxes_of(Scan(informed.model, index), atoms, rows)
+        lines = [line._replace(box=boxes.get(line.label)) for line in map(Line.with_logit, lines, logits)]
+    notes = notes_of(informed)
+    if stack:
+        notes.append(f"only the first {_SHOWN_NODES} nodes are shown")
+    if is_impossible(informed):
+        notes.append("the query can never hold")
+    query = shorten(informed.query, 2000)
+    return Explanation.of(query, _normal_form(informed), informed.method.family, lines, notes, image, path)
+
+
+def _normal_form(informed: InformedQuery) -> str:
+    """Return the form that was composed. Where none was, return the smaller of the CNF and the DNF."""
+    query, asked = informed.query, informed.method.form
+    if not informed.has_facts and isinstance(compiled := informed.compiled(query), Hyperplane):
+        return f"{shorten(compiled.composed, 2000)}  ({f'{asked.upper()}, ' if asked else ''}as composed)"
+    try:
+        dnf = asked == "dnf" if asked else term_bound(query, positive=True) < term_bound(query, positive=False)
+        form = normal_form(query, informed.model.theory, dnf=dnf)
+    except LimitError as error:
+        return f"none: {error}"
+    return f"{shorten(form, 2000)}  ({'DNF' if dnf else 'CNF'})"

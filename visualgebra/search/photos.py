@@ -10,11 +10,11 @@ from typing import Any
 from visualgebra.backbones.backbone import BackboneLike, find, resolve
 from visualgebra.errors import BackboneError, DataError
 from visualgebra.index.loose import embed_images
-from visualgebra.models.model import Model
+from visualgebra.leaves.model import Model
 
 
 def embedded(x: Any, model: Model, backbone: BackboneLike | None) -> Any:
-    """An index of the photos in `x`, embedded as the model's were. Anything else is returned as it came."""
+    """Return an index of the photos in `x`, embedded as the model's were. Anything else is returned as it came."""
     from PIL.Image import Image
 
     photo = (str, PathLike, Image)

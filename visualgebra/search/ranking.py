@@ -1,25 +1,27 @@
-"""The best images for a program: a quick screen with a running top k, then an exact look at what is left."""
+"""The best images for a compiled query: a quick screen with a running top k, then an exact look at what is left."""
 
 from __future__ import annotations
 
 import heapq
+import math
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from visualgebra.backbones.backbone import Fingerprint
 from visualgebra.common.metrics import sigmoid
-from visualgebra.compiler.program import Batch, Program, as_index
+from visualgebra.compiler.query import CompiledQuery
+from visualgebra.compiler.screening import screen
 from visualgebra.errors import DataError, warn
 from visualgebra.index.index import Index
 from visualgebra.index.matching import match_ids
-from visualgebra.search.cached_scores import cached_scorer
+from visualgebra.search.cached_scores import Columns
+from visualgebra.search.scanning import Scan, growing_spans, needed_leaves, spans
 
 _MARGIN = 0.02  # in logits: more than the screen's rounding could ever move an image
 
 
 def allowed_rows(index: Index, only: Iterable[str] | None, exclude: Iterable[str] | None) -> np.ndarray | None:
-    """A flag for each image, or None for all. Ids meet the index's as labels do."""
+    """Return a flag for each image, or None if all are allowed. Ids are matched as those of labels are."""
     if only is None and exclude is None:
         return None
     allowed = np.full(len(index), only is None)
@@ -38,25 +40,40 @@ def allowed_rows(index: Index, only: Iterable[str] | None, exclude: Iterable[str
     return allowed
 
 
-def score(programs: Sequence[Program], x: object, fingerprint: Fingerprint) -> np.ndarray:
-    """The logits, images × programs, of an index or of raw embeddings."""
-    batch, index = Batch(programs), as_index(x, fingerprint)
-    if index is not x:
-        return batch.logits(index)
-    read, logits = cached_scorer(batch.leaves, index)[0], np.empty((len(index), len(programs)))
-    for span in batch.spans(len(index)):
-        logits[span] = batch.combine(read(span), span)
-    return logits
+def score_all(scan: Scan, queries: Sequence[CompiledQuery], rows: np.ndarray | None = None) -> np.ndarray:
+    """Return the logits of every image, or of some rows: rows × queries. A leaf that queries share is scored once."""
+    leaves, count = needed_leaves(queries), len(scan.index if rows is None else rows)
+    places = {leaf: place for place, leaf in enumerate(leaves)}
+    own = [[places[leaf] for leaf in needed_leaves([query])] for query in queries]
+    read = Columns(scan, leaves).tensor if rows is None else lambda span: scan.leaves(leaves, rows[span]).double()
+    logits = np.empty((len(queries), count))
+    for span in spans(count, len(leaves) + max((query.formula.size for query in queries), default=0)):
+        found = read(span)
+        for row, query, wanted in zip(logits, queries, own, strict=True):
+            row[span] = query.join(found[wanted]).cpu().numpy()
+    return logits.T
 
 
-def _screen(program: Program, index: Index, k: int | None, least: float, allowed: np.ndarray | None) -> np.ndarray:
-    """The rows that could be among the best `k`, and could have a logit of `least` or more."""
-    quick = program.leaves[0].rough(index) if len(program.leaves) == 1 else None
-    read, cached = (
-        ((lambda span: list(quick[0](index, span))), False) if quick else cached_scorer(program.leaves, index)
-    )
-    margin = _MARGIN + 2 * (quick[1] if quick else 0)
-    floor = least - margin
+def candidates(
+    scan: Scan, query: CompiledQuery, k: int | None, least: float | None, allowed: np.ndarray | None
+) -> np.ndarray:
+    """Return the `allowed` rows that could be among the best `k`, and could have a probability of `least` or more."""
+    index = scan.index
+    if query.constant is False or k == 0:
+        return np.empty(0, np.int64)
+    if query.constant:
+        everything = range(len(index)) if allowed is None else np.flatnonzero(allowed).tolist()
+        return np.array(
+            heapq.nsmallest(len(index) if k is None else k, everything, key=index.ids.__getitem__), np.int64
+        )
+    leaves, margin = list(query.leaves), _MARGIN
+    if len(leaves) == 1 and (quick := leaves[0].rough(index)):
+        read, cut, margin = (lambda span: [quick[0](span)]), spans, margin + 2 * quick[1]
+    else:
+        columns = Columns(scan, leaves)
+        read, cut = columns.arrays, growing_spans if columns.all_cached else spans
+    least = min(least or 0, 1 - 1e-15)
+    floor = (math.log(least) - math.log1p(-least) if least > 1e-28 else -math.inf) - margin
     rows, scores = [np.empty(0, np.int64)], [np.empty(0, np.float32)]
     held = 0
 
@@ -68,8 +85,8 @@ def _screen(program: Program, index: Index, k: int | None, least: float, allowed
         rows, scores = [all_rows[all_scores >= floor]], [all_scores[all_scores >= floor]]
         held = 0
 
-    for span in Batch([program]).spans(len(index), growing=cached):
-        found, rough = program.screen(read(span), floor)
+    for span in cut(len(index), len(leaves) + query.formula.size):
+        found, rough = screen(query.formula, query.necessary, read(span), floor)
         kept = slice(None) if allowed is None else allowed[found + span.start]
         rows.append(found[kept] + span.start)
         scores.append(rough[kept])
@@ -80,25 +97,20 @@ def _screen(program: Program, index: Index, k: int | None, least: float, allowed
     return rows[0]
 
 
-def rank(
-    program: Program, index: Index, k: int | None, min_probability: float | None, allowed: np.ndarray | None
+def best_first(
+    index: Index, rows: np.ndarray, logits: np.ndarray, predicted: np.ndarray, k: int | None, least: float | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Rows and probabilities, best first, ties by id.
+    """Return the best `k` of some rows that have a probability of `least` or more, and those probabilities.
 
-    The final scores come from the stored vectors in double precision. So equal images tie exactly, and
-    neither the cache nor the size of a block can change the order.
+    Equal `logits` are ordered by the model's own `predicted` ones, and then by id. Both are rounded to single
+    precision first, so that equal images tie exactly.
     """
-    if program.constant is False or k == 0:
-        return np.empty(0, np.int64), np.empty(0)
-    if program.constant:
-        everything = range(len(index)) if allowed is None else np.flatnonzero(allowed).tolist()
-        first = heapq.nsmallest(len(index) if k is None else k, everything, key=index.ids.__getitem__)
-        return np.array(first, np.int64), np.ones(len(first))
-    least = np.clip(min_probability or 0, 0, 1 - 1e-15)
-    floor = float(np.log(least) - np.log1p(-least)) if least > 1e-28 else -np.inf
-    rows = _screen(program, index, k, floor, allowed)
-    logits = Batch([program]).logits(index, rows, precise=True)[:, 0].astype(np.float32).astype(np.float64)
-    probabilities = sigmoid(logits)
-    keys = [(-logit, index.ids[row]) for logit, row in zip(logits.tolist(), rows.tolist(), strict=True)]
-    order = sorted(np.flatnonzero(probabilities >= (min_probability or 0)).tolist(), key=keys.__getitem__)[:k]
-    return rows[order], probabilities[order]
+    logits, predicted = (each.astype(np.float32).astype(np.float64) for each in (logits, predicted))
+    order = np.flatnonzero(sigmoid(logits) >= (least or 0))
+    order = order[np.lexsort((-predicted[order], -logits[order]))]
+    first, second = logits[order], predicted[order]
+    starts = np.flatnonzero(np.r_[True, (first[1:] != first[:-1]) | (second[1:] != second[:-1]), True])
+    for at in np.flatnonzero(np.diff(starts) > 1).tolist():
+        tied = slice(starts[at], starts[at + 1])
+        order[tied] = sorted(order[tied].tolist(), key=lambda position: index.ids[rows[position]])
+    return rows[order[:k]], sigmoid(logits[order[:k]])

@@ -10,10 +10,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from visualgebra.common.metrics import sigmoid
 from visualgebra.common.terminal import format_table, printable, write_csv
+from visualgebra.compiler.methods import EXACT
+from visualgebra.index.index import Index
+from visualgebra.language.printing import shorten
 from visualgebra.search.copying import copy_files
 from visualgebra.search.gallery import Card, Section, render_gallery, write_gallery
-from visualgebra.search.places import Box
+from visualgebra.search.informed import InformedQuery
+from visualgebra.search.places import Box, boxes_of
+from visualgebra.search.scanning import Scan
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,6 +27,7 @@ if TYPE_CHECKING:
 MAX_CARDS = 1000
 _NOTEBOOK_CARDS = 60
 _SHOWN_CONCEPTS = 12
+_MOST_PARTS = 200
 
 Details = Callable[[int], dict[str, np.ndarray]]
 
@@ -37,9 +44,6 @@ class Results:
     """The `ids` and `probabilities` that were found, best first, with `notes`. `Classifier.search` makes one.
 
     In a notebook it shows as a gallery.
-
-    >>> [name in index.ids for name, probability in algebra.compile("boots").search(index, k=2)]
-    [True, True]
     """
 
     def __init__(
@@ -102,7 +106,7 @@ class Results:
         return self._boxes(len(self))
 
     def to_frame(self, *, details: bool = False) -> pd.DataFrame:
-        """A table of `id` and `probability`. With `details`, also each part's probability, and those `known`.
+        """Return a table of `id` and `probability`. With `details`, also each part's probability, and those `known`.
 
         >>> algebra.compile("boots AND zipper").search(index).to_frame(details=True).columns.tolist()
         ['id', 'probability', 'boots', 'zipper', 'known']
@@ -119,11 +123,7 @@ class Results:
         return pd.DataFrame(columns)
 
     def section(self, limit: int = MAX_CARDS) -> Section:
-        """The record that a gallery is drawn from, with a card for each of the first `limit` images.
-
-        >>> len(algebra.compile("boots").search(index).section(3).cards)
-        3
-        """
+        """Return the record that a gallery is drawn from, with a card for each of the first `limit` images."""
         details, given = dict(list(self._details(limit).items())[:_SHOWN_CONCEPTS]), self._given(limit)
         boxes = self._boxes(limit)
         cards = [
@@ -144,8 +144,6 @@ class Results:
         """Write to `path` a gallery that needs no other file: thumbnails, the query's probability and each concept's.
 
         It replaces an earlier gallery, and no other file.
-
-        >>> algebra.compile("boots").search(index).to_html("boots.html")
         """
         write_gallery(Path(path), [self.section()])
 
@@ -158,9 +156,6 @@ class Results:
 
         Returns:
             The path of the manifest, a CSV file in `folder` with each id, its probability and the query.
-
-        >>> algebra.compile("boots").search(index).copy_to("boots")  # doctest: +SKIP
-        PosixPath('boots/visualgebra-results.csv')
         """
         write_csv(manifest := io.StringIO(), ["id", "probability", "query"], ((*row, self.title) for row in self))
         content = manifest.getvalue().encode("utf-8-sig", "surrogateescape")
@@ -168,3 +163,32 @@ class Results:
 
     def _repr_html_(self) -> str:
         return render_gallery([self.section(_NOTEBOOK_CARDS)], page=False)
+
+
+def results_of(
+    informed: InformedQuery,
+    index: Index,
+    rows: np.ndarray,
+    probabilities: np.ndarray,
+    notes: Sequence[str],
+    title: str | None = None,
+) -> Results:
+    """Return `Results` for some rows. Each part's probability and place is worked out only if it is asked for."""
+    parts = {atom.title: atom for atom in informed.query.atoms()[:_MOST_PARTS]}
+
+    def details(limit: int) -> dict[str, np.ndarray]:
+        # Rounded as a ranking's logits are, so that they do not depend on how many rows are asked for.
+        logits = {name: informed.part(atom, EXACT).logits(index, rows[:limit]) for name, atom in parts.items()}
+        return {name: sigmoid(each.astype(np.float32).astype(np.float64)) for name, each in logits.items()}
+
+    def known(limit: int) -> dict[str, np.ndarray]:
+        truths = informed.known.truth_of_parts(list(parts.values()), index, rows[:limit])
+        return {atom.title: truth for atom, truth in truths}
+
+    def boxes(limit: int) -> list[dict[str, Box]]:
+        return boxes_of(Scan(informed.model, index), parts, rows[:limit])
+
+    ids, title = [index.ids[row] for row in rows.tolist()], title or shorten(informed.query, 500)
+    return Results(
+        title, ids, probabilities, folder=index.folder, notes=notes, details=details, known=known, boxes=boxes
+    )

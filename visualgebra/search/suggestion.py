@@ -11,21 +11,25 @@ image and concept with the largest p(1 - p) times that concept's sway on the que
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Mapping, Sequence
+from itertools import islice
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from visualgebra.common.metrics import sigmoid
-from visualgebra.compiler.leaf import scorer_of
-from visualgebra.compiler.leaves import Leaves
+from visualgebra.compiler.methods import EXACT
+from visualgebra.index.arrays import blocks
 from visualgebra.index.index import Index
 from visualgebra.labels.labels import Labels
-from visualgebra.language.expression import Concept, Constant, Query, name_key
-from visualgebra.language.facts import Like
-from visualgebra.search.informed import Informed
+from visualgebra.labels.vocabulary import MIN_EXAMPLES
+from visualgebra.language.expression import Concept, Constant, Query
+from visualgebra.language.names import name_key
+from visualgebra.leaves.model import Model
+from visualgebra.search.finding import rank
+from visualgebra.search.informed import InformedQuery
 from visualgebra.search.known import Known
+from visualgebra.search.scanning import Scan
 
 _POOL = 3000
 _AXES = 96
@@ -33,52 +37,54 @@ _PENALTY = 60.0
 _WORTH_ASKING = 0.05  # of the gain from an image's most useful concept
 
 
-def _pool(index: Index, queries: Sequence[Informed], rng: np.random.Generator) -> np.ndarray:
-    """The images that facts leave in doubt: all of a few; of many, a sample and the queries' best matches."""
-    doubted = np.zeros(len(index), bool)
-    for case in (case for query in queries for case in query.split(index, np.arange(len(index)))):
+def _pool(scan: Scan, queries: Sequence[InformedQuery], rng: np.random.Generator) -> np.ndarray:
+    """Return the images that facts leave in doubt: all of a few; of many, a sample and the queries' best matches."""
+    doubted = np.zeros(len(scan.index), bool)
+    for case in (case for query in queries for case in query.split(scan.index, np.arange(len(scan.index)))):
         doubted[case.rows] |= not isinstance(case.surely, Constant)
     if len(rows := np.flatnonzero(doubted)) <= _POOL:
         return rows
     allowed = None if doubted.all() else doubted
-    best = [each.rank(index, 1 + _POOL // (3 * len(queries)), None, allowed).rows for each in queries]
+    best = [rank(each, scan, 1 + _POOL // (3 * len(queries)), None, allowed).rows for each in queries]
     return np.union1d(rng.choice(rows, 2 * _POOL // 3, replace=False), np.concatenate(best))
 
 
-def _stakes(query: Informed, index: Index, pool: np.ndarray, power: int) -> dict[str, np.ndarray]:
-    """For each concept and image: how much an error in its logit would cost the query.
+def _stakes(query: InformedQuery, scan: Scan, pool: np.ndarray, power: int) -> dict[str, np.ndarray]:
+    """Return for each concept and image how much an error in its logit would cost the query.
 
     With `power` 1, that is how far it moves the query's probability: the concept's p(1 - p) times its sway.
     """
     stakes: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(len(pool)))
-    leaves, total = query.leaves, 1e-9
-    for case in query.split(index, pool):
-        if (program := query.program(case.surely)).constant is not None:
+    total = 1e-9
+    for case in query.split(scan.index, pool):
+        if (compiled := query.compiled(case.surely)).constant is not None:
             continue
-        parts = (part for part in leaves.theory.variables(case.surely) if not isinstance(part, Like))
-        names = {id(leaves(part)): part.words[0] for part in parts}  # a gate's is its attribute
-        columns = list(scorer_of(program.leaves)(index, case.rows))
-        logits = program.logits(columns)
-        doubt = sigmoid(logits) * sigmoid(-logits)
-        total += doubt.sum()
-        for at, leaf in enumerate(program.leaves):
-            if id(leaf) in names:
-                slope = (logits - program.logits([*columns[:at], columns[at] - 0.1, *columns[at + 1 :]])) / 0.1
-                stakes[names[id(leaf)]][np.searchsorted(pool, case.rows)] += abs(slope) ** power * doubt
+        leaves = scan.leaves(list(compiled.leaves), case.rows).double().cpu()
+        logits, places = compiled.join(leaves), np.searchsorted(pool, case.rows)
+        doubt = logits.sigmoid() * (-logits).sigmoid()
+        total += float(doubt.sum())
+        for at, variable in enumerate(compiled.formula.variables):
+            if variable.concepts:
+                lowered = leaves.clone()
+                lowered[at] -= 0.1
+                sway = (logits - compiled.join(lowered)).abs() / 0.1
+                stakes[variable.concepts[0].name][places] += (
+                    sway**power * doubt
+                ).numpy()  # a phrase's is its attribute
     return {name: stake / total for name, stake in stakes.items()}
 
 
 def suggest(
-    leaves: Leaves, queries: Sequence[Query], index: Index, labels: Labels | None, count: int, seed: int
+    model: Model, queries: Sequence[Query], x: object, labels: Labels | None, count: int, seed: int
 ) -> list[tuple[str, str]]:
-    """(id, concept) pairs that have no label yet, for `count` images, the most useful first."""
-    model, given = leaves.model, Known.of(leaves.model, labels).without_labels()
-    informed = [Informed(query, leaves, "exact", given) for query in dict.fromkeys(given.bind(q)[0] for q in queries)]
-    pool = _pool(index, informed, np.random.default_rng(seed))
+    """Return (id, concept) pairs that have no label yet, for `count` images, the most useful first."""
+    scan, given = Scan(model, x), Known.of(model, labels).without_labels()
+    informed = [InformedQuery(query, model, EXACT, given) for query in dict.fromkeys(given.bind(q)[0] for q in queries)]
+    index, pool = scan.index, _pool(scan, informed, np.random.default_rng(seed))
     stakes: dict[str, np.ndarray] = {}
-    by_sway = model.regions is not None and index.regions is not None
+    by_sway = model.vocabulary.regions and index.regions is not None
     for query in informed:
-        for name, stake in _stakes(query, index, pool, 1 if by_sway else 2).items():
+        for name, stake in _stakes(query, scan, pool, 1 if by_sway else 2).items():
             stakes[name] = stakes.get(name, 0) + stake
     if not stakes:
         return []
@@ -95,18 +101,38 @@ def suggest(
     if by_sway:
         picks = _largest(np.where(known[:, : len(pool)], -np.inf, weights), count)
     else:
-        features = leaves.features(index.embeddings[rows])[:, : index.fingerprint.width].cpu()
+        features = model.encoder.features(index.embeddings[rows])[:, : index.fingerprint.width].cpu()
         axes = torch.linalg.eigh(features.T @ features)[1][:, -_AXES:]
         inputs = torch.nn.functional.pad(features @ axes, (0, 1), value=10.0)
-        chances = sigmoid(scorer_of([leaves(Concept(name)) for name in names])(index, rows))
-        curvature = torch.from_numpy(chances * (1 - chances)).clamp_min(1e-3)
+        chances = scan.leaves([model.leaf(Concept(name)) for name in names], rows).sigmoid().cpu()
+        curvature = (chances * (1 - chances)).clamp_min(1e-3)
         picks = _greedy(inputs, curvature, torch.from_numpy(weights).float(), torch.from_numpy(known), count)
-    spelled = [name if (row := model.row(name)) is None else model.layout.terms[row].qualified for name in names]
+    spelled = [term.qualified if (term := model.learned.get(name_key(name))) else name for name in names]
     return [(index.ids[pool[image]], spelled[concept]) for image, concepts in picks for concept in concepts]
 
 
+def first_questions(index: Index, examples: Mapping[int, bool], skipped: Container[int], count: int) -> list[int]:
+    """Return the rows to ask about for a new concept, from the answers so far by row. Return none once it has enough.
+
+    A new name may mean nothing as a word. So the first rows are those nearest its examples, and then any.
+    """
+    positives = [row for row, value in examples.items() if value]
+    if not positives or min(len(positives), len(examples) - len(positives)) >= MIN_EXAMPLES:
+        return []
+    if len(positives) < MIN_EXAMPLES:
+        centre = index.embeddings[:: 1 + len(index) // 2000].mean(0, dtype=np.float32)
+        wanted, likeness = index.embeddings[positives].mean(0, dtype=np.float32) - centre, np.empty(len(index))
+        for start, block in blocks(index.embeddings):
+            centred = block - centre
+            likeness[start : start + len(block)] = centred @ wanted / (np.linalg.norm(centred, axis=1) + 1e-9)
+        order = np.argsort(-likeness)
+    else:
+        order = np.random.default_rng(0).permutation(len(index))
+    return list(islice((row for row in map(int, order) if row not in examples and row not in skipped), count))
+
+
 def _largest(stakes: np.ndarray, count: int) -> list[tuple[int, list[int]]]:
-    """The `count` images with the largest stakes, each with the concepts whose stake is as large as the last one."""
+    """Return the `count` images with the largest stakes, each with the concepts whose stake is as large as the last."""
     best = stakes.max(0)
     images = [image for image in np.argsort(-best, kind="stable")[:count].tolist() if best[image] > -np.inf]
     ranked = np.argsort(-stakes[:, images], axis=0, kind="stable").T.tolist()
@@ -119,7 +145,7 @@ def _largest(stakes: np.ndarray, count: int) -> list[tuple[int, list[int]]]:
 def _greedy(
     inputs: Tensor, curvature: Tensor, stakes: Tensor, known: Tensor, count: int
 ) -> list[tuple[int, list[int]]]:
-    """All but `inputs` are concepts × images. Only the first images, those in `stakes`, may be chosen."""
+    """Pick images one by one, from the first ones, which `stakes` covers. All but `inputs` are concepts × images."""
     size = stakes.shape[1]
     pool, identity = inputs[:size], torch.eye(inputs.shape[1])
     covariance = torch.stack([(_PENALTY * identity + inputs.T * w @ inputs).inverse() for w in curvature * known])

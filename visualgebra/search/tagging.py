@@ -1,60 +1,74 @@
 """Scoring named rules that build on each other, with what they share bound, compiled and scored once."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
+import torch
 
-from visualgebra.classifier import Classifier
-from visualgebra.compiler.joint import JointFormula
-from visualgebra.compiler.program import as_index, spans
+from visualgebra.compiler.methods import Method
 from visualgebra.errors import LimitError
 from visualgebra.index.index import Index
-from visualgebra.language.expression import TRUE, Count, Expression, Query
-from visualgebra.language.facts import Comparison, Like
+from visualgebra.language.expression import Count, Expression
 from visualgebra.language.rules import Rule, Rules, read_rules
-from visualgebra.language.walk import walk_all
-from visualgebra.search.cached_scores import cached_scorer
-from visualgebra.search.informed import Informed, score_together
+from visualgebra.leaves.model import Model
+from visualgebra.logic.diagram import MAX_STEPS, Diagram
+from visualgebra.modules.formula import Formula
+from visualgebra.search.cached_scores import Columns
+from visualgebra.search.informed import InformedQuery, score_together
+from visualgebra.search.known import Known
+from visualgebra.search.scanning import Scan, spans
 
 
-def score_rules(rules: Rules, compile: Callable[[Query], Classifier], index: Index) -> dict[str, np.ndarray]:
-    """Each rule's logits: infinite where labels or logic settle it, and NaN where it hangs on a missing fact."""
-    given = compile(TRUE).informed  # the leaves, the method and the labels that every rule has
-    index = as_index(index, given.leaves.model.fingerprint)
-    named = read_rules(rules, given.known.bind, given.known.vocabulary.is_name)
-    logits: dict[str, np.ndarray] = {}
-    if given.method == "exact":
-        bound = bind_rules(list(named.values()), given)
-        looks_up = walk_all(bound, lambda node, below: isinstance(node, Comparison | Like) or any(below))
-        visual = {name: query for name, query, other in zip(named, bound, looks_up, strict=True) if not other}
+def score_rules(rules: Rules, model: Model, method: Method, known: Known, index: Index) -> dict[str, np.ndarray]:
+    """Return each rule's logits: infinite where labels or logic settle it, and NaN where it hangs on a missing fact."""
+    scan, named = Scan(model, index), read_rules(rules, known.bind, known.vocabulary.is_name)
+    queries = [InformedQuery(query, model, method, known) for query in bind_rules(list(named.values()), known)]
+    if method.is_exact and queries:
         with suppress(LimitError):  # no one order of the variables suits them all
-            logits.update(zip(visual, _jointly(list(visual.values()), given, index).T, strict=True) if visual else ())
-    if rest := {name: _compiled(rule, compile) for name, rule in named.items() if name not in logits}:
-        logits.update(zip(rest, score_together(list(rest.values()), index).T, strict=True))
-    return {name: logits[name] for name in named}
+            return dict(zip(named, _jointly(queries, scan), strict=True))
+    for rule, query in zip(named.values(), queries, strict=True):
+        try:
+            if not query.has_facts:
+                query.compiled(query.query)
+        except LimitError as error:
+            raise LimitError(f"{rule.place}: {error}") from None
+    return dict(zip(named, score_together(queries, model, scan.index).T, strict=True))
 
 
-def bind_rules(rules: Sequence[Rule], given: Informed) -> Sequence[Expression]:
-    """As the operands of one query, since binding visits a shared part once. A count flattens none of them."""
-    return given.known.bind(Count("AT LEAST", 0, *(rule.query for rule in rules)))[0].operands
+def bind_rules(rules: Sequence[Rule], known: Known) -> Sequence[Expression]:
+    """Bind rules as the operands of one query, so that a part which they share is bound once."""
+    return known.bind(Count("AT LEAST", 0, *(rule.query for rule in rules)))[0].operands if rules else ()
 
 
-def _compiled(rule: Rule, compile: Callable[[Query], Classifier]) -> Informed:
-    try:
-        return compile(rule.query).informed
-    except LimitError as error:
-        raise LimitError(f"{rule.place}: {error}") from None
+def _jointly(queries: Sequence[InformedQuery], scan: Scan) -> np.ndarray:
+    """Return queries × images from one diagram, so that a rule costs only what it adds to those that it builds on.
 
-
-def _jointly(queries: Sequence[Expression], given: Informed, index: Index) -> np.ndarray:
-    formula, theory = JointFormula(queries, given.leaves), given.leaves.theory
-    read, logits = cached_scorer(formula.leaves, index)[0], np.empty((len(index), len(queries)))
-    for span in spans(len(index), len(formula.leaves) + formula.size):
-        rows = np.arange(span.start, span.stop)
-        columns = list(read(span))
-        for at, variable in enumerate(formula.variables if given.known.labels else ()):
-            truth = given.known.truth(theory.label_of(variable), index, rows)
-            columns[at] = np.where(np.isnan(truth), columns[at], np.inf * (2 * truth - 1))
-        logits[span] = formula.of_each(columns, len(rows))
-    return logits
+    A fact is a variable whose truth is known. Where one is missing, the rules that name it are scored on their own.
+    """
+    index, model, known = scan.index, scan.model, queries[0].known
+    formula = Formula.of_diagram(Diagram([each.query for each in queries], model.theory, 3 * MAX_STEPS))
+    every_row, variables = np.arange(len(index)), formula.variables
+    facts = {
+        at: known.truth(variable, index, every_row).astype(np.float16)
+        for at, variable in enumerate(variables)
+        if variable.needs == "facts"
+    }
+    seen = [at for at in range(len(variables)) if at not in facts]
+    columns, result = Columns(scan, [model.leaf(variables[at]) for at in seen]), np.empty((len(queries), len(index)))
+    for span in spans(len(index), len(variables) + formula.size):
+        logits = torch.empty(len(variables), span.stop - span.start, dtype=torch.float64, device=model.device)
+        logits[seen] = columns.tensor(span)
+        if known.labels is not None:
+            logits[seen] = queries[0].replace_known(
+                logits[seen], [variables[at] for at in seen], index, every_row[span]
+            )
+        for at, truth in facts.items():
+            logits[at] = torch.from_numpy(np.where(truth[span] == 1, np.inf, -np.inf))
+        result[:, span] = formula(logits).cpu().numpy()
+    gaps = {variables[at].key: np.isnan(truth) for at, truth in facts.items() if np.isnan(truth).any()}
+    for logits_of_rule, query in zip(result, queries, strict=True) if gaps else ():
+        if missing := [gaps[atom.key] for atom in query.query.atoms() if atom.key in gaps]:
+            rows = np.flatnonzero(np.logical_or.reduce(missing))
+            logits_of_rule[rows] = query.logits(index, rows)
+    return result

@@ -14,14 +14,14 @@ from torch import nn
 from visualgebra.backbones.backbone import Backbone, BackboneLike, find, resolve
 from visualgebra.backbones.decoding import decode_all
 from visualgebra.common.progress import progress_bar
-from visualgebra.compiler.leaves import Leaves
 from visualgebra.errors import BackboneError, DataError, VisualgebraError
 from visualgebra.index.index import Index
 from visualgebra.labels.labels import Labels
 from visualgebra.language.expression import Expression
-from visualgebra.models.model import Model
+from visualgebra.leaves.model import Model
 from visualgebra.modules.composition import Composition
 from visualgebra.solvers.optimise import mixed_precision
+from visualgebra.training.composer import trained_composer
 from visualgebra.training.composer_data import sample_expressions, training_expressions, true_targets
 from visualgebra.training.composition_training import batches, composition_loss, step_count
 
@@ -30,6 +30,8 @@ _IMAGES_AT_ONCE = {"cpu": 16, "cuda": 80}
 
 @dataclass(frozen=True)
 class Schedule:
+    """How long and how fast to fine-tune."""
+
     epochs: int
     batch: int
     learning_rate: float
@@ -37,6 +39,7 @@ class Schedule:
 
 
 def backbone_to_tune(model: Model, given: BackboneLike | None) -> Backbone:
+    """Return the backbone that made a model's embeddings: the `given` one, or else the one that it names."""
     backbone = find(model.fingerprint) if given is None else resolve(given)
     if backbone is None:
         raise BackboneError(f"the model comes from {model.fingerprint}: pass that as backbone=")
@@ -46,29 +49,29 @@ def backbone_to_tune(model: Model, given: BackboneLike | None) -> Backbone:
 
 def finetune(
     backbone: Backbone,
-    concepts: Leaves,
+    model: Model,
     index: Index,
     labels: Labels,
     expressions: Sequence[Expression] | None,
     schedule: Schedule,
     rng: np.random.Generator,
 ) -> tuple[nn.Module, Composition, list[float]]:
-    """Tuned copies of the backbone's network and of the composition, and the loss of each step.
+    """Return tuned copies of the backbone's network and of the composition, and the loss of each step.
 
     The primitives stay fixed, and so do batch-norm statistics: a batch is far from a random sample.
     """
-    model, device = concepts.model, concepts.model.device
+    device, composer = model.device, trained_composer(model)
     model.fingerprint.require(index.fingerprint, ours="the model", theirs="the index")
-    if model.composition is None or index.folder is None:
+    if composer is None or index.folder is None:
         raise VisualgebraError("fine-tuning needs a model with a composer, and an index that knows its folder")
     labels = labels.align(index.ids)[0]
     drawn = sample_expressions(model, 320, rng) if expressions is None else expressions
-    examples, meanings = training_expressions(concepts, model.composition.settings, drawn)
+    examples, meanings = training_expressions(model, composer.settings, drawn)
     if not meanings:
         raise DataError("fine-tuning needs expressions that join two concepts or more")
     examples.targets = true_targets(labels, meanings, model)
     network = backbone.network().to(device).eval().requires_grad_(True)
-    composition = copy.deepcopy(model.composition).requires_grad_(True).train()
+    composition = copy.deepcopy(composer).requires_grad_(True).train()
     loss_name = "hinge" if composition.settings.loss == "hinge" else "logistic"
     settings = replace(composition.settings, loss=loss_name, epochs=schedule.epochs, batch=schedule.batch)
     parameters = [*network.parameters(), *composition.parameters()]

@@ -21,14 +21,16 @@ Validation = Labels | Iterable[str] | float | None
 
 @dataclass
 class TrainingSet:
-    vocabulary: Vocabulary
+    """The labelled images that a fit will use, and the concepts that it can learn from them."""
+
+    vocabulary: Vocabulary = field(default_factory=lambda: Vocabulary([]))
     labels: Labels | None = None  # under the index's ids
     rows: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))  # of the labelled images in the index
     held_out: np.ndarray | None = None  # positions in `labels`
     report: dict[str, object] = field(default_factory=dict)
 
-    def for_composer(self, index: Index) -> tuple[np.ndarray, Labels | None]:
-        """The rows and labels that are not held out. With no labels at all, any images will do."""
+    def not_held_out(self, index: Index) -> tuple[np.ndarray, Labels | None]:
+        """Return the rows and labels that may be trained on. With no labels at all, any images will do."""
         if self.labels is None:
             return np.arange(len(index)), None
         kept = np.setdiff1d(np.arange(len(self.rows)), [] if self.held_out is None else self.held_out)
@@ -36,7 +38,7 @@ class TrainingSet:
 
 
 def usable_vocabulary(labels: Labels, *, reads_text: bool) -> Vocabulary:
-    """The labels' terms, each with the reason, if any, that it cannot be learned."""
+    """Return the labels' terms, each with the reason, if any, that it cannot be learned."""
 
     def problem(term: Term) -> str | None:
         name = quote(term.name)
@@ -57,7 +59,7 @@ def usable_vocabulary(labels: Labels, *, reads_text: bool) -> Vocabulary:
 
 
 def _informative(labels: Labels, rng: np.random.Generator) -> np.ndarray:
-    """The rows with any label; past MAX_IMAGES, a sample that keeps enough of each rare concept."""
+    """Return the rows with any label; past MAX_IMAGES, a sample that keeps enough of each rare concept."""
     rows = labels.answered()
     if len(rows) <= MAX_IMAGES:
         return rows
@@ -68,6 +70,7 @@ def _informative(labels: Labels, rng: np.random.Generator) -> np.ndarray:
 
 
 def training_set(index: Index, labels: Labels | None, validation: Validation, rng: np.random.Generator) -> TrainingSet:
+    """Match labels to an index, and set aside the images that `validation` names."""
     if not isinstance(index, Index) or not isinstance(labels, Labels | None):
         raise VisualgebraError("fit takes an Index and Labels: see Index.build and Labels.read")
     reads_text = index.fingerprint.reads_text
@@ -75,11 +78,8 @@ def training_set(index: Index, labels: Labels | None, validation: Validation, rn
         if not reads_text:
             raise DataError(f"{index.fingerprint.name or 'this backbone'} reads no text: give labels, or use 'siglip2'")
         return TrainingSet(Vocabulary([], open_words=True))
-    # A saved model names its facts, and the values of each unless they are very many.
-    described = labels.vocabulary.facts.given.values()
-    facts = {"facts": [[*fact._replace(values=list(fact.values) * (len(fact.values) <= 1000))] for fact in described]}
     if not labels.entries:
-        return TrainingSet(Vocabulary([], open_words=reads_text), report=dict(facts))
+        return TrainingSet(Vocabulary([], open_words=reads_text))
     if isinstance(validation, Labels):
         labels, validation = labels.join(validation), validation.ids
     matched, rows, unmatched = labels.align(index.ids)
@@ -95,4 +95,4 @@ def training_set(index: Index, labels: Labels | None, validation: Validation, rn
         held_out = np.sort(found[found >= 0])
     if held_out is not None and not 0 < len(held_out) < len(labels):
         raise DataError(f"validation must hold some of the {len(labels):,} labelled images, not {len(held_out):,}")
-    return TrainingSet(usable_vocabulary(labels, reads_text=reads_text), labels, rows[kept], held_out, report | facts)
+    return TrainingSet(usable_vocabulary(labels, reads_text=reads_text), labels, rows[kept], held_out, report)

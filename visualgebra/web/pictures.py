@@ -8,8 +8,8 @@ from pathlib import Path
 from visualgebra.backbones.decoding import open_image
 from visualgebra.common.terminal import printable
 from visualgebra.errors import DataError
-from visualgebra.web.loading import Loaded
 from visualgebra.workspace.places import file_stamp
+from visualgebra.workspace.refitting import Loaded
 
 SIDES = {"small": 480, "large": 1600}
 

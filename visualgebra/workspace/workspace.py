@@ -1,99 +1,71 @@
-"""A folder with its labels, index and model, each made when first needed: what the commands and the app share."""
+"""A folder with its labels, index, model, answers and named queries. Each is made when it is first needed."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from visualgebra.backbones.backbone import DEFAULT, TEXT_BACKBONE, Backbone, Fingerprint, find, resolve
+from visualgebra.backbones.backbone import TEXT_BACKBONE, Backbone
 from visualgebra.backbones.images import list_images
 from visualgebra.backbones.word_vectors import WordVectors, read_antonyms
-from visualgebra.errors import BackboneError, DataError, QueryError, log, warn
-from visualgebra.index.building import OnProgress, recent_backbones
+from visualgebra.errors import BackboneError, DataError, log, warn
+from visualgebra.index.building import OnProgress
 from visualgebra.index.embedding_files import holds_embeddings
 from visualgebra.index.file_facts import listed
 from visualgebra.index.index import Index
 from visualgebra.index.matching import match_ids
 from visualgebra.labels.labels import Labels
 from visualgebra.labels.vocabulary import Vocabulary
-from visualgebra.language.expression import Query, as_expression
-from visualgebra.language.facts import Comparison, Like
+from visualgebra.language.expression import Expression, Query
 from visualgebra.language.rules import Rules, read_rules
 from visualgebra.storage import store
+from visualgebra.workspace.answer_log import AnswerLog
+from visualgebra.workspace.backbone_choice import choose_backbone, stored_fingerprint
+from visualgebra.workspace.named_queries import NamedQueries
+from visualgebra.workspace.needs import Needs, needs_of
+from visualgebra.workspace.options import Options, Task
+from visualgebra.workspace.places import Places
+from visualgebra.workspace.refitting import Loaded, Taught, fit_or_refit
 
 if TYPE_CHECKING:
     from visualgebra.algebra import Algebra
     from visualgebra.classifier import Classifier
 
-
-@dataclass(frozen=True)
-class Options:
-    """Where the images are, and how to embed and fit. Each has the meaning of the command-line option of its name."""
-
-    folder: Path
-    index: Path | None = None
-    backbone: str | None = None
-    regions: bool | None = None
-    ignore: Sequence[str] | None = None
-    device: str | None = None
-    ray: bool | str = False
-    ids: Path | None = None
-    id_column: str | None = None
-    vector_column: str | None = None
-    images: Path | None = None
-    model: Path | None = None
-    method: str | None = None
-    form: str | None = None
-    composer: str = "gated"
-    operators: str = "residual"
-    adapter: bool | None = None
-    word_vectors: str | None = None
-    antonyms: Path | None = None
-    seed: int = 0
-    predicted: bool = False
-    progress: bool = False
-    whole_fit: bool = False  # as `fit` asks: never update an earlier model
+_SHOWN_SKIPS = 10
 
 
-def _fingerprint(path: Path, kind: str) -> Fingerprint:
-    return Fingerprint(**store.read_manifest(path, kind)["fingerprint"])
-
-
-class Session:
-    """`queried` is False where no query will be run, so that a backbone need not read text.
-
-    With `prefer_text`, the default backbone is the one that reads text, even where there are labels, and one that
-    reads none is taken even where there are no labels.
-    """
+class Workspace:
+    """What the commands and the app both work on. With `places`, it also keeps answers and named queries there."""
 
     def __init__(
-        self, options: Options, labels: Labels | None = None, *, queried: bool = True, prefer_text: bool = False
+        self, options: Options, labels: Labels | None = None, task: Task | None = None, places: Places | None = None
     ) -> None:
-        self.options, self.labels, self.prefer_text = options, labels, prefer_text
-        self.learns = labels is not None and bool(labels.entries)  # as facts alone are never learned
-        self.needs_text = queried and not self.learns and options.model is None
-        self._needs = "model"  # or less: "embeddings" for example images, "files" for facts
-        self.on_progress: OnProgress | None = None  # as for `Index.build`
+        self.options, self.labels, self.task, self.places = options, labels, task or Task(), places
+        self.learns = labels is not None and bool(labels.entries)  # facts alone are never learned
+        self.answers = AnswerLog(places.answers, places.lock(places.answers)) if places else None
+        self.named = NamedQueries(places.queries, places.lock(places.queries)) if places else None
+        self._index: Index | None = None
+        self._taught: Taught | None = None
+        self._turn = threading.RLock()
 
-    def limit_to(self, queries: Sequence[Query] = (), *, rules: Path | None = None) -> None:
-        """Promise that only these queries will run. Without concepts they need no model, and facts no embedding."""
+    @cached_property
+    def needs(self) -> Needs:
+        """What the task's queries need."""
         vocabulary = self.labels.vocabulary if self.labels else Vocabulary([])
-        if self.options.model is not None:
+        if self.options.model is not None and self.task.only_those:
             vocabulary = self.algebra.vocabulary.with_facts(vocabulary.facts.given.values())
-        try:
-            if rules is not None:
-                queries = [rule.checked for rule in read_rules(rules, as_expression, vocabulary.is_name).values()]
-            atoms = [atom for query in queries for atom in vocabulary.bind(query).atoms()]
-        except QueryError:  # `check` will say, unless it is a word that a text backbone reads
-            return
-        if atoms and all(isinstance(atom, Comparison | Like) for atom in atoms):
-            self._needs = "embeddings" if any(isinstance(atom, Like) for atom in atoms) else "files"
-            self.needs_text = False
+        return needs_of(self.task, vocabulary)
+
+    @property
+    def only_has_words(self) -> bool:
+        """Whether queries will be asked that nothing but their words can answer."""
+        is_asked = self.task.purpose != "index" and not self.learns and self.options.model is None
+        return is_asked and self.needs.most == "model"
 
     @cached_property
     def source(self) -> str:
@@ -108,154 +80,135 @@ class Session:
 
     @cached_property
     def backbone(self) -> Backbone:
-        """For a folder of photos: the one asked for, the model's, the last suitable index's, or the default."""
-        backbone, reason = self._choose_backbone()
+        """The backbone that embeds a folder of photos."""
+        needs_text = prefers_text = None
+        has_boxes = bool(self.labels and self.labels.boxes)
+        if self.only_has_words:
+            needs_text = "there are no labels"
+        elif self.needs.new_word and not self.options.word_vectors:
+            needs_text = f"no label names {self.needs.new_word!r}"
+        if has_boxes:
+            prefers_text = "the labels have boxes"
+        elif self.task.purpose == "teach":
+            prefers_text = "the default"
+        elif self.needs.most == "embeddings" and not self.learns:
+            prefers_text = "there are no labels"
+        backbone, reason = choose_backbone(self.options, needs_text=needs_text, prefers_text=prefers_text)
         found = backbone.fingerprint
         if self.options.model is not None:
-            _fingerprint(self.options.model, "model").require(found, ours="the model", theirs="the index would come")
-        if self.needs_text and not found.reads_text and not self.prefer_text:
+            wanted = stored_fingerprint(self.options.model, "model")
+            wanted.require(found, ours="the model", theirs="the index would come")
+        if self.only_has_words and not found.reads_text and self.task.purpose != "teach":
             raise BackboneError(
                 f"{found.name}{reason} reads no text: give --labels or --model, or use --backbone {TEXT_BACKBONE}"
             )
         log.info("backbone: %s%s", found.name, reason)
+        if has_boxes and not backbone.has_regions and not self.options.backbone and self.options.model is None:
+            log.info(
+                "note: %s has no regions, so boxes teach it far less than --backbone %s", found.name, TEXT_BACKBONE
+            )
         return backbone
 
-    def _choose_backbone(self) -> tuple[Backbone, str]:
-        model, index = self.options.model, self.options.index
-        if self.options.backbone:
-            return resolve(self.options.backbone), ""
-        if model is not None:
-            if known := find(wanted := _fingerprint(model, "model")):
-                return known, " (the model's)"
-            if store.holds(model, "backbone"):
-                return resolve(model), " (tuned with the model)"
-            raise BackboneError(
-                f"the model was fitted on {wanted.name or 'unnamed'} embeddings: give such embeddings in place of the "
-                "folder, or the --backbone that made them"
-            )
-        if index and store.holds(index, "index") and (known := find(_fingerprint(index, "index"))):
-            return known, " (the index's)"
-        for recent in recent_backbones(self.options.folder):
-            if (recent.reads_text or not self.needs_text) and (known := find(recent)):
-                return known, " (of this folder's last index)"
-        if self.needs_text or (self._needs == "embeddings" and not self.learns):
-            return resolve(TEXT_BACKBONE), " (there are no labels)"
-        return resolve(TEXT_BACKBONE if self.prefer_text else DEFAULT), " (the default)"
-
     @cached_property
+    def device(self) -> str:
+        """The device that embeds, fits and scores. It is named the first time that it is needed."""
+        from visualgebra.backbones.devices import choose_device, describe_device, embedding_device
+
+        embedding = embedding_device(self.options.device)
+        scoring = "" if choose_device(embedding) == embedding else " to embed, and cpu to fit and score"
+        log.info("device: %s%s", describe_device(embedding), scoring)
+        return str(embedding)
+
+    @property
     def index(self) -> Index:
+        """The images' embeddings, brought up to date."""
+        return self.open_index()
+
+    def open_index(self, on_progress: OnProgress | None = None) -> Index:
+        """Return the index. If photos must be embedded, `on_progress` is called as for `Index.build`."""
+        if self._index is None:
+            self._index = index = self._made_index(on_progress)
+            index.backbone = index.backbone or self.options.backbone
+            for name, reason in list(index.skipped.items())[:_SHOWN_SKIPS]:
+                log.warning("skipped %s: %s", name, reason)
+            if (more := len(index.skipped) - _SHOWN_SKIPS) > 0:
+                log.warning("skipped %s more, all listed in %s/index.json", f"{more:,}", index.path)
+        return self._index
+
+    def _made_index(self, on_progress: OnProgress | None) -> Index:
         options = self.options
         if options.ignore and self.source != "photos":
             raise DataError(f"--ignore passes over files of a folder of photos: for {options.folder}, use --exclude")
-        if self.source == "photos" and self._needs == "files":
-            log.info("facts alone need no backbone or model, so no image is embedded")
-            index = listed(options.folder, options.ignore or ())
-        elif self.source == "photos":
-            how: dict[str, Any] = {"path": options.index, "device": options.device, "ray": options.ray}
-            how |= {"regions": options.regions, "ignore": options.ignore, "on_progress": self.on_progress}
-            index = Index.build(options.folder, backbone=self.backbone, progress=options.progress, **how)
-        elif self.source == "index":
+        if self.source == "index":
             index = Index.open(options.folder)
             index.folder = options.images or index.folder
-        else:
-            columns: dict[str, Any] = {
-                "id_column": options.id_column,
-                "column": options.vector_column,
-                "ids": options.ids,
-            }
-            index = Index.read(
-                options.folder, backbone=options.backbone, folder=options.images, to=options.index, **columns
-            )
-        index.backbone = index.backbone or options.backbone
-        for name, reason in list(index.skipped.items())[:10]:
-            log.warning("skipped %s: %s", name, reason)
-        if len(index.skipped) > 10:
-            log.warning("skipped %s more, all listed in %s/index.json", f"{len(index.skipped) - 10:,}", index.path)
-        return index
+            return index
+        if self.source == "embeddings":
+            how: dict[str, Any] = {"id_column": options.id_column, "column": options.vector_column, "ids": options.ids}
+            return Index.read(options.folder, backbone=options.backbone, folder=options.images, to=options.index, **how)
+        if self.needs.most == "facts":
+            log.info("facts alone need no backbone or model, so no image is embedded")
+            return listed(options.folder, options.ignore or ())
+
+        def embedding(done: int, total: int, partial: Callable[[], Index | None]) -> None:
+            if not options.ray:  # where each worker chooses its own
+                _ = self.device
+            if on_progress is not None:
+                on_progress(done, total, partial)
+
+        how = {name: getattr(options, name) for name in ("device", "ray", "regions", "ignore", "progress")}
+        return Index.build(options.folder, backbone=self.backbone, path=options.index, on_progress=embedding, **how)
 
     @property
     def _method(self) -> str | None:
-        from visualgebra.compiler.methods import with_form
+        from visualgebra.compiler.methods import find_method
 
-        return with_form(self.options.method, self.options.form)
+        options = self.options
+        return find_method(options.method, options.form).name if options.method or options.form else None
 
-    def unfitted(self, *, cached: bool = True) -> Algebra:
+    def unfitted(self) -> Algebra:
+        """Return a new `Algebra` with the options' settings."""
         from visualgebra.algebra import Algebra
         from visualgebra.modules.settings import Operators
-        from visualgebra.workspace.model_cache import CachedAlgebra
 
         options = self.options
         antonyms = read_antonyms(options.antonyms) if options.antonyms else ()
         make = Operators.paper if options.operators == "paper" else Operators
-        return (CachedAlgebra if cached else Algebra)(
+        return Algebra(
             method=self._method or "exact",
-            # With no labels there is nothing else to train, so the composer waits until it is asked for.
-            composer=None if self.needs_text and options.method != "neural" and not options.form else options.composer,
+            composer=options.composer,
             operators=make(word_vectors=options.word_vectors, antonyms=antonyms),
             adapter=options.adapter,
-            device=options.device,
+            device=self.device,
             seed=options.seed,
-            progress=self.options.progress,
+            progress=options.progress,
         )
 
     @cached_property
     def algebra(self) -> Algebra:
-        from visualgebra.workspace.model_cache import CachedAlgebra
+        """The saved model, or else one fitted on the labels, before any answer."""
+        from visualgebra.workspace.model_cache import cached_fit, load_saved
 
         if self.options.model is not None:
-            algebra = CachedAlgebra.load(self.options.model, device=self.options.device)
-            algebra.method, algebra.progress = self._method or algebra.method, self.options.progress
-            return algebra
-        if self._needs != "model":
+            return load_saved(self.options.model, self._method, self.device)
+        if self.needs.most != "model":
             return self.unfitted()
-        algebra = self.unfitted()
-        assert isinstance(algebra, CachedAlgebra)
-        algebra = (algebra.fit if self.options.whole_fit else algebra.fit_or_update)(self.index, self.labels)
+        index, is_whole = self.index, self.task.purpose == "fit"
+        if self.task.purpose == "teach" and not self.learns and not index.fingerprint.reads_text:
+            return self.draft(index, self.labels)
+        algebra, is_cached = (cached_fit if is_whole else fit_or_refit)(self.unfitted(), index, self.labels)
         if self.learns:
-            log.info("%s", "model: from the cache" if getattr(algebra, "from_cache", False) else algebra.report_)
+            log.info("%s", "model: from the cache" if is_cached and not is_whole else algebra.report_)
         return algebra
 
-    @cached_property
-    def _vocabulary(self) -> Vocabulary:
-        from visualgebra.training.training_set import usable_vocabulary
-
-        if self.labels is None or not self.learns:
-            facts = self.labels.vocabulary.facts.given.values() if self.labels else ()
-            return Vocabulary([], open_words=True, facts=facts)
-        if self._needs != "model":
-            return self.labels.vocabulary
-        fingerprint = (self.backbone if self.source == "photos" else self.index).fingerprint
-        vocabulary = usable_vocabulary(self.labels, reads_text=fingerprint.reads_text)
-        if self.options.word_vectors:
-            vocabulary.open_object = WordVectors(self.options.word_vectors).knows
-        return vocabulary
-
-    def check(self, query: Query) -> object:
-        """Raise now, before any image is embedded, for a query that could not run."""
-        if self.options.model is None:
-            vocabulary, bound = self._vocabulary, self._vocabulary.bind(query)
-        else:
-            classifier = self.algebra.compile(query, known=self.labels)
-            vocabulary, bound = classifier.informed.known.vocabulary, classifier.query
-        vocabulary.facts.require(bound)
-        for atom in bound.atoms():
-            if isinstance(atom, Comparison) and self.labels is not None:  # its column is read, and may have a bad cell
-                for fact in (fact for fact in self.labels.fact_columns if fact.name == atom.field):
-                    fact.truth(atom)
-            elif isinstance(atom, Like) and self.source == "photos":
-                from visualgebra.compiler.likeness import locate
-
-                locate(atom.image, list(list_images(self.options.folder).files), self.options.folder.resolve())
-        return bound
-
-    def check_rules(self, rules: Rules) -> None:
-        """`check`, for every rule of a file."""
-        vocabulary = self._vocabulary if self.options.model is None else self.algebra.vocabulary
-        read_rules(rules, self.check, vocabulary.is_name)
+    def draft(self, index: Index, labels: Labels | None) -> Algebra:
+        """Return a model that is not cached. With no labels and no words it knows no concept until one is taught."""
+        nothing = None if index.fingerprint.reads_text else Labels([], [])
+        return self.unfitted().fit(index, labels or nothing)
 
     @cached_property
     def known(self) -> Labels | None:
-        """What replaces predictions and supplies facts."""
+        """The labels that replace predictions and supply facts, before any answer."""
         if self.labels is None:
             return None
         if self.options.model is not None and (match_ids(self.labels.ids, self.index.ids) < 0).all():
@@ -265,11 +218,81 @@ class Session:
             return self.labels
         return self.labels.only_facts(self.algebra.vocabulary.facts.without_order if self.options.model else ())
 
-    def compile(self, query: Query) -> Classifier:
-        return self.algebra.compile(query, known=self.known)
+    @cached_property
+    def loaded(self) -> Loaded:
+        """The whole index, with its model and labels."""
+        return Loaded(self.index, self.algebra, self.known, self.options.model is not None)
+
+    @contextmanager
+    def taught(self, loaded: Loaded | None = None) -> Iterator[Taught]:
+        """Yield the model with every answer, to one thread at a time. Answers given in a burst share one refit.
+
+        `loaded` is a part of the index, to use while the rest is still being embedded.
+        """
+        with self._turn:
+            loaded, last = loaded or self.loaded, self._taught
+            if last is None or last.loaded is not loaded:
+                last = Taught(loaded, {}, loaded.algebra, loaded.labels)
+            if self.answers is not None and (answers := self.answers.latest()) is not last.answers:
+                last = last.with_answers(answers, str(self.answers.path))
+            self._taught = last
+            yield last
+
+    def expand(self, query: Query, taught: Taught) -> Query:
+        """Return a query with the named queries in it written out."""
+        if self.named is None or not isinstance(query, str):
+            return query
+        return self.named.expand(query, taught.algebra.vocabulary.is_name)
+
+    def compile(self, query: Query, taught: Taught | None = None) -> Classifier:
+        """Return the classifier of a query, with the labels and the answers."""
+        if taught is not None:
+            return taught.algebra.compile(self.expand(query, taught), known=taught.labels)
+        if self.answers is None:  # so that a saved model need not open the index
+            return self.algebra.compile(query, known=self.known)
+        with self.taught() as taught:
+            return self.compile(query, taught)
+
+    @cached_property
+    def _vocabulary(self) -> Vocabulary:
+        """What a query may name, known without fitting."""
+        from visualgebra.training.training_set import usable_vocabulary
+
+        facts = self.labels.vocabulary.facts.given.values() if self.labels else ()
+        if self.options.model is not None:
+            from visualgebra.search.known import Known
+
+            return Known.of(self.algebra.model_, self.labels).vocabulary
+        if self.labels is None or not self.learns:
+            return Vocabulary([], open_words=True, facts=facts)
+        if self.needs.most != "model":
+            return self.labels.vocabulary
+        fingerprint = (self.backbone if self.source == "photos" else self.index).fingerprint
+        vocabulary = usable_vocabulary(self.labels, reads_text=fingerprint.reads_text)
+        if self.options.word_vectors:
+            vocabulary.open_object = WordVectors(self.options.word_vectors).knows
+        return vocabulary
+
+    def check(self, query: Query) -> Expression:
+        """Return a query bound. Raise now, before any image is embedded, if it could not run."""
+        from visualgebra.leaves.example import require_examples
+        from visualgebra.leaves.fact.lookup import require_facts
+
+        if self.options.model is None:
+            bound = self._vocabulary.bind(query)
+        else:
+            bound = self.algebra.compile(query, known=self.labels).query
+        require_facts(bound, self._vocabulary, self.labels)
+        if self.source == "photos":
+            require_examples(bound, self.options.folder)
+        return bound
+
+    def check_rules(self, rules: Rules) -> None:
+        """Do what `check` does, for every rule of a file."""
+        read_rules(rules, self.check, self._vocabulary.is_name)
 
     def labelled_ids(self) -> list[str]:
-        """The index's images that have labels, or that the saved model was fitted on."""
+        """Return the index's images that have labels, or that the saved model was fitted on."""
         if self.labels is not None:
             matched = self.labels.align(self.index.ids)[0]
             return [matched.ids[row] for row in matched.answered().tolist()]

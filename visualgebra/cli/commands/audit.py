@@ -3,19 +3,20 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from visualgebra.cli.options import add_predicted_option, add_session_options, open_session, share, within
+from visualgebra.cli.options import add_predicted_option, add_workspace_options, open_workspace, share, within
 from visualgebra.cli.output import TABLES, write_rows, write_sheet
 from visualgebra.cli.selection import announce
 from visualgebra.errors import VisualgebraError, log
 from visualgebra.search.audit.sheet import read_sheet
 from visualgebra.search.gallery import Card, Section, write_gallery
 from visualgebra.storage.outputs import GALLERY, SHEET
+from visualgebra.workspace.options import Task
 
 OUTPUTS = {"out": SHEET, "html": GALLERY}
 
 
 def add_options(parser: ArgumentParser) -> None:
-    add_session_options(parser)
+    add_workspace_options(parser)
     add_predicted_option(parser)
     parser.add_argument("query", metavar="QUERY")
     add = parser.add_argument_group("drawing a sample").add_argument
@@ -36,9 +37,9 @@ def run(arguments: Namespace) -> None:
     if not arguments.audit and (arguments.threshold or arguments.format):
         raise VisualgebraError("--threshold and --format are for the estimate: give the answers, with --audit FILE")
     sheet = arguments.audit and read_sheet(arguments.audit)
-    session = open_session(arguments)
-    session.check(arguments.query)
-    index, classifier = session.index, session.compile(arguments.query)
+    workspace = open_workspace(arguments, Task(queries=[arguments.query]), uses_labels=not arguments.predicted)
+    workspace.check(arguments.query)
+    index, classifier = workspace.index, workspace.compile(arguments.query)
     announce(classifier)
     if arguments.audit:
         estimate = classifier.estimate(index, sheet)

@@ -35,7 +35,8 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from visualgebra.workspace.model_cache import CachedAlgebra
+    from visualgebra.algebra import Algebra
+    from visualgebra.workspace.model_cache import cached_fit
 
     out = arguments.out
     if out.is_dir() and any(out.iterdir()) and not (out / ".visualgebra-demo").exists():
@@ -49,7 +50,7 @@ def run(arguments: Namespace) -> None:
     never = " or ".join(" ".join(pair) for pair in NEVER_LABELLED)
     log.info("drew %d images in %s and labelled %d of them, with no %s", len(truth), out, len(labels), never)
     index = Index.build(out / "photos", backbone=arguments.backbone, progress=not arguments.quiet)
-    algebra = CachedAlgebra(progress=not arguments.quiet).fit(index, labels)
+    algebra, _ = cached_fit(Algebra(method="neural", progress=not arguments.quiet), index, labels)
     truth = truth.select(sorted(set(truth.ids) - set(labels.ids)))
     unlabelled = index.select(truth.ids)
     rows, sections = [], []

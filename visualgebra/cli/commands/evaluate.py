@@ -3,16 +3,18 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from visualgebra.cli.options import add_session_options, open_session, whole_number
+from visualgebra.cli.idle import warn_if_given
+from visualgebra.cli.options import add_workspace_options, open_workspace, whole_number
 from visualgebra.cli.output import TABLES, write_rows
 from visualgebra.errors import VisualgebraError, log
 from visualgebra.storage.outputs import GALLERY, PLOT
+from visualgebra.workspace.options import Task
 
 OUTPUTS = {"plot": PLOT, "html": GALLERY}
 
 
 def add_options(parser: ArgumentParser) -> None:
-    add_session_options(parser)
+    add_workspace_options(parser)
     add = parser.add_argument
     add("queries", nargs="*", metavar="QUERY")
     add("--query", action="append", default=[], metavar="QUERY", help="the same, as an option; may repeat")
@@ -26,16 +28,22 @@ def add_options(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     from visualgebra.evaluation.held_out import COLUMNS
 
-    session, queries = open_session(arguments), [*arguments.queries, *arguments.query]
-    if session.labels is None:
+    queries = [*arguments.queries, *arguments.query]
+    if arguments.complexity:
+        warn_if_given(arguments, "queries query html method", "--complexity tries every method on random queries")
+        workspace = open_workspace(arguments, Task("fit"))
+    else:
+        warn_if_given(arguments, "count", "it is for --complexity")
+        workspace = open_workspace(arguments, Task(queries=queries))
+    if workspace.labels is None:
         raise VisualgebraError("evaluate measures against labels: give --labels")
     if arguments.complexity:
         from visualgebra.evaluation import complexity_study, plot_complexity
 
-        settings = session.algebra if arguments.model else session.unfitted()
+        settings = workspace.algebra if arguments.model else workspace.unfitted()
         methods = ["exact", "neural", *(["neural-cnf", "neural-dnf"] if arguments.form else ["independent"])]
         how = {"algebra": settings, "methods": methods, "count": arguments.count, "seed": arguments.seed}
-        table = complexity_study(session.index, session.labels, **how)
+        table = complexity_study(workspace.index, workspace.labels, **how)
         if arguments.plot:
             plot_complexity(table, arguments.plot)
         write_rows(arguments.format, list(table.columns), table.itertuples(index=False, name=None))
@@ -43,8 +51,8 @@ def run(arguments: Namespace) -> None:
     if arguments.html and not queries:
         raise VisualgebraError("galleries of errors need a query")
     for query in queries:
-        session.check(query)
-    evaluation = session.algebra.evaluate(session.index, session.labels, queries)
+        workspace.check(query)
+    evaluation = workspace.algebra.evaluate(workspace.index, workspace.labels, queries)
     log.info("%s", evaluation.basis)
     if arguments.plot:
         evaluation.plot(arguments.plot)

@@ -2,11 +2,13 @@
 
 from argparse import ArgumentParser, Namespace
 
-from visualgebra.cli.options import add_predicted_option, add_session_options, open_session
+from visualgebra.cli.idle import warn_if_given
+from visualgebra.cli.options import add_predicted_option, add_workspace_options, open_workspace
+from visualgebra.workspace.options import Task
 
 
 def add_options(parser: ArgumentParser) -> None:
-    add_session_options(parser)
+    add_workspace_options(parser)
     add_predicted_option(parser)
     parser.add_argument("query", metavar="QUERY")
     parser.add_argument("image", nargs="?", metavar="IMAGE", help="an image's id")
@@ -14,8 +16,10 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    session = open_session(arguments)
-    session.limit_to([arguments.query])
-    session.check(arguments.query)
-    classifier, image = session.compile(arguments.query), arguments.image or arguments.image_option
-    print(classifier.explain(session.index, image) if image else classifier.explain())
+    if arguments.image:
+        warn_if_given(arguments, "image_option", f"the image is {arguments.image}")
+    task = Task(queries=[arguments.query], only_those=True)
+    workspace = open_workspace(arguments, task, uses_seed=False, uses_labels=not arguments.predicted)
+    workspace.check(arguments.query)
+    classifier, image = workspace.compile(arguments.query), arguments.image or arguments.image_option
+    print(classifier.explain(workspace.index, image) if image else classifier.explain())

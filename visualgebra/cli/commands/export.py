@@ -3,13 +3,16 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from visualgebra.cli.options import add_session_options, open_session
+import numpy as np
+
+from visualgebra.cli.options import add_workspace_options, open_workspace
 from visualgebra.common.terminal import printable
 from visualgebra.errors import VisualgebraError
+from visualgebra.workspace.options import Task
 
 
 def add_options(parser: ArgumentParser) -> None:
-    add_session_options(parser)
+    add_workspace_options(parser)
     add = parser.add_argument
     add("query", metavar="QUERY")
     add("--out", "-o", type=Path, required=True, metavar="DIR")
@@ -21,9 +24,17 @@ def run(arguments: Namespace) -> None:
 
     if arguments.method not in (None, "neural"):
         raise VisualgebraError(f"only the method 'neural' gives one vector to export, not {arguments.method!r}")
-    session = open_session(arguments, method="neural")
-    session.check(arguments.query)
-    classifier = session.compile(arguments.query)
-    _ = classifier.coef_  # which a query with facts or examples lacks, and says why
-    export(classifier.leaves, classifier.query, lambda: session.index, arguments.out, query_only=arguments.query_only)
+    task = Task(queries=[arguments.query])
+    workspace = open_workspace(arguments, task, uses_seed=False, uses_labels=False, method="neural")
+    workspace.check(arguments.query)
+    classifier = workspace.compile(arguments.query)
+    vector = np.append(classifier.coef_[0], classifier.intercept_)
+    export(
+        classifier.model,
+        classifier.query,
+        vector,
+        lambda: workspace.index,
+        arguments.out,
+        query_only=arguments.query_only,
+    )
     print(printable(f"exported {classifier.query} to {arguments.out}"))

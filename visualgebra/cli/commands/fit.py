@@ -2,25 +2,24 @@
 
 from argparse import ArgumentParser, Namespace
 
-from visualgebra.cli.options import add_session_options, open_session
+from visualgebra.cli.options import add_workspace_options, open_workspace
 from visualgebra.common.terminal import printable
-from visualgebra.errors import VisualgebraError, log
+from visualgebra.errors import VisualgebraError
+from visualgebra.workspace.options import Task
 
 
 def add_options(parser: ArgumentParser) -> None:
-    add_session_options(parser)
+    add_workspace_options(parser)
 
 
 def run(arguments: Namespace) -> None:
     if not (arguments.labels and arguments.model):
         raise VisualgebraError("fit needs --labels FILE to learn from, and --model DIR to save in")
-    session = open_session(arguments, model=None, whole_fit=True)
-    if not session.learns:
+    workspace = open_workspace(arguments, Task("fit"), model=None)
+    if not workspace.learns:
         raise VisualgebraError(
             "the labels hold only facts, which are never learned: search with --labels, and no model"
         )
-    algebra = session.algebra
-    if getattr(algebra, "from_cache", False):  # a new fit has been reported
-        log.info("%s", algebra.report_)
+    algebra = workspace.algebra
     algebra.save(arguments.model)
     print(printable(f"{len(algebra.concepts_):,} concepts, saved in {arguments.model}"))

@@ -3,12 +3,14 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from visualgebra.cli.options import open_session, whole_number
+from visualgebra.cli.idle import warn_if_given
+from visualgebra.cli.options import whole_number
 from visualgebra.cli.output import TABLES, write_paths, write_rows
 from visualgebra.cli.selection import Selection, add_selection_options, announce
 from visualgebra.errors import log
 from visualgebra.search.copying import require_target
 from visualgebra.storage.outputs import GALLERY
+from visualgebra.workspace.options import Task
 
 OUTPUTS = {"html": GALLERY}
 
@@ -38,12 +40,14 @@ def run(arguments: Namespace) -> None:
     targets = {link: path for link, path in ((False, arguments.copy_to), (True, arguments.link_to)) if path}
     for target in targets.values():
         require_target(arguments.images or arguments.folder, target)
-    session = open_session(arguments)
-    selection = Selection(arguments, session)
-    if not selection.needs_model:
-        session.limit_to([arguments.query])
-    session.check(arguments.query)
-    index, classifier = session.index, session.compile(arguments.query)
+    if arguments.null or arguments.format == "paths":
+        warn_if_given(
+            arguments, "details" if arguments.format == "paths" else "details format", "only paths are printed"
+        )
+    selection = Selection(arguments, Task(queries=[arguments.query]))
+    workspace = selection.workspace
+    workspace.check(arguments.query)
+    index, classifier = workspace.index, workspace.compile(arguments.query)
     announce(classifier)
     (least,) = selection.thresholds([classifier])
     only, exclude = selection.only, selection.excluded()

@@ -8,14 +8,15 @@ from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 from pathlib import Path
 
-from visualgebra.cli.options import add_session_options, open_session, within
+from visualgebra.cli.options import add_workspace_options, open_workspace, within
 from visualgebra.errors import DataError, log
+from visualgebra.workspace.options import Task
 
 OUTPUTS = {"queries": None}
 
 
 def add_options(parser: ArgumentParser) -> None:
-    add_session_options(parser)
+    add_workspace_options(parser)
     add = parser.add_argument_group("the app", "What is not named here is kept in the user's data folder.").add_argument
     add("--answers", type=Path, metavar="FILE", help="the label file that answers are added to")
     add("--queries", type=Path, metavar="FILE", help="the file of 'name: query' lines that queries are saved in")
@@ -34,9 +35,7 @@ def run(arguments: Namespace) -> None:
     places = Places.of(arguments.folder, answers=arguments.answers, queries=arguments.queries, out=arguments.out)
     # The answers count in any case. Read as labels too, they could not be taken back.
     arguments.labels = [path for path in arguments.labels or () if path.resolve() != places.answers.resolve()]
-    session = open_session(arguments)
-    session.prefer_text = True
-    bench = Workbench(session, places)
+    bench = Workbench(open_workspace(arguments, Task("teach"), places))
     server = Server(bench, arguments.port)
     print(server.address, flush=True)
     log.info("answers: %s\nCtrl-C stops the server", places.answers)

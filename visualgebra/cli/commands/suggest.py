@@ -3,17 +3,19 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from visualgebra.cli.options import add_session_options, open_session, whole_number
+from visualgebra.cli.idle import warn_if_given
+from visualgebra.cli.options import add_workspace_options, open_workspace, whole_number
 from visualgebra.cli.output import write_sheet
 from visualgebra.common.metrics import sigmoid
 from visualgebra.errors import log
 from visualgebra.storage.outputs import GALLERY, SHEET
+from visualgebra.workspace.options import Task
 
 OUTPUTS = {"out": SHEET, "html": GALLERY}
 
 
 def add_options(parser: ArgumentParser) -> None:
-    add_session_options(parser)
+    add_workspace_options(parser)
     add = parser.add_argument
     add("queries", nargs="+", metavar="QUERY")
     add("-k", type=whole_number, default=20, metavar="N", help="how many images")
@@ -22,14 +24,16 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    session = open_session(arguments)
+    if not arguments.html:
+        warn_if_given(arguments, "method", "suggest always reasons with exact")
+    workspace = open_workspace(arguments, Task(queries=arguments.queries))
     for query in arguments.queries:
-        session.check(query)
-    index, algebra = session.index, session.algebra
-    wanted = algebra.suggest(index, arguments.queries, labels=session.labels, k=arguments.k)
+        workspace.check(query)
+    index, algebra = workspace.index, workspace.algebra
+    wanted = algebra.suggest(index, arguments.queries, labels=workspace.labels, k=arguments.k)
     write_sheet(arguments.out, wanted)
     if arguments.html:
-        classifier, chosen = (session.compile(arguments.queries[0]), index.rows(list(dict.fromkeys(wanted["id"]))))
+        classifier, chosen = (workspace.compile(arguments.queries[0]), index.rows(list(dict.fromkeys(wanted["id"]))))
         probabilities = sigmoid(classifier.informed.logits(index, chosen))
         notes = ["The images to label, the most useful first."]
         classifier.results(index, chosen, probabilities, notes=notes).to_html(arguments.html)

@@ -3,11 +3,11 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from visualgebra.cli.options import open_session
 from visualgebra.cli.output import TABLES, write_rows
 from visualgebra.cli.selection import Selection, add_selection_options, announce
 from visualgebra.errors import log
 from visualgebra.language.rules import read_rules
+from visualgebra.workspace.options import Task
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -20,19 +20,17 @@ def run(arguments: Namespace) -> None:
     from visualgebra.search.ranking import allowed_rows
     from visualgebra.search.tagging import bind_rules
 
-    session = open_session(arguments)
-    selection = Selection(arguments, session)
-    if not selection.needs_model:
-        session.limit_to(rules=arguments.queries)
-    session.check_rules(arguments.queries)
-    compile = session.compile
-    given = compile("TRUE").informed
-    rules = read_rules(arguments.queries, compile, given.known.vocabulary.is_name)
-    for (name, rule), whole in zip(rules.items(), bind_rules(list(rules.values()), given), strict=True):
+    selection = Selection(arguments, Task(rules=arguments.queries))
+    workspace = selection.workspace
+    workspace.check_rules(arguments.queries)
+    compile = workspace.compile
+    known = compile("TRUE").informed.known
+    rules = read_rules(arguments.queries, compile, known.vocabulary.is_name)
+    for (name, rule), whole in zip(rules.items(), bind_rules(list(rules.values()), known), strict=True):
         announce(rule.checked, name, whole)
     thresholds = selection.thresholds([compile(r.query) if selection.measured else r.checked for r in rules.values()])
-    allowed = allowed_rows(session.index, selection.only, selection.excluded())
-    table = session.algebra.tag(session.index, arguments.queries, known=session.known)
+    allowed = allowed_rows(workspace.index, selection.only, selection.excluded())
+    table = workspace.algebra.tag(workspace.index, arguments.queries, known=workspace.known)
     if None not in thresholds:
         for name, matches in (table[list(rules)] >= thresholds).astype(int).items():
             matches = matches.astype(object).where(table[name].notna())

@@ -18,9 +18,10 @@ from visualgebra.storage.checksums import digest
 from visualgebra.web.api.fields import Key, Position, QueryText, Reply, Share
 from visualgebra.web.pictures import named
 from visualgebra.web.rankings import STEPS
-from visualgebra.web.workbench import Taught, Workbench
+from visualgebra.web.workbench import Workbench
 from visualgebra.workspace.answer_log import Conflict
 from visualgebra.workspace.places import slug
+from visualgebra.workspace.refitting import Taught
 
 if TYPE_CHECKING:
     from visualgebra.classifier import Classifier
@@ -50,7 +51,7 @@ def _audits(bench: Workbench, query: str) -> Iterator[_Audits]:
     if bench.loader.progress.phase != "ready":
         raise VisualgebraError("An audit speaks of the whole folder, so it waits until every picture is embedded.")
     with bench.taught() as taught:
-        classifier = bench.compile(query, taught)
+        classifier = bench.workspace.compile(query, taught)
         text = str(classifier.query)
         stem = bench.places.home / "audits" / f"{slug(text)}-{digest(text, taught.index.ids)[:8]}"
         with FileLock(bench.places.lock(stem), timeout=10):

@@ -8,7 +8,6 @@ from visualgebra.labels.vocabulary import Term, Vocabulary
 from visualgebra.language.attribute_words import is_attribute_word
 from visualgebra.language.builders import words_of
 from visualgebra.language.expression import Atom, Expression
-from visualgebra.language.facts import Comparison, Like
 from visualgebra.language.printing import label, pieces
 from visualgebra.web.api.fields import Name, QueryText, Reply
 from visualgebra.web.workbench import Workbench
@@ -28,7 +27,7 @@ def _pieces(query: Expression, vocabulary: Vocabulary) -> Iterator[Reply]:
     for piece in pieces(query):
         if not isinstance(piece, Atom):
             yield {"kind": "operator", "text": (piece if isinstance(piece, str) else label(piece)).strip()}
-        elif isinstance(piece, Comparison | Like):
+        elif not piece.concepts:
             yield {"kind": "fact", "text": label(piece)}
         else:
             for word in words_of(piece):
@@ -45,7 +44,7 @@ def read(bench: Workbench, query: QueryText) -> Reply:
         return {"pieces": [], "concepts": [], "notes": []}
     with bench.taught() as taught:
         known, vocabulary = Known.of(taught.algebra.model_, taught.labels), taught.algebra.vocabulary
-        bound, notes = known.bind(bench.expand(query, taught))
+        bound, notes = known.bind(bench.workspace.expand(query, taught))
     shown = list(islice(_pieces(bound, vocabulary), _SHOWN_PIECES + 1))
     shown[_SHOWN_PIECES:] = [{"kind": "operator", "text": "…"}] * (len(shown) > _SHOWN_PIECES)
     concepts = {piece["concept"]: piece["label"] for piece in shown if "concept" in piece}

@@ -7,7 +7,6 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from visualgebra.common.metrics import sigmoid
 from visualgebra.errors import QueryError
 from visualgebra.language.facts import Like
 from visualgebra.language.names import normalize_name
@@ -16,8 +15,9 @@ from visualgebra.storage.checksums import digest
 from visualgebra.web.api.fields import Key, Name, Names, Position, QueryText, Reply
 from visualgebra.web.pictures import image_of, named
 from visualgebra.web.rankings import STEPS, Ranking
-from visualgebra.web.workbench import Taught, Workbench
+from visualgebra.web.workbench import Workbench
 from visualgebra.workspace.answer_log import Answers
+from visualgebra.workspace.refitting import Taught
 
 _OPERATOR = re.compile(r"AND|OR|XOR|NOT|(AT LEAST|AT MOST|EXACTLY) \d+ OF")
 _CLOSEST = 40  # images to show where none matches
@@ -38,24 +38,21 @@ def search(bench: Workbench, query: QueryText, keep: Name | None = None) -> Repl
 
 
 def _rank(bench: Workbench, query: str, taught: Taught) -> Ranking:
+    from visualgebra.search.finding import find
+    from visualgebra.search.notes import Note
+
     index, rows = taught.index, taught.loaded.rows
     if not query.strip():
         return Ranking("all", index.ids, rows, index.folder, np.arange(len(index)), None, [])
-    classifier = bench.compile(query, taught)
-    own = classifier.decision_function(index)
-    logits = classifier.informed.logits(index, own=own)
-    # As in `search`: what is ruled out is left out, and the model's own opinion orders equals.
-    possible = np.flatnonzero(logits > -np.inf)
-    order = possible[np.lexsort((-own[possible], -logits[possible]))]
-    probabilities = np.nan_to_num(sigmoid(logits))
-    notes = classifier.notes
-    if missing := int(np.isnan(logits).sum()):
-        notes.append(f"{missing:,} left out, as the answer hangs on a missing fact")
+    classifier = bench.workspace.compile(query, taught)
+    found, probabilities = find(classifier.informed, index, precise=False), np.zeros(len(index))
+    probabilities[found.rows] = found.probabilities
+    notes = [note.plain if isinstance(note, Note) else note for note in found.notes]
     notes += [
         f"{name!r} stays as the saved model learned it. To refit it with your answers, give its labels with --labels"
         for name in sorted(taught.kept)
     ]
-    return Ranking(shorten(classifier.query, 500), index.ids, rows, index.folder, order, probabilities, notes)
+    return Ranking(shorten(classifier.query, 500), index.ids, rows, index.folder, found.rows, probabilities, notes)
 
 
 def _answers_about(image: str, concepts: list[str], answers: Answers) -> dict[str, bool]:
@@ -86,10 +83,10 @@ def picture(bench: Workbench, key: Key, query: QueryText, concepts: Names) -> Re
     with bench.taught() as taught:
         image = image_of(key, taught.loaded)
         try:
-            classifier = bench.compile(query, taught)
+            classifier = bench.workspace.compile(query, taught)
             lines = classifier.explain(taught.index, image).lines
         except QueryError:  # there is no query, or its box shows the error
-            classifier, lines = bench.compile("TRUE", taught), []
+            classifier, lines = bench.workspace.compile("TRUE", taught), []
         facts = classifier.facts_of(taught.index, image)
     nodes = [
         {"depth": line.depth, "label": line.label, "p": line.probability, "known": line.remark == "known"}

@@ -1,9 +1,10 @@
 """How far the loading is, and what a query may name."""
 
+from visualgebra.backbones.word_constants import EVERYDAY_WORDS
 from visualgebra.language.names import normalize_name, quote
 from visualgebra.web.api.fields import Name, Reply
-from visualgebra.web.loading import Loaded
 from visualgebra.web.workbench import Workbench
+from visualgebra.workspace.refitting import Loaded
 
 _WORD_EXAMPLES = ("dog", "person AND (bicycle OR horse)", "red car", "cup AND NOT person")
 
@@ -29,8 +30,6 @@ def retry(bench: Workbench) -> Reply:
 
 
 def _names(bench: Workbench, loaded: Loaded) -> Reply:
-    from visualgebra.models.text import EVERYDAY_WORDS
-
     vocabulary, saved = loaded.algebra.vocabulary, bench.named.queries()
     terms = sorted((term for term in vocabulary.terms if not term.problem), key=lambda term: -term.positives)
     answered = (each.concept for each in bench.log.latest().values() if each.value is not None)

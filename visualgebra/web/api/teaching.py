@@ -1,19 +1,18 @@
 """Answers, and the questions worth asking."""
 
 from collections import Counter
+from contextlib import suppress
 from typing import Annotated, Literal
 
-import numpy as np
 from pydantic import Field
 
 from visualgebra.errors import QueryError
-from visualgebra.index.arrays import blocks
-from visualgebra.labels.vocabulary import MIN_EXAMPLES
 from visualgebra.language.names import normalize_name, quote
 from visualgebra.web.api.fields import Key, Name, QueryText, Reply
 from visualgebra.web.api.queries import concept_named
-from visualgebra.web.pictures import image_of, key_of, named
-from visualgebra.web.workbench import Taught, Workbench
+from visualgebra.web.pictures import NotIndexed, image_of, key_of, named
+from visualgebra.web.workbench import Workbench
+from visualgebra.workspace.refitting import Taught
 
 QUESTIONS = 10  # between one choice of questions and the next
 _FIRST_QUESTIONS = 3  # the same, while a new concept has few examples
@@ -67,7 +66,7 @@ def questions(
         pairs = _first_questions(taught, concept, {key for key, _ in passed}) if concept else []
         if not pairs:
             wanted = taught.algebra.suggest(
-                taught.index, bench.expand(query, taught), labels=taught.labels, k=QUESTIONS + len(passed)
+                taught.index, bench.workspace.expand(query, taught), labels=taught.labels, k=QUESTIONS + len(passed)
             )
             pairs = list(zip(wanted["id"], wanted["concept"], strict=True))
     fresh = [(image, name) for image, name in pairs if (key_of(image), normalize_name(name)) not in passed]
@@ -85,19 +84,14 @@ def _examples(taught: Taught, concept: str) -> dict[str, bool]:
 
 
 def _first_questions(taught: Taught, concept: str, skipped: set[str]) -> list[tuple[str, str]]:
-    """A new name may mean nothing as a word. So ask about the images nearest its examples, then about any."""
-    index, examples = taught.index, _examples(taught, concept)
-    positives = [taught.loaded.rows[image] for image, value in examples.items() if value]
-    if not positives or min(len(positives), len(examples) - len(positives)) >= MIN_EXAMPLES:
-        return []
-    if len(positives) < MIN_EXAMPLES:
-        centre = index.embeddings[:: 1 + len(index) // 2000].mean(0, dtype=np.float32)
-        wanted, likeness = index.embeddings[positives].mean(0, dtype=np.float32) - centre, []
-        for _, block in blocks(index.embeddings):
-            likeness.append((block - centre) @ wanted / (np.linalg.norm(block - centre, axis=1) + 1e-9))
-        order = np.argsort(-np.concatenate(likeness))
-    else:
-        order = np.random.default_rng(0).permutation(len(index))
-    images = (index.ids[row] for row in order[: len(examples) + len(skipped) + _FIRST_QUESTIONS].tolist())
-    fresh = [image for image in images if image not in examples and key_of(image) not in skipped]
-    return [(image, concept) for image in fresh[:_FIRST_QUESTIONS]]
+    from visualgebra.search.suggestion import first_questions
+
+    rows = taught.loaded.rows
+    examples = {rows[image]: value for image, value in _examples(taught, concept).items()}
+    passed = set()
+    for key in skipped:
+        with suppress(NotIndexed):
+            passed.add(rows[image_of(key, taught.loaded)])
+    return [
+        (taught.index.ids[row], concept) for row in first_questions(taught.index, examples, passed, _FIRST_QUESTIONS)
+    ]

@@ -1,0 +1,79 @@
+"""A compiled query: one torch module, which is the definition of its score."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from typing import cast
+
+import torch
+from torch import Tensor, nn
+
+from visualgebra.compiler.screening import Clause
+from visualgebra.errors import BackboneError
+from visualgebra.modules.formula import CERTAIN, Formula
+from visualgebra.modules.images import Images, Probe
+from visualgebra.modules.leaf import Leaf
+from visualgebra.modules.regions import Regions
+
+_REGIONS = 49
+
+
+class CompiledQuery(nn.Module):
+    """Takes images to a query's logits. Each of the `leaves` scores one variable of the `formula`, which joins them.
+
+    `search`, the app and `to_module` all get their numbers from it. `width` is that of the embeddings.
+    """
+
+    unit: Tensor
+
+    def __init__(self, leaves: Sequence[Leaf], formula: Formula, width: int) -> None:
+        super().__init__()
+        self.leaves: Sequence[Leaf] = cast(Sequence[Leaf], nn.ModuleList(leaves))
+        self.formula, self.width = formula, width
+        self.necessary: list[Clause] = []  # that the query implies, by which a scan can pass over most images
+        self.register_buffer("unit", torch.ones(()), persistent=False)  # has the precision that `.to()` last set
+
+    @property
+    def constant(self) -> bool | None:
+        """The query's truth, if logic alone settles it."""
+        return self.formula.constant
+
+    def forward(self, embeddings: Tensor, regions: Tensor | None = None) -> Tensor:
+        """Return a logit for each image, from its `embeddings` (… × width) and any `regions` (… × 49 × width)."""
+        shape = embeddings.shape[:-1]
+        if embeddings.shape[-1] != self.width:
+            raise BackboneError(
+                f"wrong width: the query takes embeddings of {self.width} values, not {embeddings.shape[-1]}"
+            )
+        if regions is not None and regions.shape != (*shape, _REGIONS, self.width):
+            raise BackboneError(
+                f"the regions must have the shape {(*shape, _REGIONS, self.width)}, not {tuple(regions.shape)}"
+            )
+        dtype, device = self.unit.dtype, embeddings.device.type
+        rows = embeddings.reshape(-1, self.width).to(dtype)
+        grid = None if regions is None else Regions(regions.reshape(-1, _REGIONS, self.width).to(dtype))
+        # A small probability does not survive half precision, so autocast is turned off.
+        with torch.autocast(device, enabled=False) if torch.amp.is_autocast_available(device) else nullcontext():
+            logits = self.join(read_leaves(self.leaves, Images(rows, grid, dtype)))
+        if self.constant is not None:  # still a function of the input, so that a loss on it can go backward
+            logits = logits + 0 * rows[:, 0]
+        return logits.reshape(shape)
+
+    def join(self, logits: Tensor) -> Tensor:
+        """Return the query's logit for each image, from the `logits` of its leaves (leaves × images)."""
+        if self.constant is None:
+            return self.formula(logits)[0]
+        return logits.new_full(logits.shape[1:], CERTAIN if self.constant else -CERTAIN)
+
+
+def probes_of(leaves: Sequence[Leaf]) -> list[Probe]:
+    """Return the distinct probes of some leaves."""
+    return list(dict.fromkeys(probe for leaf in leaves for probe in leaf.probes))
+
+
+def read_leaves(leaves: Sequence[Leaf], images: Images) -> Tensor:
+    """Return the logits of some leaves (leaves × images), from one pass over the images."""
+    if not len(leaves):
+        return images.embeddings.new_empty((0, images.embeddings.shape[0]), dtype=images.dtype)
+    return torch.stack(images.run(leaves, probes_of(leaves)))

@@ -1,0 +1,26 @@
+"""The leaf of a phrase that is found on regions, whichever kinds its words come from."""
+
+from collections.abc import Sequence
+
+from visualgebra.language.expression import Atom, Phrase, Remainder
+from visualgebra.leaves.model import Model
+from visualgebra.leaves.remainders import remainder_leaf
+from visualgebra.modules.leaf import Leaf
+from visualgebra.modules.phrases import BestOfPhrase, PhraseDetector
+
+
+def phrase_of(variable: Atom) -> Phrase | None:
+    """Return the phrase whose remainder a variable is, if it is one."""
+    return variable.atom if isinstance(variable, Remainder) and isinstance(variable.atom, Phrase) else None
+
+
+def phrase_leaf(model: Model, phrase: Phrase, calibration: Sequence[float] | None = None) -> Leaf | None:
+    """Return the leaf of a phrase's remainder, from the phrase's locator. Only boxes give a `calibration`."""
+    if not isinstance(detector := model.locator(phrase), PhraseDetector):
+        return None
+    target = model.leaf(phrase.object)
+    whole = BestOfPhrase(detector, calibration or (1.0, 0.0), None if target.reads_regions else target)
+    leaf = remainder_leaf(model, Remainder(phrase), whole)
+    if calibration is None:
+        leaf.uncalibrated = phrase.text
+    return leaf

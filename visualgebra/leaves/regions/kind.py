@@ -1,0 +1,165 @@
+"""The leaves of labelled concepts and phrases that are learned on regions."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from visualgebra.labels.vocabulary import Term
+from visualgebra.language.expression import Atom, Concept, Phrase
+from visualgebra.language.names import name_key
+from visualgebra.leaves.kind import FitJob, Kind, Lesson, Stored
+from visualgebra.leaves.model import Model
+from visualgebra.leaves.phrases import phrase_leaf, phrase_of
+from visualgebra.leaves.regions import teaching
+from visualgebra.leaves.regions.locators import fit_locators
+from visualgebra.leaves.words.kind import Words
+from visualgebra.modules.detectors import BestRegions, DetectedLeaf, Detector, LearnedDetector, chained, region_weights
+from visualgebra.modules.leaf import Leaf
+from visualgebra.modules.phrases import PhraseDetector
+from visualgebra.solvers.chance import at_chance
+
+LOCATOR_SHARE = 0.5  # of a concept's starting point, where boxes have taught a locator; the rest is its word
+_CONCEPTS = 96  # that are taught at a time
+
+
+@dataclass(frozen=True, eq=False)
+class OnRegions(Kind):
+    """What labels taught about regions, by concept key. Each vector is that of a `LearnedDetector`."""
+
+    update_forgets = True
+
+    moments: Tensor  # as `teaching.moments_of` gives them
+    phrases: Tensor = field(default_factory=lambda: torch.tensor([1.0, 0.0]))  # the slope and offset of their logits
+    corrections: dict[str, Tensor] = field(default_factory=dict)  # to each word, from labels of whole images
+    locators: dict[str, Tensor] = field(default_factory=dict)  # from boxes: whether a region lies on such an object
+
+    @classmethod
+    def fit(cls, model: Model, job: FitJob) -> Model:
+        if not model.fingerprint.width or not teaching.uses_regions(job.index, job.labels):
+            return model
+        kind = cls(teaching.moments_of(job.index))
+        if job.labels is None:
+            return model.plus(kind)
+        labels, rows, vocabulary = job.labels.take(job.training), job.rows[job.training], model.plus(kind).vocabulary
+        if labels.boxes:
+            locators, phrases = fit_locators(model.plus(kind), kind.moments, job.index, labels, rows)
+            kind = replace(kind, locators=locators, phrases=kind.phrases if phrases is None else phrases)
+
+        def lesson(terms: Sequence[Term]) -> Lesson:
+            truths = [labels.truth_of_bound(Concept(term.name), vocabulary) for term in terms]
+            return Lesson(job.index, rows, terms, np.stack(truths))
+
+        terms = list(model.learned.values())
+        for start in range(0, len(terms), _CONCEPTS):
+            kind = kind.updated(model, model, lesson(terms[start : start + _CONCEPTS]))
+        if doubted := [model.learned[name_key(name)] for name in model.report.get("chance", ())]:
+            return model.plus(kind, report=model.report | {"chance": _still_at_chance(model, lesson(doubted))})
+        return model.plus(kind)
+
+    def updated(self, before: Model, after: Model, lesson: Lesson) -> Self:
+        """Each concept starts again from its word and its locator, so the order of its labels does not matter."""
+        if lesson.index.regions is None or not lesson.terms:
+            return self
+        answered = ~np.isnan(lesson.truths).all(0)
+        rows, corrections = lesson.rows[answered], dict(self.corrections)
+        starts = {term: self._start(after, term) for term in lesson.terms}
+        detectors = {term: found for term in lesson.terms if (found := _detector(after, term.name, starts[term]))}
+        strongest = teaching.best_regions(list(detectors.values()), lesson.index, rows, after.device)
+        seen = dict(zip(detectors, zip(*strongest, strict=True), strict=True))
+        for term, truth in zip(lesson.terms, lesson.truths[:, answered], strict=True):
+            key, known = name_key(term.name), ~np.isnan(truth)
+            given = self.moments, lesson.index, rows[known]
+            if not known.any():
+                corrections.pop(key, None)
+            elif term in seen:
+                beliefs, places = (each[known] for each in seen[term])
+                corrections[key] = chained(starts[term], teaching.correction(*given, beliefs, places, truth[known]))
+            elif (truth == 1).any() and (truth == 0).any():
+                corrections[key] = teaching.from_nothing(*given, truth[known], after.device)
+        return replace(self, corrections=corrections)
+
+    def settings(self) -> dict[str, Any]:
+        return {"regions": True}
+
+    def tensors(self) -> dict[str, Tensor]:
+        tensors = {"regions.moments": self.moments, "regions.phrases": self.phrases}
+        tensors |= {f"regions.corrections.{key}": value for key, value in self.corrections.items()}
+        return tensors | {f"regions.locators.{key}": value for key, value in self.locators.items()}
+
+    @classmethod
+    def load(cls, model: Model, stored: Stored) -> Self | None:
+        if not (held := stored.under("regions")):
+            return None
+        return cls(held["moments"], held["phrases"], *map(stored.under, ("regions.corrections", "regions.locators")))
+
+    def binding(self) -> dict[str, Any]:
+        return {"regions": True}
+
+    def leaf(self, model: Model, variable: Atom) -> Leaf | None:
+        if (phrase := phrase_of(variable)) is not None:
+            is_boxed = all(concept.key in self.locators for concept in phrase.concepts)
+            return phrase_leaf(model, phrase, self.phrases.tolist() if is_boxed else None)
+        if (term := model.learned.get(variable.key)) is None:
+            return None
+        rivals = [term]
+        if term.single_valued:
+            rivals = [each for each in model.learned.values() if each.single_valued and each.column == term.column]
+        detectors = [detector for each in rivals if (detector := self._corrected(model, each.name))]
+        if len(detectors) < len(rivals):
+            return None
+        best = model.shared("best regions", rivals[0].name, lambda: BestRegions(detectors))
+        leaf = DetectedLeaf(best, rivals.index(term), on_whole := model.linear_leaf(variable))
+        leaf.uncalibrated = on_whole.uncalibrated
+        return leaf
+
+    def locator(self, model: Model, atom: Atom) -> Detector | None:
+        if not isinstance(atom, Phrase):
+            if atom.key in self.locators:
+                return LearnedDetector(self.locators[atom.key])
+            return self._corrected(model, atom.name) if atom.key in self.corrections else None
+        target, names = model.locator(atom.object), atom.concepts[:-1]
+        attributes = [found for name in names if (found := self._attribute(model, name, atom.object))]
+        if target is None or len(attributes) < len(names):
+            return None
+        return PhraseDetector(target, attributes, [1 if has else -1 for _, has in atom.attributes])
+
+    def _attribute(self, model: Model, attribute: Concept, target: Concept) -> Detector | None:
+        """Return the detector of an attribute on an object: by boxes, else by labels, else by the words."""
+        if attribute.key in self.locators or attribute.key in self.corrections:
+            return model.locator(attribute)
+        words = model.kind(Words)
+        return words.attribute(model.words(attribute.name), model.words(target.name)) if words else None
+
+    def _corrected(self, model: Model, name: str) -> Detector | None:
+        key = name_key(name)
+        return model.shared("corrected", key, lambda: _detector(model, name, self.corrections.get(key)))
+
+    def _start(self, model: Model, term: Term) -> Tensor | None:
+        """Return what boxes add to a word before labels correct it. An attribute's locator has seen objects only."""
+        if term.role == "attribute" or (locator := self.locators.get(name_key(term.name))) is None:
+            return None
+        word_alone = region_weights(torch.zeros(model.fingerprint.width), 0.0, share=1.0)
+        return word_alone.lerp(locator, LOCATOR_SHARE) if model.kind(Words) else locator
+
+
+def _detector(model: Model, name: str, learned: Tensor | None) -> Detector | None:
+    """Return a concept's word with what was `learned` added to it. Either may be missing."""
+    words = model.kind(Words)
+    word = words.detector(model.words(name)) if words else None
+    detector = word if learned is None else LearnedDetector(learned, word)
+    return detector and detector.to(model.device)
+
+
+def _still_at_chance(model: Model, lesson: Lesson) -> list[str]:
+    """Return which of the concepts that whole images did not show are not shown by their words in a region either."""
+    if (words := model.kind(Words)) is None:
+        return [term.name for term in lesson.terms]
+    detectors = [words.detector(term.words).to(model.device) for term in lesson.terms]
+    logits = teaching.best_regions(detectors, lesson.index, lesson.rows, model.device)[0]
+    return [lesson.terms[at].name for at in at_chance(logits.T, torch.from_numpy(lesson.truths.T), len(detectors))]

@@ -1,0 +1,17 @@
+"""Making the leaf of a remainder from a module that scores its whole atom."""
+
+from torch import nn
+
+from visualgebra.language.expression import Remainder
+from visualgebra.leaves.model import Model
+from visualgebra.logic.diagram import Diagram
+from visualgebra.modules.formula import Formula
+from visualgebra.modules.remainder import RemainderLeaf
+
+
+def remainder_leaf(model: Model, variable: Remainder, whole: nn.Module) -> RemainderLeaf:
+    """Return the leaf that gives the variable's atom the logits of `whole`, as far as the atom's parts allow."""
+    formula = Formula.of_diagram(Diagram(variable.atom, model.theory))
+    parts = [model.leaf(each) for each in formula.variables if each.key != variable.key]
+    position = formula.position(variable)  # None where the parts settle the atom, and its remainder has no say
+    return RemainderLeaf(whole, formula, parts, len(parts) if position is None else position)

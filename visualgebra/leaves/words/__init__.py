@@ -1,0 +1,1 @@
+"""Words that no label names, on a backbone that reads text."""

@@ -1,0 +1,36 @@
+"""The leaf that makes a phrase, a count or a relation agree with the logic."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from visualgebra.modules.formula import Formula
+from visualgebra.modules.images import Images
+from visualgebra.modules.leaf import LEAF_LIMIT, Leaf
+
+_LIMIT = 12.0
+_TINY = 1e-35
+
+
+class RemainderLeaf(Leaf):
+    """An atom's remainder. It takes the value that gives the atom the logit that the module `whole` gives it.
+
+    The result is clipped, so that `red car` is never likelier than `red` or `car`, and every law of `exact` holds.
+    `formula` gives the atom's logit from those of the leaves of its `parts`, with the remainder's at `position`.
+    """
+
+    def __init__(self, whole: nn.Module, formula: Formula, parts: Sequence[Leaf], position: int) -> None:
+        super().__init__()
+        self.whole, self.formula, self.parts, self.position = whole, formula, nn.ModuleList(parts), position
+
+    def forward(self, images: Images) -> Tensor:
+        wanted, parts = images.result(self.whole), [images.result(part) for part in self.parts]
+
+        def chance_with(logit: float) -> Tensor:
+            columns = [*parts[: self.position], torch.full_like(wanted, logit), *parts[self.position :]]
+            return self.formula(torch.stack(columns))[0].sigmoid()
+
+        least, most, chance = chance_with(-2 * LEAF_LIMIT), chance_with(2 * LEAF_LIMIT), wanted.sigmoid()
+        logits = (chance - least).clamp_min(_TINY).log() - (most - chance).clamp_min(_TINY).log()
+        return logits.clamp(-_LIMIT, _LIMIT)

@@ -1,0 +1,66 @@
+"""Naming the attribute-object pairs that an image shows."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from torch.nn.functional import logsigmoid
+
+from visualgebra.errors import QueryError, VisualgebraError
+from visualgebra.language.expression import Phrase
+from visualgebra.leaves.model import Model
+from visualgebra.modules.images import Rows
+from visualgebra.search.scanning import Scan, spans
+
+BOOST = 17.0  # of unseen pairs in `describe`; benchmarks/zappos.py shows what validation pairs favour
+NO_OPERATORS = "this model has no operators: fit it on labels read with attribute= and object="
+
+
+def phrase_log_probabilities(scan: Scan, phrases: Sequence[Phrase], rows: Rows) -> np.ndarray:
+    """Return each pair's object times its remainder (images × phrases), with no module for each of thousands."""
+    model = scan.model
+    leaves = [model.leaf(part) for part in (*map(model.theory.remainder, phrases), *(each.object for each in phrases))]
+    logs = logsigmoid(scan.leaves(leaves, rows))
+    return (logs[: len(phrases)] + logs[len(phrases) :]).T.cpu().numpy()
+
+
+def _candidates(model: Model, pairs: Iterable[tuple[str, str]] | None) -> list[Phrase]:
+    if not model.pairs:
+        raise VisualgebraError(NO_OPERATORS)
+    if pairs is None:
+        return list(model.pairs)
+    known: dict[object, Phrase] = {phrase: phrase for phrase in model.pairs}
+    chosen = []
+    for pair in pairs:
+        bound = None if isinstance(pair, str) or len(pair) != 2 else model.vocabulary.bind(Phrase(*pair))
+        if bound not in known:
+            raise QueryError(f"each of the pairs must be a labelled attribute and a labelled object, not {pair!r}")
+        chosen.append(known[bound])
+    if not chosen:
+        raise QueryError("the list of pairs is empty")
+    return list(dict.fromkeys(chosen))
+
+
+def describe(
+    model: Model,
+    x: object,
+    images: str | Sequence[str] | None,
+    k: int,
+    boost: float,
+    pairs: Iterable[tuple[str, str]] | None,
+) -> list[tuple[object, ...]]:
+    """Return rows of id, attribute, object, probability, and whether any labelled image showed the pair."""
+    if not 0 < boost < np.inf:
+        raise VisualgebraError(f"the boost must be a number above 0, not {boost!r}")
+    scan, phrases, found = Scan(model, x), _candidates(model, pairs), []
+    index, seen = scan.index, [bool(model.pairs[phrase]) for phrase in phrases]
+    rows, bonus = np.arange(len(index)), np.where(seen, 0, np.log(boost))
+    if images is not None:
+        if index is not x:
+            raise VisualgebraError("images are chosen by id, so describe needs an Index")
+        rows = np.array([index.find(image) for image in ([images] if isinstance(images, str) else images)], np.int64)
+    for part in (rows[span] for span in spans(len(rows), 2 * len(phrases))):
+        for row, scores in zip(part.tolist(), phrase_log_probabilities(scan, phrases, part), strict=True):
+            for at in np.argsort(-(scores + bonus), kind="stable")[:k]:
+                name = index.ids[row] if index is x else row
+                found.append((name, *phrases[at].words, float(np.exp(scores[at])), seen[at]))
+    return found

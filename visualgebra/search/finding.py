@@ -1,0 +1,154 @@
+"""The one ranker. `search`, the commands and the app all get their order and their notes here."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from visualgebra.compiler.methods import EXACT
+from visualgebra.errors import LimitError
+from visualgebra.index.index import Index
+from visualgebra.language.attribute_words import is_attribute_word
+from visualgebra.language.expression import Expression, all_of
+from visualgebra.language.names import quote
+from visualgebra.language.printing import shorten
+from visualgebra.logic.sat import witness
+from visualgebra.search.informed import FEW, InformedQuery
+from visualgebra.search.notes import Note, is_impossible, notes_of
+from visualgebra.search.ranking import best_first, candidates
+from visualgebra.search.scanning import Scan
+
+ABSENT = 0.1  # a word that is under this probability in every image is said to be in none
+_MOST_WORDS = 12
+_NO_REGIONS = (
+    "the model was fitted on regions, but this index has none: whole images are scored, which is less accurate"
+)
+
+
+class Found(NamedTuple):
+    """The `rows` that match best, in order, with their `probabilities`.
+
+    `why_empty` is the note, if any, which says that no image really matches.
+    """
+
+    rows: np.ndarray
+    probabilities: np.ndarray
+    notes: list[str]
+    why_empty: str | None = None
+
+
+def find(
+    informed: InformedQuery,
+    index: Index,
+    k: int | None = None,
+    least: float | None = None,
+    allowed: np.ndarray | None = None,
+    *,
+    precise: bool = True,
+) -> Found:
+    """Return the best `k` of the `allowed` images that have a probability of `least` or more, with all their notes.
+
+    An image that labels or facts rule out is never returned. Without `precise`, the scores stay in single precision,
+    which is far quicker where every image is wanted.
+    """
+    scan, notes, why_empty = Scan(informed.model, index), notes_of(informed), None
+    if is_impossible(informed):
+        why_empty, k = f"the query can never hold, so nothing matches: {shorten(informed.query)}", 0
+    found = rank(informed, scan, k, least, allowed, precise=precise)
+    notes += found.notes
+    if informed.model.vocabulary.regions and index.regions is None:
+        notes.append(_NO_REGIONS)
+    if k != 0 and found.probabilities.max(initial=0) < ABSENT:
+        why_empty = _absent_words(informed, scan)
+    return found._replace(notes=[*notes, why_empty] if why_empty else notes, why_empty=why_empty)
+
+
+def rank(
+    informed: InformedQuery,
+    scan: Scan,
+    k: int | None,
+    least: float | None,
+    allowed: np.ndarray | None,
+    *,
+    precise: bool = True,
+) -> Found:
+    """Do the ranking of `find`. Its only notes are on what facts and labels did."""
+    index, known = scan.index, informed.known
+
+    def predict(query: Expression, rows: np.ndarray) -> np.ndarray:
+        if precise:
+            return scan.logits(informed.compiled(query), rows, precise=True)
+        return informed.predict(query, scan, rows, precise=False)
+
+    def unlabelled(query: Expression, flags: np.ndarray | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return those of the flagged rows that could be results, with their logits and the model's own."""
+        compiled = informed.compiled(query)
+        is_few = flags is not None and FEW * flags.sum() <= len(index) and compiled.constant is None
+        if is_few or (k is None and not least and compiled.constant is not False):
+            rows = np.arange(len(index)) if flags is None else np.flatnonzero(flags)
+        else:
+            rows = candidates(scan, compiled, k, least, flags)
+        predicted = predict(query, rows)
+        return rows, predicted if compiled.constant is None else predicted * np.inf, predicted
+
+    if known.labels is None and not informed.has_facts:
+        return Found(*best_first(index, *unlabelled(informed.query, allowed), k, least), [])
+    parts = [(np.empty(0, np.int64), np.empty(0), np.empty(0))]
+    has_label, left_out, doubted = np.zeros(len(index), bool), 0, 0
+    missing: dict[str, None] = {}
+    for case in informed.split(index, np.arange(len(index)) if allowed is None else np.flatnonzero(allowed)):
+        labelled, logits = informed.settle(case, scan)
+        if case.missing and (np.isnan(logits) | (logits == 0)).any():
+            left_out, doubted = left_out + int(np.isnan(logits).sum()), doubted + int((logits == 0).sum())
+            missing |= dict.fromkeys(case.missing)
+        if (kept := (logits >= 0) & ~labelled).any():
+            flags = np.zeros(len(index), bool)
+            flags[case.rows[kept]] = True
+            parts.append(unlabelled(case.surely, flags))
+        if (kept := (logits >= 0) & labelled).any():
+            rows, logits = case.rows[kept], logits[kept]
+            has_label[rows] = True
+            logits[logits == 0] = informed.with_labels(case.surely, scan, rows[logits == 0], precise=precise)
+            parts.append((rows, logits, predict(case.surely, rows)))
+    rows, logits, predicted = (np.concatenate(column) for column in zip(*parts, strict=True))
+    rows, probabilities = best_first(index, rows, logits, predicted, k, least)
+    notes = [*_missing_notes(left_out, doubted, " or ".join(missing)), *known.facts.doubts(informed.query, index)]
+    if given := int(has_label[rows].sum()):
+        advice = ": --unlabelled passes over them, and --predicted ranks by the model alone"
+        notes.append(Note(f"labels replace predictions for {given:,} of these {len(rows):,} images", advice))
+    return Found(rows, probabilities, notes)
+
+
+def _missing_notes(left_out: int, doubted: int, facts: str) -> list[str]:
+    notes = []
+    if left_out:
+        images = "1 image was" if left_out == 1 else f"{left_out:,} images were"
+        notes.append(f"{images} left out, as the answer hangs on a missing fact: {facts}")
+    if doubted:
+        images = "1 image lacks" if doubted == 1 else f"{doubted:,} images lack"
+        notes.append(f"{images} a fact ({facts}), and can match only by the rest of the query")
+    return notes
+
+
+def _absent_words(informed: InformedQuery, scan: Scan) -> Note | None:
+    """Return a note if the query needs an unlabelled object that no image shows.
+
+    An attribute alone is left out, as its words rank images far better than they give a probability.
+    """
+    model, query = informed.model, informed.query
+    objects = dict.fromkeys(atom.concepts[-1] for atom in query.atoms() if atom.concepts)
+    words = [word for word in objects if word.key not in model.learned and not is_attribute_word(word.name)]
+    if not model.vocabulary.open_words or not len(scan.index) or len(words) > _MOST_WORDS:
+        return None
+    alone = InformedQuery(query, model, EXACT, informed.known.without_labels())
+    words = [word for word in words if not model.leaf(word).is_relative]
+    best = {word: float(rank(alone.part(word), scan, 1, None, None).probabilities[0]) for word in words}
+    absent = [word for word in words if best[word] < ABSENT]
+    with suppress(LimitError):
+        if absent and witness(all_of([query, *(~word for word in absent)]), model.theory) is None:
+            names, highest = " or ".join(quote(word.name) for word in absent), max(best[word] for word in absent)
+            advice = ". Try other words, or ask for a number of results (-k) to see the nearest"
+            return Note(f"no image seems to show {names}: the likeliest has a probability of {highest:.2f}", advice)
+    return None

@@ -1,0 +1,44 @@
+"""What a task's queries need, worked out before any image is embedded."""
+
+from contextlib import suppress
+from difflib import get_close_matches
+from typing import NamedTuple
+
+from visualgebra.errors import QueryError
+from visualgebra.labels.vocabulary import Vocabulary
+from visualgebra.language.expression import Query, as_expression
+from visualgebra.language.names import normalize_name
+from visualgebra.language.rules import read_rules
+from visualgebra.workspace.options import Task
+
+
+class Needs(NamedTuple):
+    """The most that any atom needs, as `Atom.needs` names it, and a word that no label names, if there is one."""
+
+    most: str = "model"
+    new_word: str | None = None
+
+
+def needs_of(task: Task, vocabulary: Vocabulary) -> Needs:
+    """Return what a task's queries need. A mistake in one is left for `Workspace.check` to name."""
+    queries: list[Query] = list(task.queries)
+    if task.rules is not None:
+        with suppress(QueryError):
+            queries += [rule.checked for rule in read_rules(task.rules, as_expression, vocabulary.is_name).values()]
+    needs = set()
+    for query in queries:
+        try:
+            needs |= {atom.needs for atom in vocabulary.bind(query).atoms()}
+        except QueryError as error:
+            needs.add("model")
+            if error.name and not _is_misspelt(error.name, vocabulary):
+                return Needs("model", error.name)
+    if not task.only_those or not needs or "model" in needs:
+        return Needs()
+    return Needs("embeddings" if "embeddings" in needs else "facts")
+
+
+def _is_misspelt(word: str, vocabulary: Vocabulary) -> bool:
+    """A slip in a label's name should be an error at once, and not cost an hour of embedding with another backbone."""
+    names = [normalize_name(term.words) for term in vocabulary.terms]
+    return bool(get_close_matches(normalize_name(word), [*names, *" ".join(names).split()], 1, cutoff=0.8))

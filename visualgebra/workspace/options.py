@@ -1,0 +1,51 @@
+"""What a workspace is told when it is made. Nothing steers it afterwards."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from visualgebra.language.expression import Query
+
+
+@dataclass(frozen=True)
+class Options:
+    """Where the images are, and how to embed and fit. Each has the meaning of the command-line option of its name."""
+
+    folder: Path
+    index: Path | None = None
+    backbone: str | None = None
+    regions: bool | None = None
+    ignore: Sequence[str] | None = None
+    device: str | None = None
+    ray: bool | str = False
+    ids: Path | None = None
+    id_column: str | None = None
+    vector_column: str | None = None
+    images: Path | None = None
+    model: Path | None = None
+    method: str | None = None
+    form: str | None = None
+    composer: str = "gated"
+    operators: str = "residual"
+    adapter: bool | None = None
+    word_vectors: str | None = None
+    antonyms: Path | None = None
+    seed: int = 0
+    predicted: bool = False
+    progress: bool = False
+
+
+@dataclass(frozen=True)
+class Task:
+    """What a workspace will be used for, which decides its backbone and how much of it must be made.
+
+    The `purpose` is to "query", only to "index", to "fit" a model whole, or to "teach" it with answers as they come.
+    Where the `queries` or the file of `rules` are known, their words choose the backbone. With `only_those`, nothing
+    else will be asked, so facts and example images need no model.
+    """
+
+    purpose: Literal["query", "index", "fit", "teach"] = "query"
+    queries: Sequence[Query] = ()
+    rules: Path | None = None
+    only_those: bool = False

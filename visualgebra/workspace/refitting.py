@@ -1,0 +1,121 @@
+"""The one policy for refits: a model is fitted whole once, and labels that come later refit only their own concepts.
+
+Later labels are a user's answers, or a few rows added to a label file where a whole fit would void many cached scores.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from visualgebra.errors import log
+from visualgebra.index.index import Index
+from visualgebra.labels.labels import Labels
+from visualgebra.labels.readers.answers import Answer, answers_table
+from visualgebra.storage.cache import cache_folder, recall, remember
+from visualgebra.storage.checksums import digest
+from visualgebra.workspace.additions import Snapshot
+from visualgebra.workspace.answer_log import Answers
+
+if TYPE_CHECKING:
+    from visualgebra.algebra import Algebra
+
+
+@dataclass(frozen=True, eq=False)
+class Loaded:
+    """An index, whole or in part, with the model and the labels from before any answer."""
+
+    index: Index
+    algebra: Algebra
+    labels: Labels | None
+    is_saved: bool = False  # the model is one that the user saved, whose own labels may not be at hand
+
+    @cached_property
+    def rows(self) -> dict[str, int]:
+        """The row of each id."""
+        return {image: row for row, image in enumerate(self.index.ids)}
+
+
+@dataclass(frozen=True, eq=False)
+class Taught:
+    """The model once it has learned from some `answers`, and the `labels` with those added.
+
+    `kept` are the concepts that the answers did not refit, as a saved model knows more of them.
+    """
+
+    loaded: Loaded
+    answers: Answers
+    algebra: Algebra
+    labels: Labels | None
+    kept: frozenset[str] = frozenset()
+
+    @property
+    def index(self) -> Index:
+        """The images."""
+        return self.loaded.index
+
+    def with_answers(self, answers: Answers, source: str) -> Taught:
+        """Return the model with other answers, from the file `source`. Only the concepts that changed are refitted."""
+        loaded = self.loaded
+
+        def standing(given: Answers) -> list[Answer]:
+            found = (each for each in given.values() if each.value is not None and each.image in loaded.rows)
+            return [each._replace(line=0) for each in found]
+
+        ours, labels = standing(answers), loaded.labels
+        changed = {each.concept for each in set(ours) ^ set(standing(self.answers))}
+        if ours:
+            answered = Labels.read([answers_table(source, ours)])
+            labels = answered if labels is None else labels.join(answered)
+        taught = {each.concept for each in ours}
+        kept = frozenset(name for name in taught if loaded.is_saved and _knows_better(loaded.algebra, name, labels))
+        # A concept with no answer left must be just as it was loaded.
+        start, names = (self.algebra, changed) if changed <= taught else (loaded.algebra, taught)
+        return Taught(loaded, answers, refit(start, loaded.index, labels, names - kept), labels, kept)
+
+
+def refit(algebra: Algebra, index: Index, labels: Labels | None, concepts: Collection[str]) -> Algebra:
+    """Return a model in which some concepts have learned from all their labels, and the others score as they did."""
+    return algebra.update(index, labels, sorted(concepts)) if concepts else algebra
+
+
+def _knows_better(algebra: Algebra, concept: str, labels: Labels | None) -> bool:
+    """Return whether a refit would forget labels that a saved model had."""
+    if not algebra.model_.update_forgets:
+        return False
+    then, now = (
+        sum(term.positives + term.negatives for term in given.vocabulary.lookup(concept)) if given else 0
+        for given in (algebra, labels)
+    )
+    return now < then
+
+
+def fit_or_refit(algebra: Algebra, index: Index, labels: Labels | None) -> tuple[Algebra, bool]:
+    """Return the unfitted `algebra` fitted on some labels, and whether that was done from the cache.
+
+    On an index whose scores are cached, labels that add a little to those of the last whole fit refit that model.
+    """
+    from visualgebra.compiler.methods import find_method
+    from visualgebra.search import cached_scores
+    from visualgebra.training.training_set import usable_vocabulary
+    from visualgebra.workspace.model_cache import cached_fit, model_key, recall_model, settings_key
+
+    if labels is None or labels.boxes or not labels.entries or len(index) < cached_scores.MIN_IMAGES:
+        return cached_fit(algebra, index, labels)
+    matched, rows, _ = labels.align(index.ids)
+    terms = usable_vocabulary(matched, reads_text=index.fingerprint.reads_text).terms
+    concepts = [[term.name, term.role, term.single_valued, bool(term.problem)] for term in terms]
+    note = cache_folder() / "fits" / digest(settings_key(algebra, index), concepts)
+    key, images = model_key(algebra, index, labels), digest(index.checksum, index.regions_checksum)
+    whole = recall_model(algebra, key)
+    if whole is None and not find_method(algebra.method).composes and (last := recall(note)):
+        checksum, base, content = last.split(b" ", 2)
+        gained = Snapshot.from_bytes(content).additions(matched, rows) if checksum.decode() == images else None
+        if gained and (earlier := recall_model(algebra, base.decode())):
+            log.info("refitted only %s, which gained labels: the command `fit` refits all", ", ".join(gained))
+            return refit(earlier, index, labels, gained), True
+    fitted = cached_fit(algebra, index, labels) if whole is None else (whole, True)
+    remember(note, f"{images} {key} ".encode() + Snapshot.of(matched, rows).to_bytes())
+    return fitted

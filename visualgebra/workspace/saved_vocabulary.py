@@ -1,0 +1,20 @@
+"""What a saved model lets a query name. The logic commands start at once, so torch is loaded only where it must be."""
+
+from pathlib import Path
+
+from visualgebra.backbones.fingerprint import Fingerprint
+from visualgebra.labels.fact_names import FactName
+from visualgebra.labels.vocabulary import Term, Vocabulary
+from visualgebra.storage import store
+from visualgebra.storage.model_manifest import upgraded
+
+
+def saved_vocabulary(model: Path) -> Vocabulary:
+    """Return a saved model's vocabulary. Its manifest is enough unless it knows unlabelled words."""
+    manifest = upgraded(store.read_manifest(model, "model"))
+    if Fingerprint(**manifest["fingerprint"]).reads_text or (manifest["operators"] or {}).get("word_vectors"):
+        from visualgebra.algebra import Algebra
+
+        return Algebra.load(model, device="cpu").vocabulary
+    terms, facts = [Term(**term) for term in manifest["concepts"]], [FactName(*fact) for fact in manifest["facts"]]
+    return Vocabulary(terms, regions=manifest.get("regions", False), facts=facts)
