@@ -142,7 +142,7 @@ def _as_seen(image: Image, orientation: object) -> Image:
 
 @lru_cache(maxsize=32)
 def _to_srgb(profile: bytes, mode: str) -> ImageCmsTransform | None:
-    """None for a profile that changes no colour, as sRGB's own, or that is damaged or made for other channels."""
+    """Return the conversion to sRGB, or None if the profile changes no colour, is damaged or has other channels."""
     from PIL import Image, ImageCms
 
     try:

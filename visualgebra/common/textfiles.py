@@ -18,7 +18,7 @@ _SAMPLE_BYTES = 1 << 25
 
 @contextmanager
 def open_text(path: Path, encoding: str | None = None) -> Iterator[TextIO]:
-    """The open file, with its line ends as they are. A failure to read it is a `DataError`."""
+    """Open a text file, with its line ends as they are. A failure to read it is a `DataError`."""
     import chardet
 
     try:
@@ -38,7 +38,7 @@ def open_text(path: Path, encoding: str | None = None) -> Iterator[TextIO]:
 
 
 def read_lines(path: Path) -> list[tuple[int, str]]:
-    """The lines of a text file that are not blank, stripped, with their numbers."""
+    """Return the lines of a text file that are not blank, stripped, with their numbers."""
     with open_text(path) as file:
         lines = ((number, line.strip().strip("\ufeff\x1a")) for number, line in enumerate(file, 1))
         return [(number, line) for number, line in lines if line]

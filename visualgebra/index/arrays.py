@@ -17,7 +17,7 @@ def blocks(matrix: np.ndarray, rows: int = BLOCK_ROWS) -> Iterator[tuple[int, np
 
 
 def spread_rows(length: int, count: int) -> np.ndarray:
-    """At most `count` of `length` rows, evenly spaced."""
+    """Return at most `count` of `length` rows, evenly spaced."""
     return np.unique(np.linspace(0, length - 1, count).astype(np.int64))
 
 
@@ -54,7 +54,7 @@ def checked_ids(ids: Iterable[object], rows: int, where: str) -> list[str]:
 
 
 def to_half(block: np.ndarray, ids: Sequence[str], start: int, where: str) -> np.ndarray:
-    """A block in half precision, refusing any value that would not survive."""
+    """Return a block in half precision, or refuse it if a value would not survive."""
     with np.errstate(over="ignore"):
         half = block.astype(np.float16)
     finite = (half.view(np.uint16) & 0x7C00 != 0x7C00).all(axis=1)

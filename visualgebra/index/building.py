@@ -38,7 +38,7 @@ def _home(folder: Path) -> Path:
 
 
 def recent_backbones(folder: Path) -> list[Fingerprint]:
-    """The backbones of a folder's cached indexes, the last used first."""
+    """Return the backbones of a folder's cached indexes, the last used first."""
     found = []
     for path in sorted(_home(folder).glob("*/"), key=lambda path: -path.stat().st_mtime_ns):
         with suppress(StoreError):
@@ -96,7 +96,7 @@ class Build:
         return listing
 
     def _existing(self, listing: Listing) -> StoredIndex | None:
-        """The stored index, unless updating it would throw away what belongs to something else."""
+        """Return the stored index, unless updating it would throw away what belongs to something else."""
         if not store.holds(self.target, "index"):
             return None
         try:
@@ -117,7 +117,7 @@ class Build:
         return old if old.fingerprint.weights == ours.weights else None
 
     def _moved_here(self, old: StoredIndex, listing: Listing) -> bool:
-        """Whether this folder is the index's own under another name: it holds most of the same photos."""
+        """Say whether this folder is the index's own under another name: it holds most of the same photos."""
         if old.folder is not None and self.folder.is_relative_to(old.folder):
             return False
         sizes = np.asarray(old.stamps)[:, 0].tolist()
@@ -131,7 +131,7 @@ class Build:
         return same > len(old.ids) / 2
 
     def _is_current(self, old: StoredIndex, listing: Listing) -> bool:
-        """Skipped files are always tried again, since the cause (a permission, say) may have gone."""
+        """Say whether the index fits the files. Skipped ones are always tried again, as the cause may have gone."""
         return (
             (old.folder, old.skipped, old.regions is not None) == (self.folder, listing.unreadable, self.regions)
             and old.ids == list(listing.files)
@@ -159,7 +159,7 @@ class Build:
         shutil.rmtree(pending, ignore_errors=True)
 
     def _donors(self, old: StoredIndex | None) -> Iterator[StoredIndex]:
-        """All that may hold the vectors of a photo which has moved: its own index first, then the cached ones."""
+        """Yield the indexes that may hold a moved photo's vectors: its own first, then the cached ones."""
         if old is not None:
             yield old
         for path in sorted((cache_folder() / "indexes").glob(f"*/{self.variant}*")):
@@ -227,7 +227,7 @@ class Build:
 
 
 def as_stored_in(path: Path | None, backbone: BackboneLike | None, regions: bool | None) -> tuple[Backbone, bool]:
-    """The backbone, and whether to keep regions. What is not given is as in the index already in `path`."""
+    """Return the backbone, and whether to keep regions. What is not given is as in the index already in `path`."""
     manifest = store.read_manifest(path, "index") if path is not None and store.holds(path, "index") else None
     if backbone is None and manifest is not None:
         stored = Fingerprint(**manifest["fingerprint"])
@@ -241,7 +241,7 @@ def as_stored_in(path: Path | None, backbone: BackboneLike | None, regions: bool
 
 
 def _out_of_reach(old: StoredIndex | None, listing: Listing) -> dict[str, Stamp]:
-    """The stored images under a folder that cannot be read just now. They stay in the index."""
+    """Return the stored images under a folder that cannot be read just now. They stay in the index."""
     hidden = tuple(name for name in listing.unreadable if name.endswith("/"))
     if old is None or old.stamps is None or not hidden:
         return {}

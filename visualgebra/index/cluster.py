@@ -40,7 +40,7 @@ class EmbeddingWorker:
 
 
 def _wants_gpus(device: object, count: float, *, local: bool) -> bool:
-    """Ray also counts GPUs that CUDA cannot drive, such as Apple's, so a node that has one is asked."""
+    """Say whether torch can use the cluster's GPUs. Ray also counts those that CUDA cannot drive, such as Apple's."""
     import ray
 
     from visualgebra.backbones.devices import embedding_device
@@ -60,7 +60,7 @@ def _has_cuda() -> bool:
 def write_on_ray(
     writer: ShardWriter, files: Mapping[str, Stamp], address: str | None
 ) -> Generator[tuple[int, dict[str, str]], None, None]:
-    """`ShardWriter.write`, with one worker for each GPU that torch can use, or else for each CPU."""
+    """Do what `ShardWriter.write` does, with a worker for each GPU that torch can use, or else for each CPU."""
     try:
         import ray
         import ray.data

@@ -104,7 +104,7 @@ def _clip_lists(folder: Path) -> list[Path]:
 
 
 def _clip_shards(folder: Path) -> list[Path]:
-    """clip-retrieval writes img_emb/img_emb_0.npy and so on, each with its ids in metadata/metadata_0.parquet."""
+    """Return clip-retrieval's arrays: img_emb/img_emb_0.npy and so on, with their ids in metadata/."""
     return sorted(folder.glob("img_emb/img_emb_*.npy"), key=lambda file: (len(file.name), file.name))
 
 

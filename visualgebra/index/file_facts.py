@@ -87,7 +87,7 @@ def _stamp(path: Path) -> list[int]:
 
 
 def _through_cache(index: Index, folder: Path) -> np.ndarray:
-    """The cache has a row for each file: a hash of its id, size and time (as the bits of a float), then its facts."""
+    """Return every image's facts. A row of the cache has a hash of a file's id, size and time, then its facts."""
     from xxhash import xxh3_64_intdigest
 
     stamps = [_stamp(folder / image) for image in index.ids] if index.stamps is None else index.stamps[:, :2].tolist()

@@ -136,7 +136,7 @@ class Index(StoredIndex):
         folder: str | Path | None = None,
         regions: ArrayLike | None = None,
     ) -> Index:
-        """An index in memory, of embeddings that you already have.
+        """Return an index in memory, of embeddings that you already have.
 
         array: a row for each image.
         ids: the name of each row.
@@ -157,7 +157,7 @@ class Index(StoredIndex):
         return cls(half, names, fingerprint, folder=None if folder is None else Path(folder).resolve(), regions=records)
 
     def select(self, ids: Iterable[str]) -> Index:
-        """An index in memory of just the images with these `ids`, in this order.
+        """Return an index in memory of just the images with these `ids`, in this order.
 
         >>> index.select(["0-00007.jpg", "0-00002.jpg"]).ids
         ['0-00007.jpg', '0-00002.jpg']
@@ -170,7 +170,7 @@ class Index(StoredIndex):
         return Index(np.asarray(self.embeddings[rows]), wanted, self.fingerprint, **kept)
 
     def find(self, image: str | Path) -> int:
-        """The row of one `image`, by its id, its path, or a file name that only it has.
+        """Return the row of one `image`, by its id, its path, or a file name that only it has.
 
         >>> index.find("photos/0-00007.jpg")
         7
@@ -180,7 +180,7 @@ class Index(StoredIndex):
         return row if row >= 0 else int(self.rows([name])[0])
 
     def rows(self, ids: Sequence[str]) -> np.ndarray:
-        """The row of each of the `ids`, as an array.
+        """Return the row of each of the `ids`, as an array.
 
         >>> index.rows(["0-00007.jpg", "0-00002.jpg"]).tolist()
         [7, 2]

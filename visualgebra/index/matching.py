@@ -22,7 +22,7 @@ def _stem(text: str) -> str:
 
 
 def match_ids(wanted: Sequence[str], present: Sequence[str]) -> np.ndarray:
-    """For each wanted id, its row in `present`, or -1.
+    """Return the row in `present` of each wanted id, or -1.
 
     Ids meet by whole path; then by file name, and last by stem, where one path ends with the other and
     neither could meet anything else.

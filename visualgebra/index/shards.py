@@ -37,7 +37,7 @@ class Shard(NamedTuple):
 
 
 def read_shard(path: Path) -> Shard | None:
-    """None for a shard that a power cut left damaged: its images are simply embedded again."""
+    """Return a shard, or None if a power cut left it damaged. Its images are then embedded again."""
     try:
         with np.load(path) as file:
             stamps = [(size, time) for size, time in file["stamps"].tolist()]
@@ -48,7 +48,7 @@ def read_shard(path: Path) -> Shard | None:
 
 
 def as_stored(output: np.ndarray, ids: Sequence[str]) -> tuple[np.ndarray, np.ndarray | None]:
-    """An embedder's output as an index holds it: the whole images' vectors, and their regions if it has any."""
+    """Return an embedder's output as an index holds it: the whole images' vectors, and their regions if it has any."""
     if output.ndim == 2:
         return to_half(output, ids, 0, "the backbone's output"), None
     from visualgebra.index.regions import pack
@@ -69,7 +69,7 @@ class ShardWriter:
         return self.backbone.embedder(self.device, regions=self.regions)
 
     def write(self, files: Mapping[str, Stamp]) -> Generator[tuple[int, dict[str, str]], None, None]:
-        """After each batch, yields how many files it covered and why any of them were skipped."""
+        """Embed the files in batches. After each, yield how many files it covered and why any were skipped."""
         from visualgebra.backbones.devices import embedding_device
 
         size = GPU_BATCH if embedding_device(self.device).type == "cuda" else CPU_BATCH

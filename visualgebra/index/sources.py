@@ -24,7 +24,7 @@ class Source(NamedTuple):
 
 
 def file_digests(folder: Path, names: Iterable[str]) -> dict[str, bytes]:
-    """The digest of each of these files that can be read."""
+    """Return the digest of each of these files that can be read."""
     found = decode_all(folder, names, lambda path: file_digest(path).encode(), ahead=64)
     return {name: content for name, content in found if isinstance(content, bytes)}
 
@@ -70,7 +70,7 @@ class Sources:
                 }
 
     def to_embed(self) -> dict[str, Stamp]:
-        """The files that have no source, less the copies among them."""
+        """Return the files that have no source, less the copies among them."""
         missing = self.missing()
         sizes = Counter(size for size, _ in missing.values())
         alike = [name for name, (size, _) in missing.items() if sizes[size] > 1]
@@ -93,7 +93,7 @@ class Sources:
         return {"stamps": np.array(stamps, np.int64), "digests": np.array(digests, DIGEST)}
 
     def blocks(self, ids: Sequence[str], field: str) -> Iterator[np.ndarray]:
-        """The `embeddings` or the `regions` of these files, in order, a block at a time."""
+        """Yield the `embeddings` or the `regions` of these files, in order, a block at a time."""
 
         @lru_cache(maxsize=64)
         def array(holder: StoredIndex | Path) -> np.ndarray:

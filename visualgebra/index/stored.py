@@ -47,7 +47,7 @@ class StoredIndex:
         return None if self.regions is None else digest(self.regions)
 
     def row_arrays(self) -> dict[str, np.ndarray]:
-        """The arrays beside `embeddings` that have a row for each image, by field.
+        """Return the arrays beside `embeddings` that have a row for each image, by field.
 
         >>> index.row_arrays()  # these embeddings came from no files
         {}

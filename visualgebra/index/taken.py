@@ -40,7 +40,7 @@ def _seconds(texts: Iterable[object]) -> float:
 
 
 def _xmp_times(root: Element) -> Iterator[str | None]:
-    """A property is written as an attribute or as an element."""
+    """Yield the times in XMP, the most telling first. A property may be an attribute or an element."""
     for name in _XMP_TIMES:
         for description in root.iterfind(".//{*}Description"):
             yield description.get(name) or description.findtext(name)

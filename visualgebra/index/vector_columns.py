@@ -55,7 +55,7 @@ class VectorTable:
             return file.metadata.num_rows
 
     def _batches(self, columns: list[str] | None) -> Iterator[tuple[Path, int, Any]]:
-        """With no `columns`, a first few rows of them all."""
+        """Yield the batches of every file. With no `columns`, they are small and have all the columns."""
         for path in self.files:
             start = 0
             for batch in self._read(path, columns, _BATCH_ROWS if columns else 16):
@@ -106,7 +106,7 @@ class VectorTable:
 
 
 def _storage(array: Any) -> Any:
-    """A tensor column is a column of lists underneath."""
+    """Return a tensor column as the column of lists that it is underneath, and any other as it is."""
     return getattr(array, "storage", array)
 
 
@@ -133,7 +133,7 @@ def _parsed(texts: list[str | None], path: Path, start: int) -> Any:
 
 
 def _guess(batch: Any, source: str) -> list[str]:
-    """A column of lists of floats; else numbered columns; else lists of whole numbers, or lists in text."""
+    """Return the columns of the vector: lists of floats, else numbered columns, else lists of integers or in text."""
     from pyarrow import types
 
     floats, whole, texts, scalars = (list[str]() for _ in range(4))
@@ -166,7 +166,7 @@ def _guess(batch: Any, source: str) -> list[str]:
 
 
 def _from_text(path: Path) -> Any:
-    """As Arrow columns: floats where every cell is a number, but for ids, and else text."""
+    """Read a text table as Arrow columns. One that holds only numbers, and is not the ids, becomes floats."""
     import pyarrow as pa
 
     columns: dict[str, Any] = {}

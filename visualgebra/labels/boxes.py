@@ -47,20 +47,20 @@ class Boxes:
         return digest(self.rows.astype(np.int64), self.corners, np.packbits(self.boxed), truths)
 
     def keep(self, wanted: np.ndarray) -> Boxes:
-        """Only the boxes that a mask flags."""
+        """Return only the boxes that the mask `wanted` flags."""
         position, count = np.where(wanted, np.cumsum(wanted) - 1, -1), int(wanted.sum())
         categories, attributes = (moved(entries, position, count) for entries in (self.categories, self.attributes))
         return Boxes(self.rows[wanted], self.corners[wanted], self.boxed, categories, attributes)
 
     def moved(self, position: np.ndarray, length: int) -> Boxes:
-        """With each image at its new `position` among `length` images, or dropped where that is -1."""
+        """Return the boxes with each image at its new `position` among `length` images, or dropped where that is -1."""
         kept = self.keep(position[self.rows] >= 0)
         boxed = np.zeros(length, bool)
         boxed[position[position >= 0]] = self.boxed[position >= 0]
         return replace(kept, rows=position[kept.rows], boxed=boxed)
 
     def join(self, later: Boxes) -> Boxes:
-        """Two sets of boxes on the same rows. In its own images, the later replaces those of its own categories."""
+        """Return these boxes with `later` ones on the same rows, which replace those of their categories and images."""
         theirs = {entry.key[1] for entry in later.categories}
         replaced = np.zeros(len(self), bool)
         for entry in self.categories:
@@ -92,7 +92,7 @@ class Boxes:
         )
 
     def counterparts(self, entries: Sequence[ConceptLabels]) -> dict[tuple[str, str], ConceptLabels]:
-        """By the key of each image-level entry that the boxes speak of, its entry for the boxes."""
+        """Return the boxes' own entry for each image-level entry that they speak of, by that entry's key."""
         by_words = defaultdict(list)
         for entry in entries:
             by_words[entry.key[1]].append(entry.key)
@@ -104,7 +104,10 @@ class Boxes:
         return found
 
     def agreeing_with(self, entries: Sequence[ConceptLabels]) -> Boxes:
-        """Image-level labels win. An image loses its boxes if it denies one, and is not `boxed` if it has more."""
+        """Return the boxes that agree with the image-level labels, which win.
+
+        An image loses its boxes if its labels deny one, and is not `boxed` if they name an object that has none.
+        """
         counterparts = self.counterparts(entries)
         boxed, denied = self.boxed.copy(), np.zeros(len(self.boxed), bool)
         for entry in entries:
@@ -118,7 +121,10 @@ class Boxes:
 def join_boxes(
     earlier: Boxes | None, later: Boxes | None, later_ids: list[str], ids: list[str], entries: Sequence[ConceptLabels]
 ) -> Boxes | None:
-    """The boxes of two labels once joined. `ids` and `entries` are the joined ones, which start with the earlier."""
+    """Return the boxes of two labels once joined.
+
+    `ids` and `entries` are the joined ones, which start with the earlier.
+    """
     earlier = earlier and earlier.moved(np.arange(len(earlier.boxed)), len(ids))
     later = later and later.moved(match_ids(later_ids, ids), len(ids))
     joined = earlier.join(later) if earlier and later else earlier or later

@@ -20,13 +20,13 @@ class FewRows(NamedTuple):
 
 
 def distinct(rows: np.ndarray) -> np.ndarray:
-    """`np.unique`, which is several times slower on rows that are nearly in order."""
+    """Return the sorted, distinct rows. `np.unique` is several times slower on rows that are nearly in order."""
     rows = np.sort(rows).astype(np.int64)
     return np.concatenate([rows[:1], rows[1:][rows[1:] != rows[:-1]]])
 
 
 def mask_of(rows: np.ndarray, length: int) -> np.ndarray | FewRows:
-    """These rows as a mask, or as a list where that is smaller."""
+    """Return these rows as a mask, or as a list where that is smaller."""
     if 8 * len(rows) < length:
         return FewRows(distinct(rows), length)
     return _flags(rows, length)
@@ -81,7 +81,7 @@ class ConceptLabels:
 
 
 def moved(entries: Sequence[ConceptLabels], position: np.ndarray, length: int) -> list[ConceptLabels]:
-    """The entries with each row at its new `position` among `length` rows, or dropped where that is -1."""
+    """Return the entries with each row at its new `position` among `length` rows, or dropped where that is -1."""
 
     def move(rows: np.ndarray) -> np.ndarray:
         new = position[rows]
@@ -105,7 +105,7 @@ def moved(entries: Sequence[ConceptLabels], position: np.ndarray, length: int) -
 
 
 def reduce_known(combine: Callable[..., np.ndarray], entries: Sequence[ConceptLabels], start: np.ndarray) -> np.ndarray:
-    """`start` combined with each distinct mask of known rows, one at a time."""
+    """Combine `start` with each distinct mask of known rows, one at a time, and return the result."""
     for entry in {id(entry.mask): entry for entry in entries}.values():
         start = combine(start, entry.known)
     return start

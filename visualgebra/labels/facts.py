@@ -48,7 +48,7 @@ class Fact:
         return FactName(self.name, "yesno" if set(values) <= {"yes", "no"} else kind, sorted(values.values()))
 
     def truth(self, comparison: Comparison) -> np.ndarray:
-        """1, 0 or NaN for each image."""
+        """Return 1, 0 or NaN for each image."""
         if self._quantities:
             self._require_one_unit()
             for part in self._quantities:
@@ -65,7 +65,7 @@ class Fact:
             raise DataError(f"the label files give {self.name!r} in {' and '.join(units)}: use one unit")
 
     def text(self, row: int) -> str | None:
-        """An image's cell, as its file has it."""
+        """Return an image's cell, as its file has it."""
         code = int(self.codes[row])
         for part in self.parts if code >= 0 else ():
             cells = part.texts if isinstance(part, Quantities) else part
@@ -79,7 +79,7 @@ class Fact:
 
 
 def compare(ranges: np.ndarray, comparison: Comparison) -> np.ndarray:
-    """1, 0 or NaN for each range. A month of which only some days pass is as unknown as an empty cell."""
+    """Return 1, 0 or NaN for each range. A month of which only some days pass is as unknown as an empty cell."""
     bounds = comparison.range(str(comparison.kind))
     assert bounds is not None, "binding refuses a value that is not of the fact's kind"
     (low, high), (start, end) = bounds, ranges.T
@@ -88,7 +88,7 @@ def compare(ranges: np.ndarray, comparison: Comparison) -> np.ndarray:
 
 
 def as_fact(entries: Sequence[ConceptLabels]) -> Fact:
-    """The concepts of one column."""
+    """Turn the concepts of one column into a fact."""
     if entries[0].value is None:
         return Fact(entries[0].column, ([("no",), ("yes",)],), np.nan_to_num(entries[0].truth(), nan=-1).astype(int))
     values: dict[int, tuple[str, ...]] = defaultdict(tuple)
@@ -112,7 +112,7 @@ def truth_of_fact(comparison: Comparison, facts: Sequence[Fact], ids: list[str])
 
 
 def merge_facts(earlier: Sequence[Fact], later: Sequence[Fact], rows: np.ndarray, size: int) -> list[Fact]:
-    """The facts of `size` images. `later` speaks of those at `rows`, and wins where its cell is not empty."""
+    """Return the facts of `size` images. `later` speaks of those at `rows`, and wins where its cell is not empty."""
     padded = (replace(fact, codes=np.append(fact.codes, np.full(size - len(fact.codes), -1))) for fact in earlier)
     merged = {normalize_name(fact.name): fact for fact in padded}
     for new in later:

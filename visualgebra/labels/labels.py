@@ -116,6 +116,8 @@ class Labels:
             raise DataError(f"absent must be 'false' or 'unknown', not {absent!r}")
         if not tables:
             raise DataError("no label file was given")
+        # An answers file may have no answer that stands.
+        tables = [table for table in tables if len(table.lines) or not is_suggestion(table)] or tables
         kinds, reader = _kinds(columns), FactReader(_kinds(facts) or {})
         ids, entries, boxes = _read_table(tables[0], id_column, _for_first(kinds, tables), absent, reader)
         reader.add_file(ids, ids)
@@ -239,27 +241,17 @@ class Labels:
 
         bound: such a query.
         vocabulary: the one that it was bound to, if that is a model's.
-
-        >>> labels.truth_of_bound(labels.vocabulary.bind("leather boots")).shape
-        (300,)
         """
         return self.truths.of_query(bound, vocabulary or self.vocabulary)
 
     def answered(self) -> np.ndarray:
-        """Return the rows that have any label.
-
-        >>> len(labels.answered())
-        300
-        """
+        """Return the rows that have any label."""
         return np.flatnonzero(reduce_known(np.logical_or, self.entries, np.zeros(len(self), bool)))
 
     def select(self, ids: Iterable[str]) -> Labels:
         """Return the labels of some images. Every concept stays.
 
         ids: the images, in the order wanted.
-
-        >>> len(labels.select(labels.ids[:10]))
-        10
         """
         wanted = list(ids)
         rows = match_ids(wanted, self.ids)
@@ -288,11 +280,7 @@ class Labels:
         return taken
 
     def join(self, other: Labels) -> Labels:
-        """Return these labels with those of `other`, which win where the two differ.
-
-        >>> len(labels.join(truth))
-        400
-        """
+        """Return these labels with those of `other`, which win where the two differ."""
         exclusive = exclusive_columns(self.entries, self.single_valued, self.boxes)
         ids, entries, _ = merge(self.ids, self.entries, other.ids, other.entries, exclusive)
         rows = match_ids(other.ids if other.fact_columns else [], ids)
@@ -324,7 +312,7 @@ class Labels:
         )
 
     def only_facts(self, also: Iterable[str] = ()) -> Labels:
-        """These labels without their concepts. As `known`, they supply facts and replace no prediction.
+        """Return these labels without their concepts. As `known`, they supply facts and replace no prediction.
 
         The columns named in `also` become facts, if they were read as concepts.
 
@@ -353,9 +341,9 @@ class Labels:
 
         Returns the labels that matched, under the index's ids; their rows in it; and the ids that it lacks.
 
-        >>> matched, rows, missing = labels.align(index.ids)
-        >>> len(matched), missing
-        (300, [])
+        >>> matched, rows, missing = labels.align(["other.jpg", "trips/0-00002.jpg"])
+        >>> matched.ids, rows.tolist()
+        (['trips/0-00002.jpg'], [1])
         """
         rows = match_ids(self.ids, index_ids)
         found = np.flatnonzero(rows >= 0)
@@ -400,7 +388,7 @@ def _read_table(
 def _roles(
     stated: Sequence[tuple[str | list[str], str]], entries: Sequence[ConceptLabels]
 ) -> tuple[list[str] | None, str | None]:
-    """The roles that formats fix, as far as their columns were read."""
+    """Return the roles that formats fix, as far as their columns were read."""
     read = {normalize_name(entry.column): entry.column for entry in entries}
     named = [name for names, _ in stated for name in ([names] if isinstance(names, str) else names)]
     attributes = list(dict.fromkeys(read[key] for key in map(normalize_name, named) if key in read))

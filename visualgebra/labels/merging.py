@@ -81,12 +81,12 @@ def merge(
 
 
 def is_suggestion(table: Table) -> bool:
-    """Whether a table has just the columns that `suggest` writes."""
+    """Say whether a table has just the columns that `suggest` writes."""
     return list(map(normalize_name, table.names)) == ["id", "concept", "value"]
 
 
 def merge_chosen(chosen: np.ndarray, ids: list[str], new_ids: list[str], new_chosen: np.ndarray | bool) -> np.ndarray:
-    """For the merged `ids`: whether each was chosen by a model in every file that has it."""
+    """Say for each of the merged `ids` whether a model chose it in every file that has it."""
     merged = np.pad(chosen, (0, len(ids) - len(chosen)), constant_values=True)
     merged[match_ids(new_ids, ids)] &= new_chosen
     return merged

@@ -15,7 +15,7 @@ from visualgebra.errors import DataError, QueryError
 from visualgebra.language.dates import read_date
 from visualgebra.language.facts import Comparison, Range, point
 from visualgebra.language.names import normalize_name
-from visualgebra.language.numbers import Number, is_currency, read_number, same_unit, units_in
+from visualgebra.language.numbers import Number, is_currency, is_known_unit, read_number, same_unit, units_in
 from visualgebra.tables.table import Typed
 
 # The kinds that a column may be said to hold: each is numbers or dates, with the way to read them if it is fixed.
@@ -74,8 +74,8 @@ def guess_quantity(name: str, texts: Sequence[str], counts: Sequence[int]) -> tu
         if number:
             units[number.unit] += rows
     bare = units.pop("", 0)
-    money = sum(units.pop(unit) for unit in list(units) if is_currency(unit))
-    numbers = bare + max([money, *units.values()])  # 320i, 118d and 330e are names
+    known = sum(units.pop(unit) for unit in list(units) if is_known_unit(unit))
+    numbers = bare + max([known, *units.values()])  # 320i, 118d and 330e are names
     total = max(1, sum(counts[::step]))
     return ("date", dates / total) if dates and dates >= 0.9 * numbers else ("number", numbers / total)
 
@@ -115,7 +115,7 @@ class Quantities:
         return Read(ranges, self._unit(cells), letters.pop() if len(letters) == 1 else "")
 
     def _without_unlikely_years(self, readings: list[Readings]) -> list[Readings]:
-        """Few write `24/06/15` with the year first. So that counts only if it gives fewer years than the last place."""
+        """Drop the reading of `24/06/15` with the year first, unless that gives fewer distinct years than the other."""
         short = [found for text in self.texts if (found := _SHORT_YEAR_FIRST.match(text))]
         first, last = ({re.split("[-/.]", found[0])[place] for found in short} for place in (0, 2))
         stated_or_likely = self.kind == "ymd" or len(first) < len(last) or any(found[2] == "-" for found in short)

@@ -28,7 +28,7 @@ def is_single_valued(entries: Sequence[ConceptLabels]) -> bool:
 
 
 def by_column(entries: Sequence[ConceptLabels]) -> dict[str, list[ConceptLabels]]:
-    """The entries of each column that has values."""
+    """Return the entries of each column that has values."""
     columns = defaultdict(list)
     for entry in entries:
         if entry.value is not None:
@@ -39,7 +39,10 @@ def by_column(entries: Sequence[ConceptLabels]) -> dict[str, list[ConceptLabels]
 def exclusive_columns(
     entries: Sequence[ConceptLabels], stated: Mapping[str, bool] | None, boxes: Boxes | None
 ) -> set[str]:
-    """Those in which a later value replaces an earlier one. A file too short to tell counts if each row has one."""
+    """Return the columns in which a later value replaces an earlier one.
+
+    In a file too short to tell, a column counts if each row has one value.
+    """
     of_boxes = boxes.counterparts(entries) if boxes else {}
     said = {normalize_name(name): value for name, value in (stated or {}).items()}
 
@@ -54,7 +57,7 @@ def exclusive_columns(
 
 
 def clashes(source: str, ids: Sequence[str], entries: Sequence[ConceptLabels], exclusive: Container[str]) -> list[str]:
-    """A note for each of those columns in which a later file has left an image with several values."""
+    """Return a note for each of those columns in which a later file has left an image with several values."""
     counts = {name: values_per_image(values) for name, values in by_column(entries).items() if name in exclusive}
     return [
         f"{source} gives {ids[int(count.argmax())]!r} several values of {name!r}, where every image had one at most"
@@ -66,7 +69,7 @@ def clashes(source: str, ids: Sequence[str], entries: Sequence[ConceptLabels], e
 def settle(
     before: Sequence[ConceptLabels], after: Sequence[ConceptLabels], answered: Sequence[np.ndarray]
 ) -> Iterator[np.ndarray]:
-    """The truth of each of a column's values `after` a later file, which `answered` these rows of each.
+    """Yield the truth of each of a column's values `after` a later file, which `answered` these rows of each.
 
     A value that it affirms ousts the others. Where it only denies the value that an image had, the others, which
     were false because of that one, become unknown.

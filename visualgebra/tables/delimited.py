@@ -49,7 +49,7 @@ def split_rows(path: Path, file: TextIO, separator: str | None = None) -> tuple[
 
 
 def _guess_separator(sample: list[str]) -> str:
-    """CleverCSV chooses among the marks that follow the images' names, else those that most lines have."""
+    """Return the separator. CleverCSV chooses among the marks after the images' names, or those on most lines."""
     from clevercsv import Detector
 
     # A backslash is part of a path here, never an escape.
@@ -84,7 +84,10 @@ def _split(path: Path, lines: Iterable[str], separator: str) -> Iterator[Row]:
 
 
 def _in_columns(path: Path, spaced: Iterable[Row]) -> Iterator[Row]:
-    """CelebA's list starts with its number of images, and its header has no name for their column."""
+    """Yield the rows of a file that is aligned by spaces.
+
+    CelebA's list starts with its number of images, and its header has no name for their column.
+    """
     rows = ((number, cells) for number, row in spaced if (cells := [str(cell) for cell in row if cell]))
     head = list(islice(rows, 3))
     if len(head) > 1 and len(head[0][1]) == 1 and head[0][1][0].isdigit():
@@ -107,7 +110,7 @@ def _names_an_image(row: Sequence[Cell]) -> bool:
 
 
 def _find_header(sample: list[Row]) -> int:
-    """The last row of names above the first image; with no image names, the first row as wide as the data.
+    """Return the last row of names above the first image; with no image names, the first row as wide as the data.
 
     -1 is no header at all.
     """
@@ -117,7 +120,10 @@ def _find_header(sample: list[Row]) -> int:
         above = [position for position in range(images[0]) if len(filled[position]) > 1]
 
         def likeness(position: int) -> tuple[int, int, int]:
-            """A row that groups the columns has fewer names. One that lacks only its file's suffix comes later."""
+            """Rank a row as the header.
+
+            One that only groups the columns has fewer names, and the earlier wins a tie.
+            """
             row = sample[position][1]
             return filled[position][-1], len({row[at] for at in filled[position] if at}), -position
 

@@ -19,7 +19,7 @@ _SPARE_COLUMNS = 100  # looked at past the widest of a sheet's first rows; its s
 
 
 def read_table(path: Path, *, encoding: str | None = None, separator: str | None = None) -> Table:
-    """The content decides between Parquet, a workbook, JSON and delimited text."""
+    """Read a table. Its content decides between Parquet, a workbook, JSON and delimited text."""
     if path.suffix.lower() in JSON_SUFFIXES:
         return table_from_json(path, read_json(path, encoding))
     with open_text(path, "latin-1") as file:
@@ -34,7 +34,7 @@ def read_table(path: Path, *, encoding: str | None = None, separator: str | None
 
 
 def table_from_frame(frame: Any) -> Table:
-    """A pandas frame. An index that is named, or is not just row numbers, counts as its first column."""
+    """Read a pandas frame. An index that is named, or is not just row numbers, counts as its first column."""
     if not hasattr(frame, "itertuples"):
         raise DataError(f"expected a pandas DataFrame, not {type(frame).__name__}")
     indexed = frame.index.name is not None or frame.index.dtype.kind not in "iu"
@@ -72,7 +72,7 @@ def _read_parquet(path: Path) -> Table:
 
 
 def _read_workbook(path: Path) -> Table:
-    """The first visible sheet that holds a table."""
+    """Read the first visible sheet that holds a table."""
     import openpyxl
 
     with path.open("rb") as file:

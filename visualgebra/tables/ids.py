@@ -27,7 +27,7 @@ def find_column(names: Sequence[str], wanted: str, source: str) -> int:
 
 
 def tidy_id(text: str) -> str:
-    """Forward slashes, no leading `./`, and none of the `'` that guards a cell from a spreadsheet."""
+    """Return an id with forward slashes, no leading `./`, and no `'` that guards a cell from a spreadsheet."""
     if "/data/local-files/?d=" in text:  # Label Studio's addresses; an upload gains a random prefix
         return unquote(text.split("?d=", 1)[1])
     if "/data/upload/" in text and (upload := re.search(r"/data/upload/(?:\d+/)?[0-9a-f]{8}-([^/?]+)", text)):
@@ -40,7 +40,7 @@ def unguard(text: str) -> str:
 
 
 def guess_id_column(table: Table) -> int:
-    """A column of image files' names, else one named like an id, else the first."""
+    """Return the position of a column of image files' names, else of one named like an id, else of the first."""
 
     def rank(position: int) -> tuple[bool, bool, bool, int]:
         column = table.columns[position]
@@ -53,7 +53,7 @@ def guess_id_column(table: Table) -> int:
 
 
 def read_ids(table: Table, id_column: str | None) -> tuple[int, list[str], np.ndarray]:
-    """The id column's position, the distinct ids, and each row's id as a number (-1 for a row to pass over)."""
+    """Return the id column's position, the distinct ids, and each row's id as a number (-1 for a row to pass over)."""
     if not len(table.lines):
         raise DataError(f"{table.source} has no rows of labels")
     named = id_column or table.id_column

@@ -14,7 +14,7 @@ _NOT_BLANK = re.compile(r"[^\s\x1a\ufeff]")
 
 
 def read_json(path: Path, encoding: str | None) -> Any:
-    """A file's one value, or a list of the values on its lines."""
+    """Return a file's one value, or a list of the values on its lines."""
     with open_text(path, encoding) as file:
         text = file.read()
     values, end, decoder = [], 0, json.JSONDecoder()
@@ -32,7 +32,7 @@ def read_json(path: Path, encoding: str | None) -> Any:
 
 
 def table_from_json(path: Path, content: Any) -> Table:
-    """A list of records, bare or under `images`, or a mapping from each image to its labels."""
+    """Read a list of records, bare or under `images`, or a mapping from each image to its labels."""
     if isinstance(content, dict):
         mapped = content.items()
         records = [{"image": name, **(each if isinstance(each, dict) else {"label": each})} for name, each in mapped]

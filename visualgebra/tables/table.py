@@ -62,7 +62,7 @@ class Table:
     def from_rows(
         cls, source: str, header: Sequence[str], rows: Iterable[tuple[int, Sequence[Cell]]], **details: Any
     ) -> Table:
-        """From (line number, cells) pairs of the header's width, a few thousand at a time."""
+        """Make a table from pairs of a line number and as many cells as the header has."""
         coders: list[defaultdict[Cell, int]] = [defaultdict(count().__next__) for _ in header]
         codes = [array("i") for _ in header]
         lines = array("i")
@@ -80,7 +80,7 @@ class Table:
 
     @classmethod
     def from_records(cls, source: str, records: Iterable[tuple[int, dict[str, Any]]], **details: Any) -> Table:
-        """From dictionaries, which need not all have the same keys."""
+        """Make a table from dictionaries, which need not all have the same keys."""
         numbered = list(records)
         header = list(dict.fromkeys(name for _, record in numbered for name in record))
         rows = ((line, [to_cell(record.get(name)) for name in header]) for line, record in numbered)
@@ -95,14 +95,14 @@ def clean(text: str) -> str:
 
 
 def _tidy(cell: Cell) -> Cell:
-    """Text is not normalised yet: an id must keep the form that its file has."""
+    """Strip a cell. Text is not normalised yet, since an id must keep the form that its file has."""
     if isinstance(cell, Typed):
         return cell
     return cell.strip(_INVISIBLE) if isinstance(cell, str) else tuple(filter(None, map(clean, cell)))
 
 
 def to_cell(value: Any, depth: int = 0) -> Cell:
-    """A typed value from JSON, Parquet, a workbook or a data frame, as a text file would hold it."""
+    """Return a typed value from JSON, Parquet, a workbook or a data frame, as a text file would hold it."""
     if isinstance(value, str):
         return value
     if isinstance(value, dict | list | tuple | set | frozenset | np.ndarray):

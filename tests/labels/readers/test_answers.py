@@ -17,6 +17,8 @@ def test_the_last_answer_counts_and_an_empty_one_takes_it_back(tmp_path):
     given = [("a.jpg", "red", True), ("a.jpg", "Red", False), ("b.jpg", "red", False), ("b.jpg", "red", None)]
     labels = Labels.read([tmp_path / "labels.csv", saved(tmp_path / "answers.csv", *given, ("c.jpg", "red", True))])
     assert labels.truth("red").tolist() == [0, 1, 1]
+    withdrawn = saved(tmp_path / "answers.csv", *given[2:])
+    assert Labels.read([tmp_path / "labels.csv", withdrawn]).truth("red").tolist() == [1, 1, 0]
 
 
 @pytest.mark.parametrize("name", ["=1+1.jpg", "'=a.jpg", " a.jpg", 'a,"b"\r\n.jpg', "caf\udce9.jpg", "猫.jpg"])

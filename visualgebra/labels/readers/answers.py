@@ -36,7 +36,7 @@ Answers = dict[tuple[str, str], Answer]  # by id and normalised concept, from th
 
 
 def matches(table: Table) -> bool:
-    """A spreadsheet may have moved the columns or added some. The sheet of `suggest` has only the first three."""
+    """Say whether a table has the answers' columns, in any order. The sheet of `suggest` has only the first three."""
     names = set(map(normalize_name, table.names))
     return names >= set(HEADER[:3]) and not names.isdisjoint(HEADER[3:])
 

@@ -31,7 +31,7 @@ def matches(folder: Folder) -> bool:
 
 
 def read(path: Path, folder: Folder) -> Table:
-    """Each image has the attributes of its class."""
+    """Return a table in which each image has the attributes of its class."""
     root = _root(folder) or path
     classes = {name: row for row, name in enumerate(read_numbered(root / "classes.txt").values())}
     names = list(read_numbered(root / "predicates.txt").values())

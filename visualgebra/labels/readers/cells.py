@@ -48,7 +48,7 @@ def is_blank(cell: Cell) -> bool:
 
 
 def answer(cell: Cell) -> int:
-    """How a cell reads in a yes/no column."""
+    """Return how a cell reads in a yes/no column."""
     if not isinstance(cell, str):
         return OTHER
     if number := re.fullmatch(r"'?([+\-−]?)([01])(?:[.,]0+)?(?:[eE][+-]?0+)?", unicodedata.normalize("NFKC", cell)):
@@ -72,7 +72,7 @@ def about_shares(name: str) -> str:
 
 
 def guess_kind(column: Column, *, unique_ids: bool) -> str:
-    """One of `KINDS`, or what the column holds instead of labels."""
+    """Return one of `KINDS`, or what the column holds instead of labels."""
     counts = np.bincount(column.codes, minlength=len(column.cells))
     filled = [(cell, int(n)) for cell, n in zip(column.cells, counts, strict=True) if n and not is_blank(cell)]
     texts = [cell for cell, _ in filled if isinstance(cell, str)]
@@ -110,20 +110,20 @@ def guess_kind(column: Column, *, unique_ids: bool) -> str:
 
 
 def values_of(column: Column, kind: str | None) -> list[list[str]]:
-    """The values that each distinct cell names. With no `kind`, a cell is split where the column suggests it."""
+    """Return the values that each distinct cell names. With no `kind`, a cell is split where the column suggests it."""
     if kind == "category":
         return [splitting.tidy([cell]) if isinstance(cell, str) else list(cell) for cell in column.cells]
     return splitting.split(column, listed=kind is not None or is_tag_list_name(column.name), words=kind == "words")
 
 
 def _mostly(test: Callable[[str], object], texts: Sequence[str]) -> bool:
-    """Whether all pass, but for an odd cell or two."""
+    """Say whether all pass, but for an odd cell or two."""
     odd = sum(not test(text) for text in texts)
     return not odd or (odd <= max(1, len(texts) // 50) and len(texts) - odd >= 3)
 
 
 def _are_vectors(cells: Sequence[Sequence[str]], named_as_class: bool) -> bool:
-    """Lists of numbers, all as long. A list of class numbers has no fraction, and no number twice."""
+    """Say whether the cells are lists of numbers, all as long. Class numbers have no fraction, and do not repeat."""
     lists = [cell for cell in cells[:200] if not isinstance(cell, str)]
     if len({len(cell) for cell in lists}) != 1 or len(lists[0]) < 2:
         return False
@@ -134,7 +134,7 @@ def _are_vectors(cells: Sequence[Sequence[str]], named_as_class: bool) -> bool:
 
 
 def _is_yes_or_no(filled: Sequence[tuple[Cell, int]]) -> bool:
-    """A slip in a yes/no column is an error later, not three new concepts."""
+    """Say whether a column is yes or no. It may have a slip or two, which become an error and not new concepts."""
     answers: Counter[int] = Counter()
     for cell, rows in filled:
         answers[answer(cell)] += rows

@@ -20,7 +20,7 @@ def read(path: Path, content: Any) -> ObjectTable:
 
 
 def read_objects(path: Path, content: Any) -> tuple[dict[Any, str], list[Object]]:
-    """The images' names by their numbers, and the objects."""
+    """Return the images' names by their numbers, and the objects."""
     annotations = content.get("annotations")
     if annotations is None:
         raise DataError(f"{path} lists images, but no annotations: give a file that has labels")

@@ -164,6 +164,6 @@ class ColumnReader:
 
 
 def _column_and_value(name: str) -> tuple[str, str | None]:
-    """A yes/no column named `colour=red` is one value of the column `colour`."""
+    """Split a yes/no column's name such as `colour=red` into a column and one of its values."""
     column, _, value = (text.strip() for text in name.partition("="))
     return (column, value) if column and value else (name, None)

@@ -25,7 +25,7 @@ def matches(folder: Folder) -> bool:
 
 
 def read(path: Path, folder: Folder) -> Table:
-    """Every answer counts but "not visible", which is unknown. attributes.txt unpacks beside the folder."""
+    """Return every answer but "not visible", which is unknown. attributes.txt unpacks beside the folder."""
     root = _root(folder) or path
     places = [root / "attributes.txt", root / "attributes" / "attributes.txt", root.resolve().parent / "attributes.txt"]
     names = read_numbered(next((place for place in places if place.is_file()), places[-1]))

@@ -58,7 +58,7 @@ class FactReader:
         return bool(fact and not fact.learned)
 
     def add_file(self, own_ids: list[str], ids: list[str]) -> None:
-        """Once a file's ids have joined the others, its facts follow."""
+        """Add the latest file's facts, once its `own_ids` have joined the other `ids`."""
         if self.facts or self.latest:
             rows = np.arange(len(ids)) if own_ids is ids else match_ids(own_ids, ids)
             self.facts, self.latest = merge_facts(self.facts, self.latest, rows, len(ids)), []
@@ -92,7 +92,7 @@ class _FactColumn:
         return guess_quantity(self.name, texts, np.bincount(self.column.codes).tolist())
 
     def found(self, guess: str, earlier: Fact | None, *, wanted: bool) -> Fact | None:
-        """The fact, if this column, which nobody named, holds a number or a date for each image.
+        """Return the fact, if this column, which nobody named, holds a number or a date for each image.
 
         `guess` is the kind that it has as labels. A cell that cannot be read is an error once a query needs it.
         """
@@ -100,14 +100,15 @@ class _FactColumn:
             self._refuse_conflict()
             return self._fact(self._quantities(earlier.described.kind), learned=wanted)
         kind, share = self._guess()
-        if share < 0.8 or guess == "file names" or self._conflict() is not None:
+        enough = 0.5 if guess in ("measurements", "dates") else 0.8  # such a column is no use as labels
+        if share < enough or guess == "file names" or self._conflict() is not None:
             return None
         few = len(self.column.cells) <= _MOST_CATEGORIES and guess in ("category", "yesno")
         classes = cells.is_class_name(self.name) and guess != "shares"
         return self._fact(self._quantities(kind), learned=wanted or few or classes)
 
     def named(self, kind: str | None, guess: str) -> Fact:
-        """The fact that a user asked for, of that `kind` or the likeliest."""
+        """Return the fact that a user asked for, of that `kind` or the likeliest."""
         if kind not in (None, *FACT_KINDS):
             raise DataError(f"unknown kind {kind!r} for the fact {self.name!r}: use {', '.join(FACT_KINDS)}")
         if kind is None:
@@ -129,7 +130,7 @@ class _FactColumn:
         return codes
 
     def _conflict(self) -> int | None:
-        """A row that says something else of its image than a later one does."""
+        """Return a row that says something else of its image than a later one does."""
         differs = self._codes()[self.images] != self.column.codes
         return int(differs.argmax()) if differs.any() else None
 

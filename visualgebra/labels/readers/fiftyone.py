@@ -63,7 +63,7 @@ def _is_predicted(field: Field) -> bool:
 
 
 def _object(image: str, label: Record) -> Object:
-    """An evaluation named `eval` leaves `eval`, `eval_id` and `eval_iou` on each label. Those are no attributes."""
+    """Return a label as an object. What an evaluation left on it, such as `eval` and `eval_id`, is no attribute."""
     attributes = {
         key: value
         for key, value in label.items()
@@ -112,7 +112,7 @@ def _read_samples(path: Path, samples: list[Record]) -> ObjectTable:
 
 
 def _table(path: Path, records: dict[str, Record], fields: dict[str, Field], shaped: list[str]) -> ObjectTable:
-    """The first field of shapes gives the boxes, with any others that are filled for the same images."""
+    """Return the samples' table. The boxes are the first field of shapes, and others that the same images have."""
     boxed = [name for name in shaped if fields[name].keys() == fields[shaped[0]].keys()]
     objects: dict[tuple[object, ...], Object] = {}  # detections and their segmentations may repeat each other
     for name, field in fields.items():

@@ -99,7 +99,7 @@ def _read_as(reader: ModuleType, path: Path, content: Any) -> Table:
 
 
 def _plain_json(path: Path, content: Any) -> Table:
-    """In a mapping from images, the values are all of one shape. Anything else has a structure of its own."""
+    """Read JSON as a plain table, or refuse it if it has a structure of its own."""
     if isinstance(content, dict):
         nested = [key for key, value in content.items() if _holds_objects(value)]
         if isinstance(content.get("images"), list):
@@ -156,7 +156,7 @@ def _exports_of_any_name(folder: Folder, encoding: str | None) -> list[str]:
 
 
 def _one_for_each_image(folder: Folder, encoding: str | None) -> list[Part]:
-    """Such a file is about the image that it is named after, since the name inside it is often out of date."""
+    """Read a file for each image. It is about the image of its own name, as the name inside is often out of date."""
     for suffix, parse, reader in ((".xml", read_xml, voc), (".json", read_json, labelme)):
         files = [name for name in folder.with_suffix(suffix) if folder.has_image_for(name)] or folder.with_suffix(
             suffix

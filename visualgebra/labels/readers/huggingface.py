@@ -23,7 +23,7 @@ def read(path: Path, table: Table) -> Table:
 
 
 def _names(feature: Any) -> list[str]:
-    """The names of a class, of a list of classes, or of the categories of objects."""
+    """Return the names of a class, of a list of classes, or of the categories of objects."""
     if isinstance(feature, list):
         return _names(feature[0])
     if not isinstance(feature, dict):
@@ -36,6 +36,6 @@ def _names(feature: Any) -> list[str]:
 
 
 def _named(cell: Cell, names: dict[str, str]) -> Cell:
-    """A class's name stays whole, commas and all, so it becomes a list of one."""
+    """Replace class numbers by their names. A name becomes a list of one, so that a comma does not split it."""
     found = tuple(filter(None, (names[number] for number in ([cell] if isinstance(cell, str) else cell))))
     return "" if isinstance(cell, str) and not found else found

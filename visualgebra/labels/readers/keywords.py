@@ -39,7 +39,7 @@ def without_own_tags(keywords: Iterable[tuple[str, str | None]]) -> list[str]:
 def read(
     folder: Path, images: Sequence[str], files: set[str], notes: list[str], *, expected: bool
 ) -> dict[str, list[str]]:
-    """The keywords of each image that has any. A sidecar overrules the photo, as editors write only there.
+    """Return the keywords of each image that has any. A sidecar overrules the photo, as editors write only there.
 
     Unless keywords are `expected`, the photos are all opened only once a sample of them shows some.
     """
@@ -71,10 +71,12 @@ def _of_xmp(root: Element) -> list[str]:
 
 def _embedded(path: Path) -> list[str]:
     from PIL import IptcImagePlugin
+    from PIL.ImageFile import ImageFile
 
     try:
         with open_header(path) as image:
-            packet, iptc = image.info.get("xmp"), IptcImagePlugin.getiptcinfo(image) or {}
+            packet = image.info.get("xmp")
+            iptc = (IptcImagePlugin.getiptcinfo(image) if isinstance(image, ImageFile) else None) or {}
             windows = image.getexif().get(_WINDOWS_KEYWORDS, b"") if "exif" in image.info else b""
     except Exception:  # indexing reports a photo that cannot be opened
         return []
@@ -87,7 +89,7 @@ def _embedded(path: Path) -> list[str]:
 
 
 def _decoded(word: bytes) -> str:
-    """IPTC is UTF-8, or from older programs Windows' Latin 1, and many do not say which."""
+    """Decode an IPTC keyword. It is UTF-8, or from older programs Windows' Latin 1, and many do not say which."""
     try:
         return word.decode()
     except UnicodeDecodeError:

@@ -47,7 +47,7 @@ def image_id(address: str) -> str:
 
 
 def image_key(data: Record) -> str | None:
-    """The field of a task that names its image."""
+    """Return the field of a task that names its image."""
     named = (key for key, value in data.items() if isinstance(value, str) and is_image_name(image_id(value)))
     return next(named, "image" if isinstance(data.get("image"), str) else None)
 
@@ -68,7 +68,7 @@ def table_of_annotations(path: Path, annotations: dict[str, list[Record]], id_co
 
 
 def _ballot(image: str, results: list[Record], controls: list[str], listed: set[str]) -> Ballot:
-    """Results with a shape and one id are about one region, and the others about the whole image.
+    """Return what one annotation says. Results with a shape and the same id are about one region.
 
     The names of the controls that draw regions are added to `controls`, and of those that list tags to `listed`.
     """
@@ -99,7 +99,7 @@ def _tags(result: Record) -> Iterator[str]:
 
 
 def _corners(result: Record) -> Corners | None:
-    """Shapes are in percent of the image. A rectangle turns about its top left corner, an ellipse about its centre."""
+    """Return a shape's box, from percent. A rectangle turns about its top left corner, an ellipse about its centre."""
     shape = result["value"]
     width, height = (result.get(key) or shape.get(key) or 1 for key in ("original_width", "original_height"))
     if "points" in shape:

@@ -56,7 +56,7 @@ def _decoded(cell: Any) -> Any:
 
 
 def _values(cell: Any) -> Iterator[Record]:
-    """A lone choice is written as bare text, and a lone result without its list."""
+    """Yield the results in a cell. A lone choice is written as bare text, and a lone result without its list."""
     for part in cell if isinstance(cell, list) else [cell]:
         if isinstance(part, dict):
             yield part

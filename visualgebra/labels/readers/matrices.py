@@ -14,7 +14,7 @@ ANSWERS = ["0", "1", ""]
 
 
 def read_numbered(path: Path) -> dict[int, str]:
-    """A file of `number name` lines."""
+    """Read a file of `number name` lines."""
     names = {}
     for line, text in read_lines(path):
         number, *name = text.split(maxsplit=1)

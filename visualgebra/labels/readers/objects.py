@@ -50,7 +50,7 @@ class ObjectTable(Table):
 
 
 def corners_of(xs: Iterable[Any], ys: Iterable[Any], width: Any = 1, height: Any = 1) -> Corners | None:
-    """The upright box round some points, in an image of this size."""
+    """Return the upright box round some points, in an image of this size."""
     across, down = [float(x) for x in xs], [float(y) for y in ys]
     width, height = float(width or 0), float(height or 0)
     if not (across and down and width > 0 and height > 0 and math.isfinite(sum(across) + sum(down))):
@@ -59,7 +59,7 @@ def corners_of(xs: Iterable[Any], ys: Iterable[Any], width: Any = 1, height: Any
 
 
 def corners_of_size(box: Sequence[Any] | None, width: Any = 1, height: Any = 1) -> Corners | None:
-    """From left, top, width and height."""
+    """Return the corners of a box that is given as left, top, width and height."""
     if not box:
         return None
     x, y, across, down = map(float, box[:4])
@@ -69,14 +69,14 @@ def corners_of_size(box: Sequence[Any] | None, width: Any = 1, height: Any = 1) 
 def rotated(
     xs: Sequence[float], ys: Sequence[float], degrees: float, pivot: complex
 ) -> tuple[list[float], list[float]]:
-    """The four corners of a rectangle with these sides, turned clockwise about a point, in pixels."""
+    """Return the four corners of a rectangle with these sides, turned clockwise about a point, in pixels."""
     turn = complex(math.cos(math.radians(degrees)), math.sin(math.radians(degrees)))
     points = [(complex(x, y) - pivot) * turn + pivot for x in xs for y in ys]
     return [point.real for point in points], [point.imag for point in points]
 
 
 def upright_size(path: Path) -> tuple[int, int]:
-    """An image's width and height as it is shown, or zeros where it cannot be opened."""
+    """Return an image's width and height as it is shown, or zeros where it cannot be opened."""
     try:
         with decoding.open_header(path) as image:
             return decoding.upright_size(image)
@@ -161,7 +161,7 @@ def _agreed_objects(drawings: Sequence[list[Object]]) -> list[Object]:
 def read_with_boxes(
     table: ObjectTable, id_column: str | None, columns: Mapping[str, str | None] | None, absent: str, facts: FactReader
 ) -> tuple[list[str], list[ConceptLabels], Boxes | None]:
-    """`read_entries`, with the objects' boxes. An image has an attribute where one of its objects does."""
+    """Return what `read_entries` does, and the boxes. An image has an attribute where one of its objects does."""
     each_box = _box_table(table)
     names = {normalize_name(column.name) for column in each_box.columns[2:]}
     of_boxes = {name: kind for name, kind in (columns or {}).items() if normalize_name(name) in names}
@@ -201,7 +201,7 @@ def read_with_boxes(
 
 
 def _box_table(table: ObjectTable) -> Table:
-    """A row for each object: its number, its category, and its attributes."""
+    """Return a table with a row for each object: its number, its category, and its attributes."""
     taken = {"box number", *(normalize_name(column.name) for column in table.columns)}
     names = {
         name: f"object {clean(name)}" if normalize_name(name) in taken else name
@@ -221,7 +221,7 @@ def _box_table(table: ObjectTable) -> Table:
 def _of_images(
     attributes: list[ConceptLabels], rows: np.ndarray, category: np.ndarray, labelled: np.ndarray
 ) -> Iterable[ConceptLabels]:
-    """An image lacks an attribute once every object in it of a category that has such attributes is known to."""
+    """Yield the images' attributes. An image lacks one only if all its objects that could have it are known to."""
     settled: dict[int, np.ndarray] = {}
     for entry in attributes:
         if id(entry.mask) not in settled:

@@ -15,7 +15,7 @@ Part = tuple[Table, Callable[[str], str]]  # a table, and the id in the whole of
 
 
 def under(folder: str) -> Callable[[str], str]:
-    """For a file in this subfolder, whose ids are relative to it."""
+    """Return the function that puts a subfolder before the ids of a file in it."""
 
     def rename(name: str) -> str:
         relative = folder and is_image_name(name) and not name.startswith(("/", f"{folder}/")) and ":" not in name
@@ -25,7 +25,7 @@ def under(folder: str) -> Callable[[str], str]:
 
 
 def in_split_of(file: str, folder: Folder) -> Callable[[str], str]:
-    """For a file such as `instances_val.json`. A name that several splits use means the image in its own split."""
+    """Return the function that gives a name which several splits use the split of a file such as `pets_val.json`."""
     uses = Counter(image.rpartition("/")[2] for image in folder.images)
     endings = {Path(file).stem.split("_", parts)[-1] for parts in range(3)}
     own = {
@@ -37,7 +37,7 @@ def in_split_of(file: str, folder: Folder) -> Callable[[str], str]:
 
 
 def concatenate(path: Path, parts: Sequence[Part]) -> ObjectTable:
-    """Unlike files that are given one by one, the parts share their classes: one that a part lacks is false there."""
+    """Join the parts into one table. They share their classes, so one that a part lacks is false there."""
     first = parts[0][0]
     id_column = first.id_column or first.names[guess_id_column(first)]
     records, objects = [], []

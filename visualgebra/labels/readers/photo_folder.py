@@ -12,7 +12,7 @@ _LABEL_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".xml", ".xlsx", ".parquet
 
 
 def classes_of(images: list[str]) -> dict[str, str]:
-    """Each image's first folder, below any that only hold the others or name a split. One class is no classes."""
+    """Return each image's class, which is its first folder below any that only hold others or name a split."""
     paths = [name.split("/")[:-1] for name in images]
     shared = 0
     while len({tuple(parts[shared : shared + 1]) for parts in paths}) == 1 and any(p[shared + 1 :] for p in paths):

@@ -10,7 +10,7 @@ _WORDS_IN_A_SENTENCE = 5
 
 
 def read(folder: Path, images: Sequence[str], files: set[str], notes: list[str]) -> dict[str, list[str]]:
-    """The tags of each image that has such a file, apart by commas or on lines of their own."""
+    """Return the tags of each image that has such a file, apart by commas or on lines of their own."""
     found = {}
     for name in images:
         if sidecar := next((f"{stem}.txt" for stem in (name, name.rpartition(".")[0]) if f"{stem}.txt" in files), None):

@@ -20,7 +20,7 @@ _LOOKALIKES = str.maketrans("‘’“”‐–", "''\"\"--", "\u00ad\u200b\u206
 
 
 def spelling_key(value: str) -> str:
-    """What near spellings share: case, width, the marks between words, quotes round them and a closing stop differ.
+    """Return what near spellings share. They differ in case, width, marks between words, quotes or a closing stop.
 
     >>> {spelling_key(value) for value in ("boot", "Boot.", "ｂｏｏｔ", "“boot”")}
     {'boot'}
@@ -34,14 +34,14 @@ def tidy(parts: Iterable[str]) -> list[str]:
 
 
 def unlist(text: str) -> list[str]:
-    """The items of a list, as JSON, Python or NumPy prints it."""
+    """Return the items of a list, as JSON, Python or NumPy prints it."""
     quoted = re.findall(r"""'([^']*)'|"([^"]*)\"""", text)
     numbers = "," not in text and not re.search(r"[^-+.e\d\s]", text[1:-1])
     return tidy([single or double for single, double in quoted] or text[1:-1].split(None if numbers else ","))
 
 
 def _texts(column: Column) -> Counter[str]:
-    """Each text in the column, with its number of rows."""
+    """Return each text in the column, with its number of rows."""
     found: Counter[str] = Counter()
     for cell, rows in zip(column.cells, np.bincount(column.codes, minlength=len(column.cells)).tolist(), strict=True):
         if isinstance(cell, str) and rows:
@@ -50,7 +50,7 @@ def _texts(column: Column) -> Counter[str]:
 
 
 def _recurring(pieces: Counter[str], mark: re.Pattern[str]) -> tuple[set[str], bool]:
-    """The pieces with the mark of which a part is seen elsewhere, and whether they are most of those with it."""
+    """Return the marked pieces of which a part is seen elsewhere, and whether they are most of the marked pieces."""
     parts = {piece: {normalize_name(part) for part in tidy(mark.split(piece))} for piece in pieces}
     seen: Counter[str] = Counter()
     for piece, rows in pieces.items():
@@ -62,7 +62,7 @@ def _recurring(pieces: Counter[str], mark: re.Pattern[str]) -> tuple[set[str], b
 
 
 def apart_by_spaces(column: Column) -> bool:
-    """Whether the words recur, and next to no cell has another separator."""
+    """Say whether the words recur, and next to no cell has another separator."""
     texts = _texts(column)
     marked = Counter({text: rows for text, rows in texts.items() if re.search(r"[;；|,，、\r\n]|^\[", text)})
     spaced = sum(rows for text, rows in texts.items() if " " in text and text not in marked)
@@ -82,7 +82,10 @@ def _other_separators(texts: Counter[str], *, listed: bool) -> list[re.Pattern[s
 
 
 def split(column: Column, *, listed: bool, words: bool) -> list[list[str]]:
-    """Semicolons and bars always separate. Commas and line breaks do in a `listed` column, or where the parts recur."""
+    """Split each cell into its values.
+
+    Semicolons and bars always separate. Commas and line breaks do in a `listed` column, or where the parts recur.
+    """
     texts = _texts(column)
     pieces: Counter[str] = Counter()
     for text, rows in texts.items():

@@ -104,7 +104,7 @@ def majority(entries: Sequence[ConceptLabels], images: np.ndarray, size: int) ->
 
 
 def _most_votes(entries: Sequence[ConceptLabels], images: np.ndarray, size: int) -> dict[str, tuple[np.ndarray, ...]]:
-    """For each column with one value on every ballot: each image's highest vote, and how many values have it."""
+    """Return each image's highest vote and how many values have it, for the columns with one value on each ballot."""
     columns: dict[str, list[ConceptLabels]] = {}
     for entry in entries:
         if entry.value is not None:

@@ -39,7 +39,7 @@ def matches(folder: Folder) -> bool:
 
 
 def read(path: Path, folder: Folder) -> ObjectTable:
-    """`path` is the folder, or its YAML file."""
+    """Read the data set in a folder, or the one that a YAML file describes."""
     settings, splits = _description(path, folder)
     if path.is_file():
         folder = _folder_with(splits, folder)
@@ -167,7 +167,7 @@ def _listed_names(folder: Folder) -> dict[int, str]:
 
 
 def _objects(folder: Folder, image: str, file: str, names: dict[int, str], *, has_keypoints: bool) -> Iterator[Object]:
-    """A row has a class, then a box by its centre and size, or the points of an outline, as shares of the image."""
+    """Yield a file's objects. A row has a class, then a box by its centre and size or the points of an outline."""
     size = cache(lambda: upright_size(folder.path / image))
     for line_number, line in _rows(folder.path / file):
         place = f"{folder.path / file}, line {line_number}"
