@@ -11,6 +11,13 @@ import numpy as np
 
 from visualgebra.language.names import normalize_name
 
+STATEMENT = "query:"  # starts the name of a phrase, a count, a relation or a whole query that was answered
+
+
+def is_statement(name: str) -> bool:
+    """Return whether the name of a column, or an answer's `concept` cell, is that of a statement."""
+    return name[: len(STATEMENT)].lower() == STATEMENT
+
 
 class FewRows(NamedTuple):
     """Stands for a mask of this length that is true at these sorted rows."""
@@ -47,6 +54,7 @@ class ConceptLabels:
     positives: np.ndarray  # sorted rows
     mask: np.ndarray | FewRows  # the rows that have an answer; the values of one column may share one object
     shares: np.ndarray | None = None  # of soft labels, for each row. Over a half is true, and a half is unknown
+    unanswered: ConceptLabels | None = None  # where answers have added to it, what the label files alone said
 
     @property
     def known(self) -> np.ndarray:
@@ -72,12 +80,23 @@ class ConceptLabels:
         """Return what a model should learn for each row: the share of a soft label, else 1 or 0, or NaN (unknown)."""
         return self.truth() if self.shares is None else self.shares.copy()
 
+    @property
+    def from_files(self) -> ConceptLabels:
+        """What was known before any answer. Unlike a label file, answers are no fair sample of the images."""
+        return self.unanswered or self
+
     @classmethod
     def from_targets(cls, column: str, value: str | None, targets: np.ndarray) -> ConceptLabels:
         """Return the entry that has these `targets`."""
         is_soft = ((targets > 0) & (targets < 1)).any()
         known = mask_of(np.flatnonzero((targets > 0.5) | (targets < 0.5)), len(targets))
         return cls(column, value, np.flatnonzero(targets > 0.5), known, targets.astype(np.float32) if is_soft else None)
+
+
+def as_answers(entries: Sequence[ConceptLabels], length: int) -> list[ConceptLabels]:
+    """Return entries of `length` rows, marked as coming from answers alone."""
+    nothing = FewRows(np.empty(0, np.int64), length)
+    return [replace(each, unanswered=ConceptLabels(each.column, each.value, nothing.rows, nothing)) for each in entries]
 
 
 def moved(entries: Sequence[ConceptLabels], position: np.ndarray, length: int) -> list[ConceptLabels]:
@@ -94,14 +113,17 @@ def moved(entries: Sequence[ConceptLabels], position: np.ndarray, length: int) -
         new[places[places >= 0]] = shares[places >= 0]
         return new
 
-    masks = {
-        key: mask_of(move(mask.rows if isinstance(mask, FewRows) else np.flatnonzero(mask)), length)
-        for key, mask in {id(entry.mask): entry.mask for entry in entries}.items()
-    }
-    return [
-        replace(entry, positives=move(entry.positives), mask=masks[id(entry.mask)], shares=move_shares(entry.shares))
-        for entry in entries
-    ]
+    masks: dict[int, np.ndarray | FewRows] = {}  # entries that shared a mask go on sharing one
+
+    def move_entry(entry: ConceptLabels) -> ConceptLabels:
+        mask = entry.mask
+        if id(mask) not in masks:
+            masks[id(mask)] = mask_of(move(mask.rows if isinstance(mask, FewRows) else np.flatnonzero(mask)), length)
+        unanswered = entry.unanswered and move_entry(entry.unanswered)
+        positives, shares = move(entry.positives), move_shares(entry.shares)
+        return ConceptLabels(entry.column, entry.value, positives, masks[id(mask)], shares, unanswered)
+
+    return list(map(move_entry, entries))
 
 
 def reduce_known(combine: Callable[..., np.ndarray], entries: Sequence[ConceptLabels], start: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ import numpy as np
 from visualgebra.errors import DataError
 from visualgebra.index.matching import match_ids
 from visualgebra.labels.boxes import Boxes, join_boxes
-from visualgebra.labels.entries import ConceptLabels, moved, reduce_known
+from visualgebra.labels.entries import ConceptLabels, as_answers, is_statement, moved, reduce_known
 from visualgebra.labels.facts import Fact, as_fact, merge_facts
 from visualgebra.labels.merging import is_suggestion, merge, merge_chosen
 from visualgebra.labels.readers.fact_columns import FactReader
@@ -39,7 +39,7 @@ class Labels:
     """What is true, false or unknown of each image. Make them with `Labels.read` or `Labels.from_frame`.
 
     ids: the images, in order.
-    entries: what is known of each concept.
+    entries: what is known of each concept. Answers about phrases and whole queries are kept apart, in `statements`.
     attribute, object: the columns that form phrases.
     single_valued: by column, whether its values exclude each other, where the guess is overruled.
     notes: what was guessed or left out in reading.
@@ -65,7 +65,9 @@ class Labels:
         fact_columns: Sequence[Fact] = (),
     ) -> None:
         self.boxes, self.fact_columns = boxes, list(fact_columns)
-        self.ids, self.entries, self.notes = ids, list(entries), list(notes)
+        self.ids, self.notes = ids, list(notes)
+        self.entries = [entry for entry in entries if not is_statement(entry.column)]
+        self.statements = [entry for entry in entries if is_statement(entry.column)]
         self.chosen = np.zeros(len(ids), bool)  # the images that have labels only because a model asked for them
         columns = list(dict.fromkeys(entry.column for entry in entries))
 
@@ -163,6 +165,10 @@ class Labels:
         return f"Labels({len(self):,} images, {len(self.entries):,} concepts)"
 
     @property
+    def _all_entries(self) -> list[ConceptLabels]:
+        return [*self.entries, *self.statements]
+
+    @property
     def concepts(self) -> list[str]:
         return [term.name for term in self.vocabulary.terms]
 
@@ -199,9 +205,10 @@ class Labels:
 
     @cached_property
     def checksum(self) -> str:
-        names = [[entry.column, entry.value] for entry in self.entries]
-        arrays = [digest(entry.positives.astype(np.int64), np.packbits(entry.known)) for entry in self.entries]
-        arrays += [digest(list(entry.key), entry.shares) for entry in self.entries if entry.shares is not None]
+        entries = [*self.entries, *self.statements, *(entry.unanswered for entry in self.entries if entry.unanswered)]
+        names = [[entry.column, entry.value] for entry in entries]
+        arrays = [digest(entry.positives.astype(np.int64), np.packbits(entry.known)) for entry in entries]
+        arrays += [digest(list(entry.key), entry.shares) for entry in entries if entry.shares is not None]
         boxes = [self.boxes.checksum] if self.boxes else []
         return digest(self.ids, names, arrays, self.attribute, self.object, self.single_valued, *boxes)
 
@@ -273,7 +280,8 @@ class Labels:
         """
         position = np.full(len(self), -1)
         position[rows] = np.arange(len(rows))
-        entries, boxes = moved(self.entries, position, len(rows)), self.boxes and self.boxes.moved(position, len(rows))
+        entries = moved(self._all_entries, position, len(rows))
+        boxes = self.boxes and self.boxes.moved(position, len(rows))
         facts = [fact.take(rows) for fact in self.fact_columns]
         taken = self._with([self.ids[row] for row in rows.tolist()] if ids is None else ids, entries, boxes, facts)
         taken.chosen = self.chosen[rows]
@@ -282,7 +290,7 @@ class Labels:
     def join(self, other: Labels) -> Labels:
         """Return these labels with those of `other`, which win where the two differ."""
         exclusive = exclusive_columns(self.entries, self.single_valued, self.boxes)
-        ids, entries, _ = merge(self.ids, self.entries, other.ids, other.entries, exclusive)
+        ids, entries, _ = merge(self.ids, self._all_entries, other.ids, other._all_entries, exclusive)
         rows = match_ids(other.ids if other.fact_columns else [], ids)
         facts = merge_facts(self.fact_columns, other.fact_columns, rows, len(ids))
         joined = self._with(ids, entries, join_boxes(self.boxes, other.boxes, other.ids, ids, entries), facts)
@@ -308,7 +316,7 @@ class Labels:
         roles: dict[str, Any] = {"attribute": attributes, "object": objects[0]} if attributes and objects else {}
         single = {str(term.column): term.single_valued for term in terms}
         return Labels(
-            self.ids, self.entries, **roles, single_valued=single, boxes=self.boxes, fact_columns=self.fact_columns
+            self.ids, self._all_entries, **roles, single_valued=single, boxes=self.boxes, fact_columns=self.fact_columns
         )
 
     def only_facts(self, also: Iterable[str] = ()) -> Labels:
@@ -324,7 +332,7 @@ class Labels:
         for entry in self.entries if wanted else ():
             if normalize_name(entry.column) in wanted:
                 by_column[entry.column].append(entry)
-        if self.entries:
+        if self._all_entries:
             return Labels(self.ids, [], fact_columns=[*self.fact_columns, *map(as_fact, by_column.values())])
         return self
 
@@ -382,7 +390,8 @@ def _read_table(
 ) -> tuple[list[str], list[ConceptLabels], Boxes | None]:
     if isinstance(table, ObjectTable) and table.objects:
         return read_with_boxes(table, id_column, kinds, absent, facts)
-    return *read_entries(table, id_column, kinds, absent, facts), None
+    ids, entries = read_entries(table, id_column, kinds, absent, facts)
+    return ids, as_answers(entries, len(ids)) if is_suggestion(table) else entries, None
 
 
 def _roles(

@@ -49,9 +49,17 @@ def merge(
     corrected = 0
     answered: dict[int, np.ndarray] = {}  # by position in `merged`, the rows that the later file speaks of
 
-    def entry_of(column: str, value: str | None, targets: np.ndarray) -> ConceptLabels:
+    def entry_of(
+        column: str, value: str | None, targets: np.ndarray, unanswered: ConceptLabels | None = None
+    ) -> ConceptLabels:
         entry = ConceptLabels.from_targets(column, value, targets)
-        return replace(entry, mask=masks.setdefault(digest(entry.known), entry.mask))
+        return replace(entry, mask=masks.setdefault(digest(entry.known), entry.mask), unanswered=unanswered)
+
+    def laid_over(old: ConceptLabels | None, new: ConceptLabels) -> np.ndarray:
+        targets = np.full(len(ids), np.nan, np.float32) if old is None else old.targets()
+        given = ~np.isnan(later := new.targets())
+        targets[rows[given]] = later[given]
+        return targets
 
     for new in new_entries:
         options = by_words[normalize_name(new.value or new.column)]
@@ -59,24 +67,23 @@ def merge(
         if not same and len(options) == 1:
             sides = (new, entries[options[0]])
             same = options if any(side.value is None or is_tag_name(side.column) for side in sides) else []
-        truth = merged[same[0]].targets() if same else np.full(len(ids), np.nan, np.float32)
-        given = ~np.isnan(answers := new.targets())
-        answers, places = answers[given], rows[given]
-        corrected += int(((truth[places] - 0.5) * (answers - 0.5) < 0).sum())
-        truth[places] = answers
-        column = merged[same[0]].column if same else columns.get(normalize_name(new.column), new.column)
+        at, old = (same[0], merged[same[0]]) if same else (len(merged), None)
+        column = old.column if old else columns.get(normalize_name(new.column), new.column)
+        value, targets, unanswered = (old or new).value, laid_over(old, new), None
+        if old:
+            corrected += int(((old.targets() - 0.5) * (targets - 0.5) < 0).sum())
+        if new.unanswered or (old and old.unanswered):
+            unanswered = entry_of(column, value, laid_over(old and old.from_files, new.from_files))
         if column in exclusive:
-            answered[same[0] if same else len(merged)] = places
-        if same:
-            merged[same[0]] = entry_of(column, merged[same[0]].value, truth)
-        else:
-            merged.append(entry_of(column, new.value, truth))
+            answered[at] = rows[~np.isnan(new.targets())]
+        merged[at : at + 1] = [entry_of(column, value, targets, unanswered)]
     for column in {merged[at].column for at in answered}:
         values = [at for at, entry in enumerate(merged) if entry.column == column and entry.value is not None]
         spoken = [answered.get(at, rows[:0]) for at in values]
         truths = settle(by_column(entries)[column], [merged[at] for at in values], spoken)
+        by_answers = any(merged[at].unanswered for at in values)
         for at, truth in zip(values, truths, strict=True):
-            merged[at] = entry_of(column, merged[at].value, truth)
+            merged[at] = entry_of(column, merged[at].value, truth, merged[at].from_files if by_answers else None)
     return ids, merged, corrected
 
 

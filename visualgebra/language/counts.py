@@ -73,6 +73,10 @@ class Quantity(Atom):
         """Return the same count of the subject under its typed name."""
         return Quantity(self.subject.as_typed(), self.relation, self.number)
 
+    def canonical(self) -> Atom:
+        """Return the same count of the subject in its one spelling."""
+        return Quantity(self.subject.canonical(), self.relation, self.number)
+
     def bind(self, binder: Binder) -> Expression:
         """Return the same count of what `binder` takes the subject for."""
         return Quantity(binder.thing(self.subject), self.relation, self.number)

@@ -5,12 +5,14 @@ from __future__ import annotations
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
-from itertools import combinations
+from itertools import combinations, pairwise
 from operator import is_
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NoReturn, TypeVar, get_args
 
 from visualgebra.errors import LimitError, QueryError
+from visualgebra.language.attribute_words import is_attribute_word, is_compound
 from visualgebra.language.names import name_key, quote
+from visualgebra.language.nouns import known_noun
 from visualgebra.language.walk import walk
 
 if TYPE_CHECKING:
@@ -294,6 +296,10 @@ class Atom(Expression):
         """Return the same atom with the names that were typed, in place of those that binding chose."""
         return self
 
+    def canonical(self) -> Atom:
+        """Return this bound atom in the one spelling that does not depend on how it was typed."""
+        return self
+
     def bind(self, binder: Binder) -> Expression:
         """Return what this atom means in the names of a vocabulary."""
         return self
@@ -375,6 +381,10 @@ class Concept(Atom):
         if self.written is not None:
             return self.written
         return self if self.typed == self.words else Concept(self.typed[0])
+
+    def canonical(self) -> Atom:
+        """Return the concept under the name that a model knows."""
+        return Concept(self.name) if self.is_thing else self
 
     def bind(self, binder: Binder) -> Expression:
         """Return the label, fact or word that `binder` takes the name for."""
@@ -494,6 +504,18 @@ class Phrase(Atom):
         if self.typed == self.words:
             return self
         return Phrase(*self.typed, negated=self.negated, bracketed=self.bracketed)
+
+    def canonical(self) -> Atom:
+        """Return the phrase with its attributes sorted. One has brackets if it might be read as a part of a name."""
+        attributes = sorted(self.attributes, key=lambda each: name_key(each[0]))
+        words = [*(name for name, _ in attributes), self.words[-1]]
+        negated = [at for at, (_, has) in enumerate(attributes) if not has]
+        bracketed = [
+            at
+            for at, pair in enumerate(map(" ".join, pairwise(words)))
+            if not is_attribute_word(words[at]) or is_attribute_word(pair) or is_compound(pair) or known_noun(pair)
+        ]
+        return Phrase(*words, negated=negated, bracketed=bracketed)
 
     def bind(self, binder: Binder) -> Expression:
         """Return the attributes and the object that `binder` finds among the words."""

@@ -102,7 +102,7 @@ class Placement(Atom):
 
     def canonical(self) -> Placement:
         """Return the one way to say this that the logic and the modules use: never `right of` or `below`."""
-        first, second = self.first.broader()[0], self.second.broader()[0]
+        first, second = self.first.canonical(), self.second.canonical()
         if self.relation in _SWAPPED or (self.relation == "next to" and second.key < first.key):
             first, second = second, first
         return Placement(_SWAPPED.get(self.relation, self.relation), first, second)

@@ -9,6 +9,7 @@ import numpy as np
 from visualgebra.errors import QueryError
 from visualgebra.index.arrays import spread_sample
 from visualgebra.index.index import Index
+from visualgebra.labels.entries import is_statement
 from visualgebra.labels.labels import Labels
 from visualgebra.labels.vocabulary import Term
 from visualgebra.language.expression import Concept
@@ -31,7 +32,7 @@ def update_model(model: Model, index: Index, labels: Labels | None, names: Seque
         model = replace(model, fingerprint=index.fingerprint, encoder=encoder)
     model.fingerprint.require(index.fingerprint, ours="the model", theirs="the index")
     labels, rows = labels.align(index.ids)[:2] if labels else (Labels([], []), np.empty(0, np.int64))
-    named = {term.name: term for term in (_term(model, labels, name) for name in names)}
+    named = {term.name: term for term in (_term(model, labels, name) for name in names if not is_statement(name))}
     after = replace(model, terms=list(({term.name: term for term in model.terms} | named).values()))
     terms = [term for term in named.values() if not term.problem]
     truths = np.array([_truth(term, labels, after) for term in terms], np.float32).reshape(len(terms), len(rows))

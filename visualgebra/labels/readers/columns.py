@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from visualgebra.errors import DataError
-from visualgebra.labels.entries import ConceptLabels, distinct, mask_of
+from visualgebra.labels.entries import ConceptLabels, distinct, is_statement, mask_of
 from visualgebra.labels.readers import cells
 from visualgebra.labels.readers.splitting import spelling_key
 from visualgebra.language.names import normalize_name
@@ -166,4 +166,4 @@ class ColumnReader:
 def _column_and_value(name: str) -> tuple[str, str | None]:
     """Split a yes/no column's name such as `colour=red` into a column and one of its values."""
     column, _, value = (text.strip() for text in name.partition("="))
-    return (column, value) if column and value else (name, None)
+    return (column, value) if column and value and not is_statement(name) else (name, None)
