@@ -178,6 +178,8 @@ def test_every_part_of_a_cell_counts(cells, query, truth):
         (["500", "1.2kg"], "weight < 15", "another unit"),
         (["500 g", "1.2 kg"], "weight < 15", "another unit"),
         (["1.5", "#DIV/0!", "2.5", "3.5"], "price < 15", "'#DIV/0!', which is no number"),
+        (["1.2m", "2.5m"], "views < 500000", "read as 1.2 m, and nothing near 500,000"),
+        (["2 m", "3 m"], "length < 2.5M", "nothing near 2,500,000"),
         (["900k", "1.2m"], "views < 15", "another unit"),
         (["0.05", "15%"], "discount < 15", "another unit"),
         (["14K", "24K"], "gold >= 18", "K was read as 1,000.*18K"),

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from visualgebra import DataError, Labels, VisualgebraError
+from visualgebra import Algebra, DataError, Index, Labels, VisualgebraError
 from visualgebra.labels.entries import ConceptLabels
 
 NAN = float("nan")
@@ -51,3 +51,13 @@ def test_a_soft_column_is_read_when_asked(tmp_path):
 def test_shares_are_never_concepts_and_the_message_says_how_to_learn_them(cells, columns):
     with pytest.raises(VisualgebraError, match="--columns 'dog:soft'"):
         read(cells, columns=columns).truth("dog")
+
+
+def test_a_fit_aims_at_the_shares():
+    rng = np.random.default_rng(0)
+    vectors = rng.normal(size=(600, 8))
+    shares = 1 / (1 + np.exp(-vectors[:, 0]))
+    frame = pd.DataFrame({"image": [f"{number}.jpg" for number in range(600)], "dog": shares})
+    index = Index.from_embeddings(vectors, frame["image"])
+    algebra = Algebra(composer=None).fit(index, Labels.from_frame(frame[:400], columns={"dog": "soft"}))
+    assert np.abs(algebra.compile("dog").predict_proba(index)[:, 1] - shares)[400:].mean() < 0.03

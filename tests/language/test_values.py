@@ -25,6 +25,7 @@ from visualgebra.language.numbers import read_number
         ("£3bn", 3e9, "£"),
         ("5万円", 5e4, "¥"),
         ("₹2 lakh", 2e5, "₹"),
+        ("2 hundred thousand", 2e5, ""),
         ("12K", 12_000, ""),
         ("5m", 5, "m"),
         ("$1,299", 1299, "$"),

@@ -90,3 +90,15 @@ def test_the_command_prints_its_address_and_a_confirmed_answer_survives_a_kill(c
             process.kill()
     (answers,) = (tmp_path / "data").glob("*/answers.csv")
     assert Labels.read([tmp_path / "labels.csv", answers]).select(["17.jpg"]).truth("red").tolist() == [1]
+
+
+def test_the_app_names_a_broken_answers_file_and_goes_on_once_it_is_mended(serve):
+    client = serve()
+    client.answer("0100.png", "red", True)
+    path = client.bench.log.path
+    whole = path.read_bytes()
+    path.write_bytes(whole + b'0101.png,"red,1\n')
+    assert "line 3: a quote is never closed" in client.answer("0102.png", "red", True, expect=400)["error"]
+    path.write_bytes(whole.replace(b",", b";") + b"0101.png;red;1\n")
+    client.answer("0102.png", "red", True)
+    assert [client.ranked("red")[f"010{number}.png"] for number in range(3)] == [1, 1, 1]

@@ -185,6 +185,12 @@ class Quantities:
                 f"holds {self.texts[0]!r}, whose {letter} was read as {factor:,.0f}. "
                 f"If that is a unit, write it in the query too: {value:g}{letter}"
             )
+        may_multiply = own in ("m", "mm", "kelvin") or not is_known_unit(own)
+        if own and may_multiply and not unit and abs(value) > 100 * largest:
+            return (
+                f"holds {self.texts[0]!r}, read as {ranges[0, 0]:g} {own}, and nothing near {value:,.15g}. "
+                f"If {own} is its unit, write that in the query. If it is a multiplier, write the cells in full"
+            )
         if own == "%" and not unit and 0 < abs(value) < 1 < largest:
             return f"is in %: write {value:g}% or {100 * value:g}%"
         if own and unit and not same_unit(own, unit):

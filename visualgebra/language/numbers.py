@@ -31,11 +31,11 @@ _POWERS = {
     word: power
     for power, words in {
         2: "hundred",
-        3: "k thousand tsd 千",
+        3: "k thousand grand tsd 千",
         4: "万",
         5: "lakh lakhs",
         6: "m mm million millions millionen mn mln mio",
-        7: "crore crores",
+        7: "crore crores cr",
         8: "亿 億",
         9: "b billion billions bn mrd",
         12: "t trillion tn",
@@ -91,9 +91,11 @@ def read_number(text: str) -> Number | None:
     if after == ["K"] and not before and re.fullmatch("[0-9]{4,5}", digits):
         after = ["kelvin"]  # nobody shortens 2,700,000 to 2700K
     multiplier = after.pop(0) if after and _multiplies(after[0], [*before, *after[1:]]) else ""
+    power = int(found["exponent"] or 0) + _POWERS.get(multiplier.casefold(), 0)
+    if multiplier.casefold() == "hundred" and after and after[0].casefold() in ("thousand", "million"):
+        power += _POWERS[after.pop(0).casefold()]
     unit = _one_unit([*before, *after])
     sign = "-" if owed or "-" in (found["sign"], found["inner"], found["last"]) else ""
-    power = int(found["exponent"] or 0) + _POWERS.get(multiplier.casefold(), 0)
     readings = {
         mark: float(f"{sign}{re.sub(f'[^0-9{mark}]', '', digits).replace(',', '.')}e{power}")
         for mark, pattern in _DIGITS.items()
