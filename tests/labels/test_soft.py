@@ -53,11 +53,23 @@ def test_shares_are_never_concepts_and_the_message_says_how_to_learn_them(cells,
         read(cells, columns=columns).truth("dog")
 
 
-def test_a_fit_aims_at_the_shares():
+@pytest.mark.parametrize("how", ["fit", "regions", "update"])
+def test_a_model_aims_at_the_shares(how):
+    """Hard labels would give probabilities near 0 and 1, which are 0.3 from these shares on average."""
     rng = np.random.default_rng(0)
-    vectors = rng.normal(size=(600, 8))
-    shares = 1 / (1 + np.exp(-vectors[:, 0]))
-    frame = pd.DataFrame({"image": [f"{number}.jpg" for number in range(600)], "dog": shares})
-    index = Index.from_embeddings(vectors, frame["image"])
-    algebra = Algebra(composer=None).fit(index, Labels.from_frame(frame[:400], columns={"dog": "soft"}))
-    assert np.abs(algebra.compile("dog").predict_proba(index)[:, 1] - shares)[400:].mean() < 0.03
+    vectors = rng.normal(size=(400, 8))
+    shares = (1 / (1 + np.exp(-vectors[:, 0]))).round(1)
+    ids = [f"{number}.jpg" for number in range(400)]
+    frame = pd.DataFrame({"image": ids, "dog": shares, "red": vectors[:, 1] > 0})[:300]
+    regions = vectors[:, None] + rng.normal(0, 0.1, (400, 49, 8)) if how == "regions" else None
+    index = Index.from_embeddings(vectors, ids, regions=regions)
+    labels = Labels.from_frame(frame, columns={"dog": "soft", "red": None})
+    algebra = Algebra(composer=None).fit(index, Labels.from_frame(frame, columns="red") if how == "update" else labels)
+    if how == "update":
+        algebra = algebra.update(index, labels, ["dog"])
+    assert np.abs(algebra.compile("dog").predict_proba(index)[:, 1] - shares)[300:].mean() < 0.05
+
+
+def test_the_command_says_how_to_learn_shares_though_nothing_is_fitted(tmp_path, cli):
+    (tmp_path / "shares.csv").write_text("image,dog\na.jpg,0.9\nb.jpg,0.25\n")
+    assert "--columns 'dog:soft'" in cli("normalize", "dog > 0.5", "--labels", tmp_path / "shares.csv").err

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from visualgebra.cli.idle import warn_if_given
+from visualgebra.errors import log
 from visualgebra.logic.theory import Given
 
 if TYPE_CHECKING:
@@ -76,7 +77,7 @@ def read_labels(arguments: Namespace) -> "Labels | None":
                 columns[role] = None
     files, id_column = _files_and_id_column(arguments)
     same = ("attribute", "object", "absent", "encoding", "separator")
-    return Labels.read(
+    labels = Labels.read(
         files,
         id_column=id_column,
         columns=columns or None,
@@ -84,6 +85,10 @@ def read_labels(arguments: Namespace) -> "Labels | None":
         single_valued=dict.fromkeys(arguments.single_valued, True) | dict.fromkeys(arguments.multi_valued, False),
         **{name: getattr(arguments, name) for name in same},
     )
+    if not labels.entries:  # otherwise the fit reports these
+        for note in labels.notes:
+            log.info("%s", note)
+    return labels
 
 
 def read_given(arguments: Namespace) -> Given | None:

@@ -81,7 +81,9 @@ def _other_format(path: Path) -> str | None:
     if any((path / name).is_file() for name in (".zarray", ".zgroup", "zarr.json")):
         return f"a Zarr store. {_SAVE}"
     for place, folders, names in os.walk(path):
-        folders[:] = sorted(name for name in folders if not name.startswith((".", "pending-")))  # an index in the making
+        folders[:] = sorted(
+            name for name in folders if not name.startswith((".", "pending-"))
+        )  # an index in the making
         if any(map(is_image_name, names)) or "index.json" in names:
             break
         if arrays := sorted(name for name in names if name.lower().endswith(_ARRAYS)):

@@ -251,6 +251,14 @@ class Labels:
         """
         return self.truths.of_query(bound, vocabulary or self.vocabulary)
 
+    def targets(self, name: str, vocabulary: Vocabulary | None = None) -> np.ndarray:
+        """Return what a model should learn for each of `ids`: a soft label's share, else 1, 0 or NaN (unknown).
+
+        name: a concept.
+        vocabulary: a model's, where the name is spelled its way.
+        """
+        return self.truths.entry(name, vocabulary or self.vocabulary).targets()
+
     def answered(self) -> np.ndarray:
         """Return the rows that have any label."""
         return np.flatnonzero(reduce_known(np.logical_or, self.entries, np.zeros(len(self), bool)))

@@ -17,7 +17,9 @@ def _problem(logits: np.ndarray, targets: np.ndarray) -> np.ndarray:
     weights = sigmoid(logits) * sigmoid(-logits) + 1e-9
     pivot = weights @ logits / (weights.sum() or 1)  # a slope that turns about it leaves the offset alone
     slack = 0.25 / (len(targets) + 2)  # targets just inside 0 and 1 keep the slope finite on separable data
-    return np.stack(np.broadcast_arrays(1.0, logits - pivot, pivot, np.where(targets == 1, 1 - slack, slack)))
+    return np.stack(
+        np.broadcast_arrays(1.0, logits - pivot, pivot, slack + (1 - 2 * slack) * targets.astype(np.float64))
+    )
 
 
 def fit_platt(logits: Tensor, targets: Tensor) -> Tensor:

@@ -11,7 +11,7 @@ def at_chance(logits: Tensor, targets: Tensor, count: int) -> list[int]:
     """Those of the first `count` columns whose held-out logits rank their targets no better than chance could."""
     found = []
     for column in range(count):
-        true, false = (logits[targets[:, column] == answer, column] for answer in (1, 0))
+        true, false = (logits[targets[:, column].round() == answer, column] for answer in (1, 0))
         if min(len(true), len(false)) >= _FEWEST:
             true, false = (each[:: 1 + len(each) // 1000] for each in (true, false))
             auc = 0.5 + float((true[:, None] - false).sign().mean()) / 2

@@ -37,7 +37,7 @@ def fit_correction(
     `features` is asked only for a sample that favours the images which the belief gets wrong. An offset in each
     one's logit undoes that choice, as in a case-control study.
     """
-    positive, believed = truth == 1, sigmoid(beliefs.astype(np.float64))
+    positive, believed = truth > 0.5, sigmoid(beliefs.astype(np.float64))
     if_true = _chances(np.sqrt(1 - believed) + 0.01, positive, POSITIVES)
     if_false = _chances(np.sqrt(believed) + 0.01, ~positive, NEGATIVES)
     rows = np.flatnonzero(np.random.default_rng(0).random(len(truth)) < np.where(positive, if_true, if_false))

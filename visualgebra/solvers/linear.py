@@ -36,9 +36,9 @@ def log_loss(logits: Tensor, targets: Tensor) -> float:
 
 
 def count_of(targets: Tensor, value: int) -> Tensor:
-    """For each column, how many of its targets are `value`."""
+    """For each column, how many of its targets are `value`, which is 0 or 1, or are shares nearer to it."""
     counts = targets.new_empty(targets.shape[1], dtype=torch.long)
-    return fill(counts, ((targets[:, block] == value).sum(0) for block in column_blocks(targets)))
+    return fill(counts, (((targets[:, block] - value).abs() < 0.5).sum(0) for block in column_blocks(targets)))
 
 
 def base_rate_logits(targets: Tensor) -> Tensor:
@@ -81,22 +81,31 @@ class LinearProblem:
         penalties[-1] = 0.3  # the bias is all but free, yet finite for a concept with no positives
         for block in column_blocks(self.targets):
             signs, prior = (2 * self.targets[:, block].float() - 1).nan_to_num(), self.prior[block]
+            doubts = None
+            if signs.frac().any() or (self.targets[:, block] == 0.5).any():  # soft labels, which are shares
+                shares = self.targets[:, block].float()
+                doubts = torch.minimum(shares, 1 - shares).nan_to_num()
+                signs = signs.sign() if self.svm else signs.sign() + (shares == 0.5)
             scores = self.offsets[:, block] + (prior[:, -1] if self.features is None else score(self.features, prior))
             margins = torch.where(signs == 0, _SURE, signs * scores)
-            evaluate = partial(self._evaluate, penalties=penalties, signs=signs, start=margins)
+            evaluate = partial(self._evaluate, penalties=penalties, signs=signs, start=margins, doubts=doubts)
             self.solution[block] = self._descend(evaluate, self.solution[block], penalties, iterations, tolerance)
         weights = self.solution[:, :-1] @ self.axes.T
         return self.prior + torch.cat([weights, self.solution[:, -1:] - weights @ self.mean[:, None]], 1)
 
-    def _evaluate(self, solution: Tensor, penalties: Tensor, signs: Tensor, start: Tensor) -> _Point:
-        """`start` holds the margins that a solution of zeros has."""
+    def _evaluate(
+        self, solution: Tensor, penalties: Tensor, signs: Tensor, start: Tensor, doubts: Tensor | None
+    ) -> _Point:
+        """`start` holds the margins that a solution of zeros has, and `doubts` each soft label's lesser share."""
         shortfalls = (self.inputs @ -solution.T).mul_(signs).sub_(start)
         if self.svm:
             slack = shortfalls.add_(1).clamp_min_(0)
             losses, curvature, slopes = slack.square().sum(0), 2 * slack.sign().mean(0), slack.mul_(2)
         else:
-            losses, slopes = softplus(shortfalls).sum(0), shortfalls.clamp_min_(-_SURE).sigmoid_()
+            losses = softplus(shortfalls).sum(0) - (0 if doubts is None else (doubts * shortfalls).sum(0))
+            slopes = shortfalls.clamp_min_(-_SURE).sigmoid_()
             curvature = torch.addcmul(slopes, slopes, slopes, value=-1).mean(0)
+            slopes = slopes if doubts is None else slopes.sub_(doubts)
         gradient = penalties * solution - slopes.mul_(signs).T @ self.inputs
         return losses + (penalties * solution.square()).sum(1) / 2, gradient, curvature
 

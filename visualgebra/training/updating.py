@@ -12,7 +12,6 @@ from visualgebra.index.index import Index
 from visualgebra.labels.entries import is_statement
 from visualgebra.labels.labels import Labels
 from visualgebra.labels.vocabulary import Term
-from visualgebra.language.expression import Concept
 from visualgebra.language.names import quote
 from visualgebra.leaves.kind import Lesson
 from visualgebra.leaves.model import Model
@@ -46,7 +45,7 @@ def update_model(model: Model, index: Index, labels: Labels | None, names: Seque
 
 def _truth(term: Term, labels: Labels, model: Model) -> np.ndarray:
     with suppress(QueryError):
-        return labels.truth_of_bound(Concept(term.name), model.vocabulary)
+        return labels.targets(term.name, model.vocabulary)
     return np.full(len(labels), np.nan, np.float32)
 
 

@@ -17,7 +17,7 @@ class Snapshot:
 
     @classmethod
     def of(cls, labels: Labels, rows: np.ndarray) -> "Snapshot":
-        return cls(rows, np.stack([np.packbits([entry.known, entry.truth() == 1], 1) for entry in labels.entries]))
+        return cls(rows, np.stack([np.packbits([entry.known, entry.targets() == 1], 1) for entry in labels.entries]))
 
     def to_bytes(self) -> bytes:
         np.savez(file := io.BytesIO(), rows=self.rows, bits=self.bits)
@@ -37,7 +37,7 @@ class Snapshot:
         gained = []
         for name, entry, bits in zip(labels.concepts, labels.entries, self.bits, strict=True):
             known, positive = np.unpackbits(bits, 1, len(self.rows)).astype(bool)
-            kept = (entry.truth()[now] == positive[before])[known[before]].sum()
+            kept = (entry.targets()[now] == positive[before])[known[before]].sum()
             if kept < known.sum() or entry.known.sum() > 2 * kept:
                 return None
             gained += [name] * bool(entry.known.sum() > kept)

@@ -52,7 +52,7 @@ class OnRegions(Kind):
             kind = replace(kind, locators=locators, phrases=kind.phrases if phrases is None else phrases)
 
         def lesson(terms: Sequence[Term]) -> Lesson:
-            truths = [labels.truth_of_bound(Concept(term.name), vocabulary) for term in terms]
+            truths = [labels.targets(term.name, vocabulary) for term in terms]
             return Lesson(job.index, rows, terms, np.stack(truths))
 
         terms = list(model.learned.values())
@@ -80,7 +80,7 @@ class OnRegions(Kind):
             elif term in seen:
                 beliefs, places = (each[known] for each in seen[term])
                 corrections[key] = chained(starts[term], teaching.correction(*given, beliefs, places, truth[known]))
-            elif (truth == 1).any() and (truth == 0).any():
+            elif (truth > 0.5).any() and (truth < 0.5).any():
                 corrections[key] = teaching.from_nothing(*given, truth[known], after.device)
         return replace(self, corrections=corrections)
 

@@ -84,9 +84,9 @@ def from_nothing(moments: Tensor, index: Index, rows: np.ndarray, truth: np.ndar
 
     Its first places are those most like the positive images. Each round then learns from them, and finds better ones.
     """
-    positive, negative = (index.embeddings[rows[truth == value]].mean(0, dtype=np.float32) for value in (1, 0))
+    positive, negative = (index.embeddings[rows[truth.round() == value]].mean(0, dtype=np.float32) for value in (1, 0))
     weights = region_weights(torch.from_numpy(positive - negative) / moments[1, 0] ** 2, 0.0)
-    base_rate = float(np.log((truth == 1).sum() / (truth == 0).sum()))
+    base_rate = float(np.log(float(truth.sum()) / float((1 - truth).sum())))
     for _ in range(_ROUNDS):
         places = best_regions([LearnedDetector(weights).to(device)], index, rows, device)[1][0]
         weights = correction(moments, index, rows, torch.full((len(rows),), base_rate), places, truth, _FROM_NOTHING)

@@ -30,7 +30,7 @@ def with_attribute_targets(task: Task, layout: Layout) -> Task:
 
     A plain classifier learns "never on sandals" from a pair that is missing, and then cannot find that pair.
     """
-    attributes, objects = task.targets[:, layout.attributes], task.targets[:, layout.objects]
+    attributes, objects = task.targets[:, layout.attributes].round(), task.targets[:, layout.objects].round()
     counts, frequencies = pair_statistics(attributes, objects)
     shows = (objects == 1).float()
     seen = shows @ (counts > 0).float().T > 0
@@ -66,7 +66,7 @@ def operator_trainer(
     if settings.word_vectors is not None:
         names = [layout.terms[row].words for row in layout.objects]
         words = torch.from_numpy(WordVectors(settings.word_vectors)(names)).to(device)
-    attributes, objects = task.targets[:, layout.attributes], task.targets[:, layout.objects]
+    attributes, objects = task.targets[:, layout.attributes].round(), task.targets[:, layout.objects].round()
     statistics = pair_statistics(attributes, objects)
     described = (objects == 1).any(1) & ((attributes == 1).any(1) | ~attributes.isnan().any(1))
 
@@ -91,7 +91,7 @@ def _held_out_loss(task: Task, layout: Layout, fitted: Sequence[Trial], share: f
     for each, operators, held in fitted:
         operators.space.settings = replace(operators.space.settings, share=share)
         for position, row in enumerate(layout.objects):
-            rows = held[task.targets[held, row] == 1]
+            rows = held[task.targets[held, row] > 0.5]
             logits.append(score(each.encoder.extend(task.inputs[rows]), operators.of_known(position)).flatten())
             targets.append(task.targets[rows, layout.size :].flatten())
     scores, wanted = torch.cat(logits)[:, None], torch.cat(targets)[:, None]

@@ -76,7 +76,7 @@ def _held_out_loss(task: Task, fitted: Sequence[Primitives], folds: Sequence[Fol
     targets = torch.cat([task.targets[held] for _, held in folds])
     if not task.svm:
         return log_loss(logits, targets)
-    pairs = zip(targets.T.cpu().numpy(), logits.T.cpu().numpy(), strict=True)  # a margin is no probability
+    pairs = zip(targets.T.round().cpu().numpy(), logits.T.cpu().numpy(), strict=True)  # a margin is no probability
     return -float(torch.tensor([average_precision(*pair) for pair in pairs]).nan_to_num().mean())
 
 
