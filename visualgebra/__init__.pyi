@@ -15,6 +15,7 @@ from .language.expression import And as And, Concept as Concept, Constant as Con
 from .language.expression import Expression as Expression, Not as Not, Or as Or, Phrase as Phrase, Xor as Xor
 from .language.facts import Field as Field, Like as Like
 from .language.parsing import parse as parse
+from .language.reading import Reading as Reading, read_query as read_query
 from .language.relations import Relation as Relation
 from .logic.measures import complexity as complexity
 from .logic.normal_forms import to_cnf as to_cnf, to_dnf as to_dnf

@@ -33,3 +33,10 @@ def test_a_crash_does_not_read_as_not_equivalent(cli, monkeypatch, crash):
     result = cli("equiv", "a", "a")
     assert (result.status, result.out) == (70, "")
     assert crash.__name__ in result.err
+
+
+def test_everyday_text_is_read_as_a_search_reads_it(cli):
+    assert cli("equiv", "dog without sofa", "dog AND NOT couches").out == "equivalent\n"
+    result = cli("equiv", "dog without persn", "dog AND NOT person")
+    assert result.status == 1
+    assert result.err.splitlines()[:2] == ["first: dog AND NOT persn", "did you mean: dog AND NOT person"]

@@ -40,9 +40,9 @@ LABELLED = Vocabulary(TERMS, open_words=True, regions=True)
     ],
 )
 def test_connectives(typed, read):
-    bound, notes = WORDS.bind_with_notes(typed)
-    assert bound == parse(read) == WORDS.bind(bound)
-    assert notes == [f"the query was read as {read}"]
+    reading = WORDS.read(typed)
+    assert reading.query == parse(read) == WORDS.bind(reading.query) == WORDS.bind(str(reading.query))
+    assert not reading.notes
 
 
 def test_connectives_in_a_tree():
@@ -61,22 +61,22 @@ def test_connectives_in_a_tree():
         (Attribute("sleeping")(Concept("cat")), "sleeping cat"),
         ("(NOT dark red) sports car", '(NOT "dark red") "sports car"'),
         ("red (NOT red) car", "FALSE"),
-        ('"bird without water" OR "a＆b"', '"bird without water" OR a＆b'),
+        ('"bird without water" OR "a＆b"', '"bird without water" OR "a＆b"'),
         *((noun, f'"{noun}"') for noun in ("teddy bear", "hot dog", "cell phone", "red panda", "dark red")),
         ("sunset over the sea", '"sunset over the sea"'),
     ],
 )
 def test_unlabelled_words(typed, read):
-    bound, notes = WORDS.bind_with_notes(typed)
-    assert (bound, notes) == (parse(read), [])
-    assert WORDS.bind(bound) == bound
+    reading = WORDS.read(typed)
+    assert (reading.query, reading.notes) == (parse(read), [])
+    assert WORDS.bind(reading.query) == reading.query == WORDS.bind(str(reading.query))
 
 
 @pytest.mark.parametrize(
     ("typed", "read", "note"),
     [
         ("no entry OR with", '"no entry" OR with', None),
-        ("靴（黒）＆ R＆B", "靴（黒） AND R＆B", "was read as"),
+        ("靴（黒）＆ R＆B", "靴（黒） AND R＆B", None),
         ("hot dog", '"hot dog"', "not by the label dog"),
         ("dog food", '"dog food"', "not by the label dog"),
         ("hiking boots", "hiking boots", None),
@@ -85,9 +85,9 @@ def test_unlabelled_words(typed, read):
     ],
 )
 def test_labels_win_and_near_misses_get_a_note(typed, read, note):
-    bound, notes = LABELLED.bind_with_notes(typed)
-    assert bound == parse(read)
-    assert note in notes[0] if note else not notes
+    reading = LABELLED.read(typed)
+    assert reading.query == parse(read)
+    assert note in reading.notes[0] if note else not reading.notes
 
 
 @pytest.mark.parametrize(

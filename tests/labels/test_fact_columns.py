@@ -43,7 +43,7 @@ def test_cells_as_people_spell_them(tmp_path, cells, query, truth):
     ("query", "reading"),
     [
         ("fact < $1M", "fact < $1,000,000"),
-        ("fact over $2.5 million red", "red AND fact > $2,500,000"),
+        ("fact over $2.5 million red", "fact > $2,500,000 AND red"),
         ("fact under $1,000.50", "fact < $1,000.50"),
         ("fact < 1.500", "fact < 1.5"),
         ("fact < 19.90", "fact < 19.90"),

@@ -15,7 +15,6 @@ from visualgebra.workspace.options import Task
 if TYPE_CHECKING:
     from visualgebra.classifier import Classifier
     from visualgebra.evaluation.held_out import Evaluation
-    from visualgebra.language.expression import Expression
     from visualgebra.search.audit.estimate import Estimate
 
 
@@ -30,13 +29,6 @@ def add_selection_options(parser: ArgumentParser) -> None:
     add("--only", type=Path, metavar="IDS", help="a file of the ids to consider")
     add("--exclude", type=Path, metavar="IDS", help="a file of ids to pass over")
     add("--unlabelled", action="store_true", help="pass over the labelled images")
-
-
-def announce(classifier: "Classifier", name: str = "query", query: "Expression | None" = None) -> None:
-    """`query` is the whole of a rule, of which the classifier is a part."""
-    log.info("%s: %s", name, shorten(classifier.query if query is None else query, 500))
-    for note in classifier.notes:
-        log.info("note: %s", note)
 
 
 class Selection:

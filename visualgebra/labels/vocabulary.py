@@ -3,18 +3,13 @@
 from __future__ import annotations
 
 import copy
-import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from visualgebra.errors import QueryError, warn
-from visualgebra.language.binding import Binder
-from visualgebra.language.connectives import read_connectives
 from visualgebra.language.expression import Expression, Query
 from visualgebra.language.fact_names import FactName, FactNames
 from visualgebra.language.lexicon import Lexicon, Term
-from visualgebra.language.names import name_key, normalize_name, quote
-from visualgebra.language.printing import shorten
+from visualgebra.language.reading import Reading, bind, read
 from visualgebra.logic.theory import Theory, theory_of
 
 __all__ = ["MIN_EXAMPLES", "Term", "Vocabulary"]
@@ -38,42 +33,8 @@ class Vocabulary(Lexicon):
 
     def bind(self, query: Query) -> Expression:
         """Return the query in the vocabulary's own names. Words that form no phrase are ANDed."""
-        return self.bind_with_notes(query)[0]
+        return bind(query, self)
 
-    def bind_with_notes(self, query: Query) -> tuple[Expression, list[str]]:
-        binder = Binder(self)
-        try:
-            expression, reworded = read_connectives(query, self.is_name)
-            result = binder.bind(expression)
-        except QueryError as error:
-            if hint := self._spelled_out(query):
-                error.args = (f"{error}\n{hint}",)
-            if error.name and isinstance(query, str):
-                found = re.search(rf"(?<!\w){re.escape(error.name)}(?!\w)", query)
-                error.span = found.span() if found else None
-            raise
-        notes = list(binder.notes)
-        if reworded:
-            notes.insert(0, f"the query was read as {shorten(result)}")
-        if hint := self._spelled_out(query):
-            warn(f"the query was read as {shorten(result)}. {hint}")
-        return result, notes
-
-    @cached_property
-    def _needing_quotes(self) -> list[Term]:
-        marks, keywords = set("()&|~^!,"), {"and", "or", "not", "xor"}
-        return [
-            term for term in self.terms if marks & set(term.words) or keywords & set(normalize_name(term.words).split())
-        ]
-
-    def _spelled_out(self, query: Query) -> str | None:
-        """Operators always win, so say how to write a known name that the raw text spells."""
-        if not self._needing_quotes or not isinstance(query, str):
-            return None
-        unquoted = re.sub(r"""["“„].*?["”“]|(?<!\w)['‘].*?['’](?!\w)""", '""', name_key(query))
-        for term in self._needing_quotes:
-            pattern = r"[\s_.-]+".join(map(re.escape, normalize_name(term.words).split()))
-            found = re.search(rf"(?<![^\s(=]){pattern}(?![^\s),])", unquoted)
-            if found and quote(found[0]) != found[0]:  # hook_and_loop is one word already
-                return f"For the concept {term.words}, quote its name: {quote(term.name)}"
-        return None
+    def read(self, query: Query, ids: Sequence[str] = ()) -> Reading:
+        """Return the bound query with its notes and alternatives. `ids` are the images' paths, if they are at hand."""
+        return read(query, self, ids)

@@ -66,8 +66,8 @@ PREPOSITIONS = listed(
     """above, across, against, along, among, around, at, behind, below, beneath, beside, between, by, for, from, in,
     inside, into, near, next, of, on, onto, outside, over, through, to, under, underneath"""
 )
-ARTICLES = listed("a, all, an, any, some, the")
-PICTURES = listed("image, images, photo, photograph, photographs, photos, picture, pictures")
+ARTICLES = listed("a, all, an, any, my, our, some, the")
+PICTURES = listed("image, images, photo, photograph, photographs, photos, pic, pics, picture, pictures")
 
 
 def is_attribute_word(word: str) -> bool:

@@ -21,6 +21,7 @@ from visualgebra.language.relations import Placement
 _IMAGE_FILE = re.compile(r"(?i)\.(jpe?g|png|webp|gif|bmp|tiff?|hei[cf]|avif)$")
 _COMPARISON = re.compile("[<>≤≥≠＜＞＝]")
 _PATH = re.compile(r"[/\\*]")
+_MOST_COMPARED = 50  # unlabelled names that are compared with every label, which is slow
 
 
 class Binder:
@@ -29,6 +30,7 @@ class Binder:
     def __init__(self, lexicon: Lexicon) -> None:
         self.lexicon = lexicon
         self.notes: dict[str, None] = {}
+        self._compared = 0
         self._bound: dict[tuple[Word, ...], Expression] = {}
 
     def bind(self, expression: Expression) -> Expression:
@@ -181,7 +183,8 @@ class Binder:
             raise QueryError(f"{name!r} looks like a comparison, but of no known fact: write one as price < 100")
         if _PATH.search(name):
             yield f"{name!r} is searched as words: for the files under a path, write {quote('path=' + name)}"
-        text, spellings = normalize_name(name), self.lexicon.spellings
+        self._compared += 1
+        text, spellings = normalize_name(name), self.lexicon.spellings if self._compared <= _MOST_COMPARED else {}
         for part in dict.fromkeys([text] if bounded else [text, *text.split()]):  # a description does use its labels
             if close := get_close_matches(part, spellings, 1, cutoff=0.8):
                 yield f"{name!r} is searched by its words, not by the label {quote(spellings[close[0]][0].name)}"

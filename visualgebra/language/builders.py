@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from visualgebra.errors import LimitError, QueryError
 from visualgebra.language import expression as ast
-from visualgebra.language.expression import Atom, Bound, Concept, Expression, Phrase, Query, as_expression
+from visualgebra.language.expression import Atom, Bound, Concept, Expression, Phrase, Query
 from visualgebra.language.semantics import interpret
 
 MAX_PHRASES = 10_000
@@ -135,7 +135,7 @@ class Attribute:
         return attribute
 
     def __call__(self, target: Query) -> Expression:
-        return phrase([self.condition, as_expression(target)])
+        return phrase([self.condition, ast.as_formal(target)])
 
     def __and__(self, other: Attribute) -> Attribute:
         return self._of(self.condition & _condition(other))

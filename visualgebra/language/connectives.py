@@ -1,198 +1,160 @@
-"""Everyday connectives, rewritten as operators: `bird without water` is `bird AND NOT water`.
+"""Tagging the everyday words of a text: those that join its parts, and the filler that says nothing.
 
-This works on the text, as a tree no longer shows where the brackets were, nor `or` from `OR`.
+Each function looks at one place. If its wording starts there, it tags it and returns the place after it.
 """
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
 
-from visualgebra.errors import QueryError
-from visualgebra.language.attribute_words import ARTICLES, PICTURES
-from visualgebra.language.builders import Word, words_of
-from visualgebra.language.diagnosis import mistake
-from visualgebra.language.expression import Expression, Phrase, Query
-from visualgebra.language.names import quote
-from visualgebra.language.parsing import MAX_LENGTH, parse, tokens
-from visualgebra.language.walk import walk
+from visualgebra.language.attribute_words import ARTICLES, PICTURES, PREPOSITIONS, is_verb
+from visualgebra.language.scanner import PIECES, Scanner, wording
 
-IsLabel = Callable[[str], bool]
+_THAT = "(?:that|which|who)"
+_HAS = "(?:ha(?:s|ve)(?: got)?|contains?|shows?|includes?|features?)"
+_THERE = "(?:(?:where|in which) )?there"
+_PICTURES = f"(?:{'|'.join(sorted(PICTURES))})"
 
-_JOINING = {"with", "but"}
-_NEGATING = {"without", "no", "except", "neither", "nor"}
-_CONNECTIVES = _JOINING | _NEGATING | {"either"}
-_ANYTHING = PICTURES | {"all", "anything", "everything", "nothing"}
-_FULL_WIDTH = {"＆": " & ", "｜": " | ", "！": " ! ", "（": "(", "）": ")"}
-_ANY = re.compile(rf"(?i)\b(?:{'|'.join(sorted(_CONNECTIVES))})\b|[{''.join(_FULL_WIDTH)}]")
-_OPERATORS = {"_AND", "_OR", "_XOR", "_NOT", "_COMMA"}
-_LONGEST_LABEL = 12  # words
-
-
-@dataclass
-class _Piece:
-    """An operand's text, an operator or a connective."""
-
-    kind: str  # "operand", "connective", or the operator's token type
-    text: str
-    start: int
-
-
-def read_connectives(query: Query, is_label: IsLabel) -> tuple[Expression, bool]:
-    """The query with operators for its connectives, and whether it had any. A label of the same name wins."""
-    if isinstance(query, str):
-        plain = with_operators(query, is_label)
-        return parse(plain), plain != query
-    changed = False
-
-    def text_of(node: Expression) -> str | None:
-        text = node.source
-        if text is None and isinstance(node, Phrase):
-            text = " ".join(map(_spell, words_of(node)))
-        return text
-
-    def visit(node: Expression, below: list[Expression]) -> Expression:
-        nonlocal changed
-        text = text_of(node)
-        if text is not None and (plain := with_operators(text, is_label)) != text:
-            changed = True
-            return parse(plain)
-        return node.with_operands(below)
-
-    return walk(parse(query), visit, children=lambda node: () if node.source else node.operands), changed
+# Each token, with the wordings that always stand for it. The first that matches is taken.
+_CONNECTIVES = {
+    "WITH_OR_WITHOUT": "with (?-i:or|and) without",
+    "NOT_BOTH": r"but not both(?!\s+\w)",
+    "WITHOUT": rf"""without|w/o|except(?: for)?|(?:anything|everything|all) but(?! not?\b)|other than|apart from
+        |aside from|instead of|rather than|not (?:including|containing|showing)|{_THERE} (?:is|are)(?:n't| not)
+        |(?:{_THAT} )?(?:do|does|did)(?:n't| not)(?: {_HAS}| want(?: to see)?)?
+        |{_THAT} (?:lacks?|ha(?:s|ve)n't(?: got)?)""",
+    "NOBODY": "nobody|no one|no-one",
+    "NO": "no|none of",
+    "NOR": "neither|nor",
+    "WITH": rf"with|w/|(?:along|together) with|as well as|{_THAT} (?:also )?{_HAS}|{_THERE}(?: is| are|'s)",
+    "BUT": "but",
+    "EITHER": "either",
+    "IS_NOT": f"(?:{_THAT} )?(?:is|are|was|were)n't",
+    "THAT_IS": f"{_THAT} (?:is|are|was|were)|that's|who's",
+    "_OR": "and/or",
+}
+# These may also be names, so they count only where something follows them.
+_WEAK_CONNECTIVES = {
+    "WITHOUT": "excluding|exclude|minus|lacking|unless",
+    "WITH": "containing|featuring|has|have|contains?|whose",
+    "EITHER": "any of|one of",
+    "BOTH": "both",
+    "THAT_IS": "is|are",
+}
 
 
-def _spell(word: Word) -> str:
-    text = quote(word.text)
-    if word.apart and text == word.text:
-        text = f'"{text}"'
-    return f"(NOT {text})" if word.negated else text
+def _pattern(table: dict[str, str]) -> str:
+    lines = {kind: "".join(line.strip() for line in text.splitlines()) for kind, text in table.items()}
+    return "|".join(f"(?P<{kind}>{text})" for kind, text in lines.items())
 
 
-def with_operators(text: str, is_label: IsLabel) -> str:
-    """The same text if it has no connective. A list with a lower-case `or` stays together on either side of one.
-
-    >>> print(parse(with_operators("animals except dogs or cats", lambda name: False)))
-    animals AND NOT (dogs OR cats)
-    """
-    if len(text) > MAX_LENGTH or not _ANY.search(text):
-        return text
-    text = _narrowed(text, is_label)
-    found = list(tokens(text))
-    words = [str(token) if token.type not in (*_OPERATORS, "_OPEN", "_CLOSE") else None for token in found]
-    connectives = {at for at, word in enumerate(words) if word and word.lower() in _CONNECTIVES}
-    connectives = {at for at in connectives if not _is_part_of_name(words, at, is_label)}
-    if not connectives:
-        return text
-    levels: list[list[_Piece]] = [[]]
-    counting = [False]
-    for at, token in enumerate(found):
-        start = token.start_pos or 0
-        spaced = text[found[at - 1].end_pos if at else 0 : token.end_pos]
-        if token.type == "_OPEN":
-            levels.append([])
-            counting.append(at > 0 and found[at - 1].type == "COUNT")
-        elif token.type == "_CLOSE" and len(levels) > 1:
-            _extend(levels[-2], f" ({_rewritten(levels[-1], text, counting.pop(), is_label)})", start)
-            levels.pop()
-        elif at in connectives or token.type in _OPERATORS:
-            kind = "connective" if at in connectives else token.type
-            levels[-1].append(_Piece(kind, token.lower() if at in connectives else str(token), start))
-        else:
-            _extend(levels[-1], spaced, start)
-    return _rewritten(levels[0], text, False, is_label).strip() if len(levels) == 1 else text
+_CONNECTIVE, _WEAK_CONNECTIVE = wording(_pattern(_CONNECTIVES)), wording(_pattern(_WEAK_CONNECTIVES))
+_REQUEST = wording(
+    "(?:please,? )?(?:(?:can|could|would) you (?:please )?)?"
+    "(?:(?:show|find|get|give|list|fetch|display|bring) (?:me|us)|(?:search|look|looking) for|find|pull up"
+    rf"|(?:show|get|list|display|search)(?= (?:an?|all|any|every|my|only|our|some|the|\w+s|people|{_PICTURES})\b)"
+    "|(?:i'm|i am) (?:looking|searching) for|(?:i (?:want|need|would like)|i'd like)(?: to (?:see|find))?"
+    "|i(?= do(?:n't| not) want)|where(?: is| are|'s)|(?:is|are) there|do (?:i|we) have|(?:which|what)(?= (?:of my )?"
+    + _PICTURES
+    + "))|please"
+)
+_DETERMINERS = "(?:(?:all|an?|any|every|just|my|of|only|our|some|the|those) ){0,4}"
+_ALL_PICTURES = wording(f"{_DETERMINERS}(?:{_PICTURES}|ones|shots|snaps|anything|everything|something)|all")
+_SHOWING = wording(r"of|show(?:s|ing)?|where(?! there)|in which(?! there)|(?:(?:taken|shot) )?(?:in|at|from|on|during)")
+_EMPTY_OPENING = wording("nothing but|all of|my|our|only|just|also|every|of")
+_CLOSING = wording(
+    f"(?:anywhere )?(?:[io]n (?:it|them)|in (?:the|this) (?:{_PICTURES}|frame|shot|scene))"
+    "|around|there|at all|please|thanks|visible|present"
+)
+_THAT_I_TOOK = wording("(?:that )?(?:i|we) (?:took|shot|have taken)")
+_OR_BOTH = wording(r"(?-i:or) both(?!\s+\w)|, (?:please|thanks)$")
+_MONOCHROME = wording(r"(?:in )?black (?-i:and|&) white")
+_AFTER_PICTURES = PREPOSITIONS | {"taken", "shot", "show", "shows", "showing", "where", "during", "since", "until"}
 
 
-def _narrowed(text: str, is_label: IsLabel) -> str:
-    """Full-width marks as their plain forms, outside quotes and the names of labels."""
-
-    def plain(word: str) -> str:
-        parts = [word] if is_label(word) else re.split("([＆｜！])", word)
-        return "".join(part if is_label(part) else part.translate(str.maketrans(_FULL_WIDTH)) for part in parts)
-
-    if not any(mark in text for mark in _FULL_WIDTH):
-        return text
-    return re.sub(
-        r"""(["“„](?:[^"“”\\]|\\.)*["”“]|(?<!\w)['‘].*?['’](?!\w))|[^\s()&|~^!,"“”„]+""",
-        lambda found: found[1] or plain(found[0]),
-        text,
-    )
-
-
-def _is_part_of_name(words: list[str | None], at: int, is_label: IsLabel) -> bool:
-    """Whether a word is a side of `column=value`, or lies in a run of words that names a label."""
-    if any(word and word[0] in "=<>≤≥" for word in words[max(0, at - 1) : at + 2]):
-        return True
-    for start in range(max(0, at - _LONGEST_LABEL), at + 1):
-        for end in range(at + 1, start + _LONGEST_LABEL + 1):
-            run = words[start:end]
-            if None in run or end > len(words):
-                break
-            if is_label(" ".join(map(str, run))):
-                return True
-    return False
+def tag_connective(scanner: Scanner, at: int) -> int | None:
+    """Tag `with`, `without`, `but`, `that don't contain` and their like."""
+    found = scanner.match(_CONNECTIVE, at)
+    if not found and (found := scanner.match(_WEAK_CONNECTIVE, at)) and scanner.kind(found[1]) not in (*PIECES, "_NOT"):
+        return None
+    if not found or scanner.is_named(at, found[1], inside=found[1] == at + 1):
+        return None
+    if found[0].lastgroup == "NOBODY":
+        scanner.add("NO", at, found[1])
+        scanner.tagged.append(scanner.tagged[-1].update("WORD", "person"))
+        return found[1]
+    if found[0].lastgroup == "IS_NOT":
+        scanner.add("THAT_IS", at, found[1])
+        return scanner.add("NO", at, found[1])
+    return scanner.add(str(found[0].lastgroup), at, found[1])
 
 
-def _extend(pieces: list[_Piece], text: str, start: int) -> None:
-    if pieces and pieces[-1].kind == "operand":
-        pieces[-1].text += text
-    else:
-        pieces.append(_Piece("operand", text, start))
+def _ends_run(scanner: Scanner, at: int) -> bool:
+    if scanner.kind(at) not in PIECES:
+        return scanner.kind(at) != "_EQUALS"
+    return any(scanner.match(pattern, at) for pattern in (_CONNECTIVE, _WEAK_CONNECTIVE)) and scanner.is_plain(at)
 
 
-def _rewritten(pieces: list[_Piece], text: str, counting: bool, is_label: IsLabel) -> str:
-    """What stands within one pair of brackets. In a count, a comma ends an operand."""
-    if not any(piece.kind == "connective" for piece in pieces):
-        return " ".join(piece.text for piece in pieces)
-    out: list[str] = []
-    after_operand = False
-    for leading, operands in _lists(pieces, counting):
-        words = [piece.text for piece in leading if piece.kind == "connective" and piece.text != "either"]
-        if not operands and leading[-1].kind == "connective":
-            cause = f"nothing after {leading[-1].text!r}: add a name, remove it, or quote it if it is a name"
-            raise mistake(QueryError, text, leading[-1].start, cause)
-        operators = [piece.text for piece in leading if piece.kind in _OPERATORS - {"_NOT"}]
-        if words and not counting:  # "dogs, but no cats"
-            operators = [operator for operator in operators if operator != ","]
-        negations = sum(piece.kind == "_NOT" for piece in leading) + sum(word in _NEGATING for word in words)
-        joiner = operators or ["AND"] * after_operand
-        if words and not operators and after_operand and _is_anything(out[-1], is_label):
-            negations += words == ["but"] and not negations  # "anything but dogs"
-            negations += "nothing" in out.pop().lower()  # and "nothing but dogs"
-            negations %= 2
-            joiner = []
-        if words[-1:] == ["except"] and operands:
-            operands[0] = re.sub(r"(?i)^\s*for\s+", "", operands[0])
-        out += [*joiner, *["NOT"] * negations, f"({' OR '.join(operands)})" if len(operands) > 1 else "".join(operands)]
-        after_operand = True
-    return " ".join(out)
+def skip_opening(scanner: Scanner, at: int, starts_fact: Callable[[int], bool]) -> int | None:
+    """Pass over `show me`, `all my photos of` and their like. `starts_fact` says whether a date stands at a place."""
+    last = scanner.tagged[-1].type if scanner.tagged else ""
+    opens_sentence = last in ("", "_OPEN", "_OR", "_AND", "_XOR")
+    if last == "FACT" and scanner.word(at) in PICTURES and scanner.is_plain(at):
+        return at + 1  # `2019 photos`
+    start = at
+    if not scanner.tagged and (found := scanner.match(_REQUEST, at)) and scanner.kind(found[1]) in (*PIECES, "MINUS"):
+        at = at if scanner.is_named(at, found[1]) else found[1]
+    if opens_sentence and (found := scanner.match(_ALL_PICTURES, at)) and not scanner.is_named(at, found[1]):
+        end = scanner.skip(_THAT_I_TOOK, found[1])
+        following = scanner.tokens[end : end + 1]
+        is_all = found[0][0].lower().endswith(("anything", "everything"))
+        if scanner.match(_CONNECTIVE, at):  # `anything but`
+            return at if at > start else None
+        if starts_fact(end) or (scanner.word(end) and _ends_run(scanner, end)) or following == ["not"]:
+            return end
+        if scanner.kind(end) == "MINUS":
+            return end
+        if not following and (at > start or end > at + 1 or is_all) and not scanner.tagged:
+            scanner.tagged.append(scanner.tokens[at].update("CONSTANT", "TRUE"))
+            return end
+        showing = scanner.skip(_SHOWING, end)
+        if showing > end and scanner.kind(showing) in PIECES and not scanner.is_named(end, showing):
+            return showing
+        if is_all and scanner.word(end):
+            return end  # `anything red`
+    end = scanner.skip(_EMPTY_OPENING, at) if scanner.opens_run else at
+    if end > at and scanner.word(end) and not scanner.is_named(at, end) and not _ends_run(scanner, end):
+        return end
+    return at if at > start else None
 
 
-def _is_anything(operand: str, is_label: IsLabel) -> bool:
-    """As in "photos without people", where the first word says nothing."""
-    words = set(operand.lower().split())
-    return bool(words & _ANYTHING) and words <= _ANYTHING | ARTICLES and not any(map(is_label, words))
+def skip_closing(scanner: Scanner, at: int, starts_fact: Callable[[int], bool]) -> int | None:
+    """Pass over `in it`, `or both`, and the last word of `beach photos`."""
+    if scanner.opens_run:
+        return None
+    if found := scanner.match(_OR_BOTH, at):
+        return found[1]
+    before = "".join(scanner.last_words(1)).lower()
+    if (found := scanner.match(_CLOSING, at)) and not scanner.is_named(at, found[1]):
+        return found[1] if _ends_run(scanner, found[1]) or starts_fact(found[1]) else None
+    is_object = before in PREPOSITIONS | ARTICLES or (is_verb(before) and len(scanner.last_words(2)) > 1)
+    if scanner.word(at) in PICTURES and not is_object and scanner.is_plain(at):  # not `man taking photos`
+        if _ends_run(scanner, at + 1) or starts_fact(at + 1):
+            return at + 1
+        is_framing = before in ("up", "close-up", "closeup", "distant")
+        if scanner.word(at + 1) in ("of", "showing", "from") and scanner.kind(at + 2) in PIECES:
+            return at + 1 if is_framing else scanner.add("WITH", at, at + 2)  # `old photos of cars`
+    return None
 
 
-def _lists(pieces: list[_Piece], counting: bool) -> Iterator[tuple[list[_Piece], list[str]]]:
-    """Each run of operators and connectives, with the operand after it, or the list of them that it governs."""
-    at = 0
-    while at < len(pieces):
-        leading = []
-        while at < len(pieces) and pieces[at].kind != "operand":
-            leading.append(pieces[at])
-            at += 1
-        words = {piece.text for piece in leading if piece.kind == "connective"}
-        separators = {"or", "nor"} if words else set() if any(piece.kind == "_NOT" for piece in leading) else {"or"}
-        separators |= {"and"} if words & {"without", "except"} else set()
-        separators |= {","} if words and not counting else set()
-        end = at + 1
-        while end + 1 < len(pieces) and pieces[end].text in separators and pieces[end + 1].kind == "operand":
-            if end + 2 < len(pieces) and pieces[end + 2].text in words - {"nor"}:
-                break  # "cat with hat or dog with leash" is two alternatives
-            end += 2
-        if not words and (end >= len(pieces) or pieces[end].kind != "connective"):
-            end = at + 1  # no connective touches this list, so its `or` is the plain operator
-        yield leading, [piece.text for piece in pieces[at:end:2]]
-        at = end
+def tag_monochrome(scanner: Scanner, at: int) -> int | None:
+    """`black and white` is a kind of picture in `black and white photos`, and in `dogs in black and white`."""
+    if not (found := scanner.match(_MONOCHROME, at)) or (scanner.word(at) == "in" and scanner.word(found[1])):
+        return None
+    is_marked = scanner.word(at) == "in" or scanner.word(found[1]) in PICTURES
+    if (scanner.word(found[1]) and not is_marked) or not scanner.choices.choose(is_marked):
+        return None
+    if not scanner.opens_run:
+        scanner.add("WITH", at, at + 1)
+    scanner.tagged.append(scanner.tokens[at].update("QUOTED", '"black and white"'))
+    return found[1]

@@ -6,17 +6,7 @@ import math
 from typing import TYPE_CHECKING, Any
 
 from visualgebra.errors import LimitError, QueryError
-from visualgebra.language.expression import (
-    TRUE,
-    Atom,
-    Concept,
-    Expression,
-    Phrase,
-    Query,
-    Remainder,
-    all_of,
-    as_expression,
-)
+from visualgebra.language.expression import TRUE, Atom, Concept, Expression, Phrase, Query, Remainder, all_of, as_formal
 from visualgebra.language.names import name_key
 
 if TYPE_CHECKING:
@@ -114,7 +104,7 @@ class Number:
     """
 
     def __init__(self, subject: Query) -> None:
-        self.subject = as_expression(subject).thing("Number takes")
+        self.subject = as_formal(subject).thing("Number takes")
 
     def __repr__(self) -> str:
         return f"Number({str(self.subject)!r})"

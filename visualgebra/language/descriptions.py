@@ -25,7 +25,8 @@ _SURE = listed(
     line, lot, lots, middle, next, pack, pair, piece, pile, plate, right, row, shelf, side, slice, slices, stack, top"""
 )
 _NEGATING = listed("except, neither, no, nor, not, or, without")
-_BETWEEN_NOUNS = PREPOSITIONS | ARTICLES | listed("and, are, her, his, is, its, many, my, our, several, their, with")
+_BETWEEN_NOUNS = PREPOSITIONS | ARTICLES | listed("and, are, her, his, is, its, that, their, which, who, with")
+_BETWEEN_NOUNS |= listed("few, many, several, two, three, four, five, six")
 
 
 class Description(Atom):

@@ -12,6 +12,7 @@ from visualgebra.errors import QueryError
 
 _BINARY = {"_AND": "AND", "_OR": "OR", "_XOR": "XOR"}
 _OPERATORS = {**_BINARY, "_NOT": "NOT"}
+_EVERYDAY = {"WITH", "WITHOUT", "NO", "NOR", "BUT", "EITHER", "BOTH", "THAT_IS", "WITH_OR_WITHOUT", "MINUS", "NUMBER"}
 _STRAY = dict.fromkeys("”’", "a closing quote that was never opened: remove it, or add the opening quote")
 _STRAY |= dict.fromkeys(
     "-−–—", "a leading minus: write NOT to leave something out, or quote a name that starts with a minus"
@@ -63,6 +64,10 @@ def _unexpected_token(read: Sequence[Token], token: Token) -> tuple[Token, str]:
         elif earlier.type == "_CLOSE":
             opened.pop()
 
+    if kind == "MINUS":
+        return token, _STRAY["-"]
+    if last.type in _EVERYDAY and kind != "_EQUALS":
+        return last, f"nothing after {str(last)!r}: add a name, remove it, or quote it if it is a name"
     if "_EQUALS" in (kind, last.type):
         culprit = token if kind == "_EQUALS" else last
         if last == "!":
@@ -81,8 +86,10 @@ def _unexpected_token(read: Sequence[Token], token: Token) -> tuple[Token, str]:
         return last, "empty brackets: put a query between them, or remove them"
     if kind == "$END" and opened:
         return opened[-1], "an unclosed bracket: add the closing ')'"
-    if last.type == "_COMMA":
+    if last.type in ("_COMMA", "PAUSE"):
         return last, "nothing after the comma: add a query, or remove the comma"
+    if kind == "PAUSE":
+        return token, "nothing before the comma: add a query, or remove the comma"
     if kind == "_COMMA":
         return token, "a comma: write AND for both, or OR for either, or quote a name that holds a comma"
     return token, f"{str(token)!r} cannot stand here"

@@ -36,7 +36,7 @@ class Expression:
 
     __slots__ = ("_hash", "operands", "source")
     operands: tuple[Expression, ...]
-    source: str | None  # the text, on the root that `parse` returns
+    source: str | None  # the text that it was made from, if that has everyday words, which a label could overrule
     _hash: int | None
     is_thing: ClassVar[bool] = False  # true of a noun or a phrase, which can be counted and placed
 
@@ -62,6 +62,12 @@ class Expression:
         """
         same = len(operands) == len(self.operands) and all(map(is_, operands, self.operands))
         return self if same or not operands else type(self)(*self._arguments(), *operands)
+
+    def with_source(self, text: str) -> Expression:
+        """Return this newly made query, marked as coming from `text`. Binding then reads that text again."""
+        if self is not TRUE and self is not FALSE:  # which all queries share
+            object.__setattr__(self, "source", text)
+        return self
 
     def thing(self, context: str) -> Concept | Phrase:
         """Return this query if it is one noun or phrase. If not, raise an error that starts with `context`."""
@@ -232,8 +238,16 @@ def _rebuild(steps: list[_Step]) -> Expression:
 
 
 def as_expression(query: Query) -> Expression:
+    """Return a query as a tree. A text is read as `read_query` reads it, but its names are not yet bound."""
     if isinstance(query, Expression):
         return query
+    from visualgebra.language.reading import read_unbound
+
+    return read_unbound(query)
+
+
+def as_formal(query: Query) -> Expression:
+    """Return a query as a tree. A text is parsed in the formal language, as the name of a thing should be."""
     from visualgebra.language.parsing import parse
 
     return parse(query)
@@ -584,7 +598,7 @@ class _Chain(Expression):
     def __init__(self, *operands: Query) -> None:
         flat: list[Expression] = []
         for operand in map(as_expression, operands):
-            flat += operand.operands if type(operand) is type(self) else (operand,)
+            flat += operand.operands if type(operand) is type(self) and not operand.source else (operand,)
         if not flat:
             raise QueryError(f"{type(self).__name__} needs at least one query")
         if len(flat) > 2_000_000:

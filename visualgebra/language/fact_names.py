@@ -13,16 +13,13 @@ from visualgebra.language.builders import Word, words_of
 from visualgebra.language.dates import read_date, show_date
 from visualgebra.language.expression import Atom, Expression, atoms, signed
 from visualgebra.language.facts import Comparison, Like
-from visualgebra.language.names import nearest, normalize_name, quote
+from visualgebra.language.names import longest_by_word, nearest, normalize_name, quote
 from visualgebra.language.numbers import is_known_unit, read_number, written_out
 from visualgebra.language.printing import shorten
 
 _RELATION = re.compile("<=|>=|[<>≤≥]")
+_MARK = re.compile("[<>≤≥=]")
 _OPEN_ENDED = re.compile("(<=|>=|[<>≤≥])$")
-_WORDS = dict.fromkeys(["under", "below", "less than", "before"], "<") | {"at most": "<=", "up to": "<=", "until": "<="}
-_WORDS |= dict.fromkeys(["over", "above", "more than", "after"], ">") | {"at least": ">=", "since": ">="}
-_WORDS |= {"in": "=", "on": "="}
-_IN_WORDS = re.compile(f"(?i)(.+?) ({'|'.join(_WORDS)}) (.+)")
 _ANSWERS = dict.fromkeys(["yes", "true", "1"], True) | dict.fromkeys(["no", "false", "0"], False)
 _LONGEST_RUN = 8  # words in a name or a value that is not quoted
 
@@ -67,6 +64,11 @@ class FactNames:
         """The given facts that are no numbers or dates, and so read as concepts unless they are named."""
         return [fact.name for fact in self.given.values() if fact.kind not in ("number", "date")]
 
+    @cached_property
+    def lengths(self) -> dict[str, int]:
+        """For each word, the length of the longest name or value of a given fact that has it and needs no quotes."""
+        return longest_by_word(name for name in (*self._by_value, *self.given) if name.count(" ") < _LONGEST_RUN)
+
     def knows(self, name: str) -> bool:
         return normalize_name(name) in self._by_value or normalize_name(name) in self.given
 
@@ -76,7 +78,9 @@ class FactNames:
         return comparison if fact is None else _bind(fact, comparison)
 
     def split(self, atom: Atom, columns_of: Columns) -> tuple[list[Word], list[Expression]]:
-        """An atom's words that are left to name concepts, and the facts and examples that the others stand for."""
+        """Return an atom's words that are left to name concepts, and the facts and examples among the others."""
+        if not self.given and not any(map(_MARK.search, atom.typed)):
+            return words_of(atom), []
 
         def is_label(name: str) -> bool:  # a column that was learned, and is now given as a fact, is a fact
             facts = (self.given.get(normalize_name(column)) for column in columns_of(name))
@@ -119,12 +123,12 @@ class FactNames:
         """What exactly these words compare, if they do."""
         comparison = Comparison.spelled(" ".join(words))
         if comparison is None:
-            return self._in_words(" ".join(words))
+            return None
         name, alone = normalize_name(comparison.field), len(words) == 1
         fact = self.by_name.get(name)
-        longer = not re.search("[<>≤≥=]", words[-1])  # its value runs over several words
+        longer = not _MARK.search(words[-1])  # its value runs over several words
         if fact is not None:
-            return _bind(fact, comparison) if not longer or _is_whole_value(fact, comparison) else None
+            return _bind(fact, comparison) if not longer or _is_whole_value(fact, comparison.value) else None
         if not alone or (comparison.relation == "=" and name in self.columns):
             return None
         if name == "like" and comparison.relation == "=":
@@ -137,15 +141,6 @@ class FactNames:
         if comparison.relation == "=":
             return comparison if spaced else None
         return comparison if read_number(comparison.value) or read_date(comparison.value) else None
-
-    def _in_words(self, text: str) -> Expression | None:
-        """`price under 100` and `taken in 2024`, which would otherwise be searched as words."""
-        found = _IN_WORDS.fullmatch(text)
-        fact = found and self.by_name.get(normalize_name(found[1]))
-        if not (found and fact and fact.kind in ("number", "date")):
-            return None
-        comparison = Comparison(fact.name, _WORDS[found[2].lower()], found[3])
-        return _bind(fact, comparison) if _is_whole_value(fact, comparison) else None
 
     def require(self, bound: Expression) -> None:
         """Binding lets a comparison of an unknown fact through, as a search may bring it. This refuses it."""
@@ -176,15 +171,18 @@ def _joined(words: Sequence[Word], is_label: Callable[[str], bool]) -> list[Word
     return parts
 
 
-def _is_whole_value(fact: FactName, comparison: Comparison) -> bool:
+def is_amount(text: str) -> bool:
+    """Return whether a text is a number with nothing after it but a known unit."""
+    number = read_number(text)
+    if number is None or text.casefold().endswith(" in"):  # as in `price < 100 in stock`
+        return False
+    return not number.unit or is_known_unit(number.unit)
+
+
+def _is_whole_value(fact: FactName, value: str) -> bool:
     if fact.kind == "date":
-        return bool(read_date(comparison.value))
-    if fact.kind == "number":
-        number = read_number(comparison.value)
-        if number is None or comparison.value.casefold().endswith(" in"):  # as in `price < 100 in stock`
-            return False
-        return not number.unit or is_known_unit(number.unit)
-    return normalize_name(comparison.value) in map(normalize_name, fact.values)
+        return bool(read_date(value))
+    return is_amount(value) if fact.kind == "number" else normalize_name(value) in map(normalize_name, fact.values)
 
 
 def _bind(fact: FactName, comparison: Comparison) -> Expression:

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import copy
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from visualgebra.errors import QueryError
-from visualgebra.language.attribute_words import COLOURS
+from visualgebra.language.attribute_words import COLOURS, is_attribute_word
 from visualgebra.language.fact_names import FactName, FactNames
-from visualgebra.language.names import name_key, nearest, normalize_name, quote
+from visualgebra.language.names import longest_by_word, name_key, nearest, normalize_name, quote
 from visualgebra.language.nouns import NOUNS, spellings_of
 from visualgebra.language.printing import shorten
 
@@ -62,6 +63,8 @@ class Lexicon:
         self.open_words = open_words
         self.open_object = open_object
         self.by_key = {name_key(term.name): term for term in self.terms}
+        self.query_names: frozenset[str] = frozenset()
+        self._query_lengths: dict[str, int] = {}
         self.facts = FactNames(facts, (term.column for term in self.terms if term.column))
 
     @cached_property
@@ -77,6 +80,14 @@ class Lexicon:
     def homonyms(self) -> frozenset[str]:
         """The words that are a colour in a phrase, and another thing alone: an orange car is no fruit."""
         return frozenset(word for word in _COLOURS_AND_NOUNS if not any(map(self._is_colour, self.lookup(word))))
+
+    @cached_property
+    def needing_quotes(self) -> list[Term]:
+        """The labels that have an operator or a bracket in their name."""
+        marks, keywords = set("()&|~^!,"), {"and", "or", "not", "xor"}
+        return [
+            term for term in self.terms if marks & set(term.words) or keywords & set(normalize_name(term.words).split())
+        ]
 
     def _is_colour(self, term: Term) -> bool:
         if term.role is not None:
@@ -100,7 +111,31 @@ class Lexicon:
 
     def is_name(self, name: str) -> bool:
         """Return whether `name` is that of a label or a fact, either of which wins over an everyday word."""
-        return self.is_label(name) or self.facts.knows(name)
+        return self.is_label(name) or self.facts.knows(name) or normalize_name(name) in self.query_names
+
+    @cached_property
+    def _label_lengths(self) -> dict[str, int]:
+        return longest_by_word(self.spellings)
+
+    def longest_name_with(self, word: str) -> int:
+        """Return how many words the longest label, fact or saved query has that `word` is in, or 0."""
+        key, tables = (
+            normalize_name(word).partition(" ")[0],
+            (self._label_lengths, self.facts.lengths, self._query_lengths),
+        )
+        return max(table.get(key, 0) for table in tables)
+
+    def with_query_names(self, names: Iterable[str]) -> Lexicon:
+        """Return a lexicon in which these normalised `names`, which are those of saved queries, are names too."""
+        other = copy.copy(self)
+        other.query_names = frozenset(names)
+        other._query_lengths = longest_by_word(other.query_names)
+        return other
+
+    def is_attribute(self, name: str) -> bool:
+        """Return whether `name` says what an object is like: by its label's role, or else as an English word."""
+        roles = {term.role for term in self.lookup(name)}
+        return "attribute" in roles or ("object" not in roles and is_attribute_word(name))
 
     def columns_of(self, name: str) -> list[str]:
         """Return the columns with labels of this name. A number that is too rare to learn can still be looked up."""

@@ -154,6 +154,11 @@ def is_plural(name: str) -> bool:
     return last == "cattle" or _pluralizer().is_plural(last)
 
 
+def is_known_form(word: str) -> bool:
+    """Return whether a lower-case `word` is in this file's lists, which spares a look in the dictionary."""
+    return word in _known_forms() or word in _COVERED_BY
+
+
 def known_noun(name: str) -> str | None:
     """Return the known noun that `name` is a form of or a member of: `person` for both `people` and `men`."""
     key = concept_key(name)

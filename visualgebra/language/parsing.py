@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
+from typing import Any
 
-from lark import Lark, Token, Transformer, UnexpectedInput, v_args
+from lark import Lark, Token, Transformer, UnexpectedInput, UnexpectedToken, v_args
 from lark.parsers.lalr_interactive_parser import InteractiveParser
 
 from visualgebra.errors import LimitError, QueryError
@@ -16,6 +18,8 @@ from visualgebra.language.counts import Quantity
 from visualgebra.language.diagnosis import diagnose, misplaced_in_phrase, mistake
 from visualgebra.language.expression import Expression
 from visualgebra.language.facts import Comparison
+from visualgebra.language.names import CONNECTIVE_WORDS
+from visualgebra.language.sentences import Sentence, Tally
 
 MAX_LENGTH = 500_000
 MAX_NESTING = 10_000
@@ -41,9 +45,23 @@ class _Build(Transformer):
         return ast.Constant(token == "TRUE")
 
     def count(self, token: Token, *operands: Expression) -> Expression:
-        *words, number, _ = token.casefold().split()
+        return ast.Count(*self.counted_sentences(token)[:2], *operands)
+
+    def counted_sentences(self, token: Token, *sentences: Sentence) -> Tally:
+        *words, number, _ = token.value.casefold().split()
         bound: ast.Bound = "EXACTLY" if len(words) == 1 else "AT MOST" if words[1] == "most" else "AT LEAST"
-        return ast.Count(bound, _whole(number), *operands)
+        return Tally(bound, _whole(number), sentences)
+
+    def sentence(self, *links_and_runs: Any) -> Sentence:
+        return Sentence.of(links_and_runs)
+
+    def link(self, *tokens: Token) -> tuple[Token, ...]:
+        return tokens
+
+    lead = link
+
+    def run(self, *pieces: Any) -> list[Any]:
+        return list(pieces)
 
     def quantity(self, token: Token) -> Expression:
         subject, relation, number = _COUNTED.fullmatch(token).groups()  # type: ignore[union-attr]
@@ -78,39 +96,49 @@ def _unquote(token: Token) -> str:
 
 
 @cache
-def _parser() -> Lark:
+def _parser(start: str) -> Lark:
     here = Path(__file__).resolve()
     path = here.with_name("query.lark")  # where the wheel puts it
     if not path.exists():
         path = here.parents[2] / "grammar" / "query.lark"
-    return Lark(path.read_text(encoding="utf-8"), parser="lalr", lexer="basic", transformer=_Build())
+    return Lark(path.read_text(encoding="utf-8"), start=start, parser="lalr", lexer="basic", transformer=_Build())
 
 
-def tokens(text: str) -> list[Token]:
-    """The words, operators and brackets of a text; none if it has a stray mark, which `parse` will name."""
+def lex(text: str, start: str) -> list[Token]:
+    """Return the words, operators and brackets of a text, as the grammar's rule `start` knows them."""
+    if not isinstance(text, str):
+        raise QueryError(f"a query is text or an Expression, not {type(text).__name__}")
+    if len(text) > MAX_LENGTH:
+        raise LimitError(f"the query has {len(text):,} characters, past the length limit of {MAX_LENGTH:,}")
     try:
-        return list(_parser().lex(text))
-    except UnexpectedInput:
-        return []
+        return list(_parser(start).lex(text))
+    except UnexpectedInput as error:
+        raise diagnose(text, [], None, error.pos_in_stream or 0) from None
 
 
 def parse(text: str | Expression) -> Expression:
-    """The `Expression` that `text` spells. A mistake raises `QueryError`, with a caret, the cause and the fix.
+    """Return the `Expression` that `text` spells in the formal language. `read_query` reads everyday text too.
+
+    A mistake raises `QueryError`, with a caret, the cause and the fix.
 
     >>> parse("dog NOT (cat | bird)")
     parse('dog AND NOT (cat OR bird)')
     """
     if isinstance(text, Expression):
         return text
-    if not isinstance(text, str):
-        raise QueryError(f"a query is text or an Expression, not {type(text).__name__}")
-    if len(text) > MAX_LENGTH:
-        raise LimitError(f"the query has {len(text):,} characters, past the length limit of {MAX_LENGTH:,}")
-    state = _parser().parse_interactive()
+    tokens = lex(text, "start")
+    tree = parse_tokens(tokens, text, "start")
+    # The tree of `pets except (cats or dogs)` no longer shows what was excepted, so binding needs the text.
+    return tree.with_source(text) if any(token.lower() in CONNECTIVE_WORDS for token in tokens) else tree
+
+
+def parse_tokens(tokens: Sequence[Token], text: str, start: str) -> Any:
+    """Return what the grammar's rule `start` builds from the tokens of a text."""
+    state = _parser(start).parse_interactive()
     read: list[Token] = []
     depth = 0
     try:
-        for token in _parser().lex(text):
+        for token in tokens:
             depth += (token.type == "_OPEN") - (token.type == "_CLOSE")
             if depth > MAX_NESTING:
                 cause = f"the query passes the nesting limit of {MAX_NESTING:,} brackets"
@@ -120,14 +148,9 @@ def parse(text: str | Expression) -> Expression:
                 raise mistake(QueryError, text, token.start_pos or 0, cause)
             _feed(state, token, text, read)
             read.append(token)
-        tree = _feed(state, Token("$END", "", len(text.rstrip())), text, read)
-    except UnexpectedInput as error:
-        unexpected = getattr(error, "token", None)
-        position = error.pos_in_stream if unexpected is None else unexpected.start_pos
-        raise diagnose(text, read, unexpected, position or 0) from None
-    if tree is not ast.FALSE:  # which all queries share
-        object.__setattr__(tree, "source", text)
-    return tree
+        return _feed(state, Token("$END", "", len(text.rstrip())), text, read)
+    except UnexpectedToken as error:
+        raise diagnose(text, read, error.token, error.token.start_pos or 0) from None
 
 
 def _feed(state: InteractiveParser, token: Token, text: str, read: list[Token]) -> Expression:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 
+from visualgebra.errors import QueryError
 from visualgebra.language.attribute_words import (
     ARTICLES,
     FRAMING_SPELLINGS,
@@ -12,6 +13,7 @@ from visualgebra.language.attribute_words import (
     is_attribute_word,
     is_compound,
     is_verb,
+    listed,
 )
 from visualgebra.language.builders import Word
 from visualgebra.language.lexicon import Lexicon
@@ -21,6 +23,11 @@ from visualgebra.language.relations import WORDINGS, is_setting
 
 MAX_PHRASE_WORDS = 64
 _LONGEST_WORDING = max(len(wording.split()) for wording in WORDINGS)
+_FRAMING_ENDINGS = dict.fromkeys(["close up", "closeup", "in close up", "in closeup", "up close"], "close-up")
+_FRAMING_ENDINGS |= dict.fromkeys(["far away", "in the distance", "from afar"], "distant")
+_NO_THING = (
+    PREPOSITIONS | PICTURES | (ARTICLES - {"a"}) | listed("are, each, her, his, is, it, its, that, their, them, this")
+)
 
 IsLabel = Callable[[str], bool]
 
@@ -69,9 +76,6 @@ def _is_one_thing(words: Sequence[Word], lexicon: Lexicon) -> bool:
     names = _without_opening(_with_framing(_without_opening(names, is_label), is_label), is_label)
     bare = _bare(_with_compounds(names, lexicon, is_label), is_label)
     return not names[-1].negated and not any(word in _NO_THING or is_verb(word) for word in bare)
-
-
-_NO_THING = PREPOSITIONS | PICTURES | (ARTICLES - {"a"}) | {"is", "are", "it", "them", "each", "that", "this"}
 
 
 def joined(words: Sequence[Word]) -> Word:
@@ -127,24 +131,34 @@ def _with_framing(names: list[Word], is_label: IsLabel) -> list[Word]:
             if _bare(rest[:-1], is_label)[:1] == ["of"]:
                 rest = _without_opening(rest[1:], is_label)
             return [joined(names[:length]), *rest]
-        ending = " ".join(_bare(names[-length:], is_label))
-        if len(names) > length and FRAMING_SPELLINGS.get(ending) == "close-up" and not names[-length - 1].negated:
-            rest = names[:-length]
-            return [joined(names[-length:]), *(rest[:-1] if rest[1:] and texts[-length - 1] == "in" else rest)]
+    bare = _bare(names, is_label)
+    for length in (3, 2, 1):
+        framing = _FRAMING_ENDINGS.get(" ".join(bare[-length:]))
+        is_thing = not any(word in PREPOSITIONS or is_verb(word) for word in bare[:-length])
+        if framing and is_thing and len(names) > length and not names[-length - 1].negated:
+            return [Word(framing), *names[:-length]]
     return names
 
 
 def _with_description(names: list[Word], is_label: IsLabel) -> list[Word]:
     """`dog on the beach` and `man riding horse` say how things stand to each other, so each stays whole."""
-    start = max((at + 1 for at, name in enumerate(names[:-1]) if name.apart), default=0)
     bare = _bare(names, is_label)
-    if bare[start] in PREPOSITIONS and not any(name.negated for name in names):
-        start = 0  # as in `(cat OR dog) on the beach`
-    for at in range(start, len(names)):
-        verb = at > start and is_verb(bare[at]) and not is_attribute_word(names[at - 1].text)
-        if verb or (at < len(names) - 1 and bare[at] in PREPOSITIONS | ARTICLES):
+    for at, word in enumerate(bare):
+        follows_noun = at > 0 and not is_attribute_word(names[at - 1].text) and not names[at - 1].negated
+        is_action = is_verb(word) and follows_noun and not (names[at - 1].apart and at == len(names) - 2)
+        if is_action or (at < len(names) - 1 and word in PREPOSITIONS | ARTICLES):
+            # What is set apart before the subject stays an attribute: `(NOT red) dog on the beach`.
+            start = max((place + 1 for place in range(at - 1) if _is_marked(names[place])), default=0)
+            if any(name.negated for name in names[start:]):
+                raise QueryError(
+                    f"NOT cannot stand inside {joined(names[start:]).text!r}, which is searched as one text"
+                )
             return [*names[:start], joined(names[start:])]
     return names
+
+
+def _is_marked(name: Word) -> bool:
+    return name.negated or (name.apart and not is_attribute_word(name.text))
 
 
 def _with_compounds(names: list[Word], lexicon: Lexicon, is_label: IsLabel) -> list[Word]:

@@ -16,7 +16,7 @@ from visualgebra.language.expression import (
     Remainder,
     all_of,
     any_of,
-    as_expression,
+    as_formal,
 )
 from visualgebra.language.names import name_key, normalize_name
 from visualgebra.language.nouns import concept_key
@@ -147,7 +147,7 @@ class Relation:
         self.name = _checked(name)
 
     def __call__(self, first: Query, second: Query) -> Expression:
-        sides = (as_expression(side) for side in (first, second))
+        sides = (as_formal(side) for side in (first, second))
         firsts, seconds = (side.operands if isinstance(side, Or) else (side,) for side in sides)
         return any_of([Placement(self.name, one, other) for one in firsts for other in seconds])
 

@@ -11,9 +11,10 @@ from visualgebra.common.textfiles import read_lines
 from visualgebra.errors import QueryError
 from visualgebra.language.attribute_words import ARTICLES
 from visualgebra.language.builders import from_words, phrase, words_of
-from visualgebra.language.connectives import IsLabel, read_connectives
 from visualgebra.language.expression import TRUE, Atom, Concept, Expression, Query, all_of, replace_atoms, signed
+from visualgebra.language.lexicon import Lexicon
 from visualgebra.language.names import normalize_name
+from visualgebra.language.reading import unbound
 
 T = TypeVar("T")
 Rules = str | Path | Mapping[str, Query]
@@ -25,22 +26,26 @@ class Rule(NamedTuple, Generic[T]):
     checked: T
 
 
-def expand(query: Query, named: Mapping[str, Expression], is_label: IsLabel) -> Expression:
-    """A query with each rule that it names written out. `named` holds the rules by their normalised names."""
-    return _written_out(_read(query, named, is_label), named)
+def expand(query: Query, named: Mapping[str, Expression], lexicon: Lexicon) -> Expression:
+    """Return a query with each rule that it names written out. `named` holds the rules by their normalised names."""
+    return _written_out(_read(query, named, lexicon), named)
 
 
-def _read(query: Query, named: Mapping[str, Expression], is_label: IsLabel) -> Expression:
-    """Connectives come first: in `cat without pets`, the rule is no object for `without` to describe."""
-    return read_connectives(query, lambda name: normalize_name(name) in named or is_label(name))[0]
+def _read(query: Query, named: Mapping[str, Expression], lexicon: Lexicon) -> Expression:
+    """Return a query with its everyday words read. A rule's name wins over them, as a label's does."""
+    return unbound(query, lexicon.with_query_names(named))
 
 
 def _written_out(
     expression: Expression, named: Mapping[str, Expression], alone: Expression | None = None
 ) -> Expression:
-    """`alone`, if given, takes the place of a rule that has no attribute before it."""
+    """Return a query with rules in place of their names. `alone`, if given, replaces a rule with no attribute."""
 
     def replacement(atom: Atom) -> Expression:
+        if not atom.is_thing and (rules := [part for part in atom.parts if normalize_name(part.title) in named]):
+            raise QueryError(
+                f"{atom}: {rules[0].title!r} is a saved query, and only a noun or a phrase can stand there"
+            )
         words = words_of(atom)
         for start in range(len(words)):  # the longest name that ends the phrase
             rule = named.get(normalize_name(" ".join(atom.typed[start:])))
@@ -62,13 +67,13 @@ def _written_out(
 
 
 def split_rule(line: str) -> tuple[str, str]:
-    """A line's name, which is empty where it has none, and its query."""
+    """Return a line's name, which is empty where it has none, and its query."""
     parts = re.fullmatch(r"([^:]+):(?!:)\s*(.*)", line)
     return (parts[1].strip(), parts[2]) if parts else ("", line)
 
 
-def read_rules(rules: Rules, check: Callable[[Query], T], is_label: IsLabel) -> dict[str, Rule[T]]:
-    """The rules by name, in order. One error lists every rule that fails, with its place.
+def read_rules(rules: Rules, check: Callable[[Query], T], lexicon: Lexicon) -> dict[str, Rule[T]]:
+    """Return the rules by name, in order. One error lists every rule that fails, with its place.
 
     `check` gets each rule's own part, with TRUE for the rules that it builds on, so a long chain is checked once.
     """
@@ -88,7 +93,7 @@ def read_rules(rules: Rules, check: Callable[[Query], T], is_label: IsLabel) -> 
                 raise QueryError("expected 'name: query'")
             if normalize_name(name) in named or normalize_name(name) == "id":
                 raise QueryError(f"the name {name!r} is already taken")
-            written = _read(query, named, is_label)
+            written = _read(query, named, lexicon)
             whole, own = _written_out(written, named), _written_out(written, named, alone=TRUE)
             found[name] = Rule(place, whole, check(query if whole is written else own))
             named[normalize_name(name)] = whole

@@ -5,12 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, Protocol
 
-from visualgebra.errors import LimitError, QueryError
+from visualgebra.errors import LimitError
 from visualgebra.language import expression as ast
-from visualgebra.language.binding import Binder
-from visualgebra.language.connectives import read_connectives
 from visualgebra.language.expression import (
     MAX_ATTRIBUTES,
     Atom,
@@ -22,8 +19,9 @@ from visualgebra.language.expression import (
     all_of,
     any_of,
 )
-from visualgebra.language.lexicon import ANY_NAME, Lexicon
+from visualgebra.language.lexicon import Lexicon
 from visualgebra.language.names import name_key
+from visualgebra.language.reading import Given, bind, lexicon_of
 from visualgebra.logic.ranges import fact_of
 
 _Literals = frozenset[tuple[Concept, bool]]  # attributes, each with whether the object has it
@@ -226,20 +224,11 @@ def theory_of(lexicon: Lexicon) -> Theory:
     )
 
 
-class Given(Protocol):
-    """`Labels`, or a fitted `Algebra`."""
-
-    @property
-    def vocabulary(self) -> Any: ...
-
-
 def bind_all(given: Given | None, *queries: Query) -> tuple[Theory, list[Expression]]:
-    if given is None:
-        read = (read_connectives(query, ANY_NAME.is_name)[0] for query in queries)
-        return theory_of(ANY_NAME), list(map(Binder(ANY_NAME).bind, read))
-    if not hasattr(given, "vocabulary"):
-        raise QueryError(f"given= takes Labels or a fitted Algebra, not {type(given).__name__}")
-    return given.vocabulary.theory, [given.vocabulary.bind(query) for query in queries]
+    """Return the theory of what is `given`, and the queries as it reads them."""
+    lexicon = lexicon_of(given)
+    theory = theory_of(lexicon) if given is None else given.vocabulary.theory
+    return theory, [bind(query, lexicon) for query in queries]
 
 
 def for_caller(result: Expression, given: Given | None) -> Expression:

@@ -15,6 +15,7 @@ from visualgebra.compiler.methods import Method
 from visualgebra.compiler.query import CompiledQuery
 from visualgebra.index.index import Index
 from visualgebra.language.expression import Atom, Constant, Expression, Query, atoms
+from visualgebra.language.reading import Reading
 from visualgebra.leaves.fact.cases import Case
 from visualgebra.leaves.model import Model
 from visualgebra.modules.formula import CERTAIN
@@ -33,17 +34,17 @@ class InformedQuery:
     """
 
     def __init__(
-        self, query: Expression, model: Model, method: Method, known: Known, reading: Sequence[str] = ()
+        self, query: Expression, model: Model, method: Method, known: Known, reading: Reading | None = None
     ) -> None:
         self.query, self.model, self.method, self.known = query, model, method, known
-        self.reading = list(reading)  # notes on how its text was read
+        self.reading = reading or Reading(query)  # how its text was read
         self._compiled: dict[object, CompiledQuery] = {}
 
     @classmethod
     def of(cls, query: Query, model: Model, method: Method, known: Known) -> InformedQuery:
         """Bind a query, and return it with the notes on how it was read."""
-        bound, notes = known.bind(query)
-        return cls(bound, model, method, known, notes)
+        reading = known.read(query)
+        return cls(reading.query, model, method, known, reading)
 
     def part(self, part: Expression, method: Method | None = None) -> InformedQuery:
         """Return a part of the query, with the same knowledge."""

@@ -15,6 +15,7 @@ from visualgebra.labels.partial import PartialEvidence
 from visualgebra.labels.positions import at_rows, positions
 from visualgebra.language.expression import Atom, Expression, Query
 from visualgebra.language.facts import Comparison
+from visualgebra.language.reading import Reading
 from visualgebra.leaves.fact.lookup import FactLookup
 from visualgebra.leaves.model import Model
 
@@ -37,10 +38,10 @@ class Known:
         """Return the facts alone."""
         return Known(self.facts, None)
 
-    def bind(self, query: Query) -> tuple[Expression, list[str]]:
-        """Return a query in the names of the model and the facts, with notes on how it was read."""
+    def read(self, query: Query, ids: Sequence[str] = ()) -> Reading:
+        """Return a query in the names of the model and the facts. `ids` are the images' paths, if they are at hand."""
         try:
-            return self.vocabulary.bind_with_notes(query)
+            return self.vocabulary.read(query, ids)
         except QueryError as error:
             if error.name and self.labels is not None and (terms := self.labels.vocabulary.lookup(error.name)):
                 fix = f"fit again, or look it up with --facts {shlex.quote(str(terms[0].column))}"

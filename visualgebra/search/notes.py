@@ -48,7 +48,11 @@ def is_calibrated(informed: InformedQuery) -> bool:
 def notes_of(informed: InformedQuery) -> list[str]:
     """Return the notes on a query that hold for any index: how it was read, and what its probabilities are worth."""
     leaves, model = _leaves(informed), informed.model
-    notes = [*informed.reading, *dict.fromkeys(leaf.note for leaf in leaves if leaf.note)]
+    notes = [
+        *informed.reading.notes,
+        *informed.reading.offers,
+        *dict.fromkeys(leaf.note for leaf in leaves if leaf.note),
+    ]
     if names := list(dict.fromkeys(leaf.uncalibrated for leaf in leaves if leaf.uncalibrated)):
         notes.append(f"uncalibrated until there are labels: {shorten(', '.join(names), 80)}")
     if _is_raw(informed):

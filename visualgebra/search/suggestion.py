@@ -79,7 +79,9 @@ def suggest(
 ) -> list[tuple[str, str]]:
     """Return (id, concept) pairs that have no label yet, for `count` images, the most useful first."""
     scan, given = Scan(model, x), Known.of(model, labels).without_labels()
-    informed = [InformedQuery(query, model, EXACT, given) for query in dict.fromkeys(given.bind(q)[0] for q in queries)]
+    informed = [
+        InformedQuery(query, model, EXACT, given) for query in dict.fromkeys(given.read(q).query for q in queries)
+    ]
     index, pool = scan.index, _pool(scan, informed, np.random.default_rng(seed))
     stakes: dict[str, np.ndarray] = {}
     by_sway = model.vocabulary.regions and index.regions is not None

@@ -22,7 +22,7 @@ from visualgebra.search.scanning import Scan, spans
 
 def score_rules(rules: Rules, model: Model, method: Method, known: Known, index: Index) -> dict[str, np.ndarray]:
     """Return each rule's logits: infinite where labels or logic settle it, and NaN where it hangs on a missing fact."""
-    scan, named = Scan(model, index), read_rules(rules, known.bind, known.vocabulary.is_name)
+    scan, named = Scan(model, index), read_rules(rules, known.read, known.vocabulary)
     queries = [InformedQuery(query, model, method, known) for query in bind_rules(list(named.values()), known)]
     if method.is_exact and queries:
         with suppress(LimitError):  # no one order of the variables suits them all
@@ -38,7 +38,7 @@ def score_rules(rules: Rules, model: Model, method: Method, known: Known, index:
 
 def bind_rules(rules: Sequence[Rule], known: Known) -> Sequence[Expression]:
     """Bind rules as the operands of one query, so that a part which they share is bound once."""
-    return known.bind(Count("AT LEAST", 0, *(rule.query for rule in rules)))[0].operands if rules else ()
+    return known.read(Count("AT LEAST", 0, *(rule.query for rule in rules))).query.operands if rules else ()
 
 
 def _jointly(queries: Sequence[InformedQuery], scan: Scan) -> np.ndarray:

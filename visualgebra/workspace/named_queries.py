@@ -8,8 +8,8 @@ from filelock import FileLock
 
 from visualgebra.common.textfiles import read_lines
 from visualgebra.errors import DataError, QueryError
-from visualgebra.language.connectives import IsLabel
 from visualgebra.language.expression import Expression, Query, as_expression
+from visualgebra.language.lexicon import Lexicon
 from visualgebra.language.names import normalize_name
 from visualgebra.language.rules import expand, read_rules, split_rule
 from visualgebra.storage.atomic import write_atomically
@@ -36,31 +36,31 @@ class NamedQueries:
     def queries(self) -> dict[str, str]:
         return _rules(self._lines())
 
-    def expand(self, query: str, is_label: IsLabel) -> Query:
+    def expand(self, query: str, lexicon: Lexicon) -> Query:
         """The text itself where it names no saved query, so that an error can point into it."""
-        named = _written_out(self.queries(), is_label)
-        expanded = expand(query, named, is_label)
-        return query if expanded == expand(query, {}, is_label) else expanded
+        named = _written_out(self.queries(), lexicon)
+        expanded = expand(query, named, lexicon)
+        return query if expanded == expand(query, {}, lexicon) else expanded
 
-    def save(self, name: str, query: str, is_label: IsLabel, check: Callable[[Query], object]) -> None:
+    def save(self, name: str, query: str, lexicon: Lexicon, check: Callable[[Query], object]) -> None:
         name, line = name.strip(), f"{name.strip()}: {' '.join(query.splitlines()).strip()}"
         if not name.isprintable() or name.startswith("#") or split_rule(line)[0] != name or not name:
             raise QueryError("A name cannot be empty, hold a colon or start with #.")
-        if is_label(name):
+        if lexicon.is_name(name):
             raise QueryError(f"{name!r} is a concept already: choose another name.")
         with self._threads, self._writers:
             lines = self._lines()
             if normalize_name(name) in map(normalize_name, ["id", *_rules(lines)]):
                 raise QueryError(f"The name {name!r} is taken: choose another, or delete that query first.")
-            check(_written_out(_rules([*lines, line]), is_label)[normalize_name(name)])
+            check(_written_out(_rules([*lines, line]), lexicon)[normalize_name(name)])
             self._write([*lines, line])
 
-    def delete(self, name: str, is_label: IsLabel) -> None:
+    def delete(self, name: str, lexicon: Lexicon) -> None:
         """Refused while another query uses the name, which would quietly become a plain word."""
         with self._threads, self._writers:
             lines = self._lines()
             rest = [line for line in lines if line.startswith("#") or split_rule(line)[0] != name]
-            before, after = (_written_out(_rules(each), is_label) for each in (lines, rest))
+            before, after = (_written_out(_rules(each), lexicon) for each in (lines, rest))
             if users := [other for other, query in after.items() if query != before[other]]:
                 raise QueryError(f"{users[0]!r} uses {name!r}: delete that one first.")
             self._write(rest)
@@ -76,6 +76,6 @@ def _rules(lines: list[str]) -> dict[str, str]:
     return dict(split_rule(line) for line in lines if not line.startswith("#"))
 
 
-def _written_out(rules: dict[str, str], is_label: IsLabel) -> dict[str, Expression]:
-    found = read_rules(rules, as_expression, is_label) if rules else {}
+def _written_out(rules: dict[str, str], lexicon: Lexicon) -> dict[str, Expression]:
+    found = read_rules(rules, as_expression, lexicon) if rules else {}
     return {normalize_name(name): rule.query for name, rule in found.items()}

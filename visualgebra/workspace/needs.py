@@ -24,7 +24,7 @@ def needs_of(task: Task, vocabulary: Vocabulary) -> Needs:
     queries: list[Query] = list(task.queries)
     if task.rules is not None:
         with suppress(QueryError):
-            queries += [rule.checked for rule in read_rules(task.rules, as_expression, vocabulary.is_name).values()]
+            queries += [rule.checked for rule in read_rules(task.rules, as_expression, vocabulary).values()]
     needs = set()
     for query in queries:
         try:

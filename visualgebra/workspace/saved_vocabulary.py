@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from visualgebra.backbones.fingerprint import Fingerprint
-from visualgebra.labels.fact_names import FactName
 from visualgebra.labels.vocabulary import Term, Vocabulary
+from visualgebra.language.fact_names import FactName
 from visualgebra.storage import store
 from visualgebra.storage.model_manifest import upgraded
 

@@ -22,6 +22,7 @@ from visualgebra.index.matching import match_ids
 from visualgebra.labels.labels import Labels
 from visualgebra.labels.vocabulary import Vocabulary
 from visualgebra.language.expression import Expression, Query
+from visualgebra.language.reading import Reading
 from visualgebra.language.rules import Rules, read_rules
 from visualgebra.storage import store
 from visualgebra.workspace.answer_log import AnswerLog
@@ -242,7 +243,7 @@ class Workspace:
         """Return a query with the named queries in it written out."""
         if self.named is None or not isinstance(query, str):
             return query
-        return self.named.expand(query, taught.algebra.vocabulary.is_name)
+        return self.named.expand(query, taught.algebra.vocabulary)
 
     def compile(self, query: Query, taught: Taught | None = None) -> Classifier:
         """Return the classifier of a query, with the labels and the answers."""
@@ -269,6 +270,7 @@ class Workspace:
             return self.labels.vocabulary
         fingerprint = (self.backbone if self.source == "photos" else self.index).fingerprint
         vocabulary = usable_vocabulary(self.labels, reads_text=fingerprint.reads_text)
+        vocabulary.regions = fingerprint.reads_text  # the model may have them, and then takes `count(red car) > 1`
         if self.options.word_vectors:
             vocabulary.open_object = WordVectors(self.options.word_vectors).knows
         return vocabulary
@@ -287,9 +289,13 @@ class Workspace:
             require_examples(bound, self.options.folder)
         return bound
 
+    def read(self, query: Query) -> Reading:
+        """Return how a query that passed `check` is read. Once the index is open, the names of its files count too."""
+        return self.compile("TRUE").informed.known.read(query, () if self._index is None else self._index.ids)
+
     def check_rules(self, rules: Rules) -> None:
         """Do what `check` does, for every rule of a file."""
-        read_rules(rules, self.check, self._vocabulary.is_name)
+        read_rules(rules, self.check, self._vocabulary)
 
     def labelled_ids(self) -> list[str]:
         """Return the index's images that have labels, or that the saved model was fitted on."""

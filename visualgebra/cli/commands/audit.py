@@ -5,7 +5,7 @@ from pathlib import Path
 
 from visualgebra.cli.options import add_predicted_option, add_workspace_options, open_workspace, share, within
 from visualgebra.cli.output import TABLES, write_rows, write_sheet
-from visualgebra.cli.selection import announce
+from visualgebra.cli.readings import announce
 from visualgebra.errors import VisualgebraError, log
 from visualgebra.search.audit.sheet import read_sheet
 from visualgebra.search.gallery import Card, Section, write_gallery
@@ -40,7 +40,7 @@ def run(arguments: Namespace) -> None:
     workspace = open_workspace(arguments, Task(queries=[arguments.query]), uses_labels=not arguments.predicted)
     workspace.check(arguments.query)
     index, classifier = workspace.index, workspace.compile(arguments.query)
-    announce(classifier)
+    announce(workspace.read(arguments.query), classifier.notes)
     if arguments.audit:
         estimate = classifier.estimate(index, sheet)
         for note in estimate.notes:

@@ -3,10 +3,11 @@
 from argparse import ArgumentParser, Namespace
 
 from visualgebra.cli.labelling import add_label_options, read_given
+from visualgebra.cli.readings import announce, remark_on
 from visualgebra.common.terminal import printable
-from visualgebra.language.expression import atoms
+from visualgebra.language.expression import Expression, atoms
+from visualgebra.language.reading import Given, read_query
 from visualgebra.logic.sat import counterexample
-from visualgebra.logic.theory import bind_all
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -15,13 +16,23 @@ def add_options(parser: ArgumentParser) -> None:
     parser.add_argument("second", metavar="B")
 
 
+def _read(name: str, text: str, given: Given | None) -> Expression:
+    """A misreading or a slip may be why two queries differ, so say how each was read."""
+    reading = read_query(text, given)
+    if str(reading.query) == text:
+        remark_on(reading)
+    else:
+        announce(reading, name=name)
+    return reading.query
+
+
 def run(arguments: Namespace) -> int:
     given = read_given(arguments)
     values = counterexample(arguments.first, arguments.second, given=given)
     if values is None:
         print("equivalent")
         return 0
-    _, (first, second) = bind_all(given, arguments.first, arguments.second)
+    first, second = (_read(name, getattr(arguments, name), given) for name in ("first", "second"))
     print("not equivalent. Where")
     for atom in atoms(first, second):
         print(printable(f"  {atom} is {str(atom.evaluate(values)).lower()}"))

@@ -6,6 +6,7 @@ from pathlib import Path
 from visualgebra.cli.idle import warn_if_given
 from visualgebra.cli.options import add_workspace_options, open_workspace, whole_number
 from visualgebra.cli.output import TABLES, write_rows
+from visualgebra.cli.readings import remark_on
 from visualgebra.errors import VisualgebraError, log
 from visualgebra.storage.outputs import GALLERY, PLOT
 from visualgebra.workspace.options import Task
@@ -52,6 +53,7 @@ def run(arguments: Namespace) -> None:
         raise VisualgebraError("galleries of errors need a query")
     for query in queries:
         workspace.check(query)
+        remark_on(workspace.read(query))
     evaluation = workspace.algebra.evaluate(workspace.index, workspace.labels, queries)
     log.info("%s", evaluation.basis)
     if arguments.plot:

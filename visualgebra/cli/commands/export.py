@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from visualgebra.cli.options import add_workspace_options, open_workspace
+from visualgebra.cli.readings import remark_on
 from visualgebra.common.terminal import printable
 from visualgebra.errors import VisualgebraError
 from visualgebra.workspace.options import Task
@@ -27,6 +28,7 @@ def run(arguments: Namespace) -> None:
     task = Task(queries=[arguments.query])
     workspace = open_workspace(arguments, task, uses_seed=False, uses_labels=False, method="neural")
     workspace.check(arguments.query)
+    remark_on(workspace.read(arguments.query))
     classifier = workspace.compile(arguments.query)
     vector = np.append(classifier.coef_[0], classifier.intercept_)
     export(

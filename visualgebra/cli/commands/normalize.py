@@ -3,7 +3,9 @@
 from argparse import ArgumentParser, Namespace
 
 from visualgebra.cli.labelling import add_label_options, read_given
+from visualgebra.cli.readings import remark_on
 from visualgebra.common.terminal import printable
+from visualgebra.language.reading import read_query
 from visualgebra.logic.normal_forms import to_cnf, to_dnf
 from visualgebra.logic.simplification import simplify
 
@@ -17,4 +19,6 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    print(printable(str(FORMS[arguments.form](arguments.query, given=read_given(arguments)))))
+    given = read_given(arguments)
+    print(printable(str(FORMS[arguments.form](arguments.query, given=given))))
+    remark_on(read_query(arguments.query, given))

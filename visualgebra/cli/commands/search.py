@@ -6,7 +6,8 @@ from pathlib import Path
 from visualgebra.cli.idle import warn_if_given
 from visualgebra.cli.options import whole_number
 from visualgebra.cli.output import TABLES, write_paths, write_rows
-from visualgebra.cli.selection import Selection, add_selection_options, announce
+from visualgebra.cli.readings import announce
+from visualgebra.cli.selection import Selection, add_selection_options
 from visualgebra.errors import log
 from visualgebra.search.copying import require_target
 from visualgebra.storage.outputs import GALLERY
@@ -48,7 +49,7 @@ def run(arguments: Namespace) -> None:
     workspace = selection.workspace
     workspace.check(arguments.query)
     index, classifier = workspace.index, workspace.compile(arguments.query)
-    announce(classifier)
+    announce(workspace.read(arguments.query), classifier.notes)
     (least,) = selection.thresholds([classifier])
     only, exclude = selection.only, selection.excluded()
     results = classifier.search(index, k=arguments.k, min_probability=least, only=only, exclude=exclude)

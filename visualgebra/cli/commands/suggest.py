@@ -6,6 +6,7 @@ from pathlib import Path
 from visualgebra.cli.idle import warn_if_given
 from visualgebra.cli.options import add_workspace_options, open_workspace, whole_number
 from visualgebra.cli.output import write_sheet
+from visualgebra.cli.readings import announce
 from visualgebra.common.metrics import sigmoid
 from visualgebra.errors import log
 from visualgebra.storage.outputs import GALLERY, SHEET
@@ -30,6 +31,8 @@ def run(arguments: Namespace) -> None:
     for query in arguments.queries:
         workspace.check(query)
     index, algebra = workspace.index, workspace.algebra
+    for query in arguments.queries:
+        announce(workspace.read(query))
     wanted = algebra.suggest(index, arguments.queries, labels=workspace.labels, k=arguments.k)
     write_sheet(arguments.out, wanted)
     if arguments.html:

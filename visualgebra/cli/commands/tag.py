@@ -1,10 +1,12 @@
 """`tag`: a column for each named query."""
 
 from argparse import ArgumentParser, Namespace
+from dataclasses import replace
 from pathlib import Path
 
 from visualgebra.cli.output import TABLES, write_rows
-from visualgebra.cli.selection import Selection, add_selection_options, announce
+from visualgebra.cli.readings import announce
+from visualgebra.cli.selection import Selection, add_selection_options
 from visualgebra.errors import log
 from visualgebra.language.rules import read_rules
 from visualgebra.workspace.options import Task
@@ -25,9 +27,9 @@ def run(arguments: Namespace) -> None:
     workspace.check_rules(arguments.queries)
     compile = workspace.compile
     known = compile("TRUE").informed.known
-    rules = read_rules(arguments.queries, compile, known.vocabulary.is_name)
+    rules = read_rules(arguments.queries, compile, known.vocabulary)
     for (name, rule), whole in zip(rules.items(), bind_rules(list(rules.values()), known), strict=True):
-        announce(rule.checked, name, whole)
+        announce(replace(rule.checked.informed.reading, query=whole), rule.checked.notes, name)
     thresholds = selection.thresholds([compile(r.query) if selection.measured else r.checked for r in rules.values()])
     allowed = allowed_rows(workspace.index, selection.only, selection.excluded())
     table = workspace.algebra.tag(workspace.index, arguments.queries, known=workspace.known)

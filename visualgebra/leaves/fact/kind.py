@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, Self
 
-from visualgebra.labels.fact_names import FactName
 from visualgebra.labels.labels import Labels
+from visualgebra.language.fact_names import FactName
 from visualgebra.leaves.kind import FitJob, Kind, Stored
 from visualgebra.leaves.model import Model
 

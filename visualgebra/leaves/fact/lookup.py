@@ -9,13 +9,13 @@ import numpy as np
 from visualgebra.errors import QueryError
 from visualgebra.index.file_facts import file_fact, matching_paths
 from visualgebra.index.index import Index
-from visualgebra.labels.fact_names import FILE_FACTS
 from visualgebra.labels.facts import compare
 from visualgebra.labels.labels import Labels
 from visualgebra.labels.positions import at_rows, positions
 from visualgebra.labels.vocabulary import Vocabulary
 from visualgebra.language.dates import show_date
 from visualgebra.language.expression import Expression
+from visualgebra.language.fact_names import FILE_FACTS
 from visualgebra.language.facts import Comparison
 from visualgebra.language.names import normalize_name
 from visualgebra.leaves.fact import cases

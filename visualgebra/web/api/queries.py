@@ -30,8 +30,8 @@ def _pieces(query: Expression, vocabulary: Vocabulary) -> Iterator[Reply]:
         elif not piece.concepts:
             yield {"kind": "fact", "text": label(piece)}
         else:
-            for word in words_of(piece):
-                concept = concept_named(word.text, vocabulary)
+            for word, name in zip(words_of(piece), piece.words, strict=True):
+                concept = concept_named(name, vocabulary)
                 text = f"(NOT {word.text})" if word.negated else word.text
                 yield {"kind": "concept", "text": text, "concept": concept["name"], "label": concept["label"]}
 
@@ -41,25 +41,28 @@ def read(bench: Workbench, query: QueryText) -> Reply:
     from visualgebra.search.known import Known
 
     if not query.strip():
-        return {"pieces": [], "concepts": [], "notes": []}
+        return {"pieces": [], "concepts": [], "notes": [], "alternatives": []}
     with bench.taught() as taught:
         known, vocabulary = Known.of(taught.algebra.model_, taught.labels), taught.algebra.vocabulary
-        bound, notes = known.bind(bench.workspace.expand(query, taught))
-    shown = list(islice(_pieces(bound, vocabulary), _SHOWN_PIECES + 1))
+        reading = known.read(bench.workspace.expand(query, taught), taught.index.ids)
+    shown = list(islice(_pieces(reading.query, vocabulary), _SHOWN_PIECES + 1))
     shown[_SHOWN_PIECES:] = [{"kind": "operator", "text": "…"}] * (len(shown) > _SHOWN_PIECES)
     concepts = {piece["concept"]: piece["label"] for piece in shown if "concept" in piece}
-    return {"pieces": shown, "concepts": [{"name": a, "label": b} for a, b in concepts.items()], "notes": notes}
+    return {
+        "pieces": shown,
+        "concepts": [{"name": a, "label": b} for a, b in concepts.items()],
+        "notes": reading.notes,
+        "alternatives": list(map(str, reading.alternatives)),
+    }
 
 
 def name(bench: Workbench, name: Name, query: QueryText) -> Reply:
     with bench.taught() as taught:
-        bench.named.save(
-            name, query, taught.algebra.vocabulary.is_name, partial(taught.algebra.compile, known=taught.labels)
-        )
+        bench.named.save(name, query, taught.algebra.vocabulary, partial(taught.algebra.compile, known=taught.labels))
     return {}
 
 
 def unname(bench: Workbench, name: Name) -> Reply:
     with bench.taught() as taught:
-        bench.named.delete(name, taught.algebra.vocabulary.is_name)
+        bench.named.delete(name, taught.algebra.vocabulary)
     return {}

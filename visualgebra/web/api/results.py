@@ -47,7 +47,8 @@ def _rank(bench: Workbench, query: str, taught: Taught) -> Ranking:
     classifier = bench.workspace.compile(query, taught)
     found, probabilities = find(classifier.informed, index, precise=False), np.zeros(len(index))
     probabilities[found.rows] = found.probabilities
-    notes = [note.plain if isinstance(note, Note) else note for note in found.notes]
+    offers = classifier.informed.reading.offers  # which the page shows as buttons
+    notes = [note.plain if isinstance(note, Note) else note for note in found.notes if note not in offers]
     notes += [
         f"{name!r} stays as the saved model learned it. To refit it with your answers, give its labels with --labels"
         for name in sorted(taught.kept)
