@@ -35,7 +35,7 @@ def run(arguments: Namespace) -> int:
     first, second = (_read(name, getattr(arguments, name), given) for name in ("first", "second"))
     print("not equivalent. Where")
     for atom in atoms(first, second):
-        print(printable(f"  {atom} is {str(atom.evaluate(values)).lower()}"))
+        print(printable(f"  {atom.as_typed()} is {str(atom.evaluate(values)).lower()}"))
     holds = first.evaluate(values)
     print("the first is true and the second false." if holds else "the first is false and the second true.")
     return 1
