@@ -103,7 +103,7 @@ def _path(tokens: Sequence[Token], words: Sequence[str], at: int, paths: str) ->
                 if part in paths:
                     is_at_top = paths.count(part) == paths.count(f"\n{part}")
                     meant = quote("path=" + (pattern if is_at_top else f"*{pattern}"))
-                    note = f"{name!r} is searched as something to see, but it is also the name of a {kind}"
+                    note = f"{name!r} is searched as a word, not as the name of a {kind}"
                     return Slip(*_span(tokens, at, end), meant, note), end - at
     return None
 

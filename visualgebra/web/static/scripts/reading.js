@@ -1,4 +1,5 @@
-// The line under the query box: how the query was read, with the concept that Y and N answer for; or its error.
+// The line under the query box: how the query was read, with the concept that Y and N answer for, and what
+// else it may mean; or its error.
 
 import { address, go } from "./address.js";
 import { emit, on } from "./api.js";
@@ -49,7 +50,9 @@ function draw() {
   const all = [...new Set([...reading.notes, ...(reading === ran ? notes : [])])];
   const open = $("#reading details")?.open ? "" : null;
   const folded = make("details", { open }, make("summary", {}, all[0]), all.slice(1).map((note) => make("p", {}, note)));
-  fill($("#reading"), make("span.lead", {}, "Read as"), reading.pieces.map(piece), all.length > 0 && folded);
+  const others = reading.alternatives.map((q) => make("button.alternative", { onclick: () => go({ q }) }, q));
+  const offer = others.length > 0 && make("span.lead.offer", {}, "Did you mean");
+  fill($("#reading"), make("span.lead", {}, "Read as"), reading.pieces.map(piece), offer, others, all.length > 0 && folded);
 }
 
 on("read", (reply) => {
