@@ -9,11 +9,12 @@ from collections.abc import Iterator
 from lark import Token
 
 from visualgebra.errors import LimitError
-from visualgebra.language.amounts import tag_comparison, tag_date, tag_number
 from visualgebra.language.connectives import skip_closing, skip_opening, tag_connective, tag_monochrome
 from visualgebra.language.diagnosis import mistake
+from visualgebra.language.facts_in_words import tag_comparison, tag_date
 from visualgebra.language.lexicon import Lexicon
 from visualgebra.language.names import is_everyday_word
+from visualgebra.language.number_words import tag_number
 from visualgebra.language.parsing import lex
 from visualgebra.language.phrases import MAX_PHRASE_WORDS
 from visualgebra.language.scanner import Scanner
@@ -81,7 +82,7 @@ def _is_strict(scanner: Scanner, at: int) -> bool:
 
 
 def _without_last_mark(text: str, lexicon: Lexicon) -> str:
-    """`dogs!` and `any dogs?` end with a mark that means nothing."""
+    """Return a text without the mark that ends `dogs!` or `any dogs?`."""
     if not isinstance(text, str) or not (words := text.rsplit(maxsplit=1)):
         return text
     found = _LAST_WORD.fullmatch(words[-1][-100:])
