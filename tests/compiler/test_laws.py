@@ -198,7 +198,8 @@ def test_only_neural_is_a_hyperplane_on_the_features(world):
 
 def test_a_phrase_implies_its_object_once_bound(world):
     assert implies("leather boots", "boots AND NOT heels", given=world.labels)
-    assert not implies(parse("leather boots"), "boots")
+    assert implies(parse("leather boots"), "boots") and not implies('"leather boots"', "boots")
+    assert not implies("leather boots", "NOT heels")  # only labels say that the two exclude each other
 
 
 @pytest.mark.parametrize("several", [False, True])

@@ -105,6 +105,7 @@ beach 2019                                        => beach AND taken = 2019
 2019 photos of dogs                               => taken = 2019 AND dogs
 on June 15, 2024                                  => taken = 2024-06-15
 between November and February 2023                => taken >= 2022-11 AND taken <= 2023-02
+between 2020 and 2018                             => taken >= 2018 AND taken <= 2020
 photos from the 1990s                             => taken >= 1990 AND taken <= 1999
 dogs 2020 or later                                => dogs AND taken >= 2020
 winter 2023                                       => taken >= 2023-12 AND taken <= 2024-02
