@@ -10,6 +10,7 @@ import numpy as np
 from visualgebra.labels.boxes import Boxes
 from visualgebra.labels.entries import ConceptLabels
 from visualgebra.language.attribute_words import CLOSE_UP_SHARE, DISTANT_SHARE
+from visualgebra.language.builders import words_of
 from visualgebra.language.expression import Atom, Concept, Phrase
 from visualgebra.language.facts import Comparison
 
@@ -44,7 +45,7 @@ class BoxEvidence(ABC):
         """Return 1, 0 or NaN for each box, or None if no box speaks of the concept."""
 
     @abstractmethod
-    def is_labelled(self, phrase: Phrase, position: int) -> bool:
+    def is_labelled(self, phrase: Atom, position: int) -> bool:
         """Return whether the label that is named like a phrase's word, if there is one, means the same as it."""
 
     @abstractmethod
@@ -63,10 +64,9 @@ class BoxEvidence(ABC):
         """Return 1, 0 or NaN for each box, which says whether it shows a concept or a phrase."""
         *attributes, target = thing.concepts
         truths = [self._word_in_boxes(target)]
-        for at, attribute in enumerate(attributes):
-            assert isinstance(thing, Phrase)
+        for at, (attribute, word) in enumerate(zip(attributes, words_of(thing), strict=False)):
             truth = self._word_in_boxes(attribute) if self.is_labelled(thing, at) else np.full(len(self._rows), np.nan)
-            truths.append(1 - truth if at in thing.negated else truth)
+            truths.append(1 - truth if word.negated else truth)
         return _decided(np.all(np.equal(truths, 1), 0), np.any(np.equal(truths, 0), 0))
 
     def _word_in_boxes(self, concept: Concept) -> np.ndarray:

@@ -57,7 +57,7 @@ class PartialEvidence(BoxEvidence):
         entry = self._entry(self.vocabulary.by_key.get(concept.key, Term(concept.name)))
         return None if entry is None else self.labels.truths.of_boxes(entry)
 
-    def is_labelled(self, phrase: Phrase, position: int) -> bool:
+    def is_labelled(self, phrase: Atom, position: int) -> bool:
         return not self.labels.truths.is_other_sense(phrase, position)
 
     def phrase(self, phrase: Phrase) -> np.ndarray:

@@ -80,7 +80,7 @@ class Truths:
         known = reduce_known(np.logical_and, siblings, np.ones(len(self.boxes), bool))
         return np.where(known, np.float32(0), np.float32("nan"))
 
-    def is_other_sense(self, phrase: Phrase, position: int) -> bool:
+    def is_other_sense(self, phrase: Atom, position: int) -> bool:
         """Return whether a phrase's word is a colour, while the label of its name is a thing, as `orange` can be."""
         word, is_attribute = phrase.words[position], position < len(phrase.words) - 1
         return is_attribute and name_key(word) in self.vocabulary.homonyms and self.vocabulary.is_label(word)
@@ -112,7 +112,7 @@ class LabelEvidence(BoxEvidence):
     def concept_in_boxes(self, concept: Concept) -> np.ndarray | None:
         return self.truths.of_boxes(self.truths.entry(concept.name, self.vocabulary))
 
-    def is_labelled(self, phrase: Phrase, position: int) -> bool:
+    def is_labelled(self, phrase: Atom, position: int) -> bool:
         if self.truths.is_other_sense(phrase, position):
             raise QueryError(f"the labels say nothing of the colour {phrase.words[position]!r}")
         return True

@@ -77,7 +77,7 @@ class Binder:
         return self._phrase(words)
 
     def _phrase(self, words: Sequence[Word], *, describing: bool = True) -> Expression:
-        """Names that describe the last one form a phrase with it, and the others are ANDed."""
+        """Return a phrase of the last name and those that describe it, ANDed with the other names."""
         *leading, last = split_names(words, self.lexicon)
         whole = joined(words).text
         head = self._term(last.text, "object" if leading else None, whole)
@@ -138,7 +138,7 @@ class Binder:
         return Concept(noun) if (noun := known_noun(name)) else None
 
     def _shown(self, typed: str, term: Term) -> str:
-        """A label prints in its own spelling, and any other word, or another form of a label, as it was typed."""
+        """Return how a name is printed: in a label's own spelling if it is one, and otherwise as it was typed."""
         return term.name if term.column is not None and self.lexicon.is_label(typed) else typed
 
     def _attribute(self, name: str, of_object: bool, whole: str) -> Term:

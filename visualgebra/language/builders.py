@@ -45,7 +45,7 @@ def from_words(words: Sequence[Word]) -> Atom:
 
 
 def phrase(parts: Sequence[Expression | str]) -> Expression:
-    """Parts side by side, the last being the object. A text is one bare word, and anything else is set apart.
+    """Return the phrase of some parts, the object last. A text is one bare word, and anything else is set apart.
 
     "Some object" distributes over OR, so the result is an OR of phrases: `(a OR NOT b) c` is `a c OR (NOT b) c`.
     """
@@ -87,7 +87,7 @@ def _clashes(left: _Term, right: _Term) -> list[Atom]:
 
 
 def _union(options: Iterable[Iterable[_Term]]) -> list[_Term]:
-    """Without the terms that another already covers."""
+    """Return all the terms but those that another already covers."""
     kept: list[_Term] = []
     for term in (term for terms in options for term in terms):
         if not any(other.keys() <= term.keys() for other in kept):
@@ -105,7 +105,7 @@ def _product(factors: list[list[_Term]]) -> list[_Term]:
 
 
 def _primes(terms: list[_Term]) -> list[_Term]:
-    """Every prime term, by Tison's consensus, so that equivalent Booleans give the same phrases."""
+    """Return every prime term, by Tison's consensus, so that equivalent Booleans give the same phrases."""
     for atom in dict.fromkeys(atom for term in terms for atom, _ in term):
         pairs = product(*([term for term in terms if (atom, sign) in term] for sign in (True, False)))
         joined = (left | right for left, right in pairs if len(_clashes(left, right)) == 1)
@@ -165,7 +165,7 @@ def _count(bound: Bound, number: int, queries: Iterable[Query | Iterable[Query]]
 
 
 def at_least(n: int, *queries: Query | Iterable[Query]) -> Expression:
-    """The query that holds when `n` or more of the `queries` do. They come one by one, or as a list.
+    """Return the query that holds when `n` or more of the `queries` do. They come one by one, or as a list.
 
     >>> print(at_least(2, "a", "b", "NOT c"))
     AT LEAST 2 OF (a, b, NOT c)
@@ -174,7 +174,7 @@ def at_least(n: int, *queries: Query | Iterable[Query]) -> Expression:
 
 
 def at_most(n: int, *queries: Query | Iterable[Query]) -> Expression:
-    """The query that holds when `n` or fewer of the `queries` do. They come one by one, or as a list.
+    """Return the query that holds when `n` or fewer of the `queries` do. They come one by one, or as a list.
 
     >>> print(at_most(1, ["a", "b", "c"]))
     AT MOST 1 OF (a, b, c)
@@ -183,7 +183,7 @@ def at_most(n: int, *queries: Query | Iterable[Query]) -> Expression:
 
 
 def exactly(n: int, *queries: Query | Iterable[Query]) -> Expression:
-    """The query that holds when just `n` of the `queries` do. They come one by one, or as a list.
+    """Return the query that holds when just `n` of the `queries` do. They come one by one, or as a list.
 
     >>> exactly(1, "a", "b").evaluate({"a": True, "b": True})
     False

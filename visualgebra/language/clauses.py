@@ -68,7 +68,7 @@ def _items(link: Sequence[Token], run: list[Any], inner: Iterator[Expression], w
         elif kind == "NOT_BOTH":
             item.not_both = piece
         else:
-            is_fact = kind == "FACT" or isinstance(piece.operand if isinstance(piece, Not) else piece, Quantity)
+            is_fact = kind == "FACT" or _stands_alone(piece)
             is_aside = isinstance(piece, Sentence) and piece is run[-1] and _is_aside(piece)
             if item.pieces and (is_fact or is_aside or item.is_fact or _ends_here(item, run[at:], words)):
                 yield item
@@ -79,13 +79,19 @@ def _items(link: Sequence[Token], run: list[Any], inner: Iterator[Expression], w
     yield item
 
 
+def _stands_alone(piece: Any) -> bool:
+    """Return whether a piece is a whole statement, as `count(dog) > 1` is, and so no word of a phrase."""
+    atom = piece.operand if isinstance(piece, Not) else piece
+    return isinstance(atom, Atom) and bool(atom.parts) and not atom.is_thing
+
+
 def _is_aside(sentence: Sentence) -> bool:
-    """`dog (no cats)` has a remark in brackets, where `red (car OR bus)` has an object."""
+    """Return whether brackets hold a remark, as in `dog (no cats)`, and not an object, as in `red (car OR bus)`."""
     return any(token != token.upper() or token.type == "MINUS" for token in sentence.links[0])
 
 
 def _ends_here(item: Item, rest: Sequence[Any], words: Words) -> bool:
-    """A minus covers one name, as in a web search. And `without` does not cover a comparison that follows a name."""
+    """Return whether an item ends before the `rest`: a minus covers one name, and `without` covers no comparison."""
     if item.connectives and item.negations and not _compares(item.pieces, words) and _compares(rest[:1], words):
         names = (" ".join([*map(str, item.pieces[at:]), _field(rest[0])]) for at in range(len(item.pieces)))
         return not any(map(words.lexicon.facts.knows, names))  # as `heel height < 3` has a name of two words
@@ -96,7 +102,7 @@ def _ends_here(item: Item, rest: Sequence[Any], words: Words) -> bool:
 
 
 def _field(piece: Any) -> str:
-    comparison = piece if isinstance(piece, Comparison) else Comparison.spelled(getattr(piece, "name", str(piece)))
+    comparison = Comparison.spelled(piece.words[0] if isinstance(piece, Atom) else str(piece))
     return "" if comparison is None else comparison.field
 
 
@@ -204,7 +210,7 @@ def _starts_anew(clause: _Clause, item: Item, next_connectives: frozenset[str], 
 
 
 def _all_clauses(clauses: list[_Clause], words: Words) -> Expression:
-    """Clauses all hold, except that `with a hat or without a leash` sets two of them against each other."""
+    """Return the AND of some clauses. Those that `or` joins, as in `with a hat or without a leash`, are ORed."""
     parts: list[list[Expression]] = []
     for clause in clauses:
         if "WITH_OR_WITHOUT" not in clause[0].connectives:
@@ -242,9 +248,9 @@ def _listed(items: list[Item], words: Words) -> list[_Joined]:
 
 
 def _is_period(item: Item) -> bool:
-    """No photo is from `2018 and 2019`, so those are alternatives."""
+    """Return whether an item is one period. No photo is from `2018 and 2019`, so two of them are alternatives."""
     piece = item.pieces[0]
-    return isinstance(piece, Comparison) and piece.field == "taken" and piece.relation == "=" and not item.negations
+    return isinstance(piece, Atom) and piece.key.startswith("taken=") and not item.negations
 
 
 def _negated(expression: Expression, times: int) -> Expression:
@@ -278,7 +284,7 @@ def _expression(item: Item, words: Words) -> Expression:
 
 
 def _counted(number: Token, pieces: list[Piece], words: Words) -> Expression:
-    """`two dogs on a sofa` counts the dogs, and says where some dog is."""
+    """Return the count that a number makes of a run. `two dogs on a sofa` also says where some dog is."""
     start = int(len(pieces) > 1 and is_verb(words.bare(pieces[0])) and words.subject_length(pieces) == 0)
     end = start + (words.subject_length(pieces[start:]) or len(pieces))
     things = phrase(pieces[start:end])

@@ -148,7 +148,7 @@ def skip_closing(scanner: Scanner, at: int, starts_fact: Callable[[int], bool]) 
 
 
 def tag_monochrome(scanner: Scanner, at: int) -> int | None:
-    """`black and white` is a kind of picture in `black and white photos`, and in `dogs in black and white`."""
+    """Tag `black and white` as one name in `black and white photos`, and in `dogs in black and white`."""
     if not (found := scanner.match(_MONOCHROME, at)) or (scanner.word(at) == "in" and scanner.word(found[1])):
         return None
     is_marked = scanner.word(at) == "in" or scanner.word(found[1]) in PICTURES

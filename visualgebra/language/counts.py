@@ -83,7 +83,7 @@ class Quantity(Atom):
         return enough & ~too_many if fewest else ~too_many
 
     def _at_least(self, number: int, rules: Rules) -> Expression:
-        """Three red cars are two red cars and one more. They are also three cars."""
+        """Return the definition of `>= number`. Three red cars are two red cars and one more, and also three cars."""
         if number <= 0:
             return TRUE
         steps = (Quantity(thing, ">=", step) for step in range(2, number + 1) for thing in self.subject.broader()[::-1])

@@ -39,7 +39,7 @@ _LAST_SHORT_YEAR = 68  # 68 is 2068 and 69 is 1969, as in POSIX
 
 
 def read_date(text: str) -> dict[str, Period]:
-    """The period under each order, "dmy" and "mdy", that makes the text a date. A time zone is passed over.
+    """Return the period under each order, "dmy" and "mdy", that makes the text a date. Time zones are ignored.
 
     >>> sorted(read_date("01/02/2024")), sorted(read_date("13/02/2024")), read_date("30 February 2024")
     (['dmy', 'mdy'], ['dmy'], {})
@@ -54,7 +54,7 @@ def read_date(text: str) -> dict[str, Period]:
 
 
 def _year_first(parts: list[str], order: str) -> list[int]:
-    """The year, then the month and the day as far as they are given; nothing where the parts are no date."""
+    """Return the year, then the month and the day as far as they are given. Return nothing for no date."""
     months = [_MONTHS[part] for part in parts if part in _MONTHS]
     digits = [part for part in parts if part.isascii() and part.isdigit()]
     if len(months) > 1 or not digits or len(months) + len(digits) != len(parts) or len(parts) > 3:
@@ -91,7 +91,7 @@ def _period(fields: list[int], clock: re.Match[str] | None) -> Period | None:
 
 
 def show_date(period: Period) -> str:
-    """The period in ISO form, as precise as it is.
+    """Return the period in ISO form, as precise as it is.
 
     >>> show_date(read_date("June 2024")["dmy"]), show_date(read_date("15 Jun 2024, 2:30 pm")["dmy"])
     ('2024-06', '2024-06-15 14:30')

@@ -21,7 +21,7 @@ _WINDOW = 60
 
 
 def mistake(kind: type[QueryError], text: str, position: int, cause: str) -> QueryError:
-    """An error that gives the cause, then the line of the query with a caret under `position`."""
+    """Return an error that gives the cause, then the line of the query with a caret under `position`."""
     start = text.rfind("\n", 0, position) + 1
     before, after = text[start:position], text[position:].split("\n", 1)[0]
     place = f"column {len(before) + 1}"
@@ -43,7 +43,7 @@ def _cells(character: str) -> int:
 
 
 def diagnose(text: str, read: Sequence[Token], token: Token | None, position: int) -> QueryError:
-    """The error for an unexpected `token` after the tokens `read`; None is a stray character."""
+    """Return the error for an unexpected `token` after the tokens `read`; None is a stray character."""
     if token is None:
         return mistake(
             QueryError, text, position, _STRAY.get(text[position], "an unclosed quote: add the closing quote")
@@ -96,7 +96,7 @@ def _unexpected_token(read: Sequence[Token], token: Token) -> tuple[Token, str]:
 
 
 def misplaced_in_phrase(read: Sequence[Token]) -> tuple[int, str]:
-    """The position of what spoils the phrase that ends `read`, and the fix."""
+    """Return the position of what spoils the phrase that ends `read`, and the fix."""
     depth = 0
     culprit = None
     for token in reversed(read):

@@ -45,7 +45,7 @@ class Expression:
             object.__setattr__(self, field, value)
 
     def _arguments(self) -> tuple[Any, ...]:
-        """What the constructor takes before the operands."""
+        """Return what the constructor takes before the operands."""
         return ()
 
     def _label(self) -> object:
@@ -55,7 +55,7 @@ class Expression:
         return type(self)
 
     def with_operands(self, operands: Sequence[Expression]) -> Expression:
-        """A node of the same kind over other `operands`. An atom has none, and returns itself.
+        """Return a node of the same kind over other `operands`. An atom has none, and returns itself.
 
         >>> print(And("a", "b").with_operands([Concept("c"), Concept("d")]))
         c AND d
@@ -88,7 +88,7 @@ class Expression:
         return walk(self, visit)
 
     def atoms(self) -> list[Atom]:
-        """The distinct concepts and phrases, in the order of their first appearance.
+        """Return the distinct atoms, in the order of their first appearance.
 
         >>> [atom.name for atom in And("red car", "bus OR NOT red car").atoms()]
         ['red car', 'bus']
@@ -96,7 +96,7 @@ class Expression:
         return atoms(self)
 
     def substitute(self, mapping: Mapping[Any, Query | bool]) -> Expression:
-        """The query with atoms replaced, all at once. A phrase is one atom.
+        """Return the query with atoms replaced, all at once. A phrase is one atom.
 
         `mapping` goes from an atom, or its name, to a query or a bool.
 
@@ -185,7 +185,7 @@ class Expression:
         return to_latex(self)
 
     def evaluate(self, values: Mapping[Any, bool]) -> bool:
-        """The query's truth. `values` gives each atom's, by the atom or its name; a phrase's is its printed text.
+        """Return whether the query is true. `values` gives the truth of each atom, by the atom or by its name.
 
         >>> And("red car", "NOT bus").evaluate({"red car": True, "bus": False})
         True
@@ -203,7 +203,7 @@ class Expression:
         return interpret(self, literal, all, any)
 
     def to_sympy(self) -> Any:
-        """The query as a SymPy Boolean, with one `Symbol` for each atom. `from_sympy` goes back.
+        """Return the query as a SymPy Boolean, with one `Symbol` for each atom. `from_sympy` goes back.
 
         >>> And("a", "NOT b").to_sympy()
         a & ~b
@@ -554,11 +554,7 @@ def atom_of(words: Sequence[str]) -> Atom:
 
 
 class Constant(Expression):
-    """TRUE or FALSE, as its `value` says.
-
-    >>> print(Constant(True))
-    TRUE
-    """
+    """TRUE or FALSE, as its `value` says."""
 
     __slots__ = ("value",)
     __match_args__ = ("value",)
@@ -617,11 +613,7 @@ class And(_Chain):
 
 
 class Or(_Chain):
-    """True when any of its `operands`, which are queries, is. An `Or` among them is flattened.
-
-    >>> len(Or("a", "b OR c").operands)
-    3
-    """
+    """True when any of its `operands`, which are queries, is. An `Or` among them is flattened."""
 
     __slots__ = ()
 
@@ -688,7 +680,7 @@ def signed(expression: Expression, positive: bool) -> Expression:
 
 
 def atoms(*expressions: Expression) -> list[Atom]:
-    """The distinct atoms, in the order of their first appearance."""
+    """Return the distinct atoms, in the order of their first appearance."""
     found: dict[str, Atom] = {}
     for expression in expressions:
         walk(expression, lambda node, _: found.setdefault(node.key, node) if isinstance(node, Atom) else None)
@@ -696,7 +688,7 @@ def atoms(*expressions: Expression) -> list[Atom]:
 
 
 def replace_atoms(expression: Expression, replacement: Callable[[Atom], Expression]) -> Expression:
-    """A part in which nothing changes stays the same object."""
+    """Return a query with each atom replaced. A part in which nothing changes stays the same object."""
     return walk(
         expression, lambda node, below: replacement(node) if isinstance(node, Atom) else node.with_operands(below)
     )

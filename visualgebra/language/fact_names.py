@@ -113,14 +113,14 @@ class FactNames:
         return self._comparison(words, spaced) if by_value is None else by_value
 
     def _value(self, name: str) -> Expression | None:
-        """A yes/no column by its name, or another by one of its values."""
+        """Return a yes/no column by its name, or another by one of its values."""
         options = [Comparison(fact.name, "=", value) for fact, value in self._by_value.get(normalize_name(name), ())]
         if len(options) > 1:
             raise QueryError(f"{name!r} is ambiguous: write {' or '.join(map(str, options))}")
         return _bind(self.given[normalize_name(options[0].field)], options[0]) if options else None
 
     def _comparison(self, words: Sequence[str], spaced: bool) -> Expression | None:
-        """What exactly these words compare, if they do."""
+        """Return what exactly these words compare, if they do."""
         comparison = Comparison.spelled(" ".join(words))
         if comparison is None:
             return None
@@ -143,7 +143,7 @@ class FactNames:
         return comparison if read_number(comparison.value) or read_date(comparison.value) else None
 
     def require(self, bound: Expression) -> None:
-        """Binding lets a comparison of an unknown fact through, as a search may bring it. This refuses it."""
+        """Refuse a comparison of an unknown fact. Binding lets one through, as a search may bring the fact."""
         for atom in atoms(bound):
             if isinstance(atom, Comparison) and normalize_name(atom.field) not in self.by_name:
                 names = [fact.name for fact in self.by_name.values()]
@@ -155,7 +155,7 @@ class FactNames:
 
 
 def _joined(words: Sequence[Word], is_label: Callable[[str], bool]) -> list[Word]:
-    """A relation that stands alone joins its neighbours, and `male > 50K` falls apart where both are labels."""
+    """Return the words with a lone relation joined to its neighbours. Two labels, as in `male > 50K`, are parted."""
     joined: list[Word] = []
     for word in words:
         before = joined[-1].text if joined else ""

@@ -45,7 +45,7 @@ _BY_WORD = {word: kinds.split(", ") for words, kinds in _KINDS.items() for word 
 
 
 def with_kinds(word: str) -> list[str]:
-    """A word, and then its kinds if it is a broad one.
+    """Return a word, and then its kinds if it is a broad one.
 
     >>> with_kinds("Aircraft"), with_kinds("dog")
     (['aircraft', 'airplane', 'helicopter'], ['dog'])

@@ -116,7 +116,7 @@ def _names(noun: str) -> list[str]:
 
 
 def _singular(word: str) -> str:
-    """The library's rules also turn `iris` into `iri`, so only a singular that is in the dictionary is taken."""
+    """Return a word's singular, if the dictionary has it. The library's rules alone would turn `iris` into `iri`."""
     could_be_plural = word.isascii() and word.isalpha() and word.endswith(("s", *_IRREGULAR))
     if not could_be_plural or word in _NO_SINGULAR or (singular := _pluralizer().singular(word)) == word:
         return word

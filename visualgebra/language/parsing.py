@@ -71,7 +71,7 @@ class _Build(Transformer):
         return ast.signed(Quantity(parse(subject), "=" if differs else relation, _whole(number)), not differs)
 
     def comparison(self, token: Token) -> Expression | str:
-        """With no space or quote in it, it is a name like any other until it is bound."""
+        """Return a comparison. With no space or quote in it, it is a name like any other until it is bound."""
         field, relation, value = _COMPARED.fullmatch(token).groups()  # type: ignore[union-attr]
         if token == field + relation + value and not _OPENING_QUOTES & {field[0], value[0]}:
             return ast.Concept(token) if "=" in token else str(token)
@@ -154,7 +154,7 @@ def parse_tokens(tokens: Sequence[Token], text: str, start: str) -> Any:
 
 
 def _feed(state: InteractiveParser, token: Token, text: str, read: list[Token]) -> Expression:
-    """A tree that cannot be built is only found out at the token after it."""
+    """Give the parser one token. A tree that cannot be built is only found out at the token after it."""
     try:
         return state.feed_token(token)
     except QueryError as error:

@@ -69,7 +69,7 @@ def _written(text: str) -> Span | None:
 
 
 def _named(name: str, which: str | None, year: str | None) -> Span:
-    """`last June` is the latest that has ended, `this June` the nearest, and `June` the latest that has begun."""
+    """Return a month or season: `last June` has ended, `this June` is the nearest, and plain `June` has begun."""
     now, length = today(), 3 if name in _SEASONS else 1
     month = _SEASONS.get(name) or _MONTHS.index(name) + 1
     current = 12 * now.year + now.month - 1

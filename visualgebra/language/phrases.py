@@ -111,7 +111,7 @@ def _bare(names: Sequence[Word], is_label: IsLabel) -> list[str]:
 
 
 def _without_opening(names: list[Word], is_label: IsLabel) -> list[Word]:
-    """`a photo of the red car` is `red car`."""
+    """Return the names without opening articles or `photo of`, so that `a photo of the red car` is `red car`."""
     bare, start = _bare(names[:-1], is_label), 0
     while start < len(bare):
         if bare[start] in PICTURES and bare[start + 1 : start + 2] == ["of"]:
@@ -123,7 +123,7 @@ def _without_opening(names: list[Word], is_label: IsLabel) -> list[Word]:
 
 
 def _with_framing(names: list[Word], is_label: IsLabel) -> list[Word]:
-    """`close up of a face`, `close-up photo of a face` and `face close-up` are all `close-up face`."""
+    """Return the names with any framing first: `close up of a face` and `face close-up` are `close-up face`."""
     texts = [normalize_name(name.text) for name in names]
     for length in (2, 1):
         if len(names) >= length and " ".join(texts[:length]) in FRAMING_SPELLINGS and not names[0].negated:
@@ -141,7 +141,7 @@ def _with_framing(names: list[Word], is_label: IsLabel) -> list[Word]:
 
 
 def _with_description(names: list[Word], is_label: IsLabel) -> list[Word]:
-    """`dog on the beach` and `man riding horse` say how things stand to each other, so each stays whole."""
+    """Return the names with a description, such as `dog on the beach` or `man riding horse`, joined into one."""
     bare = _bare(names, is_label)
     for at, word in enumerate(bare):
         follows_noun = at > 0 and not is_attribute_word(names[at - 1].text) and not names[at - 1].negated
@@ -162,7 +162,7 @@ def _is_marked(name: Word) -> bool:
 
 
 def _with_compounds(names: list[Word], lexicon: Lexicon, is_label: IsLabel) -> list[Word]:
-    """`hot dog` and `bus stop` are each one name even where `dog` and `bus` are labels, unless both words are."""
+    """Return the names with compounds joined: `hot dog` and `bus stop` are one name, unless both words are labels."""
     merged: list[Word] = []
     for name in names:
         if merged and not merged[-1].apart and not name.negated:
@@ -178,7 +178,7 @@ def _with_compounds(names: list[Word], lexicon: Lexicon, is_label: IsLabel) -> l
 
 
 def _grouped(names: list[Word], is_label: IsLabel) -> Iterator[Word]:
-    """A run of unlabelled words is the attribute words that open it, and then one name."""
+    """Yield the names, with each run of unlabelled words as the attribute words that open it and then one name."""
     run: list[Word] = []
     for at, name in enumerate(names):
         run.append(name)

@@ -20,7 +20,7 @@ _FORMULA_NODES = 200
 
 
 def label(node: Expression) -> str:
-    """A node without its operands."""
+    """Return a node without its operands."""
     if isinstance(node, Atom):
         return node.text
     if isinstance(node, Constant):
@@ -42,7 +42,7 @@ def _pieces(expression: Expression) -> Iterator[str]:
 
 
 def pieces(expression: Expression) -> Iterator[Expression | str]:
-    """A query in the order of its text: the atoms and constants, and the operators and brackets between them."""
+    """Yield the atoms and constants of a query, and the operators and brackets between them, in order."""
     stack: list[Expression | str] = [expression]
     while stack:
         item = stack.pop()
@@ -65,7 +65,7 @@ def _spell(node: Expression) -> list[Expression | str]:
 
 
 def to_latex(expression: Expression) -> str | None:
-    """A formula for a notebook, or None where it would be too long to read."""
+    """Return a formula for a notebook, or None where it would be too long to read."""
 
     def visit(node: Expression, below: list[str]) -> str:
         own = _PRECEDENCE.get(type(node), 0)
@@ -87,7 +87,7 @@ def to_latex(expression: Expression) -> str | None:
 
 
 def shorten(text: str | Expression, width: int = 200) -> str:
-    """The start of a text or a query. Only that much is printed, however long the query would be."""
+    """Return the start of a text or a query. Only that much is printed, however long the query would be."""
     if isinstance(text, Expression):
         text = "".join(islice(_pieces(text), width + 1))
     return text if len(text) <= width else text[: width - 1] + "…"

@@ -14,9 +14,9 @@ from typing import Any, Protocol
 
 from visualgebra.errors import LimitError, QueryError, warn
 from visualgebra.language.binding import Binder
-from visualgebra.language.builders import words_of
+from visualgebra.language.builders import Word, words_of
 from visualgebra.language.clauses import to_query
-from visualgebra.language.expression import Expression, Phrase, Query
+from visualgebra.language.expression import Atom, Expression, Query
 from visualgebra.language.lexicon import ANY_NAME, Lexicon
 from visualgebra.language.names import is_everyday_word, name_key, normalize_name, quote
 from visualgebra.language.parsing import parse, parse_tokens
@@ -111,8 +111,9 @@ def unbound(query: Query, lexicon: Lexicon, choices: Choices | None = None) -> E
     def visit(node: Expression, below: list[Expression]) -> Expression:
         if node.source is not None:
             return _from_text(node.source, lexicon, choices)
-        if isinstance(node, Phrase) and len(node.apart) < len(node.words) <= MAX_PHRASE_WORDS:
-            return _from_text(_spelled(node), lexicon, choices)  # as `parse` leaves `two dogs`
+        words = words_of(node) if isinstance(node, Atom) else []
+        if 1 < len(words) <= MAX_PHRASE_WORDS and not all(word.apart for word in words):
+            return _from_text(" ".join(map(_spelled, words)), lexicon, choices)  # as `parse` leaves `two dogs`
         return node.with_operands(below)
 
     return walk(query, visit, children=lambda node: node.operands if node.source is None else ())
@@ -145,11 +146,11 @@ def _from_text(text: str, lexicon: Lexicon, choices: Choices) -> Expression:
         raise
 
 
-def _spelled(phrase: Phrase) -> str:
-    """Return a text that `parse` makes this very phrase of."""
-    forms = ("(NOT {})" if word.negated else "({})" if word.apart else "{}" for word in words_of(phrase))
-    texts = (quote(word.text) if word.apart or word.negated else word.text for word in words_of(phrase))
-    return " ".join(form.format(text) for form, text in zip(forms, texts, strict=True))
+def _spelled(word: Word) -> str:
+    """Return a word of a phrase as it would be typed."""
+    if word.negated:
+        return f"(NOT {quote(word.text)})"
+    return f"({quote(word.text)})" if word.apart else word.text
 
 
 def _bound(query: Query, binder: Binder, choices: Choices, ids: Sequence[str] = ()) -> Expression:
@@ -200,7 +201,7 @@ def _mended(text: str, slips: Sequence[Slip]) -> str:
 
 
 def _quoting_hint(text: str, lexicon: Lexicon) -> str | None:
-    """Operators always win, so say how to write a label with one in its name, if the text spells it."""
+    """Return how to write a label that has an operator in its name, if the text spells one. Operators always win."""
     if not lexicon.needing_quotes:
         return None
     unquoted = re.sub(r"""["“„].*?["”“]|(?<!\w)['‘].*?['’](?!\w)""", '""', name_key(text))

@@ -26,7 +26,7 @@ def check_count(cells: int) -> None:
 
 
 def threshold(number: int, values: Sequence[T], all_of: Join[T], any_of: Join[T]) -> T:
-    """At least `number` of `values`, in number × (len(values) − number + 1) steps."""
+    """Return the value of "at least `number` of `values`", in number × (len(values) − number + 1) steps."""
     if number <= 0 or number > len(values):
         return all_of([]) if number <= 0 else any_of([])
     check_count(number * (len(values) - number + 1))
@@ -40,7 +40,7 @@ def threshold(number: int, values: Sequence[T], all_of: Join[T], any_of: Join[T]
 
 
 def _needs(item: _Signed) -> list[_Signed]:
-    """The operands of a node, each in the polarities that the node's own polarity calls for."""
+    """Return the operands of a node, each in the polarities that the node's own polarity calls for."""
     node, positive = item
     signs = [positive != isinstance(node, Not)]
     if isinstance(node, Xor) or (isinstance(node, Count) and node.bound == "EXACTLY"):
@@ -58,7 +58,7 @@ def interpret(
     *,
     positive: bool = True,
 ) -> T:
-    """Fold the negation normal form of a query, or of its negation, without building it."""
+    """Return the value of a query, or of its negation, by walking its negation normal form without building it."""
 
     def visit(item: _Signed, below: list[T]) -> T:
         node, sign = item

@@ -61,7 +61,7 @@ def _how_many_share(before: list[Item], last: Item, words: Words) -> int:
 
 
 def _may_share(left: list[Piece], joiner: str, right: list[Piece], words: Words) -> bool:
-    """Words that are in no list of attributes share a noun only if they look alike: `sunny or cloudy day`."""
+    """Return whether a word that is no known attribute shares a noun. It must look alike: `sunny or cloudy day`."""
     if len(left) > 1 or joiner != "or" or words.is_name(right):
         return False
     if words.share_a_column(left[0], right[0]):
@@ -70,7 +70,7 @@ def _may_share(left: list[Piece], joiner: str, right: list[Piece], words: Words)
 
 
 def _with_noun(items: list[Item], words: Words) -> list[Item]:
-    """Each run gets what opens the first, and the noun of the last. Attributes that `and` joins are on one object."""
+    """Return the items with the opening of the first and the noun of the last. `and` puts attributes on one object."""
     first, last = items[0], items[-1]
     start, ending = words.last_thing(first.pieces), words.without_article(last.pieces)
     length = words.attribute_length(ending) or 1

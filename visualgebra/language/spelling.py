@@ -15,7 +15,7 @@ _COMMON = 400  # uses, among the dictionary's hundreds of millions: `frisbee` ha
 
 @cache
 def _words() -> frozenset[bytes]:
-    """The keys of the dictionary's JSON file. A `SpellChecker` takes five times as long, which a start would feel."""
+    """Return the keys of the dictionary's JSON file. A `SpellChecker` takes five times as long to load."""
     content = gzip.decompress(files("spellchecker").joinpath("resources", "en.json.gz").read_bytes())
     return frozenset(content.split(b'"')[1::2])
 

@@ -109,7 +109,7 @@ def _lacks_subject(item: Item, subject: list[Piece], follows_description: bool, 
 
 
 def _without_setting(item: Item, subject: list[Piece], words: Words) -> list[Item]:
-    """In `dog without a leash on the beach` it is the dog that is on the beach, and not the leash."""
+    """Return an item cut from its setting: in `dog without a leash on the beach`, the dog is on the beach."""
     length = words.subject_length(item.pieces)
     thing, rest = item.pieces[:length], item.pieces[length:]
     if not thing or not rest or words.bare(rest[0]) == "of" or not words.is_living(subject):

@@ -33,7 +33,7 @@ def walk_all(
     children: Callable[[N], Sequence[N]] = attrgetter("operands"),
     key: Callable[[Any], Hashable] = id,
 ) -> list[T]:
-    """`walk` for each root in turn. What they share is still visited once."""
+    """Walk each root in turn, and return their results. What they share is still visited once."""
     done: dict[Hashable, T] = {}
     stack: list[tuple[N, Sequence[N] | None]] = [(root, None) for root in reversed(roots)]
     while stack:
@@ -51,5 +51,5 @@ def walk_all(
 
 
 def itself(node: T) -> T:
-    """The `key` for nodes that are plain values."""
+    """Return the node. This is the `key` for nodes that are plain values."""
     return node

@@ -28,7 +28,7 @@ from visualgebra.logic.truth_tables import MAX_NAMES, Tables, from_cubes
 
 
 def canonical(expression: Expression, theory: Theory) -> tuple[Expression, bool]:
-    """A negation normal form, and whether the query is that form (True) or its negation (False).
+    """Return a negation normal form, and whether the query is that form (True) or its negation (False).
 
     A query and its negation get the same form. With up to twelve names, the form depends on meaning alone.
     Past that, it does not depend on order, grouping, repetition or De Morgan's laws.
@@ -79,12 +79,12 @@ def _over_its_atoms(expression: Expression, theory: Theory) -> tuple[Expression,
 
 
 def factored(expression: Expression, theory: Theory) -> Expression:
-    """A short equivalent of a query of up to twelve names."""
+    """Return a short equivalent of a query of up to twelve names."""
     return _shortest(*_essential(expression, theory, keep_order=True))
 
 
 def _essential(expression: Expression, theory: Theory, *, keep_order: bool = False) -> tuple[Tables, int]:
-    """The possible true rows of a query, over only the names that matter."""
+    """Return the possible true rows of a query, over only the names that matter."""
     names = atoms(expression)
     wide = Tables(names if keep_order else sorted(names, key=lambda atom: atom.key), theory)
     table = wide.of(expression) & wide.possible
@@ -103,7 +103,7 @@ def _essential(expression: Expression, theory: Theory, *, keep_order: bool = Fal
 
 
 def _shortest(tables: Tables, table: int) -> Expression:
-    """Impossible rows may go either way. Fill them as a DNF would and as a CNF would, and keep the shorter."""
+    """Return a short query for a table. Impossible rows are filled as a DNF and as a CNF would; the shorter wins."""
     as_dnf = tables.of_cubes(tables.cover(table, table | (tables.full ^ tables.possible)))
     as_cnf = tables.full ^ tables.of_cubes(tables.cover(tables.possible & ~table, tables.full ^ table))
     forms = [_factor(tables, filled) for filled in dict.fromkeys([as_dnf, as_cnf])]

@@ -39,7 +39,7 @@ class Circuit:
         return walk(expression, self._visit)
 
     def add_all(self, expressions: Sequence[Expression]) -> list[int]:
-        """Several queries, whose shared parts are walked once."""
+        """Add several queries, and return their edges. The parts that they share are walked once."""
         return walk_all(expressions, self._visit)
 
     def _visit(self, node: Expression, below: list[int]) -> int:
@@ -79,7 +79,7 @@ class Circuit:
         return self._and_node(flat)
 
     def _at_least(self, number: int, edges: list[int]) -> int:
-        """A count and its dual, which counts the operands that fail, are the same nodes."""
+        """Return the edge of a count. It shares its nodes with its dual, which counts the operands that fail."""
         if edges[0] < 0:
             return -threshold(len(edges) - number + 1, [-edge for edge in edges], self._and_node, self._either)
         return threshold(number, edges, self._and_node, self._either)
@@ -125,11 +125,11 @@ class Circuit:
         return sign * result
 
     def sort(self, edges: Iterable[int]) -> list[int]:
-        """An order that depends on structure and names alone."""
+        """Return an order that depends on structure and names alone."""
         return sorted(edges, key=lambda edge: (self.heights[abs(edge)], self._digests[abs(edge)], edge < 0))
 
     def necessary_clauses(self, edge: int, *, longest: int = 6) -> list[frozenset[int]]:
-        """A few short ORs of variables' edges, each of which holds wherever `edge` does. The shortest come first."""
+        """Return a few short ORs of variables' edges, the shortest first. Each holds wherever `edge` does."""
 
         def children(edge: int) -> list[int]:
             return [child if edge > 0 else -child for child in self.inputs[abs(edge)]]
@@ -145,7 +145,7 @@ class Circuit:
         return walk(edge, visit, children=children, key=itself)
 
     def to_expression(self, edge: int, *, ordered: bool = False) -> Expression:
-        """The negation normal form of an edge, its operands as written or, if `ordered`, by `sort`."""
+        """Return the negation normal form of an edge, its operands as written or, if `ordered`, by `sort`."""
 
         def children(edge: int) -> list[int]:
             inputs = self.inputs[abs(edge)]

@@ -34,7 +34,7 @@ class _OutOfSteps(Exception):
 
 
 def _clustered(circuit: Circuit) -> list[int]:
-    """The variables, with those of each small AND side by side: the ANDs join runs of them, the smallest first."""
+    """Return the variables in an order that puts those of each small AND side by side."""
     sizes = [1] * len(circuit.inputs)
     for number, inputs in enumerate(circuit.inputs):
         sizes[number] = min(1 + sum(sizes[abs(edge)] for edge in inputs), MAX_STEPS)
@@ -53,7 +53,7 @@ def _clustered(circuit: Circuit) -> list[int]:
 
 
 def _newest_first(circuit: Circuit, goals: list[int], theory: Theory) -> list[int]:
-    """Each query's own variables above those of the queries before it, whose nodes it can then use as they are.
+    """Return the variables with each query's own above those of earlier queries, whose nodes it can then reuse.
 
     Objects come before all, as they decide which remainders count.
     """
@@ -87,7 +87,7 @@ class Diagram:
         )
 
     def _build(self, circuit: Circuit, goals: list[int], theory: Theory, order: list[int], steps: int) -> list[int]:
-        """Variables that are not in `order` follow as the walk meets them, so a long nest is extended at its top."""
+        """Build the goals' nodes. Variables not in `order` follow as they are met, so a long nest grows at its top."""
         self.nodes = [Node(1 << 62, TRUE, ())] * 2
         self._numbers: dict[Node, int] = {}
         self._conjunctions: dict[tuple[int, int], int] = {}
@@ -126,7 +126,7 @@ class Diagram:
         return self.nodes[abs(edge)].level
 
     def _all(self, edges: list[int]) -> int:
-        """From the bottom up, and by halves within a variable: both keep a long chain near linear."""
+        """Return the AND of some edges. It joins from the bottom up, and by halves, which keeps a long chain quick."""
         result = TRUE
         for _, same_level in groupby(sorted(edges, key=self._level, reverse=True), self._level):
             group = list(same_level)

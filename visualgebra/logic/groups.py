@@ -5,7 +5,7 @@ from collections.abc import Collection, Hashable, Sequence
 
 
 def connected(keys: Sequence[Collection[Hashable]]) -> list[list[int]]:
-    """The positions in `keys`, in groups that share no key. Groups and positions keep their order.
+    """Return the positions in `keys`, in groups that share no key. Groups and positions keep their order.
 
     >>> connected(["ab", "c", "da"])
     [[0, 2], [1]]

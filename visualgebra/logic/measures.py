@@ -33,7 +33,7 @@ def literal_count(expression: Expression) -> int:
 
 
 def term_bound(expression: Expression, *, positive: bool) -> int:
-    """The most terms in the DNF of a query or, if not `positive`, clauses in its CNF."""
+    """Return the most terms in the DNF of a query or, if not `positive`, clauses in its CNF."""
     rows = 1 << len(atoms(expression))
     return interpret(
         expression,
@@ -45,7 +45,7 @@ def term_bound(expression: Expression, *, positive: bool) -> int:
 
 
 def complexity(q: Query, *, given: Given | None = None) -> Complexity:
-    """The counts of names, literals and levels in the query `q`, and upper bounds on the sizes of its normal forms.
+    """Return the numbers of names, literals and levels in the query `q`, and bounds on the sizes of its normal forms.
 
     Nothing is expanded. `given` (labels or a fitted algebra) binds the query first.
 

@@ -25,7 +25,7 @@ _Size = tuple[int, int, int]
 
 
 def to_dnf(q: Query, *, given: Given | None = None) -> Expression:
-    """An OR of ANDs that is equivalent to the query `q`. One that could pass 10,000 terms raises `LimitError`.
+    """Return an OR of ANDs that means the same as `q`. One that could pass 10,000 terms raises `LimitError`.
 
     `given` (labels or a fitted algebra) binds the query first.
 
@@ -37,7 +37,7 @@ def to_dnf(q: Query, *, given: Given | None = None) -> Expression:
 
 
 def to_cnf(q: Query, *, given: Given | None = None) -> Expression:
-    """An AND of ORs that is equivalent to the query `q`. One that could pass 10,000 clauses raises `LimitError`.
+    """Return an AND of ORs that means the same as `q`. One that could pass 10,000 clauses raises `LimitError`.
 
     `given` (labels or a fitted algebra) binds the query first.
 
@@ -49,7 +49,7 @@ def to_cnf(q: Query, *, given: Given | None = None) -> Expression:
 
 
 def normal_form(expression: Expression, theory: Theory, *, dnf: bool) -> Expression:
-    """A CNF is the DNF of the negation, negated."""
+    """Return a bound query's DNF or CNF. A CNF is made as the DNF of the negation, negated."""
     names = atoms(expression)
     bound = term_bound(expression, positive=dnf)
     cubes = None
@@ -77,7 +77,7 @@ def normal_form(expression: Expression, theory: Theory, *, dnf: bool) -> Express
 
 
 def _is_quick_in_sympy(expression: Expression, *, dnf: bool) -> bool:
-    """From the terms, literals and depth of each part, multiplied out with nothing dropped."""
+    """Return whether SymPy would be quick, judging by the size of the query once it is multiplied out."""
 
     def product(parts: list[_Size]) -> _Size:
         terms, literals = 1, 0
@@ -112,7 +112,7 @@ class _Distributor:
         return _as_cubes(interpret(expression, self._literal, self._product, self._union, positive=positive))
 
     def _literal(self, atom: Atom, positive: bool) -> set[_Term]:
-        return {frozenset([self.numbers[atom.key] * (1 if positive else -1)])}
+        return {frozenset([self.numbers[atom.key] if positive else -self.numbers[atom.key]])}
 
     def _spend(self, literals: int) -> None:
         self.work += literals

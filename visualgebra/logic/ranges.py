@@ -14,20 +14,20 @@ Ranges = dict[str, Range]  # by the key of each comparison of one fact
 
 
 def _comparison(atom: Atom, bound: bool) -> Comparison | None:
-    """Once bound, a concept that is spelled like one is a label."""
+    """Return the comparison that an atom is, if any. Once bound, a concept that is spelled like one is a label."""
     if isinstance(atom, Comparison):
         return atom
     return Comparison.spelled(atom.name) if type(atom) is Concept and not bound else None
 
 
 def fact_of(atom: Atom, *, bound: bool) -> tuple[str, str] | None:
-    """The same for all the comparisons of one fact, and None for any other atom."""
+    """Return a key that all the comparisons of one fact share, or None for any other atom."""
     comparison = _comparison(atom, bound)
     return None if comparison is None else ("\0fact", normalize_name(comparison.field))
 
 
 def ranges_by_fact(atoms: Iterable[Atom], *, bound: bool) -> list[Ranges]:
-    """For each fact that has one value an image, the stretch of a line on which each of its comparisons holds.
+    """Return, for each fact with one value an image, the range of values in which each of its comparisons holds.
 
     Unbound, `size=8` may be a label beside `size=9`, so it counts only where `size` is compared elsewhere.
     """
@@ -54,18 +54,18 @@ def _ranges(name: str, comparisons: dict[str, Comparison]) -> Ranges:
 
 
 def cuts(ranges: Ranges) -> list[float]:
-    """The places, in order, at which some comparison changes its answer."""
+    """Return the places, in order, at which some comparison changes its answer."""
     return sorted({end for ends in ranges.values() for end in ends if math.isfinite(end)})
 
 
 def cases(ranges: Ranges) -> Iterator[dict[str, bool]]:
-    """Every way in which the comparisons of one fact can come out."""
+    """Yield every way in which the comparisons of one fact can come out."""
     for value in (-math.inf, *cuts(ranges)):
         yield {key: low <= value < high for key, (low, high) in ranges.items()}
 
 
 def clauses(ranges: Ranges, variables: dict[str, int], spare: int) -> Iterator[list[int]]:
-    """The same as clauses. From `spare` on, a new variable for each cut says that the value has reached it."""
+    """Yield clauses that allow just those ways. From `spare` on, a new variable says that a cut has been reached."""
     reached = {cut: spare + at for at, cut in enumerate(cuts(ranges))}
     yield from ([-later, later - 1] for later in range(spare + 1, spare + len(reached)))
     for key, (low, high) in ranges.items():

@@ -45,7 +45,7 @@ def _clauses(circuit: Circuit, theory: Theory) -> Iterator[list[int]]:
 
 
 def cases(names: Sequence[Atom], theory: Theory, condition: Expression = ast.TRUE) -> Iterator[list[bool]]:
-    """Each way in which some atoms can come out where a condition holds."""
+    """Yield each way in which some atoms can come out where a condition holds."""
     circuit = Circuit(theory.meaning)
     goal, edges = circuit.add(condition), [circuit.add(atom) for atom in names]
     if goal == FALSE:
@@ -66,7 +66,7 @@ def cases(names: Sequence[Atom], theory: Theory, condition: Expression = ast.TRU
 
 
 def _solve(solver: Minisat22) -> bool | None:
-    """In slices, between which Python sees a Ctrl-C. Unless told to expect one, PySAT takes over the signal."""
+    """Run the solver in slices, between which Python sees a Ctrl-C. Return None if it reaches its limit."""
     for _ in range(_SLICES):
         solver.conf_budget(MAX_CONFLICTS // _SLICES)
         solver.prop_budget(MAX_PROPAGATIONS // _SLICES)
@@ -94,7 +94,7 @@ def witness(expression: Expression, theory: Theory) -> dict[str, bool] | None:
 
 
 def satisfiable(a: Query, *, given: Given | None = None) -> bool:
-    """Whether anything could match the query `a`. `given` (labels or a fitted algebra) binds it first.
+    """Return whether anything could match the query `a`. `given` (labels or a fitted algebra) binds it first.
 
     >>> satisfiable("(a OR b) AND NOT a AND NOT b")
     False
@@ -104,7 +104,7 @@ def satisfiable(a: Query, *, given: Given | None = None) -> bool:
 
 
 def implies(a: Query, b: Query, *, given: Given | None = None) -> bool:
-    """Whether everything that matches `a` matches `b`. `given` (labels or a fitted algebra) binds them first.
+    """Return whether all that matches `a` matches `b`. `given` (labels or a fitted algebra) binds them first.
 
     >>> implies("a AND b", "a OR c")
     True
@@ -114,7 +114,7 @@ def implies(a: Query, b: Query, *, given: Given | None = None) -> bool:
 
 
 def counterexample(a: Query, b: Query, *, given: Given | None = None) -> dict[str, bool] | None:
-    """Values for the names on which the queries `a` and `b` differ, or None if they never do.
+    """Return values for the names on which the queries `a` and `b` differ, or None if they never do.
 
     `given` (labels or a fitted algebra) binds them first.
 
@@ -126,7 +126,7 @@ def counterexample(a: Query, b: Query, *, given: Given | None = None) -> dict[st
 
 
 def equivalent(a: Query, b: Query, *, given: Given | None = None) -> bool:
-    """Whether the queries `a` and `b` mean the same. `given` (labels or a fitted algebra) binds them first.
+    """Return whether the queries `a` and `b` mean the same. `given` (labels or a fitted algebra) binds them first.
 
     >>> equivalent("NOT (a OR b)", "NOT a AND NOT b")
     True

@@ -24,7 +24,7 @@ _Split = tuple[Callable[[list[Expression]], Expression], list[Expression]]  # ho
 
 
 def simplify(q: Query, *, given: Given | None = None) -> Expression:
-    """A query that is equivalent to `q`, with no more literals. `given` (labels or a fitted algebra) binds it first.
+    """Return an equivalent of `q` with no more literals. `given` (labels or a fitted algebra) binds it first.
 
     Each part of up to twelve names is minimised. Where more are tied together, a warning says that it was not.
 
@@ -53,7 +53,7 @@ def _simplified(expression: Expression, theory: Theory) -> Expression:
 
 
 def _tidy(expression: Expression) -> Expression:
-    """In negation normal form, without constants and repeats."""
+    """Return a query in negation normal form, without constants and repeats."""
     circuit = Circuit()
     return circuit.to_expression(circuit.add(expression))
 
@@ -63,7 +63,7 @@ def _families(expression: Expression, theory: Theory) -> list[Hashable]:
 
 
 def _is_shortest(expression: Expression, theory: Theory) -> bool:
-    """Whether each name stands once, and none says anything of another."""
+    """Return whether each name stands once, and none says anything of another."""
     families = _families(expression, theory)
     return literal_count(expression) == len(expression.atoms()) and len(families) == len(set(families))
 

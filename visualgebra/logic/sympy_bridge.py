@@ -37,7 +37,7 @@ _FROM_SYMPY: dict[str, Callable[..., Expression]] = {
 
 
 def _atom_named(name: str) -> Atom:
-    """A phrase or a comparison, if this is just how one prints, and otherwise a concept."""
+    """Return a phrase or a comparison, if this is just how one prints, and otherwise a concept."""
     try:
         atom = parse(name)
     except QueryError:
@@ -101,7 +101,7 @@ def to_sympy(expression: Expression) -> Any:
 
 
 def from_sympy(boolean: Any) -> Expression:
-    """The query that a SymPy `boolean` means, which undoes `to_sympy`.
+    """Return the query that a SymPy `boolean` means, which undoes `to_sympy`.
 
     It takes symbols, true, false, And, Or, Not, Xor, Nand, Nor, Xnor, Implies, Equivalent and ITE. A symbol that
     is named as a phrase prints, such as `Symbol("red car")`, is that phrase. `Symbol("price") < 100`
@@ -163,7 +163,7 @@ def _variables(size: int) -> dict[Any, int]:
 
 
 def _cubes(form: Any, variables: dict[Any, int], *, dnf: bool) -> list[Cube]:
-    """The terms of a DNF, or those of the negation of a CNF."""
+    """Return the terms of a DNF, or those of the negation of a CNF."""
     import sympy
 
     if not form.free_symbols:

@@ -24,7 +24,7 @@ def _columns(size: int) -> list[int]:
 
 
 def _linked(atoms: Sequence[Atom], theory: Theory) -> list[list[int]]:
-    """The positions of the atoms, in groups of those that could constrain each other."""
+    """Return the positions of the atoms, in groups of those that could constrain each other."""
     families = [[theory.family(variable) for variable in theory.meaning(atom).atoms()] for atom in atoms]
     return [group for group in connected(families) if len(group) > 1]
 
@@ -54,16 +54,16 @@ class Tables:
         return reduce(or_, (reduce(and_, term, self.full) for term in terms), 0)
 
     def cofactors(self, table: int, position: int) -> tuple[int, int]:
-        """The function with one variable fixed to false, and to true."""
+        """Return the function with one variable fixed to false, and to true."""
         low, high = table & ~self.columns[position], table & self.columns[position]
         return low | low << (1 << position), high | high >> (1 << position)
 
     def without(self, table: int, position: int) -> int:
-        """True where either value of one variable makes the function true."""
+        """Return the table that is true where either value of one variable makes the function true."""
         return or_(*self.cofactors(table, position))
 
     def cover(self, lower: int, upper: int) -> list[Cube]:
-        """An irredundant DNF, of prime terms, of some function between two (Minato and Morreale's method)."""
+        """Return an irredundant DNF, of prime terms, of some function between two (Minato and Morreale's method)."""
 
         def split(lower: int, upper: int, position: int) -> tuple[list[Cube], int]:
             if not lower or upper == self.full:
@@ -79,7 +79,7 @@ class Tables:
         return split(lower, upper, 0)[0]
 
     def pruned(self, cubes: Sequence[Cube], lower: int, upper: int) -> list[Cube]:
-        """A DNF of some function between two, without the literals and then the terms that it can spare."""
+        """Return a DNF of some function between two, without the literals and then the terms that it can spare."""
         primes: dict[Cube, int] = {}
         for cube in cubes:
             for literal in cube:
@@ -92,7 +92,7 @@ class Tables:
         return list(primes)
 
     def smallest_cover(self, lower: int, upper: int, most: int = _QUICK_NAMES) -> list[Cube]:
-        """`cover`, minimised by SymPy where the function reads at `most` so many variables."""
+        """Return what `cover` does, minimised by SymPy where the function reads at `most` so many variables."""
         cubes = self.cover(lower, upper)
         used = sorted({position for cube in cubes for position, _ in cube})
         if not 0 < len(used) <= most:
@@ -107,7 +107,7 @@ class Tables:
 
 
 def from_cubes(cubes: Sequence[Cube], atoms: Sequence[Atom], *, positive: bool = True) -> Expression:
-    """The DNF that the cubes spell or, if not `positive`, the CNF of its negation."""
+    """Return the DNF that the cubes spell or, if not `positive`, the CNF of its negation."""
     inner, outer = (all_of, any_of) if positive else (any_of, all_of)
     literals = [{sign: signed(atom, sign == positive) for sign in (True, False)} for atom in atoms]
     return outer([inner([literals[position][sign] for position, sign in cube]) for cube in cubes])
