@@ -29,6 +29,7 @@ neither red nor blue car                          => NOT (red car OR blue car)
 dog on a red or blue sofa                         => dog on red sofa OR dog on blue sofa
 black or brown bear                               => "black bear" OR "brown bear"
 sunny or cloudy day                               => "sunny day" OR "cloudy day"
+happy or sad faces                                => "happy faces" OR "sad faces"
 red OR blue car                                   => red OR blue car
 orange or apple                                   => orange OR apple
 salt and pepper shaker                            => salt AND "pepper shaker"
@@ -51,12 +52,17 @@ get me the ones with pizza, please                => pizza
 a photo of a dog or a photo of a cat              => dog OR cat
 photos taken at night                             => night
 dog photos                                        => dog
+let me see the dog pictures                       => dog
+photos having a dog or maybe a cat                => dog OR cat
+people having dinner                              => people having dinner
+dogs only                                         => dogs
 show me everything                                => TRUE
 show jumping                                      => "show jumping"
 picture frame                                     => "picture frame"
 wall with pictures                                => wall AND pictures
 man taking photos                                 => man taking photos
 photo AND cat                                     => photo AND cat
+black & white photos                              => "black and white"
 dogs in black and white                           => dogs AND "black and white"
 
 photos that do not have dogs                      => NOT dogs
@@ -72,6 +78,9 @@ dog on a sofa that is red                         => dog on red sofa
 dog that is on a sofa                             => dog on sofa
 animals that are not dogs                         => animals AND NOT dogs
 dogs, except the black ones                       => dogs AND NOT black dogs
+street free of cars                               => street AND NOT cars
+pictures that never show people                   => NOT people
+dog with out a cat                                => dog AND NOT cat
 food other than pizza                             => food AND NOT pizza
 dog without a leash on the beach                  => dog AND NOT leash AND dog on the beach
 dog without cat but with bird                     => dog AND NOT cat AND bird
@@ -95,8 +104,15 @@ width 100 or more                                 => width >= 100
 dog without cat width < 100                       => dog AND NOT cat AND width < 100
 boots without zipper and brand=Acme               => boots AND NOT zipper AND brand=Acme
 dog width under 100 or cat                        => dog AND width < 100 OR cat
+height above 300 and below 600                    => height > 300 AND height < 600
+width more than 100 but less than 200             => width > 100 AND width < 200
+dog width < 100 or over 500                       => dog AND width < 100 OR width > 500
+width over 100 and more than 2 dogs               => width > 100 AND count(dogs) >= 3
+width over 100 and under $5                       => width > 100 AND price < $5
+width 100-200                                     => width >= 100 AND width <= 200
 children under 5                                  => children under 5
 dog in 2018 and 2019                              => dog AND (taken = 2018 OR taken = 2019)
+dog in 2018, 2019                                 => dog AND (taken = 2018 OR taken = 2019)
 dogs or cats in 2018                              => (dogs OR cats) AND taken = 2018
 dog in 2018 or cat in 2019                        => dog AND taken = 2018 OR cat AND taken = 2019
 dog without cat in 2018                           => dog AND NOT cat AND taken = 2018
@@ -104,6 +120,11 @@ photos not taken in 2020                          => NOT taken = 2020
 beach 2019                                        => beach AND taken = 2019
 2019 photos of dogs                               => taken = 2019 AND dogs
 on June 15, 2024                                  => taken = 2024-06-15
+December 25, 2022                                 => taken = 2022-12-25
+dec 2022                                          => taken = 2022-12
+Monday 3 June 2024                                => taken = 2024-06-03
+tuesday 2024                                      => tuesday AND taken = 2024
+early 2020                                        => taken >= 2020-01 AND taken <= 2020-04
 between November and February 2023                => taken >= 2022-11 AND taken <= 2023-02
 between 2020 and 2018                             => taken >= 2018 AND taken <= 2020
 photos from the 1990s                             => taken >= 1990 AND taken <= 1999
@@ -130,6 +151,10 @@ no more than two sheep                            => count(sheep) <= 2
 dog without cat and at least two people           => dog AND NOT cat AND count(people) >= 2
 three people riding horses                        => count(people) = 3 AND people riding horses
 at least two of (cat, dog, bird)                  => AT LEAST 2 OF (cat, dog, bird)
+a couple of dogs                                  => count(dogs) = 2
+more than a dozen people                          => count(people) >= 13
+several people                                    => count(people) >= 2
+at least a dog                                    => count(dog) >= 1
 two piece suits                                   => "two piece suits"
 one way sign                                      => "one way sign"
 747 airplanes                                     => "747 airplanes"
@@ -148,6 +173,10 @@ cat with hat or dog without leash                 => cat AND hat OR dog AND NOT 
 two dogs                                          => count(dogs) >= 2
 1967 mustang                                      => mustang AND taken = 1967
 dog from DSC_0042                                 => dog AND path=*DSC_0042*
+img 3510                                          => path=*img*3510*
+dogAND cat                                        => dog AND cat
+black & white cat                                 => black white cat
+dog yet no cat                                    => dog AND NOT cat
 cat/dog                                           => cat OR dog
 dogs vs cats                                      => dogs OR cats
 dog nad cat                                       => dog AND cat
@@ -231,6 +260,8 @@ def test_a_date_or_an_amount_goes_to_the_fact_that_is_named():
     given = labelled("boots", facts=[FactName("date added", "date"), FactName("heel height", "number")])
     query = read_query("boots date added last year with heel height between 2 and 3 inches", given).query
     assert str(query) == 'boots AND "date added" = 2023 AND "heel height" >= 2 AND "heel height" <= "3 inches"'
+    query = read_query("date added after 2018 and before 2020", given).query
+    assert str(query) == '"date added" > 2018 AND "date added" < 2020'
 
 
 def test_an_error_offers_what_would_bind():

@@ -240,7 +240,7 @@ def _listed(items: list[Item], words: Words) -> list[_Joined]:
     joined = []
     for at, item in enumerate(items):
         two_dates = (
-            at and item.joiner == "and" and not item.is_strict and _is_period(item) and _is_period(items[at - 1])
+            at and item.joiner in ("and", ",") and not item.is_strict and _is_period(item) and _is_period(items[at - 1])
         )
         joiner = "or" if (at and any_one) or two_dates else item.joiner
         joined.append((joiner, _negated(_expression(item, words), item.negations)))

@@ -19,10 +19,11 @@ _PICTURES = f"(?:{'|'.join(sorted(PICTURES))})"
 _CONNECTIVES = {
     "WITH_OR_WITHOUT": "with (?-i:or|and) without",
     "NOT_BOTH": r"but not both(?!\s+\w)",
-    "WITHOUT": rf"""without|w/o|except(?: for)?|(?:anything|everything|all) but(?! not?\b)|other than|apart from
-        |aside from|instead of|rather than|not (?:including|containing|showing)|{_THERE} (?:is|are)(?:n't| not)
+    "WITHOUT": rf"""without|with out(?! of\b)|w/o|except(?: for)?|(?:anything|everything|all) but(?! not?\b)
+        |other than|apart from|aside from|instead of|rather than|not (?:including|containing|showing)
+        |{_THERE} (?:is|are)(?:n't| not)
         |(?:{_THAT} )?(?:do|does|did)(?:n't| not)(?: {_HAS}| want(?: to see)?)?
-        |{_THAT} (?:lacks?|ha(?:s|ve)n't(?: got)?)""",
+        |{_THAT} (?:lacks?|ha(?:s|ve)n't(?: got)?|never {_HAS})|(?:{_THAT} (?:is|are) )?(?:free|devoid|empty) of""",
     "NOBODY": "nobody|no one|no-one",
     "NO": "no|none of",
     "NOR": "neither|nor",
@@ -36,7 +37,7 @@ _CONNECTIVES = {
 # These may also be names, so they count only where something follows them.
 _WEAK_CONNECTIVES = {
     "WITHOUT": "excluding|exclude|minus|lacking|unless",
-    "WITH": "containing|featuring|has|have|contains?|whose",
+    "WITH": "containing|featuring|including|has|have|contains?|whose",
     "EITHER": "any of|one of",
     "BOTH": "both",
     "THAT_IS": "is|are",
@@ -52,6 +53,7 @@ _CONNECTIVE, _WEAK_CONNECTIVE = wording(_pattern(_CONNECTIVES)), wording(_patter
 _REQUEST = wording(
     "(?:please,? )?(?:(?:can|could|would) you (?:please )?)?"
     "(?:(?:show|find|get|give|list|fetch|display|bring) (?:me|us)|(?:search|look|looking) for|find|pull up"
+    "|(?:let (?:me|us)|let's|(?:can|could|may) (?:i|we)) (?:see|have)"
     rf"|(?:show|get|list|display|search)(?= (?:an?|all|any|every|my|only|our|some|the|\w+s|people|{_PICTURES})\b)"
     "|(?:i'm|i am) (?:looking|searching) for|(?:i (?:want|need|would like)|i'd like)(?: to (?:see|find))?"
     "|i(?= do(?:n't| not) want)|where(?: is| are|'s)|(?:is|are) there|do (?:i|we) have|(?:which|what)(?= (?:of my )?"
@@ -60,11 +62,13 @@ _REQUEST = wording(
 )
 _DETERMINERS = "(?:(?:all|an?|any|every|just|my|of|only|our|some|the|those) ){0,4}"
 _ALL_PICTURES = wording(f"{_DETERMINERS}(?:{_PICTURES}|ones|shots|snaps|anything|everything|something)|all")
-_SHOWING = wording(r"of|show(?:s|ing)?|where(?! there)|in which(?! there)|(?:(?:taken|shot) )?(?:in|at|from|on|during)")
-_EMPTY_OPENING = wording("nothing but|all of|my|our|only|just|also|every|of")
+_SHOWING = wording(
+    r"of|having|show(?:s|ing)?|where(?! there)|in which(?! there)|(?:(?:taken|shot) )?(?:in|at|from|on|during)"
+)
+_EMPTY_OPENING = wording("nothing but|all of|my|our|only|just|also|maybe|perhaps|every|of")
 _CLOSING = wording(
     f"(?:anywhere )?(?:[io]n (?:it|them)|in (?:the|this) (?:{_PICTURES}|frame|shot|scene))"
-    "|around|there|at all|please|thanks|visible|present"
+    "|around|there|only|too|as well|at all|please|thanks|visible|present"
 )
 _THAT_I_TOOK = wording("(?:that )?(?:i|we) (?:took|shot|have taken)")
 _OR_BOTH = wording(r"(?-i:or) both(?!\s+\w)|, (?:please|thanks)$")

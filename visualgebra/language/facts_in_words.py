@@ -48,6 +48,7 @@ _WHEN = _table(
 _COMPARED = wording(rf"(?:(?:is|of) )?(?:(?P<not>not|no|isn't) )?(?P<words>between|from|{_any_of(THAN)})")
 _DATED = wording(rf"(?:(?P<not>not|no) )?(?P<words>between|{_any_of(_WHEN)})")
 _UP_TO = wording("and|to|until|through|-|–")
+_RANGE = re.compile(r"([$€£¥]?[0-9]+(?:\.[0-9]+)?)[-–]([$€£¥]?[0-9]+(?:\.[0-9]+)?)")
 OR_MORE = wording("(?-i:or|and) (?:(?P<more>more|over|above|up|higher|later|after)|less|fewer|under|below|earlier)")
 
 # Without labels to say so, these are still taken for facts. A search that has no such column says that.
@@ -56,7 +57,7 @@ _IMPLIED_FACTS = {"cheaper than": "price", "wider than": "width", "narrower than
 _TAKEN = listed("captured, made, photographed, shot, taken")
 AFTER_NOUN = PREPOSITIONS | PICTURES | CONNECTIVE_WORDS | listed("are, is, that, where, which, who")
 _MAY_BE_DATE = re.compile(  # a quick first test, before any text is read as a date
-    r"(?i)[0-9]|(?:the|last|this|past|today|yesterday|\w{1,12}\s+\w{1,6}\s+ago)\b"
+    r"(?i)[0-9]|(?:the|last|this|past|early|mid|late|\w{3,6}day|today|\w{1,12}\s+\w{1,6}\s+ago)\b"
     r"|jan|feb|mar|apr|may|ju[nl]|aug|sep|oct|nov|dec|spring|summer|autumn|fall|winter"
 )
 
@@ -65,13 +66,20 @@ def tag_comparison(scanner: Scanner, at: int) -> int | None:
     """Tag `width not over 100`, `price between 5 and 10`, `price 5 or less` and `under $100`."""
     found = scanner.match(_COMPARED, at)
     start = found[1] if found else at
-    if not any(map(str.isdigit, scanner.word(start)[:5])) or not (low := scanner.value(start, _amount)):
+    if not any(map(str.isdigit, scanner.word(start)[:5])):
         return None
     words = " ".join(found[0]["words"].lower().split()) if found else ""
     field, length = _field_before(scanner, "number")
+    if field and (ends := _RANGE.fullmatch(scanner.word(start))) and words in ("", "is", "of", "from", "between"):
+        within = signed(_within(field, *sorted(ends.groups(), key=_magnitude)), not (found and found[0]["not"]))
+        is_named = scanner.is_named(at - length, start + 1, inside=False)
+        return None if is_named else _add_fact(scanner, within, length, at, start + 1)
+    if not (low := scanner.value(start, _amount)):
+        return None
     unit = number.unit if (number := read_number(low[0])) else ""
     if not field and found and words not in ("of", "in", "is", "from") and not scanner.is_named(at, low[1]):
         field = "price" if is_currency(unit) else _IMPLIED_FACTS.get(words, "") if unit in ("", "px") else ""
+        field = field or ("" if _noun_follows(scanner, low[1]) else _field_continued(scanner, "number"))
     if not field:
         return None
     query: Expression
@@ -79,7 +87,7 @@ def tag_comparison(scanner: Scanner, at: int) -> int | None:
         if not (high := scanner.value(after, _amount)):
             return None
         query, end = _within(field, *sorted([low[0], high[0]], key=_magnitude)), high[1]
-    elif more := scanner.match(OR_MORE, low[1]):
+    elif more := _or_more(scanner, low[1]):
         query, end = Comparison(field, ">=" if more[0]["more"] else "<=", low[0]), more[1]
     elif words in THAN or words == "from":
         query, end = Comparison(field, THAN.get(words, ">="), low[0]), low[1]
@@ -102,16 +110,39 @@ def _within(field: str, first: str, last: str) -> Expression:
     return Comparison(field, ">=", first) & Comparison(field, "<=", last)
 
 
+def _noun_follows(scanner: Scanner, at: int) -> bool:
+    return scanner.word(at) not in ("", *AFTER_NOUN)
+
+
+def _or_more(scanner: Scanner, at: int) -> tuple[re.Match[str], int] | None:
+    """Match the end of `5 or more`. In `over 5 and below 9`, the same words open another comparison."""
+    more = scanner.match(OR_MORE, at)
+    following = scanner.word(more[1]) if more else ""
+    return None if following == "than" or _amount(following) or _MAY_BE_DATE.match(following) else more
+
+
+def _is_fact(scanner: Scanner, name: str, kind: str) -> bool:
+    if (fact := scanner.lexicon.facts.by_name.get(normalize_name(name))) is not None:
+        return fact.kind == kind
+    return kind == "number" and name.lower() in _LIKELY_FACTS and not scanner.lexicon.is_label(name)
+
+
+def _field_continued(scanner: Scanner, kind: str) -> str:
+    """Return the fact that was compared just before a joining word, as in `height over 300 and under 600`."""
+    if len(scanner.tagged) < 2 or scanner.tagged[-1].type not in ("_AND", "_OR", "BUT", "PAUSE"):
+        return ""
+    last = scanner.tagged[-2]
+    comparison = last.value.atoms()[0] if last.type == "FACT" else Comparison.spelled(last)
+    return comparison.field if comparison is not None and _is_fact(scanner, comparison.field, kind) else ""
+
+
 def _field_before(scanner: Scanner, kind: str) -> tuple[str, int]:
     """Return the fact of a kind that the last words name, and the number of its tokens."""
-    lexicon, words = scanner.lexicon, scanner.last_words(4)
+    words = scanner.last_words(4)
     if scanner.tagged and scanner.tagged[-1].type == "QUOTED":
         words = [scanner.tagged[-1][1:-1]]
     for start in range(len(words)):
-        name = " ".join(words[start:])
-        fact = lexicon.facts.by_name.get(normalize_name(name))
-        is_likely = fact is None and kind == "number" and name.lower() in _LIKELY_FACTS and not lexicon.is_label(name)
-        if is_likely or (fact is not None and fact.kind == kind):
+        if _is_fact(scanner, name := " ".join(words[start:]), kind):
             return name, len(words) - start
     return "", 0
 
@@ -135,13 +166,14 @@ def tag_date(scanner: Scanner, at: int) -> int | None:
     if not (first := scanner.value(start, read)):
         return None
     field, length = _field_before(scanner, "date")
+    field = field or (_field_continued(scanner, "date") if not _noun_follows(scanner, first[1]) else "")
     span, end = first
     relation = _WHEN.get(words, "=")
     after = scanner.skip(_UP_TO, end)
     has_end = after > end and (words == "between" or (words == "from" and scanner.word(end)))  # `and` is no word
     if has_end and (last := scanner.value(after, read)):
         span, end = _from_to(scanner.between(start, end), span, last[0]), last[1]
-    elif relation == "=" and (more := scanner.match(OR_MORE, end)) and not scanner.word(more[1]):
+    elif relation == "=" and (more := _or_more(scanner, end)):
         relation, end = ">=" if more[0]["more"] else "<=", more[1]
     if scanner.is_named(at - length, end, inside=not field) or not (field or _is_time_taken(scanner, words, at, end)):
         return None

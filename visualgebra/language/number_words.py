@@ -19,7 +19,8 @@ _HOW_MANY = wording(
     "(?P<not>no |not )?"
     "(?P<words>at least|at most|up to|more than|fewer than|less than|over|under|between|exactly|just|only)"
 )
-_NUMBER_WORDS = wording("(?P<one>(?:a|one|just a|only a|just one|only one) (?:single|lone))|multiple")
+_NUMBER_WORDS = wording("(?P<one>(?:a|one|just a|only a|just one|only one) (?:single|lone))|multiple|several|a few")
+_NAMED_NUMBERS = {"a couple of": 2, "half a dozen": 6, "a dozen": 12}
 _TO = wording("(?-i:or)|to|and")
 _BUT = wording("but|(?-i:and)")
 _FEWER = wording("at most|fewer than|less than|under|not? more than")
@@ -67,9 +68,10 @@ def _read_number(scanner: Scanner, at: int) -> tuple[int, float, int, bool] | No
         return int(digits[1]), math.inf if digits[2] else int(digits[3]), at + 1, False
     found = scanner.match(_HOW_MANY, at)
     start = found[1] if found else at
-    if read_whole_number(scanner.word(start)) is None or not (first := scanner.value(start, read_whole_number, 2)):
+    words = " ".join(found[0]["words"].lower().split()) if found else ""
+    if not (first := _first_number(scanner, start, words)):
         return None
-    (number, end), words = first, " ".join(found[0]["words"].lower().split()) if found else ""
+    number, end = first
     if (after := scanner.skip(_TO, end)) > end and (scanner.kind(end) == "_AND") == (words == "between"):
         last = scanner.value(after, read_whole_number, longest=2)
         if last and words in ("", "between") and (scanner.kind(end) != "_OR" or last[0] == number + 1):
@@ -88,6 +90,15 @@ def _read_number(scanner: Scanner, at: int) -> tuple[int, float, int, bool] | No
     if goes_on and (upper := _read_number(scanner, after)):
         return fewest, upper[1], upper[2], False
     return fewest, most, end, not words
+
+
+def _first_number(scanner: Scanner, at: int, bound: str) -> tuple[int, int] | None:
+    """Return the number that starts at a place, and the place after it. In `at least a dog`, the article is one."""
+    word = scanner.word(at)
+    if word in ("a", "an", "half"):
+        named = scanner.value(at, lambda text: _NAMED_NUMBERS.get(text.lower()), 3)
+        return named or ((1, at + 1) if bound == "at least" and word != "half" else None)
+    return None if read_whole_number(word) is None else scanner.value(at, read_whole_number, 2)
 
 
 def _is_plural_next(scanner: Scanner, at: int) -> bool:

@@ -16,6 +16,10 @@ _UNITS = "day|week|month|year"
 _NAMED = re.compile(rf"(?:(last|this) |the )?({'|'.join([*_MONTHS, *_SEASONS])})(?: (?:of )?({_YEAR}))?")
 _CALENDAR = re.compile(rf"(last|this) (week|weekend|month|year)|(.+) ({_UNITS})s? ago")
 _RECENT = re.compile(rf"(?:the (?:last|past)|past|last(?= \S+ )) (?:(.+) )?({_UNITS})s?")
+_PARTS_OF_YEAR = {"early": 1, "mid": 5, "late": 9}  # the first of its four months
+_PART_OF_YEAR = re.compile(rf"({'|'.join(_PARTS_OF_YEAR)})[ -]({_YEAR})")
+_WEEKDAY = re.compile(r"^(?:mon|tues|wednes|thurs|fri|satur|sun)day,? (?=.*\b[0-9]{1,2}(?:st|nd|rd|th)?\b)")
+_PASSED_OVER = re.compile(r"(?:of|de)\b|sun|mon|tue|wed|thu|fri|sat")
 _YEARS = re.compile(rf"({_YEAR})[-–]({_YEAR})|the ((?:19|20)[0-9])0'?s")
 
 
@@ -51,7 +55,10 @@ def read_period(text: str, *, after_preposition: bool) -> Span | None:
         if found := _NAMED.fullmatch(text):
             is_dated = found[1] or found[3] or (after_preposition and found[2] in _MONTHS)
             return _named(found[2], found[1], found[3]) if is_dated else None
-        return _from_today(text) or _written(text)
+        if found := _PART_OF_YEAR.fullmatch(text):
+            month = _PARTS_OF_YEAR[found[1]]
+            return Span(f"{found[2]}-{month:02}", f"{found[2]}-{month + 3:02}", is_guess=True)
+        return _from_today(text) or _written(_WEEKDAY.sub("", text))
     except (ValueError, OverflowError):  # as for `9000 years ago`
         return None
 
@@ -60,7 +67,7 @@ def _written(text: str) -> Span | None:
     if found := _YEARS.fullmatch(text):
         return Span(found[1], found[2]) if found[1] else Span(f"{found[3]}0", f"{found[3]}9")
     periods = set(read_date(text.removeprefix("the ")).values()) if re.search(rf"\b{_YEAR}\b", text) else set()
-    if not periods or not text.removeprefix("the ")[0].isalnum() or re.match(r"(of|de|sun|sat|mon|wed|fri|thu)", text):
+    if not periods or not text.removeprefix("the ")[0].isalnum() or _PASSED_OVER.match(text):
         return None  # the reader of cells passes over these, but here `sunset 2024` is not all a date
     if re.search(r"\b(of|de)$", text) or re.fullmatch(r"[0-9]{1,2},? [0-9]{4}|[0-9]{4},? [0-9]{1,2}", text):
         return None

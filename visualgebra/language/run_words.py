@@ -4,28 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from visualgebra.language.attribute_words import ARTICLES, PREPOSITIONS, is_verb
+from visualgebra.language.attribute_words import ARTICLES, PREPOSITIONS, is_verb, listed
 from visualgebra.language.lexicon import Lexicon
 from visualgebra.language.nouns import known_noun
 from visualgebra.language.sentences import Choices, Piece
 
 _LIVING = {"person", "bird", "cat", "dog", "horse", "sheep", "cow", "elephant", "bear", "zebra", "giraffe"}
 _OPENS_RELATION = PREPOSITIONS | {"atop", "alongside", "left", "right"}
-_ADJECTIVE_ENDINGS = (
-    "ed",
-    "ing",
-    "ful",
-    "less",
-    "ous",
-    "ish",
-    "door",
-    "male",
-    "nny",
-    "udy",
-    "ndy",
-    "iny",
-    "ggy",
-    "ppy",
+_ADJECTIVE_ENDINGS = tuple(listed("ed, ing, ful, less, ous, ish, door, male, nny, udy, ndy, iny, ggy, ppy"))
+_ADJECTIVES = listed(
+    """adult, angry, asleep, awake, blurry, busy, calm, cheap, cold, cute, elderly, expensive, fast, fat, heavy, high,
+    hot, low, quiet, rural, sad, sharp, sleepy, slow, stormy, sweet, tame, ugly, urban, vintage, warm, wild"""
 )
 _LONGEST_NAME = 4  # words
 
@@ -85,9 +74,10 @@ class Words:
         return self.are_attributes(pieces[self.last_thing(pieces) :])
 
     def is_adjective(self, piece: Piece) -> bool:
-        """Return whether a piece is an attribute, or an unknown word that ends as adjectives do."""
+        """Return whether a piece is an attribute, a common adjective, or a word that ends as adjectives do."""
         word = self.bare(piece)
-        return self.are_attributes([piece]) or (word.endswith(_ADJECTIVE_ENDINGS) and not known_noun(word))
+        looks_so = word in _ADJECTIVES or (word.endswith(_ADJECTIVE_ENDINGS) and not known_noun(word))
+        return looks_so or self.are_attributes([piece])
 
     def share_a_column(self, first: Piece, second: Piece) -> bool:
         """Return whether two words are labels of one column with no role, as `ankle` and `knee` may be."""

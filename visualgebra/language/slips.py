@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from lark import Token
 
-from visualgebra.language.attribute_words import PREPOSITIONS, is_attribute_word, listed
+from visualgebra.language.attribute_words import COLOURS, PREPOSITIONS, is_attribute_word, listed
 from visualgebra.language.lexicon import Lexicon
 from visualgebra.language.names import name_key, normalize_name, quote
 from visualgebra.language.nouns import NOUNS, is_known_form, known_noun
@@ -30,14 +30,19 @@ _FOREIGN = {
     for word in listed(words)
 }
 # A text tower makes nothing of these.
-_FUNCTION_WORDS = dict.fromkeys(listed("also, because, if, plus, that, then, when, where, which, while, who"), "with")
-_FUNCTION_WORDS |= dict.fromkeys(listed("maybe, otherwise, versus, vs"), "or")
+_FUNCTION_WORDS = dict.fromkeys(
+    listed("also, although, because, however, if, plus, that, then, though, when, where, which, while, who, yet"),
+    "with",
+)
+_FUNCTION_WORDS |= dict.fromkeys(listed("otherwise, versus, vs"), "or")
 _FUNCTION_WORDS |= dict.fromkeys(listed("cannot, can't, hardly, never, non, none, nothing, won't"), "without")
 _YEAR = re.compile(r"(?:19|20)[0-9]{2}")
 _FILE = re.compile(
     r"(?i)_?[a-z]{1,10}[_-][0-9]{3,}[\w-]*|(?:img|dsc[a-z]?|gopr|p)[0-9]{4,}|[0-9]{6,}[\w-]*"
     r"|[\w.-]+\.(?:jpe?g|png|webp|gif|bmp|tiff?|hei[cf]|avif)"
 )
+_CAMERA = re.compile(r"(?i)img|dsc[a-z]?|gopr|pxl")
+_GLUED = re.compile(r"([a-z]*)(AND|XOR|OR|NOT)([a-z]*)")
 _BRITISH = re.compile(r"our|tre$|ise|lled|lling|llery")
 _LONGEST_NAME = 4  # words in the name of a file or a folder
 
@@ -67,7 +72,17 @@ def find_slips(tokens: Sequence[Token], lexicon: Lexicon, ids: Sequence[str] = (
                 slip = Slip(tokens[at].start_pos or 0, tokens[at].end_pos or 0, meant, note, is_typo=True)
             if slip:
                 yield slip
+        elif _joins_colours(tokens, at):
+            start, end = tokens[at].start_pos or 0, tokens[at].end_pos or 0
+            yield Slip(start, end, " and ", "'&' is a strict AND, so the two colours need not be on one thing")
         at += length
+
+
+def _joins_colours(tokens: Sequence[Token], at: int) -> bool:
+    """Return whether the `&` of `black & white cat` stands at a place."""
+    if tokens[at] != "&" or not 0 < at < len(tokens) - 2 or tokens[at + 2].type != "WORD":
+        return False
+    return tokens[at - 1].lower() in COLOURS and tokens[at + 1].lower() in COLOURS
 
 
 def _unnamed_words(tokens: Sequence[Token], lexicon: Lexicon) -> list[str]:
@@ -126,13 +141,18 @@ def _slip(tokens: Sequence[Token], words: Sequence[str], at: int, lexicon: Lexic
         return Slip(*_span(tokens, at, at + 1), f"taken={word}", f"{searched}, not as the year of the photo")
     if _FILE.fullmatch(word):
         return Slip(*_span(tokens, at, at + 1), quote(f"path=*{word}*"), f"{searched}, not as the name of a file")
+    if _CAMERA.fullmatch(word) and following.isdigit():
+        first, last = _span(tokens, at, at + 2)
+        return Slip(first, last, quote(f"path=*{word}*{following}*"), f"{searched}, not as the name of a file")
+    if (glued := _GLUED.fullmatch(word)) and (glued[1] or glued[3]):
+        return Slip(start, end, " ".join(glued.groups()), f"{searched}, not as {glued[2]}", is_typo=True)
     if lower == "an" and has_before and following[:1] not in ("", *"aeiouh"):
         return Slip(start, end, "AND", f"{searched}, not as AND", is_typo=True)
     operator = _FOREIGN.get(lower) or _near_operator(word, all(token == token.upper() for token in tokens))
     if operator and has_after and (has_before or operator in ("NOT", "without")):
         return Slip(start, end, operator, f"{searched}, not as {operator}", is_typo=True)
     if lower in _FUNCTION_WORDS and (has_before or has_after):
-        meant = _FUNCTION_WORDS[lower] if has_after else ""
+        meant = word if following == "else" else _FUNCTION_WORDS[lower] if has_after else ""
         return Slip(start, end, meant, f"{searched}: it does not join or leave out anything here")
     if lower == "than" and has_before:
         return Slip(start, end, word, f"{searched}: nothing is compared here")

@@ -60,7 +60,7 @@ def _tag_at(scanner: Scanner, at: int) -> int | None:
     if token.type != "WORD" and token not in ("not", "or", ","):
         return None
     if scanner.opens_run and _is_strict(scanner, at + 1) and token.isidentifier() and not is_everyday_word(token):
-        return None  # a lone name, of which a long formal query has thousands
+        return tag_monochrome(scanner, at)  # else a lone name, of which a long formal query has thousands
 
     def starts_fact(place: int) -> bool:
         trial = copy.copy(scanner)
