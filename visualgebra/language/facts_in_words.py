@@ -74,7 +74,7 @@ def tag_comparison(scanner: Scanner, at: int) -> int | None:
         within = signed(_within(field, *sorted(ends.groups(), key=_magnitude)), not (found and found[0]["not"]))
         is_named = scanner.is_named(at - length, start + 1, inside=False)
         return None if is_named else _add_fact(scanner, within, length, at, start + 1)
-    if not (low := scanner.value(start, _amount)):
+    if not (field or found) or not (low := scanner.value(start, _amount)):
         return None
     unit = number.unit if (number := read_number(low[0])) else ""
     if not field and found and words not in ("of", "in", "is", "from") and not scanner.is_named(at, low[1]):
