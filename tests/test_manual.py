@@ -15,7 +15,7 @@ from visualgebra.cli.parser import parse_arguments
 from visualgebra.evaluation import draw_objects
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def examples(page):
