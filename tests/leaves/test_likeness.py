@@ -1,12 +1,16 @@
 """Example images as concepts."""
 
+import pickle
 import shutil
 
 import numpy as np
 import pytest
+import scene_world
 import worlds
+from PIL import Image
 
-from visualgebra import Algebra, Index, Like, VisualgebraError
+from visualgebra import Algebra, Index, Like, VisualgebraError, parse
+from visualgebra.common.metrics import average_precision
 
 
 @pytest.mark.parametrize("method", ["exact", "independent", "neural"])
@@ -43,3 +47,32 @@ def test_an_example_by_id_by_path_or_from_outside(tmp_path, monkeypatch):
     assert best("other/0003.png") == "0005.png"
     with pytest.raises(VisualgebraError, match="no file"):
         best("gone/0003.png")
+
+
+def test_a_box_finds_its_object_without_what_stood_beside_it(tmp_path):
+    index, truth = scene_world.scenes(150, 0, tmp_path)
+    row = int(np.nanargmax(truth.truth("dog AND car")))
+    corners = truth.boxes.corners[(truth.box_truth("dog") == 1) & (truth.boxes.rows == row)][0]
+    boxed = f"{truth.ids[row]}@{':'.join(f'{100 * side:.0f}' for side in corners)}"
+    rest = truth.truth("NOT (dog AND car)") == 1
+
+    def finds_dogs(example):
+        scores = Algebra().compile(f"like={example}").decision_function(index)
+        return average_precision(truth.truth("dog")[rest], scores[rest])
+
+    assert finds_dogs(boxed) > finds_dogs(truth.ids[row]) + 0.15
+    assert pickle.loads(pickle.dumps(Like(boxed))) == parse(str(Like(boxed))) != Like(truth.ids[row])
+
+
+def test_with_no_regions_the_box_is_cut_out(tmp_path):
+    folder = worlds.paint(tmp_path / "photos", 30)
+    with Image.open(folder / "0003.png") as example:
+        Image.new("RGB", (16, 16), example.getpixel((15, 0))).save(folder / "plain.png")
+    index = Index.build(folder, backbone=worlds.tiny_backbone())
+    assert Algebra().compile(Like("0003.png@50:0:100:50")).search(index).ids[0] == "plain.png"
+
+
+@pytest.mark.parametrize("box", ["1:2:3", "50:0:40:90", "0:0:101:50", "0:9:50:9"])
+def test_a_box_must_lie_in_the_picture(box):
+    with pytest.raises(VisualgebraError, match="left:top:right:bottom"):
+        Like(f"a.jpg@{box}")

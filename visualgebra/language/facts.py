@@ -25,6 +25,7 @@ Range = tuple[float, float]  # from the first value up to, but not including, th
 
 _SPELLED = re.compile(r"([^<>≤≥=]*[^<>≤≥=\s])\s*(<=|>=|[<>≤≥=])\s*(.+)", re.DOTALL)
 _STANDARD = {"≤": "<=", "≥": ">="}
+_BOXED = re.compile(r"(.+)@([0-9]{1,3}(?::[0-9]{1,3})+)", re.DOTALL)
 _BARE_VALUE = re.compile(r"[-+]?[$€£¥]?\.?[0-9](?:,[0-9]{3}(?!\w)|[\w.:/%$€£¥+-])*")
 
 
@@ -165,23 +166,30 @@ def _text(value: object) -> str:
 class Like(Concept):
     """Looks like an example: `image` is an id of the index that is searched, or the path of any image file.
 
+    It may end in a box round one object, such as `a.jpg@10:40:60:95`: left, top, right and bottom, in percent.
+
     >>> print(Like("shoes/a.jpg") & ~Concept("leather"))
     like=shoes/a.jpg AND NOT leather
     """
 
-    __slots__ = ("image",)
+    __slots__ = ("box", "image")
     image: str
+    box: tuple[float, ...] | None  # as shares of the upright image
     needs = "embeddings"
     is_thing = False
 
     def __init__(self, image: str | os.PathLike[str]) -> None:
         if not isinstance(image, str | os.PathLike) or not (path := os.fspath(image)):
             raise QueryError(f"Like takes an image's id or path, not {image!r}")
-        name = f"like={path}"
-        self._set(name=name, key=name, words=(name,), image=path)  # file names differ by case
+        name, box = f"like={path}", None
+        if boxed := _BOXED.fullmatch(path):
+            path, box = boxed[1], tuple(int(side) / 100 for side in boxed[2].split(":"))
+            if len(box) != 4 or not (box[0] < box[2] <= 1 and box[1] < box[3] <= 1):
+                raise QueryError(f"{name}: a box is left:top:right:bottom, each in percent, such as @10:40:60:95")
+        self._set(name=name, key=name, words=(name,), image=path, box=box)  # file names differ by case
 
     def _arguments(self) -> tuple[Any, ...]:
-        return (self.image,)
+        return (self.name.removeprefix("like="),)
 
     @property
     def concepts(self) -> list[Concept]:

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import math
 import unicodedata
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
-import numpy as np
 import torch
+from PIL.Image import Image
 from torch import Tensor
 
-from visualgebra.backbones.backbone import find, resolve
+from visualgebra.backbones.backbone import Backbone, find, resolve
+from visualgebra.backbones.decoding import open_image
 from visualgebra.backbones.images import list_images
 from visualgebra.errors import BackboneError, DataError, VisualgebraError
 from visualgebra.index.index import Index
@@ -23,15 +25,18 @@ from visualgebra.leaves.kind import Kind
 from visualgebra.leaves.model import Model, NoHyperplaneError
 from visualgebra.modules.images import Images
 from visualgebra.modules.leaf import Leaf
-from visualgebra.modules.likeness import Likeness
+from visualgebra.modules.likeness import Likeness, ObjectLikeness
 from visualgebra.modules.linear import LinearLeaf
+from visualgebra.modules.part import Part
+
+_LARGEST = (4096, 4096)  # pixels that are decoded of a picture that a box is cut from
 
 
 class Examples(Kind):
     """Answers `like=`."""
 
     def leaf(self, model: Model, variable: Atom) -> Leaf | None:
-        return ExampleLeaf(variable.image) if isinstance(variable, Like) else None
+        return ExampleLeaf(variable) if isinstance(variable, Like) else None
 
     def linear_leaf(self, model: Model, variable: Atom) -> LinearLeaf | None:
         if isinstance(variable, Like):
@@ -40,26 +45,26 @@ class Examples(Kind):
 
 
 class ExampleLeaf(Leaf):
-    """Scores images by their likeness to one `image`, on the scale of whichever index they come from."""
+    """Scores images by their likeness to an `example`, on the scale of whichever index they come from."""
 
     note = "the probability of like= is relative: it says how much nearer an image is than the others"
     is_relative = True
     is_cached = False
 
-    def __init__(self, image: str) -> None:
+    def __init__(self, example: Like) -> None:
         super().__init__()
-        self.image = image
-        self._by_index: WeakKeyDictionary[Index, Likeness] = WeakKeyDictionary()
+        self.example = example
+        self._by_index: WeakKeyDictionary[Index, Part] = WeakKeyDictionary()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return ExampleLeaf, (self.image,)
+        return ExampleLeaf, (self.example,)
 
     def forward(self, images: Images) -> Tensor:
         index, device = images.index, images.embeddings.device
         if index is None:
-            raise VisualgebraError(f"a module reads embeddings alone, which do not hold {Like(self.image)}")
+            raise VisualgebraError(f"a module reads embeddings alone, which do not hold {self.example}")
         if index not in self._by_index:
-            self._by_index[index] = Likeness(example_vector(self.image, index, device), index.embeddings).to(device)
+            self._by_index[index] = _likeness(self.example, index, device).to(device)
         return self._by_index[index](images)
 
 
@@ -99,15 +104,37 @@ def _is_file(path: Path) -> bool:
         return False
 
 
-def example_vector(image: str, index: Index, device: torch.device) -> np.ndarray:
-    """Return an example's embedding: from the index, or else by embedding its file on `device`."""
-    found = locate(image, index.ids, index.folder)
-    if isinstance(found, int):
-        return np.asarray(index.embeddings[found])
+def _likeness(example: Like, index: Index, device: torch.device) -> Part:
+    """Return the module that scores an index by an example.
+
+    A box is compared with each image's regions. Where the index has none, it is cut out and taken for a whole image.
+    """
+    found, box = locate(example.image, index.ids, index.folder), example.box
+    by_regions = box is not None and index.regions is not None
+    if isinstance(found, int) and (box is None or by_regions):
+        source, row = index, found
+    else:
+        if isinstance(found, int) and index.folder is None:
+            raise DataError(f"{example}: these embeddings have no regions, and no picture to cut the box from")
+        path = found if isinstance(found, Path) else Path(str(index.folder), index.ids[found])
+        picture = path if box is None or by_regions else _cut(path, box)
+        source, row = embed_images([picture], _backbone(example, index), device, regions=by_regions), 0
+    if box is not None and source.regions is not None and index.regions is not None:
+        return ObjectLikeness(source.regions[row : row + 1], box, index.regions)
+    return Likeness(source.embeddings[row], index.embeddings)
+
+
+def _cut(path: Path, box: tuple[float, ...]) -> Image:
+    picture = open_image(path, _LARGEST)
+    left, top, right, bottom = (share * side for share, side in zip(box, 2 * picture.size, strict=True))
+    return picture.crop((math.floor(left), math.floor(top), math.ceil(right), math.ceil(bottom)))
+
+
+def _backbone(example: Like, index: Index) -> Backbone:
     backbone = find(index.fingerprint) or (None if index.backbone is None else resolve(index.backbone))
     if backbone is None:
         raise BackboneError(
-            f"like={image}: that file is not in the index, and the backbone of {index.fingerprint} is not at hand "
+            f"{example}: that picture is not in the index, and the backbone of {index.fingerprint} is not at hand "
             "to embed it. Name the backbone (--backbone), or use an indexed image"
         )
-    return embed_images([found], backbone, device, regions=False).embeddings[0]
+    return backbone

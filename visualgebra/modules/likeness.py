@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from visualgebra.common.kernels import fill, view
+from visualgebra.index.regions import mix
 from visualgebra.modules.images import Images
+from visualgebra.modules.packed_regions import PackedRegions
 from visualgebra.modules.part import Part, frozen
 
 # benchmarks/likeness.py fits the slope, and shows what the other constants give.
 SLOPE = 1.2  # logits for each standard deviation of the index's similarities
 EVEN_QUANTILE = 0.99  # the probability is one half at this quantile of them,
 EVEN_RANGE = (0.3, 0.6)  # kept within these cosines: so a stranger finds nothing, and a large cluster is found whole
+OBJECT_SLOPE, OBJECT_EVEN = 1.4, 3.0  # for one object: the slope, and the standard deviations at which it is one half
+_BEST_REGIONS = (1 / 3,) * 3
 _SAMPLE = 4096
 _LEAST_SPREAD = 0.05
 _AT_ONCE = 256
@@ -46,8 +51,47 @@ class Likeness(Part):
         return (self.cosines(embeddings).clamp(-0.99999, 0.99999).atanh() - math.atanh(self.even)) / self.spread
 
     def forward(self, images: Images) -> Tensor:
-        logits = SLOPE * self.distances(images.embeddings)
-        return (_LIMIT * (logits / _LIMIT).tanh()).to(images.dtype)  # within a leaf's limit, and still in order
+        return _limited(SLOPE * self.distances(images.embeddings)).to(images.dtype)
+
+
+class ObjectLikeness(Part):
+    """Scores images by how well their best regions match the `box` of an `example`, on the scale of some `records`.
+
+    Both are packed regions. Nothing outside the box counts, so a cyclist's bicycle finds bicycles with no rider.
+    """
+
+    def __init__(self, example: np.ndarray, box: Sequence[float], records: np.ndarray) -> None:
+        super().__init__()
+        sample, count = records[:: max(1, len(records) // _SAMPLE)], example["mixtures"].shape[1]
+        some = sample[:: max(1, len(sample) // _AT_ONCE)]
+        mean = mix(some, np.full((len(some), 1, count), 1 / count)).sum(0) / (len(some) + 1)
+        self.direction = frozen(_unit(view(mix(example, _shares(box, count)[None, None])[0] - mean).double()))
+        products = PackedRegions(sample).products(self.direction)[0]
+        scores = products.topk(len(_BEST_REGIONS), 1).values.mean(1)
+        self.usual, self.spread = float(scores.mean()), max(float(scores.std(correction=0)), 1e-6)
+        # In a small or uniform folder nothing stands out that far, and the example must still match itself.
+        own = float(PackedRegions(example).products(self.direction)[0].topk(len(_BEST_REGIONS), 1).values.mean())
+        self.even = min(OBJECT_EVEN, (own - self.usual) / self.spread / 2)
+
+    def deviations(self, images: Images) -> Tensor:
+        """Return how many standard deviations each image's best regions are above those of the usual image."""
+        products = images.regions.products(self.direction.to(images.dtype))[0]
+        return (images.best(products, _BEST_REGIONS) - self.usual) / self.spread
+
+    def forward(self, images: Images) -> Tensor:
+        return _limited(OBJECT_SLOPE * (self.deviations(images) - self.even))
+
+
+def _shares(box: Sequence[float], count: int) -> np.ndarray:
+    """Return the share of a box that lies in each of `count` regions, which form a square."""
+    edges = np.linspace(0, 1, math.isqrt(count) + 1)
+    across, down = (np.diff(edges.clip(box[axis], box[axis + 2])) for axis in (0, 1))
+    return np.outer(down, across).ravel() / (down.sum() * across.sum())
+
+
+def _limited(logits: Tensor) -> Tensor:
+    """Bring logits within a leaf's limit, and keep their order."""
+    return _LIMIT * (logits / _LIMIT).tanh()
 
 
 def _unit(vectors: Tensor) -> Tensor:
