@@ -38,19 +38,26 @@ def test_the_files_keep_their_subfolders_and_get_a_manifest(world, photos, tmp_p
     assert results(world, photos, IDS[:1]).copy_to(out, link=link) != manifest
 
 
-def test_nothing_is_copied_where_anything_would_be_lost_or_is_missing(world, photos, tmp_path):
+def test_nothing_is_copied_where_anything_would_be_lost(world, photos, tmp_path):
     found, out = results(world, photos), tmp_path / "out"
     (out / found.ids[-1]).parent.mkdir(parents=True)
     (out / found.ids[-1]).write_text("mine")
     with pytest.raises(VisualgebraError, match="would be overwritten"):
         found.copy_to(out)
     with pytest.raises(VisualgebraError, match="gone.png is missing"):
-        results(world, photos, ["a.png", "gone.png"]).copy_to(out)
+        results(world, photos, ["gone.png"]).copy_to(out)
     with pytest.raises(VisualgebraError, match="no pictures"):
         results(world, None).copy_to(out)
     with pytest.raises(VisualgebraError, match="are the originals"):
         found.copy_to(photos)
     assert listing(out) == {found.ids[-1]: b"mine"}
+
+
+def test_a_missing_file_is_named_and_the_others_are_copied(world, photos, tmp_path):
+    with pytest.warns(UserWarning, match="1 of the 2 files could not be found, such as .*gone.png"):
+        manifest = results(world, photos, ["a.png", "gone.png"]).copy_to(tmp_path / "out")
+    assert set(listing(tmp_path / "out")) == {"a.png", manifest.name}
+    assert pd.read_csv(manifest)["id"].tolist() == ["a.png"]
 
 
 def test_an_id_cannot_lead_out_of_the_target(world, photos, tmp_path):

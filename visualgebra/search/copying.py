@@ -1,15 +1,17 @@
 """Copies of the matching files, or links to them, in a folder of their own."""
 
 import filecmp
+import io
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable
 from functools import partial
 from itertools import count
 from pathlib import Path, PurePath
 
 from visualgebra.backbones.images import COPIES_MARKER
-from visualgebra.errors import DataError, StoreError
+from visualgebra.common.terminal import write_csv
+from visualgebra.errors import DataError, StoreError, warn
 from visualgebra.storage.atomic import partial_file
 from visualgebra.storage.outputs import SHEET, bytes_writer, reporting, write_output
 
@@ -17,13 +19,13 @@ _MANIFEST = "visualgebra-results"
 
 
 def _place(name: str) -> PurePath:
-    """An imported id may be any text, and must not lead out of the target."""
+    """Return where a file goes within the target. An imported id may be any text, and must not lead out of it."""
     path = PurePath(name)
     return PurePath(*(part for part in path.parts[bool(path.anchor) :] if part != ".."))
 
 
 def require_target(source: Path, target: Path) -> bool:
-    """Raise for a folder that cannot take copies. Returns whether it lies among the originals."""
+    """Raise an error for a folder that cannot take copies. Return whether it lies among the originals."""
     with reporting(target):
         if target.exists() and not target.is_dir():
             raise StoreError(f"{target} is a file: give a folder for the copies")
@@ -35,17 +37,24 @@ def require_target(source: Path, target: Path) -> bool:
     return inside
 
 
-def copy_files(source: Path | None, ids: Sequence[str], target: Path, manifest: bytes, *, link: bool) -> Path:
-    """Everything is checked before the first file is made. What an earlier run left is kept, and so is resumed."""
+def copy_files(
+    source: Path | None, matches: Iterable[tuple[str, float]], query: str, target: Path, *, link: bool
+) -> Path:
+    """Copy or link the files of some `matches`, which are ids with probabilities, and return the manifest's path.
+
+    A file that is gone is left out, with a warning. Everything else is checked before the first file is made. What an
+    earlier run left is kept, so a copy that was stopped resumes.
+    """
     if source is None:
         raise DataError("these embeddings came with no pictures to copy: say where they are, with --images or folder=")
     inside = require_target(source, target)
     with reporting(target):
         planned: dict[Path, Path] = {}
-        for name in ids:
+        present = _present(source, list(matches))
+        write_csv(text := io.StringIO(), ["id", "probability", "query"], ((*match, query) for match in present))
+        manifest = text.getvalue().encode("utf-8-sig", "surrogateescape")
+        for name, _ in present:
             original, copy = source / name, target / _place(name)
-            if not original.is_file():
-                raise DataError(f"{original} is missing, so nothing was copied: build the index again")
             if planned.setdefault(copy, original) != original:
                 raise DataError(f"{planned[copy]} and {original} would both be copied to {copy}")
             _require_room(original, copy)
@@ -56,11 +65,20 @@ def copy_files(source: Path | None, ids: Sequence[str], target: Path, manifest: 
             if not os.path.lexists(copy):
                 _make(original, copy, link=link)
             _require_room(original, copy)  # a disk that ignores case has one place for a.jpg and A.jpg
-        paths = (target / f"{_MANIFEST}{f'-{number}' * (number > 1)}.csv" for number in count(1))
+        paths = (target / (f"{_MANIFEST}-{number}.csv" if number > 1 else f"{_MANIFEST}.csv") for number in count(1))
         path = next(each for each in paths if not each.exists() or each.read_bytes() == manifest)
     if not path.exists():
         write_output(path, SHEET, bytes_writer(manifest))
     return path
+
+
+def _present(source: Path, matches: list[tuple[str, float]]) -> list[tuple[str, float]]:
+    present = [match for match in matches if (source / match[0]).is_file()]
+    if missing := sorted(dict(matches).keys() - dict(present).keys()):
+        if not present:
+            raise DataError(f"{source / missing[0]} is missing, and there is no other file to copy")
+        warn(f"{len(missing):,} of the {len(matches):,} files could not be found, such as {source / missing[0]}")
+    return present
 
 
 def _require_room(original: Path, copy: Path) -> None:

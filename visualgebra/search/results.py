@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from visualgebra.common.metrics import sigmoid
-from visualgebra.common.terminal import format_table, printable, write_csv
+from visualgebra.common.terminal import format_table, printable
 from visualgebra.compiler.methods import EXACT
 from visualgebra.index.index import Index
 from visualgebra.language.printing import shorten
@@ -157,9 +156,7 @@ class Results:
         Returns:
             The path of the manifest, a CSV file in `folder` with each id, its probability and the query.
         """
-        write_csv(manifest := io.StringIO(), ["id", "probability", "query"], ((*row, self.title) for row in self))
-        content = manifest.getvalue().encode("utf-8-sig", "surrogateescape")
-        return copy_files(self._folder, self.ids, Path(folder), content, link=link)
+        return copy_files(self._folder, self, self.title, Path(folder), link=link)
 
     def _repr_html_(self) -> str:
         return render_gallery([self.section(_NOTEBOOK_CARDS)], page=False)
