@@ -342,7 +342,13 @@ class Algebra:
         ]
 
     def suggest(
-        self, index: Index, queries: Queries, *, labels: Labels | None = None, k: int = DEFAULT_K
+        self,
+        index: Index,
+        queries: Queries,
+        *,
+        labels: Labels | None = None,
+        k: int = DEFAULT_K,
+        exclude: Iterable[str] = (),
     ) -> pd.DataFrame:
         """Choose the images whose labels would help most. They are no fair sample: for that, see `Classifier.audit`.
 
@@ -351,13 +357,14 @@ class Algebra:
             queries: one, or several, to be helped.
             labels: what is known already, and so is not asked.
             k: how many images.
+            exclude: the ids to pass over, such as those of an audit.
 
         Returns:
             Rows of id, concept and an empty value. Saved as CSV and filled in with 1 and 0, it is a label file.
         """
         import pandas as pd
 
-        wanted = suggestion.suggest(self._model, _several(queries), index, labels, k, self.seed)
+        wanted = suggestion.suggest(self._model, _several(queries), index, labels, k, self.seed, set(exclude))
         return pd.DataFrame([(*pair, "") for pair in wanted], columns=["id", "concept", "value"], dtype=object)
 
     def describe(

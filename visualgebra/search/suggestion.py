@@ -75,7 +75,13 @@ def _stakes(query: InformedQuery, scan: Scan, pool: np.ndarray, power: int) -> d
 
 
 def suggest(
-    model: Model, queries: Sequence[Query], x: object, labels: Labels | None, count: int, seed: int
+    model: Model,
+    queries: Sequence[Query],
+    x: object,
+    labels: Labels | None,
+    count: int,
+    seed: int,
+    exclude: Container[str] = (),
 ) -> list[tuple[str, str]]:
     """Return (id, concept) pairs that have no label yet, for `count` images, the most useful first."""
     scan, given = Scan(model, x), Known.of(model, labels).without_labels()
@@ -83,6 +89,7 @@ def suggest(
         InformedQuery(query, model, EXACT, given) for query in dict.fromkeys(given.read(q).query for q in queries)
     ]
     index, pool = scan.index, _pool(scan, informed, np.random.default_rng(seed))
+    pool = pool[[index.ids[row] not in exclude for row in pool.tolist()]]
     stakes: dict[str, np.ndarray] = {}
     by_sway = model.vocabulary.regions and index.regions is not None
     for query in informed:
