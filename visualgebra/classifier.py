@@ -209,7 +209,7 @@ class Classifier:
             A row for each image: its `id`, an empty `match`, the `query`, and a `ticket` that records the draw.
             Fill in `match` with 1 or 0 from the top down, and pass the table, or a file of it, to `estimate`.
         """
-        return draw_audit(str(self.query), self._audited(index), index, self.model.trained_on, k, seed)
+        return draw_audit(self.informed, index, k, seed)
 
     def estimate(self, index: Index, answers: Any) -> Estimate:
         """Count the true matches in an index, and measure precision and recall, from an audit.
@@ -229,14 +229,7 @@ class Classifier:
         >>> count.low <= int(truth.truth("boots AND zipper").sum()) <= count.high
         True
         """
-        return estimate_from(str(self.query), self._audited(index), index, self.model.trained_on, answers)
-
-    def _audited(self, index: Index) -> np.ndarray:
-        """Return the logits that `search` goes by. An image whose answer hangs on a missing fact is never a match."""
-        if not isinstance(index, Index):
-            raise VisualgebraError(f"an audit takes an Index, not {type(index).__name__}: see Index.from_embeddings")
-        logits = self.informed.logits(index)
-        return np.where(np.isnan(logits), -np.inf, logits)
+        return estimate_from(self.informed, index, answers)
 
     def explain(
         self, index: Index | None = None, image: str | None = None, *, known: Labels | None = None

@@ -22,23 +22,24 @@ DATA = "vectors.npy --ids ids.json --images photos"
 LABELS = "--labels labels.csv --no-adapter"
 SAVED = f"{DATA} {LABELS} --model model"
 LISTS = "--only only.txt --exclude empty.txt"
+NAMED = "--queries rules.txt"
 # For each command, a line that reads every kind of input that it can, and the options that it writes to.
 LINES = {
     "demo": ("demo --count 120", "--out"),
     "index": (f"index {DATA} --labels labels.csv", "--index"),
     "fit": (f"fit {DATA} {LABELS} --word-vectors glove.txt --antonyms empty.txt --model new", "--model --index"),
-    "search": (f"search {SAVED} {LISTS} --audit audit.csv red", "--html --copy-to --link-to --index"),
+    "search": (f"search {SAVED} {LISTS} {NAMED} --audit audit.csv red", "--html --copy-to --link-to --index"),
     "tag": (f"tag {SAVED} {LISTS} rules.txt", "--index"),
-    "explain": (f"explain {SAVED} red 0050.png", "--index"),
+    "explain": (f"explain {SAVED} {NAMED} it 0050.png", "--index"),
     "evaluate": (f"evaluate {SAVED} red", "--plot --html --index"),
     "suggest": (f"suggest {SAVED} red", "--out --html --index"),
-    "audit": (f"audit {SAVED} --predicted red", "--out --html --index"),
+    "audit": (f"audit {SAVED} {NAMED} --predicted it", "--out --html --index"),
     "export": (f"export {SAVED} red", "--out --index"),
     "serve": (f"serve {SAVED} --no-browser", "--answers --queries --out --index"),
     "equiv": ("equiv red red", ""),
     "normalize": ("normalize red", ""),
 }
-READ_ONLY = {"--labels", "--ids", "--images", "--antonyms", "--only", "--exclude", "--audit", "--model"}
+READ_ONLY = {"--labels", "--ids", "--images", "--antonyms", "--only", "--exclude", "--audit", "--model", "--queries"}
 FOLDERS = {"--index", "--model", "--copy-to", "--link-to"}
 
 

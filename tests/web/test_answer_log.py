@@ -10,37 +10,64 @@ import pandas as pd
 import pytest
 
 from visualgebra import DataError, Labels
-from visualgebra.workspace.answer_log import AnswerLog, Conflict
+from visualgebra.labels.readers.answers import Answer
+from visualgebra.workspace.answer_log import AnswerLog
 
 
 def log_in(folder):
     return AnswerLog(folder / "answers.csv", folder / "lock")
 
 
-def test_two_writers_lose_nothing_and_do_not_undo_each_other(tmp_path):
+def add(log, image, concept, value):
+    return log.add([Answer(0, image, concept, value, "grid")])[0]
+
+
+def test_two_writers_lose_nothing(tmp_path):
     logs = log_in(tmp_path), log_in(tmp_path)
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda number: logs[number % 2].add(f"{number}.jpg", "red", number < 7, "grid"), range(20)))
-    before = logs[0].path.read_bytes()
+        list(pool.map(lambda number: add(logs[number % 2], f"{number}.jpg", "red", number < 7), range(20)))
     assert Labels.read(logs[0].path).select(f"{n}.jpg" for n in range(20)).truth("red").tolist() == [1] * 7 + [0] * 13
-    mine, _ = logs[0].add("0.jpg", "red", False, "grid")
-    logs[1].add("0.jpg", "Red", False, "grid")
-    with pytest.raises(Conflict):
-        logs[0].add("0.jpg", "red", True, "grid", replaces=mine.line)
-    assert logs[0].latest()["0.jpg", "red"].value is False
-    assert logs[0].path.read_bytes().startswith(before)
+    assert logs[0].answers() == logs[1].answers() == log_in(tmp_path).answers()
+
+
+@pytest.mark.parametrize("start", [b"", b"\xef\xbb\xbfTime;Value;Concept;Id\r\n;1;red;a.jpg\r\n;0;red;b.jpg\r\n"])
+def test_a_file_that_has_only_grown_is_not_read_again(start, tmp_path, monkeypatch):
+    (tmp_path / "answers.csv").write_bytes(start)
+    add(log := log_in(tmp_path), "c.jpg", "red", True)
+    other = log_in(tmp_path)
+    with monkeypatch.context() as patch:
+        patch.setattr("visualgebra.labels.readers.answers.read_rows", pytest.fail)
+        add(log, 'two\nlines, "d".jpg', "red", False)
+        add(other, "e.jpg", "=blue", None)
+        grown = log.answers()
+    assert grown == log_in(tmp_path).answers()
+    log.path.write_bytes(log.path.read_bytes().replace(b"c.jpg", b"edited.jpg"))
+    assert log.answers()[-3].image == "edited.jpg"
+
+
+def test_an_older_file_gains_contents_and_keeps_every_cell(tmp_path):
+    old = b'id,concept,value,asked,time,remark\n"caf\xe9.jpg","red",1,"grid","","mine"\n# a note\n"b.jpg","red",0\n'
+    (tmp_path / "answers.csv").write_bytes(old)
+    log = log_in(tmp_path)
+    log.record_contents(lambda answer: "")
+    assert log.path.read_bytes() == old
+    before = log.answers()
+    log.record_contents(lambda answer: "f1" if answer.value else "")
+    assert log_in(tmp_path).answers() == [before[0]._replace(content="f1"), before[1]]
+    assert b'"mine"' in log.path.read_bytes()
+    assert b"# a note" in log.path.read_bytes()
 
 
 def test_a_row_cut_short_anywhere_spoils_no_other(tmp_path):
     log = log_in(tmp_path)
-    log.add("a.jpg", "red", True, "grid")
+    add(log, "a.jpg", "red", True)
     whole = log.path.read_bytes()
-    log.add('b,"é".jpg', "red", True, "grid")
+    add(log, 'b,"é".jpg', "red", True)
     longer = log.path.read_bytes()
     for end in range(len(whole), len(longer)):
         log.path.write_bytes(longer[:end])
-        log.add("c.jpg", "red", False, "grid")
-        answers = {answer.image: answer.value for answer in log_in(tmp_path).latest().values()}
+        add(log, "c.jpg", "red", False)
+        answers = {answer.image: answer.value for answer in log_in(tmp_path).answers()}
         assert answers in ({"a.jpg": True, "c.jpg": False}, {"a.jpg": True, 'b,"é".jpg': True, "c.jpg": False})
 
 
@@ -48,20 +75,19 @@ def test_a_row_cut_short_anywhere_spoils_no_other(tmp_path):
 def test_a_file_that_a_spreadsheet_saved_again_is_added_to_in_its_own_layout(tmp_path, separator, encoding):
     rows = ["Time,Remark,Value,Concept,Id", "2999-01-01T00:00:00+00:00,très sûr,1,café,a.jpg", ",,1,café,b.jpg"]
     (tmp_path / "answers.csv").write_bytes("\r\n".join(rows).replace(",", separator).encode(encoding))
-    saved, before = log_in(tmp_path).add("a.jpg", "café", False, "grid", replaces=2)
-    assert (saved.line, saved.value, before.value) == (4, False, True)
-    log_in(tmp_path).add("猫.jpg", "café", True, "grid")
+    assert add(log_in(tmp_path), "a.jpg", "café", False)[:4] == (4, "a.jpg", "café", False)
+    log_in(tmp_path).add([Answer(0, "猫.jpg", "café", True, content="f1")])
     frame = pd.read_csv(tmp_path / "answers.csv", sep=separator)
     assert frame[["Id", "Value"]].values.tolist() == [["a.jpg", 1], ["b.jpg", 1], ["a.jpg", 0], ["猫.jpg", 1]]
-    assert frame["Remark"][0] == "très sûr"
+    assert (frame["Remark"][0], frame["content"][3]) == ("très sûr", "f1")
 
 
 def test_a_broken_file_is_named_and_left_as_it_is(tmp_path):
     log = log_in(tmp_path)
-    log.add("a.jpg", "red", True, "grid")
+    add(log, "a.jpg", "red", True)
     log.path.write_bytes(broken := log.path.read_bytes() + b'b.jpg,"red,1\n')
     with pytest.raises(DataError, match="line 3: a quote is never closed"):
-        log.add("c.jpg", "red", True, "grid")
+        add(log, "c.jpg", "red", True)
     assert log.path.read_bytes() == broken
 
 

@@ -27,7 +27,7 @@ def name_at(page, position):
 
 
 def standing(client):
-    return {key: answer.value for key, answer in client.bench.log.latest().items() if answer.value is not None}
+    return {(each.image, each.concept): each.value for each in client.bench.standing}
 
 
 def test_the_query_box_completes_reads_and_marks_and_the_address_follows(serve, visit):
@@ -39,7 +39,7 @@ def test_the_query_box_completes_reads_and_marks_and_the_address_follows(serve, 
         page.keyboard.press("Tab")
     page.keyboard.press("Enter")
     expect(page.locator("#query")).to_have_value("red AND NOT blue")
-    expect(page.locator("#reading button")).to_have_text(["red", "blue"])
+    expect(page.locator("#reading button")).to_have_text(["red", "blue", "whole query"])
     ranked = client.ranked("red AND NOT blue")
     expect(page.locator("#count strong")).to_have_text(str(sum(p >= 0.5 for p in ranked.values())))
     page.locator("#slider").fill("90")
@@ -99,9 +99,9 @@ def test_by_keyboard_alone_and_with_a_second_tab(serve, visit):
     expect(page.locator("#detail .nodes .name")).to_have_text(["AND", "red", "blue"])
     expect(page.locator("#detail dl")).to_contain_text("price")
     page.keyboard.press("n")
-    expect(page.locator("#detail").get_by_label("blue: no")).to_have_attribute("aria-pressed", "true")
+    expect(page.locator("#detail").get_by_label("blue: no", exact=True)).to_have_attribute("aria-pressed", "true")
     other = visit(client, "&" + page.url.split("&", 1)[1])
-    other.locator("#detail").get_by_label("blue: yes").click()
+    other.locator("#detail").get_by_label("blue: yes", exact=True).click()
     expect(other.locator("#toast")).to_have_text("Saved: blue, yes")
     page.keyboard.press("u")
     expect(page.locator("#toast")).to_contain_text("another tab")
@@ -171,7 +171,7 @@ def test_a_query_is_saved_used_and_exported(serve, visit, drawn):
         page.get_by_text("Download").click()
     matches = [name for name, p in client.ranked("red AND blue").items() if p >= 0.5]
     assert pd.read_csv(download.value.path())["id"].tolist() == matches
-    page.get_by_role("button", name="Copy").click()
+    page.get_by_role("button", name="Copy files").click()
     expect(page.locator(".exports")).to_contain_text(f"Copied {len(matches)} to")
 
 
@@ -224,7 +224,7 @@ def test_words_need_no_labels_and_a_box_lies_where_the_thing_is(serve, visit, tm
     client = serve(tmp_path / "index", None, backbone=None, images=tmp_path)
     page = visit(client, "&q=dog")
     tile(page, 0).press("Enter")
-    expect(page.locator(".box")).to_have_text("dog")
+    expect(page.locator("#detail .labels button")).to_have_text("dog")
     page.wait_for_function("() => document.querySelector('#detail figure').style.length")  # the picture has loaded
     picture, box = (page.locator(part).bounding_box() for part in ("#detail img", ".box"))
     drawn = [(box["x"] - picture["x"]) / picture["width"], (box["y"] - picture["y"]) / picture["height"]]

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from visualgebra.cli.idle import warn_if_given
 from visualgebra.errors import log
@@ -11,6 +11,7 @@ from visualgebra.logic.theory import Given
 
 if TYPE_CHECKING:
     from visualgebra.labels.labels import Labels
+    from visualgebra.tables.table import Table
 
 ROLE_OPTIONS = "attribute object single_valued multi_valued"
 READING_OPTIONS = f"{ROLE_OPTIONS} columns facts absent encoding separator"
@@ -51,20 +52,25 @@ def embeddings_have_id_column(arguments: Namespace) -> bool:
     return has_id_column(Path(arguments.folder), getattr(arguments, "ids", None), arguments.id_column)
 
 
-def _files_and_id_column(arguments: Namespace) -> tuple[list[Any], str | None]:
-    """Return the label files and their id column. They need not have one that the embeddings have."""
-    if not embeddings_have_id_column(arguments):
-        return arguments.labels, arguments.id_column
+def read_tables(arguments: Namespace) -> "list[Table]":
+    """Return a table for each of the --labels."""
     from visualgebra.labels.readers import formats
+
+    return [formats.read_labels(path, arguments.encoding, arguments.separator) for path in arguments.labels or ()]
+
+
+def _id_column(arguments: Namespace, first: "Table") -> str | None:
+    """Return the label files' id column. They need not have one that the embeddings have."""
     from visualgebra.language.names import normalize_name
 
-    tables = [formats.read_labels(path, arguments.encoding, arguments.separator) for path in arguments.labels]
-    has_it = normalize_name(arguments.id_column) in map(normalize_name, tables[0].names)
-    return tables, arguments.id_column if has_it else None
+    if embeddings_have_id_column(arguments):
+        return arguments.id_column if normalize_name(arguments.id_column) in map(normalize_name, first.names) else None
+    return arguments.id_column
 
 
-def read_labels(arguments: Namespace) -> "Labels | None":
-    if not arguments.labels:
+def read_labels(arguments: Namespace, tables: "list[Table] | None" = None) -> "Labels | None":
+    """Return the labels of the --labels, or of those `tables` of them."""
+    if not arguments.labels or not (tables := read_tables(arguments) if tables is None else tables):
         return None
     from visualgebra.labels.labels import Labels
     from visualgebra.labels.readers.fact_columns import FACT_KINDS
@@ -75,11 +81,10 @@ def read_labels(arguments: Namespace) -> "Labels | None":
         for role in filter(None, [*(arguments.attribute or ()), arguments.object]):
             if role.casefold() not in map(str.casefold, columns):
                 columns[role] = None
-    files, id_column = _files_and_id_column(arguments)
     same = ("attribute", "object", "absent", "encoding", "separator")
     labels = Labels.read(
-        files,
-        id_column=id_column,
+        tables,
+        id_column=_id_column(arguments, tables[0]),
         columns=columns or None,
         facts=_with_kinds(arguments.facts, FACT_KINDS),
         single_valued=dict.fromkeys(arguments.single_valued, True) | dict.fromkeys(arguments.multi_valued, False),

@@ -15,7 +15,10 @@ from visualgebra.cli.labelling import (
     add_label_options,
     embeddings_have_id_column,
     read_labels,
+    read_tables,
 )
+from visualgebra.errors import DataError
+from visualgebra.labels.readers.answers import AnswersTable
 from visualgebra.workspace.options import Options, Task
 from visualgebra.workspace.places import Places
 from visualgebra.workspace.workspace import Workspace
@@ -24,6 +27,8 @@ _OPERATOR_OPTIONS = "operators word_vectors antonyms"
 
 
 def within(kind: type, low: float, high: float, wanted: str) -> Callable[[str], float]:
+    """Return an option's type, which takes a number of this `kind` from `low` to `high`."""
+
     def convert(text: str) -> float:
         try:
             if low <= (value := kind(text)) <= high:
@@ -40,6 +45,7 @@ share = within(float, 0, 1, "a number from 0 to 1")
 
 
 def add_index_options(parser: ArgumentParser) -> None:
+    """Add the folder, and the options that say how its images are embedded."""
     parser.add_argument("folder", type=Path, metavar="FOLDER", help="photos, embeddings (.npy, Parquet) or an index")
     add = parser.add_argument_group("index").add_argument
     add("--index", type=Path, metavar="DIR", help="where to keep the index (default: the user's cache)")
@@ -54,6 +60,7 @@ def add_index_options(parser: ArgumentParser) -> None:
 
 
 def add_workspace_options(parser: ArgumentParser) -> None:
+    """Add the options for the index, the labels and the fit."""
     add_index_options(parser)
     add_label_options(parser)
     add = parser.add_argument_group("fitting").add_argument
@@ -68,7 +75,14 @@ def add_workspace_options(parser: ArgumentParser) -> None:
 
 
 def add_predicted_option(parser: ArgumentParser) -> None:
+    """Add --predicted, to a command in which labels replace predictions."""
     parser.add_argument("--predicted", action="store_true", help="predict even where --labels give the answer")
+
+
+def add_saved_queries_option(parser: ArgumentParser) -> None:
+    """Add --queries, to a command that takes one query."""
+    meaning = "a file of 'name: query' lines, whose names the query may use"
+    parser.add_argument("--queries", dest="saved_queries", type=Path, metavar="FILE", help=meaning)
 
 
 def workspace_options(arguments: Namespace, **changes: Any) -> Options:
@@ -92,9 +106,16 @@ def open_workspace(
 
     `uses_seed` and `uses_labels` say whether the command needs those even with a saved model.
     """
-    workspace = Workspace(workspace_options(arguments, **changes), read_labels(arguments), task, places)
-    labels = workspace.labels
-    if labels is None and task.purpose != "teach":
+    options, tables = workspace_options(arguments, **changes), read_tables(arguments)
+    if options.saved_queries is not None and not options.saved_queries.is_file():
+        raise DataError(f"the file of saved queries {options.saved_queries} is missing")
+    # Answers find their photos by content and teach the model as they do in the app, so they are no plain labels.
+    answers = [answer for table in tables if isinstance(table, AnswersTable) for answer in table.answers]
+    labels = read_labels(arguments, [table for table in tables if not isinstance(table, AnswersTable)])
+    workspace = Workspace(options, labels, task, places, answers)
+    if labels is None and answers:
+        warn_if_given(arguments, f"{ROLE_OPTIONS} columns facts absent", "the only --labels are answers")
+    elif labels is None and task.purpose != "teach":
         unread = "" if workspace.source == "embeddings" else "id_column"
         names = f"{READING_OPTIONS} {_OPERATOR_OPTIONS} adapter predicted {unread}"
         warn_if_given(arguments, names, "there are no --labels")

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 
 def add_selection_options(parser: ArgumentParser) -> None:
+    """Add the workspace's options, and those that choose the images and the threshold."""
     add_workspace_options(parser)
     add_predicted_option(parser)
     add = parser.add_argument_group("selection").add_argument
@@ -32,7 +33,10 @@ def add_selection_options(parser: ArgumentParser) -> None:
 
 
 class Selection:
-    """The options are checked and the lists read at once, so that a mistake does not cost an hour of embedding."""
+    """The images and thresholds that a command line chooses.
+
+    The options are checked and the lists read at once, so that a mistake does not cost an hour of embedding.
+    """
 
     def __init__(self, arguments: Namespace, task: Task) -> None:
         has_precision = arguments.precision is not None
@@ -48,10 +52,11 @@ class Selection:
         self.only, self.exclude = (path and read_id_list(path) for path in (arguments.only, arguments.exclude))
 
     def excluded(self) -> list[str] | None:
+        """Return the ids to pass over."""
         return [*(self.exclude or ()), *self.workspace.labelled_ids()] if self.arguments.unlabelled else self.exclude
 
     def thresholds(self, classifiers: "list[Classifier]") -> list[float | None]:
-        """For each query, from which probability an image matches: by its audit if it has one, else by the labels."""
+        """Return the probability from which an image matches each query: by its audit, or else by the labels."""
         if not self.measured:
             return [self.arguments.min_probability] * len(classifiers)
         queries = [str(each.query) for each in classifiers]
@@ -62,9 +67,9 @@ class Selection:
         unaudited = [each.query for each in classifiers if not sheet.covers(str(each.query))]
         evaluation = None
         if unaudited and self.arguments.precision is not None:
-            if self.workspace.labels is None:
+            if (labels := self.workspace.all_labels) is None:
                 raise DataError(f"--precision needs --labels, or an audit of {shorten(str(unaudited[0]))} too")
-            evaluation = self.workspace.algebra.evaluate(self.workspace.index, self.workspace.labels, unaudited)
+            evaluation = self.workspace.final_algebra.evaluate(self.workspace.index, labels, unaudited)
             log.info("note: a precision from labels holds only if they are a fair sample; one from `audit` is")
         thresholds: list[float | None] = []
         failures = []

@@ -2,51 +2,72 @@
 
 import base64
 import io
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
+
+import numpy as np
 
 from visualgebra.backbones.decoding import open_image
 from visualgebra.common.terminal import printable
 from visualgebra.errors import DataError
+from visualgebra.index.contents import file_checksum
+from visualgebra.storage.checksums import file_digest
+from visualgebra.workspace.loaded import Loaded
 from visualgebra.workspace.places import file_stamp
-from visualgebra.workspace.refitting import Loaded
 
 SIDES = {"small": 480, "large": 1600}
+_GONE = "That picture is no longer in the folder."
 
 
 class NotIndexed(DataError):
-    pass
+    """A request about a picture that the folder does not have."""
 
 
-def key_of(image: str) -> str:
-    """An id as the page holds it. A file's name may have bytes that neither JSON nor an address can carry."""
-    return base64.urlsafe_b64encode(image.encode(errors="surrogatepass")).decode().rstrip("=")
+def key_of(image: str, checksum: str = "") -> str:
+    """Return an image as the page holds it: its id, which may have bytes that JSON cannot carry, and its checksum."""
+    name = base64.urlsafe_b64encode(image.encode(errors="surrogatepass")).decode().rstrip("=")
+    return f"{name}.{checksum}" if checksum else name
 
 
-def named(image: str) -> dict[str, object]:
-    return {"key": key_of(image), "name": printable(image)}
+def named(ids: Sequence[str], digests: np.ndarray | None, row: int) -> dict[str, object]:
+    """Return the key and the name of one of an index's images."""
+    return {"key": key_of(ids[row], file_checksum(digests, row)), "name": printable(ids[row])}
+
+
+def named_in(loaded: Loaded, image: str) -> dict[str, object]:
+    """Return the key and the name of the image with this id."""
+    return named(loaded.index.ids, loaded.index.digests, loaded.contents.rows[image])
 
 
 def image_of(key: str, loaded: Loaded) -> str:
-    """The id of an indexed image."""
+    """Return the id that the image of a key has now. It is never another photo that has since been given its name."""
+    name, _, checksum = key.partition(".")
     try:
-        image = base64.urlsafe_b64decode(key + "==").decode(errors="surrogatepass")
+        row = loaded.contents.rows.get(base64.urlsafe_b64decode(name + "==").decode(errors="surrogatepass"))
     except ValueError:
-        image = None
-    if image is None or image not in loaded.rows:
-        raise NotIndexed("The index has no such picture.")
-    return image
+        row = None
+    if checksum and row not in (copies := loaded.contents.with_file(checksum)):
+        row = copies[0] if copies else None
+    if row is None:
+        raise NotIndexed(_GONE)
+    return loaded.index.ids[row]
 
 
 def jpeg(key: str, size: str, loaded: Loaded) -> bytes:
-    image = image_of(key, loaded)
-    if loaded.index.folder is None or size not in SIDES or not (path := loaded.index.folder / image).is_file():
-        raise NotIndexed("That picture has no file.")
-    return _small(path, file_stamp(path)) if size == "small" else _encoded(path, SIDES[size])
+    """Return a picture in one of the `SIDES`. A file that was replaced since it was embedded is not shown."""
+    image, index = image_of(key, loaded), loaded.index
+    if index.folder is None or size not in SIDES or not (path := index.folder / image).is_file():
+        raise NotIndexed(_GONE)
+    row, stamp = loaded.contents.rows[image], file_stamp(path)
+    is_touched = index.stamps is not None and tuple(index.stamps[row].tolist()) != stamp
+    if is_touched and not file_digest(path).startswith(file_checksum(index.digests, row)):
+        raise NotIndexed(_GONE)
+    return _small(path, stamp, key) if size == "small" else _encoded(path, SIDES[size])
 
 
 @lru_cache(maxsize=2048)
-def _small(path: Path, stamp: object) -> bytes:
+def _small(path: Path, *version: object) -> bytes:
     return _encoded(path, SIDES["small"])
 
 

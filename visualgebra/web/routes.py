@@ -13,19 +13,22 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from visualgebra.errors import VisualgebraError
-from visualgebra.web.api import audits, exports, queries, results, status, teaching
+from visualgebra.web.api import answers, audits, exports, queries, results, status, teaching
 from visualgebra.web.pictures import NotIndexed, jpeg
 from visualgebra.web.rankings import Expired
+from visualgebra.web.wording import for_page
 from visualgebra.web.workbench import Workbench
 from visualgebra.workspace.answer_log import Conflict
 
 CALLS: tuple[Callable[..., object], ...] = (
     *(status.status, status.retry),
-    *(queries.read, queries.name, queries.unname),
-    *(results.search, results.page, results.picture),
+    *(queries.read, queries.saved, queries.name, queries.unname),
+    *(results.search, results.page, results.position, results.picture),
     *(teaching.answer, teaching.concept, teaching.questions),
-    *(audits.audit, audits.audit_draw, audits.audit_answer, audits.audit_estimate, audits.audit_threshold),
-    *(exports.copy, exports.save),
+    *(answers.answered, answers.answers_about, answers.remove_answers, answers.rename_concept),
+    *(audits.audits, audits.audit, audits.audit_draw, audits.audit_extend, audits.audit_answer),
+    *(audits.audit_estimate, audits.audit_threshold),
+    *(exports.command, exports.copy, exports.save),
 )
 _STATIC = Path(__file__).with_name("static")
 # Stated here, since a system's own table may call a script plain text, which a browser will not run.
@@ -45,11 +48,13 @@ async def _failure(request: Request, error: Exception) -> Response:
         return _json({"error": "; ".join(problems)}, 422)
     span = getattr(error, "span", None)
     # The page marks the place in the query itself, and needs no copy of it with a caret.
-    message = "\n".join(line for line in str(error).split("\n") if not (span and line.startswith("  ")))
+    message = "\n".join(line for line in for_page(str(error)).split("\n") if not (span and line.startswith("  ")))
     return _json({"error": message[:1].upper() + message[1:], "span": span}, _STATUSES.get(type(error), 400))
 
 
 def make_app(bench: Workbench) -> Starlette:
+    """Return the app that serves a workbench."""
+
     def endpoint(call: Callable[..., object]) -> Callable[[Request], Awaitable[Response]]:
         checked = _validated(call)
 

@@ -27,7 +27,7 @@ def _listen(port: int | None) -> socket.socket:
 
 
 class Server:
-    """It listens from the start, so `address` may be opened before `run`. With no port, it prefers the usual one."""
+    """The app's server. It listens from the start, so its `address` may be opened before `run`."""
 
     def __init__(self, bench: Workbench, port: int | None = None) -> None:
         self._socket = _listen(port)
@@ -46,4 +46,5 @@ class Server:
             self._server.run([self._socket])
 
     def stop(self) -> None:
+        """Make `run` return."""
         self._server.should_exit = True

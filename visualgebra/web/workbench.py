@@ -3,28 +3,32 @@
 from __future__ import annotations
 
 import secrets
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 
 from visualgebra.errors import VisualgebraError
 from visualgebra.web.rankings import Rankings
+from visualgebra.workspace.audits import AuditShelf
+from visualgebra.workspace.loaded import Loaded
 from visualgebra.workspace.loading import Loader
-from visualgebra.workspace.refitting import Loaded, Taught
+from visualgebra.workspace.refitting import Taught
+from visualgebra.workspace.standing import Standing
 from visualgebra.workspace.workspace import Workspace
 
 
 class Workbench:
-    """Serves a `workspace`, which must have places for answers and named queries."""
+    """Serves a `workspace`, which must have places for answers and named queries.
 
-    def __init__(self, workspace: Workspace) -> None:
+    `arguments` are those by which a command opens the same folder, labels and model.
+    """
+
+    def __init__(self, workspace: Workspace, arguments: Sequence[str] = ()) -> None:
         assert workspace.places is not None
-        assert workspace.answers is not None
+        assert workspace.answers.log is not None
         assert workspace.named is not None
-        self.workspace, self.places, self.log, self.named = (
-            workspace,
-            workspace.places,
-            workspace.answers,
-            workspace.named,
-        )
+        self.workspace, self.places, self.named = workspace, workspace.places, workspace.named
+        self.answers, self.log, self.audits = workspace.answers, workspace.answers.log, AuditShelf(workspace.places)
+        self.arguments = list(arguments) or [str(workspace.options.folder.absolute())]
         self.run = secrets.token_hex(4)
         self.loader = Loader(workspace)
         self.rankings = Rankings()
@@ -33,14 +37,23 @@ class Workbench:
     def loaded(self) -> Loaded:
         """As much of the index as is embedded, with its model."""
         if (loaded := self.loader.loaded) is None:
-            raise VisualgebraError("No image is ready yet.")
+            raise VisualgebraError("No picture is ready yet.")
         return loaded
 
     @property
     def version(self) -> str:
         """A text that changes whenever a search could give something else."""
-        loaded = self.loader.loaded
-        return str((self.run, loaded and (len(loaded.index), id(loaded.algebra)), self.log.stamp(), self.named.stamp()))
+        return str((self.run, self.loader.loads, self.log.stamp(), self.named.stamp()))
+
+    @property
+    def folder(self) -> int:
+        """A number that changes each time that the whole folder has been loaded. Until then it is 0."""
+        return self.loader.loads if self.loader.loaded and self.loader.loaded.is_whole else 0
+
+    @property
+    def standing(self) -> Standing:
+        """The answers, as they stand now. Unlike `taught`, this never waits for a refit."""
+        return self.answers.standing(self.loaded)
 
     def taught(self) -> AbstractContextManager[Taught]:
         """Hold the model with every answer, for one request at a time."""

@@ -1,17 +1,23 @@
-"""Adding to the answers file, which several tabs and several servers may share."""
+"""Reading and adding to the answers file, which several tabs and several servers may share."""
 
+import codecs
+import io
 import os
 import re
 import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 
 from filelock import FileLock
 
 from visualgebra.errors import DataError, VisualgebraError
 from visualgebra.labels.readers import answers
-from visualgebra.labels.readers.answers import HEADER, Answer, Answers
+from visualgebra.labels.readers.answers import HEADER, NEVER, Answer
 from visualgebra.language.names import normalize_name
 from visualgebra.storage.atomic import write_atomically
+from visualgebra.tables.delimited import table_from_lines
 from visualgebra.tables.table import Table
 from visualgebra.workspace.places import file_stamp
 
@@ -21,25 +27,59 @@ class Conflict(VisualgebraError):
 
 
 class AnswerLog:
-    """The file is made at the first answer. `lock` is the file that its writers take turns by."""
+    """The answers file at `path`, which is made at the first answer. Its writers take turns by the file `lock`."""
 
     def __init__(self, path: Path, lock: Path) -> None:
         self.path, self._writers, self._threads = path, FileLock(lock, timeout=10), threading.RLock()
         self._stamp: object = None
-        self._rows: Table | None = None
-        self._latest: Answers = {}
-        self.latest()
+        self._bytes = b""
+        self._table: Table | None = None  # as it was when the whole file was last read
+        self._answers: list[Answer] = []
+        self.answers()
 
     def stamp(self) -> object:
+        """Return a value that changes with the file."""
         return file_stamp(self.path)
 
-    def latest(self) -> Answers:
-        """Return the latest answer about each image and concept. It is the same object until the file changes."""
+    def answers(self) -> list[Answer]:
+        """Return every row, the earliest first. Where the file has only grown, only its new rows are read."""
         with self._threads:
             if (stamp := self.stamp()) != self._stamp:
-                rows = self._read()
-                self._latest, self._rows, self._stamp = answers.latest_in(rows) if rows else {}, rows, stamp
-            return self._latest
+                content = self.path.read_bytes() if self.path.is_file() else b""
+                if (added := self._added_in(content)) is not None:
+                    self._answers = self._answers + added
+                else:
+                    table = self._read()
+                    self._answers, self._table = answers.answers_in(table) if table else [], table
+                # A row that another server added meanwhile would else be taken for a new one, and be read twice.
+                self._bytes, self._stamp = content if self.stamp() == stamp else b"", stamp
+            return self._answers
+
+    @property
+    def _newest(self) -> datetime:
+        return self._answers[-1].time if self._answers else NEVER
+
+    @property
+    def _layout(self) -> tuple[Sequence[str], str]:
+        return (self._table.names, self._table.separator or ",") if self._table else (HEADER, ",")
+
+    @property
+    def _is_utf8(self) -> bool:
+        return self._table is None or self._table.encoding.lower() in ("utf-8", "utf-8-sig")
+
+    def _added_in(self, content: bytes) -> list[Answer] | None:
+        """Return the answers that a file's new `content` has at its end, or None if anything else has changed."""
+        old = self._bytes
+        if not (self._is_utf8 and old.endswith(b"\n") and content.startswith(old) and content.endswith(b"\n")):
+            return None
+        text = (answers.header_row(*self._layout) + content[len(old) :]).decode(errors="surrogateescape")
+        try:
+            table = table_from_lines(self.path, io.StringIO(text, newline=""), self._layout[1])
+            table.lines = table.lines + old.count(b"\n") - 1
+            added = answers.answers_in(table, self._newest)
+        except DataError:  # reading the whole file names the line
+            return None
+        return added if added and added[0].time >= self._newest else None
 
     def _read(self) -> Table | None:
         if not self.path.exists() or (self.path.is_file() and not self.path.stat().st_size):
@@ -52,31 +92,49 @@ class AnswerLog:
             )
         return rows
 
-    def add(
-        self, image: str, concept: str, value: bool | None, asked: str, *, replaces: int | None = None
-    ) -> tuple[Answer, Answer | None]:
-        """The answer, once it is on disk, and the one before it. With `replaces`, that one must be on this line."""
-        key = image, normalize_name(concept)
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Keep every other writer away, so that what was read still holds when an answer is added."""
         with self._threads, self._writers:
-            before = self.latest().get(key)
-            if replaces is not None and (before is None or before.line != replaces):
-                raise Conflict("That was answered again in another tab, and the later answer stands.")
-            if self._rows and not answers.is_as_written(self.path):
-                self._prepare_saved_again(self._rows.encoding, image)
-            self._append(answers.answer_row(image, concept, value, asked, after=self._rows))
-            if (saved := self.latest().get(key)) is None:
-                raise DataError(f"the answer about {image!r} was added to {self.path}, but cannot be read back")
-            return saved, before
+            yield
 
-    def _prepare_saved_again(self, encoding: str, image: str) -> None:
-        """Turn a file that a spreadsheet saved into UTF-8, since its own encoding may lack a new name's letters."""
-        if re.search("[\udc80-\udcff]", image):
+    def add(self, new: Sequence[Answer]) -> list[Answer]:
+        """Add some answers at the present time, and return them as they were read back from the disk."""
+        with self.writing():
+            count = len(self.answers())
+            if self._table and not answers.is_as_written(self.path):
+                self._require_unicode(new)
+            lacks_column = "content" not in map(normalize_name, self._layout[0]) and any(each.content for each in new)
+            if lacks_column or not self._is_utf8:  # a spreadsheet's own encoding may lack a new name's letters
+                self._rewrite({})
+            time = max(datetime.now(UTC), self._newest)  # even if a clock was set back
+            self._append(answers.answer_rows((each._replace(time=time) for each in new), *self._layout))
+            if len(saved := self.answers()[count:]) < len(new):
+                raise DataError(f"the answer was added to {self.path}, but cannot be read back")
+            return saved[len(saved) - len(new) :]
+
+    def record_contents(self, content_of: Callable[[Answer], str]) -> None:
+        """Give each row the content that `content_of` says it should have. A file that is right is not touched."""
+        with self.writing():
+            wanted = ((each, content_of(each)) for each in self.answers())
+            if changes := {each.line: content for each, content in wanted if content != each.content}:
+                self._rewrite(changes)
+
+    def _require_unicode(self, new: Sequence[Answer]) -> None:
+        for image in (each.image for each in new if re.search("[\udc80-\udcff]", each.image)):
             raise DataError(f"the name {image!r} is not Unicode, and cannot be added to {self.path}: rename the photo")
-        if encoding.lower() not in ("utf-8", "utf-8-sig"):
-            text = self.path.read_bytes().decode(encoding).removeprefix("\ufeff")
-            write_atomically(self.path.resolve(), lambda file: file.write(text.encode("utf-8-sig")))
 
-    def _append(self, row: bytes) -> None:
+    def _rewrite(self, contents: dict[int, str]) -> None:
+        assert self._table is not None
+        old, is_ours = self.path.read_bytes(), answers.is_as_written(self.path)
+        text = (answers.without_cut_row(old) if is_ours else old).decode(self._table.encoding, "surrogateescape")
+        new = answers.with_contents(self.path, text.removeprefix("\ufeff"), self._table, contents)
+        mark = b"" if is_ours else codecs.BOM_UTF8  # by which a spreadsheet knows the encoding
+        write_atomically(self.path.resolve(), lambda file: file.write(mark + new))
+        self._stamp = None
+        self.answers()
+
+    def _append(self, rows: bytes) -> None:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with self.path.open("a+b", buffering=0) as file:
             file.seek(0)
@@ -84,11 +142,11 @@ class AnswerLog:
             if answers.is_as_written(self.path):
                 old = answers.without_cut_row(old)
                 file.truncate(len(old))
-            lead = b"" if old else ",".join(HEADER).encode() + b"\n"
+            lead = b"" if old else answers.header_row()
             if old and not old.endswith(b"\n"):
                 lead = b"\n"
             try:
-                if file.write(lead + row) < len(lead + row):
+                if file.write(lead + rows) < len(lead + rows):
                     raise OSError(f"there is no room left for {self.path}")
                 os.fsync(file.fileno())
             except OSError:

@@ -1,20 +1,26 @@
-"""Embedding and fitting in the background, with something to search from the first images on."""
+"""Embedding and fitting in the background, with something to search from the first images on.
+
+The folder is then watched, so that new, moved and deleted photos are picked up.
+"""
 
 from __future__ import annotations
 
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
+from visualgebra.backbones.images import Listing, list_images
 from visualgebra.errors import DataError, VisualgebraError, log, muted
 from visualgebra.index.index import Index
-from visualgebra.workspace.refitting import Loaded
+from visualgebra.workspace.loaded import Loaded
 from visualgebra.workspace.workspace import Workspace
 
 _GROWTH, _PAUSE = 1.1, 2.0  # a part of the index is copied anew once it has grown so much, and so many seconds later
 _LARGEST_PART = 30_000  # images: a part is held in memory
+_REST = 20  # after a look at the folder, the next one waits this many times as long as it took
 
 
 class Progress(NamedTuple):
@@ -31,22 +37,36 @@ class _Stopped(Exception):
 
 
 class Loader:
-    """Loads a workspace in a thread. `loaded` is as much of it as can be searched so far."""
+    """Loads a workspace in a thread. `loaded` is as much of it as can be searched, and `loads` counts its changes."""
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         self.loaded: Loaded | None = None
+        self.loads = 0
         self.progress = Progress("working", "Looking through the folder")
-        self._thread = threading.Thread()
+        self._thread, self._starting = threading.Thread(), threading.Lock()
         self._stopping = False
         self._fitted_on, self._copied_at = 0, 0.0
+        self._listing: Listing | None = None  # of the folder, when it was last loaded
+        self._next_look = 0.0
 
     def start(self) -> None:
         """Start loading, or start again after a failure."""
-        if not self._thread.is_alive() and self.progress.phase != "ready":
-            self.progress = Progress("working", "Looking through the folder")
-            self._thread = threading.Thread(target=self._load, name="visualgebra loader", daemon=True)
-            self._thread.start()
+        if self.progress.phase != "ready":
+            self._run(self._load)
+
+    def watch(self) -> None:
+        """Look at the folder in the background, if that is due, and load it again if its photos have changed."""
+        if self.progress.phase == "ready" and self._listing is not None and time.monotonic() > self._next_look:
+            self._run(self._load_if_changed)
+
+    def _run(self, work: Callable[[], None]) -> None:
+        with self._starting:
+            if not self._thread.is_alive() and not self._stopping:
+                if self.progress.phase == "failed":
+                    self.progress = Progress("working", "Looking through the folder")
+                self._thread = threading.Thread(target=work, name="visualgebra loader", daemon=True)
+                self._thread.start()
 
     def wait(self, seconds: float | None = None) -> bool:
         """Wait for the work to end, and return whether it has."""
@@ -57,12 +77,35 @@ class Loader:
         """End the embedding after the present batch."""
         self._stopping = True
 
+    def _look(self) -> Listing | None:
+        """Return the folder's photos, or None if it holds embeddings or cannot be reached just now."""
+        options, start, listing = self.workspace.options, time.monotonic(), None
+        if self.workspace.source == "photos":
+            with suppress(DataError):
+                listing = list_images(options.folder, options.ignore or ())
+        self._next_look = time.monotonic() + _REST * (time.monotonic() - start)
+        return listing
+
+    def _load_if_changed(self) -> None:
+        if (listing := self._look()) and self._listing and listing.files != self._listing.files:
+            self.progress = Progress("working", "The folder has changed")
+            self._load()
+
+    def _publish(self, loaded: Loaded | None) -> None:
+        self.loaded = loaded
+        self.loads += 1
+
     def _load(self) -> None:
         workspace = self.workspace
         try:
+            if self._listing is not None:
+                workspace.reopen()
+            self._listing = self._look()
             workspace.open_index(self._embedded)
             self.progress = Progress("working", "Learning from the labels" if workspace.learns else "Loading the model")
-            self.loaded = workspace.loaded
+            loaded = workspace.loaded
+            workspace.record_contents(loaded)
+            self._publish(loaded)
             self.progress = Progress("ready")
         except _Stopped:
             return
@@ -76,12 +119,14 @@ class Loader:
     def _embedded(self, done: int, total: int, partial: Callable[[], Index | None]) -> None:
         if self._stopping:
             raise _Stopped
-        message = "Embedding" if done else "Loading the backbone, which the first run must download"
+        message = "Embedding" if done else "Loading the image model, which the first run must download"
         self.progress = Progress("working", message, done, total)
+        if self.loaded is not None and self.loaded.is_whole:  # the folder as it was serves until the new one is ready
+            return
         size = len(self.loaded.index) if self.loaded else 0
         due = _GROWTH * size < done < total and size < _LARGEST_PART and time.monotonic() > self._copied_at + _PAUSE
         if due and (index := partial()) is not None:
-            self.loaded = self._for_part(index)
+            self._publish(self._for_part(index))
             self._copied_at = time.monotonic()
 
     def _for_part(self, index: Index) -> Loaded | None:
@@ -97,8 +142,8 @@ class Loader:
                     if labels is not None:
                         labels.align(index.ids)
                     if workspace.options.model is not None:
-                        return Loaded(index, workspace.algebra, labels, is_saved=True)
-                    return Loaded(index, workspace.draft(index, labels), labels)
+                        return Loaded(index, workspace.algebra, labels, is_saved=True, is_whole=False)
+                    return Loaded(index, workspace.draft(index, labels), labels, is_whole=False)
                 except DataError:
                     continue
         finally:

@@ -32,6 +32,7 @@ class Options:
     word_vectors: str | None = None
     antonyms: Path | None = None
     seed: int = 0
+    saved_queries: Path | None = None  # --queries
     predicted: bool = False
     progress: bool = False
 

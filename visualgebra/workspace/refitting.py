@@ -6,74 +6,81 @@ Later labels are a user's answers, or a few rows added to a label file where a w
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from visualgebra.errors import log
 from visualgebra.index.index import Index
+from visualgebra.index.matching import match_ids
 from visualgebra.labels.labels import Labels
-from visualgebra.labels.readers.answers import Answer, answers_table
+from visualgebra.labels.statements import labels_of_answers
 from visualgebra.storage.cache import cache_folder, recall, remember
 from visualgebra.storage.checksums import digest
 from visualgebra.workspace.additions import Snapshot
-from visualgebra.workspace.answer_log import Answers
+from visualgebra.workspace.loaded import Loaded
+from visualgebra.workspace.standing import Standing
 
 if TYPE_CHECKING:
     from visualgebra.algebra import Algebra
 
 
 @dataclass(frozen=True, eq=False)
-class Loaded:
-    """An index, whole or in part, with the model and the labels from before any answer."""
-
-    index: Index
-    algebra: Algebra
-    labels: Labels | None
-    is_saved: bool = False  # the model is one that the user saved, whose own labels may not be at hand
-
-    @cached_property
-    def rows(self) -> dict[str, int]:
-        """The row of each id."""
-        return {image: row for row, image in enumerate(self.index.ids)}
-
-
-@dataclass(frozen=True, eq=False)
 class Taught:
-    """The model once it has learned from some `answers`, and the `labels` with those added.
+    """The model once it has learned from the answers that are `standing`, and the `labels` with those added.
 
     `kept` are the concepts that the answers did not refit, as a saved model knows more of them.
     """
 
-    loaded: Loaded
-    answers: Answers
+    standing: Standing
     algebra: Algebra
     labels: Labels | None
     kept: frozenset[str] = frozenset()
+
+    @classmethod
+    def before_answers(cls, loaded: Loaded) -> Taught:
+        """Return the model and the labels as they were loaded."""
+        return cls(Standing(loaded), loaded.algebra, loaded.labels)
+
+    @property
+    def loaded(self) -> Loaded:
+        """What there was before any answer."""
+        return self.standing.loaded
 
     @property
     def index(self) -> Index:
         """The images."""
         return self.loaded.index
 
-    def with_answers(self, answers: Answers, source: str) -> Taught:
-        """Return the model with other answers, from the file `source`. Only the concepts that changed are refitted."""
-        loaded = self.loaded
+    @property
+    def notes(self) -> list[str]:
+        """A note for each concept that the answers did not refit."""
+        kept = "stays as the saved model learned it, so an answer about it corrects only its own photo"
+        return [f"{name!r} {kept}" for name in sorted(self.kept)]
 
-        def standing(given: Answers) -> list[Answer]:
-            found = (each for each in given.values() if each.value is not None and each.image in loaded.rows)
-            return [each._replace(line=0) for each in found]
-
-        ours, labels = standing(answers), loaded.labels
-        changed = {each.concept for each in set(ours) ^ set(standing(self.answers))}
-        if ours:
-            answered = Labels.read([answers_table(source, ours)])
-            labels = answered if labels is None else labels.join(answered)
-        taught = {each.concept for each in ours}
+    def with_answers(self, standing: Standing) -> Taught:
+        """Return the model with other answers. Only the concepts whose answers changed are refitted."""
+        loaded, now, then = self.loaded, standing.answers, self.standing.answers
+        changed = {name for name in {*now, *then} if now.get(name) is not then.get(name)}
+        if not changed:
+            return replace(self, standing=standing)
+        labels, taught = _with_labels(loaded, labels_of_answers(standing, "the answers")), set(now)
         kept = frozenset(name for name in taught if loaded.is_saved and _knows_better(loaded.algebra, name, labels))
         # A concept with no answer left must be just as it was loaded.
         start, names = (self.algebra, changed) if changed <= taught else (loaded.algebra, taught)
-        return Taught(loaded, answers, refit(start, loaded.index, labels, names - kept), labels, kept)
+        return Taught(standing, refit(start, loaded.index, labels, names - kept), labels, kept)
+
+
+def _with_labels(loaded: Loaded, answered: Labels | None) -> Labels | None:
+    """Return the labels of the label files with those of the answers, each on the very photo that it is about."""
+    if answered is None or (labels := loaded.aligned_labels) is None:
+        return answered or loaded.labels
+    labelled = set(labels.ids)
+    others = [image for image in answered.ids if image not in labelled]
+    if (match_ids(others, labels.ids) >= 0).any():  # a join would take 2024/a.jpg for a.jpg, unless it sees both
+        both = Labels([*labels.ids, *others], [])
+        both.chosen[:] = True
+        labels = labels.join(both)
+    return labels.join(answered)
 
 
 def refit(algebra: Algebra, index: Index, labels: Labels | None, concepts: Collection[str]) -> Algebra:

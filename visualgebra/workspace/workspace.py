@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -20,18 +21,22 @@ from visualgebra.index.file_facts import listed
 from visualgebra.index.index import Index
 from visualgebra.index.matching import match_ids
 from visualgebra.labels.labels import Labels
+from visualgebra.labels.readers.answers import Answer
 from visualgebra.labels.vocabulary import Vocabulary
-from visualgebra.language.expression import Expression, Query
+from visualgebra.language.expression import Expression, Query, as_expression
 from visualgebra.language.reading import Reading
 from visualgebra.language.rules import Rules, read_rules
 from visualgebra.storage import store
+from visualgebra.workspace.answer_book import AnswerBook
 from visualgebra.workspace.answer_log import AnswerLog
+from visualgebra.workspace.audits import AuditShelf
 from visualgebra.workspace.backbone_choice import choose_backbone, stored_fingerprint
+from visualgebra.workspace.loaded import Loaded
 from visualgebra.workspace.named_queries import NamedQueries
 from visualgebra.workspace.needs import Needs, needs_of
 from visualgebra.workspace.options import Options, Task
 from visualgebra.workspace.places import Places
-from visualgebra.workspace.refitting import Loaded, Taught, fit_or_refit
+from visualgebra.workspace.refitting import Taught, fit_or_refit
 
 if TYPE_CHECKING:
     from visualgebra.algebra import Algebra
@@ -41,15 +46,29 @@ _SHOWN_SKIPS = 10
 
 
 class Workspace:
-    """What the commands and the app both work on. With `places`, it also keeps answers and named queries there."""
+    """What the commands and the app both work on.
+
+    `answers` are the rows of any answers files that were given as labels. With `places`, the workspace also keeps
+    answers and named queries there.
+    """
 
     def __init__(
-        self, options: Options, labels: Labels | None = None, task: Task | None = None, places: Places | None = None
+        self,
+        options: Options,
+        labels: Labels | None = None,
+        task: Task | None = None,
+        places: Places | None = None,
+        answers: Sequence[Answer] = (),
     ) -> None:
         self.options, self.labels, self.task, self.places = options, labels, task or Task(), places
         self.learns = labels is not None and bool(labels.entries)  # facts alone are never learned
-        self.answers = AnswerLog(places.answers, places.lock(places.answers)) if places else None
-        self.named = NamedQueries(places.queries, places.lock(places.queries)) if places else None
+        self.is_taught = self.task.purpose == "teach" or bool(answers)  # so any name may turn out to be a concept
+        self.answers = AnswerBook(answers, AnswerLog(places.answers, places.lock(places.answers)) if places else None)
+        self.named = None
+        if places is not None:
+            self.named = NamedQueries(places.queries, places.lock(places.queries))
+        elif options.saved_queries is not None:
+            self.named = NamedQueries(options.saved_queries)
         self._index: Index | None = None
         self._taught: Taught | None = None
         self._turn = threading.RLock()
@@ -57,16 +76,19 @@ class Workspace:
     @cached_property
     def needs(self) -> Needs:
         """What the task's queries need."""
+        if self.is_taught:
+            return Needs()
         vocabulary = self.labels.vocabulary if self.labels else Vocabulary([])
         if self.options.model is not None and self.task.only_those:
             vocabulary = self.algebra.vocabulary.with_facts(vocabulary.facts.given.values())
-        return needs_of(self.task, vocabulary)
+        queries = [self.expand(query, vocabulary) for query in self.task.queries]
+        return needs_of(replace(self.task, queries=queries), vocabulary)
 
     @property
     def only_has_words(self) -> bool:
         """Whether queries will be asked that nothing but their words can answer."""
         is_asked = self.task.purpose != "index" and not self.learns and self.options.model is None
-        return is_asked and self.needs.most == "model"
+        return is_asked and not self.is_taught and self.needs.most == "model"
 
     @cached_property
     def source(self) -> str:
@@ -90,7 +112,7 @@ class Workspace:
             needs_text = f"no label names {self.needs.new_word!r}"
         if has_boxes:
             prefers_text = "the labels have boxes"
-        elif self.task.purpose == "teach":
+        elif self.is_taught:
             prefers_text = "the default"
         elif self.needs.most == "embeddings" and not self.learns:
             prefers_text = "there are no labels"
@@ -99,7 +121,7 @@ class Workspace:
         if self.options.model is not None:
             wanted = stored_fingerprint(self.options.model, "model")
             wanted.require(found, ours="the model", theirs="the index would come")
-        if self.only_has_words and not found.reads_text and self.task.purpose != "teach":
+        if self.only_has_words and not found.reads_text:
             raise BackboneError(
                 f"{found.name}{reason} reads no text: give --labels or --model, or use --backbone {TEXT_BACKBONE}"
             )
@@ -135,6 +157,12 @@ class Workspace:
             if (more := len(index.skipped) - _SHOWN_SKIPS) > 0:
                 log.warning("skipped %s more, all listed in %s/index.json", f"{more:,}", index.path)
         return self._index
+
+    def reopen(self) -> None:
+        """Forget the index and what was made of it, so that the folder is looked through again."""
+        self._index = None
+        for name in ("algebra", "_labels_here", "loaded"):
+            vars(self).pop(name, None)
 
     def _made_index(self, on_progress: OnProgress | None) -> Index:
         options = self.options
@@ -195,7 +223,7 @@ class Workspace:
         if self.needs.most != "model":
             return self.unfitted()
         index, is_whole = self.index, self.task.purpose == "fit"
-        if self.task.purpose == "teach" and not self.learns and not index.fingerprint.reads_text:
+        if self.is_taught and not self.learns and not index.fingerprint.reads_text:
             return self.draft(index, self.labels)
         algebra, is_cached = (cached_fit if is_whole else fit_or_refit)(self.unfitted(), index, self.labels)
         if self.learns:
@@ -208,51 +236,79 @@ class Workspace:
         return self.unfitted().fit(index, labels or nothing)
 
     @cached_property
-    def known(self) -> Labels | None:
-        """The labels that replace predictions and supply facts, before any answer."""
-        if self.labels is None:
-            return None
-        if self.options.model is not None and (match_ids(self.labels.ids, self.index.ids) < 0).all():
+    def _labels_here(self) -> Labels | None:
+        """The labels, unless they are those that a saved model learned from other images."""
+        if self.labels and self.options.model is not None and (match_ids(self.labels.ids, self.index.ids) < 0).all():
             warn(f"--labels is ignored: none of its ids, such as {self.labels.ids[0]!r}, is an image here")
             return None
-        if not self.options.predicted:
-            return self.labels
-        return self.labels.only_facts(self.algebra.vocabulary.facts.without_order if self.options.model else ())
+        return self.labels
 
     @cached_property
     def loaded(self) -> Loaded:
         """The whole index, with its model and labels."""
-        return Loaded(self.index, self.algebra, self.known, self.options.model is not None)
+        return Loaded(self.index, self.algebra, self._labels_here, self.options.model is not None)
+
+    def record_contents(self, loaded: Loaded) -> None:
+        """Record what the answered and audited photos hold, and which photos the places are for.
+
+        That lets them be found again after a move. Files that cannot be written are used as they are.
+        """
+        assert self.places is not None
+        try:
+            self.places.claim(self.options.folder, loaded.index)
+            self.answers.record_contents(loaded)
+            AuditShelf(self.places).record_contents(loaded)
+        except OSError as error:
+            log.warning("note: answers and audits may not follow a photo that is moved: %s", error)
 
     @contextmanager
     def taught(self, loaded: Loaded | None = None) -> Iterator[Taught]:
         """Yield the model with every answer, to one thread at a time. Answers given in a burst share one refit.
 
-        `loaded` is a part of the index, to use while the rest is still being embedded.
+        The app passes what it has `loaded`, which may be a part of the index while the rest is being embedded.
         """
         with self._turn:
             loaded, last = loaded or self.loaded, self._taught
             if last is None or last.loaded is not loaded:
-                last = Taught(loaded, {}, loaded.algebra, loaded.labels)
-            if self.answers is not None and (answers := self.answers.latest()) is not last.answers:
-                last = last.with_answers(answers, str(self.answers.path))
-            self._taught = last
-            yield last
+                last = Taught.before_answers(loaded)
+            self._taught = last.with_answers(self.answers.standing(loaded))
+            yield self._taught
 
-    def expand(self, query: Query, taught: Taught) -> Query:
+    @cached_property
+    def _taught_once(self) -> Taught:
+        """What `taught` gives, for a command, whose answers do not change while it runs."""
+        with self.taught() as taught:
+            for note in (*taught.standing.notes, *taught.notes):
+                log.warning("note: %s", note)
+            return taught
+
+    @property
+    def final_algebra(self) -> Algebra:
+        """The model that a command uses. With no answers, a saved one does not need the index."""
+        return self._taught_once.algebra if self.is_taught else self.algebra
+
+    @property
+    def all_labels(self) -> Labels | None:
+        """The labels with the answers."""
+        return self._taught_once.labels if self.is_taught else self.labels
+
+    @cached_property
+    def known(self) -> Labels | None:
+        """The labels and answers that replace a command's predictions and supply its facts."""
+        labels = self.all_labels if self.is_taught else self._labels_here
+        if labels is None or not self.options.predicted:
+            return labels
+        return labels.only_facts(self.algebra.vocabulary.facts.without_order if self.options.model else ())
+
+    def expand(self, query: Query, vocabulary: Vocabulary) -> Query:
         """Return a query with the named queries in it written out."""
-        if self.named is None or not isinstance(query, str):
-            return query
-        return self.named.expand(query, taught.algebra.vocabulary)
+        return self.named.expand(query, vocabulary) if self.named and isinstance(query, str) else query
 
     def compile(self, query: Query, taught: Taught | None = None) -> Classifier:
-        """Return the classifier of a query, with the labels and the answers."""
-        if taught is not None:
-            return taught.algebra.compile(self.expand(query, taught), known=taught.labels)
-        if self.answers is None:  # so that a saved model need not open the index
-            return self.algebra.compile(query, known=self.known)
-        with self.taught() as taught:
-            return self.compile(query, taught)
+        """Return the classifier of a query, with the labels and the answers. The app passes the `taught` it holds."""
+        algebra, known = (taught.algebra, taught.labels) if taught else (self.final_algebra, self.known)
+        vocabulary = algebra.vocabulary if hasattr(algebra, "model_") else self._vocabulary
+        return algebra.compile(self.expand(query, vocabulary), known=known)
 
     @cached_property
     def _vocabulary(self) -> Vocabulary:
@@ -280,6 +336,9 @@ class Workspace:
         from visualgebra.leaves.example import require_examples
         from visualgebra.leaves.fact.lookup import require_facts
 
+        query = self.expand(query, self._vocabulary)
+        if self.is_taught:  # which names are concepts depends on the photos that the answers are about
+            return as_expression(query)
         if self.options.model is None:
             bound = self._vocabulary.bind(query)
         else:
@@ -291,7 +350,8 @@ class Workspace:
 
     def read(self, query: Query) -> Reading:
         """Return how a query that passed `check` is read. Once the index is open, the names of its files count too."""
-        return self.compile("TRUE").informed.known.read(query, () if self._index is None else self._index.ids)
+        known = self.compile("TRUE").informed.known
+        return known.read(self.expand(query, known.vocabulary), () if self._index is None else self._index.ids)
 
     def check_rules(self, rules: Rules) -> None:
         """Do what `check` does, for every rule of a file."""
@@ -299,8 +359,8 @@ class Workspace:
 
     def labelled_ids(self) -> list[str]:
         """Return the index's images that have labels, or that the saved model was fitted on."""
-        if self.labels is not None:
-            matched = self.labels.align(self.index.ids)[0]
+        if (labels := self.all_labels) is not None:
+            matched = labels.align(self.index.ids)[0]
             return [matched.ids[row] for row in matched.answered().tolist()]
         learned = self.algebra.model_.trained_on
         rows = np.flatnonzero(learned.among(self.index, np.arange(len(self.index))))

@@ -2,13 +2,13 @@ import pandas as pd
 import pytest
 
 from visualgebra import DataError, Labels
-from visualgebra.labels.readers.answers import answer_row, latest_in, read_rows
+from visualgebra.labels.readers.answers import Answer, answer_rows, answers_in, header_row, read_rows
 
 HEADER = b"id,concept,value,asked,time\n"
 
 
 def saved(path, *answers):
-    path.write_bytes(HEADER + b"".join(answer_row(*answer, "grid") for answer in answers))
+    path.write_bytes(header_row() + answer_rows(Answer(0, *answer) for answer in answers))
     return path
 
 
@@ -24,9 +24,16 @@ def test_the_last_answer_counts_and_an_empty_one_takes_it_back(tmp_path):
 @pytest.mark.parametrize("name", ["=1+1.jpg", "'=a.jpg", " a.jpg", 'a,"b"\r\n.jpg', "caf\udce9.jpg", "猫.jpg"])
 def test_any_name_comes_back_and_none_starts_a_formula(name, tmp_path):
     path = saved(tmp_path / "answers.csv", (name, "@cat", True))
-    assert [answer[1:] for answer in latest_in(read_rows(path)).values()] == [(name, "@cat", True)]
+    assert [answer[1:4] for answer in answers_in(read_rows(path))] == [(name, "@cat", True)]
     assert b'"=' not in path.read_bytes()
     assert b'"@' not in path.read_bytes()
+
+
+def test_an_answer_is_read_under_the_last_name_of_its_photo(tmp_path):
+    rows = [("a.jpg", True, "f1"), ("b.jpg", True, "f2"), ("new/a.jpg", False, "f1"), ("new/b.jpg", None, "f2")]
+    answers = [Answer(0, image, "red", value, content=content) for image, value, content in rows]
+    (tmp_path / "answers.csv").write_bytes(header_row() + answer_rows(answers))
+    assert as_dict(Labels.read(tmp_path / "answers.csv"), "red") == {"new/a.jpg": 0}
 
 
 def test_a_spreadsheet_may_save_it_again(tmp_path):
@@ -75,7 +82,7 @@ def test_a_typed_row_of_three_cells_counts(typed, tmp_path):
 
 
 @pytest.mark.parametrize("typed", [b'"b.jpg,red,0', b'b.jpg,"red,0', b'b.jpg,red,"0'])
-@pytest.mark.parametrize("rest", [b"", b"\n" + answer_row("c.jpg", "red", True, "grid"), b"\nc.jpg,red,1\n"])
+@pytest.mark.parametrize("rest", [b"", b"\n" + answer_rows([Answer(0, "c.jpg", "red", True)]), b"\nc.jpg,red,1\n"])
 def test_an_open_quote_is_named_and_hides_nothing(typed, rest, tmp_path):
     path = saved(tmp_path / "answers.csv", ("a.jpg", "red", True))
     path.write_bytes(path.read_bytes() + typed + rest)

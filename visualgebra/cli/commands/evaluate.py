@@ -36,7 +36,7 @@ def run(arguments: Namespace) -> None:
     else:
         warn_if_given(arguments, "count", "it is for --complexity")
         workspace = open_workspace(arguments, Task(queries=queries))
-    if workspace.labels is None:
+    if (labels := workspace.all_labels) is None:
         raise VisualgebraError("evaluate measures against labels: give --labels")
     if arguments.complexity:
         from visualgebra.evaluation import complexity_study, plot_complexity
@@ -44,7 +44,7 @@ def run(arguments: Namespace) -> None:
         settings = workspace.algebra if arguments.model else workspace.unfitted()
         methods = ["exact", "neural", *(["neural-cnf", "neural-dnf"] if arguments.form else ["independent"])]
         how = {"algebra": settings, "methods": methods, "count": arguments.count, "seed": arguments.seed}
-        table = complexity_study(workspace.index, workspace.labels, **how)
+        table = complexity_study(workspace.index, labels, **how)
         if arguments.plot:
             plot_complexity(table, arguments.plot)
         write_rows(arguments.format, list(table.columns), table.itertuples(index=False, name=None))
@@ -54,7 +54,8 @@ def run(arguments: Namespace) -> None:
     for query in queries:
         workspace.check(query)
         remark_on(workspace.read(query))
-    evaluation = workspace.algebra.evaluate(workspace.index, workspace.labels, queries)
+    algebra = workspace.algebra if arguments.model else workspace.final_algebra  # a saved model is measured as it is
+    evaluation = algebra.evaluate(workspace.index, labels, queries)
     log.info("%s", evaluation.basis)
     if arguments.plot:
         evaluation.plot(arguments.plot)

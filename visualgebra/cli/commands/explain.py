@@ -3,13 +3,19 @@
 from argparse import ArgumentParser, Namespace
 
 from visualgebra.cli.idle import warn_if_given
-from visualgebra.cli.options import add_predicted_option, add_workspace_options, open_workspace
+from visualgebra.cli.options import (
+    add_predicted_option,
+    add_saved_queries_option,
+    add_workspace_options,
+    open_workspace,
+)
 from visualgebra.workspace.options import Task
 
 
 def add_options(parser: ArgumentParser) -> None:
     add_workspace_options(parser)
     add_predicted_option(parser)
+    add_saved_queries_option(parser)
     parser.add_argument("query", metavar="QUERY")
     parser.add_argument("image", nargs="?", metavar="IMAGE", help="an image's id")
     parser.add_argument("--image", dest="image_option", metavar="IMAGE", help="the same, as an option")

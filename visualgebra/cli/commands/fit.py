@@ -16,10 +16,10 @@ def run(arguments: Namespace) -> None:
     if not (arguments.labels and arguments.model):
         raise VisualgebraError("fit needs --labels FILE to learn from, and --model DIR to save in")
     workspace = open_workspace(arguments, Task("fit"), model=None)
-    if not workspace.learns:
+    if not workspace.learns and not workspace.is_taught:
         raise VisualgebraError(
             "the labels hold only facts, which are never learned: search with --labels, and no model"
         )
-    algebra = workspace.algebra
+    algebra = workspace.final_algebra
     algebra.save(arguments.model)
     print(printable(f"{len(algebra.concepts_):,} concepts, saved in {arguments.model}"))

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from visualgebra.cli.idle import warn_if_given
-from visualgebra.cli.options import whole_number
+from visualgebra.cli.options import add_saved_queries_option, whole_number
 from visualgebra.cli.output import TABLES, write_paths, write_rows
 from visualgebra.cli.readings import announce
 from visualgebra.cli.selection import Selection, add_selection_options
@@ -18,6 +18,7 @@ OUTPUTS = {"html": GALLERY}
 
 def add_options(parser: ArgumentParser) -> None:
     add_selection_options(parser)
+    add_saved_queries_option(parser)
     add = parser.add_argument
     add("query", metavar="QUERY")
     add("-k", type=whole_number, metavar="N", help="how many (default: 20, or every match with a threshold)")
@@ -60,13 +61,8 @@ def run(arguments: Namespace) -> None:
         log.info("gallery: %s", arguments.html)
     for link, target in targets.items():
         manifest = results.copy_to(target, link=link)
-        log.info(
-            "%s %s files to %s, listed in %s",
-            "linked" if link else "copied",
-            f"{len(results):,}",
-            target,
-            manifest.name,
-        )
+        done = sum(index.folder is not None and (index.folder / name).is_file() for name in results.ids)
+        log.info("%s %s files to %s, listed in %s", "linked" if link else "copied", f"{done:,}", target, manifest.name)
     if arguments.format == "paths" or arguments.null:
         as_typed = index.folder == arguments.folder.resolve()
         write_paths(arguments.folder if as_typed else index.folder, results.ids, null=arguments.null)

@@ -10,9 +10,11 @@ from pathlib import Path
 
 from visualgebra.cli.options import add_workspace_options, open_workspace, within
 from visualgebra.errors import DataError, log
+from visualgebra.workspace.named_queries import require_queries_file
 from visualgebra.workspace.options import Task
 
 OUTPUTS = {"queries": None}
+_OWN_OPTIONS = ("folder", "answers", "queries", "out", "port", "no_browser", "quiet")
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -25,6 +27,17 @@ def add_options(parser: ArgumentParser) -> None:
     add("--no-browser", action="store_true", help="only print the address")
 
 
+def _shared_arguments(arguments: Namespace) -> list[str]:
+    """Return the arguments by which another command, run from anywhere, opens the same folder, labels and model."""
+    words = [str(arguments.folder.absolute())]
+    for name, flag in arguments.flags.items():
+        given = getattr(arguments, name)
+        for value in () if name in _OWN_OPTIONS else given if isinstance(given, list) else [given]:
+            is_path = isinstance(value, Path) or (name in ("backbone", "word_vectors") and Path(value).exists())
+            words += [flag] if isinstance(value, bool) else [flag, str(Path(value).absolute() if is_path else value)]
+    return words
+
+
 def run(arguments: Namespace) -> None:
     from visualgebra.web.server import Server
     from visualgebra.web.workbench import Workbench
@@ -32,10 +45,13 @@ def run(arguments: Namespace) -> None:
 
     if not arguments.folder.exists():
         raise DataError(f"the folder {arguments.folder} is missing")
+    if arguments.queries:
+        require_queries_file(arguments.queries)
     places = Places.of(arguments.folder, answers=arguments.answers, queries=arguments.queries, out=arguments.out)
     # The answers count in any case. Read as labels too, they could not be taken back.
     arguments.labels = [path for path in arguments.labels or () if path.resolve() != places.answers.resolve()]
-    bench = Workbench(open_workspace(arguments, Task("teach"), places))
+    shared = _shared_arguments(arguments)
+    bench = Workbench(open_workspace(arguments, Task("teach"), places), shared)
     server = Server(bench, arguments.port)
     print(server.address, flush=True)
     log.info("answers: %s\nCtrl-C stops the server", places.answers)

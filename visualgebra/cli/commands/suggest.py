@@ -30,10 +30,10 @@ def run(arguments: Namespace) -> None:
     workspace = open_workspace(arguments, Task(queries=arguments.queries))
     for query in arguments.queries:
         workspace.check(query)
-    index, algebra = workspace.index, workspace.algebra
+    index, algebra = workspace.index, workspace.final_algebra
     for query in arguments.queries:
         announce(workspace.read(query))
-    wanted = algebra.suggest(index, arguments.queries, labels=workspace.labels, k=arguments.k)
+    wanted = algebra.suggest(index, arguments.queries, labels=workspace.all_labels, k=arguments.k)
     write_sheet(arguments.out, wanted)
     if arguments.html:
         classifier, chosen = (workspace.compile(arguments.queries[0]), index.rows(list(dict.fromkeys(wanted["id"]))))

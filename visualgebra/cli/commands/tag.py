@@ -32,7 +32,7 @@ def run(arguments: Namespace) -> None:
         announce(replace(rule.checked.informed.reading, query=whole), rule.checked.notes, name)
     thresholds = selection.thresholds([compile(r.query) if selection.measured else r.checked for r in rules.values()])
     allowed = allowed_rows(workspace.index, selection.only, selection.excluded())
-    table = workspace.algebra.tag(workspace.index, arguments.queries, known=workspace.known)
+    table = workspace.final_algebra.tag(workspace.index, arguments.queries, known=workspace.known)
     if None not in thresholds:
         for name, matches in (table[list(rules)] >= thresholds).astype(int).items():
             matches = matches.astype(object).where(table[name].notna())

@@ -5,46 +5,61 @@ from __future__ import annotations
 import csv
 import io
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from visualgebra.errors import DataError
 from visualgebra.labels.readers import cells
 from visualgebra.language.names import normalize_name
 from visualgebra.language.printing import shorten
-from visualgebra.tables.delimited import table_from_lines
+from visualgebra.tables.delimited import split_rows, table_from_lines
 from visualgebra.tables.files import read_table
 from visualgebra.tables.table import Table
 
 NAME = "an answers file"
-HEADER = ("id", "concept", "value", "asked", "time")
-_AS_WRITTEN = re.compile(",".join(HEADER).encode() + rb'[\w,]*\n(?:"|\Z)')
+HEADER = ("id", "concept", "value", "asked", "time", "content")  # the first version had no content
+_AS_WRITTEN = re.compile(",".join(HEADER[:5]).encode() + rb'[\w,]*\n(?:"|\Z)')
 _VALUES = {cells.TRUE: True, cells.FALSE: False, cells.UNKNOWN: None}
-_NEVER = datetime.min.replace(tzinfo=UTC)
+NEVER = datetime.min.replace(tzinfo=UTC)
 
 
 class Answer(NamedTuple):
+    """One row of the file. Its `content` is that of the image when it was answered, as `Contents` gives it."""
+
     line: int
     image: str
     concept: str
     value: bool | None  # None takes an earlier answer back
+    asked: str = ""
+    time: datetime = NEVER
+    content: str = ""
 
 
-Answers = dict[tuple[str, str], Answer]  # by id and normalised concept, from the earliest to the latest
+@dataclass
+class AnswersTable(Table):
+    """The answers that stand, by id. It also keeps all the file's `answers`, for a reader that has the images."""
+
+    answers: list[Answer] = field(default_factory=list)
 
 
 def matches(table: Table) -> bool:
     """Say whether a table has the answers' columns, in any order. The sheet of `suggest` has only the first three."""
     names = set(map(normalize_name, table.names))
-    return names >= set(HEADER[:3]) and not names.isdisjoint(HEADER[3:])
+    return names >= set(HEADER[:3]) and not names.isdisjoint(HEADER[3:5])
 
 
 def read(path: Path, table: Table) -> Table:
-    standing = answers_table(table.source, latest_in(table).values())
-    standing.unit, standing.notes = table.unit, table.notes
-    return standing
+    """Return the latest answer about each photo and concept, under the id that the photo had last."""
+    answers = answers_in(table)
+    by_content = {(each.content or each.image, normalize_name(each.concept)): each for each in answers}
+    in_order = sorted(by_content.values(), key=lambda each: (each.time, each.line))
+    by_id = {(each.image, normalize_name(each.concept)): each for each in in_order}
+    standing = answers_table(table.source, by_id.values())
+    details: dict[str, Any] = {"unit": table.unit, "id_column": "id", "notes": table.notes, "answers": answers}
+    return AnswersTable(table.source, standing.columns, standing.lines, **details)
 
 
 def answers_table(source: str, answers: Iterable[Answer]) -> Table:
@@ -89,9 +104,9 @@ def _texts(table: Table, name: str) -> list[str]:
     return [""] * len(table.lines) if column is None else [str(column.cells[code]) for code in column.codes.tolist()]
 
 
-def _times(table: Table) -> list[datetime]:
+def _times(table: Table, newest: datetime) -> list[datetime]:
     """Return when each row was answered. A row without a time as the app writes it follows all the rows above it."""
-    times, newest = [], _NEVER
+    times = []
     for text in _texts(table, "time"):
         try:
             time = datetime.fromisoformat(text)
@@ -102,21 +117,23 @@ def _times(table: Table) -> list[datetime]:
     return times
 
 
-def latest_in(table: Table) -> Answers:
-    """Return the latest answer about each image and concept. The times decide, as a spreadsheet may sort the rows."""
-    times = _times(table)
-    rows = list(zip(table.lines.tolist(), *(_texts(table, name) for name in HEADER[:3]), strict=True))
-    latest: Answers = {}
-    for line, image, concept, value in (rows[at] for at in sorted(range(len(rows)), key=times.__getitem__)):
+def answers_in(table: Table, newest: datetime = NEVER) -> list[Answer]:
+    """Return a table's answers, the earliest first. The times decide, as a spreadsheet may sort the rows.
+
+    `newest` is the latest time of any rows that stand above the table.
+    """
+    texts = (_texts(table, name) for name in ("id", "concept", "value", "asked", "content"))
+    answers = []
+    for line, time, image, concept, value, asked, content in zip(
+        table.lines.tolist(), _times(table, newest), *texts, strict=True
+    ):
         if not value and not (image and concept):
             continue
         if problem := _problem(image, concept, value):
             raise DataError(f"{table.source}, {table.unit} {line}: {problem}")
         image, concept = image.removeprefix("'"), concept.removeprefix("'")
-        key = image, normalize_name(concept)
-        latest.pop(key, None)
-        latest[key] = Answer(line, image, concept, _VALUES[cells.answer(value)])
-    return latest
+        answers.append(Answer(line, image, concept, _VALUES[cells.answer(value)], asked, time, content))
+    return sorted(answers, key=lambda answer: answer.time)
 
 
 def _problem(image: str, concept: str, value: str) -> str | None:
@@ -129,13 +146,46 @@ def _problem(image: str, concept: str, value: str) -> str | None:
     return None if cells.answer(value) in _VALUES else f"the value {shorten(value, 60)!r} is not 1, 0 or empty"
 
 
-def answer_row(image: str, concept: str, value: bool | None, asked: str, after: Table | None = None) -> bytes:
-    """Return the line for a new answer, with the columns and the separator of the rows that it comes `after`."""
-    time = max([datetime.now(UTC), *(_times(after) if after else [])])  # even if a clock was set back
-    # A leading apostrophe stops a spreadsheet from running a name as a formula.
-    names = [re.sub(r"^(?=['=+\-@\s])", "'", name) for name in (image, concept)]
-    row = dict(zip(HEADER, [*names, "" if value is None else int(value), asked, time.isoformat()], strict=True))
-    text, separator = io.StringIO(), (after and after.separator) or ","
-    writer = csv.writer(text, delimiter=separator, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerow([row.get(normalize_name(name), "") for name in (after.names if after else HEADER)])
+def answer_rows(answers: Iterable[Answer], names: Sequence[str] = HEADER, separator: str = ",") -> bytes:
+    """Return the lines for some answers, in a file that has the columns `names`."""
+
+    def as_cells(answer: Answer) -> list[object]:
+        # A leading apostrophe stops a spreadsheet from running a name as a formula.
+        image, concept = (re.sub(r"^(?=['=+\-@\s])", "'", name) for name in (answer.image, answer.concept))
+        value = "" if answer.value is None else int(answer.value)
+        given = image, concept, value, answer.asked, answer.time.isoformat(), answer.content
+        by_name = dict(zip(HEADER, given, strict=True))
+        return [by_name.get(normalize_name(name), "") for name in names]
+
+    return _written(map(as_cells, answers), separator, csv.QUOTE_NONNUMERIC)
+
+
+def header_row(names: Sequence[str] = HEADER, separator: str = ",") -> bytes:
+    """Return the first line of a file that has the columns `names`."""
+    return _written([names], separator, csv.QUOTE_MINIMAL)
+
+
+def _written(rows: Iterable[Sequence[object]], separator: str, quoting: Any) -> bytes:
+    csv.writer(text := io.StringIO(), delimiter=separator, lineterminator="\n", quoting=quoting).writerows(rows)
     return text.getvalue().encode(errors="surrogateescape")
+
+
+def with_contents(path: Path, text: str, table: Table, contents: Mapping[int, str]) -> bytes:
+    """Return a file's `text`, which was read as `table`, in UTF-8 and with these `contents` by line.
+
+    A file that has no column for them gains one. Every other cell, and the order of the rows, stays as it was.
+    """
+    names = list(map(normalize_name, table.names))
+    column = names.index("content") if "content" in names else len(names)
+    separator, rows = split_rows(path, io.StringIO(text, newline=""), table.separator)
+    lines = []
+    for line, cells_of_row in rows:
+        row = [*map(str, cells_of_row), *[""] * (column + 1 - len(cells_of_row))]
+        if {"id", "concept", "value"} <= {cell.strip().lower() for cell in row}:
+            row[column] = row[column] or "content"
+            lines.append(header_row(row, separator))
+        elif any(row):
+            row[column] = contents.get(line, row[column])
+            numbered = [int(cell) if cell in ("0", "1") else cell for cell in row]
+            lines.append(_written([numbered], separator, csv.QUOTE_NONNUMERIC))
+    return b"".join(lines)

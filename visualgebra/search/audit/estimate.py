@@ -10,11 +10,25 @@ import numpy as np
 from visualgebra.common.metrics import sigmoid
 from visualgebra.common.terminal import format_table, printable
 from visualgebra.errors import DataError, VisualgebraError
+from visualgebra.index.contents import Contents
 from visualgebra.index.index import Index
 from visualgebra.index.training_images import TrainingImages
 from visualgebra.search.audit import sheet as audit_sheet
 from visualgebra.search.audit.sampling import Matches, draw, odds_of_draw
-from visualgebra.search.audit.sheet import Ticket, stamp
+from visualgebra.search.audit.sheet import (
+    Outdated,
+    Row,
+    Sheet,
+    Ticket,
+    answered,
+    changes_since,
+    photos_of,
+    read_sheet,
+    require_whole_rows,
+    stamp,
+    with_contents,
+)
+from visualgebra.search.informed import InformedQuery
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,6 +46,7 @@ class Interval(NamedTuple):
 
     @classmethod
     def of(cls, samples: np.ndarray) -> Interval:
+        """Return the median and the central 95% of some samples."""
         if not len(samples):
             return cls(np.nan, np.nan, np.nan)
         return cls(*np.quantile(samples, [0.5, 0.025, 0.975], method="nearest").tolist())
@@ -44,8 +59,8 @@ class Estimate:
     """What an audit's answers say of the whole index. `Classifier.estimate` makes one.
 
     `count` is the number of images that truly match. It, `precision` and `recall` are each an `Interval` with an
-    `estimate`, and the `low` and `high` ends of a 95% interval. `answers` counts the answers, and `notes` lists
-    what limits them.
+    `estimate`, and the `low` and `high` ends of a 95% interval. `answers` counts the answers, `images` those
+    of the index, and `notes` lists what limits the figures.
 
     >>> classifier = algebra.compile("boots")
     >>> sample = classifier.audit(index, k=40)
@@ -56,6 +71,7 @@ class Estimate:
 
     def __init__(self, query: str, matches: Matches, answers: int, notes: Sequence[str]) -> None:
         self.query, self.answers, self.notes = query, answers, list(notes)
+        self.images = len(matches.logits)
         self._matches, self._probabilities = matches, sigmoid(matches.logits)
         self.count = Interval.of(matches.among(np.ones(len(matches.logits), bool)).astype(int))
 
@@ -65,7 +81,7 @@ class Estimate:
         return self._probabilities >= threshold
 
     def precision(self, threshold: float = 0.5) -> Interval:
-        """The share of true matches among the images with a probability of `threshold` or more; NaN with none.
+        """Return the share of true matches among the images from `threshold` up, which is NaN if there are none.
 
         >>> classifier = algebra.compile("boots")
         >>> sample = classifier.audit(index, k=40)
@@ -77,7 +93,7 @@ class Estimate:
         return Interval.of(self._matches.among(accepted) / accepted.sum() if accepted.any() else np.empty(0))
 
     def recall(self, threshold: float = 0.5) -> Interval:
-        """The share of all true matches that have a probability of `threshold` or more.
+        """Return the share of all true matches that have a probability of `threshold` or more.
 
         >>> classifier = algebra.compile("boots")
         >>> sample = classifier.audit(index, k=40)
@@ -90,7 +106,7 @@ class Estimate:
         return Interval.of(found[found + missed > 0] / (found + missed)[found + missed > 0])
 
     def threshold(self, precision: float) -> float:
-        """The least probability from which the estimated precision reaches `precision`. A `DataError` if none does.
+        """Return the least probability from which the estimate reaches a `precision`, or raise a `DataError`.
 
         >>> classifier = algebra.compile("boots")
         >>> sample = classifier.audit(index, k=40)
@@ -114,7 +130,7 @@ class Estimate:
         return float(cuts[ends[precisions >= precision][-1]])
 
     def to_frame(self, thresholds: Sequence[float] = (0.25, 0.5, 0.75)) -> pd.DataFrame:
-        """A row for the count, and for the precision and the recall at each of `thresholds`.
+        """Return a row for the count, and for the precision and the recall at each of `thresholds`.
 
         >>> classifier = algebra.compile("boots")
         >>> sample = classifier.audit(index, k=40)
@@ -134,33 +150,66 @@ class Estimate:
         return "\n".join([f"{found}, by {self.answers:,} answers", *self.notes, table])
 
 
-def draw_audit(
-    query: str, logits: np.ndarray, index: Index, learned: TrainingImages, k: int, seed: int
-) -> pd.DataFrame:
-    import pandas as pd
+def audited_logits(informed: InformedQuery, index: Index) -> np.ndarray:
+    """Return the logits that `search` goes by. An image whose answer hangs on a missing fact is never a match."""
+    if not isinstance(index, Index):
+        raise VisualgebraError(f"an audit takes an Index, not {type(index).__name__}: see Index.from_embeddings")
+    logits = informed.logits(index)
+    return np.where(np.isnan(logits), -np.inf, logits)
 
+
+def draw_rows(informed: InformedQuery, index: Index, k: int, seed: int, earlier: Sequence[Row] = ()) -> list[Row]:
+    """Draw `k` images to check. With the `earlier` rows of an audit, draw others, whose turns follow those."""
     if not hasattr(k, "__index__") or k < 1:
         raise VisualgebraError(f"k must be a whole number from 1 up, not {k!r}")
-    rows = draw(logits, k, np.random.default_rng(seed))
-    if not len(rows):
-        raise DataError(f"no image is in doubt for {query}, so there is nothing to audit: count what `search` finds")
+    query, logits = str(informed.query), audited_logits(informed, index)
+    left = logits.copy()
+    left[[photo for photo in photos_of(earlier, Contents(index)) if photo is not None]] = np.inf
+    if not len(rows := draw(left, k, np.random.default_rng(seed))):
+        raise DataError(f"no {'other ' if earlier else ''}image is in doubt for {query}, so there is nothing to audit")
+    first = 1 + max((row.ticket.turn for row in earlier), default=0)
     odds, stamps = np.rint(1000 * odds_of_draw(logits)[rows]), (stamp(query), stamp(index.ids))
-    drawn = np.c_[1 : len(rows) + 1, rows, odds, learned.among(index, rows)].astype(int).tolist()
-    lines = [
-        (index.ids[row], "", query, str(Ticket(turn, row, odds, seen, *stamps))) for turn, row, odds, seen in drawn
-    ]
+    drawn = np.c_[first : first + len(rows), rows, odds, informed.model.trained_on.among(index, rows)]
+    tickets = [Ticket(turn, row, odds, seen, *stamps) for turn, row, odds, seen in drawn.astype(int).tolist()]
+    return [Row("", index.ids[ticket.row], None, query, ticket) for ticket in with_contents(tickets, index)]
+
+
+def draw_audit(informed: InformedQuery, index: Index, k: int, seed: int) -> pd.DataFrame:
+    """Return a new audit, as a frame to fill in."""
+    import pandas as pd
+
+    lines = [(row.id, "", row.query, str(row.ticket)) for row in draw_rows(informed, index, k, seed)]
     return pd.DataFrame(lines, columns=audit_sheet.COLUMNS, dtype=object)
 
 
-def estimate_from(query: str, logits: np.ndarray, index: Index, learned: TrainingImages, answers: Any) -> Estimate:
-    sheet = answers if isinstance(answers, audit_sheet.Sheet) else audit_sheet.read_sheet(answers)
-    found, skipped = audit_sheet.answered(sheet, query, index.ids)
-    rows, odds, learned_then = np.array([(row.ticket.row, row.ticket.odds, row.ticket.learned) for row in found]).T
-    if (since := (learned.among(index, rows) > learned_then).sum()) > max(2, 0.1 * len(rows)):
-        raise DataError(
-            f"the model has since been fitted on {since:,} of the audit's {len(rows):,} images, so they would flatter "
-            "it: draw a new audit, with another seed"
-        )
-    notes = [f"{skipped:,} skipped rows were left out: the estimate holds if they are like the rest"] * bool(skipped)
-    matches = Matches(logits, rows, np.array([row.match for row in found], float), odds / 1000)
-    return Estimate(query, matches, len(rows), notes)
+def check_fit(rows: Sequence[Row], photos: Sequence[int | None], index: Index, learned: TrainingImages) -> list[str]:
+    """Return notes on how well an audit's rows and their `photos` still fit. Raise `Outdated` if they do not."""
+    notes = changes_since(rows, photos, index)
+    pairs = zip(rows, photos, strict=True)
+    then = {photo: row.ticket.learned for row, photo in pairs if photo is not None and row.match is not None}
+    since = int((learned.among(index, np.array(list(then), np.int64)) > list(then.values())).sum()) if then else 0
+    if since > max(2, 0.1 * len(then)):
+        reason = f"the model has since been fitted on {since:,} of the audit's {len(then):,} images"
+        raise Outdated(f"{reason}, so they would flatter it", "draw a new audit, with another seed")
+    return notes
+
+
+def estimate_from(informed: InformedQuery, index: Index, answers: Any) -> Estimate:
+    """Return what an audit says of a query on an index. `answers` is a `Sheet`, a frame or a path."""
+    query, logits = str(informed.query), audited_logits(informed, index)
+    sheet = answers if isinstance(answers, Sheet) else read_sheet(answers)
+    if not (rows := [row for row in sheet if row.ticket.query == stamp(query)]):
+        raise DataError(f"the audit is of {sheet[0].query!r}, not of {query!r}" if sheet else "the audit has no rows")
+    photos = photos_of(rows, Contents(index))
+    notes = check_fit(rows, photos, index, informed.model.trained_on)
+    require_whole_rows(rows, index.ids)
+    return estimate_on(query, logits, rows, photos, notes)
+
+
+def estimate_on(
+    query: str, logits: np.ndarray, rows: Sequence[Row], photos: Sequence[int | None], notes: Sequence[str] = ()
+) -> Estimate:
+    """Return what an audit's `rows` say of the images with these `logits`, among which its `photos` are."""
+    found, skips = answered(rows, photos)
+    matches, odds = np.array([(row.match, row.ticket.odds / 1000) for row in found.values()], float).T
+    return Estimate(query, Matches(logits, np.array(list(found)), matches, odds), len(found), [*skips, *notes])

@@ -26,14 +26,14 @@ def _squeezed(logits: np.ndarray) -> np.ndarray:
 
 
 def odds_of_draw(logits: np.ndarray) -> np.ndarray:
-    """How much likelier each image is to be drawn than in a uniform sample. An infinite logit is not in doubt."""
+    """Return how much likelier each image is to be drawn than in a uniform sample. An infinite logit is never drawn."""
     probabilities, in_doubt = sigmoid(_squeezed(logits)), np.isfinite(logits)
     doubt = np.where(in_doubt, np.sqrt(probabilities * (1 - probabilities)), 0)
     return (1 - _UNIFORM) * doubt / doubt[in_doubt].mean() + _UNIFORM * in_doubt if in_doubt.any() else doubt
 
 
 def draw(logits: np.ndarray, k: int, rng: np.random.Generator) -> np.ndarray:
-    """`k` rows spread evenly over the logits, in a random order, so that the first few are a fair sample too."""
+    """Return `k` rows spread evenly over the logits. Their order is random, so the first few are a fair sample too."""
     odds = odds_of_draw(logits)
     rows = rng.permutation(np.flatnonzero(odds))
     if k >= len(rows):
@@ -47,7 +47,7 @@ def draw(logits: np.ndarray, k: int, rng: np.random.Generator) -> np.ndarray:
 
 
 def _basis(x: np.ndarray, height: float, slope: float, bend: float) -> np.ndarray:
-    """The ways in which the true curve may differ from the model's, each with a standard normal weight."""
+    """Return the ways in which the true curve may differ from the model's, each with a standard normal weight."""
     bends = np.exp(-(((x[:, None] - np.arange(-_RANGE, _RANGE + 1, _BEND_WIDTH)) / _BEND_WIDTH) ** 2) / 2)
     return np.c_[np.full(len(x), height), slope * x, bend * bends / np.linalg.norm(bends, axis=1, keepdims=True)]
 
@@ -55,7 +55,7 @@ def _basis(x: np.ndarray, height: float, slope: float, bend: float) -> np.ndarra
 def _propose(
     x: np.ndarray, yes: np.ndarray, asked: np.ndarray, basis: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Curves from a Gaussian around the posterior's mode, and the logarithm of each one's importance weight."""
+    """Return curves from a Gaussian around the posterior's mode, and the logarithm of each one's importance weight."""
     from scipy import optimize
 
     def cost(weights: np.ndarray) -> np.ndarray:
@@ -75,7 +75,7 @@ def _propose(
 
 
 def _curves(x: np.ndarray, yes: np.ndarray, asked: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Samples × x: rates of matches, given `yes` of `asked` at each x."""
+    """Return samples of the rate of matches at each x, given that `yes` of those `asked` there were matches."""
     curves, merits = zip(*(_propose(x, yes, asked, _basis(x, *each), rng) for each in _PRIORS.values()), strict=True)
     chances = np.exp(merits - np.max(merits)) * np.array(list(_PRIORS))[:, None]
     far_off = np.exp(merits[1] - merits[1].max())
@@ -98,11 +98,11 @@ class Matches:
         self.rates = _curves(steps * _STEP, yes, asked, np.random.default_rng(0))
 
     def among(self, members: np.ndarray) -> np.ndarray:
-        """Samples of the number of matches among the images flagged in `members`."""
+        """Return samples of the number of matches among the images flagged in `members`."""
         unchecked = np.bincount(self.groups[members & np.isnan(self.known)], minlength=self.rates.shape[1])
         rng, filled = np.random.default_rng(int(unchecked.sum())), unchecked > 0
         return np.nansum(self.known[members]) + rng.binomial(unchecked[filled], self.rates[:, filled]).sum(1)
 
     def expected(self) -> np.ndarray:
-        """Each image's chance of being a match."""
+        """Return each image's chance of being a match."""
         return np.where(np.isnan(self.known), self.rates.mean(0)[self.groups], self.known)

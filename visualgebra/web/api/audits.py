@@ -1,122 +1,126 @@
-"""Audits. Each is a file that `--audit` reads, apart from the answers, since a model must not learn from them."""
+"""Audits: drawing one, answering it, and what it says. A `file` names one that is not its query's newest."""
 
-import io
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from typing import TYPE_CHECKING, Annotated
 
-from filelock import FileLock
 from pydantic import Field
 
-from visualgebra.common.terminal import Row, write_csv
-from visualgebra.errors import VisualgebraError
-from visualgebra.search.audit.sheet import COLUMNS, read_sheet
-from visualgebra.storage.atomic import write_atomically
-from visualgebra.storage.checksums import digest
+from visualgebra.common.terminal import printable
+from visualgebra.errors import DataError, VisualgebraError
 from visualgebra.web.api.fields import Key, Position, QueryText, Reply, Share
 from visualgebra.web.pictures import named
 from visualgebra.web.rankings import STEPS
+from visualgebra.web.wording import for_page
 from visualgebra.web.workbench import Workbench
 from visualgebra.workspace.answer_log import Conflict
-from visualgebra.workspace.places import slug
-from visualgebra.workspace.refitting import Taught
+from visualgebra.workspace.audits import Audit, sheet_in
 
 if TYPE_CHECKING:
-    from visualgebra.classifier import Classifier
-    from visualgebra.search.audit.estimate import Estimate, Interval
+    from visualgebra.search.audit.estimate import Interval
 
-
-class _Audits(NamedTuple):
-    """Those of one query on one set of images. Their files are numbered from 1, and the last is in use."""
-
-    taught: Taught
-    classifier: "Classifier"
-    stem: Path
-
-    def path(self, number: int) -> Path:
-        return self.stem.with_name(f"{self.stem.name}-{number}.csv")
-
-    @property
-    def last(self) -> int:
-        return len(list(self.stem.parent.glob(f"{self.stem.name}-*.csv")))
-
-    def estimate(self) -> "Estimate":
-        return self.classifier.estimate(self.taught.index, self.path(self.last))
+Size = Annotated[int, Field(ge=1, le=1000)]
 
 
 @contextmanager
-def _audits(bench: Workbench, query: str) -> Iterator[_Audits]:
-    if bench.loader.progress.phase != "ready":
-        raise VisualgebraError("An audit speaks of the whole folder, so it waits until every picture is embedded.")
-    with bench.taught() as taught:
-        classifier = bench.workspace.compile(query, taught)
-        text = str(classifier.query)
-        stem = bench.places.home / "audits" / f"{slug(text)}-{digest(text, taught.index.ids)[:8]}"
-        with FileLock(bench.places.lock(stem), timeout=10):
-            yield _Audits(taught, classifier, stem)
+def _opened(bench: Workbench, query: str, file: str | None = None, *, new: bool = False) -> Iterator[Audit]:
+    """Yield a query's audit, which has no rows if there is none. `file` is only compared with those on the shelf."""
+    if not bench.loaded.is_whole:
+        raise VisualgebraError("An audit speaks of the whole folder, so it waits until every picture is ready.")
+    with bench.taught() as taught, bench.audits.lock:
+        informed = bench.workspace.compile(query, taught).informed
+        text, sheets = str(informed.query), bench.audits.sheets()
+        if file:
+            paths = [path for path in bench.audits.paths() if file in (str(path), path.name)]
+        else:
+            paths = [path for path, sheet in sheets.items() if sheet.covers(text) and not new]
+        if file and not paths:
+            raise Conflict("That audit's file has been moved or deleted.")
+        yield Audit(paths[0] if paths else bench.audits.new_path(text), informed, taught.loaded)
 
 
-def _write(path: Path, rows: Iterable[Row]) -> None:
-    write_csv(text := io.StringIO(), COLUMNS, rows)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(path, lambda file: file.write(text.getvalue().encode("utf-8-sig", "backslashreplace")))
-
-
-def _state(audits: _Audits) -> Reply:
-    """The probabilities are not sent, so that they cannot sway an answer."""
-    if not audits.last:
+def _state(audit: Audit) -> Reply:
+    """Describe an audit. The probabilities are not sent, so that they cannot sway an answer."""
+    if not audit.rows:
         return {"size": 0}
-    path = audits.path(audits.last)
-    sheet, ids = read_sheet(path), audits.taught.index.ids
-    waiting = [named(ids[row.ticket.row]) | {"turn": turn} for turn, row in enumerate(sheet) if row.match is None]
-    return {"file": str(path), "size": len(sheet), "answered": len(sheet) - len(waiting), "next": waiting[:2]}
+    index, waiting, done = audit.loaded.index, [], []
+    for turn, (row, photo) in enumerate(zip(audit.rows, audit.photos, strict=True)):
+        item = {"name": printable(row.id)} if photo is None else named(index.ids, index.digests, photo)
+        if row.match is not None:
+            done.append(item | {"turn": turn, "value": row.match})
+        elif photo is not None and not audit.old:
+            waiting.append(item | {"turn": turn})
+    counts = {"size": len(done) + len(waiting) or len(audit.rows), "answered": len(done)}
+    return {"file": str(audit.path), **counts, "next": waiting[:2], "done": done, "old": audit.old}
 
 
-def audit(bench: Workbench, query: QueryText) -> Reply:
-    with _audits(bench, query) as audits:
-        return _state(audits)
+def audits(bench: Workbench) -> Reply:
+    """List every audit, the newest first."""
+    listed: list[Reply] = []
+    for path in bench.audits.paths():
+        try:
+            if sheet := sheet_in(path):
+                answered = sum(row.match is not None for row in sheet)
+                query = sheet[0].query.removeprefix("'")
+                listed.append({"file": path.name, "query": query, "size": len(sheet), "answered": answered})
+        except DataError as error:
+            listed.append({"file": path.name, "problem": str(error)})
+    return {"audits": listed}
 
 
-def audit_draw(bench: Workbench, query: QueryText, size: Annotated[int, Field(ge=1, le=1000)]) -> Reply:
-    with _audits(bench, query) as audits:
-        sample = audits.classifier.audit(audits.taught.index, k=size, seed=audits.last)
-        _write(audits.path(audits.last + 1), sample.itertuples(index=False, name=None))
-        return _state(audits)
+def audit(bench: Workbench, query: QueryText, file: Key | None = None) -> Reply:
+    """Say how far an audit has come. `old` is why it no longer fits the pictures or the model, if it does not."""
+    with _opened(bench, query, file) as opened:
+        return _state(opened)
 
 
-def audit_answer(bench: Workbench, query: QueryText, file: Key, turn: Position, value: bool | None) -> Reply:
-    """None takes an answer back."""
-    with _audits(bench, query) as audits:
-        path = audits.path(audits.last)
-        if str(path) != file or turn >= len(sheet := read_sheet(path)):
-            raise Conflict("Another tab has started a new audit of this query.")
-        if value is not None and sheet[turn].match is not None:
+def audit_draw(bench: Workbench, query: QueryText, size: Size) -> Reply:
+    """Start a new audit. The earlier ones stay."""
+    with _opened(bench, query, new=True) as opened:
+        opened.extend(size)
+        return _state(opened)
+
+
+def audit_extend(bench: Workbench, query: QueryText, file: Key, size: Size) -> Reply:
+    """Draw more pictures for an audit."""
+    with _opened(bench, query, file) as opened:
+        opened.extend(size)
+        return _state(opened)
+
+
+def audit_answer(
+    bench: Workbench, query: QueryText, file: Key, turn: Position, value: bool | None, corrects: bool = False
+) -> Reply:
+    """Answer for one picture. None takes an answer back, and only one that `corrects` may replace another."""
+    with _opened(bench, query, file) as opened:
+        if turn >= len(opened.rows):
+            raise Conflict("That picture is not in this audit.")
+        if value is not None and opened.rows[turn].match is not None and not corrects:
             raise Conflict("Another tab has answered that one, and its answer stands.")
-        sheet[turn] = sheet[turn]._replace(match=value)
-        _write(
-            path, ((row.id, "" if row.match is None else int(row.match), row.query, str(row.ticket)) for row in sheet)
-        )
-        return _state(audits)
+        opened.answer(turn, value)
+        return _state(opened)
 
 
 def _interval(interval: "Interval") -> Reply | None:
     return None if math.isnan(interval.estimate) else interval._asdict()
 
 
-def audit_estimate(bench: Workbench, query: QueryText, threshold: Share) -> Reply:
-    with _audits(bench, query) as audits:
-        estimate = audits.estimate()
+def audit_estimate(bench: Workbench, query: QueryText, threshold: Share, file: Key | None = None) -> Reply:
+    """Give the number of true matches, and the precision and the recall at a threshold."""
+    with _opened(bench, query, file) as opened:
+        estimate = opened.estimate()
     return {
         "count": _interval(estimate.count),
         "precision": _interval(estimate.precision(threshold)),
         "recall": _interval(estimate.recall(threshold)),
-        "images": len(audits.taught.index),
-        "notes": estimate.notes,
+        "images": estimate.images,
+        "notes": list(map(for_page, estimate.notes)),
     }
 
 
-def audit_threshold(bench: Workbench, query: QueryText, precision: Share) -> Reply:
-    with _audits(bench, query) as audits:
-        return {"threshold": math.ceil(STEPS * audits.estimate().threshold(precision)) / STEPS}
+def audit_threshold(bench: Workbench, query: QueryText, precision: Share, file: Key | None = None) -> Reply:
+    """Give the lowest threshold that reaches a precision."""
+    with _opened(bench, query, file) as opened:
+        opened.require_current()
+        return {"threshold": math.ceil(STEPS * opened.estimate().threshold(precision)) / STEPS}

@@ -1,32 +1,59 @@
-"""The matches as a table or as files, and the model."""
+"""The matches as a table, as files or as a command, and the model."""
 
 import io
+import os
+import shlex
+import subprocess
 
+from visualgebra.backbones.backbone import NAMED
 from visualgebra.common.terminal import write_csv
 from visualgebra.errors import VisualgebraError
-from visualgebra.web.api.fields import Name, Reply, Share
+from visualgebra.search.copying import copy_files
+from visualgebra.web.api.fields import Name, QueryText, Reply, Share
 from visualgebra.web.workbench import Workbench
 
 
 def table(bench: Workbench, ranking: Name, threshold: Share) -> bytes:
+    """Return the matches as CSV."""
     ids, probabilities = bench.rankings[ranking].matches(threshold)
     write_csv(text := io.StringIO(), ["id", "probability"], zip(ids, probabilities.tolist(), strict=True))
     return text.getvalue().encode("utf-8-sig", "surrogateescape")
 
 
-def copy(bench: Workbench, ranking: Name, threshold: Share) -> Reply:
-    from visualgebra.search.results import Results
+def command(bench: Workbench, query: QueryText, threshold: Share) -> Reply:
+    """Give the command that finds the same matches, with the same labels, answers and saved queries."""
+    workspace, (folder, *options) = bench.workspace, bench.arguments
+    with bench.taught() as taught:
+        names_saved = bool(query.strip()) and workspace.expand(query, taught.algebra.vocabulary) is not query
+    backbone = taught.index.fingerprint.name
+    if workspace.source == "photos" and backbone in NAMED and not {"--backbone", "--model"}.intersection(options):
+        options += ["--backbone", backbone]  # the default depends on the query, and on what was embedded last
+    if bench.log.answers():
+        options += ["--labels", str(bench.places.answers)]
+    if names_saved:
+        options += ["--queries", str(bench.places.queries)]
+    text = query.strip() or "TRUE"
+    text = f" {text}" if text.startswith("-") else text  # or it would be taken for an option
+    words = ["visualgebra", "search", folder, text, *options, "--min-probability", f"{threshold:g}"]
+    return {"command": subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)}
 
+
+def copy(bench: Workbench, ranking: Name, threshold: Share) -> Reply:
+    """Copy the matching files to a new folder, and count those that are `missing`."""
     ranked = bench.rankings[ranking]
     ids, probabilities = ranked.matches(threshold)
     if not ids:
         raise VisualgebraError("Nothing matches, so there is nothing to copy.")
+    matches = zip(ids, probabilities.tolist(), strict=True)
+    if not (present := [match for match in matches if ranked.folder and (ranked.folder / match[0]).is_file()]):
+        raise VisualgebraError("None of these pictures is in the folder, so there is nothing to copy.")
     target = bench.places.new_folder(ranked.title)
-    Results(ranked.title, ids, probabilities, folder=ranked.folder, notes=[], details=lambda _: {}).copy_to(target)
-    return {"said": f"Copied {len(ids):,} to", "path": str(target)}
+    copy_files(ranked.folder, present, ranked.title, target, link=False)
+    return {"said": f"Copied {len(present):,} to", "path": str(target), "missing": len(ids) - len(present)}
 
 
 def save(bench: Workbench) -> Reply:
+    """Save the model, with all that the answers taught it, in a new folder."""
     with bench.taught() as taught:
         target = bench.places.new_folder("model")
         taught.algebra.save(target)

@@ -4,23 +4,37 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import islice
 
+from visualgebra.errors import QueryError
+from visualgebra.labels.entries import STATEMENT, is_statement
+from visualgebra.labels.statements import answer_name
 from visualgebra.labels.vocabulary import Term, Vocabulary
 from visualgebra.language.attribute_words import is_attribute_word
-from visualgebra.language.builders import words_of
 from visualgebra.language.expression import Atom, Expression
-from visualgebra.language.printing import label, pieces
-from visualgebra.web.api.fields import Name, QueryText, Reply
+from visualgebra.language.names import quote
+from visualgebra.language.printing import label, pieces, shorten
+from visualgebra.web.api.fields import MAX_PARTS, MAX_QUERY, Key, Name, QueryText, Reply, Share
+from visualgebra.web.wording import for_page
 from visualgebra.web.workbench import Workbench
-
-_SHOWN_PIECES = 200
+from visualgebra.workspace.named_queries import Saved
 
 
 def concept_named(name: str, vocabulary: Vocabulary) -> Reply:
-    """Its `name` in the answers file, which holds whatever other labels come, and its `label` on the page."""
+    """Return the `name` in the answers file of a concept or a statement, and its `label` on the page.
+
+    A concept's name has its column in it, so that it holds whatever other labels come.
+    """
+    if is_statement(name):
+        return {"name": name, "label": name[len(STATEMENT) :].strip(), "attribute": False, "statement": True}
     found = vocabulary.lookup(name)
     term = next((term for term in found if term.name == name), found[0] if len(found) == 1 else Term(name))
     attribute = term.role == "attribute" or (term.role is None and is_attribute_word(term.words))
-    return {"name": term.qualified, "label": term.name, "attribute": attribute}
+    return {"name": term.qualified, "label": term.name, "attribute": attribute, "statement": False}
+
+
+def _part(part: Expression, vocabulary: Vocabulary) -> Reply:
+    """Return a part of a query as the page answers for it. Its `text` is that of its line in an explanation."""
+    named = concept_named(answer_name(part), vocabulary)
+    return named | {"text": label(part), "label": shorten(part.title if isinstance(part, Atom) else part)}
 
 
 def _pieces(query: Expression, vocabulary: Vocabulary) -> Iterator[Reply]:
@@ -30,39 +44,82 @@ def _pieces(query: Expression, vocabulary: Vocabulary) -> Iterator[Reply]:
         elif not piece.concepts:
             yield {"kind": "fact", "text": label(piece)}
         else:
-            for word, name in zip(words_of(piece), piece.words, strict=True):
-                concept = concept_named(name, vocabulary)
-                text = f"(NOT {word.text})" if word.negated else word.text
-                yield {"kind": "concept", "text": text, "concept": concept["name"], "label": concept["label"]}
+            part = _part(piece, vocabulary)
+            yield {"kind": "concept", "text": part["label"], "concept": part["name"], "label": part["label"]}
+
+
+def _parts(query: Expression, vocabulary: Vocabulary) -> list[Reply]:
+    """Return all that can be answered of a query: the whole, then its atoms, then what those are made of."""
+    atoms = [atom for atom in query.atoms() if atom.concepts][:MAX_PARTS]
+    found = {}
+    if atoms and not isinstance(query, Atom) and len(shorten(query, MAX_QUERY)) < MAX_QUERY // 2:
+        found[""] = _part(query, vocabulary) | {"whole": True}
+    for atom in atoms:  # the list grows as it is read
+        if len(found) < MAX_PARTS and (part := _part(atom, vocabulary))["name"] not in found:
+            found[part["name"]] = part
+            atoms += [*atom.parts, *atom.concepts]
+    return list(found.values())
 
 
 def read(bench: Workbench, query: QueryText) -> Reply:
-    """No image is scored and no word embedded, so this can follow the typing."""
+    """Say how a query is read. No image is scored and no word embedded, so this can follow the typing."""
     from visualgebra.search.known import Known
 
     if not query.strip():
-        return {"pieces": [], "concepts": [], "notes": [], "alternatives": []}
+        return {"pieces": [], "parts": [], "concepts": [], "notes": [], "alternatives": []}
     with bench.taught() as taught:
         known, vocabulary = Known.of(taught.algebra.model_, taught.labels), taught.algebra.vocabulary
-        reading = known.read(bench.workspace.expand(query, taught), taught.index.ids)
-    shown = list(islice(_pieces(reading.query, vocabulary), _SHOWN_PIECES + 1))
-    shown[_SHOWN_PIECES:] = [{"kind": "operator", "text": "…"}] * (len(shown) > _SHOWN_PIECES)
-    concepts = {piece["concept"]: piece["label"] for piece in shown if "concept" in piece}
+        reading = known.read(bench.workspace.expand(query, vocabulary), taught.index.ids)
+    shown = list(islice(_pieces(reading.query, vocabulary), MAX_PARTS + 1))
+    if len(shown) > MAX_PARTS:
+        shown[-1] = {"kind": "operator", "text": "…"}
+    concepts = dict.fromkeys(concept.name for atom in reading.query.atoms() for concept in atom.concepts)
     return {
         "pieces": shown,
-        "concepts": [{"name": a, "label": b} for a, b in concepts.items()],
-        "notes": reading.notes,
+        "parts": _parts(reading.query, vocabulary),
+        "concepts": [concept_named(name, vocabulary) for name in islice(concepts, MAX_PARTS)],
+        "notes": list(map(for_page, reading.notes)),
         "alternatives": list(map(str, reading.alternatives)),
     }
 
 
-def name(bench: Workbench, name: Name, query: QueryText) -> Reply:
-    with bench.taught() as taught:
-        bench.named.save(name, query, taught.algebra.vocabulary, partial(taught.algebra.compile, known=taught.labels))
-    return {}
+def described(saved: Saved) -> Reply:
+    """Return a saved query as the page holds it."""
+    fields = {name: getattr(saved, name) for name in ("line", "name", "query", "threshold", "problem")}
+    return fields | {"typed": quote(saved.name)}
 
 
-def unname(bench: Workbench, name: Name) -> Reply:
+def saved(bench: Workbench) -> Reply:
+    """List the saved queries, each with the reason if it cannot run."""
+    from visualgebra.search.known import Known
+
     with bench.taught() as taught:
-        bench.named.delete(name, taught.algebra.vocabulary)
+        known, listed = Known.of(taught.algebra.model_, taught.labels), []
+        for each in bench.named.saved(taught.algebra.vocabulary):
+            listed.append(described(each))
+            try:
+                if each.written_out is not None:
+                    known.read(each.written_out)
+            except QueryError as error:
+                listed[-1]["problem"] = for_page(str(error))
+    return {"named": listed}
+
+
+def name(
+    bench: Workbench, name: Name, query: QueryText, threshold: Share | None = None, replaces: Key | None = None
+) -> Reply:
+    """Save a query with its threshold. `replaces` is the line of a saved one that is being edited."""
+    with bench.taught() as taught:
+        vocabulary, check = taught.algebra.vocabulary, partial(taught.algebra.compile, known=taught.labels)
+        return {"warning": bench.named.save(name, query, vocabulary, check, threshold=threshold, replaces=replaces)}
+
+
+def unname(bench: Workbench, name: Name, line: Key | None = None) -> Reply:
+    """Delete the query of a name. One that has no name, or shares it, is told by its `line`."""
+    with bench.taught() as taught:
+        vocabulary = taught.algebra.vocabulary
+        for each in bench.named.saved(vocabulary):
+            if each.name == name and line in (None, each.line):
+                bench.named.delete(each.line, vocabulary)
+                break
     return {}

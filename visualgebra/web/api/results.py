@@ -9,24 +9,27 @@ from pydantic import Field
 
 from visualgebra.errors import QueryError
 from visualgebra.language.facts import Like
-from visualgebra.language.names import normalize_name
 from visualgebra.language.printing import shorten
 from visualgebra.storage.checksums import digest
-from visualgebra.web.api.fields import Key, Name, Names, Position, QueryText, Reply
-from visualgebra.web.pictures import image_of, named
+from visualgebra.web.api.fields import ConceptNames, Key, Name, Position, QueryText, Reply
+from visualgebra.web.pictures import image_of, named, named_in
 from visualgebra.web.rankings import STEPS, Ranking
+from visualgebra.web.wording import for_page
 from visualgebra.web.workbench import Workbench
-from visualgebra.workspace.answer_log import Answers
 from visualgebra.workspace.refitting import Taught
+from visualgebra.workspace.standing import ByPhoto
 
 _OPERATOR = re.compile(r"AND|OR|XOR|NOT|(AT LEAST|AT MOST|EXACTLY) \d+ OF")
-_CLOSEST = 40  # images to show where none matches
+_CLOSEST = 40  # images that reach the threshold `closest`
 
 
 def search(bench: Workbench, query: QueryText, keep: Name | None = None) -> Reply:
-    """`keep` is a ranking that the page still shows."""
+    """Rank the images, and say how many match at each threshold. `keep` is a ranking that the page still shows.
+
+    The reply's `folder` changes when the folder has, after which an older order may name the wrong pictures.
+    """
     bench.rankings.get(keep or "")
-    key = digest(query, bench.version)
+    key, folder = digest(query, bench.version), bench.folder
     if (ranking := bench.rankings.get(key)) is None:
         with bench.taught() as taught:
             ranking = bench.rankings[key] = _rank(bench, query, taught)
@@ -34,53 +37,57 @@ def search(bench: Workbench, query: QueryText, keep: Name | None = None) -> Repl
     if ranking.probabilities is not None and len(ranking.order):
         best = ranking.probabilities[ranking.order[:_CLOSEST]]
         reply |= {"best": best[0], "closest": math.floor(STEPS * best[-1]) / STEPS}
-    return reply | {"counts": ranking.counts()}
+    return reply | {"counts": ranking.counts(), "folder": folder}
 
 
 def _rank(bench: Workbench, query: str, taught: Taught) -> Ranking:
     from visualgebra.search.finding import find
-    from visualgebra.search.notes import Note
 
-    index, rows = taught.index, taught.loaded.rows
+    index = taught.index
+    images = index.ids, taught.loaded.contents.rows, index.digests, index.folder
     if not query.strip():
-        return Ranking("all", index.ids, rows, index.folder, np.arange(len(index)), None, [])
+        return Ranking("all", *images, np.arange(len(index)), None, taught.standing.notes)
     classifier = bench.workspace.compile(query, taught)
     found, probabilities = find(classifier.informed, index, precise=False), np.zeros(len(index))
     probabilities[found.rows] = found.probabilities
     offers = classifier.informed.reading.offers  # which the page shows as buttons
-    notes = [note.plain if isinstance(note, Note) else note for note in found.notes if note not in offers]
-    notes += [
-        f"{name!r} stays as the saved model learned it. To refit it with your answers, give its labels with --labels"
-        for name in sorted(taught.kept)
-    ]
-    return Ranking(shorten(classifier.query, 500), index.ids, rows, index.folder, found.rows, probabilities, notes)
+    notes = [*taught.standing.notes, *(for_page(note) for note in found.notes if note not in offers), *taught.notes]
+    return Ranking(shorten(classifier.query, 500), *images, found.rows, probabilities, notes)
 
 
-def _answers_about(image: str, concepts: list[str], answers: Answers) -> dict[str, bool]:
-    found = ((name, answers.get((image, normalize_name(name)))) for name in concepts)
-    return {name: answer.value for name, answer in found if answer and answer.value is not None}
+def _answers_about(image: str, by_concept: dict[str, ByPhoto]) -> dict[str, bool | None]:
+    return {name: answers[image].value for name, answers in by_concept.items() if image in answers}
 
 
 def page(
     bench: Workbench,
     order: Name,
     scores: Name,
-    concepts: Names,
+    concepts: ConceptNames,
     start: Position,
     count: Annotated[int, Field(ge=0, le=500)],
 ) -> Reply:
-    """The images as they stand in the ranking `order`, with their probabilities in the ranking `scores`."""
-    placed, scored, answers = bench.rankings[order], bench.rankings[scores], bench.log.latest()
-    images = (placed.ids[row] for row in placed.order[start : start + count].tolist())
+    """List the images as they stand in the ranking `order`, with their probabilities in the ranking `scores`."""
+    placed, scored, standing = bench.rankings[order], bench.rankings[scores], bench.standing
+    by_concept = {name: standing.of_concept(name) for name in concepts}
     return {
         "items": [
-            named(image) | {"p": scored.probability(image), "answers": _answers_about(image, concepts, answers)}
-            for image in images
+            named(placed.ids, placed.digests, row)
+            | {"p": scored.probability(placed.ids[row]), "answers": _answers_about(placed.ids[row], by_concept)}
+            for row in placed.order[start : start + count].tolist()
         ]
     }
 
 
-def picture(bench: Workbench, key: Key, query: QueryText, concepts: Names) -> Reply:
+def position(bench: Workbench, order: Name, key: Key) -> Reply:
+    """Say where a picture stands in a ranking. It has no position if it is ruled out."""
+    ranking = bench.rankings[order]
+    found = np.flatnonzero(ranking.order == ranking.rows.get(image_of(key, bench.loaded), -1))
+    return {"position": int(found[0]) if len(found) else None}
+
+
+def picture(bench: Workbench, key: Key, query: QueryText, concepts: ConceptNames) -> Reply:
+    """Give one picture's probability and place for each part of the query, its answers and its facts."""
     with bench.taught() as taught:
         image = image_of(key, taught.loaded)
         try:
@@ -95,8 +102,8 @@ def picture(bench: Workbench, key: Key, query: QueryText, concepts: Names) -> Re
         for line in lines
     ]
     boxes = {line.label: {"label": line.label, "box": line.box, "p": line.probability} for line in lines if line.box}
-    return named(image) | {
-        "answers": _answers_about(image, concepts, taught.answers),
+    return named_in(taught.loaded, image) | {
+        "answers": _answers_about(image, {name: taught.standing.of_concept(name) for name in concepts}),
         "facts": list(facts.items()),
         "like": str(Like(image)),
         "nodes": nodes,

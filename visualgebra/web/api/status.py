@@ -1,21 +1,30 @@
 """How far the loading is, and what a query may name."""
 
 from visualgebra.backbones.word_constants import EVERYDAY_WORDS
+from visualgebra.labels.entries import is_statement
+from visualgebra.language.attribute_words import ARTICLES, PREPOSITIONS
 from visualgebra.language.names import normalize_name, quote
+from visualgebra.language.nouns import NOUNS
+from visualgebra.language.relations import RELATIONS
 from visualgebra.web.api.fields import Name, Reply
+from visualgebra.web.api.queries import described
 from visualgebra.web.workbench import Workbench
-from visualgebra.workspace.refitting import Loaded
+from visualgebra.workspace.loaded import Loaded
 
 _WORD_EXAMPLES = ("dog", "person AND (bicycle OR horse)", "red car", "cup AND NOT person")
+# These are whole words of a query, which Tab must not take for the start of a name.
+_SMALL_WORDS = PREPOSITIONS | ARTICLES | {"and", "or", "not", "no", "nor", "but", "with", "without", "is", "are"}
 
 
 def status(bench: Workbench, version: Name = "") -> Reply:
-    """The names are left out where the page's `version` is the newest."""
+    """Say how far the loading is. The names are left out where the page's `version` is the newest."""
+    bench.loader.watch()
     progress, loaded, places = bench.loader.progress, bench.loader.loaded, bench.places
     reply = {
         **progress._asdict(),
         "run": bench.run,
         "version": bench.version,
+        "folder": bench.folder,
         "images": len(loaded.index) if loaded else 0,
         "skipped": len(loaded.index.skipped) if loaded else 0,
         "pictures": bool(loaded and loaded.index.folder),
@@ -25,20 +34,21 @@ def status(bench: Workbench, version: Name = "") -> Reply:
 
 
 def retry(bench: Workbench) -> Reply:
+    """Load again, after a failure."""
     bench.loader.start()
     return {}
 
 
 def _names(bench: Workbench, loaded: Loaded) -> Reply:
-    vocabulary, saved = loaded.algebra.vocabulary, bench.named.queries()
+    vocabulary, saved = loaded.algebra.vocabulary, bench.named.saved(loaded.algebra.vocabulary)
     terms = sorted((term for term in vocabulary.terms if not term.problem), key=lambda term: -term.positives)
-    answered = (each.concept for each in bench.log.latest().values() if each.value is not None)
+    answered = (name for name in bench.standing.answers if not is_statement(name))
     facts = (loaded.labels or loaded.algebra).vocabulary.facts.by_name.values()
     groups = {
-        "saved query": list(saved),
+        "saved query": [each.name for each in saved if not each.problem],
         "concept": [*(term.name for term in terms), *(name for name in answered if not vocabulary.is_label(name))],
         "fact": [fact.name for fact in facts],
-        "word": EVERYDAY_WORDS if vocabulary.open_words else (),
+        "word": (*NOUNS, *EVERYDAY_WORDS) if vocabulary.open_words else (),
     }
     names: dict[str, Reply] = {}
     for kind, group in groups.items():
@@ -49,5 +59,7 @@ def _names(bench: Workbench, loaded: Loaded) -> Reply:
     return {
         "concepts": list(names.values()),
         "examples": examples,
-        "named": [{"name": name, "typed": quote(name), "query": query} for name, query in saved.items()],
+        "named": list(map(described, saved)),
+        "relations": RELATIONS if vocabulary.regions else (),
+        "small_words": sorted(_SMALL_WORDS),
     }

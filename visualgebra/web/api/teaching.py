@@ -7,42 +7,38 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from visualgebra.errors import QueryError
+from visualgebra.labels.entries import STATEMENT, is_statement
+from visualgebra.labels.statements import answered_query
+from visualgebra.labels.vocabulary import Vocabulary
 from visualgebra.language.names import normalize_name, quote
-from visualgebra.web.api.fields import Key, Name, QueryText, Reply
+from visualgebra.web.api.fields import ConceptName, Key, Name, QueryText, Reply
 from visualgebra.web.api.queries import concept_named
-from visualgebra.web.pictures import NotIndexed, image_of, key_of, named
+from visualgebra.web.pictures import NotIndexed, image_of, named_in
 from visualgebra.web.workbench import Workbench
 from visualgebra.workspace.refitting import Taught
 
 QUESTIONS = 10  # between one choice of questions and the next
 _FIRST_QUESTIONS = 3  # the same, while a new concept has few examples
 
+Question = tuple[str, str]  # an image's id and a concept
+
 
 def _checked(name: str) -> str:
+    if is_statement(name) and name.isprintable():
+        answered_query(name)  # which raises an error if it is no query
+        return name
     name = " ".join(name.split())
     if not normalize_name(name) or not name.isprintable():
         raise QueryError("A concept needs a name.")
     return name
 
 
-def answer(
-    bench: Workbench,
-    key: Key,
-    concept: Name,
-    value: bool | None,
-    asked: Literal["grid", "picture", "teach"],
-    replaces: int | None = None,
-) -> Reply:
-    """It waits for the disk and for nothing else. The next search refits the concept."""
-    saved, before = bench.log.add(image_of(key, bench.loaded), _checked(concept), value, asked, replaces=replaces)
-    return {"row": saved.line, "before": {"row": before and before.line, "value": before and before.value}}
-
-
-def concept(bench: Workbench, name: Name) -> Reply:
-    """How far the teaching of a concept has come."""
-    with bench.taught() as taught:
-        vocabulary, name = taught.algebra.vocabulary, _checked(name)
-    if normalize_name(name) in map(normalize_name, bench.named.queries()):
+def usable_name(bench: Workbench, name: str, vocabulary: Vocabulary) -> str:
+    """Return a name that was typed for a concept. Raise an error if a query would take it for something else."""
+    if is_statement(name.strip()):
+        raise QueryError(f"A name cannot start with {STATEMENT!r}: choose another.")
+    name = _checked(name)
+    if normalize_name(name) in (normalize_name(each.name) for each in bench.named.saved(vocabulary)):
         raise QueryError(f"{name!r} is a saved query: choose another name.")
     if not vocabulary.is_label(name) and (set(name) & set("=<>≤≥") or vocabulary.facts.knows(name)):
         raise QueryError(f"{name!r} would be read as a fact: choose another name.")
@@ -50,48 +46,79 @@ def concept(bench: Workbench, name: Name) -> Reply:
         raise QueryError(f"{name!r} is ambiguous: write {' or '.join(term.name for term in terms)}")
     if not terms and normalize_name(name) in vocabulary.facts.columns:
         raise QueryError(f"{name!r} is a column of the labels: choose another name.")
-    found = concept_named(name, vocabulary)
-    values = Counter(_examples(taught, found["name"]).values())
-    usable = vocabulary.open_words or any(not term.problem for term in vocabulary.lookup(name))
+    return name
+
+
+def answer(
+    bench: Workbench,
+    key: Key,
+    concept: ConceptName,
+    value: bool | None,
+    asked: Literal["grid", "picture", "teach", "list"],
+    replaces: int | None = None,
+) -> Reply:
+    """Save an answer, and say whether it `changed` anything. This waits only for the disk: the next search refits."""
+    loaded = bench.loaded
+    saved, before = bench.answers.give(
+        loaded, image_of(key, loaded), _checked(concept), value, asked, replaces=replaces
+    )
+    return {
+        "row": saved and saved.line,
+        "before": {"row": before and before.line, "value": before and before.value},
+        "changed": saved is not before,
+    }
+
+
+def concept(bench: Workbench, name: Name) -> Reply:
+    """Say how far the teaching of a concept has come."""
+    with bench.taught() as taught:
+        vocabulary = taught.algebra.vocabulary
+    found = concept_named(taught.standing.name_of(usable_name(bench, name, vocabulary)), vocabulary)
+    values = Counter(each.value for each in taught.standing.of_concept(found["name"]).values())
+    usable = vocabulary.open_words or any(not term.problem for term in vocabulary.lookup(found["name"]))
     return {**found, "query": quote(found["label"]), "yes": values[True], "no": values[False], "usable": usable}
 
 
 def questions(
-    bench: Workbench, query: QueryText, concept: Name, skipped: Annotated[list[tuple[Key, Name]], Field(max_length=500)]
+    bench: Workbench,
+    query: QueryText,
+    concept: Name,
+    skipped: Annotated[list[tuple[Key, ConceptName]], Field(max_length=500)],
 ) -> Reply:
-    """`concept` is one that was named on the page, or empty."""
-    passed = {(key, normalize_name(name)) for key, name in skipped}
+    """List the next questions. `concept` is one that was named on the page, or empty.
+
+    No photo of an audit is asked about, as a model that had learned from it would look better there than it is.
+    """
     with bench.taught() as taught:
-        vocabulary = taught.algebra.vocabulary
-        pairs = _first_questions(taught, concept, {key for key, _ in passed}) if concept else []
-        if not pairs:
-            wanted = taught.algebra.suggest(
-                taught.index, bench.workspace.expand(query, taught), labels=taught.labels, k=QUESTIONS + len(passed)
-            )
-            pairs = list(zip(wanted["id"], wanted["concept"], strict=True))
-    fresh = [(image, name) for image, name in pairs if (key_of(image), normalize_name(name)) not in passed]
+        audited, passed = bench.audits.audited(taught.loaded), set()
+        for key, name in skipped:
+            with suppress(NotIndexed):
+                passed.add((image_of(key, taught.loaded), taught.standing.name_of(name)))
+        asked = _first_questions(taught, concept, audited | {image for image, _ in passed}) if concept else []
+        asked = asked or _useful_questions(bench, taught, query, audited, passed)
+    vocabulary = taught.algebra.vocabulary
     return {
-        "questions": [named(image) | {"concept": concept_named(name, vocabulary)} for image, name in fresh[:QUESTIONS]]
+        "questions": [
+            named_in(taught.loaded, image) | {"concept": concept_named(name, vocabulary)} for image, name in asked
+        ]
     }
 
 
-def _examples(taught: Taught, concept: str) -> dict[str, bool]:
-    return {
-        image: each.value
-        for (image, name), each in taught.answers.items()
-        if name == normalize_name(concept) and each.value is not None and image in taught.loaded.rows
-    }
+def _useful_questions(
+    bench: Workbench, taught: Taught, query: str, audited: set[str], passed: set[Question]
+) -> list[Question]:
+    expanded = bench.workspace.expand(query, taught.algebra.vocabulary)
+    wanted = taught.algebra.suggest(
+        taught.index, expanded, labels=taught.labels, k=QUESTIONS + len(passed), exclude=audited
+    )
+    pairs = zip(wanted["id"], wanted["concept"], strict=True)
+    return [(image, name) for image, name in pairs if (image, taught.standing.name_of(name)) not in passed][:QUESTIONS]
 
 
-def _first_questions(taught: Taught, concept: str, skipped: set[str]) -> list[tuple[str, str]]:
+def _first_questions(taught: Taught, concept: str, passed: set[str]) -> list[Question]:
     from visualgebra.search.suggestion import first_questions
 
-    rows = taught.loaded.rows
-    examples = {rows[image]: value for image, value in _examples(taught, concept).items()}
-    passed = set()
-    for key in skipped:
-        with suppress(NotIndexed):
-            passed.add(rows[image_of(key, taught.loaded)])
-    return [
-        (taught.index.ids[row], concept) for row in first_questions(taught.index, examples, passed, _FIRST_QUESTIONS)
-    ]
+    rows = taught.loaded.contents.rows
+    examples = {rows[image]: bool(each.value) for image, each in taught.standing.of_concept(concept).items()}
+    found = first_questions(taught.index, examples, {rows[image] for image in passed}, _FIRST_QUESTIONS)
+    return [(taught.index.ids[row], concept) for row in found]

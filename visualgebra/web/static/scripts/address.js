@@ -1,21 +1,27 @@
-// The address is the page's state: the view, the query, the threshold, the open picture and the concept being taught.
+// The address is the page's state: the view, the query, its threshold, the open picture, the concept being taught,
+// the audit that is looked at, and the concept whose answers are listed.
 
 import { emit } from "./api.js";
 
-const DEFAULTS = { view: "search", q: "", p: "0.5", image: "", concept: "" };
+const DEFAULTS = { view: "search", q: "", p: "", image: "", concept: "", audit: "", about: "" };
+const VIEWS = [...document.querySelectorAll("nav a")].map((tab) => tab.dataset.view);
 
 export const address = {};
+
+let waiting = null; // the moves that were asked for while the browser was going back
 
 function read() {
   const given = new URLSearchParams(location.search);
   for (const [name, otherwise] of Object.entries(DEFAULTS)) address[name] = given.get(name) ?? otherwise;
-  if (!["teach", "audit"].includes(address.view)) address.view = DEFAULTS.view;
+  if (!VIEWS.includes(address.view)) address.view = DEFAULTS.view;
   if (!(address.p >= 0 && address.p <= 1)) address.p = DEFAULTS.p;
 }
 
+/** The address after some changes. A threshold and an audit belong to their query, and do not outlast it. */
 export function link(changes) {
   const given = new URLSearchParams(location.search);
-  for (const [name, value] of Object.entries(changes)) {
+  const left = "q" in changes && changes.q !== address.q ? { p: "", audit: "" } : {};
+  for (const [name, value] of Object.entries({ ...left, ...changes })) {
     if (String(value) === DEFAULTS[name]) given.delete(name);
     else given.set(name, value);
   }
@@ -29,13 +35,25 @@ function announce() {
 }
 
 export function go(changes, { replace = false } = {}) {
+  if (waiting) return void waiting.push(() => go(changes, { replace }));
   const same = Object.entries(changes).every(([name, value]) => address[name] === String(value));
-  history[replace || same ? "replaceState" : "pushState"](null, "", link(changes));
+  if (replace || same) history.replaceState(changes.image === "" ? null : history.state, "", link(changes));
+  else history.pushState({ opened: Boolean(changes.image) }, "", link(changes));
   announce();
 }
 
-/** The threshold, on the steps of a thousandth that the server counts. */
-export const threshold = () => Math.round(1000 * address.p) / 1000;
+/** Opening a picture added a step to the history. Closing it takes that step back, so that Back then leaves the search. */
+export function closePicture() {
+  if (waiting) return;
+  if (!history.state?.opened) return go({ image: "" }, { replace: true });
+  waiting = [];
+  history.back();
+}
 
-addEventListener("popstate", announce);
+addEventListener("popstate", () => {
+  const moves = waiting ?? [];
+  waiting = null;
+  announce();
+  for (const move of moves) move();
+});
 read();

@@ -1,56 +1,72 @@
 // Giving answers and taking them back. Each waits its turn, and counts only once the server has it on disk.
 
-import { call, emit } from "./api.js";
-import { $, make, toast } from "./dom.js";
+import { address } from "./address.js";
+import { call, emit, inOrder } from "./api.js";
+import { make, toast } from "./dom.js";
+import { recall, remember } from "./memory.js";
 
-const given = []; // this tab's answers, the newest last
-let turn = Promise.resolve();
+const KEPT = 200; // answers that can be undone
 
-function inTurn(work) {
-  turn = turn.then(work).catch((error) => void toast(`Not saved. ${error.message}`, { failed: true }));
-  return turn.finally(() => ($("#undo").disabled = !given.length));
-}
+const queued = inOrder();
+const given = () => recall("answers", []); // by this tab, the newest last
+
+const inTurn = (work) => queued(work).catch((error) => void toast(`Not saved. ${error.message}`, { failed: true }));
 
 const said = (value) => (value === null ? "cleared" : value ? "yes" : "no");
 
 /** Resolves to the answer, or to nothing if it was not saved. `value` is true, false, or null for unknown. */
-export const answer = (item, concept, value, asked) =>
-  inTurn(async () => {
-    const saved = await call("answer", { key: item.key, concept: concept.name, value, asked });
-    given.push({ item, concept, asked, ...saved });
-    emit("answered", { key: item.key, concept: concept.name, value });
-    if (asked !== "teach") toast(`Saved: ${concept.label}, ${said(value)}`);
+export function answer({ key, name }, concept, value, asked) {
+  const query = address.q;
+  return inTurn(async () => {
+    const saved = await call("answer", { key, concept: concept.name, value, asked });
+    if (saved.changed) remember("answers", [...given(), { item: { key, name }, concept, asked, query, ...saved }].slice(-KEPT));
+    emit("answered", { key, concept: concept.name, value });
+    if (asked !== "teach") toast(`${saved.changed ? "Saved" : "Already saved"}: ${concept.label}, ${said(value)}`);
     return saved;
   });
+}
 
-/** Resolves to what was undone. The server refuses where another tab has answered the same question since. */
-export const undo = () =>
+/** `isOnScreen` says which of this tab's answers a view shows. Undo never reaches the others. */
+export const canUndo = (isOnScreen) => given().some(isOnScreen);
+
+/** Resolves to what was undone. The server refuses where the same question has been answered again since. */
+export const undo = (isOnScreen) =>
   inTurn(async () => {
-    const last = given.at(-1);
-    if (!last) return toast("Nothing to undo");
+    const answers = given();
+    const at = answers.findLastIndex(isOnScreen);
+    if (at < 0) return toast("Nothing to undo here");
+    const [last] = answers.splice(at, 1);
     const { item, concept, asked, row, before } = last;
     const request = { key: item.key, concept: concept.name, value: before.value, asked, replaces: row };
     const saved = await call("answer", request).catch((error) => {
-      if (error.status === 409) given.pop();
+      if ([404, 409].includes(error.status)) remember("answers", answers); // it never can be undone
       throw error;
     });
-    given.pop();
-    for (const earlier of given) if (earlier.row === before.row) earlier.row = saved.row;
+    for (const earlier of answers) if (earlier.row === before.row) earlier.row = saved.row;
+    remember("answers", answers);
     emit("answered", { key: item.key, concept: concept.name, value: before.value });
-    toast(`Undone: ${concept.label} in ${item.name}`);
-    return last;
+    toast(saved.changed ? `Undone: ${concept.label} in ${item.name}` : "That answer no longer stood, so nothing changed");
+    return saved.changed && last;
   });
 
-/** A yes and a no for one picture and concept. Pressing the one that is on takes the answer back. */
-export function yesAndNo(item, concept, asked, attributes = {}) {
+/** A yes and a no. `current` is the one that is on, and `choose` gets the one that was pressed. */
+export function votes(label, current, choose, attributes = {}) {
   const button = (value, sign) => {
-    const pressed = item.answers[concept.name] === value;
-    const name = `${concept.label}: ${said(value)}`;
-    const onclick = () => answer(item, concept, pressed ? null : value, asked);
-    const own = { "aria-label": name, "data-name": name, title: name, "aria-pressed": pressed, onclick };
-    return make(`button.vote.${said(value)}`, { ...own, ...attributes }, sign);
+    const name = `${label}: ${said(value)}`;
+    const own = { "aria-label": name, "data-name": name, title: name, "aria-pressed": current === value };
+    return make(`button.vote.${said(value)}`, { ...own, onclick: () => choose(value), ...attributes }, sign);
   };
   return [button(true, "✓"), button(false, "✕")];
 }
 
-$("#undo").addEventListener("click", undo);
+/** The votes for one picture and concept. Pressing the one that is on takes the answer back. */
+export function yesAndNo(item, concept, asked, attributes) {
+  const current = item.answers[concept.name];
+  return votes(concept.label, current, (value) => answer(item, concept, value === current ? null : value, asked), attributes);
+}
+
+/** Change an item that is on the screen to show an answer that has been saved. */
+export function showAnswer(item, { concept, value }) {
+  if (value === null) delete item.answers[concept];
+  else item.answers[concept] = value;
+}

@@ -31,3 +31,9 @@ export function newestOnly() {
     );
   };
 }
+
+/** Returns a function that runs each piece of work once all the earlier ones have ended, however they ended. */
+export function inOrder() {
+  let last = Promise.resolve();
+  return (work) => (last = last.then(work, work));
+}

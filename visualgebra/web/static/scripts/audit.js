@@ -1,156 +1,115 @@
-// The audit view: a random sample to check, then the count, the precision and the recall, and a threshold.
+// The audit view: a random sample to check, one picture at a time, and then its report.
 
-import { address, go, threshold } from "./address.js";
-import { call, newestOnly, on } from "./api.js";
-import { $, counted, fill, make, notice, number, percent, spinner, toast } from "./dom.js";
-import { preload, question } from "./question.js";
+import { address, go } from "./address.js";
+import { call, inOrder, on } from "./api.js";
+import { $, fill, make, notice, spinner, toast } from "./dom.js";
+import { Question } from "./question.js";
+import { otherAudits, report } from "./report.js";
 import { status } from "./status.js";
 
 const SIZES = [50, 100, 200];
 const FEWEST = 20; // answers before an estimate is offered
 
 const view = $("#audit");
-const load = newestOnly();
+const inTurn = inOrder();
+const progress = make("aside");
+let question = null;
 let state = null;
-let mine = []; // the turns that this tab has answered
 let stopped = false;
-let busy = false;
-let wanted = 90;
 
-async function step(route, fields = {}) {
-  if (!state) fill(view, notice("Audit", null, spinner()));
-  try {
-    state = await load(route, { query: address.q, ...fields });
-    await draw();
-  } catch (error) {
-    fill(view, notice("No audit now", error.message, state?.size > 0 && another()));
-  }
-}
+const shown = () => [address.view, address.q, address.audit].join();
 
-async function reply(turn, value) {
-  if (busy) return;
-  busy = true;
-  try {
-    state = await call("audit_answer", { query: address.q, file: state.file, turn, value });
-    mine = value === null ? mine.slice(0, -1) : [...mine, turn];
-  } catch (error) {
-    toast(`Not saved. ${error.message}`, { failed: true });
-  }
-  await step("audit");
-  busy = false;
+/** Ask the server for a change, once the earlier ones are made, and show the audit as it then stands. */
+function step(route, fields = () => ({})) {
+  const wanted = shown();
+  inTurn(async () => {
+    if (wanted !== shown()) return;
+    const which = { query: address.q, file: address.audit || state?.file };
+    try {
+      const now = await call(route, { ...which, ...fields() }).catch((error) => {
+        if (route === "audit") throw error;
+        toast(`Not saved. ${error.message}`, { failed: true });
+        return call("audit", which);
+      });
+      if (wanted === shown()) (state = now), await draw();
+    } catch (error) {
+      const again = make("button", { onclick: open }, "Try again");
+      if (wanted === shown()) fill(view, notice("This audit cannot be shown now", error.message, again, otherAudits()));
+    }
+  });
 }
 
 function takeBack() {
-  if (!mine.length) return toast("Nothing to undo");
-  stopped = false;
-  reply(mine.at(-1), null);
+  if (!state.done.length) return toast("Nothing to undo here");
+  question.wait();
+  step("audit_answer", () => ({ turn: state.done.at(-1)?.turn ?? state.next[0].turn, value: null }));
 }
 
-const another = () => make("button", { onclick: drawStart }, "Start a new audit");
+function reply(value) {
+  const { turn } = question.item;
+  step("audit_answer", () => ({ turn, value }));
+}
 
 function drawStart() {
   const size = make("select", { "aria-label": "Pictures to check" }, SIZES.map((value) => make("option", { value }, `${value} pictures`)));
   size.value = 100;
   const onsubmit = (event) => {
     event.preventDefault();
-    [mine, stopped] = [[], false];
-    step("audit_draw", { size: Number(size.value) });
+    fill(view, notice("Drawing the sample", null, spinner()));
+    go({ audit: "" }, { replace: true });
+    stopped = false;
+    step("audit_draw", () => ({ size: Number(size.value), file: undefined }));
   };
+  const form = make("form.inline", { onsubmit }, size, make("button.primary", {}, "Start the audit"));
   const text = "Check a random sample, to learn how many pictures truly match, and how far to trust the results.";
-  fill(view, notice("How good is this query?", text, make("form.inline", { onsubmit }, size, make("button.primary", {}, "Start the audit"))));
+  fill(view, notice("How good is this query?", text, form, otherAudits()));
 }
 
 function drawQuestion() {
   const [first, second] = state.next;
-  const actions = { yes: () => reply(first.turn, true), no: () => reply(first.turn, false), undo: takeBack };
+  if (!question?.element.isConnected) {
+    question = new Question({ yes: () => reply(true), no: () => reply(false), undo: takeBack });
+    fill(view, make("div.asking", {}, question.element), progress);
+  }
   const stop = () => ((stopped = true), step("audit"));
-  fill(
-    view,
-    make("div.asking", {}, question(first, ["Does this match ", make("em", {}, address.q), "?"], actions)),
-    make(
-      "aside",
-      {},
-      make("h3", {}, `Picture ${state.answered + 1} of ${state.size}`),
-      make("progress", { value: state.answered, max: state.size, "aria-label": "Answered" }),
-      make("p", {}, "The model's opinion is hidden, and it does not learn from these answers, so that they measure it fairly."),
-      state.answered >= FEWEST && make("button", { "data-name": "stop", onclick: stop }, "Estimate now"),
-    ),
-  );
-  preload(second);
-}
-
-function figure(title, interval, show, scale, meaning) {
-  if (!interval) return make("div.card", {}, make("h3", {}, title), make("p.small", {}, "No picture reaches the threshold."));
-  const at = (value) => `${(100 * value) / scale}%`;
-  const range = make("i", { style: { left: at(interval.low), width: at(interval.high - interval.low) } });
-  return make(
-    "div.card",
-    {},
-    make("h3", {}, title),
-    make("strong", {}, show(interval.estimate)),
-    make("div.interval", {}, range, make("b", { style: { left: at(interval.estimate) } })),
-    make("p", {}, `${show(interval.low)} to ${show(interval.high)}`),
-    make("p.small", {}, meaning),
-  );
-}
-
-function precisionForm() {
-  const input = make("input", { type: "number", min: 1, max: 100, value: wanted, required: "", id: "wanted" });
-  const problem = make("p.error", { role: "alert" });
-  const onsubmit = (event) => {
-    event.preventDefault();
-    wanted = input.value;
-    call("audit_threshold", { query: address.q, precision: wanted / 100 }).then(
-      (found) => go({ p: found.threshold }, { replace: true }),
-      (error) => (problem.textContent = error.message),
-    );
-  };
-  const label = make("label", { for: "wanted" }, "I want a precision of");
-  const set = make("button.primary", { "data-name": "set" }, "Set the threshold");
-  return make("div.card", {}, make("form.inline", { onsubmit }, label, input, "%", set), problem);
+  const parts = [
+    make("h3", {}, `Picture ${state.answered + 1} of ${state.size}`),
+    make("progress", { value: state.answered, max: state.size, "aria-label": "Answered" }),
+    make("p", {}, "The model's opinion is hidden, and it does not learn from these answers, so that they measure it fairly."),
+    make("button", { "data-name": "stop", onclick: stop }, state.answered >= FEWEST ? "Estimate now" : "Review the answers"),
+  ];
+  question.ask(first, ["Does this match ", make("em", {}, address.q), "?"], second).then((asked) => asked && fill(progress, parts));
 }
 
 async function drawReport() {
-  const found = await load("audit_estimate", { query: address.q, threshold: threshold() });
-  const cut = `${Math.round(1000 * threshold()) / 10}%`;
-  const resume = () => ((stopped = false), drawQuestion());
-  const report = [
-    make("h2", {}, `From ${counted(state.answered, "answer")}, with 95% intervals`),
-    make(
-      "div.figures",
-      {},
-      figure("True matches", found.count, number, Math.max(1, 1.5 * found.count.high), `Among all ${number(found.images)} pictures, found or not.`),
-      figure("Precision", found.precision, percent, 1, `Of the results from ${cut} up, the share that are right.`),
-      figure("Recall", found.recall, percent, 1, `Of the true matches, the share that reach ${cut}.`),
-    ),
-    precisionForm(),
-    found.notes.map((note) => make("p", {}, note)),
-    make(
-      "div.actions",
-      {},
-      make("button", { onclick: () => go({ view: "search" }) }, "See the matches"),
-      state.next.length > 0 && make("button", { onclick: resume }, "Answer more"),
-      mine.length > 0 && make("button", { "data-key": "u", onclick: takeBack }, "Undo the last answer"),
-      another(),
-    ),
-    make("p.small", {}, "Saved for ", make("code", {}, "--audit"), ": ", make("code", {}, state.file)),
-  ];
+  const wanted = shown();
+  const actions = {
+    resume: () => ((stopped = false), step("audit")),
+    extend: (size) => ((stopped = false), step("audit_extend", () => ({ size }))),
+    correct: (turn, value) => step("audit_answer", () => ({ turn, value, corrects: true })),
+    another: drawStart,
+  };
+  const content = await report(state, state.answered >= Math.min(FEWEST, state.size), actions);
+  if (wanted !== shown()) return;
   if (!view.querySelector(".report")) view.scrollTop = 0;
-  fill(view, make("div.report", {}, report));
+  fill(view, content);
 }
 
 const draw = () => (!state.size ? drawStart() : state.next.length && !stopped ? drawQuestion() : drawReport());
 
-function start() {
+function open() {
   if (address.view !== "audit" || !status.usable) return;
-  busy = false;
-  if (address.q) step("audit");
-  else fill(view, notice("What shall be audited?", "Enter a query above. An audit counts its true matches from a random sample."));
+  if (!address.q) {
+    const text = "Enter a query above. An audit counts its true matches from a random sample.";
+    return fill(view, notice("What shall be audited?", text, otherAudits()));
+  }
+  if (!state) fill(view, notice("Audit", null, spinner()));
+  step("audit");
 }
 
 on("address", (changed) => {
-  if (changed.has("q")) [state, mine, stopped] = [null, [], false];
-  if (["q", "view", "p"].some((name) => changed.has(name))) start();
+  if (changed.has("q") || changed.has("audit")) [state, stopped] = [null, false];
+  if (["q", "audit", "view", "p"].some((name) => changed.has(name))) open();
 });
-on("usable", start);
-on("changed", () => !state && start());
+on("usable", open);
+on("changed", () => (!state || view.querySelector(".report")) && open());

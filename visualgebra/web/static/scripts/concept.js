@@ -2,7 +2,7 @@
 
 import { address, go } from "./address.js";
 import { call, newestOnly, on } from "./api.js";
-import { $, fill, make, sheet } from "./dom.js";
+import { $, fill, make, problemLine, sheet } from "./dom.js";
 import { status } from "./status.js";
 
 const load = newestOnly();
@@ -25,7 +25,7 @@ async function guide() {
 
 $("#show-concept").addEventListener("click", () => {
   const name = make("input", { "aria-label": "Name", required: "", maxlength: 100, placeholder: "my bicycle" });
-  const problem = make("p.error", { role: "alert" });
+  const problem = problemLine(name);
   const onsubmit = (event) => {
     event.preventDefault();
     const begin = (concept) => ($("#sheet").close(), go({ view: "search", concept: concept.name }));

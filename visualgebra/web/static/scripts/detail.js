@@ -1,93 +1,116 @@
-// One picture, large: each node's probability, where each concept was seen, its facts, and "more like this".
+// One picture, large: a row for each part of the query, where each was seen, its facts, and "more like this".
 
-import { address, go } from "./address.js";
-import { answer, yesAndNo } from "./answers.js";
-import { newestOnly, on } from "./api.js";
+import { address, closePicture, go } from "./address.js";
+import { answer, showAnswer, undo, yesAndNo } from "./answers.js";
+import { inOrder, newestOnly, on } from "./api.js";
 import { $, fill, keyed, make, percent, toast } from "./dom.js";
-import { activeConcept, concepts } from "./reading.js";
-import { focusPicture, neighbour } from "./search.js";
-import { picture, status } from "./status.js";
+import { activePart, parts } from "./reading.js";
+import { focusPicture, neighbour, pictureInGrid } from "./search.js";
+import { hue, Stage } from "./stage.js";
+import { status } from "./status.js";
 
 const dialog = $("#detail");
 const load = newestOnly();
-const [stage, panel] = [make("div.stage"), make("div.panel")];
-let shown = null;
+const inTurn = inOrder();
+const [frame, panel, likeness] = [make("div.frame"), make("div.panel"), make("div.likeness")];
+let shown = null; // the open picture: its key and name, and what the server has said of it so far
+let stage = null;
 
-const hue = (at) => `hue-${at % 6}`;
+const failed = (error) => toast(error.message, { failed: true });
 
-function outline({ label, box: [left, top, right, bottom], p }, at) {
-  const sides = { left, top, width: right - left, height: bottom - top };
-  const style = Object.fromEntries(Object.entries(sides).map(([side, share]) => [side, `${100 * share}%`]));
-  return make(`div.box.${hue(at)}${p < 0.5 ? ".faint" : ""}`, { style }, make("span", {}, label));
-}
-
-function node({ depth, label, p, known, atom }) {
+/** A node of the query's tree, with a yes and a no if it is a `part` that can be answered. */
+function row({ depth = 0, label, p, known, atom = true }, part) {
   const at = shown.boxes.findIndex((box) => box.label === label);
   const name = make(atom ? "span.name" : "span.name.operator", {}, at >= 0 && make(`i.${hue(at)}`), label);
-  name.style.paddingLeft = `${Math.min(depth, 8) * 14}px`;
-  const bar = make("span.bar", {}, make("i", { style: { width: `${100 * (p ?? 0)}%` } }));
-  return make("li", {}, name, bar, make("span.value", {}, p === null ? "missing" : known ? (p ? "true" : "false") : percent(p)));
+  const value = p !== undefined && make("span.value", {}, p === null ? "missing" : known ? (p ? "true" : "false") : percent(p));
+  const bar = p !== undefined && make("span.bar", {}, make("i", { style: { width: `${100 * (p ?? 0)}%` } }));
+  const line = make("div", { style: { paddingLeft: `${Math.min(depth, 8) * 12}px` } }, name, part?.whole && make("small", {}, "whole query"), value, bar);
+  return make(part && part.name === activePart().name ? "li.active" : "li", {}, line, part && yesAndNo(shown, part, "picture"));
 }
 
-function vote(concept) {
-  const row = concept.name === activeConcept().name ? "li.active" : "li";
-  return make(row, {}, make("span.name", {}, concept.label), yesAndNo(shown, concept, "picture"));
+function rows() {
+  const partOf = ({ label, atom }, at) => parts().find(({ whole, text }) => (whole ? at === 0 : atom && text === label));
+  const inTree = shown.nodes.map(partOf);
+  const others = parts().filter((part) => !inTree.includes(part));
+  return [...others.map((part) => row(part, part)), ...shown.nodes.map((node, at) => row(node, inTree[at]))];
 }
 
-const part = (title, list, rows) => rows.length > 0 && make("section", {}, make("h3", {}, title), make(list, {}, rows));
+const section = (title, list, items) => items.length > 0 && make("section", {}, make("h3", {}, title), make(list, {}, items));
 
-function step(by) {
-  const next = neighbour(address.image, by);
-  if (next) go({ image: next.key }, { replace: true });
+function moreLikeThis() {
+  const box = stage.chosen ? `@${stage.chosen.map((share) => Math.round(100 * share)).join(":")}` : "";
+  go({ view: "search", q: shown.like.replace(/"?$/, `${box}$&`), image: "" }, { replace: Boolean(history.state?.opened) });
+}
+
+function drawLikeness() {
+  const hint = stage.chosen ? "Click the picture to let the object go." : "Drag round one object to look for that alone.";
+  const button = keyed("button.primary", "l", stage.chosen ? "More like this object" : "More like this", moreLikeThis);
+  fill(likeness, shown.like && [status.pictures && make("p.small", {}, hint), button]);
 }
 
 function draw() {
-  if (stage.dataset.picture !== shown.key) {
-    const turn = (name, key, sign, by) =>
-      make(`button.round.${name}`, { "aria-label": `${name} picture`, "data-key": key, onclick: () => step(by) }, sign);
-    const figure = make("figure", {}, picture(shown, "large"), make("div.boxes"));
-    figure.addEventListener("load", ({ target }) => figure.style.setProperty("--shape", target.naturalWidth / target.naturalHeight), true);
-    fill(stage, figure, turn("previous", "ArrowLeft", "‹", -1), turn("next", "ArrowRight", "›", 1));
-    stage.dataset.picture = shown.key;
-  }
-  fill(stage.querySelector(".boxes"), shown.boxes.map(outline));
   const close = { "aria-label": "Close", "data-name": "close", onclick: () => dialog.close() };
+  stage.showBoxes(shown.boxes);
+  drawLikeness();
   fill(
     panel,
     make("div.title", {}, make("h2", {}, shown.name), make("button.plain.round", close, "✕")),
-    part("Why it scores so", "ul.nodes", shown.nodes.map(node)),
-    part("Does it show…", "ul.answers", concepts().map(vote)),
-    part("Facts", "dl", shown.facts.map(([name, value]) => [make("dt", {}, name), make("dd", {}, value)])),
-    keyed("button.primary", "l", "More like this", () => go({ view: "search", q: shown.like, image: "" })),
+    shown.like && section("Does it show…", "ul.nodes", rows()),
+    section("Facts", "dl", shown.facts.map(([name, value]) => [make("dt", {}, name), make("dd", {}, value)])),
+    likeness,
   );
 }
 
-async function refresh() {
-  if (!address.image || !status.usable) return dialog.close();
-  const key = address.image;
-  try {
-    shown = await load("picture", { key, query: address.q, concepts: concepts().map(({ name }) => name) });
-  } catch (error) {
-    toast(error.message, { failed: true });
-    return go({ image: "" }, { replace: true });
-  }
-  if (key !== address.image) return;
+function step(by) {
+  inTurn(async () => {
+    const next = address.image && (await neighbour(shown.key, by));
+    if (next && address.image) go({ image: next.key }, { replace: true });
+  }).catch(failed);
+}
+
+/** Show the picture at once, since the rest may have to wait for the model. */
+function open(key) {
+  const inGrid = pictureInGrid(key);
+  const mine = { asked: key, key, name: inGrid?.name ?? "", answers: {}, nodes: [], boxes: [], facts: [] };
+  mine.seen = Boolean(inGrid) && !dialog.open; // its tile was in view
+  [shown, stage] = [mine, new Stage(mine, drawLikeness)];
+  stage.ready.then(() => (mine.seen = true));
+  fill(frame, stage.element);
   draw();
   if (!dialog.open) dialog.showModal(), dialog.focus();
 }
 
-export function answerInDetail(value) {
-  if (shown.key === address.image && activeConcept()) answer(shown, activeConcept(), value, "picture");
+async function refresh() {
+  if (!address.image || !status.usable) return dialog.close();
+  if (address.image !== shown?.asked || !dialog.open) open(address.image);
+  const mine = shown;
+  try {
+    Object.assign(mine, await load("picture", { key: mine.key, query: address.q, concepts: parts().map(({ name }) => name) }));
+    if (mine === shown) draw();
+  } catch (error) {
+    failed(error);
+    if (mine === shown) dialog.close();
+  }
 }
 
-dialog.append(stage, panel);
+export function answerInDetail(value) {
+  if (shown.seen && activePart()) answer(shown, activePart(), value, "picture");
+}
+
+export const undoInDetail = () => undo(({ item, query }) => item.key === shown.key && query === address.q);
+
+const turn = (name, key, sign, by) =>
+  make(`button.round.${name}`, { "aria-label": `${name} picture`, "data-key": key, "data-repeats": "", onclick: () => step(by) }, sign);
+
+dialog.append(make("div.stage", {}, frame, turn("previous", "ArrowLeft", "‹", -1), turn("next", "ArrowRight", "›", 1)), panel);
 dialog.tabIndex = -1;
 dialog.addEventListener("close", () => {
   if (dialog.open || !address.image || !status.usable) return;
-  const key = address.image;
-  go({ image: "" }, { replace: true });
-  focusPicture(key);
+  closePicture();
+  focusPicture(shown.key);
 });
 
 on("address", (changed) => (changed.has("image") || changed.has("q")) && refresh());
-for (const event of ["usable", "changed", "answered", "concepts"]) on(event, refresh);
+on("answered", (given) => dialog.open && given.key === shown.key && (showAnswer(shown, given), draw()));
+for (const event of ["changed", "answered", "parts"]) on(event, () => dialog.open && refresh());
+on("usable", refresh);

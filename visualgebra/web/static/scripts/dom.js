@@ -1,5 +1,7 @@
 // Building elements. Text only ever becomes text nodes, so no name, label or query is read as markup.
 
+import { unlessHeld } from "./clicks.js";
+
 export const $ = (selector) => document.querySelector(selector);
 
 const present = (children) => children.flat(Infinity).filter((child) => child || child === 0);
@@ -21,9 +23,11 @@ export function make(spec, attributes = {}, ...children) {
 /** Replace an element's content. The focus goes back to the control with the same `data-name` or `data-key`. */
 export function fill(element, ...children) {
   const identity = (control) => control.dataset.name ?? control.dataset.key;
-  const focused = element.contains(document.activeElement) && identity(document.activeElement);
-  element.replaceChildren(...present(children));
-  if (focused) [...element.querySelectorAll("button")].find((control) => identity(control) === focused)?.focus();
+  unlessHeld(element, () => {
+    const focused = element.contains(document.activeElement) && identity(document.activeElement);
+    element.replaceChildren(...present(children));
+    if (focused) [...element.querySelectorAll("button")].find((control) => identity(control) === focused)?.focus({ preventScroll: true });
+  });
 }
 
 /** A button that a key also presses. */
@@ -34,7 +38,17 @@ export const keyed = (spec, key, label, onclick) =>
 export const notice = (title, text, ...more) =>
   make("div.notice", {}, make("h2", {}, title), text && make("p", {}, text), more);
 
+/** Where a form's error is shown. It clears as soon as one of the `fields` is edited. */
+export function problemLine(...fields) {
+  const line = make("p.error", { role: "alert" });
+  for (const field of fields) field?.addEventListener("input", () => (line.textContent = ""));
+  return line;
+}
+
 export const spinner = () => make("div.spinner", { "aria-hidden": true });
+
+/** A note from the server, with a capital and a full stop. */
+export const sentence = (text) => text[0].toUpperCase() + text.slice(1).replace(/\.?$/, ".");
 
 export const number = (value) => Math.round(value).toLocaleString("en");
 
@@ -48,14 +62,14 @@ export function percent(share) {
 
 let toastTimer;
 
-export function toast(text, { failed = false } = {}) {
+export function toast(text, { failed = false, long = failed } = {}) {
   const element = $("#toast");
   element.textContent = text;
   element.classList.toggle("failed", failed);
   element.togglePopover(false);
   element.togglePopover(true); // above whichever dialog is open
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => element.togglePopover(false), failed ? 8000 : 2200);
+  toastTimer = setTimeout(() => element.togglePopover(false), long ? 8000 : 2200);
 }
 
 /** Open the one small dialog with this content, and return the element that holds it. */
@@ -64,5 +78,6 @@ export function sheet(title, ...children) {
   const close = make("button.plain.round", { "aria-label": "Close", onclick: () => $("#sheet").close() }, "✕");
   fill($("#sheet"), make("h2", { id: "sheet-title" }, title), body, close);
   $("#sheet").showModal();
+  (body.querySelector("input") ?? close).focus();
   return body;
 }

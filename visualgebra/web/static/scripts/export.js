@@ -1,11 +1,11 @@
 // Taking the work elsewhere: the matches as CSV or as files, the model, and the answers.
 
-import { threshold } from "./address.js";
+import { address } from "./address.js";
 import { call } from "./api.js";
 import { $, counted, fill, make, number, sheet, toast } from "./dom.js";
 import { ranking } from "./search.js";
 import { status } from "./status.js";
-import { matches } from "./threshold.js";
+import { matches, threshold } from "./threshold.js";
 
 const row = (title, text, control) => make("li", {}, make("div", {}, make("strong", {}, title), text), control);
 
@@ -15,14 +15,30 @@ function writing(title, text, label, route, body) {
     target.disabled = true;
     fill(outcome, "Working…");
     try {
-      const { said, path } = await call(route, body);
-      fill(outcome, said, " ", make("code", {}, path));
+      const { said, path, missing } = await call(route, body);
+      const gone = missing > 0 && make("span.error", {}, ` Left out: ${counted(missing, "picture")} no longer in the folder.`);
+      fill(outcome, said, " ", make("code", {}, path), gone);
     } catch (error) {
       fill(outcome, make("span.error", {}, error.message));
     }
     target.disabled = false;
   }
   return row(title, outcome, make("button", { onclick }, label));
+}
+
+function command() {
+  const text = make("code.command", {}, "…");
+  const copy = () =>
+    navigator.clipboard.writeText(text.textContent).then(
+      () => toast("The command is copied"),
+      () => (getSelection().selectAllChildren(text), toast("The command is selected: copy it with your keys")),
+    );
+  const button = make("button", { "aria-label": "Copy the command", disabled: "", onclick: copy }, "Copy");
+  call("command", { query: address.q, threshold: threshold() }).then(
+    (reply) => ((text.textContent = reply.command), (button.disabled = false)),
+    (error) => text.replaceWith(make("p.error", {}, error.message)),
+  );
+  return row("The command", [make("p", {}, "It gives these same results in a terminal, with your answers."), text], button);
 }
 
 $("#show-export").addEventListener("click", () => {
@@ -33,14 +49,15 @@ $("#show-export").addEventListener("click", () => {
   const download = make("a.button", { href: `/matches.csv?${new URLSearchParams(chosen)}`, download: "" }, "Download");
   sheet(
     `Export ${these}`,
-    status.phase !== "ready" && make("p.error", {}, `Only ${number(found.images)} pictures have been searched so far.`),
+    !found.folder && make("p.error", {}, `Only ${number(found.images)} pictures have been searched so far.`),
     make(
       "ul.exports",
       {},
       row("A table", make("p", {}, "Each picture's id and probability, as CSV."), download),
-      status.pictures && writing("The files", "Copies in a new folder, with their subfolders.", "Copy", "copy", chosen),
+      status.pictures && writing("The files", "Copies in a new folder, with their subfolders.", "Copy files", "copy", chosen),
       writing("The model", "All that it has learned, to search other folders with.", "Save", "save", {}),
+      command(),
     ),
-    make("p.small", {}, "Every answer is already saved, for ", make("code", {}, "--labels"), ": ", make("code", {}, status.places.answers)),
+    make("p.small", {}, "Every answer is already saved in ", make("code", {}, status.places.answers)),
   );
 });

@@ -3,17 +3,19 @@
 const GAP = 10;
 const TALLEST = 16_000_000; // pixels: browsers stop laying out not far past this
 const SPARE_ROWS = 2;
+const DIVIDER = 44; // pixels
 
 export class Grid {
   cells = new Map(); // by position
   length = 0;
+  cut = 0; // the cells from here on start a new row, below the divider
   current = 0;
 
   /** `paint(cell, position)` fills a cell, now or whenever `repaint` is called. */
   constructor(scroller, paint) {
-    Object.assign(this, { scroller, paint, plane: scroller.firstElementChild });
+    Object.assign(this, { scroller, paint, plane: scroller.firstElementChild, divider: scroller.querySelector("[role=separator]") });
     scroller.addEventListener("scroll", () => this.draw(), { passive: true });
-    new ResizeObserver(() => this.resize(this.length)).observe(scroller);
+    new ResizeObserver(() => this.resize(this.length, this.cut)).observe(scroller);
     scroller.addEventListener("keydown", (event) => this.steer(event));
     // Once the mouse moves, keys must act on what it points at, and not on a cell that was focused before.
     scroller.addEventListener("mousemove", ({ movementX, movementY }) => {
@@ -26,15 +28,28 @@ export class Grid {
     return Number(element.closest(".tile").dataset.position);
   }
 
-  resize(length) {
+  /** The left and the top of a cell. */
+  cornerOf(position) {
+    const [start, top] = position < this.cut ? [0, 0] : [this.cut, this.dividerTop + DIVIDER];
+    return [((position - start) % this.columns) * this.pitch, top + Math.floor((position - start) / this.columns) * this.pitch];
+  }
+
+  firstInView() {
+    return this.pitch && this.cut === this.length ? Math.floor(this.scroller.scrollTop / this.pitch) * this.columns : 0;
+  }
+
+  resize(length, cut = length) {
     const width = this.plane.clientWidth;
-    this.length = length;
+    Object.assign(this, { length, cut });
     if (!width) return;
     this.columns = Math.max(2, Math.floor((width + GAP) / (184 + GAP)));
     this.pitch = (width + GAP) / this.columns;
     this.reach = Math.min(length, this.columns * Math.floor(TALLEST / this.pitch));
     this.current = Math.max(0, Math.min(this.current, this.reach - 1));
-    this.plane.style.height = `${Math.ceil(this.reach / this.columns) * this.pitch}px`;
+    this.dividerTop = Math.ceil(cut / this.columns) * this.pitch;
+    this.divider.hidden = cut === length;
+    Object.assign(this.divider.style, { top: `${this.dividerTop}px`, height: `${DIVIDER - GAP}px` });
+    this.plane.style.height = `${this.reach ? this.cornerOf(this.reach - 1)[1] + this.pitch : 0}px`;
     this.draw();
   }
 
@@ -54,8 +69,7 @@ export class Grid {
     for (const position of wanted) {
       const { style } = this.cells.get(position) ?? this.add(position);
       style.width = style.height = `${this.pitch - GAP}px`;
-      style.left = `${(position % this.columns) * this.pitch}px`;
-      style.top = `${Math.floor(position / this.columns) * this.pitch}px`;
+      [style.left, style.top] = this.cornerOf(position).map((pixels) => `${pixels}px`);
     }
   }
 

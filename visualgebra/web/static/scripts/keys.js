@@ -1,25 +1,27 @@
 // The keyboard. A key presses the visible button that has it as its `data-key`.
 
 import { address } from "./address.js";
-import { undo } from "./answers.js";
-import { answerInDetail } from "./detail.js";
+import { emit } from "./api.js";
+import { answerInDetail, undoInDetail } from "./detail.js";
 import { $, make, sheet } from "./dom.js";
-import { chooseConcept, concepts } from "./reading.js";
-import { answerInGrid } from "./search.js";
+import { choosePart, partOfKey } from "./reading.js";
+import { answerInGrid, undoInGrid } from "./search.js";
 
 const KEYS = [
   ["/", "Edit the query; Tab completes, and ↓ moves to the pictures"],
   ["← ↑ ↓ →", "Move among the pictures; Enter opens one"],
-  ["1 – 9", "Choose a concept of the query"],
-  ["Y N", "The picture shows that concept, or does not"],
+  ["0 – 9", "Choose what to answer for: 0 is the whole query, and the others are its parts"],
+  ["Y N", "The picture shows that, or does not"],
   ["U", "Undo"],
   ["R", "Show the new order"],
-  ["L", "More like the open picture"],
+  ["L", "More like the open picture, or the object chosen in it"],
 ];
 const QUERIES = [
   ["dog AND NOT (cat OR car)", "Logic, with brackets"],
   ["red car", "One thing that is both"],
-  ["AT LEAST 2 OF (cup, fork, bowl)", "Counting"],
+  ["two dogs", "How many"],
+  ["cup left of laptop", "Where"],
+  ["AT LEAST 2 OF (cup, fork, bowl)", "Some of several"],
   ['path="trips/*" AND taken >= 2024-06', "Facts of the file"],
 ];
 
@@ -31,11 +33,12 @@ addEventListener("keydown", (event) => {
   if (event.repeat && key.length === 1) return; // a held key must not answer for pictures unseen
   const inDetail = $("#detail").open;
   const buttons = [...(inDetail ? $("#detail") : document).querySelectorAll("[data-key]")];
-  const button = buttons.find((each) => each.dataset.key === key && each.checkVisibility());
+  const button = buttons.find((each) => each.dataset.key === key && !each.disabled && each.checkVisibility());
   if (button) button.click();
   else if (key === "/" && !inDetail) $("#query").focus(), $("#query").select();
-  else if (key === "u" && inDetail) undo();
-  else if (/^[1-9]$/.test(key)) chooseConcept(concepts()[key - 1]);
+  else if (key === "u" && address.view === "search") (inDetail ? undoInDetail : undoInGrid)();
+  else if (key === "ArrowDown" && event.target === document.body && address.view === "search") emit("leave-query");
+  else if (/^[0-9]$/.test(key)) choosePart(partOfKey(Number(key)));
   else if (/^[yn]$/.test(key) && address.view === "search") (inDetail ? answerInDetail : answerInGrid)(key === "y");
   else return;
   event.preventDefault();

@@ -1,4 +1,5 @@
-// Starts the page, and shows the view that the address names.
+// Starts the page, and shows the view that the address names. A view is a tab in the header, a section of the same
+// id, and a script that is imported here.
 
 import { address, go, link } from "./address.js";
 import { on } from "./api.js";
@@ -9,6 +10,7 @@ import "./export.js";
 import "./keys.js";
 import "./named.js";
 import "./querybox.js";
+import "./review.js";
 import { poll, status } from "./status.js";
 import "./teach.js";
 
@@ -32,7 +34,7 @@ for (const tab of tabs) {
   });
 }
 for (const dialog of document.querySelectorAll("dialog")) {
-  dialog.addEventListener("mousedown", (event) => event.target === dialog && dialog.close());
+  dialog.addEventListener("mousedown", (event) => event.target === dialog && event.detail < 2 && dialog.close());
 }
 
 on("address", showView);

@@ -1,42 +1,74 @@
-// Saved queries, whose names later queries can use.
+// Saved queries, whose names later queries can use. Each keeps its threshold.
 
 import { address, go } from "./address.js";
 import { call } from "./api.js";
-import { $, fill, make, sheet } from "./dom.js";
+import { $, fill, make, problemLine, sheet } from "./dom.js";
 import { poll, status } from "./status.js";
+import { forgetThreshold, savedQuery, threshold } from "./threshold.js";
 
-$("#show-named").addEventListener("click", async () => {
-  await poll();
-  const name = make("input", { "aria-label": "Name for this query", required: "", maxlength: 100, placeholder: "A name for this query" });
-  const [list, problem] = [make("ul.named"), make("p.error", { role: "alert" })];
-
-  async function change(route, body) {
+/** A form for one query. `saved` is the one that it edits, if it is not new. */
+function editor(saved, { name, query, least }) {
+  const fields = [
+    make("input", { "aria-label": "Name for this query", required: "", maxlength: 100, placeholder: "A name for this query", value: name }),
+    make("input", { "aria-label": "Query to save", required: "", maxlength: 4000, spellcheck: false, value: query }),
+    make("input", { type: "number", min: 0, max: 100, step: 0.1, required: "", value: Math.round(1000 * least) / 10 }),
+  ];
+  const problem = problemLine(...fields);
+  async function onsubmit(event) {
+    event.preventDefault();
+    const [name, query, percent] = fields.map((field) => field.value);
     try {
-      await call(route, body);
-      problem.textContent = name.value = "";
+      const { warning } = await call("name", { name, query, threshold: percent / 100, replaces: saved?.line });
       await poll();
-      draw();
+      forgetThreshold(name.trim());
+      if (savedQuery()?.name === name.trim()) go({ p: percent / 100 }, { replace: true });
+      showList(warning ?? `Saved ${name.trim()}.`);
     } catch (error) {
       problem.textContent = error.message;
     }
   }
+  const from = make("label", {}, "Matches from ", fields[2], " %");
+  return [make("form.editor", { onsubmit }, fields[0], fields[1], from, make("button.primary", {}, "Save")), problem];
+}
 
-  function row(saved) {
-    const open = () => ($("#sheet").close(), go({ q: saved.typed }));
-    const remove = { "aria-label": `Delete ${saved.name}`, onclick: () => change("unname", { name: saved.name }) };
-    const text = [make("strong", {}, saved.name), make("span", {}, saved.query)];
-    return make("li", {}, make("button.plain", { onclick: open }, text), make("button.plain.round", remove, "✕"));
-  }
+function edit(saved) {
+  const isOpen = saved.line === savedQuery()?.line;
+  const least = isOpen ? threshold() : (saved.threshold ?? 0.5);
+  sheet("Edit a saved query", editor(saved, { name: saved.name, query: saved.query, least }));
+}
 
-  const draw = () => fill(list, status.named.map(row));
-  const onsubmit = (event) => (event.preventDefault(), change("name", { name: name.value, query: address.q }));
+function row(saved, problem) {
+  const { name, line, query, typed } = saved;
+  const open = () => ($("#sheet").close(), go({ q: typed, ...(saved.threshold !== null && { p: saved.threshold }) }));
+  const remove = () => call("unname", { name, line }).then(poll).then(() => showList(), (error) => (problem.textContent = error.message));
+  const from = saved.threshold !== null && make("span", {}, `≥ ${Math.round(1000 * saved.threshold) / 10}%`);
+  const text = [make("strong", {}, name), make("span", {}, query), from, saved.problem && make("span.error", {}, saved.problem)];
+  return make(
+    "li",
+    {},
+    make("button.plain", { onclick: saved.problem ? () => edit(saved) : open }, text),
+    make("button.plain", { "aria-label": `Edit ${name || line}`, onclick: () => edit(saved) }, "Edit"),
+    make("button.plain.round", { "aria-label": `Delete ${name || line}`, onclick: remove }, "✕"),
+  );
+}
+
+/** `outcome` says what a change that was just made did. */
+function showList(outcome) {
+  const [list, problem] = [make("ul.named"), problemLine()];
+  const isNew = address.q && !savedQuery() && !outcome;
+  const lead = isNew ? "Name this query, and use the name in later ones." : !address.q && "Run a query first, then name it here.";
   sheet(
     "Saved queries",
-    make("p", {}, address.q ? ["Name ", make("code", {}, address.q), ", and use the name in later queries."] : "Run a query first, then name it here."),
-    address.q && make("form.inline", { onsubmit }, name, make("button.primary", {}, "Save")),
-    problem,
+    (outcome || lead) && make("p", { role: "status" }, outcome || lead),
+    isNew && editor(null, { name: "", query: address.q, least: threshold() }),
     list,
-    make("p.small", {}, "They are kept as a file for ", make("code", {}, "visualgebra tag"), ": ", make("code", {}, status.places.queries)),
+    problem,
+    make("p.small", {}, "They are saved in ", make("code", {}, status.places.queries)),
   );
-  draw();
-});
+  call("saved").then(
+    ({ named }) => fill(list, named.map((saved) => row(saved, problem))),
+    (error) => (problem.textContent = error.message),
+  );
+}
+
+$("#show-named").addEventListener("click", () => showList());

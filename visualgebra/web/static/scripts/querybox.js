@@ -1,9 +1,10 @@
 // The query box: its completions, and the colours and the error's mark that lie under its text.
 
 import { address, go } from "./address.js";
-import { emit, newestOnly, on } from "./api.js";
+import { emit, on } from "./api.js";
 import { completions } from "./completion.js";
 import { $, fill, make } from "./dom.js";
+import { readingOf, showReading } from "./reading.js";
 import { status } from "./status.js";
 
 const QUOTED = /"(?:[^"\\]|\\.)*"?/;
@@ -13,7 +14,6 @@ const PAUSE = 700;
 
 const input = $("#query");
 const list = $("#completions");
-const read = newestOnly();
 let options = [];
 let chosen = -1;
 let timer;
@@ -69,25 +69,26 @@ function accept({ text, start }) {
 }
 
 /** Show how the box's text is read, or what is wrong with it. */
-function check() {
+async function check() {
   clearTimeout(timer);
   if (!status.usable) return;
   const query = input.value;
-  const settle = (event, result) => {
-    if (query !== input.value) return;
-    input.setAttribute("aria-invalid", event === "misread");
-    paint(result.span);
-    emit(event, { ...result, message: result.message, query });
-  };
-  read("read", { query }).then((reply) => settle("read", reply), (error) => settle("misread", error));
+  const reading = await readingOf(query);
+  if (query !== input.value) return;
+  input.ariaInvalid = Boolean(reading.error);
+  paint(reading.span);
+  showReading(reading);
 }
 
 function typed() {
+  const wasWrong = input.ariaInvalid === "true";
+  input.ariaInvalid = false;
+  if (wasWrong) showReading(); // that error was about another text
   paint();
-  offer(completions(input.value.slice(0, input.selectionStart), status.concepts));
+  offer(completions(input.value.slice(0, input.selectionStart), status));
   clearTimeout(timer);
   const halfTyped = options.length && options.every(({ text }) => text !== input.value.slice(options[0].start));
-  if (!halfTyped) timer = setTimeout(check, PAUSE);
+  if (!halfTyped || /\s$/.test(input.value)) timer = setTimeout(check, PAUSE);
 }
 
 function showAddress() {
@@ -121,10 +122,11 @@ $("#query-form").addEventListener("submit", (event) => {
   const query = input.value.trim();
   if (query === address.q) showAddress();
   else go({ q: query, image: "" });
-  if (address.view !== "search" || matchMedia("(pointer: coarse)").matches) input.blur();
+  input.blur(); // so that Y and N answer, and are not typed
+  readingOf(query).then(({ error }) => error && document.activeElement === document.body && input.focus());
 });
 
 on("address", (changed) => changed.has("q") && showAddress());
 on("usable", check);
-on("changed", () => input.value === address.q && check()); // an answer can make a concept usable
+on("changed", () => input.value === address.q && check());
 showAddress();

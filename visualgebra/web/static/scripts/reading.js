@@ -1,80 +1,116 @@
-// The line under the query box: how the query was read, with the concept that Y and N answer for, and what
-// else it may mean; or its error.
+// The line under the query box: how the query was read, with the part that Y and N answer for, and what else it may
+// mean; or its error.
 
 import { address, go } from "./address.js";
-import { emit, on } from "./api.js";
+import { call, emit, on } from "./api.js";
 import { $, fill, make } from "./dom.js";
 import { status } from "./status.js";
 
-let reading = { pieces: [], concepts: [], notes: [] };
-let ran = reading; // of the query in the address, which the box may have moved on from
+const NOTHING = { pieces: [], parts: [], notes: [], alternatives: [] };
+
+let inBox = NOTHING; // the reading of the box's text, which may have moved on from the address
+let ran = NOTHING; // the reading of the query in the address
+let coming = Promise.resolve(NOTHING);
 let notes = [];
 let chosen = null;
 
-/** The concepts that can be answered for, each with its `name` in the answers file and its `label`. */
-export function concepts() {
+const read = (query) =>
+  call("read", { query }).then(
+    (reply) => ({ ...reply, query }),
+    ({ message, span }) => ({ ...NOTHING, query, error: message, span }),
+  );
+
+/** Resolves to how a query is read. One that cannot be has an `error`, and perhaps the `span` of its mistake. */
+export const readingOf = (query) => (query === address.q ? coming : read(query));
+
+/** What can be answered for, each with its `name` in the answers file and its `label`. The whole query comes first. */
+export function parts() {
   const taught = address.concept;
-  const known = !taught || ran.concepts.some(({ name }) => name.toLowerCase() === taught.toLowerCase());
-  return known ? ran.concepts : [{ name: taught, label: taught }, ...ran.concepts];
+  const known = !taught || ran.parts.some(({ name }) => name.toLowerCase() === taught.toLowerCase());
+  return known ? ran.parts : [{ name: taught, label: taught }, ...ran.parts];
 }
 
-export function activeConcept() {
-  const named = (wanted) => concepts().find(({ name }) => name.toLowerCase() === wanted?.toLowerCase());
-  return named(chosen) ?? named(address.concept) ?? concepts()[0];
+export function activePart() {
+  const named = (wanted) => parts().find(({ name }) => name.toLowerCase() === wanted?.toLowerCase());
+  return named(chosen) ?? named(address.concept) ?? parts()[0];
 }
 
-export function chooseConcept(concept) {
-  if (!concept) return;
-  chosen = concept.name;
+/** The part that a digit chooses: 0 is the whole query. */
+export const partOfKey = (digit) =>
+  digit ? parts().filter(({ whole }) => !whole)[digit - 1] : (ran.parts.find(({ whole }) => whole) ?? ran.parts[0]);
+
+export const shortLabel = (part) => (part.whole ? "whole query" : part.label);
+
+export function choosePart(part) {
+  if (!part) return;
+  chosen = part.name;
   draw();
-  emit("concepts");
+  emit("parts");
 }
 
-function piece({ text, kind, concept }) {
-  const at = concepts().findIndex(({ name }) => name === concept);
-  if (at < 0 || reading !== ran) return make(`span.${kind}`, {}, text);
+function chip(part, text = shortLabel(part)) {
+  const key = part.whole ? 0 : parts().filter(({ whole }) => !whole).indexOf(part) + 1;
   const attributes = {
-    "aria-pressed": concepts()[at] === activeConcept(),
-    "data-name": concept,
-    title: `Y and N answer for this concept${at < 9 ? ` (key ${at + 1})` : ""}`,
-    onclick: () => chooseConcept(concepts()[at]),
+    "aria-pressed": part.name === activePart().name,
+    "data-name": part.name,
+    title: `Y and N answer for this${key < 10 ? ` (key ${key})` : ""}`,
+    onclick: () => choosePart(part),
   };
   return make("button.concept", attributes, text);
 }
 
-function draw() {
-  if (!reading.pieces.length) {
-    const example = (q) => make("button.example", { onclick: () => go({ q }) }, q);
-    return fill($("#reading"), status.examples.length > 0 && make("span.lead", {}, "Try"), status.examples.map(example));
-  }
-  const all = [...new Set([...reading.notes, ...(reading === ran ? notes : [])])];
-  const open = $("#reading details")?.open ? "" : null;
-  const folded = make("details", { open }, make("summary", {}, all[0]), all.slice(1).map((note) => make("p", {}, note)));
-  const others = reading.alternatives.map((q) => make("button.alternative", { onclick: () => go({ q }) }, q));
-  const offer = others.length > 0 && make("span.lead.offer", {}, "Did you mean");
-  fill($("#reading"), make("span.lead", {}, "Read as"), reading.pieces.map(piece), offer, others, all.length > 0 && folded);
+function piece({ text, kind, concept }) {
+  const part = inBox.query === address.q && ran.parts.find(({ name }) => name === concept);
+  return part ? chip(part, text) : make(`span.${kind}`, {}, text);
 }
 
-on("read", (reply) => {
-  reading = reply;
-  if (reply.query === address.q) ran = reply;
-  draw();
-  emit("concepts");
-});
+/** The parts that the reading does not show by themselves: the whole query, and the words of its phrases. */
+function otherParts() {
+  const others = ran.parts.filter(({ name }) => !inBox.pieces.some(({ concept }) => concept === name));
+  return others.length > 0 && [make("span.lead", {}, "or answer for"), others.map((part) => chip(part))];
+}
 
-on("misread", ({ message, query }) => {
-  if (query === address.q) ran = { pieces: [], concepts: [], notes: [] };
-  fill($("#reading"), make("p.error", { role: "alert" }, message));
-});
+const offers = (lead, kind, queries) =>
+  queries.length > 0 && [make("span.lead", {}, lead), queries.map((q) => make(`button.${kind}`, { onclick: () => go({ q }) }, q))];
+
+function foldedNotes() {
+  const [first, ...rest] = new Set([...inBox.notes, ...(inBox.query === address.q ? notes : [])]);
+  const open = $("#reading details")?.open ? "" : null;
+  return first && make("details", { open }, make("summary", {}, first), rest.map((note) => make("p", {}, note)));
+}
+
+function draw() {
+  const line = $("#reading");
+  if (inBox.error) return fill(line, make("p.error", { role: "alert" }, inBox.error));
+  if (!inBox.pieces.length) return fill(line, inBox.query === "" && [offers("Try", "example", status.examples), foldedNotes()]);
+  const reading = [make("span.lead", {}, "Read as"), inBox.pieces.map(piece), inBox.query === address.q && otherParts()];
+  fill(line, reading, offers("Did you mean", "alternative", inBox.alternatives), foldedNotes());
+}
+
+/** Show the reading of the box's text, or nothing while that is not known. */
+export function showReading(reading = NOTHING) {
+  inBox = reading;
+  draw();
+}
+
+function readAddress() {
+  if (!status.usable) return;
+  const mine = (coming = read(address.q));
+  mine.then((reading) => {
+    if (mine !== coming) return;
+    ran = reading;
+    draw();
+    emit("parts");
+  });
+}
 
 on("notes", (found) => {
   notes = found;
-  if (!$("#reading .error")) draw();
+  draw();
 });
-
 on("address", (changed) => {
-  if (changed.has("q")) notes = [];
-  if (!changed.has("concept")) return;
-  chosen = null;
-  emit("concepts");
+  if (changed.has("q")) [ran, notes] = [NOTHING, []], readAddress();
+  if (changed.has("q") || changed.has("concept")) (chosen = null), emit("parts");
 });
+on("usable", readAddress);
+on("changed", readAddress); // an answer can make a concept usable

@@ -1,16 +1,18 @@
 // The search view. After an answer the numbers change at once, but the pictures keep their places while the
 // pointer or the keyboard is among them.
 
-import { address, go, threshold } from "./address.js";
-import { answer } from "./answers.js";
+import { address, go } from "./address.js";
+import { answer, canUndo, showAnswer, undo } from "./answers.js";
 import { emit, newestOnly, on } from "./api.js";
-import { $, counted, fill, make, notice, number, percent, spinner, toast } from "./dom.js";
+import { $, counted, fill, make, notice, number, spinner, toast } from "./dom.js";
 import { Grid } from "./grid.js";
-import { Pages } from "./pages.js";
-import { activeConcept, concepts } from "./reading.js";
+import { Pages, RETRY } from "./pages.js";
+import { activePart, parts, readingOf } from "./reading.js";
 import { status } from "./status.js";
-import { drawThreshold, matches } from "./threshold.js";
+import { drawThreshold, matches, thresholdText } from "./threshold.js";
 import { paintTile } from "./tile.js";
+
+const FEW = 40; // under so many matches, as many of the nearest other pictures follow them
 
 const scroller = $("#scroller");
 const search = newestOnly();
@@ -18,19 +20,24 @@ let latest = null; // the newest ranking
 let placed = null; // the ranking whose order is on the screen
 let pages = null;
 let coming = null; // the pages that will replace them
+let shown = Promise.withResolvers(); // settles once the query's first pictures are in place
 
 const grid = new Grid(scroller, (cell, position) => {
   const item = pages?.at(position);
-  if (item) paintTile(cell, item);
+  if (item) paintTile(cell, item, position < grid.cut);
 });
 
 export const ranking = () => latest;
 
-/** The picture so many places from another, if the grid has it. */
-export function neighbour(key, step) {
-  const [position] = pages?.find(key) ?? [];
-  if (position === undefined || position + step < 0 || position + step >= grid.length) return undefined;
-  return pages.at(position + step);
+export const pictureInGrid = (key) => pages?.find(key)[1];
+
+/** Resolves to the picture so many places from another, if there is one. */
+export async function neighbour(key, step) {
+  await shown.promise;
+  const [from, total] = [pages, placed?.total];
+  const position = from && ((await from.positionOf(key)) ?? -1);
+  const end = position < grid.length ? grid.length : total;
+  return from && position + step >= 0 && position + step < end ? from.itemAt(position + step) : undefined;
 }
 
 export function focusPicture(key) {
@@ -43,21 +50,18 @@ function showNotice(content) {
   fill($("#empty"), content);
 }
 
-function nothingMatches() {
-  if (!latest.closest) return notice("No picture matches", "Loosen the query: drop a part, or try OR in place of AND.");
-  const lower = make("button.primary", { onclick: () => go({ p: latest.closest }) }, "Show the closest");
-  const text = `The best is ${percent(latest.best)}. Try other words, or mark the right ones among the closest.`;
-  return notice(`No picture reaches ${percent(threshold())}`, text, lower);
-}
+const isOnScreen = ({ query, asked }) => query === address.q && ["grid", "picture"].includes(asked);
 
 function draw() {
-  const count = matches(latest);
+  const [count, cut] = [matches(latest), matches(placed)];
   const rest = latest.counts ? `${count === 1 ? "match" : "matches"} of ${number(latest.images)}` : "pictures";
   fill($("#count"), make("strong", {}, number(count)), ` ${rest}`);
   drawThreshold(latest);
   $("#rerank").hidden = placed === latest;
-  showNotice(matches(placed) ? null : nothingMatches());
-  grid.resize(matches(placed));
+  const ruledOut = "Facts or your answers rule out every one. Drop a part of the query, or try OR in place of AND.";
+  showNotice(placed.total ? null : notice("No picture matches", ruledOut));
+  $("#divider").textContent = cut ? `The nearest under ${thresholdText()}` : `No picture reaches ${thresholdText()}. These come nearest`;
+  grid.resize(cut < FEW ? Math.min(placed.total, cut + FEW) : cut, cut);
   grid.repaint();
   if (status.skipped) $("#count").append(`; ${counted(status.skipped, "file")} could not be read`);
   if (grid.reach < grid.length) $("#count").append(`; the grid has the first ${counted(grid.reach, "picture")}`);
@@ -70,19 +74,20 @@ function failed(error) {
 
 /** Put the pictures in the order of a ranking, once those in view have arrived. */
 async function place(order) {
-  const names = concepts().map(({ name }) => name);
-  const next = new Pages(order.id, latest.id, names, { loaded: () => grid.repaint(), failed });
+  const names = parts().map(({ name }) => name);
+  const next = new Pages(order.id, latest.id, names, { repaint: () => grid.repaint(), failed });
   coming = next;
   try {
-    await next.fetch(Math.floor(scroller.scrollTop / (grid.pitch ?? 1)) * (grid.columns ?? 0));
+    await next.fetch(grid.firstInView());
   } catch (error) {
     if (coming === next) failed(error);
-    return;
+    return void setTimeout(() => coming === next && status.usable && place(order), RETRY);
   }
   if (coming !== next) return;
   [placed, pages, coming] = [order, next, null];
   $("#search").ariaBusy = false;
   draw();
+  shown.resolve();
 }
 
 function inUse() {
@@ -93,19 +98,23 @@ function inUse() {
 /** `keep` is for the same query after a change, when the grid may be in use. */
 async function run({ keep = false } = {}) {
   if (!status.usable || address.view !== "search") return;
+  $("#undo").disabled = !canUndo(isOnScreen);
   if (!keep) {
     $("#search").ariaBusy = true;
-    [latest, coming] = [null, null];
-    if (!placed) showNotice(notice("Searching", "The first search with words loads the text model.", spinner()));
+    shown.resolve();
+    [latest, coming, shown] = [null, null, Promise.withResolvers()];
+    if (!placed) showNotice(notice("Searching", "The first search with words takes a few seconds more.", spinner()));
   }
+  const query = address.q;
   try {
-    const found = await search("search", { query: address.q, keep: keep ? placed?.id : null });
+    const [found] = await Promise.all([search("search", { query, keep: keep ? placed?.id : null }), readingOf(query)]);
     const fresh = !latest;
-    if (found.id === latest?.id) return;
+    if (found.id === latest?.id || query !== address.q) return;
     latest = found;
     emit("notes", found.notes);
     if (fresh) [scroller.scrollTop, grid.current] = [0, 0];
-    await place(!fresh && placed?.query === found.query && inUse() ? placed : found);
+    const holds = !fresh && placed?.query === found.query && placed.folder === found.folder && inUse();
+    await place(holds ? placed : found);
   } catch (error) {
     [latest, placed, pages, coming] = [null, null, null, null];
     grid.resize(0);
@@ -113,6 +122,7 @@ async function run({ keep = false } = {}) {
     $("#threshold").hidden = $("#rerank").hidden = true;
     fill($("#count"));
     showNotice(notice("This query cannot run", error.message));
+    shown.resolve();
   }
 }
 
@@ -121,8 +131,8 @@ const rerank = () => latest && placed !== latest && place(latest);
 /** Y and N answer for the picture with the keyboard's focus, or else the one under the pointer. */
 export function answerInGrid(value) {
   const cell = scroller.querySelector(".tile:focus-visible") ?? scroller.querySelector(".tile:hover");
-  const item = cell && pages.at(grid.positionOf(cell));
-  if (item && activeConcept()) answer(item, activeConcept(), value, "grid");
+  const item = cell && placed?.query === address.q && pages.at(grid.positionOf(cell));
+  if (item && activePart()) answer(item, activePart(), value, "grid");
 }
 
 scroller.addEventListener("keydown", (event) => {
@@ -135,23 +145,29 @@ scroller.addEventListener("pointerleave", (event) => {
   if (event.pointerType === "mouse" && !address.image && !$("#rerank").contains(event.relatedTarget)) rerank();
 });
 $("#rerank").addEventListener("click", rerank);
+$("#undo").addEventListener("click", undoInGrid);
+
+/** The key works at once after an answer, while the button waits until that is saved. */
+export function undoInGrid() {
+  undo(isOnScreen).then(() => ($("#undo").disabled = !canUndo(isOnScreen)));
+}
 
 on("address", (changed) => {
   if (changed.has("q") || changed.has("view")) run();
   else if (changed.has("p") && latest && placed) rerank() || draw();
 });
-on("concepts", () => {
-  const names = concepts().map(({ name }) => name);
-  if (latest && String(names) !== String((coming ?? pages)?.concepts)) place(coming?.order === latest.id || !placed ? latest : placed);
+on("parts", () => {
+  const names = parts().map(({ name }) => name);
+  const isNew = latest?.query === address.q && String(names) !== String((coming ?? pages)?.concepts);
+  if (isNew) place(coming?.order === latest.id || !placed ? latest : placed);
   else grid.repaint();
 });
-on("answered", ({ key, concept, value }) => {
-  const [, item] = pages?.find(key) ?? [];
-  if (item && value === null) delete item.answers[concept];
-  else if (item) item.answers[concept] = value;
+on("answered", (given) => {
+  const item = pictureInGrid(given.key);
+  if (item) showAnswer(item, given);
   grid.repaint();
   run({ keep: true });
 });
 on("usable", () => run());
 on("changed", () => run({ keep: true }));
-on("leave-query", () => grid.focus());
+on("leave-query", () => address.view === "search" && shown.promise.then(() => grid.focus()));

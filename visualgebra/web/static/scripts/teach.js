@@ -2,9 +2,9 @@
 
 import { address, go } from "./address.js";
 import { answer, undo } from "./answers.js";
-import { call, newestOnly, on } from "./api.js";
-import { $, counted, fill, make, notice, spinner } from "./dom.js";
-import { preload, question } from "./question.js";
+import { call, inOrder, newestOnly, on } from "./api.js";
+import { $, counted, fill, make, notice } from "./dom.js";
+import { Question } from "./question.js";
 import { picture, status } from "./status.js";
 import { matches } from "./threshold.js";
 
@@ -12,67 +12,70 @@ const BEST = 12;
 
 const view = $("#teach");
 const [asking, best] = [make("div.asking"), make("aside.best")];
-const [ask, search] = [newestOnly(), newestOnly()];
-let queue = [];
-let skipped = [];
-let answered = 0;
-let busy = false;
+const search = newestOnly();
+const inTurn = inOrder();
+let round = null; // the questions about one query, and what became of them
 
-function draw() {
-  const [first, second] = queue;
-  const words = ["Does this show ", first.concept.attribute && "something ", make("em", {}, first.concept.label), "?"];
-  const actions = { yes: () => reply(true), no: () => reply(false), skip, undo: takeBack };
-  fill(asking, question(first, words, actions));
-  preload(second);
+/** Change the round, once the changes before have been made, and then show its next question. */
+function step(change) {
+  const mine = round;
+  inTurn(async () => {
+    if (mine === round) await change(mine);
+    if (mine === round) await askNext(mine);
+  });
 }
 
-async function next() {
-  if (!queue.length) {
-    busy = true;
-    try {
-      queue = (await ask("questions", { query: address.q, concept: address.concept, skipped })).questions;
-    } catch (error) {
-      return fill(asking, notice("Nothing can be asked yet", error.message));
-    } finally {
-      busy = false;
-    }
+function wordsOf({ label, attribute, statement }) {
+  return [statement ? "Does this match " : "Does this show ", attribute && "something ", make("em", {}, label), "?"];
+}
+
+async function askNext(mine) {
+  const { queue, skipped, question } = mine;
+  try {
+    if (!queue.length) queue.push(...(await call("questions", { query: address.q, concept: address.concept, skipped })).questions);
+  } catch (error) {
+    const again = make("button", { onclick: start }, "Try again");
+    return mine === round && fill(asking, notice("Nothing can be asked yet", error.message, again));
   }
-  if (queue.length) return draw();
+  if (mine !== round) return;
+  showBest();
+  if (queue.length) {
+    if (!question.element.parentNode) fill(asking, question.element);
+    return void question.ask(queue[0], wordsOf(queue[0].concept), queue[1]);
+  }
   const back = make("button.primary", { onclick: () => go({ view: "search" }) }, "See the results");
-  fill(asking, notice("No questions left", "Every picture that could help this query has its answer.", back));
+  const text = "Every picture that could help this query has its answer, or is set aside for an audit.";
+  fill(asking, notice("No questions left", text, back, make("button.plain", { "data-key": "u", onclick: takeBack }, "Undo")));
 }
 
-async function reply(value) {
-  if (busy || !queue.length) return;
-  busy = true;
-  const saved = await answer(queue[0], queue[0].concept, value, "teach");
-  busy = false;
-  if (!saved) return;
-  answered += 1;
-  queue.shift();
-  await next();
-  showBest();
-}
+const reply = (value) =>
+  step(async (mine) => {
+    const [first] = mine.queue;
+    if (await answer(first, first.concept, value, "teach")) mine.queue.shift(), (mine.answered += 1);
+  });
 
-function skip() {
-  if (busy || !queue.length) return;
-  const { key, concept } = queue.shift();
-  skipped = [...skipped.slice(-200), [key, concept.name]];
-  next();
-}
+const skip = () =>
+  step(({ queue, skipped }) => {
+    const { key, concept } = queue.shift();
+    skipped.push([key, concept.name]);
+    skipped.splice(0, skipped.length - 200);
+  });
 
-async function takeBack() {
-  const undone = !busy && (await undo());
-  if (undone?.asked !== "teach") return;
-  answered = Math.max(0, answered - 1);
-  queue.unshift({ ...undone.item, concept: undone.concept });
-  draw();
-  showBest();
+function takeBack() {
+  round.question.wait();
+  step(async (mine) => {
+    mine.question.wait();
+    const undone = await undo(({ query, asked }) => query === address.q && asked === "teach");
+    if (!undone) return;
+    const others = mine.queue.filter(({ key, concept }) => key !== undone.item.key || concept.name !== undone.concept.name);
+    mine.queue = [{ ...undone.item, concept: undone.concept }, ...others];
+    mine.answered = Math.max(0, mine.answered - 1);
+  });
 }
 
 async function showBest() {
   const title = make("h3", {}, "Best matches now");
-  const sofar = `${counted(answered, "answer")} in this round`;
+  const sofar = `${counted(round.answered, "answer")} in this round`;
   try {
     const found = await search("search", { query: address.q });
     const { items } = await call("page", { order: found.id, scores: found.id, concepts: [], start: 0, count: BEST });
@@ -84,17 +87,19 @@ async function showBest() {
 }
 
 function start() {
+  round = null;
   if (address.view !== "teach" || !status.usable) return;
-  [queue, skipped, answered] = [[], [], 0];
   if (!address.q) {
     const name = make("button.primary", { onclick: () => $("#show-concept").click() }, "Name a new concept");
     const text = "Enter a query above, and you will be asked about the pictures that help it most.";
     return fill(view, notice("What shall it learn?", text, name));
   }
-  fill(asking, notice("Choosing the questions", null, spinner()));
+  const question = new Question({ yes: () => reply(true), no: () => reply(false), skip, undo: takeBack });
+  round = { question, queue: [], skipped: [], answered: 0 };
+  fill(asking, question.element);
   fill(best);
   fill(view, asking, best);
-  next().then(showBest);
+  step(() => {});
 }
 
 on("address", (changed) => ["q", "view", "concept"].some((name) => changed.has(name)) && start());

@@ -1,9 +1,32 @@
-// The probability slider, over a histogram of the results.
+// Each query's own threshold, and the slider that sets it, over a histogram of the results.
 
-import { go, threshold } from "./address.js";
+import { address, go } from "./address.js";
+import { on } from "./api.js";
 import { $, fill, make } from "./dom.js";
+import { recall, remember } from "./memory.js";
+import { status } from "./status.js";
 
+const USUAL = 0.5;
 const BARS = 40;
+
+/** The saved query that the address holds, if it holds one and nothing else. */
+export function savedQuery(query = address.q) {
+  const isQuery = (text) => text.toLowerCase() === query.toLowerCase();
+  return status.named.find(({ name, typed, problem }) => !problem && (isQuery(name) || isQuery(typed)));
+}
+
+const place = (query) => `threshold of ${savedQuery(query)?.line ?? query}`;
+
+/** The address's threshold, or else the query's last in this tab, or its saved one. The server counts in thousandths. */
+export function threshold() {
+  const chosen = address.p || recall(place(address.q), savedQuery()?.threshold ?? USUAL);
+  return Math.round(1000 * chosen) / 1000;
+}
+
+/** Let a saved query's own threshold hold again. */
+export const forgetThreshold = (query) => remember(place(query), null);
+
+export const thresholdText = () => `${Math.round(1000 * threshold()) / 10}%`;
 
 /** `counts[i]` pictures have a probability of i thousandths or more. */
 export const matches = ({ counts, total }) => (counts ? counts[Math.round(1000 * threshold())] : total);
@@ -11,14 +34,15 @@ export const matches = ({ counts, total }) => (counts ? counts[Math.round(1000 *
 export function drawThreshold({ counts }) {
   $("#threshold").hidden = !counts;
   if (!counts) return;
-  const step = 1000 / BARS;
+  const [step, least] = [1000 / BARS, threshold()];
   const sizes = Array.from({ length: BARS }, (_, at) => counts[at * step] - (at + 1 < BARS ? counts[(at + 1) * step] : 0));
   const tallest = Math.log1p(Math.max(1, ...sizes));
   const bar = (size, at) =>
-    make((at + 0.5) / BARS >= threshold() ? "i.in" : "i", { style: { height: `${(100 * Math.log1p(size)) / tallest}%` } });
+    make((at + 0.5) / BARS >= least ? "i.in" : "i", { style: { height: `${(100 * Math.log1p(size)) / tallest}%` } });
   fill($("#histogram"), sizes.map(bar));
-  $("#slider").value = 100 * threshold();
-  $("#threshold output").textContent = `≥ ${Math.round(1000 * threshold()) / 10}%`;
+  $("#slider").value = 100 * least;
+  $("#threshold output").textContent = `≥ ${thresholdText()}`;
 }
 
 $("#slider").addEventListener("input", (event) => go({ p: event.target.value / 100 }, { replace: true }));
+for (const event of ["address", "usable"]) on(event, () => address.p && remember(place(address.q), Number(address.p)));

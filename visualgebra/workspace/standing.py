@@ -1,0 +1,121 @@
+"""The answers that stand, once each row of the answers file has found its photo and its concept."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterator, Sequence
+
+from visualgebra.labels.entries import is_statement
+from visualgebra.labels.readers.answers import Answer
+from visualgebra.language.names import normalize_name
+from visualgebra.language.nouns import NOUNS, concept_key
+from visualgebra.workspace.loaded import Loaded
+
+ByPhoto = dict[str, Answer]
+
+
+class Standing:
+    """The latest answer about each photo and concept. It never changes: `after` gives another.
+
+    `answers` has those that count, by concept and then by the id that the photo has now. `lost` has those whose photo
+    is not in the index. A concept's dictionary in `answers` is the same object for as long as its answers stay.
+    """
+
+    def __init__(self, loaded: Loaded) -> None:
+        self.loaded = loaded
+        self.answers: dict[str, ByPhoto] = {}
+        self.lost: dict[str, ByPhoto] = {}
+        self._rows: Sequence[Answer] = ()
+        self._latest: dict[str, ByPhoto] = {}  # also those that were taken back or overruled
+        self._names: dict[str, str] = {}  # of each concept, by its key
+
+    def name_of(self, concept: str) -> str:
+        """Return the one name under which the answers about a concept are kept, however it is spelled."""
+        key, name = self._key_and_name(concept)
+        return self._names.get(key, name)
+
+    def _key_and_name(self, concept: str) -> tuple[str, str]:
+        vocabulary = self.loaded.algebra.vocabulary
+        if is_statement(concept):
+            return normalize_name(concept), concept
+        if len(terms := vocabulary.find(concept)) == 1:
+            return normalize_name(terms[0].qualified), terms[0].qualified
+        if vocabulary.is_label(key := concept_key(concept)):  # `oranges`, beside a label for the colour
+            return normalize_name(concept), concept
+        return key, key if key in NOUNS else concept
+
+    def latest(self, image: str, concept: str) -> Answer | None:
+        """Return the last row about an image and a concept, whether or not it counts."""
+        return self._latest.get(self.name_of(concept), {}).get(image)
+
+    def of_concept(self, concept: str) -> ByPhoto:
+        """Return the answers that count for a concept, by id."""
+        return self.answers.get(self.name_of(concept), {})
+
+    def __iter__(self) -> Iterator[Answer]:
+        """Yield the answers that count, each with the present id of its photo and the one name of its concept."""
+        for by_photo in self.answers.values():
+            yield from by_photo.values()
+
+    def after(self, rows: Sequence[Answer]) -> Standing:
+        """Return what stands after all these rows. Where they continue the last ones, only the new ones are read."""
+        count = len(self._rows)
+        if count and not (len(rows) >= count and rows[count - 1] is self._rows[-1]):
+            return Standing(self.loaded).after(rows)
+        if len(rows) == count:
+            return self
+        new = copy.copy(self)
+        new.answers, new.lost = dict(self.answers), dict(self.lost)
+        new._latest, new._names = dict(self._latest), dict(self._names)
+        new._rows = rows
+        new._take(rows[count:])
+        return new
+
+    def _take(self, rows: Sequence[Answer]) -> None:
+        spellings = dict.fromkeys(row.concept for row in rows)
+        names = {each: self._names.setdefault(*self._key_and_name(each)) for each in spellings}
+        for name in dict.fromkeys(names.values()):
+            self._latest[name], self.lost[name] = dict(self._latest.get(name, {})), dict(self.lost.get(name, {}))
+        contents = self.loaded.contents
+        for row in rows:
+            name, found = names[row.concept], contents.find(row.image, row.content)
+            for image in (contents.index.ids[each] for each in found):
+                self._latest[name][image] = row._replace(image=image, concept=name)
+            if not found and row.value is None:
+                self.lost[name].pop(row.content or row.image, None)
+            elif not found:
+                self.lost[name][row.content or row.image] = row._replace(concept=name)
+        for name in {each for answered in set(names.values()) for each in (answered, *self._rivals(answered))}:
+            rivals = self._rivals(name)
+            self.answers[name] = {
+                image: answer
+                for image, answer in self._latest[name].items()
+                if answer.value is not None and not (rivals and self._is_overruled(answer, rivals))
+            }
+        self.answers = {name: self.answers[name] for name in self._latest if self.answers.get(name)}
+
+    def _rivals(self, name: str) -> list[str]:
+        """Return the other answered values of a concept's column, if that is single-valued."""
+        column, equals, _ = normalize_name(name).partition("=")
+        if not equals or column not in self.loaded.single_valued:
+            return []
+        return [other for other in self._latest if other != name and normalize_name(other).startswith(f"{column}=")]
+
+    def _is_overruled(self, answer: Answer, rivals: list[str]) -> bool:
+        """Return whether this is a yes that a later yes, for another value of its column, has replaced."""
+        others = filter(None, (self._latest[rival].get(answer.image) for rival in rivals))
+        when = answer.time, answer.line
+        return bool(answer.value) and any(other.value and (other.time, other.line) > when for other in others)
+
+    @property
+    def notes(self) -> list[str]:
+        """A note that counts the answers with no photo, if there are any."""
+        lost = [answer for by_photo in self.lost.values() for answer in by_photo.values()]
+        if not lost or not self.loaded.is_whole:
+            return []
+        if len(lost) == 1:
+            return [f"1 answer is about a photo that is not here ({lost[0].image}). It is kept, and is not used"]
+        return [
+            f"{len(lost):,} answers are about photos that are not here, such as {lost[0].image}. "
+            "They are kept, and are not used"
+        ]
