@@ -37,7 +37,9 @@ def test_a_file_that_has_only_grown_is_not_read_again(start, tmp_path, monkeypat
     other = log_in(tmp_path)
     with monkeypatch.context() as patch:
         patch.setattr("visualgebra.labels.readers.answers.read_rows", pytest.fail)
-        add(log, 'two\nlines, "d".jpg', "red", False)
+        with monkeypatch.context() as strictly:
+            strictly.setattr("pathlib.Path.read_bytes", pytest.fail)
+            add(log, 'two\nlines, "d".jpg', "red", False)
         add(other, "e.jpg", "=blue", None)
         grown = log.answers()
     assert grown == log_in(tmp_path).answers()

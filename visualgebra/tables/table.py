@@ -29,6 +29,13 @@ class Column:
     cells: list[Cell]
     codes: np.ndarray  # for each row, a position in `cells`
 
+    @classmethod
+    def of(cls, name: str, cells: Sequence[Cell]) -> Column:
+        """Make a column from the cell of each row."""
+        coder: defaultdict[Cell, int] = defaultdict(count().__next__)
+        codes = np.fromiter(map(coder.__getitem__, cells), np.int32, len(cells))
+        return cls(name, list(map(_tidy, coder)), codes)
+
     def take(self, rows: np.ndarray, name: str | None = None) -> Column:
         used, codes = np.unique(self.codes[rows], return_inverse=True)
         return Column(name or self.name, [self.cells[code] for code in used.tolist()], codes.astype(np.int32))

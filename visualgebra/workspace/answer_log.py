@@ -21,6 +21,8 @@ from visualgebra.tables.delimited import table_from_lines
 from visualgebra.tables.table import Table
 from visualgebra.workspace.places import file_stamp
 
+_TAIL = 1 << 16  # bytes at the file's end, in which a row that was cut short is looked for
+
 
 class Conflict(VisualgebraError):
     """A change that was meant for a state which no longer holds."""
@@ -42,18 +44,21 @@ class AnswerLog:
         return file_stamp(self.path)
 
     def answers(self) -> list[Answer]:
-        """Return every row, the earliest first. Where the file has only grown, only its new rows are read."""
+        """Return every row, the earliest first. The file is read only if another program has changed it."""
         with self._threads:
             if (stamp := self.stamp()) != self._stamp:
-                content = self.path.read_bytes() if self.path.is_file() else b""
-                if (added := self._added_in(content)) is not None:
-                    self._answers = self._answers + added
-                else:
-                    table = self._read()
-                    self._answers, self._table = answers.answers_in(table) if table else [], table
-                # A row that another server added meanwhile would else be taken for a new one, and be read twice.
-                self._bytes, self._stamp = content if self.stamp() == stamp else b"", stamp
+                self._take(self.path.read_bytes() if self.path.is_file() else b"", stamp)
             return self._answers
+
+    def _take(self, content: bytes, stamp: object) -> None:
+        """Take in the `content` that the file had at a `stamp`. If it has only grown, only new rows are parsed."""
+        if (added := self._added_in(content)) is not None:
+            self._answers = self._answers + added
+        else:
+            table = self._read()
+            self._answers, self._table = answers.answers_in(table) if table else [], table
+        # A row that another server added meanwhile would else be taken for a new one, and be read twice.
+        self._bytes, self._stamp = content if self.stamp() == stamp else b"", stamp
 
     @property
     def _newest(self) -> datetime:
@@ -99,7 +104,7 @@ class AnswerLog:
             yield
 
     def add(self, new: Sequence[Answer]) -> list[Answer]:
-        """Add some answers at the present time, and return them as they were read back from the disk."""
+        """Add some answers at the present time, and return them with their lines, once they are on the disk."""
         with self.writing():
             count = len(self.answers())
             if self._table and not answers.is_as_written(self.path):
@@ -108,7 +113,10 @@ class AnswerLog:
             if lacks_column or not self._is_utf8:  # a spreadsheet's own encoding may lack a new name's letters
                 self._rewrite({})
             time = max(datetime.now(UTC), self._newest)  # even if a clock was set back
-            self._append(answers.answer_rows((each._replace(time=time) for each in new), *self._layout))
+            rows = answers.answer_rows((each._replace(time=time) for each in new), *self._layout)
+            self._append(rows)
+            if (stamp := file_stamp(self.path)) and stamp[0] == len(self._bytes) + len(rows):
+                self._take(self._bytes + rows, stamp)
             if len(saved := self.answers()[count:]) < len(new):
                 raise DataError(f"the answer was added to {self.path}, but cannot be read back")
             return saved[len(saved) - len(new) :]
@@ -137,18 +145,18 @@ class AnswerLog:
     def _append(self, rows: bytes) -> None:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with self.path.open("a+b", buffering=0) as file:
-            file.seek(0)
-            old = file.read()
+            start = file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL))
+            tail = file.read()
             if answers.is_as_written(self.path):
-                old = answers.without_cut_row(old)
-                file.truncate(len(old))
-            lead = b"" if old else answers.header_row()
-            if old and not old.endswith(b"\n"):
+                tail = answers.without_cut_row(tail)
+                file.truncate(start + len(tail))
+            lead = b"" if tail else answers.header_row()
+            if tail and not tail.endswith(b"\n"):
                 lead = b"\n"
             try:
                 if file.write(lead + rows) < len(lead + rows):
                     raise OSError(f"there is no room left for {self.path}")
                 os.fsync(file.fileno())
             except OSError:
-                file.truncate(len(old))
+                file.truncate(start + len(tail))
                 raise

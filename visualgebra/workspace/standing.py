@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from visualgebra.labels.entries import is_statement
 from visualgebra.labels.readers.answers import Answer
@@ -53,9 +54,8 @@ class Standing:
         return self.answers.get(self.name_of(concept), {})
 
     def __iter__(self) -> Iterator[Answer]:
-        """Yield the answers that count, each with the present id of its photo and the one name of its concept."""
-        for by_photo in self.answers.values():
-            yield from by_photo.values()
+        """Go through the answers that count, each with the present id of its photo and the one name of its concept."""
+        return chain.from_iterable(by_photo.values() for by_photo in self.answers.values())
 
     def after(self, rows: Sequence[Answer]) -> Standing:
         """Return what stands after all these rows. Where they continue the last ones, only the new ones are read."""

@@ -11,13 +11,15 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from visualgebra.errors import DataError
 from visualgebra.labels.readers import cells
 from visualgebra.language.names import normalize_name
 from visualgebra.language.printing import shorten
 from visualgebra.tables.delimited import split_rows, table_from_lines
 from visualgebra.tables.files import read_table
-from visualgebra.tables.table import Table
+from visualgebra.tables.table import Column, Table
 
 NAME = "an answers file"
 HEADER = ("id", "concept", "value", "asked", "time", "content")  # the first version had no content
@@ -64,8 +66,13 @@ def read(path: Path, table: Table) -> Table:
 
 def answers_table(source: str, answers: Iterable[Answer]) -> Table:
     """Return the answers that stand, as rows of id, concept and value."""
-    rows = ((each.line, (each.image, each.concept, f"{each.value:d}")) for each in answers if each.value is not None)
-    return Table.from_rows(source, HEADER[:3], rows, id_column="id")
+    kept = [each for each in answers if each.value is not None]
+    columns = [
+        Column.of("id", [each.image for each in kept]),
+        Column.of("concept", [each.concept for each in kept]),
+        Column.of("value", ["1" if each.value else "0" for each in kept]),
+    ]
+    return Table(source, columns, np.array([each.line for each in kept], np.int32), id_column="id")
 
 
 def is_as_written(path: Path) -> bool:
