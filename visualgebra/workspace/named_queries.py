@@ -96,7 +96,7 @@ class NamedQueries:
             lines[place:place] = [*comment, f"{name}: {query}"]
             _require_as_typed(name, _read(lines, lexicon), lexicon)
         is_renamed = replaces is None or normalize_name(split_rule(replaces)[0]) != normalize_name(name)
-        if is_renamed and lexicon.open_words and (known_noun(name) or all(map(is_word, name.lower().split()))):
+        if is_renamed and _could_be_searched(name, check):
             return f"From now on {name!r} means this query, so it can no longer be searched as ordinary words."
         return None
 
@@ -204,6 +204,15 @@ def _require_as_typed(name: str, saved: Sequence[Saved], lexicon: Lexicon) -> No
         typed = []
     if typed != [meaning, ~meaning]:
         raise QueryError(f"{name!r} would be read as a query of its own, and not as a name: choose another.")
+
+
+def _could_be_searched(name: str, check: Callable[[Query], object]) -> bool:
+    """Return whether a name is a query too, which passes `check`. One made-up word is not."""
+    try:
+        check(name)
+    except QueryError:
+        return False
+    return not name.isalnum() or is_word(name.lower()) or bool(known_noun(name))
 
 
 def _take_out(lines: list[str], line: str) -> int:

@@ -2,22 +2,26 @@
 
 import math
 import re
-from typing import Annotated
+from itertools import islice
+from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 from pydantic import Field
 
 from visualgebra.errors import QueryError
 from visualgebra.language.facts import Like
-from visualgebra.language.printing import shorten
+from visualgebra.language.printing import label, shorten
 from visualgebra.storage.checksums import digest
-from visualgebra.web.api.fields import ConceptNames, Key, Name, Position, QueryText, Reply
+from visualgebra.web.api.fields import MAX_PARTS, ConceptNames, Key, Name, Position, QueryText, Reply
 from visualgebra.web.pictures import image_of, named, named_in
 from visualgebra.web.rankings import STEPS, Ranking
 from visualgebra.web.wording import for_page
 from visualgebra.web.workbench import Workbench
 from visualgebra.workspace.refitting import Taught
 from visualgebra.workspace.standing import ByPhoto
+
+if TYPE_CHECKING:
+    from visualgebra.search.explanation import Line
 
 _OPERATOR = re.compile(r"AND|OR|XOR|NOT|(AT LEAST|AT MOST|EXACTLY) \d+ OF")
 _CLOSEST = 40  # images that reach the threshold `closest`
@@ -86,8 +90,18 @@ def position(bench: Workbench, order: Name, key: Key) -> Reply:
     return {"position": int(found[0]) if len(found) else None}
 
 
+def _node(line: "Line") -> Reply:
+    node = {"depth": line.depth, "label": line.label, "p": line.probability, "known": line.remark == "known"}
+    return node | {"atom": not _OPERATOR.fullmatch(line.label)}
+
+
 def picture(bench: Workbench, key: Key, query: QueryText, concepts: ConceptNames) -> Reply:
-    """Give one picture's probability and place for each part of the query, its answers and its facts."""
+    """Give one picture's probability and place for each part of the query, its answers and its facts.
+
+    After the query's tree come the nodes that stand `apart` from it: the attributes of its phrases, each on its own.
+    """
+    from visualgebra.search.explanation import Line
+
     with bench.taught() as taught:
         image = image_of(key, taught.loaded)
         try:
@@ -95,12 +109,18 @@ def picture(bench: Workbench, key: Key, query: QueryText, concepts: ConceptNames
             lines = classifier.explain(taught.index, image).lines
         except QueryError:  # there is no query, or its box shows the error
             classifier, lines = bench.workspace.compile("TRUE", taught), []
-        facts = classifier.facts_of(taught.index, image)
-    nodes = [
-        {"depth": line.depth, "label": line.label, "p": line.probability, "known": line.remark == "known"}
-        | {"atom": not _OPERATOR.fullmatch(line.label)}
-        for line in lines
-    ]
+        facts, informed, rows = (
+            classifier.facts_of(taught.index, image),
+            classifier.informed,
+            [taught.index.find(image)],
+        )
+        words = dict.fromkeys(concept for atom in informed.query.atoms() for concept in atom.concepts)
+        apart = [
+            Line(0, label(word), None).with_logit(informed.part(word).logits(taught.index, np.array(rows))[0])
+            for word in islice(words, MAX_PARTS)
+            if all(line.label != label(word) for line in lines)
+        ]
+    nodes = [*map(_node, lines), *(_node(line) | {"apart": True} for line in apart)]
     boxes = {line.label: {"label": line.label, "box": line.box, "p": line.probability} for line in lines if line.box}
     return named_in(taught.loaded, image) | {
         "answers": _answers_about(image, {name: taught.standing.of_concept(name) for name in concepts}),

@@ -19,12 +19,13 @@ let stage = null;
 const failed = (error) => toast(error.message, { failed: true });
 
 /** A node of the query's tree, with a yes and a no if it is a `part` that can be answered. */
-function row({ depth = 0, label, p, known, atom = true }, part) {
+function row({ depth = 0, label, p, known, atom = true, apart }, part) {
   const at = shown.boxes.findIndex((box) => box.label === label);
   const name = make(atom ? "span.name" : "span.name.operator", {}, at >= 0 && make(`i.${hue(at)}`), label);
   const value = p !== undefined && make("span.value", {}, p === null ? "missing" : known ? (p ? "true" : "false") : percent(p));
   const bar = p !== undefined && make("span.bar", {}, make("i", { style: { width: `${100 * (p ?? 0)}%` } }));
-  const line = make("div", { style: { paddingLeft: `${Math.min(depth, 8) * 12}px` } }, name, part?.whole && make("small", {}, "whole query"), value, bar);
+  const remark = (part?.whole || apart) && make("small", {}, apart ? "anywhere in the picture" : "whole query");
+  const line = make("div", { style: { paddingLeft: `${Math.min(depth, 8) * 12}px` } }, name, remark, value, bar);
   return make(part && part.name === activePart().name ? "li.active" : "li", {}, line, part && yesAndNo(shown, part, "picture"));
 }
 
