@@ -4,6 +4,7 @@ import http.client
 import json
 import shutil
 import threading
+import time
 from pathlib import Path
 from types import SimpleNamespace
 from urllib.parse import urlsplit
@@ -11,6 +12,7 @@ from urllib.parse import urlsplit
 import numpy as np
 import pandas as pd
 import pytest
+import scene_world
 import worlds
 from PIL import Image
 
@@ -47,6 +49,21 @@ class Client:
     def answer(self, image, concept, value, **more):
         return self.call("answer", key=key_of(image), concept=concept, value=value, asked="grid", **more)
 
+    def look_again(self):
+        """Wait until the server has seen what changed in its folder."""
+        loads, deadline = self.bench.loader.loads, time.monotonic() + 60
+        while self.call("status")["folder"] == loads and time.monotonic() < deadline:
+            self.bench.loader.wait(60)
+
+    def audit(self, query, truth, size):
+        """Draw an audit and answer all of it. Return its last state."""
+        state = self.call("audit_draw", query=query, size=size)
+        while state["next"]:
+            first = state["next"][0]
+            given = {"query": query, "file": state["file"], "turn": first["turn"]}
+            state = self.call("audit_answer", **given, value=bool(truth[first["name"]]))
+        return state
+
     def ranked(self, query):
         found = self.call("search", query=query)["id"]
         items = self.call("page", order=found, scores=found, concepts=[], start=0, count=500)["items"]
@@ -64,6 +81,12 @@ def drawn(tmp_path_factory):
     given = truth[["red", "blue"]].assign(price=np.arange(COUNT) + 0.5).iloc[:LABELLED]
     given.to_csv(folder.parent / "labels.csv")
     return SimpleNamespace(folder=folder, truth=truth, labels=folder.parent / "labels.csv", markup=MARKUP)
+
+
+@pytest.fixture
+def own_photos(drawn, tmp_path):
+    """A copy of the drawn pictures, which a test may change."""
+    return shutil.copytree(drawn.folder, tmp_path / "photos")
 
 
 @pytest.fixture
@@ -91,6 +114,19 @@ def serve(drawn, tmp_path, monkeypatch):
         server.stop()
     for _, _, thread in running:
         thread.join()
+
+
+@pytest.fixture
+def words(serve, tmp_path, monkeypatch):
+    """A client of a server with no labels, on made-up scenes with blank pictures. It has their `truth`."""
+    scene_world.use_tower(monkeypatch)
+    index, truth = scene_world.scenes(60, 0, tmp_path)
+    for name in index.ids:
+        Image.new("RGB", (60, 30)).save(tmp_path / name)
+    index.save(tmp_path / "index")
+    client = serve(tmp_path / "index", None, backbone=None, images=tmp_path)
+    client.truth = truth
+    return client
 
 
 @pytest.fixture

@@ -7,27 +7,11 @@ from urllib.parse import quote
 
 import numpy as np
 import pandas as pd
-import pytest
-import scene_world
-from PIL import Image
-from playwright.sync_api import expect
+from tabs import Held, expect, name_at, standing, tile
 
 from visualgebra import Labels
+from visualgebra.language.nouns import NOUNS
 from visualgebra.workspace.loading import Loader
-
-expect.set_options(timeout=30_000)
-
-
-def tile(page, position):
-    return page.locator(f'.tile[data-position="{position}"]')
-
-
-def name_at(page, position):
-    return tile(page, position).locator("img").get_attribute("alt")
-
-
-def standing(client):
-    return {(each.image, each.concept): each.value for each in client.bench.standing}
 
 
 def test_the_query_box_completes_reads_and_marks_and_the_address_follows(serve, visit):
@@ -215,20 +199,44 @@ def test_a_failure_says_why_and_the_part_that_is_embedded_can_be_searched(serve,
     expect(page.locator("#progress")).to_be_hidden()
 
 
-def test_words_need_no_labels_and_a_box_lies_where_the_thing_is(serve, visit, tmp_path, monkeypatch):
-    scene_world.use_tower(monkeypatch)
-    index, truth = scene_world.scenes(30, 0, tmp_path)
-    for name in index.ids:
-        Image.new("RGB", (60, 30)).save(tmp_path / name)
-    index.save(tmp_path / "index")
-    client = serve(tmp_path / "index", None, backbone=None, images=tmp_path)
-    page = visit(client, "&q=dog")
-    tile(page, 0).press("Enter")
-    expect(page.locator("#detail .labels button")).to_have_text("dog")
-    page.wait_for_function("() => document.querySelector('#detail figure').style.length")  # the picture has loaded
-    picture, box = (page.locator(part).bounding_box() for part in ("#detail img", ".box"))
-    drawn = [(box["x"] - picture["x"]) / picture["width"], (box["y"] - picture["y"]) / picture["height"]]
-    row = truth.ids.index(page.locator("#detail h2").inner_text())
-    dogs = truth.boxes.corners[(truth.box_truth("dog") == 1) & (truth.boxes.rows == row)]
-    assert np.abs(dogs[:, :2] - drawn).max(1).min() < 0.15
-    assert picture["width"] == pytest.approx(2 * picture["height"], abs=2)
+def test_an_error_clears_as_soon_as_it_is_mended(serve, visit):
+    page = visit(serve())
+    page.locator("#query").fill("red AND (blue")
+    expect(page.locator("#reading .error")).to_be_visible()
+    Held(page, "**/api/read")
+    page.keyboard.type(")")
+    assert page.locator("#reading .error, #query-marks mark").count() == 0
+
+
+def test_completion_knows_the_common_nouns_and_leaves_a_small_word_alone(words, visit):
+    page = visit(words)
+    expect(page.locator("#count")).to_have_text("60 pictures")
+    for typed, completed in (
+        ("dog on", "dog on "),
+        ("dog in", "dog in "),
+        ("fire hy", '"fire hydrant" '),
+        ("gira", "giraffe "),
+    ):
+        page.locator("#query").fill(typed)
+        page.keyboard.press("Tab")
+        expect(page.locator("#query")).to_have_value(completed)
+    assert set(NOUNS) <= {each["text"].strip('"') for each in words.call("status")["concepts"]}
+
+
+def test_a_page_of_tiles_that_failed_is_asked_for_again(serve, visit):
+    page = visit(serve())
+    expect(tile(page, 0).locator("img")).to_be_visible()
+    page.route("**/api/page", lambda route: route.abort(), times=1)
+    tile(page, 0).press("End")
+    expect(page.locator("#toast")).to_contain_text("does not answer")
+    expect(tile(page, 159).locator("img")).to_be_visible()
+
+
+def test_an_address_from_an_earlier_start_says_what_to_do(serve, visit):
+    client = serve()
+    page = visit(client)
+    expect(page.locator("#count")).to_have_text("160 pictures")
+    page.context.clear_cookies()
+    expect(page.locator("#waiting h2")).to_have_text("Open the newest address")
+    page.goto(client.address + "old")
+    expect(page.locator("body")).to_contain_text("Open the address that visualgebra serve printed")

@@ -1,8 +1,6 @@
 """The line under the query box offers other meanings, each as one click."""
 
-from playwright.sync_api import expect
-
-expect.set_options(timeout=30_000)
+from tabs import expect
 
 
 def test_another_meaning_is_one_click_away(serve, visit):

@@ -1,0 +1,79 @@
+"""The open picture: its rows, its boxes, its arrows and "More like this"."""
+
+from itertools import combinations
+
+import numpy as np
+import pytest
+from tabs import button, expect, name_at, run_query, tile
+
+from visualgebra.web.pictures import key_of
+
+
+def picture_box(page):
+    page.wait_for_function("() => document.querySelector('#detail figure').style.length")  # the picture has loaded
+    return page.locator("#detail img").bounding_box()
+
+
+def corners_of(name, image, truth):
+    return truth.boxes.corners[(truth.box_truth(name) == 1) & (truth.boxes.rows == truth.ids.index(image))]
+
+
+def test_words_need_no_labels_and_a_box_lies_where_the_thing_is(words, visit):
+    page = visit(words, "&q=dog")
+    tile(page, 0).press("Enter")
+    expect(page.locator("#detail .labels button")).to_have_text("dog")
+    picture, box = picture_box(page), page.locator(".box").bounding_box()
+    drawn = [(box["x"] - picture["x"]) / picture["width"], (box["y"] - picture["y"]) / picture["height"]]
+    dogs = corners_of("dog", page.locator("#detail h2").inner_text(), words.truth)
+    assert np.abs(dogs[:, :2] - drawn).max(1).min() < 0.15
+    assert picture["width"] == pytest.approx(2 * picture["height"], abs=2)
+
+
+def test_each_part_has_a_row_and_no_label_covers_another(words, visit):
+    image = words.truth.ids[int(np.argmax(words.truth.truth("red car")))]
+    page = visit(words, f"&q=red+car+AND+NOT+boat&image={key_of(image)}")
+    expect(page.locator(".nodes .name")).to_have_text(["AND", "red car", "car", "NOT", "boat", "red"])
+    expect(page.locator(".nodes .vote.yes")).to_have_count(5)
+    expect(page.locator(".nodes .value")).to_have_count(6)
+    picture_box(page)
+    labels = [each.bounding_box() for each in page.locator("#detail .labels button").all()]
+    assert len(labels) >= 2
+    for a, b in combinations(labels, 2):
+        apart = (
+            max(a[at], b[at]) >= min(a[at] + a[size], b[at] + b[size]) for at, size in [("x", "width"), ("y", "height")]
+        )
+        assert any(apart)
+
+
+def test_the_arrows_work_after_a_reload_and_back_leaves_the_search_in_one_step(serve, visit):
+    page = visit(serve(), "&q=blue")
+    run_query(page, "red")
+    names = [name_at(page, position) for position in range(3)]
+    tile(page, 0).locator(".frame").click(position={"x": 90, "y": 40})
+    page.reload()
+    expect(page.locator("#detail h2")).to_have_text(names[0])
+    for name in names[1:]:
+        page.keyboard.press("ArrowRight")
+        expect(page.locator("#detail h2")).to_have_text(name)
+    page.keyboard.press("Escape")
+    page.wait_for_url(lambda url: "image=" not in url)
+    page.go_back()
+    expect(page.locator("#query")).to_have_value("blue")
+
+
+def test_more_like_one_object_leaves_its_neighbour_out(words, visit):
+    truth = words.truth
+    image = truth.ids[int(np.argmax(truth.truth("dog AND car")))]
+    page = visit(words, f"&image={key_of(image)}")
+    picture, (left, top, right, bottom) = (
+        picture_box(page),
+        corners_of("dog", image, truth)[0].clip(0.01, 0.99).tolist(),
+    )
+    page.mouse.move(picture["x"] + left * picture["width"], picture["y"] + top * picture["height"])
+    page.mouse.down()
+    page.mouse.move(picture["x"] + right * picture["width"], picture["y"] + bottom * picture["height"])
+    page.mouse.up()
+    button(page, "More like this object").click()
+    expect(page.locator("#detail")).to_be_hidden()
+    best = list(words.ranked(page.locator("#query").input_value() + " AND NOT car"))[:5]
+    assert truth.select(best).truth("dog AND NOT car").all()
