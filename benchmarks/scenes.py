@@ -1,7 +1,7 @@
 """Everyday photos on `siglip2`: objects in scenes, phrases on one object, and words with no labels."""
 
 from collections.abc import Sequence
-from functools import reduce
+from functools import cache, reduce
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from common import ROLES, arguments, mean_ap, photo_index, say, shoe_queries, table
 from open_vocabulary import as_sentence, in_words, text_baselines
+from scenes_operators import operators
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.preprocessing import StandardScaler
@@ -16,6 +17,7 @@ from sklearn.preprocessing import StandardScaler
 from visualgebra import Algebra, Concept, Expression, Index, Labels, Phrase, parse
 from visualgebra.common.metrics import sigmoid
 from visualgebra.evaluation.baselines import truth_table
+from visualgebra.language.nouns import NOUNS
 from visualgebra.language.semantics import interpret
 
 BACKBONE = "siglip2"
@@ -97,13 +99,16 @@ def logistic_regressions(data: Split, labels: Labels, queries: Sequence[Expressi
     return np.stack([interpret(query, literal, lambda parts: np.prod(parts, 0), either) for query in queries], 1)
 
 
-def scenes(data: Split, folder: Path) -> None:
+def scenes(data: Split, folder: Path, *, pretrained: bool) -> None:
     queries = [parse(line) for line in (folder / "queries.txt").read_text().splitlines() if line.strip()]
     queries = [query for query in queries if data.truth.truth(query).any()]
-    truth, words = truth_table(data.truth, queries), Algebra().fit(data.index)
+    truth, rows = truth_table(data.truth, queries), []
     whole = Index.from_embeddings(data.test.embeddings, data.test.ids, backbone=BACKBONE)
-    rows = [["no labels", "ours", *row(truth, ours(words, data.test, queries))]]
-    rows.append(["no labels", "ours, on whole images", *row(truth, ours(words, whole, queries))])
+    starts = {"ours": True, "ours, `--no-pretrained`": False} if pretrained else {"ours, `--no-pretrained`": False}
+    for name, start in starts.items():
+        words = Algebra(pretrained=start).fit(data.index)
+        rows.append(["no labels", name, *row(truth, ours(words, data.test, queries))])
+        rows.append(["no labels", f"{name}, on whole images", *row(truth, ours(words, whole, queries))])
     tuning = data.index.select(data.labels.ids), truth_table(data.labels, queries), queries
     for name, scores in text_baselines(*tuning, data.test, queries).items():
         rows.append(["no labels", name, *row(truth, scores, probabilities=False)])
@@ -111,10 +116,12 @@ def scenes(data: Split, folder: Path) -> None:
         found: dict[str, list[list[str]]] = {}
         for seed in seeds:
             labels = data.labels.take(np.sort(np.random.default_rng(seed).permutation(len(data.labels))[:count]))
-            algebra = Algebra(seed=seed).fit(data.index, labels)
-            scores = {"ours": ours(algebra, data.test, queries)}
+            algebras = {
+                name: Algebra(seed=seed, pretrained=start).fit(data.index, labels) for name, start in starts.items()
+            }
+            scores = {name: ours(algebra, data.test, queries) for name, algebra in algebras.items()}
             if len(seeds) == 1:
-                scores["ours, `neural`"] = ours(algebra, data.test, queries, "neural")
+                scores["ours, `neural`"] = ours(next(iter(algebras.values())), data.test, queries, "neural")
             scores["logistic regressions on whole images"] = logistic_regressions(data, labels, queries)
             for name, values in scores.items():
                 found.setdefault(name, []).append(row(truth, values))
@@ -123,6 +130,16 @@ def scenes(data: Split, folder: Path) -> None:
             means = np.array(runs, float).mean(0)
             rows.append([f"{count:,} labelled", name, f"{means[0]:.1f}", f"{means[1]:.0f}", f"{means[2]:.0f}"])
     table(f"Scenes: {len(queries)} queries", HEADER, rows)
+
+
+def nouns(data: Split) -> None:
+    """The shipped nouns were trained on these 80 categories, though not on these photos."""
+    truth, rows, people = truth_table(data.truth, list(map(Concept, NOUNS))) == 1, [], NOUNS.index("person")
+    for name, pretrained in (("ours", True), ("ours, `--no-pretrained`", False)):
+        passed = ours(Algebra(composer=None, pretrained=pretrained).fit(data.index), data.test, NOUNS) > 0.5
+        shares = (passed[truth], truth[passed], passed[truth[:, people], people], truth[passed[:, people], people])
+        rows.append([name, *(f"{100 * each.mean():.1f}" for each in shares)])
+    table("Nouns at 0.5", ["method", "recall", "precision", "`person`: recall", "`person`: precision"], rows)
 
 
 def other_words(data: Split) -> None:
@@ -144,9 +161,11 @@ def mosaics(data: Split) -> None:
     apart = [Concept(phrase.words[0]) & Concept(phrase.words[1]) for phrase in phrases]
     truth, both = truth_table(data.truth, phrases), truth_table(data.truth, apart) == 1
     words, taught = Algebra(composer=None).fit(data.index), Algebra(composer=None).fit(data.index, data.labels)
+    bare = Algebra(composer=None, pretrained=False).fit(data.index)
     of_words = [f'("{phrase.words[0]}") "{phrase.words[1]}"' for phrase in phrases]
     methods = (
         ("no labels", "ours", ours(words, data.test, of_words)),
+        ("no labels", "ours, `--no-pretrained`", ours(bare, data.test, of_words)),
         ("no labels", "ours, AND", ours(words, data.test, apart)),
         ("boxes", "ours", ours(taught, data.test, phrases)),
         ("boxes", "ours, AND", ours(taught, data.test, apart)),
@@ -168,6 +187,8 @@ def birds(folder: Path, kept: Path | None) -> None:
     phrases = [parse(f"{colour} bird") for colour in COLOURS]
     sentences = index.embeddings @ as_sentence(index.fingerprint, phrases, "a photo of a {}.").T
     rows = [["no labels", "ours", *row(truth, ours(algebra, index, phrases))]]
+    bare = Algebra(composer=None, pretrained=False).fit(index)
+    rows.append(["no labels", "ours, `--no-pretrained`", *row(truth, ours(bare, index, phrases))])
     rows.append(["no labels", "the query as one sentence", *row(truth, sentences, probabilities=False)])
     table(f"Birds: COLOUR bird on {len(index)} photos", HEADER, rows)
     words = ["bird", "animal", "giraffe", "elephant"]
@@ -185,6 +206,8 @@ def shoes(folder: Path, kept: Path | None, *, validate: bool) -> None:
     queries, asked = shoe_queries(labels, truth), shoe_queries(labels, tuning, count=60, seed=1)
     test, answers, words = index.select(truth.ids), truth_table(truth, queries), list(map(in_words, queries))
     rows = [["no labels", "ours", *row(answers, ours(Algebra(composer=None).fit(index), test, words))]]
+    bare = Algebra(composer=None, pretrained=False).fit(index)
+    rows.append(["no labels", "ours, `--no-pretrained`", *row(answers, ours(bare, test, words))])
     tuned = index.select(tuning.ids), truth_table(tuning, asked), list(map(in_words, asked))
     for name, scores in () if validate else text_baselines(*tuned, test, words).items():
         rows.append(["no labels", name, *row(answers, scores, probabilities=False)])
@@ -195,12 +218,18 @@ def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--indexes", type=Path, help="a folder that keeps the indexes")
     parser.add_argument("--validate", action="store_true", help="score on held-out labels, to choose settings")
-    parser.add_argument("--only", action="append", choices=["scenes", "words", "mosaics", "birds", "shoes"])
+    parser.add_argument(
+        "--only", action="append", choices=["scenes", "nouns", "operators", "words", "mosaics", "birds", "shoes"]
+    )
     options = parser.parse_args()
     data, kept, validate = options.data, options.indexes, options.validate
+    everyday = cache(lambda: split(data / "scenes", kept, validate=validate))
+    # The shipped algebra has learned from all of labels.json, so a part of that cannot validate it.
     parts = {
-        "scenes": lambda: scenes(split(data / "scenes", kept, validate=validate), data / "scenes"),
-        "words": lambda: other_words(split(data / "scenes", kept, validate=validate)),
+        "scenes": lambda: scenes(everyday(), data / "scenes", pretrained=not validate),
+        "nouns": lambda: None if validate else nouns(everyday()),
+        "operators": lambda: None if validate else operators(data, kept, everyday().test, everyday().truth),
+        "words": lambda: other_words(everyday()),
         "mosaics": lambda: mosaics(split(data / "mosaics", kept, validate=validate)),
         "birds": lambda: None if validate else birds(data / "cub", kept),
         "shoes": lambda: shoes(data / "shoes", kept, validate=validate),

@@ -8,6 +8,7 @@ import torch
 from visualgebra import Index, Labels
 from visualgebra.backbones import text
 from visualgebra.leaves.words import vectors as words
+from visualgebra.modules import shipped
 
 OBJECTS = ("car", "bus", "dog", "cat")
 COLOURS = ("red", "blue", "old")
@@ -28,6 +29,9 @@ def tower(fingerprint, texts):
 def use_tower(monkeypatch, tower=tower):
     monkeypatch.setattr(text, "embed_text", tower)
     monkeypatch.setattr(words, "everyday", lambda fingerprint: torch.zeros(768))
+    # The package's own vectors and weights belong to the real tower.
+    monkeypatch.setattr(words, "stored_vectors", lambda fingerprint: {})
+    monkeypatch.setattr(shipped, "shipped_file", lambda fingerprint: None)
 
 
 def scenes(count, seed, folder, *, objects=OBJECTS, looks=direction, noise=0.02):

@@ -29,6 +29,7 @@ from visualgebra.leaves import saving
 from visualgebra.leaves.kind import FitJob
 from visualgebra.leaves.model import Model
 from visualgebra.modules.settings import Composer, Operators
+from visualgebra.modules.shipped import shipped_weights
 from visualgebra.search import suggestion
 from visualgebra.search.describing import BOOST, describe
 from visualgebra.search.editing import edit
@@ -63,6 +64,8 @@ class Algebra:
         operators: how attributes act on objects: "residual", "paper" or an `Operators`.
         adapter: False forbids an adapter, and True demands one. By default, held-out images decide.
         primitives: "logistic" or "svm".
+        pretrained: start from the algebra that the package ships, where the backbone has one. It may also be the path
+            of such weights, as `benchmarks/train_shipped.py` writes them.
         device: where torch computes. By default, a GPU where there is one.
         seed: fixes every random choice of a fit.
         progress: show a progress bar.
@@ -83,6 +86,7 @@ class Algebra:
         operators: str | Operators = "residual",
         adapter: bool | None = None,
         primitives: str = "logistic",
+        pretrained: bool | str | Path = True,
         device: str | torch.device | None = None,
         seed: int = 0,
         progress: bool = False,
@@ -92,6 +96,7 @@ class Algebra:
         self.operators = operators
         self.adapter = adapter
         self.primitives = primitives
+        self.pretrained = pretrained
         self.device = device
         self.seed = seed
         self.progress = progress
@@ -165,6 +170,7 @@ class Algebra:
                     operators=operators,
                     adapter=self.adapter,
                     svm=self.primitives == "svm",
+                    shipped=shipped_weights(index.fingerprint, self.pretrained),
                     rng=rng,
                     tick=bar.update,
                 )
@@ -465,6 +471,7 @@ class Algebra:
     def save(self, path: str | Path) -> None:
         """Store the model in the folder `path`, in place of any model that is there."""
         options = {name: getattr(self, name) for name in ("method", "adapter", "primitives", "seed")}
+        options["pretrained"] = self.pretrained is not False
         if self._expressions is not None:
             options["expressions"] = list(map(str, self._expressions))
         saving.save_model(self._model, options, Path(path))
@@ -485,6 +492,7 @@ class Algebra:
         network = composer.network if isinstance(composer, Composer) else composer
         model, options = saving.load_model(Path(path), choose_device(device), network)
         expressions = options.pop("expressions", None)
+        options.setdefault("pretrained", False)  # a model of an older format had no shipped algebra
         algebra = cls(**options, composer=model.composer and model.composer.settings, device=device)._adopt(model)
         algebra._expressions = None if expressions is None else algebra._bind(expressions)
         return algebra

@@ -33,6 +33,8 @@ class WordConstants(NamedTuple):
     on_whole: Scale
     on_regions: Scale
     everyday: str  # the file in `data/` with the mean vector of the everyday words, which would be slow to embed
+    texts: str | None = None  # the file in `data/` with the vectors of common words, which then need no text tower
+    algebra: str | None = None  # the file in `modules/shipped/` with the algebra that was learned on this backbone
     attribute_offset: float = 1.1  # an attribute is true of more pictures than a noun is
     on_object: tuple[float, float] = (35.1, -2.87)  # the slope and offset of an attribute's cosine with its object
 
@@ -40,5 +42,9 @@ class WordConstants(NamedTuple):
 _SIGLIP_SCALE = Scale(0.0, 0.0, 29.86, 0.4, -4.45)
 SIGLIP = WordConstants(_SIGLIP_SCALE, _SIGLIP_SCALE, "siglip-everyday.json")
 SIGLIP2 = WordConstants(
-    Scale(0.0, 0.0, 32.32, 11.41, -3.91), Scale(27.18, 7.33, -0.38, 2.31, -6.05), "siglip2-everyday.json"
+    Scale(0.0, 0.0, 32.32, 11.41, -3.91),
+    Scale(27.18, 7.33, -0.38, 2.31, -6.05),
+    "siglip2-everyday.json",
+    "siglip2-words.safetensors",
+    "siglip2.safetensors",
 )

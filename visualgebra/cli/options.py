@@ -69,6 +69,12 @@ def add_workspace_options(parser: ArgumentParser) -> None:
     add("--composer", choices=["gated", "mlp", "paper"], default="gated")
     add("--operators", choices=["residual", "paper"], default="residual")
     add("--adapter", action=BooleanOptionalAction, help="demand or forbid an adapter (default: as validation shows)")
+    add(
+        "--no-pretrained",
+        dest="pretrained",
+        action="store_false",
+        help="read every word from its text alone, and not from the nouns and operators that the package ships",
+    )
     add("--word-vectors", metavar="FILE", help="a GloVe file, or 'text', to start the objects from")
     add("--antonyms", type=Path, metavar="FILE", help="two opposite attributes on each line")
     add("--seed", type=whole_number, default=0)
@@ -120,7 +126,7 @@ def open_workspace(
         names = f"{READING_OPTIONS} {_OPERATOR_OPTIONS} adapter predicted {unread}"
         warn_if_given(arguments, names, "there are no --labels")
     if workspace.options.model is not None:
-        names = f"{_OPERATOR_OPTIONS} composer adapter {ROLE_OPTIONS} {'' if uses_seed else 'seed'}"
+        names = f"{_OPERATOR_OPTIONS} composer adapter pretrained {ROLE_OPTIONS} {'' if uses_seed else 'seed'}"
         warn_if_given(arguments, names, SAVED_MODEL)
         if labels is not None and not uses_labels and not labels.fact_columns:
             warn_if_given(arguments, f"labels id_column {READING_OPTIONS}", SAVED_MODEL)

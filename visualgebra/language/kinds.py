@@ -28,7 +28,7 @@ _KINDS = {
     "appliance, appliances": "refrigerator, oven, microwave, toaster, washing machine, dishwasher",
     "electronics, device, devices, gadget, gadgets": "laptop, cell phone, tv, computer, keyboard, camera, tablet",
     "cutlery, utensil, utensils": "fork, knife, spoon",
-    "tableware, dishes": "plate, bowl, cup, wine glass",
+    "tableware, dish, dishes": "plate, bowl, cup, wine glass",
     "clothing, clothes": "shirt, jacket, dress, trousers, sweater, coat, skirt, suit",
     "footwear": "shoes, boots, sandals, sneakers, slippers",
     "bag, bags, luggage": "backpack, handbag, suitcase",
@@ -42,6 +42,7 @@ _KINDS = {
     "sport, sports": "soccer, tennis, baseball, basketball, skiing, surfing, skateboarding, swimming",
 }
 _BY_WORD = {word: kinds.split(", ") for words, kinds in _KINDS.items() for word in words.split(", ")}
+BROAD_WORDS = tuple(_BY_WORD)
 
 
 def with_kinds(word: str) -> list[str]:

@@ -148,6 +148,12 @@ def spellings_of(name: str) -> list[str]:
     return [form for form in dict.fromkeys(map(normalize_name, forms)) if concept_key(form) == key]
 
 
+def plural_of(name: str) -> str:
+    """Return a name with its last word in the plural."""
+    first, space, last = name.rpartition(" ")
+    return first + space + _pluralizer().plural(last)
+
+
 def is_plural(name: str) -> bool:
     """Return whether `name` can be said of several things, as `dogs` and `sheep` can."""
     last = normalize_name(name).rpartition(" ")[2]

@@ -36,6 +36,7 @@ class FitJob:
     operators: Operators = field(default_factory=Operators)
     adapter: bool | None = None
     svm: bool = False
+    shipped: dict[str, Tensor] = field(default_factory=dict)  # the pretrained algebra to start from, if any
     rng: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
     tick: Callable[[], object] = lambda: None  # moves the progress bar on
 
@@ -66,8 +67,7 @@ class Stored:
 
     def under(self, prefix: str) -> dict[str, Tensor]:
         """Return the tensors whose names start with `prefix` and a dot, by the rest of their names."""
-        start = f"{prefix}."
-        return {name.removeprefix(start): value for name, value in self.tensors.items() if name.startswith(start)}
+        return under(self.tensors, prefix)
 
     def restore(self, prefix: str, module: nn.Module) -> Any:
         """Give `module` the tensors under `prefix`, and return it frozen and on the device."""
@@ -136,3 +136,9 @@ class Kind:
 def is_concept(atom: Atom) -> bool:
     """Return whether an atom is one name, and neither a fact nor an example."""
     return isinstance(atom, Concept) and atom.needs == "model"
+
+
+def under(tensors: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:
+    """Return the tensors whose names start with `prefix` and a dot, by the rest of their names."""
+    start = f"{prefix}."
+    return {name.removeprefix(start): value for name, value in tensors.items() if name.startswith(start)}

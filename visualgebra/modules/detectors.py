@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -96,6 +97,10 @@ class DetectedLeaf(Leaf):
     def __init__(self, best: BestRegions, position: int = 0, on_whole: Leaf | None = None) -> None:
         super().__init__()
         self.best, self.position, self.on_whole = best, position, on_whole
+
+    @property
+    def detector(self) -> Detector:
+        return cast(Detector, self.best.detectors[self.position])
 
     def forward(self, images: Images) -> Tensor:
         if self.on_whole is not None and not images.has_regions:

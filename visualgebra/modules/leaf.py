@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -13,6 +14,9 @@ from torch import Tensor
 from visualgebra.index.index import Index
 from visualgebra.modules.images import Images, Probe, RegionProbe, probes_in
 from visualgebra.modules.part import Part
+
+if TYPE_CHECKING:
+    from visualgebra.modules.detectors import Detector
 
 LEAF_LIMIT = 40.0  # no leaf is surer than this logit, so that only labels and facts are certain
 _OTHER = 1e-4  # the least probability that a column has none of its known values
@@ -35,6 +39,11 @@ class Leaf(Part):
     def reads_regions(self) -> bool:
         """Whether it looks at an image's regions, where there are any."""
         return any(isinstance(probe, RegionProbe) for probe in self.probes)
+
+    @property
+    def detector(self) -> Detector | None:
+        """The detector whose best regions give its logit, or None if it is not read from one."""
+        return None
 
     def forward(self, images: Images) -> Tensor:
         raise NotImplementedError

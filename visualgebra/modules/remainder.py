@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from visualgebra.modules.formula import Formula
 from visualgebra.modules.images import Images
 from visualgebra.modules.leaf import LEAF_LIMIT, Leaf
+from visualgebra.modules.part import Part
 
 _LIMIT = 12.0
 _TINY = 1e-35
@@ -34,3 +35,15 @@ class RemainderLeaf(Leaf):
         least, most, chance = chance_with(-2 * LEAF_LIMIT), chance_with(2 * LEAF_LIMIT), wanted.sigmoid()
         logits = (chance - least).clamp_min(_TINY).log() - (most - chance).clamp_min(_TINY).log()
         return logits.clamp(-_LIMIT, _LIMIT)
+
+
+class FormulaOfLeaves(Part):
+    """Gives the logit of a formula on some leaves. It is how a module reads a part of its atom, such as a phrase."""
+
+    def __init__(self, formula: Formula, leaves: Sequence[Leaf]) -> None:
+        super().__init__()
+        self.formula, self.leaves = formula, nn.ModuleList(leaves)
+
+    def forward(self, images: Images) -> Tensor:
+        logits = self.formula(torch.stack([images.result(leaf) for leaf in self.leaves]))[0]
+        return logits.clamp(-2 * LEAF_LIMIT, 2 * LEAF_LIMIT)

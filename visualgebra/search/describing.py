@@ -1,23 +1,33 @@
 """Naming the attribute-object pairs that an image shows."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 import numpy as np
+import torch
 from torch.nn.functional import logsigmoid
 
+from visualgebra.compiler.exact import compile_exact
 from visualgebra.errors import QueryError, VisualgebraError
 from visualgebra.language.expression import Phrase
 from visualgebra.leaves.model import Model
 from visualgebra.modules.images import Rows
-from visualgebra.search.scanning import Scan, spans
+from visualgebra.search.scanning import Scan, needed_leaves, spans
 
 BOOST = 17.0  # of unseen pairs in `describe`; benchmarks/zappos.py shows what validation pairs favour
-NO_OPERATORS = "this model has no operators: fit it on labels read with attribute= and object="
+_NO_PAIRS = "this model has no operators: index with siglip2, or fit on labels read with attribute= and object="
 
 
 def phrase_log_probabilities(scan: Scan, phrases: Sequence[Phrase], rows: Rows) -> np.ndarray:
-    """Return each pair's object times its remainder (images × phrases), with no module for each of thousands."""
+    """Return the log of each pair's probability: images × phrases."""
     model = scan.model
+    if not all(map(model.theory.is_conditional, map(model.theory.remainder, phrases))):
+        queries = [model.shared("pair", each.key, partial(compile_exact, each, model)) for each in phrases]
+        leaves = needed_leaves(queries)
+        logits = dict(zip(leaves, scan.leaves(leaves, rows), strict=True))
+        joined = [query.join(torch.stack([logits[leaf] for leaf in query.leaves])) for query in queries]
+        return logsigmoid(torch.stack(joined)).T.cpu().numpy()
+    # In a catalogue, a pair is its object times its remainder. That needs no module for each of thousands.
     leaves = [model.leaf(part) for part in (*map(model.theory.remainder, phrases), *(each.object for each in phrases))]
     logs = logsigmoid(scan.leaves(leaves, rows))
     return (logs[: len(phrases)] + logs[len(phrases) :]).T.cpu().numpy()
@@ -25,7 +35,7 @@ def phrase_log_probabilities(scan: Scan, phrases: Sequence[Phrase], rows: Rows) 
 
 def _candidates(model: Model, pairs: Iterable[tuple[str, str]] | None) -> list[Phrase]:
     if not model.pairs:
-        raise VisualgebraError(NO_OPERATORS)
+        raise VisualgebraError(_NO_PAIRS)
     if pairs is None:
         return list(model.pairs)
     known: dict[object, Phrase] = {phrase: phrase for phrase in model.pairs}
@@ -33,7 +43,7 @@ def _candidates(model: Model, pairs: Iterable[tuple[str, str]] | None) -> list[P
     for pair in pairs:
         bound = None if isinstance(pair, str) or len(pair) != 2 else model.vocabulary.bind(Phrase(*pair))
         if bound not in known:
-            raise QueryError(f"each of the pairs must be a labelled attribute and a labelled object, not {pair!r}")
+            raise QueryError(f"each of the pairs must be an attribute and an object that the model knows, not {pair!r}")
         chosen.append(known[bound])
     if not chosen:
         raise QueryError("the list of pairs is empty")

@@ -15,7 +15,6 @@ from visualgebra.language.names import quote
 from visualgebra.leaves.model import Model
 from visualgebra.leaves.whole_image.kind import OnWholeImages
 from visualgebra.leaves.whole_image.layout import Layout
-from visualgebra.search.describing import NO_OPERATORS
 from visualgebra.search.informed import InformedQuery
 from visualgebra.search.known import Known
 from visualgebra.search.ranking import score_all
@@ -39,7 +38,7 @@ def _attribute(model: Model, layout: Layout, name: str | None) -> tuple[int | No
 def edit(model: Model, index: Index, image: str, remove: str | None, add: str | None, k: int) -> Results:
     """Return the `k` images nearest to one with an attribute removed, added or swapped."""
     if (kind := model.kind(OnWholeImages)) is None or kind.operators is None:
-        raise VisualgebraError(NO_OPERATORS)
+        raise VisualgebraError("this model has no operators to edit with: fit it on labels with attribute= and object=")
     if remove is None and add is None:
         raise VisualgebraError("an edit needs an attribute to remove, one to add, or both")
     space, layout = kind.operators.space, kind.layout

@@ -13,7 +13,7 @@ from visualgebra.common.terminal import printable
 from visualgebra.compiler.neural import Hyperplane
 from visualgebra.errors import LimitError
 from visualgebra.index.index import Index
-from visualgebra.language.expression import Atom, Expression
+from visualgebra.language.expression import Atom, Expression, all_of
 from visualgebra.language.printing import label, shorten
 from visualgebra.logic.measures import term_bound
 from visualgebra.logic.normal_forms import normal_form
@@ -24,6 +24,7 @@ from visualgebra.search.places import Box, boxes_of
 from visualgebra.search.scanning import Scan
 
 _SHOWN_NODES = 200
+_LEAST_GIVEN = 0.01  # an operator says nothing of an object that is not there
 
 
 class Line(NamedTuple):
@@ -119,6 +120,8 @@ def explain(informed: InformedQuery, index: Index | None, image: str | None) -> 
         atoms = {label(node): node for _, node in nodes if isinstance(node, Atom)}
         (boxes,) = boxes_of(Scan(informed.model, index), atoms, rows)
         lines = [line._replace(box=boxes.get(line.label)) for line in map(Line.with_logit, lines, logits)]
+        for at, (_, node) in reversed(list(enumerate(nodes))):
+            lines[at + 1 : at + 1] = _own_value(informed, node, lines[at], index, rows)
     notes = notes_of(informed)
     if stack:
         notes.append(f"only the first {_SHOWN_NODES} nodes are shown")
@@ -126,6 +129,17 @@ def explain(informed: InformedQuery, index: Index | None, image: str | None) -> 
         notes.append("the query can never hold")
     query = shorten(informed.query, 2000)
     return Explanation.of(query, _normal_form(informed), informed.method.family, lines, notes, image, path)
+
+
+def _own_value(informed: InformedQuery, node: Expression, line: Line, index: Index, rows: np.ndarray) -> list[Line]:
+    """Return a line for what an operator on regions adds: the probability of its atom, given that atom's parts."""
+    if not (isinstance(node, Atom) and node.parts and informed.model.vocabulary.regions and informed.method.is_exact):
+        return []
+    given = float(sigmoid(informed.part(all_of(node.parts)).logits(index, rows))[0])
+    if line.remark or line.probability is None or given < _LEAST_GIVEN:
+        return []
+    text = f"{line.label}, given {' and '.join(map(label, node.parts))}"
+    return [Line(line.depth + 1, text, min(1.0, line.probability / given))]
 
 
 def _normal_form(informed: InformedQuery) -> str:

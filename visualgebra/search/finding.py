@@ -20,6 +20,7 @@ from visualgebra.search.notes import Note, is_impossible, notes_of
 from visualgebra.search.ranking import best_first, candidates
 from visualgebra.search.scanning import Scan
 
+_LONGEST_NOUN = 2  # words
 ABSENT = 0.1  # a word that is under this probability in every image is said to be in none
 _MOST_WORDS = 12
 _NO_REGIONS = (
@@ -135,7 +136,7 @@ def _missing_notes(left_out: int, doubted: int, facts: str) -> list[str]:
 def _absent_words(informed: InformedQuery, scan: Scan) -> Note | None:
     """Return a note if the query needs an unlabelled object that no image shows.
 
-    An attribute alone is left out, as its words rank images far better than they give a probability.
+    An attribute alone and a long text are left out, as they rank images far better than they give a probability.
     """
     model, query = informed.model, informed.query
     objects = dict.fromkeys(atom.concepts[-1] for atom in query.atoms() if atom.concepts)
@@ -143,7 +144,7 @@ def _absent_words(informed: InformedQuery, scan: Scan) -> Note | None:
     if not model.vocabulary.open_words or not len(scan.index) or len(words) > _MOST_WORDS:
         return None
     alone = InformedQuery(query, model, EXACT, informed.known.without_labels())
-    words = [word for word in words if not model.leaf(word).is_relative]
+    words = [word for word in words if len(word.name.split()) <= _LONGEST_NOUN and not model.leaf(word).is_relative]
     best = {word: float(rank(alone.part(word), scan, 1, None, None).probabilities[0]) for word in words}
     absent = [word for word in words if best[word] < ABSENT]
     with suppress(LimitError):

@@ -14,6 +14,7 @@ from visualgebra.index.index import Index, blocks
 from visualgebra.labels.labels import Labels
 from visualgebra.modules.composition import DeferredComposer
 from visualgebra.modules.settings import Composer, Operators, to_json
+from visualgebra.modules.shipped import shipped_weights
 from visualgebra.storage import store
 from visualgebra.storage.cache import cache_folder, is_entry
 from visualgebra.storage.checksums import digest
@@ -29,6 +30,7 @@ def settings_key(algebra: Algebra, index: Index) -> str:
     composer = algebra.composer and to_json(Composer.of(algebra.composer))
     parts: list[Any] = [TRAINING_VERSION, asdict(index.fingerprint), operators, composer]
     parts += [algebra.adapter, algebra.primitives, algebra.seed]
+    parts += [each.numpy() for each in shipped_weights(index.fingerprint, algebra.pretrained).values()]
     if operators["word_vectors"] not in (None, "text"):
         status = Path(operators["word_vectors"]).stat()
         parts += [status.st_size, status.st_mtime_ns]

@@ -29,6 +29,7 @@ class Options:
     composer: str = "gated"
     operators: str = "residual"
     adapter: bool | None = None
+    pretrained: bool = True
     word_vectors: str | None = None
     antonyms: Path | None = None
     seed: int = 0

@@ -208,6 +208,7 @@ class Workspace:
             composer=options.composer,
             operators=make(word_vectors=options.word_vectors, antonyms=antonyms),
             adapter=options.adapter,
+            pretrained=options.pretrained,
             device=self.device,
             seed=options.seed,
             progress=options.progress,

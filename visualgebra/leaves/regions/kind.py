@@ -144,8 +144,10 @@ class OnRegions(Kind):
         """Return what boxes add to a word before labels correct it. An attribute's locator has seen objects only."""
         if term.role == "attribute" or (locator := self.locators.get(name_key(term.name))) is None:
             return None
+        if (words := model.kind(Words)) is None:
+            return locator
         word_alone = region_weights(torch.zeros(model.fingerprint.width), 0.0, share=1.0)
-        return word_alone.lerp(locator, LOCATOR_SHARE) if model.kind(Words) else locator
+        return None if words.is_learned(term.words) else word_alone.lerp(locator, LOCATOR_SHARE)
 
 
 def _detector(model: Model, name: str, learned: Tensor | None) -> Detector | None:

@@ -35,13 +35,13 @@ class Words(Kind):
 
     def __init__(self, fingerprint: Fingerprint, constants: WordConstants) -> None:
         self.fingerprint, self.constants = fingerprint, constants
-        self._detectors: dict[str, WordDetector] = {}
+        self._detectors: dict[str, Detector] = {}
 
     @classmethod
     def of(cls, model: Model) -> Self | None:
-        """Return the words of a model's backbone, if that has constants for them."""
+        """Return the words of a model's backbone, if that has constants for them and the model has no others."""
         constants = model.fingerprint.word_constants
-        return None if constants is None else cls(model.fingerprint, constants)
+        return None if constants is None or model.kind(Words) else cls(model.fingerprint, constants)
 
     @classmethod
     def fit(cls, model: Model, job: FitJob) -> Model:
@@ -85,9 +85,16 @@ class Words(Kind):
     def detector(self, word: str) -> Detector:
         """Return the detector of a word. A broad word is looked for as each of its kinds too."""
         if word not in self._detectors:
-            vectors, offsets = self._evidence(with_kinds(word), word)
-            self._detectors[word] = WordDetector(vectors, self.constants[:2], offsets)
+            self._detectors[word] = self._make_detector(word)
         return self._detectors[word]
+
+    def is_learned(self, word: str) -> bool:
+        """Return whether a word's detector was learned from photos, and is not made from its text."""
+        return False
+
+    def _make_detector(self, word: str) -> Detector:
+        vectors, offsets = self._evidence(with_kinds(word), word)
+        return WordDetector(vectors, self.constants[:2], offsets)
 
     def attribute(self, attribute: str, target: str) -> Detector:
         """Return the detector of an attribute in the regions that show the object `target`."""

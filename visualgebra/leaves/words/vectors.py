@@ -3,31 +3,70 @@
 import json
 from collections.abc import Sequence
 from functools import lru_cache
-from importlib.resources import files
+from pathlib import Path
 
 import numpy as np
 import torch
+from safetensors import safe_open
 from torch import Tensor
 from torch.nn.functional import normalize
 
 from visualgebra.backbones import text
 from visualgebra.backbones.fingerprint import Fingerprint
 from visualgebra.backbones.word_constants import TEMPLATES
+from visualgebra.language.nouns import plural_of
+
+_DATA = Path(text.__file__).with_name("data")
+
+# Pairs of texts whose difference points from one of a thing to several, and from a distant one to a close one.
+CONTRASTS = {
+    "number": (
+        ("multiple {plural}", "a single {noun}"),
+        ("a photo with {plural} in it.", "a photo with a {noun} in it."),
+        ("a photo of a group of {plural}.", "a photo of a {noun}."),
+    ),
+    "size": (("a close-up of a {noun}", "a {noun} in the distance"),),
+}
+
+
+@lru_cache(maxsize=4)
+def stored_vectors(fingerprint: Fingerprint) -> dict[str, Tensor]:
+    """Return the vectors that the package stores for common words, so that they need no text tower."""
+    constants = fingerprint.word_constants
+    if constants is None or constants.texts is None:
+        return {}
+    with safe_open(_DATA / constants.texts, "pt") as file:
+        return dict(zip(json.loads(file.metadata()["names"]), file.get_tensor("vectors"), strict=True))
 
 
 def prompted(fingerprint: Fingerprint, words: Sequence[str]) -> Tensor:
     """Return the mean vector of a few prompts for each word."""
-    texts = [template.format(word) for word in words for template in TEMPLATES]
-    vectors = torch.from_numpy(np.asarray(text.embed_text(fingerprint, texts)))
-    return vectors.unflatten(0, (-1, len(TEMPLATES))).mean(1)
+    stored = stored_vectors(fingerprint)
+    new = [word for word in words if word not in stored]
+    texts = [template.format(word) for word in new for template in TEMPLATES]
+    embedded = dict(zip(new, embed(fingerprint, texts).split(len(TEMPLATES)), strict=True)) if new else {}
+    return torch.stack([stored[word] if word in stored else embedded[word].mean(0) for word in words])
+
+
+def contrast(fingerprint: Fingerprint, name: str, noun: str) -> Tensor:
+    """Return the direction of one of the `CONTRASTS` for a noun."""
+    if (stored := stored_vectors(fingerprint).get(f"{name}: {noun}")) is not None:
+        return stored
+    texts = [each.format(noun=noun, plural=plural_of(noun)) for pair in CONTRASTS[name] for each in pair]
+    vectors = embed(fingerprint, texts)
+    return normalize(vectors[::2] - vectors[1::2]).mean(0)
+
+
+def embed(fingerprint: Fingerprint, texts: Sequence[str]) -> Tensor:
+    """Return a unit vector for each text, just as it stands."""
+    return torch.from_numpy(np.asarray(text.embed_text(fingerprint, texts)))
 
 
 @lru_cache(maxsize=4)
 def everyday(fingerprint: Fingerprint) -> Tensor:
     """Return the mean of the everyday words' prompts, which is what all words have in common."""
     assert fingerprint.word_constants is not None
-    file = files("visualgebra.backbones").joinpath("data", fingerprint.word_constants.everyday)
-    return torch.tensor(json.loads(file.read_bytes()))
+    return torch.tensor(json.loads((_DATA / fingerprint.word_constants.everyday).read_bytes()))
 
 
 def directions(fingerprint: Fingerprint, words: Sequence[str]) -> Tensor:

@@ -1,0 +1,38 @@
+"""The text vectors that the package stores, so that a query of common words needs no text tower."""
+
+import json
+from pathlib import Path
+
+import torch
+from safetensors.torch import save_file
+
+from visualgebra.backbones import word_constants
+from visualgebra.backbones.fingerprint import Fingerprint
+from visualgebra.language.attribute_words import COLOURS, FRAMING, listed
+from visualgebra.language.kinds import BROAD_WORDS, with_kinds
+from visualgebra.language.nouns import NOUNS, concept_key
+from visualgebra.leaves.words import vectors
+
+COMMON = listed(
+    """baby, ball, balloon, bathroom, beach, bedroom, box, boy, bridge, candle, city, cloud, crowd, door, face, fence,
+    field, fire, flag, floor, forest, garden, girl, glass, glasses, grass, hair, hand, hat, helmet, indoors, kitchen,
+    lamp, landscape, leaf, map, mirror, moon, mountain, night, ocean, outdoors, painting, pants, park, party, pillow,
+    portrait, rain, road, rock, room, sand, screenshot, selfie, shoe, shorts, sign, sky, smile, snow, stairs, statue,
+    street, sun, sunglasses, sunset, text, towel, wall, waterfall, wave, wedding, window"""
+)
+
+
+def write_texts(fingerprint: Fingerprint) -> None:
+    """Embed the common words, and each shipped noun's contrasts, into the package's file."""
+    assert fingerprint.word_constants is not None
+    path = Path(word_constants.__file__).with_name("data") / str(fingerprint.word_constants.texts)
+    save_file({"vectors": torch.empty(0, fingerprint.width)}, path, {"names": "[]"})  # so that each is embedded anew
+    vectors.stored_vectors.cache_clear()
+    kinds = {kind for word in BROAD_WORDS if concept_key(word) == word for kind in with_kinds(word)}
+    words = sorted({*NOUNS, *COLOURS, *FRAMING, *COMMON, *kinds})
+    stored = dict(zip(words, vectors.prompted(fingerprint, words), strict=True))
+    stored |= {
+        f"{name}: {noun}": vectors.contrast(fingerprint, name, noun) for name in vectors.CONTRASTS for noun in NOUNS
+    }
+    save_file({"vectors": torch.stack(list(stored.values()))}, path, {"names": json.dumps(list(stored))})
+    vectors.stored_vectors.cache_clear()
