@@ -153,7 +153,8 @@ def test_boxes_refine_the_operators_and_a_saved_model_keeps_its_scores(drawn, al
     assert "clock" in taught.model_.kind(Counts).calibration.offsets
     assert not torch.equal(*(each.model_.kind(Relations).weights["above"] for each in (algebra, taught)))
     query = "count(clock) >= 2 OR close-up umbrella OR green umbrella above clock"
-    assert roc_auc_score(labels.truth(query), expected := chances(taught, index, query)) > 0.9
+    expected = chances(taught, index, query)
+    assert roc_auc_score(labels.truth(query), expected) > 0.9
     taught.save(tmp_path)
     monkeypatch.setattr(shipped, "shipped_file", lambda fingerprint: None)
     np.testing.assert_allclose(chances(Algebra.load(tmp_path), index, query), expected, atol=1e-6)

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from visualgebra.compiler.neural import Hyperplane
 from visualgebra.errors import LimitError
+from visualgebra.language.attribute_words import is_attribute_word
 from visualgebra.language.expression import Atom, replace_atoms
 from visualgebra.language.names import name_key, quote
 from visualgebra.language.printing import shorten
@@ -27,8 +28,11 @@ class Note(str):
 
 
 def _variables(informed: InformedQuery) -> list[Atom]:
+    """An attribute that stands only in phrases is left out, as each phrase's own leaf speaks for it."""
     variables = replace_atoms(informed.query, informed.model.theory.composition).atoms()
-    return [variable for variable in variables if variable.needs != "facts"]
+    alone = {atom.key for atom in informed.query.atoms()}
+    in_phrases = {each.key for each in variables if is_attribute_word(each.key) and each.key not in alone}
+    return [variable for variable in variables if variable.needs != "facts" and variable.key not in in_phrases]
 
 
 def _leaves(informed: InformedQuery) -> list[Leaf]:
