@@ -134,9 +134,10 @@ def scenes(data: Split, folder: Path, *, pretrained: bool) -> None:
 
 def nouns(data: Split) -> None:
     """The shipped nouns were trained on these 80 categories, though not on these photos."""
-    truth, rows, people = truth_table(data.truth, list(map(Concept, NOUNS))) == 1, [], NOUNS.index("person")
+    shown = [noun for noun in NOUNS if noun in data.truth.concepts]
+    truth, rows, people = truth_table(data.truth, list(map(Concept, shown))) == 1, [], shown.index("person")
     for name, pretrained in (("ours", True), ("ours, `--no-pretrained`", False)):
-        passed = ours(Algebra(composer=None, pretrained=pretrained).fit(data.index), data.test, NOUNS) > 0.5
+        passed = ours(Algebra(composer=None, pretrained=pretrained).fit(data.index), data.test, shown) > 0.5
         shares = (passed[truth], truth[passed], passed[truth[:, people], people], truth[passed[:, people], people])
         rows.append([name, *(f"{100 * each.mean():.1f}" for each in shares)])
     table("Nouns at 0.5", ["method", "recall", "precision", "`person`: recall", "`person`: precision"], rows)

@@ -76,7 +76,7 @@ def numbers_and_sizes(test: Index, truth: Labels, methods: Models) -> None:
     rows = []
     for task, (query_of, text_of) in tasks.items():
         found: dict[str, list[tuple[float, float, float]]] = {}
-        for noun in NOUNS:
+        for noun in (noun for noun in NOUNS if noun in truth.concepts):
             answers, shown = truth.truth(query_of(noun)), truth.truth(Concept(noun)) == 1
             if min((answers[shown] == 1).sum(), (answers[shown] == 0).sum()) < _LEAST:
                 continue
@@ -125,12 +125,12 @@ def colours(test: Index, remarks: pd.DataFrame, methods: Models) -> None:
 def sides(test: Index, truth: Labels, methods: Models) -> None:
     """Each pair of nouns that a photo shows once each: is the true order likelier than the other?"""
     boxes, right = truth.boxes, {}
-    centres = {noun: np.full((len(truth), 2), np.nan) for noun in NOUNS}
+    centres = {noun: np.full((len(truth), 2), np.nan) for noun in NOUNS if noun in truth.concepts}
     for noun, places in centres.items():
         own = truth.box_truth(noun, truth.vocabulary) == 1
         single = own & (truth.truth(Number(noun) == 1) == 1)[boxes.rows]
         places[boxes.rows[single]] = (boxes.corners[single, :2] + boxes.corners[single, 2:]) / 2
-    for first, second in combinations(NOUNS, 2):
+    for first, second in combinations(centres, 2):
         for axis, side in enumerate(("left of", "above")) if half_of(first) == half_of(second) else ():
             steps = (centres[second] - centres[first])[:, axis]
             if not len(rows := np.flatnonzero(np.abs(steps) >= _APART)):
