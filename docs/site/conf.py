@@ -1,0 +1,11 @@
+"""Sphinx's settings for `make docs`. The site is built from the same Markdown that the repository shows."""
+
+from visualgebra import __version__
+
+project, release = "visualgebra", __version__
+extensions = ["myst_parser"]
+root_doc = "docs/site/index"
+include_patterns = ["README.md", "CONTRIBUTING.md", "docs/**", "benchmarks/RESULTS.md"]
+exclude_patterns = [".*", "build", "visualgebra-demo"]
+myst_heading_anchors = 4
+html_theme = "furo"
