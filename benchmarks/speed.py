@@ -21,6 +21,7 @@ from PIL import Image
 from speed_embedding import embedding, large_photos, new_word, renaming
 from speed_fitting import classes, fitting
 from speed_regions import regions
+from speed_tagging import tagging
 
 from visualgebra import Algebra, Composer, Concept, Index, Labels
 from visualgebra.storage.atomic import rows_writer
@@ -235,6 +236,7 @@ def main() -> None:
             million,
             adapter,
             regions,
+            tagging,
             fitting,
             classes,
             compiling,

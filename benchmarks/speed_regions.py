@@ -14,6 +14,7 @@ from visualgebra import Algebra, Index
 from visualgebra.backbones.backbone import resolve
 from visualgebra.errors import VisualgebraWarning
 from visualgebra.index.regions import pack, unpack
+from visualgebra.language.nouns import NOUNS
 from visualgebra.leaves.words.vectors import directions
 
 PACKED, REGIONS, WIDTH = 500, 49, 768
@@ -80,3 +81,17 @@ def regions(options: Namespace, scratch: Path) -> Iterator[list[str]]:
         f"{index.regions.nbytes / ours / bandwidth:.0%}",
         f"of {bandwidth / 1e9:.1f} GB/s, summing as many bytes",
     ]
+    yield from _operators(index)
+
+
+def _operators(index: Index) -> Iterator[list[str]]:
+    """Each query is about nouns that are new to the cache. The first of each kind is left out, as it warms up."""
+    shipped, bare = (Algebra(composer=None, pretrained=flag).fit(index) for flag in (True, False))
+    patterns = ["{0}", "{0}", "red {0}", "close-up {0}", "count({0}) >= 2", "{0} left of {1}"]
+    nouns, times = iter(noun for noun in NOUNS if noun not in WORDS), np.empty((6, len(patterns)))
+    for run, at in np.ndindex(times.shape):
+        query, algebra = patterns[at].format(next(nouns), next(nouns)), shipped if at else bare
+        times[run, at] = seconds(lambda query=query, algebra=algebra: algebra.compile(query).search(index, k=100))
+    word, *others = np.median(times[1:], 0)
+    for pattern, took in zip(patterns[1:], others, strict=True):
+        yield [f"`{pattern.format('dog', 'car')}` / a word with `--no-pretrained`", f"{took / word:.2f}×", f"{took:.2f} s"]

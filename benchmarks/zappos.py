@@ -113,7 +113,7 @@ def scorers(algebra: Algebra) -> dict[str, Scorer]:
 
     return {
         "VisProd on our primitives": product,
-        "ours, operator off": of_phrases(with_space(algebra, None, 0)),
+        "ours, with `share=0.15`": of_phrases(with_space(algebra, None, 0.15)),
         "ours": of_phrases(algebra),
     }
 
@@ -158,8 +158,6 @@ def run_ours(split: PairSplit, tuning: PairSplit, seeds: range, glove: Path) -> 
         for name, scorer in scorers(algebra).items():
             runs[name].append(tuned[name].test(split, scorer) | {"ap": retrieval(split, scorer(split.test.embeddings))})
         named["`pairs=` the listed pairs"].append(described(algebra, split, listed=True))
-        named["the listed pairs, operator off"].append(described(with_space(algebra, None, 0), split, listed=True))
-        named["the listed pairs, `boost=25`"].append(described(algebra, split, listed=True, boost=25))
         named["all pairs"].append(described(algebra, split, listed=False))
         named["all pairs, `boost=1`"].append(described(algebra, split, listed=False, boost=1))
     table("Test: `describe`", ["options", *NAMED], [[name, *by_metric(each, NAMED)] for name, each in named.items()])

@@ -7,7 +7,7 @@ import pytest
 import worlds
 from sklearn.metrics import average_precision_score, precision_score, recall_score
 
-from visualgebra import Index, Labels, VisualgebraError
+from visualgebra import Algebra, Index, Labels, VisualgebraError
 
 
 def test_tags_build_on_each_other(world, tmp_path):
@@ -66,6 +66,20 @@ def test_folds_keep_the_models_roles_and_blank_rows_are_not_held_out_images(worl
     )
     assert "out of fold, on 300" in plain.basis
     np.testing.assert_array_equal(plain.logits, with_roles.logits)
+
+
+def test_each_fold_trains_its_composer_on_the_expressions_of_the_fit(monkeypatch):
+    index, frame = worlds.shoes(150, seed=3)
+    labels, given, fit = Labels.from_frame(frame), [], Algebra.fit
+    algebra = worlds.quick(method="neural").fit(index, labels, expressions=["red AND zipper"])
+
+    def noting(self, index, labels, *, expressions):
+        given.append(list(map(str, expressions or ())))
+        return fit(self, index, labels, expressions=expressions)
+
+    monkeypatch.setattr(Algebra, "fit", noting)
+    assert "out of fold" in algebra.evaluate(index, labels, "red OR boots").basis
+    assert given == [["red AND zipper"]] * 5
 
 
 def test_the_galleries_of_errors_split_at_the_equal_error_threshold(world, tmp_path):

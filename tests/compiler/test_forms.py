@@ -1,4 +1,4 @@
-"""Folding a normal form."""
+"""Composing a normal form."""
 
 import numpy as np
 import pytest

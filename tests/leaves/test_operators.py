@@ -212,7 +212,7 @@ def test_an_edit_says_where_its_matches_run_out(world):
         world.algebra.edit(world.test, world.test.ids[0], add="suede", remove="suede")
 
 
-@pytest.mark.parametrize(("share", "finds"), [(0.15, True), (0, False)])
+@pytest.mark.parametrize(("share", "finds"), [(None, True), (0.15, True), (0, False)])
 def test_the_operator_finds_an_attribute_whose_look_depends_on_the_object(share, finds, tmp_path):
     """Ripe is dark on berries and light on citrus, so no one direction shows it. No labelled lime is ripe."""
     rng, kinds = np.random.default_rng(0), np.array(["blackberry", "elderberry", "lemon", "lime"])

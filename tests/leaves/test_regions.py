@@ -13,6 +13,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 from visualgebra import Algebra, Index, Labels, equivalent
 from visualgebra.errors import VisualgebraWarning
+from visualgebra.index.regions import unpack
 from visualgebra.search import cached_scores
 from visualgebra.search.export import export
 
@@ -168,6 +169,19 @@ def test_neural_and_export_use_the_whole_image(foreign, taught, tmp_path):
     scores = np.load(tmp_path / "vectors.npy") @ np.load(tmp_path / "query.npy")[0] + classifier.intercept_
     np.testing.assert_allclose(scores, classifier.decision_function(index), atol=1e-3)
     assert roc_auc_score(truth.truth("red AND car AND NOT dog"), scores) > 0.9
+
+
+def test_a_backbone_with_no_constants_still_learns_on_its_regions(foreign):
+    """Its whole-image vectors are noise here, so only the regions can show a dog."""
+    rng, indexes = np.random.default_rng(0), []
+    for index, _ in foreign:
+        noise = rng.normal(0, 0.01, index.embeddings.shape)
+        whole = 0.02 * index.embeddings + noise
+        indexes.append(Index.from_embeddings(whole, index.ids, backbone="mine", regions=unpack(index.regions[:])))
+    algebra, truth = Algebra(composer=None).fit(indexes[0], foreign[0][1]), foreign[1][1]
+    alone = Index.from_embeddings(indexes[1].embeddings, indexes[1].ids, backbone="mine")
+    assert roc_auc_score(truth.truth("red dog"), chances(algebra, indexes[1], "red dog")) > 0.95
+    assert roc_auc_score(truth.truth("dog"), chances(algebra, alone, "dog")) < 0.8
 
 
 def test_only_a_concept_that_no_region_shows_is_called_chance(tmp_path):

@@ -68,7 +68,7 @@ def test_each_stage_brings_a_deep_query_nearer_to_exact(world):
     assert "uncalibrated" in planes[0].notes[0]
 
 
-def test_a_contradiction_that_is_folded_as_written_is_calibrated_to_nothing(world):
+def test_a_contradiction_that_is_composed_as_written_is_calibrated_to_nothing(world):
     algebra = worlds.quick(composer=Composer(steps=30, as_written=True)).fit(world.index, world.labels)
     assert algebra.compile("boots AND heels", method="neural").predict_proba(world.test)[:, 1].max() < 1e-3
 

@@ -21,7 +21,7 @@ class Blend(torch.nn.Module):
         return self.weights[0] * u + self.weights[1] * v
 
 
-def test_the_fold_is_post_order_with_de_morgan():
+def test_the_walk_is_post_order_with_de_morgan():
     torch.manual_seed(0)
     g, h, (a, b, c) = PaperNetwork(6), PaperNetwork(6), torch.randn(3, 1, 6)
     assert [tuple(layer.weight.shape) for layer in g.layers[::2]] == [(9, 12), (6, 9)]

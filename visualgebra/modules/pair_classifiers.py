@@ -52,7 +52,7 @@ class PairClassifiers(nn.Module):
         likely = frequencies.sigmoid()
         likely = torch.cat([likely, (1 - likely.sum(0, keepdim=True)).clamp_min(1e-3)])
         rivals = (likely @ moved - likely[:, None] * moved) / (likely.sum() - likely[:, None])
-        share = self.space.settings.share
+        share = self.space.settings.share or 0.0
         vectors = (1 - share) * self.shared + share * (moved - rivals)[:-1]
         slope, offset = self.calibration
         vectors[:, -1] += frequencies

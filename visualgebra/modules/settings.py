@@ -108,6 +108,7 @@ class Operators:
         antonyms: pairs of attributes that undo each other.
         width: of an object's vector.
         share: of a phrase's classifier that is the operator's. Held-out images may raise it, unless it is 0.
+            By default it is 0 until they raise it.
         steps: of the residual model's training.
 
     `triplet`, `auxiliary`, `inverse`, `commutative` and `antonym` weigh the paper's five losses. The residual model
@@ -124,7 +125,7 @@ class Operators:
     word_vectors: str | Path | None = None
     antonyms: Sequence[tuple[str, str]] = ()
     width: int = 64
-    share: float = 0.15
+    share: float | None = None
     steps: int = 400
     triplet: float = 1.0
     auxiliary: float = 1.0

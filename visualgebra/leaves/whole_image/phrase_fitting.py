@@ -101,8 +101,9 @@ def _held_out_loss(task: Task, layout: Layout, fitted: Sequence[Trial], share: f
 
 def tune_operators(operators: PairClassifiers, task: Task, layout: Layout, fitted: Sequence[Trial]) -> None:
     """Calibrate, and give the operator a larger share where an attribute clearly looks different on each object."""
-    least = operators.space.settings.share
-    shares = [least, *(share for share in _SHARES if share > least > 0)]
+    asked = operators.space.settings.share
+    least = asked or 0.0
+    shares = [least, *(share for share in _SHARES if share > least and asked != 0)]
     tried = {share: _held_out_loss(task, layout, fitted, share) for share in shares}
     share = min(tried, key=lambda each: tried[each][0] + (each != least) * (_CLEARLY * tried[least][0] + _NOISE))
     operators.space.settings, operators.calibration = replace(operators.space.settings, share=share), tried[share][1]
