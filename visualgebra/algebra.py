@@ -30,7 +30,7 @@ from visualgebra.leaves.kind import FitJob
 from visualgebra.leaves.model import Model
 from visualgebra.modules.settings import Composer, Operators
 from visualgebra.modules.shipped import shipped_weights
-from visualgebra.search import suggestion
+from visualgebra.search import label_errors, suggestion
 from visualgebra.search.describing import BOOST, describe
 from visualgebra.search.editing import edit
 from visualgebra.search.informed import predictions
@@ -346,6 +346,29 @@ class Algebra:
             for query in self._expressions
             if not any(concept.key in rare for atom in query.atoms() for concept in atom.concepts)
         ]
+
+    def find_label_errors(self, index: Index, labels: Labels, *, k: int | None = DEFAULT_K) -> pd.DataFrame:
+        """Find the labels that are likeliest to be wrong, by predictions that did not see them. It needs no `fit`.
+
+        A model that knows these concepts, and saw none of these images, judges them. Otherwise five are fitted with
+        this algebra's settings, and each judges the fifth of the images that it did not see.
+
+        Args:
+            index: holds the labelled images.
+            labels: those to check.
+            k: how many to give. None gives all that are likelier wrong than right.
+
+        Returns:
+            Rows of `id`, `concept`, the `label` (1 or 0) and the `probability` that the image shows the concept. First
+            come second values of a single-valued column, and then the labels furthest from their probability.
+
+        >>> list(algebra.find_label_errors(index, labels, k=3))
+        ['id', 'concept', 'label', 'probability']
+        """
+        import pandas as pd
+
+        suspects = label_errors.find_suspects(self, index, labels, k)
+        return pd.DataFrame([each.row for each in suspects], columns=label_errors.COLUMNS)
 
     def suggest(
         self,

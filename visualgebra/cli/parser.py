@@ -16,6 +16,7 @@ COMMANDS = {
     "tag": "score a file of 'name: query' lines on every image",
     "explain": "show how a query is read, and an image's probability at each node",
     "evaluate": "measure concepts and queries on images that the fit did not see",
+    "check": "list the labels that are likeliest to be wrong",
     "suggest": "write a label file of the images that would help a query most",
     "audit": "draw a random sample to check, and from its answers count the matches",
     "export": "write a neural query's vector and bias, and the image vectors",

@@ -16,7 +16,6 @@ from visualgebra.compiler.methods import Method
 from visualgebra.errors import DataError, QueryError, VisualgebraError, warn
 from visualgebra.evaluation import plots
 from visualgebra.index.index import Index
-from visualgebra.index.training_images import TrainingImages
 from visualgebra.labels.labels import Labels
 from visualgebra.language.expression import Concept, Expression
 from visualgebra.leaves.model import Model
@@ -25,13 +24,12 @@ from visualgebra.search.gallery import Card, Section, write_gallery
 from visualgebra.search.informed import InformedQuery, predictions
 from visualgebra.search.known import Known
 from visualgebra.search.scanning import as_index
-from visualgebra.solvers.folds import make_folds
+from visualgebra.training.training_set import FOLDS, held_out_folds
 
 if TYPE_CHECKING:
     import pandas as pd
 
 COLUMNS = ("name", "kind", "images", "positives", "ap", "auc", "eer", "ece")
-_FOLDS = 5
 _FEWEST_FAIR = 50
 
 
@@ -194,13 +192,10 @@ def assess(
         logits[fresh] = _logits(model, expressions, method, index, rows[fresh], labels)
         basis = f"measured on {fresh[fair].sum():,} labelled images that the fit did not see"
     else:
-        hashes = TrainingImages.of(index, rows).embeddings
-        _, firsts, copies = np.unique(hashes, return_index=True, return_inverse=True)  # copies share a fold
-        for part in make_folds(truth[firsts], _FOLDS, np.random.default_rng(seed)):
-            held = np.isin(copies, part)
+        for held in held_out_folds(index, rows, truth, seed):
             refitted = refit(labels.take(np.flatnonzero(~held)))
             logits[held] = _logits(refitted, expressions, method, index, rows[held], labels)
-        basis = f"measured out of fold, on {fair.sum():,} labelled images in {_FOLDS} folds"
+        basis = f"measured out of fold, on {fair.sum():,} labelled images in {FOLDS} folds"
     logits[~fair] = np.nan
     truth[np.isnan(logits)] = np.nan
     if not fair.all():

@@ -12,6 +12,7 @@ from visualgebra.language.names import normalize_name
 
 # A column is single-valued once chance would have put two of its values on this many images, and none has two.
 _EXPECTED_COLLISIONS = 5
+_MISTAKEN_COLLISIONS = 0.1  # up to this share of what chance would give, images with two values are taken for mistakes
 
 
 def values_per_image(entries: Sequence[ConceptLabels]) -> np.ndarray:
@@ -19,12 +20,26 @@ def values_per_image(entries: Sequence[ConceptLabels]) -> np.ndarray:
 
 
 def is_single_valued(entries: Sequence[ConceptLabels]) -> bool:
+    """Return whether no image has two of a column's values, although chance would have given several two."""
     if len(entries) < 2 or values_per_image(entries).max(initial=0) > 1:
         return False
+    return _collisions_by_chance(entries) >= _EXPECTED_COLLISIONS
+
+
+def is_nearly_single_valued(entries: Sequence[ConceptLabels]) -> bool:
+    """Return whether so few images have two of a column's values that those are likely mistakes."""
+    if len(entries) < 2:
+        return False
+    collisions = int((values_per_image(entries) > 1).sum())
+    return _collisions_by_chance(entries) >= max(_EXPECTED_COLLISIONS, collisions / _MISTAKEN_COLLISIONS)
+
+
+def _collisions_by_chance(entries: Sequence[ConceptLabels]) -> float:
+    """Return how many images would have two values or more, if each value fell on its images at random."""
     rows = int(reduce_known(np.logical_and, entries, entries[0].known).sum())
     shares = np.array([len(entry.positives) / max(1, entry.answers) for entry in entries]).clip(0, 1 - 1e-9)
     none = np.prod(1 - shares)
-    return bool(rows * (1 - none - none * (shares / (1 - shares)).sum()) >= _EXPECTED_COLLISIONS)
+    return float(rows * (1 - none - none * (shares / (1 - shares)).sum()))
 
 
 def by_column(entries: Sequence[ConceptLabels]) -> dict[str, list[ConceptLabels]]:

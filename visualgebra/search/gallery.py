@@ -26,6 +26,7 @@ class Card(NamedTuple):
     concepts: Mapping[str, float]  # NaN for a missing fact
     known: Sequence[str] = ()  # those that were given, not predicted
     boxes: Mapping[str, Box] = {}  # where some of them were seen
+    title: str = "query"  # what the probability is of
 
 
 class Section(NamedTuple):

@@ -10,11 +10,14 @@ import numpy as np
 from visualgebra.errors import DataError, VisualgebraError
 from visualgebra.index.index import Index
 from visualgebra.index.matching import match_ids
+from visualgebra.index.training_images import TrainingImages
 from visualgebra.labels.labels import Labels
 from visualgebra.labels.vocabulary import MIN_EXAMPLES, Term, Vocabulary
 from visualgebra.language.names import quote
+from visualgebra.solvers.folds import make_folds
 
 MAX_IMAGES = 100_000
+FOLDS = 5
 
 Validation = Labels | Iterable[str] | float | None
 
@@ -96,3 +99,9 @@ def training_set(index: Index, labels: Labels | None, validation: Validation, rn
     if held_out is not None and not 0 < len(held_out) < len(labels):
         raise DataError(f"validation must hold some of the {len(labels):,} labelled images, not {len(held_out):,}")
     return TrainingSet(usable_vocabulary(labels, reads_text=reads_text), labels, rows[kept], held_out, report)
+
+
+def held_out_folds(index: Index, rows: np.ndarray, truth: np.ndarray, seed: int) -> list[np.ndarray]:
+    """Return for each fold a flag for each of the `rows` that it holds out. Copies of one image share a fold."""
+    _, firsts, copies = np.unique(TrainingImages.of(index, rows).embeddings, return_index=True, return_inverse=True)
+    return [np.isin(copies, part) for part in make_folds(truth[firsts], FOLDS, np.random.default_rng(seed))]

@@ -1,0 +1,45 @@
+"""`check`: the labels that are likeliest to be wrong."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from visualgebra.cli.idle import warn_if_given
+from visualgebra.cli.options import add_workspace_options, open_workspace, whole_number
+from visualgebra.cli.output import TABLES, write_rows, write_sheet
+from visualgebra.errors import VisualgebraError, log
+from visualgebra.storage.outputs import GALLERY, SHEET
+from visualgebra.workspace.options import Task
+
+OUTPUTS = {"out": SHEET, "html": GALLERY}
+
+
+def add_options(parser: ArgumentParser) -> None:
+    add_workspace_options(parser)
+    add = parser.add_argument
+    add("-k", type=whole_number, default=20, metavar="N", help="how many labels")
+    add("--format", choices=TABLES, default="table")
+    add("--html", type=Path, metavar="FILE", help="also write a gallery of their images")
+    add("--out", "-o", type=Path, metavar="FILE", help="also write a sheet in which to correct them")
+
+
+def run(arguments: Namespace) -> None:
+    import pandas as pd
+
+    from visualgebra.search.label_errors import COLUMNS, find_suspects, write_suspects
+
+    warn_if_given(arguments, "method form composer", "check scores each concept alone")
+    workspace = open_workspace(arguments, Task("fit"))
+    if workspace.labels is None:
+        raise VisualgebraError("check looks for mistakes in labels: give --labels")
+    algebra = workspace.algebra if arguments.model else workspace.unfitted()
+    suspects = find_suspects(algebra, workspace.index, workspace.labels, arguments.k)
+    for each in suspects:
+        if each.clashes:
+            log.info("%s is labelled both %s and %s, which exclude each other", each.id, each.concept, each.rival)
+    if arguments.html:
+        write_suspects(arguments.html, suspects, workspace.index.folder)
+    if arguments.out:
+        sheet = dict.fromkeys((each.id, name, "") for each in suspects for name in (each.concept, each.rival) if name)
+        write_sheet(arguments.out, pd.DataFrame(list(sheet), columns=["id", "concept", "value"], dtype=object))
+        log.info("fill in the value column with 1 or 0, and give the file with --labels after your own")
+    write_rows(arguments.format, COLUMNS, [each.row for each in suspects])
