@@ -67,6 +67,16 @@ def test_the_errors_are_about_twice_the_spread_of_repeated_studies():
     assert 1.3 < np.mean([errors_of(*study())["auc_error"] for _ in range(5)]) / spread < 3
 
 
+def test_an_error_is_never_zero():
+    """A few mistakes among many right answers have a spread. Where there is no mistake, nothing can be told."""
+    truth = (np.random.default_rng(0).random((60, 15)) < 0.5).astype(float)
+    logits = 8 * truth - 4
+    assert np.isnan(errors_of(truth, logits)["auc_error"])
+    logits[[3, 17, 40], [0, 2, 9]] *= -1.5
+    assert all(0 < error < 0.1 for error in errors_of(truth, logits).values())
+    assert np.isnan(list(errors_of(truth[:, :1], logits[:, :1]).values())).all()
+
+
 def test_the_plot_has_a_chance_line_and_error_bands():
     values = dict.fromkeys(["pooled_map", "auc", "eer", "ece", "compile_ms", "score_ms"], 0.7)
     table = pd.DataFrame({"form": "cnf", "method": "exact", "c": [1, 2], "chance": [0.4, 0.2], **values})

@@ -25,6 +25,8 @@ from visualgebra.search.informed import predictions
 FORMS = ("cnf", "dnf")
 _TRAINING_EXPRESSIONS = 1000
 _PARTS = 10
+_METRICS = ["pooled_map", "auc", "eer", "mean_ap", "ece"]
+_NO_SPREAD = 1e-12
 
 
 @contextmanager
@@ -103,12 +105,16 @@ def measure(
 
 
 def errors_of(truth: np.ndarray, logits: np.ndarray) -> dict[str, float]:
-    """Two standard errors of each metric, from its spread over parts that share no image and no query."""
+    """Return two standard errors of each metric, or NaN where the data show no spread and so cannot tell.
+
+    It is a jackknife, which leaves out a tenth of the images and a tenth of the queries at a time.
+    """
     count = min(_PARTS, *truth.shape)
-    parts = pd.DataFrame(
-        pooled_metrics(truth[at::count, at::count], logits[at::count, at::count]) for at in range(count)
-    )
-    return {f"{name}_error": 2 * float(values.sem()) for name, values in parts.items()}
+    images, queries = (np.arange(size) % count for size in truth.shape)
+    kept = [np.ix_(images != at, queries != at) for at in range(count if count > 1 else 0)]
+    parts = pd.DataFrame([pooled_metrics(truth[each], logits[each]) for each in kept], columns=_METRICS, dtype=float)
+    errors = 2 * np.sqrt(count - 1) * parts.std(ddof=0, skipna=False)
+    return {f"{name}_error": float(error) if error > _NO_SPREAD else np.nan for name, error in errors.items()}
 
 
 def complexity_study(
@@ -128,6 +134,7 @@ def complexity_study(
     fitted on the split. For each of the `forms` ("cnf", "dnf") and `complexities` (numbers of clauses or terms),
     `count` random queries are written in that form. `methods` may also hold "neural-cnf" and "neural-dnf", which
     fold the query's CNF and DNF, as `compile(form=)` does. The result has a row for each form, c and method.
+    A column that ends in `_error` has two standard errors of its metric, or NaN where the data are too few to tell.
 
     >>> folds = ["neural-cnf", "neural-dnf"]
     >>> study = complexity_study(index, labels, algebra=algebra, methods=folds, complexities=[2], count=2)
