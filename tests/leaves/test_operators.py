@@ -122,6 +122,23 @@ def test_an_attribute_applies_to_an_object_never_trained_on(world, glove, tmp_pa
             algebra.compile(query)
 
 
+def test_an_object_with_too_few_labels_comes_from_its_word_vector_too(glove):
+    index, frame = worlds.shoes(400, seed=0)
+    frame.loc[frame.index[frame["kind"] == "boots"][:2], "kind"] = "wellingtons"
+    labels, operators = Labels.from_frame(frame, **worlds.ROLES), Operators(word_vectors=glove, steps=50)
+    algebra = worlds.quick(operators=operators, composer=None).fit(index, labels)
+    classifier = algebra.compile("suede wellingtons")
+    assert average_precision_score(labels.truth("suede boots"), classifier.decision_function(index)) > 0.7
+    assert not classifier.calibrated
+    either, one, other = (
+        algebra.compile(query).predict_proba(index)[:, 1]
+        for query in ("suede wellingtons OR boots", "suede wellingtons AND NOT boots", "boots")
+    )
+    np.testing.assert_allclose(either, one + other, atol=1e-5)
+    with pytest.raises(VisualgebraError, match="too few examples"):
+        worlds.quick(composer=None).fit(index, labels).compile("suede wellingtons")
+
+
 def test_the_papers_model_serves_an_algebra(world):
     settings = Operators.paper(
         width=16, epochs=60, learning_rate=1e-2, operator_learning_rate=3e-3, antonyms=[("suede", "patent leather")]

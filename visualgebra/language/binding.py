@@ -156,6 +156,8 @@ class Binder:
             options = [term for term in options if term.role == role][:2] or options
         if len(options) > 1:
             raise QueryError(f"{name!r} is ambiguous: write {' or '.join(quote(term.name) for term in options)}")
+        if options and options[0].problem and role == options[0].role == "object" and lexicon.has_vector(name):
+            options = []  # too few labels are no worse than none
         if options and options[0].problem:
             close = ", ".join(map(quote, lexicon.nearest_usable(name)))
             raise QueryError(f"the query cannot run: {options[0].problem}{close and f'. Nearest usable: {close}'}")
@@ -167,7 +169,7 @@ class Binder:
             return Term(plain if lexicon.is_label(key) else key, role=role)  # `oranges` beside a label for the colour
         if lexicon.takes_any_name:
             return Term(name, role=role)
-        if role == "object" and lexicon.open_object is not None and lexicon.open_object(name):
+        if role == "object" and lexicon.has_vector(name):
             return Term(plain, role=role)
         raise lexicon.unknown(name, whole)
 

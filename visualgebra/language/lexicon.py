@@ -106,6 +106,10 @@ class Lexicon:
         spellings = (each for each in spellings_of(name) if each in self.homonyms or each not in _COLOURS_AND_NOUNS)
         return list(dict.fromkeys(term for spelling in spellings for term in self.lookup(spelling)))
 
+    def has_vector(self, name: str) -> bool:
+        """Return whether a word vector can stand in for the labels of an object."""
+        return self.open_object is not None and self.open_object(name)
+
     def is_label(self, name: str) -> bool:
         return bool(self.lookup(name))
 

@@ -215,7 +215,7 @@ def theory_of(lexicon: Lexicon) -> Theory:
     """Return what the logic knows of a lexicon's concepts."""
     usable = [term for term in lexicon.terms if not term.problem]
     return Theory(
-        {key: str(term.column) for key, term in lexicon.by_key.items() if term.single_valued},
+        {key: str(term.column) for key, term in lexicon.by_key.items() if term.single_valued and not term.problem},
         attributes=[term.name for term in usable if term.role == "attribute"],
         objects=[term.name for term in usable if term.role == "object"],
         regions=lexicon.regions,
