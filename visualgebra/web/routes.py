@@ -13,7 +13,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from visualgebra.errors import VisualgebraError
-from visualgebra.web.api import answers, audits, exports, queries, results, status, teaching
+from visualgebra.web.api import answers, audits, checking, exports, queries, results, status, teaching
 from visualgebra.web.pictures import NotIndexed, jpeg
 from visualgebra.web.rankings import Expired
 from visualgebra.web.wording import for_page
@@ -24,7 +24,7 @@ CALLS: tuple[Callable[..., object], ...] = (
     *(status.status, status.retry),
     *(queries.read, queries.saved, queries.name, queries.unname),
     *(results.search, results.page, results.position, results.picture),
-    *(teaching.answer, teaching.concept, teaching.questions),
+    *(teaching.answer, teaching.concept, teaching.questions, checking.suspects),
     *(answers.answered, answers.answers_about, answers.remove_answers, answers.rename_concept),
     *(audits.audits, audits.audit, audits.audit_draw, audits.audit_extend, audits.audit_answer),
     *(audits.audit_estimate, audits.audit_threshold),

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import secrets
+import threading
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING
 
 from visualgebra.errors import VisualgebraError
 from visualgebra.web.rankings import Rankings
@@ -14,6 +16,9 @@ from visualgebra.workspace.loading import Loader
 from visualgebra.workspace.refitting import Taught
 from visualgebra.workspace.standing import Standing
 from visualgebra.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from visualgebra.search.label_errors import Suspect
 
 
 class Workbench:
@@ -32,6 +37,8 @@ class Workbench:
         self.run = secrets.token_hex(4)
         self.loader = Loader(workspace)
         self.rankings = Rankings()
+        self._checked: tuple[Loaded, list[Suspect]] | None = None
+        self._checking = threading.Lock()
 
     @property
     def loaded(self) -> Loaded:
@@ -58,3 +65,16 @@ class Workbench:
     def taught(self) -> AbstractContextManager[Taught]:
         """Hold the model with every answer, for one request at a time."""
         return self.workspace.taught(self.loaded)
+
+    def suspects(self) -> tuple[Loaded, list[Suspect]]:
+        """Return the whole index, and the labels of the label files that a model contradicts. They are found once."""
+        from visualgebra.search.label_errors import find_suspects
+
+        if self.workspace.labels is None:
+            raise VisualgebraError("There are no labels to check, as the app was started with no label file.")
+        with self._checking:
+            if not (loaded := self.loaded).is_whole:
+                raise VisualgebraError("The labels are checked once every picture is embedded.")
+            if self._checked is None or self._checked[0] is not loaded:
+                self._checked = loaded, find_suspects(loaded.algebra, loaded.index, self.workspace.labels, None)
+            return self._checked

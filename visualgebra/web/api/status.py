@@ -28,6 +28,7 @@ def status(bench: Workbench, version: Name = "") -> Reply:
         "images": len(loaded.index) if loaded else 0,
         "skipped": len(loaded.index.skipped) if loaded else 0,
         "pictures": bool(loaded and loaded.index.folder),
+        "labelled": bench.workspace.learns,
         "places": {"answers": str(places.answers), "queries": str(places.queries)},
     }
     return reply if loaded is None or version == reply["version"] else reply | _names(bench, loaded)

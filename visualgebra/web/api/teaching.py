@@ -54,7 +54,7 @@ def answer(
     key: Key,
     concept: ConceptName,
     value: bool | None,
-    asked: Literal["grid", "picture", "teach", "list"],
+    asked: Literal["grid", "picture", "teach", "list", "check"],
     replaces: int | None = None,
 ) -> Reply:
     """Save an answer, and say whether it `changed` anything. This waits only for the disk: the next search refits."""

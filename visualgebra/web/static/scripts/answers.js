@@ -21,7 +21,7 @@ export function answer({ key, name }, concept, value, asked) {
     const saved = await call("answer", { key, concept: concept.name, value, asked });
     if (saved.changed) remember("answers", [...given(), { item: { key, name }, concept, asked, query, ...saved }].slice(-KEPT));
     emit("answered", { key, concept: concept.name, value });
-    if (asked !== "teach") toast(`${saved.changed ? "Saved" : "Already saved"}: ${concept.label}, ${said(value)}`);
+    if (!["teach", "check"].includes(asked)) toast(`${saved.changed ? "Saved" : "Already saved"}: ${concept.label}, ${said(value)}`);
     return saved;
   });
 }

@@ -4,6 +4,7 @@
 import { address, go, link } from "./address.js";
 import { on } from "./api.js";
 import "./audit.js";
+import "./check.js";
 import "./concept.js";
 import { $ } from "./dom.js";
 import "./export.js";
@@ -20,6 +21,7 @@ function showView() {
   document.title = [address.q, "visualgebra"].filter(Boolean).join(" · ");
   for (const tab of tabs) {
     const { view } = tab.dataset;
+    tab.hidden = view === "check" && !status.labelled;
     tab.href = link({ view, image: "" });
     tab.ariaCurrent = view === address.view ? "page" : null;
     $(`#${view}`).hidden = view !== address.view || !status.usable;

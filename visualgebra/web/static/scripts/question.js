@@ -1,8 +1,12 @@
-// One picture with one plain question, as the teach and audit views ask it. It can be answered once, and only while
-// its picture shows.
+// One picture with one plain question, as the teach, audit and check views ask it. It can be answered once, and only
+// while its picture shows.
 
 import { fill, keyed, make, spinner } from "./dom.js";
 import { decoded, picture, pictureAddress, status } from "./status.js";
+
+export function wordsOf({ label, attribute, statement }) {
+  return [statement ? "Does this match " : "Does this show ", attribute && "something ", make("em", {}, label), "?"];
+}
 
 export class Question {
   element = make("div.question", {}, spinner());

@@ -4,7 +4,7 @@ import { address, go } from "./address.js";
 import { answer, undo } from "./answers.js";
 import { call, inOrder, newestOnly, on } from "./api.js";
 import { $, counted, fill, make, notice } from "./dom.js";
-import { Question } from "./question.js";
+import { Question, wordsOf } from "./question.js";
 import { picture, status } from "./status.js";
 import { matches } from "./threshold.js";
 
@@ -23,10 +23,6 @@ function step(change) {
     if (mine === round) await change(mine);
     if (mine === round) await askNext(mine);
   });
-}
-
-function wordsOf({ label, attribute, statement }) {
-  return [statement ? "Does this match " : "Does this show ", attribute && "something ", make("em", {}, label), "?"];
 }
 
 async function askNext(mine) {

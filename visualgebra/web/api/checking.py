@@ -1,0 +1,48 @@
+"""The labels that are likeliest to be wrong, as questions."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import Field
+
+from visualgebra.web.api.fields import ConceptName, Key, Reply
+from visualgebra.web.api.queries import concept_named
+from visualgebra.web.pictures import named_in
+from visualgebra.web.workbench import Workbench
+
+if TYPE_CHECKING:
+    from visualgebra.search.label_errors import Suspect
+
+_AHEAD = 2  # the question to ask, and the one whose picture is fetched meanwhile
+
+
+def suspects(bench: Workbench, skipped: Annotated[list[tuple[Key, ConceptName]], Field(max_length=2000)]) -> Reply:
+    """List the next doubtful labels that have no answer. The first call after a load takes as long as five fits."""
+    loaded, doubtful = bench.suspects()
+    assert bench.workspace.labels is not None
+    standing, vocabulary, passed = bench.answers.standing(loaded), bench.workspace.labels.vocabulary, set(skipped)
+
+    def question(suspect: "Suspect", name: str) -> Reply:
+        is_rival = name != suspect.concept
+        probability = suspect.rival_probability if is_rival else suspect.probability
+        return named_in(loaded, suspect.id) | {
+            "concept": concept_named(name, vocabulary),
+            "label": suspect.clashes if is_rival else bool(suspect.label),
+            "p": probability if probability >= 0 else None,  # a concept that is too rare has NaN
+            "clashes_with": (suspect.concept if is_rival else suspect.rival) if suspect.clashes else None,
+        }
+
+    def answer(suspect: "Suspect", name: str) -> bool | None:
+        latest = standing.latest(suspect.id, concept_named(name, vocabulary)["name"])
+        return latest and latest.value
+
+    questions, settled, corrected = [], 0, 0
+    for suspect in doubtful:
+        if (value := answer(suspect, suspect.concept)) is None:
+            questions.append(question(suspect, suspect.concept))
+            continue
+        settled, corrected = settled + 1, corrected + (value != suspect.label)
+        # To deny an image's one value, or to keep a second one, leaves the other value in doubt.
+        if suspect.rival and value == suspect.clashes and answer(suspect, suspect.rival) is None:
+            questions.append(question(suspect, suspect.rival))
+    questions = [each for each in questions if (each["key"], each["concept"]["name"]) not in passed]
+    return {"questions": questions[:_AHEAD], "total": len(doubtful), "settled": settled, "corrected": corrected}
