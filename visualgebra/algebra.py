@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,6 +18,7 @@ from visualgebra.common.metrics import sigmoid
 from visualgebra.common.progress import progress_bar
 from visualgebra.common.randomness import seeded
 from visualgebra.compiler.methods import find_method
+from visualgebra.compiler.neural import NO_COMPOSER
 from visualgebra.errors import QueryError, VisualgebraError, require_one_of
 from visualgebra.index.index import Index, blocks
 from visualgebra.labels.labels import Labels
@@ -28,6 +29,7 @@ from visualgebra.language.names import name_key
 from visualgebra.leaves import saving
 from visualgebra.leaves.kind import FitJob
 from visualgebra.leaves.model import Model
+from visualgebra.modules.conjunction import Conjunction
 from visualgebra.modules.settings import Composer, Operators
 from visualgebra.modules.shipped import shipped_weights
 from visualgebra.search import label_errors, suggestion
@@ -38,7 +40,8 @@ from visualgebra.search.results import Results
 from visualgebra.search.scanning import as_index
 from visualgebra.search.tagging import score_rules
 from visualgebra.training import finetuning, fitting
-from visualgebra.training.composer import prepare_composer
+from visualgebra.training.composer import prepare_composer, trained_composer
+from visualgebra.training.given_classifiers import fingerprint_for, given_model
 from visualgebra.training.report import fit_report
 from visualgebra.training.training_set import TrainingSet, Validation, training_set, usable_vocabulary
 from visualgebra.training.updating import update_model
@@ -177,6 +180,54 @@ class Algebra:
                 model = fitting.fit_model(job, data, device)
         composer = composer if model.fingerprint.width else None  # facts alone leave nothing to compose
         return self._with_composition(model, composer, index, data, bound, needed=method.composes)
+
+    @classmethod
+    def from_classifiers(cls, classifiers: Mapping[str, Any], embeddings: Any, **settings: Any) -> Algebra:
+        """Make an algebra of linear classifiers that were trained elsewhere. It needs no labels.
+
+        Args:
+            classifiers: by name. Each is a fitted scikit-learn classifier or pipeline for two classes, a
+                `torch.nn.Linear` with one output, or a pair of weights and a bias. Its score is taken for a logit.
+            embeddings: an index or an array of unlabelled images, like those that you will score. `neural` learns on
+                them how to compose.
+            settings: `method`, `composer`, `device`, `seed` and `progress`, as for `Algebra`.
+
+        Returns:
+            A fitted algebra. Its `neural` classifiers have a `coef_` that applies to the embeddings as they are.
+
+        >>> from sklearn.linear_model import LogisticRegression
+        >>> mine = {name: LogisticRegression().fit(index.embeddings, truth.truth(name)) for name in ("red", "boots")}
+        >>> Algebra.from_classifiers(mine, index.embeddings).compile("red AND NOT boots")
+        Classifier('red AND NOT boots', method='exact')
+        """
+        algebra, index = cls(**settings), as_index(embeddings, fingerprint_for(embeddings))
+        model = given_model(classifiers, index, choose_device(algebra.device))
+        composer = None if algebra.composer is None else Composer.of(algebra.composer)
+        needed = find_method(algebra.method).composes
+        return algebra._with_composition(model, composer, index, TrainingSet(), None, needed=needed)
+
+    @property
+    def composition_module(self) -> Conjunction:
+        """The learned AND, as a torch module from the vectors of two classifiers to one. It is trained if need be.
+
+        >>> planes = [algebra.compile(name, method="neural") for name in ("red", "boots")]
+        >>> red, boots = (np.append(plane.coef_, plane.intercept_) for plane in planes)
+        >>> algebra.composition_module(red, boots).shape
+        torch.Size([25])
+        """
+        if (composition := trained_composer(self._model)) is None:
+            raise VisualgebraError(NO_COMPOSER)
+        return Conjunction(composition)
+
+    def operator(self, name: str) -> torch.nn.Module:
+        """Return the learned operator of the attribute `name`, as a torch module that acts on an object's vector.
+
+        >>> leather = algebra.operator("leather")
+        >>> boots = leather.object("boots")
+        >>> torch.allclose(leather.inverse(leather(boots)), boots, atol=1e-5)
+        True
+        """
+        return self._model.operator(name)
 
     def update(self, index: Index, labels: Labels | None, concepts: str | Iterable[str]) -> Algebra:
         """Refit some concepts in milliseconds, as after a few more answers. All the others score as they did.

@@ -27,6 +27,10 @@ NOT_LINEAR = (
     "one hyperplane cannot express this query, in which a concept counts both for and against (as in XOR): "
     "use the method 'exact'"
 )
+NO_COMPOSER = (
+    "the method 'neural' needs a composer. Fit with one, or, for a model saved with your own module, "
+    "pass that module again: Algebra.load(path, composer=module)"
+)
 _DIAGRAM_STEPS = 5000  # some tens of milliseconds
 
 
@@ -89,10 +93,7 @@ def _wanted(form: Expression, model: Model, features: Tensor) -> np.ndarray:
 def compile_neural(bound: Expression, model: Model, normal: str | None = None) -> Hyperplane:
     """Compile a bound query to one hyperplane. `normal` names a normal form to compose, in place of the usual one."""
     if not isinstance(composition := model.composer, Composition):
-        raise VisualgebraError(
-            "the method 'neural' needs a composer. Fit with one, or, for a model saved with your own module, "
-            "pass that module again: Algebra.load(path, composer=module)"
-        )
+        raise VisualgebraError(NO_COMPOSER)
     settings, theory = composition.settings, model.theory
     if normal is None:
         form, positive = form_of(bound, theory, settings)

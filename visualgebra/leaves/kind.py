@@ -128,6 +128,10 @@ class Kind:
         """Return the attribute-object pairs that it has operators for, each with the labelled images that showed it."""
         return {}
 
+    def operators_by_name(self, model: Model) -> dict[str, Callable[[], nn.Module]]:
+        """Return, for each attribute that it has an operator for, a function that makes a copy to call by hand."""
+        return {}
+
     def companions(self, model: Model, leaves: Sequence[Leaf]) -> Sequence[Leaf]:
         """Return other leaves that a pass over an index for these `leaves` would score at almost no cost."""
         return ()

@@ -15,7 +15,7 @@ from visualgebra.errors import QueryError
 from visualgebra.index.training_images import TrainingImages
 from visualgebra.labels.vocabulary import Term, Vocabulary
 from visualgebra.language.expression import Atom, Phrase
-from visualgebra.language.names import name_key
+from visualgebra.language.names import name_key, normalize_name, quote
 from visualgebra.leaves.kind import Kind
 from visualgebra.logic.theory import Theory
 from visualgebra.modules.composition import Composition, DeferredComposer
@@ -27,6 +27,7 @@ from visualgebra.modules.linear import LinearLeaf
 K = TypeVar("K", bound=Kind)
 M = TypeVar("M", bound=nn.Module)
 T = TypeVar("T")
+_NO_ROLES = "operators are learned from labels that were read with attribute= and object="
 
 
 class NoHyperplaneError(QueryError, AttributeError):
@@ -108,6 +109,15 @@ class Model:
     def locator(self, atom: Atom) -> Detector | None:
         """Return the detector that says where in an image an atom is seen, if any can."""
         return self._ask("locator", atom, lambda kind: kind.locator(self, atom))
+
+    def operator(self, name: str) -> nn.Module:
+        """Return a copy of the operator of the attribute that `name` stands for."""
+        makers = {each: make for kind in self.kinds for each, make in kind.operators_by_name(self).items()}
+        for each in (*(term.name for term in self.vocabulary.lookup(name)), normalize_name(name)):
+            if each in makers:
+                return makers[each]()
+        attributes = f"the attributes are {', '.join(map(quote, list(makers)[:30]))}"
+        raise QueryError(f"{name!r} has no operator: {attributes if makers else _NO_ROLES}")
 
     def companions(self, leaves: Sequence[Leaf]) -> list[Leaf]:
         """Return other leaves that a pass over an index for these `leaves` would score at almost no cost."""

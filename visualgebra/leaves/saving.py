@@ -78,4 +78,5 @@ def _load_composer(stored: Stored, width: int, network: Any) -> Composition | De
             return None
         settings = settings | {"network": network}
     reference = Reference(**held) if (held := stored.under("composition.reference")) else None
-    return stored.restore("composition", Composition(Composer(**settings), width, reference))
+    centre = stored.tensors.get("composition.centre")
+    return stored.restore("composition", Composition(Composer(**settings), width, reference, centre))

@@ -92,14 +92,19 @@ def _build(settings: Composer, length: int) -> nn.Module:
 class Composition(nn.Module):
     """The AND (and OR) networks, the coordinates that they work in, and the images that calibrate their result.
 
-    The coordinates are the principal axes of the features, each scaled by its deviation.
+    The coordinates are the principal axes of the features, each scaled by its deviation. Features whose mean is not 0
+    need that mean as the `centre`.
     """
 
     axes: Tensor
     deviations: Tensor
+    centre: Tensor | None
 
-    def __init__(self, settings: Composer, width: int, reference: Reference | None = None) -> None:
+    def __init__(
+        self, settings: Composer, width: int, reference: Reference | None = None, centre: Tensor | None = None
+    ) -> None:
         super().__init__()
+        self.register_buffer("centre", centre)
         self.settings = settings
         self.register_buffer("axes", torch.zeros(width, width))
         self.register_buffer("deviations", torch.ones(width))
@@ -107,22 +112,31 @@ class Composition(nn.Module):
         self.disjunction = _build(settings, width + 1) if settings.own_or else None
         self.reference = reference
 
+    def _centred(self, features: Tensor) -> Tensor:
+        return features if self.centre is None else features - self.centre
+
+    def _at_centre(self, weights: Tensor) -> Tensor | float:
+        return 0.0 if self.centre is None else weights @ self.centre[:, None]
+
     def measure(self, features: Tensor) -> None:
+        """Take the coordinates from some features."""
+        features = self._centred(features)
         variances, self.axes = torch.linalg.eigh(features.T @ features / len(features))
         self.deviations = (variances.clamp_min(0) + 1e-3 * variances.mean() + 1e-12).sqrt()
 
     def enter(self, vectors: Tensor) -> Tensor:
-        if not self.settings.whiten:
-            return vectors
-        return torch.cat([vectors[:, :-1] @ self.axes * self.deviations, vectors[:, -1:]], 1)
+        """Return classifiers' vectors in the networks' coordinates."""
+        weights, bias = vectors[:, :-1], vectors[:, -1:] + self._at_centre(vectors[:, :-1])
+        return torch.cat([weights @ self.axes * self.deviations if self.settings.whiten else weights, bias], 1)
 
     def leave(self, vectors: Tensor) -> Tensor:
-        if not self.settings.whiten:
-            return vectors
-        return torch.cat([vectors[:, :-1] / self.deviations @ self.axes.T, vectors[:, -1:]], 1)
+        """Return vectors of the networks as classifiers on the features. It undoes `enter`."""
+        weights = vectors[:, :-1] / self.deviations @ self.axes.T if self.settings.whiten else vectors[:, :-1]
+        return torch.cat([weights, vectors[:, -1:] - self._at_centre(weights)], 1)
 
     def inputs(self, features: Tensor) -> Tensor:
-        """Features with a 1 appended, such that `inputs(x) @ enter(w).T` is the score."""
+        """Return features with a 1 appended, such that `inputs(x) @ enter(w).T` is the score."""
+        features = self._centred(features)
         moved = features @ self.axes / self.deviations if self.settings.whiten else features
         return nn.functional.pad(moved, (0, 1), value=1.0)
 

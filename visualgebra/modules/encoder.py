@@ -36,6 +36,18 @@ class Encoder(nn.Module):
         encoder.scale = (variance + 0.01 * variance.mean()).sqrt() if variance.any() else torch.ones_like(variance)
         return encoder
 
+    @classmethod
+    def identity(cls, width: int) -> Encoder:
+        """Return an encoder whose features are the embeddings themselves."""
+        encoder = cls(width)
+        encoder.scale.fill_(1)
+        return encoder
+
+    @property
+    def is_identity(self) -> bool:
+        """Whether the features are the embeddings themselves, and so have no mean of 0 or deviation of 1."""
+        return not self.hidden and not self.mean.any() and bool((self.scale == 1).all())
+
     @property
     def hidden(self) -> int:
         """The number of the adapter's units."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import torch
 from torch import Tensor, nn
 
-from visualgebra.modules.operators import OperatorSpace
+from visualgebra.modules.operators import OperatorSpace, starting_vectors
 
 _PRIOR_IMAGES = 4
 
@@ -69,7 +69,7 @@ class PairClassifiers(nn.Module):
         centre = self.words.mean(0) / 2
         return (10 * torch.cosine_similarity(self.words - centre, word - centre)).softmax(0)
 
-    def of_new(self, word: Tensor, start: Tensor) -> Tensor:
-        """Return the classifiers for a new object. It begins at `start`, and moves as those like it did in training."""
-        target = start + self.likeness(word) @ (self.space.objects - self.space.starts)
-        return self.vectors(target, -1)
+    def new_object(self, word: Tensor) -> Tensor:
+        """Return a new object's vector. It begins at its `word` vector, and moves as those like it did in training."""
+        start = starting_vectors(self.space.settings, word, 1)[0].to(word)
+        return start + self.likeness(word) @ (self.space.objects - self.space.starts)

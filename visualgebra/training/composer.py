@@ -65,8 +65,9 @@ def _train(
     settings = job.settings
     log.info("training the composer")
     with seeded(job.seed) as rng:
-        composition = Composition(settings, model.encoder.width).to(model.device)
         features = model.encoder.features(job.embeddings)
+        centre = features.mean(0) if model.encoder.is_identity else None
+        composition = Composition(settings, model.encoder.width, centre=centre).to(model.device)
         composition.measure(features[: 4 * _IMAGES])
         drawn = expressions
         if drawn is None:

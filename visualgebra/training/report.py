@@ -10,6 +10,8 @@ from visualgebra.training.training_set import MAX_IMAGES
 def fit_report(model: Model) -> str:
     """Return a few lines on what a fit understood. Each concept has its positives, out of its labelled images."""
     found = model.report
+    if "given" in found:
+        return f"no labels: the classifiers were trained elsewhere ({', '.join(term.name for term in model.terms)})"
     if "rows" not in found:
         return "no labels: every concept comes from its words"
     lines = [*found["notes"], f"{found['matched']:,} of {found['rows']:,} labelled ids match an image"]

@@ -2,26 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from visualgebra.backbones.word_vectors import WordVectors
-from visualgebra.labels.vocabulary import MIN_EXAMPLES
+from visualgebra.errors import QueryError
+from visualgebra.labels.vocabulary import MIN_EXAMPLES, Vocabulary
 from visualgebra.language.expression import Atom, Concept, Phrase
 from visualgebra.leaves.kind import FitJob, Kind, Lesson, Stored, is_concept
 from visualgebra.leaves.model import Model
 from visualgebra.leaves.phrases import phrase_of
+from visualgebra.leaves.whole_image.attribute_operator import AttributeOperator
 from visualgebra.leaves.whole_image.fitting import fit_classifiers
 from visualgebra.leaves.whole_image.layout import Layout
 from visualgebra.leaves.whole_image.updating import adjustment, moved_rows
 from visualgebra.modules.leaf import Leaf
 from visualgebra.modules.linear import LinearLeaf, LinearRivals
-from visualgebra.modules.operators import OperatorSpace, starting_vectors
+from visualgebra.modules.operators import OperatorSpace
 from visualgebra.modules.pair_classifiers import PairClassifiers
 from visualgebra.modules.settings import Operators, to_json
 from visualgebra.solvers.linear import apply_platt
@@ -100,7 +102,7 @@ class OnWholeImages(Kind):
             shares = self.operators.likeness(self._word(variable.name))
             leaf = LinearLeaf.of(model.encoder, shares @ self._primitives[self.layout.objects])
             leaf.uncalibrated = variable.text
-            leaf.note = f"the object {variable.name!r} comes from its word vector, with no labels"
+            leaf.note = f"the object {variable.name!r} comes from its word vector, and not from labels"
             return leaf
         return None
 
@@ -110,6 +112,24 @@ class OnWholeImages(Kind):
         attributes, objects = self.layout.names(self.layout.attributes), self.layout.names(self.layout.objects)
         rows = zip(attributes, self.operators.counts.long().tolist(), strict=True)
         return {Phrase(name, target): n for name, counts in rows for target, n in zip(objects, counts, strict=True)}
+
+    def operators_by_name(self, model: Model) -> dict[str, Callable[[], nn.Module]]:
+        if self.operators is None:
+            return {}
+        names, find = self.layout.names(self.layout.attributes), partial(self._object_vector, model.vocabulary)
+        return {
+            name: partial(AttributeOperator, self.operators.space, position, model.encoder, find)
+            for position, name in enumerate(names)
+        }
+
+    def _object_vector(self, vocabulary: Vocabulary, name: str) -> Tensor:
+        assert self.operators is not None
+        objects = self.layout.names(self.layout.objects)
+        if labelled := [term.name for term in vocabulary.find(name) if term.name in objects]:
+            return self.operators.space.objects[objects.index(labelled[0])]
+        if self._word_vectors is None:
+            raise QueryError(f"{name!r} is no labelled object, and a new one needs Operators(word_vectors=…)")
+        return self.operators.new_object(self._word(name))
 
     def companions(self, model: Model, leaves: Sequence[Leaf]) -> Sequence[Leaf]:
         """The adapter is nearly all of a scan's cost, so a scan for one concept may as well score them all."""
@@ -180,8 +200,7 @@ class OnWholeImages(Kind):
         """Return a classifier for each attribute, given that the image shows the object."""
         assert self.operators is not None
         if row is None:
-            word = self._word(target.name)
-            vectors = self.operators.of_new(word, starting_vectors(self.operators.space.settings, word, 1)[0].to(word))
+            vectors = self.operators.vectors(self.operators.new_object(self._word(target.name)), -1)
         else:
             vectors = self.operators.of_known(self.layout.objects.index(row))
         return vectors if self.adjustments is None else vectors + self.adjustments[self.layout.attributes]
