@@ -20,6 +20,7 @@ from visualgebra.common.randomness import seeded
 from visualgebra.compiler.methods import find_method
 from visualgebra.compiler.neural import NO_COMPOSER
 from visualgebra.errors import QueryError, VisualgebraError, require_one_of
+from visualgebra.export.onnx_file import write_onnx
 from visualgebra.index.index import Index, blocks
 from visualgebra.labels.labels import Labels
 from visualgebra.labels.vocabulary import Vocabulary
@@ -37,7 +38,7 @@ from visualgebra.search.describing import BOOST, describe
 from visualgebra.search.editing import edit
 from visualgebra.search.informed import predictions
 from visualgebra.search.results import Results
-from visualgebra.search.scanning import as_index
+from visualgebra.search.scanning import at_model_length
 from visualgebra.search.tagging import score_rules
 from visualgebra.training import finetuning, fitting
 from visualgebra.training.composer import prepare_composer, trained_composer
@@ -315,7 +316,7 @@ class Algebra:
 
     def transform(self, x: Any) -> np.ndarray:
         """Return the features of `x`, an index or raw embeddings, that a neural classifier's `coef_` applies to."""
-        encoder, embeddings = self._model.encoder, as_index(x, self._model.fingerprint).embeddings
+        encoder, embeddings = self._model.encoder, at_model_length(x, self._model).embeddings
         features = np.empty((len(embeddings), encoder.width), np.float32)
         for start, block in blocks(embeddings):
             features[start : start + len(block)] = encoder.features(block).cpu().numpy()
@@ -357,6 +358,28 @@ class Algebra:
         logits = score_rules(queries, given.model, given.method, given.known, index)
         columns = {name: sigmoid(column) for name, column in logits.items()}
         return pd.DataFrame({"id": pd.Series(index.ids, dtype=object), **columns})
+
+    def to_onnx(
+        self,
+        path: str | Path,
+        queries: rules.Rules,
+        *,
+        method: str | None = None,
+        inputs: str = "pixels",
+        backbone: BackboneLike | None = None,
+        regions: bool | None = None,
+    ) -> None:
+        """Write several named queries as one ONNX file, which runs the backbone once for all of them.
+
+        Args:
+            path: the file. Its output `logits` is images × queries, in the order of the `names` in its metadata.
+            queries: as for `tag`.
+            method: as for `compile`.
+            inputs, backbone, regions: as for `Classifier.to_onnx`.
+        """
+        named = rules.read_rules(queries, self.vocabulary.bind, self.vocabulary)
+        compiled = {name: self.compile(rule.query, method=method).informed for name, rule in named.items()}
+        write_onnx(Path(path), compiled, inputs, backbone, regions, several=True)
 
     def evaluate(self, index: Index, labels: Labels, queries: Queries = (), *, method: str | None = None) -> Evaluation:
         """Measure queries, and each concept, on labelled images that the fit did not see.

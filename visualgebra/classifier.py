@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,11 +12,12 @@ from visualgebra.backbones.backbone import BackboneLike
 from visualgebra.common.metrics import sigmoid
 from visualgebra.compiler.methods import find_method
 from visualgebra.compiler.neural import NOT_LINEAR, Hyperplane
-from visualgebra.compiler.query import CompiledQuery
 from visualgebra.errors import VisualgebraError, warn
+from visualgebra.export.module import WITHOUT_REGIONS, EmbeddingModule, PixelModule, module_of, reads_regions
+from visualgebra.export.onnx_file import write_onnx
 from visualgebra.index.index import Index
 from visualgebra.labels.labels import Labels
-from visualgebra.language.expression import Atom, Query
+from visualgebra.language.expression import Query
 from visualgebra.language.printing import shorten
 from visualgebra.leaves.model import Model, NoHyperplaneError
 from visualgebra.modules.formula import CERTAIN
@@ -66,11 +67,8 @@ class Classifier:
             return self.informed.knowing(given)
         return InformedQuery.of(self._written, self.model, self.informed.method, given)
 
-    def _not_in_embeddings(self) -> Atom | None:
-        return next((atom for atom in self.query.atoms() if atom.needs != "model"), None)
-
     def _hyperplane(self) -> np.ndarray:
-        if (atom := self._not_in_embeddings()) is not None:
+        if (atom := next((atom for atom in self.query.atoms() if atom.needs != "model"), None)) is not None:
             raise NoHyperplaneError(f"one hyperplane cannot hold {atom}: filter by it separately")
         if not isinstance(self._compiled, Hyperplane):
             raise AttributeError(f"only the method 'neural' gives one hyperplane, not {self.method!r}")
@@ -119,12 +117,21 @@ class Classifier:
         """Return whether each image of `x` likelier matches than not. That and `backbone` are as in `predict_proba`."""
         return self.decision_function(x, backbone=backbone) > 0
 
-    def to_module(self) -> CompiledQuery:
-        """Return the query as a differentiable `torch.nn.Module`: the one that `search` runs.
+    def to_module(
+        self, inputs: str = "embeddings", *, backbone: BackboneLike | None = None, regions: bool | None = None
+    ) -> EmbeddingModule | PixelModule:
+        """Return the query as a differentiable `torch.nn.Module`, which gives the logits that `search` goes by.
 
-        Call it on embeddings (… × width) and, where the backbone has them, their regions (… × 49 × width). It returns
-        logits (…). It is on the CPU, has frozen copies of the weights, and `torch.export` takes it. A query with facts
-        or example images has none, since embeddings do not hold those.
+        It is on the CPU, has frozen copies of the weights, and `torch.export` takes it. It only predicts, so a query
+        with facts or example images has none.
+
+        Args:
+            inputs: "pixels" puts the backbone inside. The module then takes n × 3 × height × width floats from 0 to 1,
+                at `module.size`, as `module.read(photos)` gives them. With "embeddings" it takes those (… × width) and
+                any regions (… × 49 × width). That warns where search reads regions, as leaving them out changes scores.
+            backbone: as in `predict_proba`.
+            regions: whether the index that you search has regions; by default, as that of the fit. Given, it also
+                silences the warning.
 
         >>> import torch
         >>> x = torch.zeros(3, 24, requires_grad=True)
@@ -132,9 +139,26 @@ class Classifier:
         >>> bool(x.grad.any())
         True
         """
-        if (atom := self._not_in_embeddings()) is not None:
-            raise VisualgebraError(f"a module reads embeddings alone, which do not hold {atom}")
-        return copy.deepcopy(self.informed.compiled(self.query)).cpu()
+        if inputs == "embeddings" and regions is None and reads_regions([self.informed], regions):
+            warn(WITHOUT_REGIONS)
+        return module_of([self.informed], inputs, backbone, regions, several=False)
+
+    def to_onnx(
+        self,
+        path: str | Path,
+        *,
+        inputs: str = "pixels",
+        backbone: BackboneLike | None = None,
+        regions: bool | None = None,
+    ) -> None:
+        """Write the module of `to_module` as one ONNX file, which needs only ONNX Runtime and takes any batch size.
+
+        Args:
+            path: the file. Its output is `logits`, and its metadata holds the query and says how to prepare a photo.
+            inputs: "pixels", or "embeddings" for a file with no backbone. That also takes `regions` if it reads them.
+            backbone, regions: as for `to_module`.
+        """
+        write_onnx(Path(path), {str(self.query): self.informed}, inputs, backbone, regions, several=False)
 
     def search(
         self,

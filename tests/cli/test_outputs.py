@@ -34,7 +34,7 @@ LINES = {
     "evaluate": (f"evaluate {SAVED} red", "--plot --html --index"),
     "suggest": (f"suggest {SAVED} red", "--out --html --index"),
     "audit": (f"audit {SAVED} {NAMED} --predicted it", "--out --html --index"),
-    "export": (f"export {SAVED} red", "--out --index"),
+    "export": (f"export {SAVED} red", "--out --onnx --index"),
     "serve": (f"serve {SAVED} --no-browser", "--answers --queries --out --index"),
     "equiv": ("equiv red red", ""),
     "normalize": ("normalize red", ""),
@@ -93,13 +93,14 @@ def test_every_path_that_a_command_takes_is_tried_here():
         paths = {
             action.option_strings[0] for action in parser._actions if action.type is Path and action.option_strings
         }
-        assert paths - READ_ONLY <= set(LINES[command][1].split()), command
+        read_only = READ_ONLY | {"--queries"} if command == "export" else READ_ONLY
+        assert paths - read_only <= set(LINES[command][1].split()), command
 
 
 @pytest.mark.parametrize("command, output", [(name, each) for name, (_, all) in LINES.items() for each in all.split()])
 def test_each_output_aimed_at_each_input(here, cli, command, output):
     line, before = LINES[command][0].split(), contents()
-    line += ["--out", "new"] * (command == "export")
+    line += ["--out", "new"] * (command == "export" and output != "--onnx")
     files = [word for word in line if Path(word).is_file()] + ["photos/0050.png", "model/model.json", "link.html"]
     if command != "demo":  # which would embed photos
         assert cli(*line, output, "fresh.png").status == (130 if command == "serve" else 0)
@@ -108,7 +109,7 @@ def test_each_output_aimed_at_each_input(here, cli, command, output):
         assert lost(before) == [], target
         if command == "serve" and output in ("--out", "--index"):  # written only later, and only into folders
             continue
-        if target in files or not (output in FOLDERS or command == "export"):
+        if target in files or not (output in FOLDERS or (command, output) == ("export", "--out")):
             assert result.status == 2, target
             assert result.err.count("error: ") == 1
 

@@ -62,6 +62,7 @@ def test_its_gradients_match_finite_differences(world, x, method):
 
 
 @pytest.mark.parametrize("query", [QUERY, *OTHERS])
+@pytest.mark.filterwarnings("ignore:these embeddings have a length")
 def test_gradients_are_finite_far_from_any_image(world, x, query):
     far = (1000 * x).requires_grad_()
     logits = world.algebra.compile(query).to_module()(far)

@@ -13,9 +13,9 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 from visualgebra import Algebra, Index, Labels, equivalent
 from visualgebra.errors import VisualgebraWarning
+from visualgebra.export.vectors import export
 from visualgebra.index.regions import unpack
 from visualgebra.search import cached_scores
-from visualgebra.search.export import export
 
 
 @pytest.fixture(scope="module", autouse=True)

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from oracles import queries
 
 from visualgebra import Index, satisfiable
+from visualgebra.export.vectors import export
 from visualgebra.modules.linear import LinearClassifiers
 from visualgebra.search import cached_scores
-from visualgebra.search.export import export
 
 QUERY = "(leather boots OR heels OR clogs) AND zipper AND NOT red"
 ROWS = 70_000  # more than two blocks

@@ -36,6 +36,23 @@ class Fingerprint:
         return self.preprocessing == OWN_WITH_TEXT or bool(self._named and self._named.text)
 
     @property
+    def has_regions(self) -> bool:
+        """Whether it is of a named backbone that gives each image's regions."""
+        return bool(self._named and self._named.regions)
+
+    @property
+    def recipe(self) -> str:
+        """How to make such an embedding with no help from this package, in words."""
+        if (named := self._named) is None:
+            return f"Embed the photo as the model's own images were embedded: {self}."
+        mean, std = named.preprocessing.mean, named.preprocessing.std
+        return (
+            f"{named.preprocessing.resizing} Divide its bytes by 255, subtract {mean} from red, green and blue, and "
+            f"divide by {std}. Run the model `{named.repository}` at the revision `{named.revision}`. The embedding is "
+            f"{named.vector}."
+        )
+
+    @property
     def word_constants(self) -> WordConstants | None:
         """The backbone's constants for words, or None if it has none, and a word is then relative to its folder."""
         return self._named.words if self._named else None

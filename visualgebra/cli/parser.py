@@ -19,7 +19,7 @@ COMMANDS = {
     "check": "list the labels that are likeliest to be wrong",
     "suggest": "write a label file of the images that would help a query most",
     "audit": "draw a random sample to check, and from its answers count the matches",
-    "export": "write a neural query's vector and bias, and the image vectors",
+    "export": "write queries as an ONNX file, or one as vectors for a vector database",
     "equiv": "exit 0 if two queries mean the same, else 1 with a case that tells them apart",
     "normalize": "print a query's normal form",
 }
@@ -46,8 +46,9 @@ def parse_arguments(argv: Sequence[str]) -> Namespace:
     if rest and not any(word.startswith("-") for word in rest):
         if isinstance(getattr(arguments, "queries", None), list):
             arguments.queries, rest = [*arguments.queries, *rest], []
-        elif getattr(arguments, "image", "") is None:
-            arguments.image, *rest = rest
+        for name in ("query", "image"):
+            if rest and getattr(arguments, name, "") is None:
+                setattr(arguments, name, rest.pop(0))
     if rest:
         parser.error(printable(f"unrecognized arguments: {' '.join(rest)} (a query of several words needs quotes)"))
     # The options that were given, each as it is spelled.

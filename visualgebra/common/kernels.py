@@ -27,6 +27,12 @@ def to_tensor(block: np.ndarray, device: torch.device) -> Tensor:
     return view(block).to(device, torch.float32, copy=True)
 
 
+def has_values(tensor: Tensor) -> bool:
+    """Return whether a tensor's numbers can be looked at. They cannot while a module is traced, or under `vmap`."""
+    is_traced = torch.compiler.is_compiling() or torch.jit.is_tracing()
+    return not (is_traced or tensor.is_meta or torch._C._functorch.is_functorch_wrapped_tensor(tensor))
+
+
 def fill(whole: Tensor, parts: Iterable[Tensor]) -> Tensor:
     """Do what `torch.cat(parts, out=whole)` does, but let go of each part as soon as it is made.
 

@@ -14,9 +14,7 @@ from visualgebra.errors import BackboneError
 from visualgebra.modules.formula import CERTAIN, Formula
 from visualgebra.modules.images import Images, Probe
 from visualgebra.modules.leaf import Leaf
-from visualgebra.modules.regions import Regions
-
-_REGIONS = 49
+from visualgebra.modules.regions import COUNT, Regions
 
 
 class CompiledQuery(nn.Module):
@@ -41,30 +39,33 @@ class CompiledQuery(nn.Module):
 
     def forward(self, embeddings: Tensor, regions: Tensor | None = None) -> Tensor:
         """Return a logit for each image, from its `embeddings` (… × width) and any `regions` (… × 49 × width)."""
-        shape = embeddings.shape[:-1]
-        if embeddings.shape[-1] != self.width:
-            raise BackboneError(
-                f"wrong width: the query takes embeddings of {self.width} values, not {embeddings.shape[-1]}"
-            )
-        if regions is not None and regions.shape != (*shape, _REGIONS, self.width):
-            raise BackboneError(
-                f"the regions must have the shape {(*shape, _REGIONS, self.width)}, not {tuple(regions.shape)}"
-            )
-        dtype, device = self.unit.dtype, embeddings.device.type
-        rows = embeddings.reshape(-1, self.width).to(dtype)
-        grid = None if regions is None else Regions(regions.reshape(-1, _REGIONS, self.width).to(dtype))
-        # A small probability does not survive half precision, so autocast is turned off.
-        with torch.autocast(device, enabled=False) if torch.amp.is_autocast_available(device) else nullcontext():
-            logits = self.join(read_leaves(self.leaves, Images(rows, grid, dtype)))
-        if self.constant is not None:  # still a function of the input, so that a loss on it can go backward
-            logits = logits + 0 * rows[:, 0]
-        return logits.reshape(shape)
+        return logits_of([self], embeddings, regions)[..., 0]
 
     def join(self, logits: Tensor) -> Tensor:
         """Return the query's logit for each image, from the `logits` of its leaves (leaves × images)."""
         if self.constant is None:
             return self.formula(logits)[0]
         return logits.new_full(logits.shape[1:], CERTAIN if self.constant else -CERTAIN)
+
+
+def logits_of(queries: Sequence[CompiledQuery], embeddings: Tensor, regions: Tensor | None) -> Tensor:
+    """Return the logits of some queries of one model (… × queries). A leaf that they share runs once."""
+    shape, width, dtype, device = embeddings.shape[:-1], queries[0].width, queries[0].unit.dtype, embeddings.device.type
+    if embeddings.shape[-1] != width:
+        raise BackboneError(f"wrong width: the query takes embeddings of {width} values, not {embeddings.shape[-1]}")
+    if regions is not None and regions.shape != (*shape, COUNT, width):
+        raise BackboneError(f"the regions must have the shape {(*shape, COUNT, width)}, not {tuple(regions.shape)}")
+    rows = embeddings.reshape(-1, width).to(dtype)
+    images = Images(rows, None if regions is None else Regions(regions.reshape(-1, COUNT, width).to(dtype)), dtype)
+    # A small probability does not survive half precision, so autocast is turned off.
+    in_autocast = torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device)
+    with torch.autocast(device, enabled=False) if in_autocast else nullcontext():
+        leaves = [leaf for query in queries for leaf in query.leaves]
+        images.run(leaves, probes_of(leaves))
+        logits = torch.stack([query.join(read_leaves(query.leaves, images)) for query in queries], 1)
+    if any(query.constant is not None for query in queries):  # still a function of the input, for a loss to go back to
+        logits = logits + 0 * rows[:, :1]
+    return logits.reshape(*shape, len(queries))
 
 
 def probes_of(leaves: Sequence[Leaf]) -> list[Probe]:

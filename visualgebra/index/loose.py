@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from visualgebra.backbones.backbone import Backbone, Fingerprint, find
+from visualgebra.backbones.preprocessing import Preprocessing
 from visualgebra.errors import BackboneError, DataError
 from visualgebra.index.index import Index
 from visualgebra.index.shards import CPU_BATCH, as_stored
@@ -36,7 +37,7 @@ def embed_images(
     key = (found.fingerprint, str(device), regions and found.has_regions)
     ids, parts = [str(position) for position in range(len(images))], []
     for start in range(0, len(images), CPU_BATCH):
-        pixels = np.stack([_read(found, image) for image in images[start : start + CPU_BATCH]])
+        pixels = np.stack([read_image(found.preprocessing, image) for image in images[start : start + CPU_BATCH]])
         if (embed := _last_embedder.get(key)) is None:
             _last_embedder.clear()
             embed = _last_embedder[key] = found.embedder(device, regions=key[2])
@@ -45,8 +46,9 @@ def embed_images(
     return Index(np.concatenate(vectors), ids, found.fingerprint, regions=np.concatenate(records) if key[2] else None)
 
 
-def _read(backbone: Backbone, image: str | Path | Image) -> np.ndarray:
+def read_image(preprocessing: Preprocessing, image: str | Path | Image) -> np.ndarray:
+    """Return a photo as `preprocessing` reads it. An error names the file."""
     try:
-        return backbone.preprocessing.read(Path(image) if isinstance(image, str) else image)
+        return preprocessing.read(Path(image) if isinstance(image, str) else image)
     except DataError as error:
         raise DataError(f"{image}: {error}") from None

@@ -22,6 +22,7 @@ from visualgebra.modules.composition import Composition, DeferredComposer
 from visualgebra.modules.detectors import Detector
 from visualgebra.modules.encoder import Encoder
 from visualgebra.modules.leaf import Leaf
+from visualgebra.modules.lengths import Lengths
 from visualgebra.modules.linear import LinearLeaf
 
 K = TypeVar("K", bound=Kind)
@@ -48,6 +49,7 @@ class Model:
     composer: Composition | DeferredComposer | None = None
     trained_on: TrainingImages = field(default_factory=TrainingImages)
     report: dict[str, Any] = field(default_factory=dict)  # what the fit found, for people to read
+    has_regions: bool = False  # whether the index of the fit had regions, so that new photos are given theirs
 
     def __post_init__(self) -> None:
         self._made: dict[tuple[str, str], Any] = {}
@@ -64,6 +66,11 @@ class Model:
     def device(self) -> torch.device:
         """Where its modules compute."""
         return self.encoder.mean.device
+
+    @cached_property
+    def lengths(self) -> Lengths:
+        """How long its embeddings are."""
+        return Lengths.of(self.fingerprint, self.encoder)
 
     @cached_property
     def vocabulary(self) -> Vocabulary:

@@ -32,6 +32,7 @@ def save_model(model: Model, options: dict[str, Any], path: Path) -> None:
         "options": options,
         "composer": composer and to_json(composer.settings),
         "report": model.report,
+        "has_regions": model.has_regions,
         "concepts": [asdict(term) for term in model.terms],
     }
     if isinstance(composer, DeferredComposer):
@@ -51,13 +52,15 @@ def load_model(path: Path, device: torch.device, network: Any) -> tuple[Model, d
     manifest, tensors = store.read(path, "model", lambda meta, files: (meta, load_file(files["weights.safetensors"])))
     stored = Stored(upgraded(manifest), tensors, device, str(path))
     images = {name: value.numpy() for name, value in tensors.items() if name.startswith("trained_on")}
+    fingerprint = Fingerprint(**manifest["fingerprint"])
     with seeded(0):  # building a layer draws weights, only for them to be replaced
         model = Model(
-            Fingerprint(**manifest["fingerprint"]),
+            fingerprint,
             [Term(**term) for term in manifest["concepts"]],
             stored.restore("encoder", Encoder(len(tensors["encoder.mean"]), len(tensors["encoder.bias"]))),
             trained_on=TrainingImages.from_arrays(images),
             report=stored.manifest["report"],
+            has_regions=manifest.get("has_regions", fingerprint.has_regions or bool(stored.under("regions"))),
         )
         for kind in KINDS:
             if (loaded := kind.load(model, stored)) is not None:

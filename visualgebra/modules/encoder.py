@@ -12,6 +12,8 @@ from torch.nn.functional import gelu, linear
 from visualgebra.common.kernels import to_tensor
 from visualgebra.storage.checksums import digest
 
+_SMOOTHING = 0.01  # the share of the mean variance that is added to each
+
 
 class Encoder(nn.Module):
     """The standardised embedding, followed by the adapter's hidden units where there is an adapter."""
@@ -33,7 +35,8 @@ class Encoder(nn.Module):
         """Return an encoder with no adapter, which gives the `sample` a mean of 0 and a deviation near 1."""
         encoder = cls(sample.shape[1]).to(sample.device)
         variance, encoder.mean = torch.var_mean(sample, 0, correction=0)
-        encoder.scale = (variance + 0.01 * variance.mean()).sqrt() if variance.any() else torch.ones_like(variance)
+        smoothed = variance + _SMOOTHING * variance.mean()
+        encoder.scale = smoothed.sqrt() if variance.any() else torch.ones_like(variance)
         return encoder
 
     @classmethod
@@ -57,6 +60,12 @@ class Encoder(nn.Module):
     def width(self) -> int:
         """The number of features."""
         return len(self.mean) + self.hidden
+
+    @property
+    def usual_length(self) -> float:
+        """The root mean square of the lengths of the embeddings that it was made from."""
+        variance = 0 if (self.scale == 1).all() else self.scale.square().sum() / (1 + _SMOOTHING)
+        return float(self.mean.square().sum() + variance) ** 0.5
 
     def with_adapter(self, layer: nn.Linear, standardised: Tensor) -> Encoder:
         """Return a copy with `layer` as its adapter, whose units are centred on some `standardised` embeddings."""

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from visualgebra.common.kernels import map_rows, view
 from visualgebra.index.index import Index
 from visualgebra.modules.packed_regions import PackedRegions
-from visualgebra.modules.part import Part, frozen
+from visualgebra.modules.part import Part, frozen, identity
 from visualgebra.modules.regions import Regions
 
 Rows = slice | np.ndarray
@@ -31,8 +31,8 @@ class Images:
         self.has_regions = regions is not None
         self.regions = regions or Regions(embeddings[:, None])
         self.index = index  # that the images come from, if any
-        self._expected: dict[Hashable, dict[Probe, None]] = defaultdict(dict)
-        self._results: dict[nn.Module, Tensor] = {}
+        self._expected: dict[Hashable, dict[int, Probe]] = defaultdict(dict)
+        self._results: dict[int, tuple[nn.Module, Tensor]] = {}  # the module is kept, so its identity is not reused
 
     @classmethod
     def of(cls, index: Index, rows: Rows, device: torch.device, dtype: torch.dtype = torch.float32) -> Images:
@@ -45,24 +45,24 @@ class Images:
     def run(self, modules: Sequence[nn.Module], probes: Iterable[Probe] | None = None) -> list[Tensor]:
         """Return what each module gives, with one pass over the images for all of their `probes`."""
         for probe in probes_in(modules) if probes is None else probes:
-            if probe not in self._results:
-                self._expected[probe.reads][probe] = None
+            if identity(probe) not in self._results:
+                self._expected[probe.reads][identity(probe)] = probe
         return [self.result(module) for module in modules]
 
     def result(self, module: nn.Module) -> Tensor:
         """Return what a module gives for these images. A module calls this for each module inside it."""
-        if module not in self._results:
-            self._results[module] = module(self)
-        return self._results[module]
+        if (key := identity(module)) not in self._results:
+            self._results[key] = module, module(self)
+        return self._results[key][1]
 
     def products(self, probe: Probe) -> Tensor:
         """Return a probe's products. All the expected probes that read the same thing are multiplied with it."""
-        if probe not in self._results:
-            together = list({probe: None} | self._expected.pop(probe.reads, {}))
-            vectors = torch.cat([each.vectors for each in together]).to(self.dtype)
-            parts = probe.multiply(vectors, self).split([len(each.vectors) for each in together])
-            self._results.update(zip(together, parts, strict=True))
-        return self._results[probe]
+        if (key := identity(probe)) not in self._results:
+            together = {key: probe} | self._expected.pop(probe.reads, {})
+            vectors = torch.cat([each.vectors for each in together.values()]).to(self.dtype)
+            parts = probe.multiply(vectors, self).split([len(each.vectors) for each in together.values()])
+            self._results.update(zip(together, zip(together.values(), parts, strict=True), strict=True))
+        return self._results[key][1]
 
     def best(self, values: Tensor, weights: Sequence[float]) -> Tensor:
         """Return a weighted sum of the largest of each image's `values`, which has one for each region."""

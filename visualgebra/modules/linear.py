@@ -13,7 +13,7 @@ from visualgebra.index.index import Index
 from visualgebra.modules.encoder import Encoder
 from visualgebra.modules.images import Images, Probe
 from visualgebra.modules.leaf import LEAF_LIMIT, Leaf, share_out
-from visualgebra.modules.part import Part
+from visualgebra.modules.part import Part, identity
 
 
 class Features(Images):
@@ -32,7 +32,7 @@ class LinearClassifiers(Probe):
 
     @property
     def reads(self) -> Hashable:
-        return self.encoder
+        return identity(self.encoder)
 
     def multiply(self, vectors: Tensor, images: Images) -> Tensor:
         if isinstance(images, Features):

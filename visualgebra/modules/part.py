@@ -30,6 +30,11 @@ def checksum_of(module: nn.Module) -> str:
     return digest(type(module).__name__, repr(settings), *weights, inside)
 
 
+def identity(module: nn.Module) -> int:
+    """Return what tells a module from all others. It is also that of the stand-ins that `torch.export` makes for it."""
+    return id(module.__dict__)
+
+
 def frozen(weights: torch.Tensor) -> nn.Parameter:
     """Return weights as a parameter that takes no gradient unless a user asks for one."""
     return nn.Parameter(weights.detach(), requires_grad=False)

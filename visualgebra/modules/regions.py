@@ -4,6 +4,8 @@ from torch import Tensor
 
 from visualgebra.common.kernels import map_rows
 
+COUNT = 49  # of an image that has regions
+
 
 class Regions:
     """The vector of each region of some images: images × regions × width. This is the definition of their scores.

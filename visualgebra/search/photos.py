@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from visualgebra.backbones.backbone import BackboneLike, find, resolve
+from visualgebra.backbones.backbone import Backbone, BackboneLike, find, resolve
 from visualgebra.errors import BackboneError, DataError
 from visualgebra.index.loose import embed_images
 from visualgebra.leaves.model import Model
@@ -26,10 +26,15 @@ def embedded(x: Any, model: Model, backbone: BackboneLike | None) -> Any:
     photos = [each if isinstance(each, Image) else Path(each) for each in x]
     if folder := next((each for each in photos if isinstance(each, Path) and each.is_dir()), None):
         raise DataError(f"{folder} is a folder: give its photos, or Index.build of it")
-    found = find(model.fingerprint) if backbone is None else resolve(backbone)
+    index = embed_images(photos, backbone_of(model, backbone), model.device, regions=model.has_regions)
+    index.ids = [""] * len(index)  # as for raw embeddings: a position is no path, and names no image
+    return index
+
+
+def backbone_of(model: Model, given: BackboneLike | None) -> Backbone:
+    """Return the backbone that embeds photos as the model's were. One that is `given` is checked."""
+    found = find(model.fingerprint) if given is None else resolve(given)
     if found is None:
         raise BackboneError(f"photos must be embedded like those from {model.fingerprint}: pass that as backbone=")
     model.fingerprint.require(found.fingerprint, ours="the model", theirs="the photos' embeddings would come")
-    index = embed_images(photos, found, model.device)
-    index.ids = [""] * len(index)  # as for raw embeddings: a position is no path, and names no image
-    return index
+    return found

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from visualgebra.backbones.fingerprint import Fingerprint
+from visualgebra.common.kernels import view
 from visualgebra.compiler.query import CompiledQuery, probes_of, read_leaves
 from visualgebra.errors import BackboneError, DataError
 from visualgebra.index.index import Index, as_matrix, blocks
@@ -19,6 +20,7 @@ from visualgebra.modules.images import Images, Rows
 from visualgebra.modules.leaf import Leaf
 
 _BLOCK_VALUES = 1 << 23
+_MEASURED = 8  # rows, whose lengths stand for those of all
 
 
 def as_index(x: Any, fingerprint: Fingerprint) -> Index:
@@ -36,6 +38,19 @@ def as_index(x: Any, fingerprint: Fingerprint) -> Index:
         if not (finite := np.isfinite(block).all(1)).all():
             raise DataError(f"NaN or an infinite value in the embeddings: row {start + finite.argmin()} (from 0)")
     return Index(matrix.view(), [""] * len(matrix), fingerprint)
+
+
+def at_model_length(x: Any, model: Model) -> Index:
+    """Return `x` as an index, with its vectors' lengths checked. Raw embeddings are normalised if the model's were."""
+    index = as_index(x, model.fingerprint)
+    if not model.fingerprint.width or not index.fingerprint.width:
+        return index
+    if index is not x and model.lengths.is_unit and len(index):
+        divisors = torch.cat([model.lengths.divisors(view(block).float()) for _, block in blocks(index.embeddings)])
+        if (divisors != 1).any():  # only then is the array copied
+            index.embeddings = index.embeddings / divisors.numpy()
+    model.lengths.check(view(index.embeddings[:: max(1, len(index) // _MEASURED)]))
+    return index
 
 
 def spans(count: int, values_per_row: int) -> list[slice]:
@@ -59,7 +74,7 @@ class Scan:
     """
 
     def __init__(self, model: Model, x: Any) -> None:
-        self.model, self.index = model, as_index(x, model.fingerprint)
+        self.model, self.index = model, at_model_length(x, model)
 
     def images(self, rows: Rows, *, precise: bool = False) -> Images:
         """Return some rows as modules read them."""

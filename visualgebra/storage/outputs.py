@@ -22,6 +22,7 @@ class Kind(NamedTuple):
 
 GALLERY = Kind("gallery", (b'<meta name="generator" content="visualgebra">', b"<style>.vg { font: 14px/1.45"))
 PLOT = Kind("plot", (b"a visualgebra plot",))
+ONNX = Kind("ONNX export", (b"\x12\x0bvisualgebra\x1a",))  # the field that names its producer
 SHEET = Kind("sheet")  # never replaced, as it may hold a person's answers
 
 

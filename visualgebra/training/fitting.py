@@ -30,7 +30,9 @@ def fit_model(job: FitJob, data: TrainingSet, device: torch.device) -> Model:
         encoder = standardising(index.embeddings[job.rows], device)
     else:
         fingerprint, encoder = _NO_BACKBONE, Encoder(0).to(device)
-    model = Model(fingerprint, data.vocabulary.terms, encoder, report=data.report)
+    model = Model(
+        fingerprint, data.vocabulary.terms, encoder, report=data.report, has_regions=index.regions is not None
+    )
     for kind in KINDS:
         model = kind.fit(model, job)
     return replace(model, trained_on=TrainingImages.of(index, job.rows))

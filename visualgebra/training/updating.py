@@ -28,7 +28,7 @@ def update_model(model: Model, index: Index, labels: Labels | None, names: Seque
     """
     if not model.fingerprint.width:  # a blank model has seen no embeddings yet
         encoder = standardising(spread_sample(index.embeddings, _SAMPLE), model.device)
-        model = replace(model, fingerprint=index.fingerprint, encoder=encoder)
+        model = replace(model, fingerprint=index.fingerprint, encoder=encoder, has_regions=index.regions is not None)
     model.fingerprint.require(index.fingerprint, ours="the model", theirs="the index")
     labels, rows = labels.align(index.ids)[:2] if labels else (Labels([], []), np.empty(0, np.int64))
     named = {term.name: term for term in (_term(model, labels, name) for name in names if not is_statement(name))}

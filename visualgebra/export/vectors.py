@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import json
+import textwrap
 from collections.abc import Callable
 from dataclasses import asdict
+from importlib import resources
 from pathlib import Path
+from string import Template
+from typing import Any
 
 import numpy as np
 
@@ -14,10 +18,10 @@ from visualgebra.index.arrays import blocks
 from visualgebra.index.index import Index
 from visualgebra.language.expression import Expression
 from visualgebra.leaves.model import Model
-from visualgebra.search.scanning import as_index
+from visualgebra.search.scanning import at_model_length
 from visualgebra.storage.atomic import json_writer, rows_writer
 from visualgebra.storage.checksums import digest, file_digest
-from visualgebra.storage.outputs import read_ledger, write_outputs
+from visualgebra.storage.outputs import bytes_writer, read_ledger, write_outputs
 
 
 def export(
@@ -25,6 +29,7 @@ def export(
 ) -> None:
     """Write a query's `vector`, which ends in its bias, as `query.npy` and `query.json`.
 
+    `encoder.npz` takes a new photo's embedding to the features that the vector applies to, and a README says how.
     Unless `query_only`, also write `vectors.npy` and `ids.json`, which serve every query with the same `features`.
     """
     weights, earlier = vector[None, :-1], read_ledger(folder / "query.json", "export")
@@ -37,15 +42,22 @@ def export(
         "width": weights.shape[1],
         "backbone": asdict(model.fingerprint),
         "features": digest(asdict(model.fingerprint), model.encoder.checksum),
+        "unit_length": model.lengths.is_unit,
     }
-    files, vectors = {"query.npy": rows_writer([weights], weights.shape, np.float32)}, folder / "vectors.npy"
+    encoder: dict[str, Any] = {name: value.cpu().numpy() for name, value in model.encoder.state_dict().items()}
+    files = {
+        "query.npy": rows_writer([weights], weights.shape, np.float32),
+        "encoder.npz": lambda file: np.savez(file, **encoder),
+        _readme_name(folder, earlier): bytes_writer(_readme(model).encode()),
+    }
+    vectors = folder / "vectors.npy"
     noted = earlier.get("files", {}).get(vectors.name)
     trusted = ["query.npy"] if earlier and "files" not in earlier else []  # 0.1.0 noted no checksums
     if earlier and not noted and _holds_vectors(folder, model, index):
         trusted += ["vectors.npy", "ids.json"]
     same = earlier.get("features") == about["features"]
     if not query_only:
-        images = as_index(index(), model.fingerprint)
+        images = at_model_length(index(), model)
         features = (model.encoder.features(block).cpu().numpy() for _, block in blocks(images.embeddings))
         files["vectors.npy"] = rows_writer(features, (len(images), weights.shape[1]), np.float32)
         files["ids.json"] = json_writer(images.ids)
@@ -57,6 +69,18 @@ def export(
     elif "features" in earlier and not same:
         warn("the model is not that of the last export to this folder: image vectors from then do not fit this query")
     write_outputs(folder / "query.json", "export", about, files, trusted)
+
+
+def _readme(model: Model) -> str:
+    template = Template(resources.files("visualgebra.export").joinpath("vectors.md").read_text(encoding="utf-8"))
+    return template.substitute(recipe=textwrap.fill(model.fingerprint.recipe, 120), width=model.fingerprint.width)
+
+
+def _readme_name(folder: Path, earlier: dict[str, Any]) -> str:
+    """Return where the README goes. One that a person has written or edited keeps its name."""
+    usual = folder / "README.md"
+    is_theirs = usual.is_file() and earlier.get("files", {}).get(usual.name) != file_digest(usual)
+    return "README-export.md" if is_theirs else usual.name
 
 
 def _holds_vectors(folder: Path, model: Model, index: Callable[[], Index]) -> bool:

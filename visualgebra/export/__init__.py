@@ -1,0 +1,1 @@
+"""Taking a classifier away: as a torch module, as an ONNX file, or as vectors for another search engine."""
