@@ -94,4 +94,8 @@ def _operators(index: Index) -> Iterator[list[str]]:
         times[run, at] = seconds(lambda query=query, algebra=algebra: algebra.compile(query).search(index, k=100))
     word, *others = np.median(times[1:], 0)
     for pattern, took in zip(patterns[1:], others, strict=True):
-        yield [f"`{pattern.format('dog', 'car')}` / a word with `--no-pretrained`", f"{took / word:.2f}×", f"{took:.2f} s"]
+        yield [
+            f"`{pattern.format('dog', 'car')}` / a word with `--no-pretrained`",
+            f"{took / word:.2f}×",
+            f"{took:.2f} s",
+        ]

@@ -9,3 +9,4 @@ include_patterns = ["README.md", "CONTRIBUTING.md", "docs/**", "benchmarks/RESUL
 exclude_patterns = [".*", "build", "visualgebra-demo"]
 myst_heading_anchors = 4
 html_theme = "furo"
+html_title = f"visualgebra {__version__}"

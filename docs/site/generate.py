@@ -10,28 +10,44 @@ from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, Protocol
 
 import visualgebra
 from visualgebra.cli.parser import COMMANDS
 
 REFERENCE = Path(__file__).parents[1] / "reference"
 GENERATED = "`make docs` writes this page from the code."
+_SHARED = ("index", "labels", "fitting")  # the groups of options that many commands take
+_HEADER = "| argument | meaning |\n|---|---|"
+_NAMES = r"^([a-z_*]+(?:, [a-z_*]+)*):"  # the parameters that a line of a docstring describes
 
 
-def options_of(command: str) -> list[argparse.Action]:
+def options_of(command: str) -> dict[str, list[argparse.Action]]:
+    """Return a command's arguments by the title of their group, with the positional ones first."""
     parser = argparse.ArgumentParser(add_help=False)
     import_module(f"visualgebra.cli.commands.{command}").add_options(parser)
-    return [action for action in parser._actions if action.help != argparse.SUPPRESS]
+    return {
+        str(group.title): [action for action in group._group_actions if action.help != argparse.SUPPRESS]
+        for group in parser._action_groups
+    }
 
 
 def option_row(action: argparse.Action) -> str:
-    value = action.metavar or ("{" + ",".join(map(str, action.choices)) + "}" if action.choices else action.dest.upper())
+    value = action.metavar or (
+        "{" + ",".join(map(str, action.choices)) + "}" if action.choices else action.dest.upper()
+    )
     spelling = " ".join(filter(None, [", ".join(action.option_strings), "" if action.nargs == 0 else str(value)]))
     meaning = (action.help or "") % vars(action)
-    if action.nargs != 0 and action.default not in (None, []) and "default" not in meaning:
+    if (
+        action.nargs != 0
+        and action.default is not False
+        and action.default not in (None, [])
+        and "default" not in meaning
+    ):
         meaning += f" (default: {action.default})"
-    return "| `{}` | {} |".format(*(cell.strip().replace("|", "\\|").replace("*", "\\*") for cell in (spelling, meaning)))
+    return "| `{}` | {} |".format(
+        *(cell.strip().replace("|", "\\|").replace("*", "\\*") for cell in (spelling, meaning))
+    )
 
 
 def commands_page() -> Iterator[str]:
@@ -40,17 +56,17 @@ def commands_page() -> Iterator[str]:
         "Results go to standard output. Progress, notes and the reading of the query go to standard error, and `-q` "
         "turns those off. A mistake in the input gives one message and the exit status 2, and a crash gives 70."
     )
-    rows = {command: list(map(option_row, options_of(command))) for command in COMMANDS}
-    shared = [row for row in rows["search"] if sum(row in each for each in rows.values()) > len(rows) / 2]
-    header = ["| argument | meaning |", "|---|---|"]
+    shared = {title: list(map(option_row, options_of("search")[title])) for title in _SHARED}
     for command, summary in COMMANDS.items():
+        groups = options_of(command)
+        own = [option_row(action) for title, group in groups.items() if title not in shared for action in group]
         yield f"## {command}\n\n{summary[0].upper()}{summary[1:]}."
-        yield "\n".join([*header, *(row for row in rows[command] if row not in shared)])
-        if names := [row.split("`")[1].split()[0].rstrip(",") for row in rows[command] if row in shared]:
-            listed = "all" if len(names) == len(shared) else ", ".join(f"`{name}`" for name in names) + " among"
-            yield f"It also takes {listed} the [shared arguments](#shared-arguments)."
-    yield "## Shared arguments"
-    yield "\n".join([*header, *shared])
+        yield "\n".join([_HEADER, *own])
+        if links := [f"[{title}](#options-for-{title})" for title in shared if title in groups]:
+            yield f"It also takes the options for: {', '.join(links)}."
+    for title, rows in shared.items():
+        yield f"## Options for {title}"
+        yield "\n".join([_HEADER, *rows])
 
 
 def markdown(docstring: str) -> str:
@@ -60,10 +76,11 @@ def markdown(docstring: str) -> str:
         title, _, body = block.partition("\n")
         if block.startswith(">>>"):
             block = f"```pycon\n{block}\n```"
-        elif re.fullmatch(r"[A-Z]\w+:", title):
-            items = [" ".join(item.split()) for item in re.split(r"\n(?=\S)", textwrap.dedent(body))]
-            named = [re.sub(r"^([\w*]+(?:, [\w*]+)*):", r"- `\1`:", item) for item in items]
-            block = f"{title}\n\n" + "\n".join(named)
+        elif title == "Returns:":
+            block = f"**Returns:** {' '.join(body.split())}"
+        elif title == "Args:" or re.match(_NAMES, block):
+            items = re.split(r"\n(?=\S)", textwrap.dedent(block.removeprefix("Args:\n")))
+            block = "\n".join(re.sub(_NAMES, r"- `\1`:", " ".join(item.split())) for item in items)
         blocks.append(block)
     return "\n\n".join(blocks)
 
@@ -80,15 +97,18 @@ def signature(function: Any) -> str:
 
 def entries(name: str, thing: Any, level: int) -> Iterator[str]:
     """Yield the section of a function, a class or a module, with those of its public members."""
+    if not (docstring := inspect.getdoc(thing)) or Protocol in getattr(thing, "__bases__", ()):
+        return
     yield f"{'#' * level} `{name}`"
     if callable(thing) and not (inspect.isclass(thing) and issubclass(thing, BaseException | str)):
         yield f"`{name}{signature(thing)}`"
-    yield markdown(inspect.getdoc(thing) or "")
+    yield markdown(docstring)
     if inspect.isclass(thing):
         inherited = {member for base in thing.__mro__[1:] for member in vars(base)}
         for member, value in vars(thing).items():
             is_method = isinstance(value, property | cached_property | classmethod) or inspect.isfunction(value)
-            if is_method and member[0] != "_" and (member not in inherited or thing.__name__ == "QueryClassifier"):
+            is_new = member not in inherited or not issubclass(thing, visualgebra.Expression)
+            if is_method and is_new and member[0] != "_" and getattr(value, "__name__", member) == member:
                 yield from entries(f"{name}.{member}", getattr(thing, member), level + 1)
     elif isinstance(thing, ModuleType):
         own = [each for each, value in vars(thing).items() if getattr(value, "__module__", "") == thing.__name__]
@@ -98,6 +118,10 @@ def entries(name: str, thing: Any, level: int) -> Iterator[str]:
 
 def python_page() -> Iterator[str]:
     yield f"# Python API\n\n{GENERATED} Each name is imported from `visualgebra`."
+    yield (
+        "The examples share a small made-up catalogue of shoes. `index` holds its embeddings, `labels` the labels of "
+        "some of its images and `truth` those of all, and `algebra` is fitted on `labels`."
+    )
     for name in sorted(visualgebra.__all__, key=lambda name: (name == "evaluation", name)):
         yield from entries(name, getattr(visualgebra, name), 2)
 

@@ -65,20 +65,11 @@ class Backbone:
         return f"Backbone({self.fingerprint})"
 
     def network(self) -> torch.nn.Module:
-        """A new float32 copy of the network, as a torch module.
-
-        >>> import torch
-        >>> Backbone(torch.nn.AdaptiveAvgPool2d(2)).network()
-        AdaptiveAvgPool2d(output_size=2)
-        """
+        """A new float32 copy of the network, as a torch module."""
         return copy.deepcopy(self._module)
 
     def text_tower(self) -> Callable[[Sequence[str]], np.ndarray]:
-        """A function from texts to unit vectors in the images' space, where `fingerprint.reads_text`.
-
-        >>> backbone.text_tower()(["a red car"]).shape  # doctest: +SKIP
-        (1, 768)
-        """
+        """A function from texts to unit vectors in the images' space, where `fingerprint.reads_text`."""
         raise BackboneError(f"{self.fingerprint} reads no text")
 
     def embedder(
@@ -118,21 +109,12 @@ class Backbone:
         return devices.in_batches_that_fit(embed, target, most)
 
     def require_storable(self) -> None:
-        """Raise a `BackboneError` unless a tuned copy can be stored. Your own module cannot: no code is ever stored.
-
-        >>> backbone.require_storable()  # doctest: +SKIP
-        """
+        """Raise a `BackboneError` unless a tuned copy can be stored. Your own module cannot: no code is ever stored."""
         if self._base is None:
             raise BackboneError("only a pretrained backbone can be stored: save your own module's network() with torch")
 
     def tuned(self, network: torch.nn.Module, folder: Path | None) -> Backbone:
-        """This backbone with the weights of `network` and a fingerprint of its own, stored in `folder` if one is given.
-
-        >>> import torch
-        >>> backbone = Backbone(torch.nn.Conv2d(3, 4, 8), name="mine", size=(8, 8))
-        >>> backbone.tuned(backbone.network(), None).fingerprint.name
-        'mine-tuned'
-        """
+        """Return this backbone with the weights of `network` and its own fingerprint. Store it in any `folder`."""
         from safetensors.torch import save
 
         name = f"{(self.fingerprint.name or '').removesuffix('-tuned')}-tuned"

@@ -64,10 +64,14 @@ def add_workspace_options(parser: ArgumentParser) -> None:
     add_index_options(parser)
     add_label_options(parser)
     add = parser.add_argument_group("fitting").add_argument
-    add("--method", choices=["exact", "neural", "independent"], help="default: the model's, else exact")
+    add(
+        "--method",
+        choices=["exact", "neural", "independent"],
+        help="how to compile a query (default: the model's, else exact)",
+    )
     add("--form", choices=["cnf", "dnf"], help="compose this normal form, by the method neural")
-    add("--composer", choices=["gated", "mlp", "paper"], default="gated")
-    add("--operators", choices=["residual", "paper"], default="residual")
+    add("--composer", choices=["gated", "mlp", "paper"], default="gated", help="the learned AND of the method neural")
+    add("--operators", choices=["residual", "paper"], default="residual", help="how attributes act on objects")
     add("--adapter", action=BooleanOptionalAction, help="demand or forbid an adapter (default: as validation shows)")
     add(
         "--no-pretrained",
@@ -77,7 +81,7 @@ def add_workspace_options(parser: ArgumentParser) -> None:
     )
     add("--word-vectors", metavar="FILE", help="a GloVe file, or 'text', to start the objects from")
     add("--antonyms", type=Path, metavar="FILE", help="two opposite attributes on each line")
-    add("--seed", type=whole_number, default=0)
+    add("--seed", type=whole_number, default=0, help="fixes every random choice")
 
 
 def add_predicted_option(parser: ArgumentParser) -> None:

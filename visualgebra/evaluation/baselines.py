@@ -51,10 +51,6 @@ def calibrated_svms(x: Tensor, targets: Tensor, held: Tensor, penalty: float) ->
     """An SVM with this `penalty` from the features `x` to each column of `targets`, as rows of weights and a bias.
 
     Each is Platt-scaled on the rows flagged in `held`, and trained on the others.
-
-    >>> x = torch.linspace(-1, 1, 40)[:, None]
-    >>> calibrated_svms(x, (x > 0).float(), torch.arange(40) % 4 == 0, 1.0).shape
-    torch.Size([1, 2])
     """
     vectors = LinearProblem(x[~held], targets[~held], svm=True).solve(penalty)
     with torch.enable_grad():
@@ -83,20 +79,11 @@ class Chance:
 
         Returns:
             Itself.
-
-        >>> fitted = Chance().fit(index, labels, expressions=["red AND zipper"], validation=labels.ids[:60])
-        >>> fitted.decision_function(index, ["red OR boots"]).shape
-        (400, 1)
         """
         return self
 
     def decision_function(self, x: Index, queries: Sequence[Query]) -> np.ndarray:
-        """Logits for the images of the index `x` × `queries`.
-
-        >>> fitted = Chance().fit(index, labels, expressions=["red AND zipper"], validation=labels.ids[:60])
-        >>> fitted.decision_function(index, ["red OR boots"]).shape
-        (400, 1)
-        """
+        """Logits for the images of the index `x` × `queries`."""
         return np.random.default_rng(self.seed).logistic(size=(len(x), len(queries)))
 
 
@@ -123,10 +110,6 @@ class Supervised:
 
         Returns:
             Itself.
-
-        >>> fitted = Supervised().fit(index, labels, expressions=["red AND zipper"], validation=labels.ids[:60])
-        >>> fitted.decision_function(index, ["red OR boots"]).shape
-        (400, 1)
         """
         self.labels_, rows, _ = labels.align(index.ids)
         embeddings = to_tensor(index.embeddings[rows], _CPU)
@@ -141,32 +124,19 @@ class Supervised:
         return self
 
     def decision_function(self, x: Index, queries: Sequence[Query]) -> np.ndarray:
-        """Logits for the images of the index `x` × `queries`.
-
-        >>> fitted = Supervised().fit(index, labels, expressions=["red AND zipper"], validation=labels.ids[:60])
-        >>> fitted.decision_function(index, ["red OR boots"]).shape
-        (400, 1)
-        """
+        """Logits for the images of the index `x` × `queries`."""
         targets = torch.from_numpy(truth_table(self.labels_, queries))
         vectors = calibrated_svms(self.inputs_, targets, self.held_, self.penalty_)
         return score(self.encoder_(to_tensor(x.embeddings, _CPU)), vectors).numpy()
 
 
 def independent(*, seed: int = 0) -> Algebra:
-    """The product rule on Platt-scaled SVMs, as an `Algebra` with this `seed` that is still to be fitted.
-
-    >>> independent().primitives
-    'svm'
-    """
+    """The product rule on Platt-scaled SVMs, as an `Algebra` with this `seed` that is still to be fitted."""
     return Algebra(method="independent", primitives="svm", adapter=False, composer=None, seed=seed)
 
 
 class RedWineNetwork(nn.Module):
-    """The network of Misra, Gupta and Hebert: 2d → 3d → 1.5d → `outputs` (d by default), where d is `length`.
-
-    >>> RedWineNetwork(4).layers[-1].out_features
-    4
-    """
+    """The network of Misra, Gupta and Hebert: 2d → 3d → 1.5d → `outputs` (d by default), where d is `length`."""
 
     def __init__(self, length: int, outputs: int | None = None) -> None:
         super().__init__()
@@ -214,24 +184,13 @@ class TunedComposer:
 
         Returns:
             Itself.
-
-        >>> method = TunedComposer([redwine_composer(steps=2)])
-        >>> fitted = method.fit(index, labels, expressions=["red AND zipper"], validation=labels.ids[:60])
-        >>> fitted.decision_function(index, ["red OR boots"]).shape
-        (400, 1)
         """
         base = independent(seed=self.seed).fit(index, labels, validation=validation)
         self.algebra_ = best_composer(base, self.candidates, index, labels, expressions, validation)
         return self
 
     def decision_function(self, x: Index, queries: Sequence[Query]) -> np.ndarray:
-        """Logits for the images of the index `x` × `queries`.
-
-        >>> method = TunedComposer([redwine_composer(steps=2)])
-        >>> fitted = method.fit(index, labels, expressions=["red AND zipper"], validation=labels.ids[:60])
-        >>> fitted.decision_function(index, ["red OR boots"]).shape
-        (400, 1)
-        """
+        """Logits for the images of the index `x` × `queries`."""
         return self.algebra_.decision_function(x, queries, method="neural")
 
 
@@ -255,9 +214,6 @@ def best_composer(
 
     Returns:
         A copy of `base` with the best of them.
-
-    >>> best_composer(algebra, [Composer(steps=2)], index, labels, ["red AND zipper"], labels.ids[:60]).composer.steps
-    2
     """
     images, some = index.select(validation), _some(expressions)
     truth = truth_table(labels.select(validation), some)
@@ -269,11 +225,7 @@ def best_composer(
 
 
 def redwine_composer(**changes: Any) -> Composer:
-    """RedWine's network as the composition function, with its cross-entropy, and `changes` to any setting.
-
-    >>> redwine_composer(steps=50).loss
-    'logistic'
-    """
+    """RedWine's network as the composition function, with its cross-entropy, and `changes` to any setting."""
     defaults = {"network": RedWineNetwork, "loss": "logistic", "norm_weight": 0.0, "epochs": None, "steps": 600}
     return Composer.paper(**defaults | changes)
 

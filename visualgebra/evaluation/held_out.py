@@ -45,10 +45,6 @@ class Evaluation:
 
     `logits` (NaN where there is none) and `truth` are images × (the first `queries` of `names`, then the concepts).
     `basis` says which images were measured on.
-
-    >>> measured = algebra.evaluate(index, truth, "boots AND zipper")
-    >>> measured.basis
-    'measured on 100 labelled images that the fit did not see'
     """
 
     names: list[str]

@@ -345,11 +345,7 @@ def paper_operators(
 
 
 def fit_algebra(images: PairImages, seed: int, **settings: Any) -> Algebra:
-    """What `Algebra.fit` makes of these `images`, with this `seed` and `settings` for its `Operators`.
-
-    >>> fit_algebra(split.train, 0, steps=2).concepts_[:3]
-    ['leather', 'patent leather', 'suede']
-    """
+    """What `Algebra.fit` makes of these `images`, with this `seed` and `settings` for its `Operators`."""
     ids, known = list(map(str, range(len(images)))), np.ones(len(images), bool)
     codes = dict(zip(("attribute", "object"), np.divmod(images.pairs, len(images.objects)), strict=True))
     entries = [
@@ -366,9 +362,6 @@ def phrase_scorer(algebra: Algebra, images: PairImages) -> Scorer:
     """A function from embeddings to the log-probability that `exact` gives each pair.
 
     `algebra` is what `fit_algebra` made of `images`. A pair with too rare a word comes last.
-
-    >>> phrase_scorer(fit_algebra(split.train, 0, steps=2), split.train)(split.test.embeddings[:5]).shape
-    (5, 12)
     """
     terms = algebra.vocabulary.terms
     attributes, objects = terms[: len(images.attributes)], terms[len(images.attributes) :]

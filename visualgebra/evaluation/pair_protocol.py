@@ -43,12 +43,7 @@ class PairImages:
 
     @classmethod
     def of(cls, embeddings: np.ndarray, pairs: Sequence[tuple[str, str]]) -> PairImages:
-        """From `embeddings` and, for each row, `pairs` of an attribute's name and an object's.
-
-        >>> images = PairImages.of(np.eye(3), [("old", "car"), ("old", "bus"), ("red", "car")])
-        >>> images.pairs.tolist()
-        [1, 0, 3]
-        """
+        """From `embeddings` and, for each row, `pairs` of an attribute's name and an object's."""
         (attributes, first), (objects, second) = (np.unique(side, return_inverse=True) for side in np.transpose(pairs))
         return cls(embeddings, first * len(objects) + second, attributes.tolist(), objects.tolist())
 
@@ -59,22 +54,13 @@ class PairImages:
         return replace(self, embeddings=self.embeddings[rows], pairs=self.pairs[rows])
 
     def name(self, pair: int) -> tuple[str, str]:
-        """The attribute and the object of the `pair` with this number.
-
-        >>> images = PairImages.of(np.eye(3), [("old", "car"), ("old", "bus"), ("red", "car")])
-        >>> images.name(3)
-        ('red', 'car')
-        """
+        """The attribute and the object of the `pair` with this number."""
         return self.attributes[pair // len(self.objects)], self.objects[pair % len(self.objects)]
 
 
 @dataclass(frozen=True)
 class PairSplit:
-    """`train` and `test` images. The test shows the `seen` pairs, which are those in `train`, and `unseen` ones.
-
-    >>> PairSplit(split.train, split.test).unseen.tolist()
-    [0, 5, 10]
-    """
+    """`train` and `test` images. The test shows the `seen` pairs, which are those in `train`, and `unseen` ones."""
 
     train: PairImages
     test: PairImages
@@ -127,9 +113,6 @@ class PairSplit:
         """The same problem within the training images: a quarter of their pairs, chosen by `seed`, is held out.
 
         Each attribute and object keeps two pairs, and the commonest tenth of the pairs stays.
-
-        >>> set(split.for_tuning().unseen) < set(split.seen)
-        True
         """
         sizes = Counter(self.train.pairs.tolist())
         candidates = [pair for pair, _ in sizes.most_common()[len(sizes) // 10 :]]

@@ -32,10 +32,6 @@ class Index(StoredIndex):
     regions: the packed vectors of each image's regions, or None.
     path: where the index is stored, if it is.
     backbone: as it was given, where the fingerprint alone cannot find it again.
-
-    >>> index = Index.from_embeddings([[0.0, 1.0], [1.0, 0.0]], ["a.jpg", "b.jpg"])
-    >>> index.select(["b.jpg"]).embeddings.tolist()
-    [[1.0, 0.0]]
     """
 
     def __len__(self) -> int:

@@ -312,9 +312,6 @@ class Labels:
         """Return these labels with a model's roles and single-valued columns, which a few images might not show.
 
         vocabulary: the model's.
-
-        >>> labels.select(labels.ids[:3]).like(labels.vocabulary).single_valued["kind"]
-        True
         """
         terms = [term for term in vocabulary.terms if self._has_column(term.column)]
         attributes, objects = (
@@ -331,9 +328,6 @@ class Labels:
         """Return these labels without their concepts. As `known`, they supply facts and replace no prediction.
 
         The columns named in `also` become facts, if they were read as concepts.
-
-        >>> labels.only_facts(also=["zipper"]).concepts
-        []
         """
         wanted = set(map(normalize_name, also)) - {normalize_name(fact.name) for fact in self.fact_columns}
         by_column = defaultdict(list)

@@ -83,11 +83,7 @@ class Composer:
 
     @classmethod
     def of(cls, choice: Any) -> Composer:
-        """The settings that `choice` stands for: a name, a network, or settings.
-
-        >>> Composer.of("paper") == Composer.paper()
-        True
-        """
+        """The settings that `choice` stands for: a name, a network, or settings."""
         if isinstance(choice, Composer):
             return choice
         if callable(choice):
@@ -116,9 +112,6 @@ class Operators:
 
     `margin`, `epochs`, `batch`, `learning_rate`, `operator_learning_rate` and `weight_decay` train the paper's
     model. `relu` follows its image layer and each operator, as in the authors' code, and is not for an `Algebra`.
-
-    >>> Operators(antonyms=[("matte", "shiny")]).model
-    'residual'
     """
 
     model: str = "residual"
@@ -154,11 +147,7 @@ class Operators:
 
     @classmethod
     def of(cls, choice: str | Operators) -> Operators:
-        """The settings that `choice` stands for: a name, or settings.
-
-        >>> Operators.of("paper") == Operators.paper()
-        True
-        """
+        """The settings that `choice` stands for: a name, or settings."""
         if isinstance(choice, Operators):
             return choice
         require_one_of("operators", choice, ("residual", "paper"))

@@ -26,7 +26,7 @@ def add_options(parser: ArgumentParser) -> None:
     add_workspace_options(parser)
     add_predicted_option(parser)
     add_saved_queries_option(parser)
-    parser.add_argument("query", metavar="QUERY")
+    parser.add_argument("query", metavar="QUERY", help="the query, in quotes")
     add = parser.add_argument_group("drawing a sample").add_argument
     add(
         "-k", type=within(int, 1, float("inf"), "a whole number from 1 up"), metavar="N", help="its size (default: 100)"
@@ -36,7 +36,7 @@ def add_options(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("estimating from its answers").add_argument
     add("--audit", type=Path, metavar="FILE", help="the sample, with its match column filled in")
     add("--threshold", type=share, action="append", metavar="P", help="may repeat (default: 0.25, 0.5 and 0.75)")
-    add("--format", choices=TABLES)
+    add("--format", choices=TABLES, help="how to print the estimate")
 
 
 def run(arguments: Namespace) -> None:

@@ -17,7 +17,7 @@ def add_options(parser: ArgumentParser) -> None:
     add_workspace_options(parser)
     add = parser.add_argument
     add("-k", type=whole_number, default=20, metavar="N", help="how many labels")
-    add("--format", choices=TABLES, default="table")
+    add("--format", choices=TABLES, default="table", help="how to print the rows")
     add("--html", type=Path, metavar="FILE", help="also write a gallery of their images")
     add("--out", "-o", type=Path, metavar="FILE", help="also write a sheet in which to correct them")
 

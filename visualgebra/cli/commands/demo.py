@@ -1,5 +1,6 @@
 """`demo`: the whole path on drawn images, measured against their truth."""
 
+import shlex
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
@@ -23,12 +24,20 @@ QUERIES = (
 )
 SCENE_QUERIES = ("red star", "red AND star", "(blue OR green) circle without star")
 _K = 10
+_NEXT = """
+What to try next (after `make demo`, first run `source .venv/bin/activate`):
+
+  Open {gallery} to see what these queries found.
+  Search the drawings by a query of your own:
+    visualgebra search {photos} "blue AND (star OR cone)" --labels {labels}
+  Search a folder of your own photos in the browser, with no labels:
+    visualgebra serve FOLDER"""
 
 
 def add_options(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("--out", type=Path, default=Path("visualgebra-demo"), metavar="DIR")
-    add("--backbone", default="resnet18", metavar="NAME")
+    add("--out", type=Path, default=Path("visualgebra-demo"), metavar="DIR", help="where to draw the images")
+    add("--backbone", default="resnet18", metavar="NAME", help="the network that embeds the labelled images")
     add("--count", type=within(int, 120, 9999, "a count from 120 to 9999"), default=480, help="images to draw")
     scenes = within(int, 0, 9999, "a count from 0 to 9999")
     add("--scenes", type=scenes, default=60, metavar="N", help="scenes to draw and search by words; 0 for none")
@@ -72,7 +81,8 @@ def run(arguments: Namespace) -> None:
         except BackboneError as error:
             log.warning("the scenes were not searched: %s", error)
     write_gallery(out / "gallery.html", sections)
-    print(f"\nGallery: {out / 'gallery.html'}")
+    photos, labels_file = (shlex.quote(str(out / name)) for name in ("photos", "labels.csv"))
+    print(_NEXT.format(gallery=out / "gallery.html", photos=photos, labels=labels_file))
 
 
 def _search_scenes(folder: Path, count: int, *, progress: bool) -> list[Section]:

@@ -12,8 +12,8 @@ from visualgebra.logic.sat import counterexample
 
 def add_options(parser: ArgumentParser) -> None:
     add_label_options(parser)
-    parser.add_argument("first", metavar="A")
-    parser.add_argument("second", metavar="B")
+    parser.add_argument("first", metavar="A", help="a query, in quotes")
+    parser.add_argument("second", metavar="B", help="the query to compare it with")
 
 
 def _read(name: str, text: str, given: Given | None) -> Expression:

@@ -17,11 +17,11 @@ OUTPUTS = {"plot": PLOT, "html": GALLERY}
 def add_options(parser: ArgumentParser) -> None:
     add_workspace_options(parser)
     add = parser.add_argument
-    add("queries", nargs="*", metavar="QUERY")
+    add("queries", nargs="*", metavar="QUERY", help="queries to measure, beside every labelled concept")
     add("--query", action="append", default=[], metavar="QUERY", help="the same, as an option; may repeat")
     add("--complexity", action="store_true", help="instead, accuracy and time of each method as random queries grow")
     add("--count", type=whole_number, default=100, help="with --complexity: queries of each size")
-    add("--format", choices=TABLES, default="table")
+    add("--format", choices=TABLES, default="table", help="how to print the rows")
     add("--plot", type=Path, metavar="FILE", help="plot precision against recall, or complexity (.png, .svg, .pdf)")
     add("--html", type=Path, metavar="FILE", help="write galleries of true and false positives and negatives")
 

@@ -16,7 +16,7 @@ def add_options(parser: ArgumentParser) -> None:
     add_workspace_options(parser)
     add_predicted_option(parser)
     add_saved_queries_option(parser)
-    parser.add_argument("query", metavar="QUERY")
+    parser.add_argument("query", metavar="QUERY", help="the query, in quotes")
     parser.add_argument("image", nargs="?", metavar="IMAGE", help="an image's id")
     parser.add_argument("--image", dest="image_option", metavar="IMAGE", help="the same, as an option")
 

@@ -21,7 +21,7 @@ OUTPUTS = {"onnx": ONNX}
 def add_options(parser: ArgumentParser) -> None:
     add_workspace_options(parser)
     add = parser.add_argument
-    add("query", nargs="?", metavar="QUERY")
+    add("query", nargs="?", metavar="QUERY", help="the query, in quotes")
     add("--queries", type=Path, metavar="FILE", help="for --onnx: a file of 'name: query' lines, in place of QUERY")
     to = parser.add_mutually_exclusive_group(required=True).add_argument
     to("--onnx", type=Path, metavar="FILE", help="write the classifier that search runs, with its backbone")

@@ -14,8 +14,8 @@ FORMS = {"cnf": to_cnf, "dnf": to_dnf, "simplified": simplify}
 
 def add_options(parser: ArgumentParser) -> None:
     add_label_options(parser)
-    parser.add_argument("query", metavar="QUERY")
-    parser.add_argument("--form", choices=FORMS, default="simplified")
+    parser.add_argument("query", metavar="QUERY", help="the query, in quotes")
+    parser.add_argument("--form", choices=FORMS, default="simplified", help="the form to print")
 
 
 def run(arguments: Namespace) -> None:

@@ -20,9 +20,9 @@ def add_options(parser: ArgumentParser) -> None:
     add_selection_options(parser)
     add_saved_queries_option(parser)
     add = parser.add_argument
-    add("query", metavar="QUERY")
+    add("query", metavar="QUERY", help="the query, in quotes")
     add("-k", type=whole_number, metavar="N", help="how many (default: 20, or every match with a threshold)")
-    add("--format", choices=[*TABLES, "paths"], default="table")
+    add("--format", choices=[*TABLES, "paths"], default="table", help="how to print the results")
     add("-0", dest="null", action="store_true", help="paths that end in NUL, for xargs -0")
     add("--details", action="store_true", help="add each part's probability, where it was seen, and which were known")
     add("--html", type=Path, metavar="FILE", help="also write a gallery")

@@ -18,7 +18,7 @@ OUTPUTS = {"out": SHEET, "html": GALLERY}
 def add_options(parser: ArgumentParser) -> None:
     add_workspace_options(parser)
     add = parser.add_argument
-    add("queries", nargs="+", metavar="QUERY")
+    add("queries", nargs="+", metavar="QUERY", help="the query to improve, or several")
     add("-k", type=whole_number, default=20, metavar="N", help="how many images")
     add("--out", "-o", type=Path, metavar="FILE", help="default: stdout")
     add("--html", type=Path, metavar="FILE", help="also write a gallery of those images")

@@ -14,8 +14,8 @@ from visualgebra.workspace.options import Task
 
 def add_options(parser: ArgumentParser) -> None:
     add_selection_options(parser)
-    parser.add_argument("queries", type=Path, metavar="QUERIES")
-    parser.add_argument("--format", choices=TABLES, default="csv")
+    parser.add_argument("queries", type=Path, metavar="QUERIES", help="a file of 'name: query' lines")
+    parser.add_argument("--format", choices=TABLES, default="csv", help="how to print the rows")
 
 
 def run(arguments: Namespace) -> None:

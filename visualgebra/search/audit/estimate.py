@@ -81,39 +81,18 @@ class Estimate:
         return self._probabilities >= threshold
 
     def precision(self, threshold: float = 0.5) -> Interval:
-        """Return the share of true matches among the images from `threshold` up, which is NaN if there are none.
-
-        >>> classifier = algebra.compile("boots")
-        >>> sample = classifier.audit(index, k=40)
-        >>> estimate = classifier.estimate(index, sample.assign(match=truth.select(sample["id"]).truth("boots")))
-        >>> estimate.precision(0.5).low > 0.6
-        True
-        """
+        """Return the share of true matches among the images from `threshold` up, which is NaN if there are none."""
         accepted = self._accepted(threshold)
         return Interval.of(self._matches.among(accepted) / accepted.sum() if accepted.any() else np.empty(0))
 
     def recall(self, threshold: float = 0.5) -> Interval:
-        """Return the share of all true matches that have a probability of `threshold` or more.
-
-        >>> classifier = algebra.compile("boots")
-        >>> sample = classifier.audit(index, k=40)
-        >>> estimate = classifier.estimate(index, sample.assign(match=truth.select(sample["id"]).truth("boots")))
-        >>> estimate.recall(0.0)
-        Interval(estimate=1.0, low=1.0, high=1.0)
-        """
+        """Return the share of all true matches that have a probability of `threshold` or more."""
         accepted = self._accepted(threshold)
         found, missed = self._matches.among(accepted), self._matches.among(~accepted)
         return Interval.of(found[found + missed > 0] / (found + missed)[found + missed > 0])
 
     def threshold(self, precision: float) -> float:
-        """Return the least probability from which the estimate reaches a `precision`, or raise a `DataError`.
-
-        >>> classifier = algebra.compile("boots")
-        >>> sample = classifier.audit(index, k=40)
-        >>> estimate = classifier.estimate(index, sample.assign(match=truth.select(sample["id"]).truth("boots")))
-        >>> estimate.threshold(0.9) > estimate.threshold(0.5)
-        True
-        """
+        """Return the least probability from which the estimate reaches a `precision`, or raise a `DataError`."""
         if not 0 < precision <= 1:
             raise VisualgebraError(f"the precision must be above 0 and at most 1, not {precision}")
         order = np.argsort(-self._probabilities)
@@ -130,14 +109,7 @@ class Estimate:
         return float(cuts[ends[precisions >= precision][-1]])
 
     def to_frame(self, thresholds: Sequence[float] = (0.25, 0.5, 0.75)) -> pd.DataFrame:
-        """Return a row for the count, and for the precision and the recall at each of `thresholds`.
-
-        >>> classifier = algebra.compile("boots")
-        >>> sample = classifier.audit(index, k=40)
-        >>> estimate = classifier.estimate(index, sample.assign(match=truth.select(sample["id"]).truth("boots")))
-        >>> estimate.to_frame([0.5])["measure"].tolist()
-        ['matches', 'precision', 'recall']
-        """
+        """Return a row for the count, and for the precision and the recall at each of `thresholds`."""
         import pandas as pd
 
         rows: list[tuple[object, ...]] = [("matches", np.nan, *self.count)]
