@@ -1,5 +1,6 @@
 """The examples in the README and docs/, and the notebooks, run as written."""
 
+import doctest
 import os
 import re
 import shlex
@@ -15,11 +16,12 @@ from visualgebra.cli.parser import parse_arguments
 from visualgebra.evaluation import draw_objects
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+GENERATED = [ROOT / "docs" / "reference" / "api.md"]  # its examples are the docstrings', which run as doctests
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(set((ROOT / "docs").rglob("*.md")) - set(GENERATED))]
 
 
 def examples(page):
-    return re.findall(r"^```(python|sh)\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
+    return re.findall(r"^```(python|pycon|sh)\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
 
 
 @pytest.fixture(scope="module")
@@ -39,18 +41,24 @@ def test_the_demo_finds_pairs_that_were_never_labelled(folder, cli):
     assert min(float(row[-1]) for row in rows if row[:2] == ["striped", "star"]) > 0.7  # chance is 0.17
     assert min(float(row[-1]) for row in rows if "exact" in row) > 0.75
     assert (folder / "visualgebra-demo" / "gallery.html").read_text().count("<img") == 130
+    suggested = shlex.split(next(line for line in lines if line.lstrip().startswith("visualgebra search")))
+    assert cli(*suggested[1:]).out.count(".png") == 20
     phrase, apart = (next(line.split() for line in lines if line.startswith(q)) for q in ("red star", "red AND star"))
     assert int(phrase[2]) < int(apart[3])
     assert float(phrase[-1]) > max(0.9, float(apart[-1]) + 0.1)  # at finding red stars
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: f"{page.parent.name}/{page.name}")
 def test_the_examples_run(page, folder, cli, monkeypatch):
     monkeypatch.chdir(folder)
     names = {"__name__": "example"}
     for language, code in examples(page):
         if language == "python":
             exec(compile(code, page.name, "exec"), names)
+            continue
+        if language == "pycon":
+            test = doctest.DocTestParser().get_doctest(code, names, page.name, None, None)
+            doctest.DebugRunner().run(test)  # raises where the output differs
             continue
         for line in code.replace("\\\n", " ").splitlines():
             program, *arguments = shlex.split(line, comments=True)

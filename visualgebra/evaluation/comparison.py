@@ -133,11 +133,11 @@ def complexity_study(
     `index` and `labels` are the data, and `seed` fixes their split. `algebra` gives the settings; a copy of it is
     fitted on the split. For each of the `forms` ("cnf", "dnf") and `complexities` (numbers of clauses or terms),
     `count` random queries are written in that form. `methods` may also hold "neural-cnf" and "neural-dnf", which
-    fold the query's CNF and DNF, as `compile(form=)` does. The result has a row for each form, c and method.
+    compose the query's CNF and DNF, as `compile(form=)` does. The result has a row for each form, c and method.
     A column that ends in `_error` has two standard errors of its metric, or NaN where the data are too few to tell.
 
-    >>> folds = ["neural-cnf", "neural-dnf"]
-    >>> study = complexity_study(index, labels, algebra=algebra, methods=folds, complexities=[2], count=2)
+    >>> both = ["neural-cnf", "neural-dnf"]
+    >>> study = complexity_study(index, labels, algebra=algebra, methods=both, complexities=[2], count=2)
     >>> study[["form", "method"]].values.tolist()
     [['cnf', 'neural-cnf'], ['cnf', 'neural-dnf'], ['dnf', 'neural-cnf'], ['dnf', 'neural-dnf']]
     """

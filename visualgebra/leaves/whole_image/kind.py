@@ -192,7 +192,7 @@ class OnWholeImages(Kind):
         leaf = LinearLeaf(model.shared(f"attribute {rivals[0]}", phrase.object.key, make), rivals.index(position))
         if target is not None and not self.operators.counts[position, layout.objects.index(target)]:
             leaf.note = (
-                f"no labelled image shows {phrase}: its operator composes it, with the calibration of all phrases"
+                f"no labelled image shows {phrase}: it is composed from its words, and its probability may run high"
             )
         return leaf
 
