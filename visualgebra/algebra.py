@@ -38,7 +38,7 @@ from visualgebra.search.describing import BOOST, describe
 from visualgebra.search.editing import edit
 from visualgebra.search.informed import predictions
 from visualgebra.search.results import Results
-from visualgebra.search.scanning import at_model_length
+from visualgebra.search.scanning import as_index, at_model_length
 from visualgebra.search.tagging import score_rules
 from visualgebra.training import finetuning, fitting
 from visualgebra.training.composer import prepare_composer, trained_composer

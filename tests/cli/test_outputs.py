@@ -34,6 +34,7 @@ LINES = {
     "evaluate": (f"evaluate {SAVED} red", "--plot --html --index"),
     "suggest": (f"suggest {SAVED} red", "--out --html --index"),
     "audit": (f"audit {SAVED} {NAMED} --predicted it", "--out --html --index"),
+    "check": (f"check {SAVED}", "--out --html --index"),
     "export": (f"export {SAVED} red", "--out --onnx --index"),
     "serve": (f"serve {SAVED} --no-browser", "--answers --queries --out --index"),
     "equiv": ("equiv red red", ""),
@@ -114,7 +115,7 @@ def test_each_output_aimed_at_each_input(here, cli, command, output):
             assert result.err.count("error: ") == 1
 
 
-@pytest.mark.parametrize("command", ["suggest", "audit", "evaluate"])
+@pytest.mark.parametrize("command", ["suggest", "audit", "check", "evaluate"])
 def test_two_outputs_cannot_share_a_file(here, cli, command):
     line, outputs = LINES[command]
     first, second = outputs.split()[:2]

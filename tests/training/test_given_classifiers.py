@@ -12,6 +12,7 @@ from sklearn.preprocessing import Normalizer, StandardScaler
 from sklearn.svm import SVC, LinearSVC
 
 from visualgebra import Algebra, Composer, DataError, Index, Labels, QueryError
+from visualgebra.errors import VisualgebraWarning
 
 NAMES = ["red", "zipper", "boots", "patent leather"]
 
@@ -131,3 +132,20 @@ def test_the_margins_of_an_svm_are_not_called_probabilities():
 def test_what_is_no_linear_classifier_of_these_embeddings_is_refused(make, message):
     with pytest.raises(DataError, match=message):
         Algebra.from_classifiers(make(), X)
+
+
+@pytest.mark.filterwarnings("error::visualgebra.errors.VisualgebraWarning")
+def test_it_knows_how_long_its_embeddings_are(algebra, tmp_path):
+    algebra.save(tmp_path)
+    classifier = Algebra.load(tmp_path).compile("red")
+    classifier.predict(NEW)
+    with pytest.warns(VisualgebraWarning, match="the model is made for 17"):
+        classifier.predict(NEW / 17)
+
+
+def test_it_normalises_the_embeddings_of_a_backbone_that_reads_text():
+    x = np.random.default_rng(0).normal(size=(30, 768))
+    unit, weights = x / np.linalg.norm(x, axis=1, keepdims=True), x[0]
+    index = Index.from_embeddings(unit, map(str, range(30)), backbone="siglip2")
+    found = Algebra.from_classifiers({"mine": (weights, 0)}, index, composer=None).decision_function(x, ["mine"])
+    np.testing.assert_allclose(found[:, 0], unit @ weights, atol=1e-3)

@@ -50,6 +50,7 @@ class Model:
     trained_on: TrainingImages = field(default_factory=TrainingImages)
     report: dict[str, Any] = field(default_factory=dict)  # what the fit found, for people to read
     has_regions: bool = False  # whether the index of the fit had regions, so that new photos are given theirs
+    length: float | None = None  # of its embeddings, where the encoder was not made from them and so cannot tell
 
     def __post_init__(self) -> None:
         self._made: dict[tuple[str, str], Any] = {}
@@ -70,7 +71,7 @@ class Model:
     @cached_property
     def lengths(self) -> Lengths:
         """How long its embeddings are."""
-        return Lengths.of(self.fingerprint, self.encoder)
+        return Lengths.of(self.fingerprint, self.length or self.encoder.usual_length)
 
     @cached_property
     def vocabulary(self) -> Vocabulary:

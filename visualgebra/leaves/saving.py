@@ -33,6 +33,7 @@ def save_model(model: Model, options: dict[str, Any], path: Path) -> None:
         "composer": composer and to_json(composer.settings),
         "report": model.report,
         "has_regions": model.has_regions,
+        "length": model.length,
         "concepts": [asdict(term) for term in model.terms],
     }
     if isinstance(composer, DeferredComposer):
@@ -61,6 +62,7 @@ def load_model(path: Path, device: torch.device, network: Any) -> tuple[Model, d
             trained_on=TrainingImages.from_arrays(images),
             report=stored.manifest["report"],
             has_regions=manifest.get("has_regions", fingerprint.has_regions or bool(stored.under("regions"))),
+            length=manifest.get("length"),
         )
         for kind in KINDS:
             if (loaded := kind.load(model, stored)) is not None:

@@ -10,7 +10,6 @@ from torch import Tensor
 from visualgebra.backbones.fingerprint import Fingerprint
 from visualgebra.common.kernels import has_values
 from visualgebra.errors import BackboneError, warn
-from visualgebra.modules.encoder import Encoder
 
 _NEAR = 0.1  # a stored region loses a few hundredths of its length, so within this much of 1 it counts as a unit vector
 _FAR = 3.0  # times longer or shorter
@@ -24,11 +23,11 @@ class Lengths:
     is_unit: bool
 
     @classmethod
-    def of(cls, fingerprint: Fingerprint, encoder: Encoder) -> Lengths:
-        """Return the lengths of a model. Words are made for unit vectors, even if it was fitted on others."""
+    def of(cls, fingerprint: Fingerprint, fitted: float) -> Lengths:
+        """Return those of a model that was `fitted` on one length. Its words are made for unit vectors anyway."""
         if not fingerprint.reads_text:
-            return cls(encoder.usual_length, False)
-        return cls(1.0, abs(encoder.usual_length - 1) < _NEAR)
+            return cls(fitted, False)
+        return cls(1.0, abs(fitted - 1) < _NEAR)
 
     def divisors(self, vectors: Tensor) -> Tensor:
         """Return what each of some vectors (… × width) must be divided by. It is 1 for those that are right already."""
@@ -44,7 +43,7 @@ class Lengths:
         if not has_values(vectors) or not vectors.numel():
             return
         length = float(torch.linalg.vector_norm(vectors.detach().float(), dim=-1).median())
-        if not length or self.usual / _FAR < length < self.usual * _FAR:
+        if not length or not self.usual or self.usual / _FAR < length < self.usual * _FAR:
             return
         advice = "divide each by its length" if self.usual == 1 else "scale them as the embeddings of the fit were"
         message = f"these embeddings have a length of about {length:.3g}, but the model is made for {self.usual:.3g}"

@@ -55,7 +55,9 @@ def given_model(classifiers: Mapping[str, Any], index: Index, device: torch.devi
     terms = [_term(name, linear, sample) for name, linear in given.items()]
     vectors = torch.tensor(np.stack([linear.vector for linear in given.values()]), dtype=torch.float32, device=device)
     unscaled = vectors.new_tensor([[1.0], [0.0]]).repeat(1, len(terms))
-    model = Model(index.fingerprint, terms, Encoder.identity(sample.shape[1]).to(device), report={"given": True})
+    encoder, length = Encoder.identity(sample.shape[1]).to(device), float(np.median(np.linalg.norm(sample, axis=1)))
+    has_regions = index.regions is not None  # which the words beside the classifiers read
+    model = Model(index.fingerprint, terms, encoder, report={"given": True}, has_regions=has_regions, length=length)
     for kind in (Facts, Words):
         model = kind.fit(model, FitJob(index))
     return Examples.fit(model.plus(OnWholeImages(Layout(terms), vectors, unscaled)), FitJob(index))
