@@ -4,18 +4,22 @@ import json
 import re
 
 import numpy as np
+import onnxruntime
 import pytest
 import torch
 from hypothesis import given, settings
 from oracles import queries
 from PIL import Image, ImageDraw
+from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 from visualgebra import Algebra, Index, Labels, QueryError, VisualgebraError, to_dnf
 from visualgebra.backbones import text
+from visualgebra.index.regions import unpack
 from visualgebra.leaves.count import Counts
 from visualgebra.leaves.relation import Relations
 from visualgebra.modules import shipped
+from visualgebra.modules.images import Images
 
 PAINTS = {"red": (210, 30, 30), "blue": (30, 60, 200), "green": (30, 150, 50), "yellow": (240, 210, 20)}
 SIDE = 224
@@ -196,3 +200,58 @@ def test_the_command_can_leave_it_out(drawn, cli):
     ]
     assert ["uncalibrated" in each.err for each in found] == [False, True]
     assert found[0].out != found[1].out
+
+
+EXPORTED = {
+    "colour": "red umbrella",
+    "shade": "dark blue umbrella",
+    "size": "close-up clock",
+    "count": "count(clock) = 2",
+    "relation": "umbrella above clock",
+    "text": "clock hanging over an umbrella",
+}
+
+
+@pytest.fixture(scope="module")
+def vectors(drawn):
+    return torch.tensor(drawn[0].embeddings).float(), torch.tensor(unpack(drawn[0].regions))
+
+
+@pytest.mark.parametrize("query", EXPORTED.values())
+def test_each_operator_runs_on_any_device_and_has_a_gradient(query, drawn, algebra, vectors):
+    module, regions = algebra.compile(query).to_module(regions=True), vectors[1].clone().requires_grad_()
+    logits = module(vectors[0], regions)
+    np.testing.assert_allclose(logits.detach().sigmoid(), chances(algebra, drawn[0], query), atol=1e-3)
+    logits.sum().backward()
+    assert regions.grad.isfinite().all() and regions.grad.any()
+    meta = torch.device("meta")  # it holds no numbers, so nothing there can fall back to NumPy
+    assert module.to(meta)(*(each.to(meta) for each in vectors)).device == meta
+    assert {each.device for each in Images.of(drawn[0], slice(0, 5), meta).run(module.queries[0].leaves)} == {meta}
+
+
+@pytest.mark.parametrize("with_boxes", [False, True])
+def test_one_onnx_file_holds_every_operator(with_boxes, drawn, algebra, vectors, tmp_path):
+    named = EXPORTED
+    if with_boxes:
+        algebra, named = Algebra(composer=None, adapter=False).fit(*drawn), {"taught": "red umbrella"}
+    algebra.to_onnx(path := tmp_path / "all.onnx", named, inputs="embeddings")
+    wanted = np.stack([chances(algebra, drawn[0], query) for query in named.values()], 1)
+    assert np.ptp(wanted, axis=0).min() > 0.2
+    session = onnxruntime.InferenceSession(path)
+    for rows in (slice(None), slice(1)):
+        (logits,) = session.run(None, {"embeddings": vectors[0][rows].numpy(), "regions": vectors[1][rows].numpy()})
+        np.testing.assert_allclose(expit(logits), wanted[rows], atol=1e-3)
+
+
+def test_torch_export_takes_the_operators_with_the_backbone(drawn, algebra):
+    query, rows = "red umbrella left of clock OR count(clock) >= 2 OR close-up clock", [0, 4, 16, 18]
+    module = algebra.compile(query).to_module("pixels")
+    pixels = module.read(drawn[0].folder / drawn[0].ids[row] for row in rows)
+    program = torch.export.export(module, (pixels[:2],), dynamic_shapes=[{0: torch.export.Dim.DYNAMIC}])
+    # The index was embedded in 8 or 16 bits, and stores its regions in 4.
+    np.testing.assert_allclose(program.module()(pixels).sigmoid(), chances(algebra, drawn[0], query)[rows], atol=0.1)
+
+
+def test_an_onnx_file_without_regions_refuses_a_count_by_name(algebra, tmp_path):
+    with pytest.raises(QueryError, match=r"count\(clock\) needs each image's regions"):
+        algebra.compile("count(clock) >= 2").to_onnx(tmp_path / "two.onnx", inputs="embeddings", regions=False)

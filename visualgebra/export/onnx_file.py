@@ -67,6 +67,7 @@ def write_onnx(
         examples = {"embeddings": torch.zeros(2, module.width)}
         if reads_regions(informed, regions):
             examples["regions"] = torch.zeros(2, COUNT, module.width)
+    module(*examples.values())  # the exporter would bury an error of ours in one of its own
     write_output(path, ONNX, bytes_writer(serialised(module, examples, about)))
 
 
@@ -86,6 +87,7 @@ def serialised(module: nn.Module, examples: Mapping[str, Tensor], about: Mapping
             custom_translation_table=TRANSLATIONS,
             opset_version=OPSET,
             dynamo=True,
+            optimize=False,  # that takes minutes for a few queries, and ONNX Runtime does it in seconds
             verbose=False,
         )
     assert program is not None
