@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from visualgebra import Concept, Labels
-from visualgebra.labels.readers.answers import HEADER, Answer, answer_row
+from visualgebra.labels.readers.answers import Answer, answer_rows, header_row
 from visualgebra.labels.statements import answer_name, answered_query, bound_statement, labels_of_answers
 from visualgebra.labels.vocabulary import Vocabulary
 
@@ -85,7 +85,7 @@ def test_an_answers_file_keeps_statements_apart_from_concepts(tmp_path):
         ("c.jpg", 'query: "teddy bear" OR dog', True),
     ]
     path = tmp_path / "answers.csv"
-    path.write_bytes(",".join(HEADER).encode() + b"\n" + b"".join(answer_row(*row, "grid") for row in rows))
+    path.write_bytes(header_row() + answer_rows(Answer(0, *row, "grid") for row in rows))
     for labels in (Labels.read(path), answered(*rows)):
         assert labels.concepts == ["car"]
         assert said(labels) == {(image, name): value for image, name, value in rows if name != "car"}
