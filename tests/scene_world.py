@@ -53,3 +53,11 @@ def scenes(count, seed, folder, *, objects=OBJECTS, looks=direction, noise=0.02)
     (path := folder / f"scenes-{seed}.json").write_text(json.dumps(coco))
     regions = regions.reshape(count, 49, 768)
     return Index.from_embeddings(4 * regions.mean(1), ids, backbone="siglip2", regions=regions), Labels.read(path)
+
+
+def misleading_scenes(count, seed, folder):
+    """Scenes in which a cat is often taken for a dog, and blue for red."""
+    looks = {word: 0.8 * direction(word) for word in OBJECTS} | {word: direction(word) for word in COLOURS}
+    looks["cat"] += 0.76 * direction("dog")
+    looks["blue"] = 0.5 * direction("blue") + 1.1 * direction("red")
+    return scenes(count, seed, folder, looks=looks.get, noise=0.01)

@@ -236,7 +236,8 @@ class Algebra:
         Args:
             index: holds the labelled images.
             labels: all that is known of those concepts, not only what is new.
-            concepts: their names, which may be new to the model.
+            concepts: their names, which may be new to the model. An answered phrase or query is named as in the answers
+                file, such as "query: red car".
 
         Returns:
             A new Algebra. Once many labels have been added, a whole `fit` is usually more accurate.

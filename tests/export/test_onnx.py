@@ -12,7 +12,7 @@ import torch
 from scipy.special import expit
 from torch.nn.functional import logsigmoid
 
-from visualgebra import Index, VisualgebraError
+from visualgebra import Index, Labels, VisualgebraError
 from visualgebra.export import onnx_file
 from visualgebra.index.regions import unpack
 
@@ -54,6 +54,24 @@ def test_one_file_serves_a_program_without_torch(painted, tmp_path):
     onnx.checker.check_model(path, full_check=True)
     assert onnxruntime.InferenceSession(path).get_inputs()[0].shape == ["images", 3, 224, 224]
     assert "visualgebra/modules" not in str(onnx.load(path).graph.node)  # no path of this machine
+
+
+def test_what_answers_taught_is_in_the_module_and_in_the_file(painted, tmp_path):
+    parts = ["cat", "red car", "count(dog) >= 2", "car left of bus", "dog OR bus"]
+    names, query = ["cat", *(f"query: {part}" for part in parts[1:])], " XOR ".join(parts[:4])
+    rows = [f"{image},{name},{at % 2}\n" for name in names for at, image in enumerate(painted.index.ids[:8])]
+    (tmp_path / "answers.csv").write_text("id,concept,value\n" + "".join(rows))
+    taught = painted.algebra.update(painted.index, Labels.read(tmp_path / "answers.csv"), names)
+    for part in parts:
+        before, after = (each.compile(part).predict_proba(painted.index)[:, 1] for each in (painted.algebra, taught))
+        assert np.abs(after - before).max() > 0.1
+    classifier, index = taught.compile(query), painted.index
+    classifier.to_onnx(path := tmp_path / "query.onnx", inputs="embeddings")
+    logits = run(path, embeddings=index.embeddings, regions=unpack(index.regions))
+    np.testing.assert_allclose(logits, classifier.decision_function(index), atol=5e-3)
+    module = classifier.to_module("pixels")
+    vectors = painted.network.with_regions(2 * (pixels := module.read(painted.paths)) - 1)
+    np.testing.assert_allclose(module(pixels), run(path, embeddings=vectors[:, 0], regions=vectors[:, 1:]), atol=5e-3)
 
 
 def test_named_queries_share_a_file_and_a_pass(painted, cli, tmp_path):

@@ -164,6 +164,23 @@ def test_boxes_refine_the_operators_and_a_saved_model_keeps_its_scores(drawn, al
     np.testing.assert_allclose(chances(Algebra.load(tmp_path), index, query), expected, atol=1e-6)
 
 
+@pytest.mark.parametrize("name", ["clock", *(f"query: {atom}" for atom in ATOMS[1:])])
+def test_an_answer_refines_a_shipped_module_and_is_stored_with_it(drawn, algebra, tmp_path, monkeypatch, name):
+    index, query = drawn[0], name.removeprefix("query: ")
+    before = chances(algebra, index, query)
+    row = int(np.abs(before - 0.5).argmin())
+    (tmp_path / "answers.csv").write_text(f"id,concept,value\n{index.ids[row]},{name},0\n")
+    taught = algebra.update(index, Labels.read(tmp_path / "answers.csv"), name)
+    after = chances(taught, index, query)
+    assert after[row] < before[row]
+    assert np.corrcoef(before, after)[0, 1] > 0.95
+    assert taught.compile(query).calibrated == algebra.compile(query).calibrated
+    np.testing.assert_allclose(*(chances(each, index, "umbrella") for each in (taught, algebra)), atol=1e-6)
+    taught.save(tmp_path / "model")
+    monkeypatch.setattr(shipped, "shipped_file", lambda fingerprint: None)
+    np.testing.assert_allclose(chances(Algebra.load(tmp_path / "model"), index, query), after, atol=1e-6)
+
+
 def test_an_explanation_has_the_operators_own_value(drawn, algebra):
     lines = {line.label: line for line in algebra.compile("red umbrella").explain(drawn[0], "00.png").lines}
     own = lines["red umbrella, given umbrella"].probability

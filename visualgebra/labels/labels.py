@@ -263,6 +263,10 @@ class Labels:
         """Return the rows that have any label."""
         return np.flatnonzero(reduce_known(np.logical_or, self.entries, np.zeros(len(self), bool)))
 
+    def stated(self) -> np.ndarray:
+        """Return the rows that have an answer about any statement."""
+        return np.flatnonzero(reduce_known(np.logical_or, self.statements, np.zeros(len(self), bool)))
+
     def select(self, ids: Iterable[str]) -> Labels:
         """Return the labels of some images. Every concept stays.
 

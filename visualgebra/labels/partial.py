@@ -61,14 +61,19 @@ class PartialEvidence(BoxEvidence):
         return not self.labels.truths.is_other_sense(phrase, position)
 
     def phrase(self, phrase: Phrase) -> np.ndarray:
+        """Where a picture has many objects, only a box shows that the words of a phrase are true of the same one."""
         concepts = enumerate(phrase.concepts)
         words = [self.truth(each) if self.is_labelled(phrase, at) else self.unknown(each) for at, each in concepts]
-        if not any(np.isnan(truth).all() for truth in words):
+        is_boxed = all(self.concept_in_boxes(concept) is not None for concept in phrase.concepts)
+        if (is_boxed or not self.vocabulary.regions) and not any(np.isnan(truth).all() for truth in words):
             with suppress(QueryError):
                 return self.labels.truth_of_bound(phrase, self.vocabulary)
         # What is nowhere in the picture is not on the object either.
-        absent = [truth == 0 for at, truth in enumerate(words) if at not in phrase.negated]
-        return np.where(np.any(absent, 0), np.float32(0), np.float32("nan"))
+        truth = self.unknown(phrase)
+        if len(phrase.negated) == len(words) - 1:
+            truth[np.all([words[at] == 0 for at in phrase.negated], 0) & (words[-1] == 1)] = 1
+        truth[np.any([each == 0 for at, each in enumerate(words) if at not in phrase.negated], 0)] = 0
+        return truth
 
     def _entry(self, term: Term) -> ConceptLabels | None:
         """Find the labels of a model's concept: in its own column, or under its words where those mean nothing else."""

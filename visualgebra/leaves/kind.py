@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -13,8 +14,8 @@ from torch import Tensor, nn
 from visualgebra.errors import StoreError
 from visualgebra.index.index import Index
 from visualgebra.labels.labels import Labels
-from visualgebra.labels.vocabulary import Term
 from visualgebra.language.expression import Atom, Concept, Phrase
+from visualgebra.leaves.lesson import Lesson
 from visualgebra.modules.detectors import Detector
 from visualgebra.modules.leaf import Leaf
 from visualgebra.modules.linear import LinearLeaf
@@ -45,15 +46,15 @@ class FitJob:
         """The positions in `labels` that are not held out."""
         return np.setdiff1d(np.arange(len(self.rows)), [] if self.held_out is None else self.held_out)
 
-
-@dataclass(frozen=True)
-class Lesson:
-    """Some concepts to learn again. `truths` has a row for each of the `terms`, with a value for each of the `rows`."""
-
-    index: Index
-    rows: np.ndarray
-    terms: Sequence[Term]
-    truths: np.ndarray
+    @cached_property
+    def stated(self) -> tuple[Labels | None, np.ndarray]:
+        """The labels of the images that have an answer about a statement and are not held out, and their rows."""
+        if self.given is None or not self.given.statements:
+            return None, self.rows[:0]
+        labels, rows, _ = self.given.align(self.index.ids)
+        kept = labels.stated()
+        kept = kept[~np.isin(rows[kept], self.rows[[] if self.held_out is None else self.held_out])]
+        return labels.take(kept), rows[kept]
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The kinds of leaf, in the order in which they are fitted. A later one may build on an earlier, and is asked first."""
 
+from visualgebra.leaves.answered.kind import Answered
 from visualgebra.leaves.count import Counts
 from visualgebra.leaves.description import Descriptions
 from visualgebra.leaves.example import Examples
@@ -25,4 +26,5 @@ KINDS: tuple[type[Kind], ...] = (
     Relations,
     Descriptions,
     Examples,
+    Answered,
 )

@@ -48,6 +48,7 @@ class Model:
     kinds: tuple[Kind, ...] = ()
     composer: Composition | DeferredComposer | None = None
     trained_on: TrainingImages = field(default_factory=TrainingImages)
+    label_checksums: dict[str, str] = field(default_factory=dict)  # by concept key, of the label files that `fit` saw
     report: dict[str, Any] = field(default_factory=dict)  # what the fit found, for people to read
     has_regions: bool = False  # whether the index of the fit had regions, so that new photos are given theirs
     length: float | None = None  # of its embeddings, where the encoder was not made from them and so cannot tell
@@ -108,6 +109,11 @@ class Model:
         leaf = self._ask("leaf", variable, lambda kind: kind.leaf(self, variable))
         return self.linear_leaf(variable) if leaf is None else leaf
 
+    def leaf_before(self, kind: Kind, variable: Atom) -> Leaf:
+        """Return the leaf that the kinds before `kind` give a variable, for `kind` to refine."""
+        found = (each.leaf(self, variable) for each in reversed(self.kinds[: self.kinds.index(kind)]))
+        return next((leaf for leaf in found if leaf is not None), None) or self.linear_leaf(variable)
+
     def linear_leaf(self, variable: Atom) -> LinearLeaf:
         """Return the nearest that one vector on the whole image comes to a variable's leaf."""
         if (leaf := self._ask("linear", variable, lambda kind: kind.linear_leaf(self, variable))) is None:
@@ -117,6 +123,11 @@ class Model:
     def locator(self, atom: Atom) -> Detector | None:
         """Return the detector that says where in an image an atom is seen, if any can."""
         return self._ask("locator", atom, lambda kind: kind.locator(self, atom))
+
+    def locators(self, atom: Atom) -> list[Detector]:
+        """Return an atom's own locator, or else those of its parts, as for a count or a relation."""
+        own = self.locator(atom)
+        return [own] if own is not None else [each for each in map(self.locator, atom.parts) if each is not None]
 
     def operator(self, name: str) -> nn.Module:
         """Return a copy of the operator of the attribute that `name` stands for."""

@@ -34,6 +34,7 @@ def save_model(model: Model, options: dict[str, Any], path: Path) -> None:
         "report": model.report,
         "has_regions": model.has_regions,
         "length": model.length,
+        "label_checksums": model.label_checksums,
         "concepts": [asdict(term) for term in model.terms],
     }
     if isinstance(composer, DeferredComposer):
@@ -60,6 +61,7 @@ def load_model(path: Path, device: torch.device, network: Any) -> tuple[Model, d
             [Term(**term) for term in manifest["concepts"]],
             stored.restore("encoder", Encoder(len(tensors["encoder.mean"]), len(tensors["encoder.bias"]))),
             trained_on=TrainingImages.from_arrays(images),
+            label_checksums=manifest.get("label_checksums", {}),
             report=stored.manifest["report"],
             has_regions=manifest.get("has_regions", fingerprint.has_regions or bool(stored.under("regions"))),
             length=manifest.get("length"),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import torch
@@ -44,6 +44,11 @@ class Leaf(Part):
     def detector(self) -> Detector | None:
         """The detector whose best regions give its logit, or None if it is not read from one."""
         return None
+
+    def described_as(self, other: Leaf) -> Self:
+        """Give this new leaf the notes of the leaf that it stands in for, and return it."""
+        self.uncalibrated, self.note, self.is_relative = other.uncalibrated, other.note, other.is_relative
+        return self
 
     def forward(self, images: Images) -> Tensor:
         raise NotImplementedError

@@ -1,6 +1,9 @@
 """The leaf that makes a phrase, a count or a relation agree with the logic."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -25,16 +28,26 @@ class RemainderLeaf(Leaf):
         super().__init__()
         self.whole, self.formula, self.parts, self.position = whole, formula, nn.ModuleList(parts), position
 
+    def with_whole(self, whole: nn.Module) -> RemainderLeaf:
+        """Return the same leaf with another module for its whole atom."""
+        parts = cast(Sequence[Leaf], self.parts)
+        return RemainderLeaf(whole, self.formula, parts, self.position).described_as(self)
+
     def forward(self, images: Images) -> Tensor:
-        wanted, parts = images.result(self.whole), [images.result(part) for part in self.parts]
+        parts = [images.result(part) for part in self.parts]
+        return remainder_logits(images.result(self.whole), self.formula, parts, self.position)
 
-        def chance_with(logit: float) -> Tensor:
-            columns = [*parts[: self.position], torch.full_like(wanted, logit), *parts[self.position :]]
-            return self.formula(torch.stack(columns))[0].sigmoid()
 
-        least, most, chance = chance_with(-2 * LEAF_LIMIT), chance_with(2 * LEAF_LIMIT), wanted.sigmoid()
-        logits = (chance - least).clamp_min(_TINY).log() - (most - chance).clamp_min(_TINY).log()
-        return logits.clamp(-_LIMIT, _LIMIT)
+def remainder_logits(wanted: Tensor, formula: Formula, parts: Sequence[Tensor], position: int) -> Tensor:
+    """Return the logits that, put at `position` among those of the `parts`, bring a formula nearest to the `wanted`."""
+
+    def chance_with(logit: float) -> Tensor:
+        columns = [*parts[:position], torch.full_like(wanted, logit), *parts[position:]]
+        return formula(torch.stack(columns))[0].sigmoid()
+
+    least, most, chance = chance_with(-2 * LEAF_LIMIT), chance_with(2 * LEAF_LIMIT), wanted.sigmoid()
+    logits = (chance - least).clamp_min(_TINY).log() - (most - chance).clamp_min(_TINY).log()
+    return logits.clamp(-_LIMIT, _LIMIT)
 
 
 class FormulaOfLeaves(Part):

@@ -14,11 +14,12 @@ from visualgebra.compiler.exact import exact_or_product
 from visualgebra.compiler.methods import Method
 from visualgebra.compiler.query import CompiledQuery
 from visualgebra.index.index import Index
-from visualgebra.language.expression import Atom, Constant, Expression, Query, atoms
+from visualgebra.language.expression import Atom, Constant, Expression, Query, Remainder, atoms
 from visualgebra.language.reading import Reading
 from visualgebra.leaves.fact.cases import Case
 from visualgebra.leaves.model import Model
 from visualgebra.modules.formula import CERTAIN
+from visualgebra.modules.remainder import remainder_logits
 from visualgebra.search.known import Known
 from visualgebra.search.ranking import score_all
 from visualgebra.search.scanning import Scan, spans
@@ -125,7 +126,9 @@ class InformedQuery:
         logits = settled(case.surely)
         if case.missing:
             logits[(logits < 0) & (settled(case.possibly) >= 0)] = np.nan
-        return labelled, logits
+        stated = self.known.stated(self.query, scan.index, case.rows)
+        logits[stated == 1], logits[stated == 0] = np.inf, -np.inf
+        return labelled | ~np.isnan(stated), logits
 
     def with_labels(
         self, query: Expression, scan: Scan, rows: np.ndarray, *, predict: bool = True, precise: bool = True
@@ -150,7 +153,24 @@ class InformedQuery:
         """Return the `logits` of some variables (variables × rows), made infinite wherever their truth is known."""
         truths = np.array([self._label(variable, index, rows) for variable in variables]).reshape(logits.shape)
         given = torch.from_numpy(truths).to(logits)
-        return torch.where(given.isnan(), logits, torch.inf * (2 * given - 1))
+        known = torch.where(given.isnan(), logits, torch.inf * (2 * given - 1))
+        return self._without_raising(known, logits, variables) if self.model.theory.regions else known
+
+    def _without_raising(self, known: Tensor, predicted: Tensor, variables: Sequence[Atom]) -> Tensor:
+        """Set each open remainder in `known` so that its atom keeps its `predicted` logit, as far as the labels allow.
+
+        Among many objects, words that hold apart prove nothing of a phrase: the wall may be red, and the car white.
+        """
+        places = {variable.key: at for at, variable in enumerate(variables)}
+        remainders = [variable for variable in variables if isinstance(variable, Remainder)]
+        formulas = {variable: self.compiled(variable.atom, by_leaves=True).formula for variable in remainders}
+        for variable, formula in sorted(formulas.items(), key=lambda each: len(each[1].variables)):
+            inside, position = [places.get(each.key, -1) for each in formula.variables], formula.position(variable)
+            if position is not None and -1 not in inside:
+                own, parts = inside[position], known[inside[:position] + inside[position + 1 :]]
+                kept = remainder_logits(formula(predicted[inside])[0], formula, list(parts), position)
+                known[own] = torch.where(known[own].isfinite() & parts.isinf().any(0), kept, known[own])
+        return known
 
     def _label(self, variable: Atom, index: Index, rows: np.ndarray) -> np.ndarray:
         return self.known.truth(self.model.theory.label_of(variable), index, rows)

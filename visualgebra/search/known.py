@@ -4,35 +4,35 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Iterator, Sequence
-from typing import cast
 
 import numpy as np
 
 from visualgebra.errors import QueryError, VisualgebraError
 from visualgebra.index.index import Index
 from visualgebra.labels.labels import Labels
-from visualgebra.labels.partial import PartialEvidence
-from visualgebra.labels.positions import at_rows, positions
+from visualgebra.labels.positions import positions
+from visualgebra.labels.vocabulary import Vocabulary
 from visualgebra.language.expression import Atom, Expression, Query
-from visualgebra.language.facts import Comparison
 from visualgebra.language.reading import Reading
+from visualgebra.leaves.answered.inference import Inference
 from visualgebra.leaves.fact.lookup import FactLookup
 from visualgebra.leaves.model import Model
 
 
-class Known:
-    """Says what `facts` and `labels` give for the atoms of a query. Those are bound to its `vocabulary`."""
+class Known(Inference):
+    """Reads queries into a `vocabulary` with the `facts`, and says what those and the `labels` give for their atoms."""
 
-    def __init__(self, facts: FactLookup, labels: Labels | None) -> None:
-        self.facts, self.vocabulary, self.labels = facts, facts.vocabulary, labels
-        self._evidence = None if labels is None else PartialEvidence(labels, self.vocabulary)
+    @property
+    def vocabulary(self) -> Vocabulary:
+        """The model's, with the facts of the labels."""
+        return self.facts.vocabulary
 
     @classmethod
     def of(cls, model: Model, labels: Labels | None) -> Known:
         """Return what some labels add to a model, and to the facts that it was fitted with."""
         if not isinstance(labels, Labels | None):
             raise VisualgebraError(f"known= takes Labels, not {type(labels).__name__}: see Labels.read")
-        return cls(FactLookup.of(model, labels), labels if labels and labels.entries else None)
+        return cls(FactLookup.of(model, labels), labels if labels and (labels.entries or labels.statements) else None)
 
     def without_labels(self) -> Known:
         """Return the facts alone."""
@@ -47,14 +47,6 @@ class Known:
                 fix = f"fit again, or look it up with --facts {shlex.quote(str(terms[0].column))}"
                 error.args = (f"the labels have {error.name!r}, but the model did not learn it: {fix}",)
             raise
-
-    def truth(self, atom: Atom, index: Index, rows: np.ndarray) -> np.ndarray:
-        """Return 1, 0 or NaN for an atom at each of these rows."""
-        if atom.needs == "facts":
-            return self.facts.truth(cast(Comparison, atom), index, rows)
-        if self._evidence is None or np.isnan(truth := self._evidence.truth(atom)).all():
-            return np.full(len(rows), np.nan, np.float32)
-        return at_rows(truth, self._evidence.labels, index, rows)
 
     def truth_of_parts(
         self, atoms: Sequence[Atom], index: Index, rows: np.ndarray

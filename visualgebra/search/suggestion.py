@@ -5,7 +5,8 @@ shrink the variance of the queries' scores over the whole index (A-optimal desig
 are uncertain, typical, decisive for a query, and unlike those already chosen.
 
 That reasons on whole-image features, which a model with regions hardly uses. There, the next question is simply the
-image and concept with the largest p(1 - p) times that concept's sway on the query.
+image and part of the query with the largest p(1 - p) times that part's sway on it. A phrase, a count or a relation is
+asked about as a whole, since answers about its words would not settle it.
 """
 
 from __future__ import annotations
@@ -22,9 +23,9 @@ from visualgebra.compiler.methods import EXACT
 from visualgebra.index.arrays import blocks
 from visualgebra.index.index import Index
 from visualgebra.labels.labels import Labels
+from visualgebra.labels.statements import answer_name
 from visualgebra.labels.vocabulary import MIN_EXAMPLES
-from visualgebra.language.expression import Concept, Constant, Query
-from visualgebra.language.names import name_key
+from visualgebra.language.expression import Atom, Constant, Query
 from visualgebra.leaves.model import Model
 from visualgebra.search.finding import rank
 from visualgebra.search.informed import InformedQuery
@@ -49,12 +50,14 @@ def _pool(scan: Scan, queries: Sequence[InformedQuery], rng: np.random.Generator
     return np.union1d(rng.choice(rows, 2 * _POOL // 3, replace=False), np.concatenate(best))
 
 
-def _stakes(query: InformedQuery, scan: Scan, pool: np.ndarray, power: int) -> dict[str, np.ndarray]:
-    """Return for each concept and image how much an error in its logit would cost the query.
+def _stakes(query: InformedQuery, scan: Scan, pool: np.ndarray, by_sway: bool) -> dict[Atom, np.ndarray]:
+    """Return for each question and image how much an error in its logit would cost the query.
 
-    With `power` 1, that is how far it moves the query's probability: the concept's p(1 - p) times its sway.
+    With `by_sway`, that is how far it moves the query's probability: the question's p(1 - p) times its sway.
     """
-    stakes: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(len(pool)))
+    stakes: dict[Atom, np.ndarray] = defaultdict(lambda: np.zeros(len(pool)))
+    atoms = sorted(query.query.atoms(), key=lambda atom: -len(query.model.theory.variables(atom)))
+    smallest_atom = {variable.key: atom for atom in atoms for variable in query.model.theory.variables(atom)}
     total = 1e-9
     for case in query.split(scan.index, pool):
         if (compiled := query.compiled(case.surely)).constant is not None:
@@ -68,10 +71,9 @@ def _stakes(query: InformedQuery, scan: Scan, pool: np.ndarray, power: int) -> d
                 lowered = leaves.clone()
                 lowered[at] -= 0.1
                 sway = (logits - compiled.join(lowered)).abs() / 0.1
-                stakes[variable.concepts[0].name][places] += (
-                    sway**power * doubt
-                ).numpy()  # a phrase's is its attribute
-    return {name: stake / total for name, stake in stakes.items()}
+                asked = smallest_atom[variable.key] if by_sway else variable.concepts[0]  # a phrase's is its attribute
+                stakes[asked.canonical()][places] += (sway ** (1 if by_sway else 2) * doubt).numpy()
+    return {asked: stake / total for asked, stake in stakes.items()}
 
 
 def suggest(
@@ -83,40 +85,35 @@ def suggest(
     seed: int,
     exclude: Container[str] = (),
 ) -> list[tuple[str, str]]:
-    """Return (id, concept) pairs that have no label yet, for `count` images, the most useful first."""
-    scan, given = Scan(model, x), Known.of(model, labels).without_labels()
+    """Return pairs of an id and a concept or a statement that are still open, for `count` images, the best first."""
+    scan, answered = Scan(model, x), Known.of(model, labels)
+    given = answered.without_labels()
     informed = [
         InformedQuery(query, model, EXACT, given) for query in dict.fromkeys(given.read(q).query for q in queries)
     ]
     index, pool = scan.index, _pool(scan, informed, np.random.default_rng(seed))
     pool = pool[[index.ids[row] not in exclude for row in pool.tolist()]]
-    stakes: dict[str, np.ndarray] = {}
+    stakes: dict[Atom, np.ndarray] = {}
     by_sway = model.vocabulary.regions and index.regions is not None
     for query in informed:
-        for name, stake in _stakes(query, scan, pool, 1 if by_sway else 2).items():
-            stakes[name] = stakes.get(name, 0) + stake
+        for atom, stake in _stakes(query, scan, pool, by_sway).items():
+            stakes[atom] = stakes.get(atom, 0) + stake
     if not stakes:
         return []
-    names, rows = list(stakes), pool
-    known = np.zeros((len(names), len(pool)), bool)
+    atoms, weights, rows = list(stakes), np.stack(list(stakes.values())), pool
     if labels is not None:
-        labels, labelled, _ = labels.align(index.ids)
-        rows = np.concatenate([pool, np.setdiff1d(labelled, pool)[:_POOL]])
-        entries = dict(zip(labels.vocabulary.by_key, labels.entries, strict=True))
-        known = np.stack(
-            [np.isin(rows, labelled[entries[key].known] if key in entries else []) for key in map(name_key, names)]
-        )
-    weights = np.stack([stakes[name] for name in names])
+        rows = np.concatenate([pool, np.setdiff1d(labels.align(index.ids)[1], pool)[:_POOL]])
+    known = ~np.isnan([answered.truth(atom, index, rows) for atom in atoms])
     if by_sway:
         picks = _largest(np.where(known[:, : len(pool)], -np.inf, weights), count)
     else:
         features = model.encoder.features(index.embeddings[rows])[:, : index.fingerprint.width].cpu()
         axes = torch.linalg.eigh(features.T @ features)[1][:, -_AXES:]
         inputs = torch.nn.functional.pad(features @ axes, (0, 1), value=10.0)
-        chances = scan.leaves([model.leaf(Concept(name)) for name in names], rows).sigmoid().cpu()
+        chances = scan.leaves(list(map(model.leaf, atoms)), rows).sigmoid().cpu()
         curvature = (chances * (1 - chances)).clamp_min(1e-3)
         picks = _greedy(inputs, curvature, torch.from_numpy(weights).float(), torch.from_numpy(known), count)
-    spelled = [term.qualified if (term := model.learned.get(name_key(name))) else name for name in names]
+    spelled = [term.qualified if (term := model.learned.get(atom.key)) else answer_name(atom) for atom in atoms]
     return [(index.ids[pool[image]], spelled[concept]) for image, concepts in picks for concept in concepts]
 
 

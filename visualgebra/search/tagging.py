@@ -71,4 +71,7 @@ def _jointly(queries: Sequence[InformedQuery], scan: Scan) -> np.ndarray:
         if missing := [gaps[atom.key] for atom in query.query.atoms() if atom.key in gaps]:
             rows = np.flatnonzero(np.logical_or.reduce(missing))
             logits_of_rule[rows] = query.logits(index, rows)
+    for logits_of_rule, query in zip(result, queries, strict=True) if known.statements else ():
+        stated = known.stated(query.query, index, every_row)
+        logits_of_rule[stated == 1], logits_of_rule[stated == 0] = np.inf, -np.inf
     return result

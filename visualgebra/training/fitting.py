@@ -10,13 +10,15 @@ from visualgebra.common.kernels import to_tensor
 from visualgebra.index.arrays import spread_sample
 from visualgebra.index.index import Index
 from visualgebra.index.training_images import TrainingImages
+from visualgebra.language.names import name_key
 from visualgebra.leaves.kind import FitJob
 from visualgebra.leaves.kinds import KINDS
+from visualgebra.leaves.lesson import label_checksum
 from visualgebra.leaves.model import Model
 from visualgebra.modules.encoder import Encoder
 from visualgebra.training.training_set import TrainingSet
 
-TRAINING_VERSION = 3  # part of a cached model's key: raise it whenever `fit` would learn something else
+TRAINING_VERSION = 4  # part of a cached model's key: raise it whenever `fit` would learn something else
 STAGES = 7  # the most times that a fit moves its progress bar on
 _NO_BACKBONE = Fingerprint(None, 0)
 
@@ -35,7 +37,21 @@ def fit_model(job: FitJob, data: TrainingSet, device: torch.device) -> Model:
     )
     for kind in KINDS:
         model = kind.fit(model, job)
-    return replace(model, trained_on=TrainingImages.of(index, job.rows))
+    seen = TrainingImages.of(index, job.rows)
+    if len(stated := job.stated[1]):
+        seen = seen.plus(index, stated)
+    return replace(model, trained_on=seen, label_checksums=_label_checksums(model, job))
+
+
+def _label_checksums(model: Model, job: FitJob) -> dict[str, str]:
+    """Return a checksum of each concept's label files, by which `update` can tell that only answers are new."""
+    if job.labels is None:
+        return {}
+    return {
+        key: label_checksum(job.rows, entry.from_files.targets())
+        for term, entry in zip(model.terms, job.labels.entries, strict=True)
+        if (key := name_key(term.name)) in model.learned and entry.from_files.answers
+    }
 
 
 def blank_model(device: torch.device) -> Model:

@@ -1,7 +1,6 @@
 """Refitting a few concepts of a model, and leaving the scores of all the others as they are."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -9,11 +8,12 @@ import numpy as np
 from visualgebra.errors import QueryError
 from visualgebra.index.arrays import spread_sample
 from visualgebra.index.index import Index
+from visualgebra.index.training_images import TrainingImages
 from visualgebra.labels.entries import is_statement
 from visualgebra.labels.labels import Labels
 from visualgebra.labels.vocabulary import Term
-from visualgebra.language.names import quote
-from visualgebra.leaves.kind import Lesson
+from visualgebra.language.names import name_key, quote
+from visualgebra.leaves.lesson import Lesson
 from visualgebra.leaves.model import Model
 from visualgebra.training.fitting import standardising
 from visualgebra.training.training_set import usable_vocabulary
@@ -22,9 +22,9 @@ _SAMPLE = 4096
 
 
 def update_model(model: Model, index: Index, labels: Labels | None, names: Sequence[str]) -> Model:
-    """Return a model in which each named concept has learned from all its labels.
+    """Return a model in which each named concept or statement has learned from all its labels.
 
-    A concept starts again from what `fit` made of it, or from its words.
+    It starts again from what `fit` made of it, or from its words.
     """
     if not model.fingerprint.width:  # a blank model has seen no embeddings yet
         encoder = standardising(spread_sample(index.embeddings, _SAMPLE), model.device)
@@ -33,20 +33,23 @@ def update_model(model: Model, index: Index, labels: Labels | None, names: Seque
     labels, rows = labels.align(index.ids)[:2] if labels else (Labels([], []), np.empty(0, np.int64))
     named = {term.name: term for term in (_term(model, labels, name) for name in names if not is_statement(name))}
     after = replace(model, terms=list(({term.name: term for term in model.terms} | named).values()))
-    terms = [term for term in named.values() if not term.problem]
-    truths = np.array([_truth(term, labels, after) for term in terms], np.float32).reshape(len(terms), len(rows))
-    lesson, kinds = Lesson(index, rows, terms, truths), list(model.kinds)
+    terms, statements = [term for term in named.values() if not term.problem], list(filter(is_statement, names))
+    lesson = Lesson(index, labels, rows, after.vocabulary, terms, statements, model.label_checksums)
+    kinds = list(model.kinds)
     for at, kind in enumerate(model.kinds):
         kinds[at] = kind.updated(model, replace(after, kinds=tuple(kinds)), lesson)
-    answered = rows[~np.isnan(truths).all(0)]
-    seen = model.trained_on.plus(index, answered) if len(answered) else model.trained_on
-    return replace(after, kinds=tuple(kinds), trained_on=seen)
+    relearned = {name_key(term.name) for term in terms if not lesson.adds_answers_only(term)}
+    checksums = {key: checksum for key, checksum in model.label_checksums.items() if key not in relearned}
+    return replace(after, kinds=tuple(kinds), trained_on=_seen(model, lesson), label_checksums=checksums)
 
 
-def _truth(term: Term, labels: Labels, model: Model) -> np.ndarray:
-    with suppress(QueryError):
-        return labels.targets(term.name, model.vocabulary)
-    return np.full(len(labels), np.nan, np.float32)
+def _seen(model: Model, lesson: Lesson) -> TrainingImages:
+    """Return the images that a model has learned from, with those of a lesson."""
+    flags = np.zeros(len(lesson.rows), bool)
+    for term in lesson.terms:
+        flags |= ~np.isnan(lesson.parts(term)[1] if lesson.adds_answers_only(term) else lesson.targets(term))
+    rows = np.union1d(lesson.rows[flags], lesson.rows[lesson.labels.stated()])
+    return model.trained_on.plus(lesson.index, rows) if len(rows) else model.trained_on
 
 
 def _term(model: Model, labels: Labels, name: str) -> Term:
@@ -60,4 +63,10 @@ def _term(model: Model, labels: Labels, name: str) -> Term:
         return replace(new, name=(known or [new])[0].name, role=None, single_valued=False)
     if known[0].role:  # its counts also describe its column
         return known[0]
+    if counted and name_key(known[0].name) in model.label_checksums and _is_only_answered(new, labels):
+        return known[0]  # it keeps what it learned from the label files
     return replace(known[0], positives=new.positives, negatives=new.negatives)
+
+
+def _is_only_answered(term: Term, labels: Labels) -> bool:
+    return not labels.truths.entry(term.name, labels.vocabulary).from_files.answers

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from visualgebra.labels.vocabulary import Term
+from visualgebra.index.index import Index
+from visualgebra.labels.vocabulary import MIN_EXAMPLES, Term
 from visualgebra.language.expression import Atom, Concept, Phrase
 from visualgebra.language.names import name_key
-from visualgebra.leaves.kind import FitJob, Kind, Lesson, Stored
+from visualgebra.leaves.kind import FitJob, Kind, Stored
+from visualgebra.leaves.lesson import Lesson, with_sample
 from visualgebra.leaves.model import Model
 from visualgebra.leaves.phrases import phrase_leaf, phrase_of
 from visualgebra.leaves.regions import teaching
@@ -23,9 +26,11 @@ from visualgebra.modules.detectors import BestRegions, DetectedLeaf, Detector, L
 from visualgebra.modules.leaf import Leaf
 from visualgebra.modules.phrases import PhraseDetector
 from visualgebra.solvers.chance import at_chance
+from visualgebra.solvers.corrections import Solver, fit_to_answers, fit_to_labels
 
 LOCATOR_SHARE = 0.5  # of a concept's starting point, where boxes have taught a locator; the rest is its word
 _CONCEPTS = 96  # that are taught at a time
+_BY_CONCEPT = ("corrections", "locators", "answered")
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +43,7 @@ class OnRegions(Kind):
     phrases: Tensor = field(default_factory=lambda: torch.tensor([1.0, 0.0]))  # the slope and offset of their logits
     corrections: dict[str, Tensor] = field(default_factory=dict)  # to each word, from labels of whole images
     locators: dict[str, Tensor] = field(default_factory=dict)  # from boxes: whether a region lies on such an object
+    answered: dict[str, Tensor] = field(default_factory=dict)  # the `corrections` with what answers added to them
 
     @classmethod
     def fit(cls, model: Model, job: FitJob) -> Model:
@@ -52,8 +58,7 @@ class OnRegions(Kind):
             kind = replace(kind, locators=locators, phrases=kind.phrases if phrases is None else phrases)
 
         def lesson(terms: Sequence[Term]) -> Lesson:
-            truths = [labels.targets(term.name, vocabulary) for term in terms]
-            return Lesson(job.index, rows, terms, np.stack(truths))
+            return Lesson(job.index, labels, rows, vocabulary, terms)
 
         terms = list(model.learned.values())
         for start in range(0, len(terms), _CONCEPTS):
@@ -63,40 +68,64 @@ class OnRegions(Kind):
         return model.plus(kind)
 
     def updated(self, before: Model, after: Model, lesson: Lesson) -> Self:
-        """Each concept starts again from its word and its locator, so the order of its labels does not matter."""
-        if lesson.index.regions is None or not lesson.terms:
+        """Learn each concept from its label files, unless it knows them already, and then from its answers.
+
+        Both steps start afresh, so the order of the answers does not matter.
+        """
+        index = lesson.index
+        if index.regions is None or not lesson.terms:
             return self
-        answered = ~np.isnan(lesson.truths).all(0)
-        rows, corrections = lesson.rows[answered], dict(self.corrections)
-        starts = {term: self._start(after, term) for term in lesson.terms}
-        detectors = {term: found for term in lesson.terms if (found := _detector(after, term.name, starts[term]))}
-        strongest = teaching.best_regions(list(detectors.values()), lesson.index, rows, after.device)
-        seen = dict(zip(detectors, zip(*strongest, strict=True), strict=True))
-        for term, truth in zip(lesson.terms, lesson.truths[:, answered], strict=True):
-            key, known = name_key(term.name), ~np.isnan(truth)
-            given = self.moments, lesson.index, rows[known]
-            if not known.any():
-                corrections.pop(key, None)
-            elif term in seen:
-                beliefs, places = (each[known] for each in seen[term])
-                corrections[key] = chained(starts[term], teaching.correction(*given, beliefs, places, truth[known]))
-            elif (truth > 0.5).any() and (truth < 0.5).any():
-                corrections[key] = teaching.from_nothing(*given, truth[known], after.device)
-        return replace(self, corrections=corrections)
+        corrections, answered = dict(self.corrections), dict(self.answered)
+        if terms := [term for term in lesson.terms if not lesson.adds_answers_only(term)]:
+            truths = np.stack([lesson.parts(term)[0] for term in terms])
+            known, starts = ~np.isnan(truths).all(0), {term: self._start(after, term) for term in terms}
+            solvers: dict[Term, Solver] = dict.fromkeys(terms, fit_to_labels)
+            self._learn(corrections, after, starts, index, lesson.rows[known], truths[:, known], solvers)
+        truths = np.stack([lesson.parts(term)[1] for term in lesson.terms])
+        starts = {term: corrections.get(name_key(term.name), self._start(after, term)) for term in lesson.terms}
+        calibrated = {term for term in starts if name_key(term.name) in corrections or _is_shipped(after, term)}
+        solvers = {term: partial(fit_to_answers, is_calibrated=term in calibrated) for term in starts}
+        self._learn(answered, after, starts, index, *with_sample(index, lesson.rows, truths), solvers)
+        return replace(self, corrections=corrections, answered=answered)
+
+    def _learn(
+        self,
+        vectors: dict[str, Tensor],
+        model: Model,
+        starts: dict[Term, Tensor | None],
+        index: Index,
+        rows: np.ndarray,
+        truths: np.ndarray,
+        solvers: dict[Term, Solver],
+    ) -> None:
+        """Set the `vectors` of some concepts to their `starts`, corrected by their `truths`. Drop those with none."""
+        wanted = {term: truth for term, truth in zip(starts, truths, strict=True) if not np.isnan(truth).all()}
+        for term in starts:
+            vectors.pop(name_key(term.name), None)
+        detectors = {term: found for term in wanted if (found := _detector(model, term.name, starts[term]))}
+        strongest = teaching.best_regions(list(detectors.values()), index, rows, model.device)
+        for term, beliefs, places in zip(detectors, *strongest, strict=True):
+            pools = teaching.pools_at(places, index)
+            learned = teaching.correction(self.moments, index, rows, beliefs, pools, wanted[term], solvers[term])
+            vectors[name_key(term.name)] = chained(starts[term], learned)
+        for term, truth in wanted.items():
+            if term not in detectors and (truth > 0.5).any() and (truth < 0.5).any():
+                vectors[name_key(term.name)] = teaching.from_nothing(self.moments, index, rows, truth, model.device)
 
     def settings(self) -> dict[str, Any]:
         return {"regions": True}
 
     def tensors(self) -> dict[str, Tensor]:
         tensors = {"regions.moments": self.moments, "regions.phrases": self.phrases}
-        tensors |= {f"regions.corrections.{key}": value for key, value in self.corrections.items()}
-        return tensors | {f"regions.locators.{key}": value for key, value in self.locators.items()}
+        for name in _BY_CONCEPT:
+            tensors |= {f"regions.{name}.{key}": value for key, value in getattr(self, name).items()}
+        return tensors
 
     @classmethod
     def load(cls, model: Model, stored: Stored) -> Self | None:
         if not (held := stored.under("regions")):
             return None
-        return cls(held["moments"], held["phrases"], *map(stored.under, ("regions.corrections", "regions.locators")))
+        return cls(held["moments"], held["phrases"], *(stored.under(f"regions.{name}") for name in _BY_CONCEPT))
 
     def binding(self) -> dict[str, Any]:
         return {"regions": True}
@@ -115,14 +144,14 @@ class OnRegions(Kind):
             return None
         best = model.shared("best regions", rivals[0].name, lambda: BestRegions(detectors))
         leaf = DetectedLeaf(best, rivals.index(term), on_whole := model.linear_leaf(variable))
-        leaf.uncalibrated = on_whole.uncalibrated
+        leaf.uncalibrated = None if _is_shipped(model, term) else on_whole.uncalibrated
         return leaf
 
     def locator(self, model: Model, atom: Atom) -> Detector | None:
         if not isinstance(atom, Phrase):
             if atom.key in self.locators:
                 return LearnedDetector(self.locators[atom.key])
-            return self._corrected(model, atom.name) if atom.key in self.corrections else None
+            return self._corrected(model, atom.name) if atom.key in self._learned else None
         target, names = model.locator(atom.object), atom.concepts[:-1]
         attributes = [found for name in names if (found := self._attribute(model, name, atom.object))]
         if target is None or len(attributes) < len(names):
@@ -130,24 +159,33 @@ class OnRegions(Kind):
         return PhraseDetector(target, attributes, [1 if has else -1 for _, has in atom.attributes])
 
     def _attribute(self, model: Model, attribute: Concept, target: Concept) -> Detector | None:
-        """Return the detector of an attribute on an object: by boxes, else by labels, else by the words."""
-        if attribute.key in self.locators or attribute.key in self.corrections:
+        """Return the detector of an attribute on an object: by boxes, else by enough labels, else by the words."""
+        words, term = model.kind(Words), model.learned.get(attribute.key)
+        is_taught = term and attribute.key in self._learned and min(term.positives, term.negatives) >= MIN_EXAMPLES
+        if words is None or attribute.key in self.locators or is_taught:
             return model.locator(attribute)
-        words = model.kind(Words)
-        return words.attribute(model.words(attribute.name), model.words(target.name)) if words else None
+        return words.attribute(model.words(attribute.name), model.words(target.name))
+
+    @cached_property
+    def _learned(self) -> dict[str, Tensor]:
+        return self.corrections | self.answered
 
     def _corrected(self, model: Model, name: str) -> Detector | None:
         key = name_key(name)
-        return model.shared("corrected", key, lambda: _detector(model, name, self.corrections.get(key)))
+        return model.shared("corrected", key, lambda: _detector(model, name, self._learned.get(key)))
 
     def _start(self, model: Model, term: Term) -> Tensor | None:
         """Return what boxes add to a word before labels correct it. An attribute's locator has seen objects only."""
         if term.role == "attribute" or (locator := self.locators.get(name_key(term.name))) is None:
             return None
-        if (words := model.kind(Words)) is None:
+        if model.kind(Words) is None:
             return locator
         word_alone = region_weights(torch.zeros(model.fingerprint.width), 0.0, share=1.0)
-        return None if words.is_learned(term.words) else word_alone.lerp(locator, LOCATOR_SHARE)
+        return None if _is_shipped(model, term) else word_alone.lerp(locator, LOCATOR_SHARE)
+
+
+def _is_shipped(model: Model, term: Term) -> bool:
+    return (words := model.kind(Words)) is not None and words.is_learned(term.words)
 
 
 def _detector(model: Model, name: str, learned: Tensor | None) -> Detector | None:
@@ -164,4 +202,5 @@ def _still_at_chance(model: Model, lesson: Lesson) -> list[str]:
         return [term.name for term in lesson.terms]
     detectors = [words.detector(term.words).to(model.device) for term in lesson.terms]
     logits = teaching.best_regions(detectors, lesson.index, lesson.rows, model.device)[0]
-    return [lesson.terms[at].name for at in at_chance(logits.T, torch.from_numpy(lesson.truths.T), len(detectors))]
+    truths = torch.from_numpy(np.column_stack([lesson.targets(term) for term in lesson.terms]))
+    return [lesson.terms[at].name for at in at_chance(logits.T, truths, len(detectors))]

@@ -12,7 +12,7 @@ from visualgebra.index.regions import mix, unpack
 from visualgebra.labels.labels import Labels
 from visualgebra.modules.detectors import BEST, Detector, LearnedDetector, region_weights
 from visualgebra.modules.images import Images
-from visualgebra.solvers.corrections import fit_correction
+from visualgebra.solvers.corrections import Solver, fit_to_labels
 
 # The prior variance of a logit's correction through the best regions, the mean region and the whole image; of its
 # bias; and of the starting detector's share. Chosen on the labelled scenes.
@@ -50,32 +50,39 @@ def best_regions(
     return best @ torch.tensor(BEST), places
 
 
+def pools_at(places: Tensor, index: Index) -> np.ndarray:
+    """Return the weight that each region has in a detector's logit (rows × regions), from its best `places`."""
+    assert index.regions is not None
+    pools = np.zeros((len(places), index.regions["mixtures"].shape[1]), np.float32)
+    np.put_along_axis(pools, places.numpy(), np.array(BEST), 1)
+    return pools
+
+
 def correction(
     moments: Tensor,
     index: Index,
     rows: np.ndarray,
     beliefs: Tensor,
-    places: Tensor,
+    pools: np.ndarray,
     truth: np.ndarray,
+    solve: Solver,
     freedom: float = 1.0,
 ) -> Tensor:
-    """Return the `LearnedDetector` vector that corrects a detector, from its `beliefs` and `places` on some rows."""
+    """Return the `LearnedDetector` vector that brings the `beliefs` about some rows nearer to their `truth`.
+
+    It reads three vectors of each image: its regions as weighed by `pools`, its mean region, and the whole image.
+    """
     means, deviations = moments
     sizes = (freedom * torch.tensor(VARIANCES)[:, None] / means.shape[1]).sqrt() / deviations
 
     def features(chosen: np.ndarray) -> Tensor:
         assert index.regions is not None
-        records = index.regions[rows[chosen]]
-        count = records["mixtures"].shape[1]
-        weights = np.stack([np.zeros((len(chosen), count)), np.full((len(chosen), count), 1 / count)], 1)
-        np.put_along_axis(weights[:, 0], places[chosen].numpy(), np.array(BEST), 1)
-        parts = np.concatenate([mix(records, weights), index.embeddings[rows[chosen]][:, None]], 1)
+        weights = np.stack([pools[chosen], np.full_like(pools[chosen], 1 / pools.shape[1])], 1)
+        parts = np.concatenate([mix(index.regions[rows[chosen]], weights), index.embeddings[rows[chosen]][:, None]], 1)
         return ((torch.from_numpy(parts).float() - means) * sizes).flatten(1)
 
-    weights, slope, bias = fit_correction(
-        beliefs.numpy(), truth, features, bias_variance=BIAS_VARIANCE, slope_variance=SLOPE_VARIANCE
-    )
-    weights *= sizes.flatten()
+    weights, slope, bias = solve(beliefs.numpy(), truth, features, BIAS_VARIANCE, SLOPE_VARIANCE)
+    weights = weights * sizes.flatten()
     return torch.cat([weights, torch.tensor([slope, bias - float(weights @ means.flatten())])])
 
 
@@ -84,12 +91,14 @@ def from_nothing(moments: Tensor, index: Index, rows: np.ndarray, truth: np.ndar
 
     Its first places are those most like the positive images. Each round then learns from them, and finds better ones.
     """
+    rows, truth = rows[~np.isnan(truth)], truth[~np.isnan(truth)]
     positive, negative = (index.embeddings[rows[truth.round() == value]].mean(0, dtype=np.float32) for value in (1, 0))
     weights = region_weights(torch.from_numpy(positive - negative) / moments[1, 0] ** 2, 0.0)
     base_rate = float(np.log(float(truth.sum()) / float((1 - truth).sum())))
+    beliefs = torch.full((len(rows),), base_rate)
     for _ in range(_ROUNDS):
-        places = best_regions([LearnedDetector(weights).to(device)], index, rows, device)[1][0]
-        weights = correction(moments, index, rows, torch.full((len(rows),), base_rate), places, truth, _FROM_NOTHING)
+        pools = pools_at(best_regions([LearnedDetector(weights).to(device)], index, rows, device)[1][0], index)
+        weights = correction(moments, index, rows, beliefs, pools, truth, fit_to_labels, _FROM_NOTHING)
         weights[-1] += weights[-2] * base_rate
         weights[-2] = 0
     return weights

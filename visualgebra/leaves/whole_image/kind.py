@@ -14,7 +14,8 @@ from visualgebra.backbones.word_vectors import WordVectors
 from visualgebra.errors import QueryError
 from visualgebra.labels.vocabulary import MIN_EXAMPLES, Vocabulary
 from visualgebra.language.expression import Atom, Concept, Phrase
-from visualgebra.leaves.kind import FitJob, Kind, Lesson, Stored, is_concept
+from visualgebra.leaves.kind import FitJob, Kind, Stored, is_concept
+from visualgebra.leaves.lesson import Lesson
 from visualgebra.leaves.model import Model
 from visualgebra.leaves.phrases import phrase_of
 from visualgebra.leaves.whole_image.attribute_operator import AttributeOperator
@@ -52,12 +53,14 @@ class OnWholeImages(Kind):
         return model.plus(kind, encoder=fitted.encoder, report=model.report | fitted.report)
 
     def updated(self, before: Model, after: Model, lesson: Lesson) -> Self:
+        if not lesson.terms:
+            return self
         layout = Layout(after.terms)
         raw, calibration, adjustments = moved_rows(self, layout, before, after.encoder.width)
-        for term, truth in zip(lesson.terms, lesson.truths, strict=True):
+        for term in lesson.terms:
             row = layout.row(term.name)
             start = apply_platt(raw[row][None], calibration[:, row, None])
-            adjustments[row] = adjustment(after.encoder, start, lesson.index, lesson.rows, truth)
+            adjustments[row] = adjustment(after.encoder, start, lesson, term)
         return replace(self, layout=layout, raw=raw, calibration=calibration, adjustments=adjustments)
 
     @property

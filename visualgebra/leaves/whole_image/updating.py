@@ -9,12 +9,15 @@ import torch
 from torch import Tensor
 
 from visualgebra.index.index import Index
+from visualgebra.labels.vocabulary import Term
 from visualgebra.language.expression import Concept
+from visualgebra.leaves.lesson import Lesson, with_sample
 from visualgebra.leaves.model import Model
 from visualgebra.leaves.whole_image.layout import Layout
 from visualgebra.modules.encoder import Encoder
-from visualgebra.solvers.corrections import fit_correction
-from visualgebra.solvers.linear import score
+from visualgebra.modules.images import Images
+from visualgebra.modules.linear import LinearClassifiers
+from visualgebra.solvers.corrections import Solver, fit_to_answers, fit_to_labels
 
 if TYPE_CHECKING:
     from visualgebra.leaves.whole_image.kind import OnWholeImages
@@ -40,17 +43,36 @@ def moved_rows(old: OnWholeImages, layout: Layout, model: Model, width: int) -> 
     return raw, calibration, adjustments
 
 
-def adjustment(encoder: Encoder, start: Tensor, index: Index, rows: np.ndarray, truth: np.ndarray) -> Tensor:
-    """Return what to add to the vector `start`. The adapter's units are left alone, as they know the old labels."""
-    if not (known := ~np.isnan(truth)).any():
-        return torch.zeros_like(start[0])
-    features, width = encoder.features(index.embeddings[rows[known]]), len(encoder.mean)
+def adjustment(encoder: Encoder, start: Tensor, lesson: Lesson, term: Term) -> Tensor:
+    """Return what to add to a concept's vector `start`: first for labels that `fit` did not see, then for answers."""
+    labelled, answered = lesson.parts(term)
+    total, index = torch.zeros_like(start[0]), lesson.index
+    if not lesson.adds_answers_only(term) and (known := ~np.isnan(labelled)).any():
+        total += _corrected(encoder, start, index, lesson.rows[known], labelled[known], fit_to_labels)
+    if not np.isnan(answered).all():
+        total += _corrected(encoder, start + total, index, *with_sample(index, lesson.rows, answered), fit_to_answers)
+    return total
+
+
+def _corrected(
+    encoder: Encoder, start: Tensor, index: Index, rows: np.ndarray, truth: np.ndarray, solve: Solver
+) -> Tensor:
+    beliefs = Images.of(index, rows, start.device).result(LinearClassifiers(encoder, start))[0].cpu().numpy()
+    return linear_correction(encoder, index, rows, beliefs, truth, solve)
+
+
+def linear_correction(
+    encoder: Encoder, index: Index, rows: np.ndarray, beliefs: np.ndarray, truth: np.ndarray, solve: Solver
+) -> Tensor:
+    """Return a vector whose logits, added to the `beliefs` about some rows, bring those nearer to the `truth`.
+
+    The adapter's units are left alone, as they know the old labels by heart.
+    """
+    width = len(encoder.mean)
     size = (_VARIANCE / width) ** 0.5
-    weights, _, bias = fit_correction(
-        score(features, start)[:, 0].cpu().numpy(),
-        truth[known],
-        lambda chosen: size * features[chosen, :width].cpu(),
-        bias_variance=1.0 if start.any() else 10.0,
-        slope_variance=1e-9,
-    )
-    return torch.cat([size * weights, torch.zeros(encoder.hidden), torch.tensor([bias])]).to(start)
+
+    def features(chosen: np.ndarray) -> Tensor:
+        return size * encoder.features(index.embeddings[rows[chosen]])[:, :width].cpu()
+
+    weights, _, bias = solve(beliefs, truth, features, 1.0 if beliefs.any() else 10.0, 1e-9)
+    return torch.cat([size * weights, torch.zeros(encoder.hidden), torch.tensor([bias])]).to(encoder.mean)

@@ -1,0 +1,1 @@
+"""What answers about phrases, counts, relations and whole queries teach the leaves of the other kinds."""
