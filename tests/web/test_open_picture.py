@@ -32,9 +32,10 @@ def test_words_need_no_labels_and_a_box_lies_where_the_thing_is(words, visit):
 def test_each_part_has_a_row_and_no_label_covers_another(words, visit):
     image = words.truth.ids[int(np.argmax(words.truth.truth("red car")))]
     page = visit(words, f"&q=red+car+AND+NOT+boat&image={key_of(image)}")
-    expect(page.locator(".nodes .name")).to_have_text(["AND", "red car", "car", "NOT", "boat", "red"])
+    rows = ["AND", "red car", "red car, given car", "car", "NOT", "boat", "red"]
+    expect(page.locator(".nodes .name")).to_have_text(rows)
     expect(page.locator(".nodes .vote.yes")).to_have_count(5)
-    expect(page.locator(".nodes .value")).to_have_count(6)
+    expect(page.locator(".nodes .value")).to_have_count(7)
     picture_box(page)
     labels = [each.bounding_box() for each in page.locator("#detail .labels button").all()]
     assert len(labels) >= 2

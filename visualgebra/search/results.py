@@ -95,7 +95,7 @@ class Results:
 
     @cached_property
     def boxes(self) -> list[dict[str, Box]]:
-        """For each image, where each concept or phrase was seen: left, top, right and bottom, as shares of the image.
+        """For each image, where each part of the query was seen: left, top, right and bottom, as shares of the image.
 
         A box is coarse, and is given only on an index with regions, for a concept with a probability of 0.25 or more.
 
