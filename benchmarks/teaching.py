@@ -1,150 +1,191 @@
-"""What answers in the app are worth, and how soon each shows in the ranking, on the 3,000 scenes.
+"""What answers are worth, by simulated users who only cross out wrong matches, who only tick, and who follow Teach.
 
-Accuracy: one query at a time, from words alone, with questions about the 2,000 photos of labels.json and scores on
-the 1,000 of truth.json. Time: the app's own calls, from an answer (written to disk) to the new top 100.
+The photos of truth.json, which no shipped weight has seen, are cut in two. A user searches one half and answers about
+it, and the model is scored on the other; then the halves change places. `--validate` does the same on labels.json,
+where settings are chosen. The shipped nouns know those photos, so it leaves them out. `answering.py` measures how soon
+an answer shows.
 """
 
-import tempfile
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import product
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
-from common import arguments, say, table
+from common import arguments, photo_index, say, table
 
-from visualgebra import Algebra, Index, Labels
+from visualgebra import Algebra, Expression, Index, Labels
 from visualgebra.common.metrics import average_precision
-from visualgebra.web.api import results, teaching
-from visualgebra.web.pictures import key_of
-from visualgebra.web.workbench import Workbench
-from visualgebra.workspace.options import Options, Task
-from visualgebra.workspace.places import Places
-from visualgebra.workspace.workspace import Workspace
+from visualgebra.labels.readers.answers import Answer
+from visualgebra.labels.statements import answer_name, answered_query, labels_of_answers
+from visualgebra.web.api.teaching import QUESTIONS
 
-CHECKPOINTS = (0, 10, 30, 100)
-Question = tuple[str, str]
-Chooser = Callable[[Algebra, str, Labels | None, dict[Question, float]], list[Question]]
+CHECKPOINTS = (0, 1, 5, 10, 30)  # numbers of answers
+CROSSES = 5
+FIRST_PAGE = 24  # the photos that a user sees even where fewer match
+LEAST = 20  # photos that must show a noun or a phrase, for it to be scored
 
-
-def lesson(start: Algebra, pool: Index, oracle: Labels, query: str, choose: Chooser) -> Iterator[Algebra]:
-    """The model at each checkpoint, as the teach view would have it."""
-    algebra, labels, answers = start, None, dict[Question, float]()
-    truths = {name: dict(zip(oracle.ids, oracle.truth(f'"{name}"'), strict=True)) for name in concepts(start, query)}
-    while True:
-        if len(answers) in CHECKPOINTS:
-            yield algebra
-        if len(answers) >= CHECKPOINTS[-1]:
-            return
-        asked = choose(algebra, query, labels, answers)
-        answers |= {(image, name): truths[name][image] for image, name in asked}
-        rows = [(image, name, int(value)) for (image, name), value in answers.items()]
-        labels = Labels.from_frame(pd.DataFrame(rows, columns=["id", "concept", "value"]))
-        algebra = algebra.update(pool, labels, {name for _, name in asked})
+Question = tuple[str, str]  # an image's id, and a concept or a statement
 
 
-def concepts(algebra: Algebra, query: str) -> list[str]:
-    return [atom.name for atom in algebra.vocabulary.bind(query).atoms()]
+@dataclass
+class Part:
+    """Some photos, with the truth about them in the same order."""
+
+    index: Index
+    labels: Labels
+
+    def truth(self, query: Expression) -> np.ndarray:
+        return self.labels.truth(query) == 1
+
+    def half(self, first: int) -> "Part":
+        ids = self.index.ids[first::2]
+        return Part(self.index.select(ids), self.labels.select(ids))
 
 
-def accuracy(index: Index, labels: Labels, truth: Labels, queries: list[str]) -> None:
-    pool, test, rng = index.select(labels.ids), index.select(truth.ids), np.random.default_rng(0)
-    start = Algebra(composer=None).fit(pool)
+@dataclass
+class Search:
+    """One query on some photos, with the answers so far and the model that has learned from them."""
 
-    def suggested(algebra: Algebra, query: str, given: Labels | None, _: object) -> list[Question]:
-        wanted = algebra.suggest(pool, query, labels=given, k=teaching.QUESTIONS)
-        return list(zip(wanted["id"], wanted["concept"], strict=True))[: teaching.QUESTIONS]
+    algebra: Algebra
+    query: Expression
+    part: Part
+    answers: dict[Question, bool] = field(default_factory=dict)
+    labels: Labels | None = None
 
-    def at_random(algebra: Algebra, query: str, _: object, answers: dict[Question, float]) -> list[Question]:
-        left = [(image, name) for image in pool.ids for name in concepts(start, query) if (image, name) not in answers]
-        count = min(each for each in CHECKPOINTS if each > len(answers)) - len(answers)
-        return [left[at] for at in rng.choice(len(left), count, replace=False)]
+    def logits(self, part: Part) -> np.ndarray:
+        """Return the model's own logits, in which no answer replaces a prediction."""
+        return self.algebra.compile(self.query).decision_function(part.index)
 
-    scores = {}
-    for name, choose in (("suggest", suggested), ("random", at_random)):
-        scores[name] = 100 * np.array(
-            [
-                [
-                    average_precision(truth.truth(query), algebra.compile(query).decision_function(test))
-                    for algebra in lesson(start, pool, labels, query, choose)
-                ]
-                for query in queries
-            ]
-        )
-        say(name, scores[name].mean(0).round(1))
+    def answer(self, questions: Sequence[Question]) -> None:
+        """Answer some questions truly, and refit."""
+        for image, name in questions:
+            self.answers[image, name] = bool(self.part.truth(answered_query(name))[self.part.index.ids.index(image)])
+        given = [Answer(0, image, name, value) for (image, name), value in self.answers.items()]
+        self.labels = labels_of_answers(given, "answers")
+        self.algebra = self.algebra.update(self.part.index, self.labels, {name for _, name in questions})
 
-    def change(values: np.ndarray) -> str:
-        return f"{values.mean():+.1f} ± {values.std(ddof=1) / np.sqrt(len(values)):.1f}"
+    def about_query(self, flags: np.ndarray) -> list[Question]:
+        """Return the open questions on the whole query for the flagged photos, in a fixed random order."""
+        name, order = answer_name(self.query), np.random.default_rng(0).permutation(len(flags))
+        questions = [(self.part.index.ids[row], name) for row in order if flags[row]]
+        return [question for question in questions if question not in self.answers]
 
-    rows = [
-        [name, f"{each[:, 0].mean():.1f}", *(f"{at.mean():.1f} ({change(at - each[:, 0])})" for at in each.T[1:])]
-        for name, each in scores.items()
+
+def crosses(search: Search) -> list[Question]:
+    return search.about_query((search.logits(search.part) > 0) & ~search.part.truth(search.query))
+
+
+def ticks(search: Search) -> list[Question]:
+    logits = search.logits(search.part)
+    shown = (logits > 0) | (logits >= np.sort(logits)[-FIRST_PAGE])
+    return search.about_query(shown & search.part.truth(search.query))
+
+
+def teach(search: Search) -> list[Question]:
+    wanted = search.algebra.suggest(search.part.index, search.query, labels=search.labels, k=QUESTIONS)
+    return list(zip(wanted["id"], wanted["concept"], strict=True))
+
+
+User = Callable[[Search], list[Question]]
+USERS: dict[str, User] = {"crosses": crosses, "ticks": ticks, "Teach": teach}
+
+
+def checkpoints(search: Search, user: User) -> Iterator[Search]:
+    """Yield the search at each checkpoint. A user who finds nothing more to answer stops early."""
+    for count in CHECKPOINTS:
+        while (left := count - len(search.answers)) and (questions := user(search)[: min(left, QUESTIONS)]):
+            search.answer(questions)
+        yield search
+
+
+def held_out(start: Algebra, query: Expression, halves: Sequence[Part], user: User) -> np.ndarray:
+    """Return the AP and the F1 at 0.5 on the photos that were not searched, at each checkpoint, in percent."""
+    logits = [
+        np.array([search.logits(other) for search in checkpoints(Search(start, query, searched), user)])
+        for other, searched in (halves, halves[::-1])
     ]
-    rows.append(["suggest less random", "", *map(change, (scores["suggest"] - scores["random"]).T[1:])])
-    title = f"Mean AP of {len(queries)} queries after so many answers (the change, ± its standard error)"
-    table(title, ["questions", *map(str, CHECKPOINTS)], rows)
+    truths = [half.truth(query) for half in halves]
+    # Each half has a model of its own, so their rankings are not mixed.
+    pairs = [(truth, each) for truth, each in zip(truths, logits, strict=True) if truth.any()]
+    precisions = [[average_precision(truth, scores) for scores in each] for truth, each in pairs]
+    matches, truth = np.hstack(logits) > 0, np.hstack(truths)
+    return 100 * np.stack([np.mean(precisions, 0), 2 * (matches & truth).sum(1) / (matches.sum(1) + truth.sum())])
 
 
-def timed(work: Callable[..., object], *given: object) -> tuple[float, float]:
-    """Seconds by the clock, and of CPU."""
-    start = time.perf_counter(), time.process_time()
-    work(*given)
-    return time.perf_counter() - start[0], time.process_time() - start[1]
+def report_curves(title: str, start: Algebra, queries: Sequence[Expression], whole: Part, users: Sequence[str]) -> None:
+    halves, rows = [whole.half(first) for first in (0, 1)], []
+    for name in users:
+        say(title, name)
+        found = np.array([held_out(start, query, halves, USERS[name]) for query in queries])
+        for measure, values in zip(("AP", "F1"), found.transpose(1, 0, 2), strict=True):
+            gains = (values - values[:, :1]).T[1:]
+            changes = [f"{each.mean():+.2f} ± {each.std(ddof=1) / len(each) ** 0.5:.2f}" for each in gains]
+            rows.append([name, measure, f"{values[:, 0].mean():.1f}", *changes])
+    title += f" ({len(queries)}): the mean, and its change after so many answers, ± the standard error over searches"
+    table(title, ["user", "", *map(str, CHECKPOINTS)], rows)
 
 
-def top_100(bench: Workbench, query: str) -> None:
-    ranking = results.search(bench, query)["id"]
-    results.page(bench, ranking, ranking, [], 0, 100)
+def report_crosses(title: str, start: Algebra, queries: Sequence[Expression], whole: Part) -> None:
+    """Cross out five wrong matches in each search that has so many, and count what remains of the other matches."""
+    counts = []
+    for query in queries:
+        search, truth = Search(start, query, whole), whole.truth(query)
+        before, crossed = search.logits(whole) > 0, crosses(search)[:CROSSES]
+        if len(crossed) == CROSSES:
+            search.answer(crossed)
+            before[whole.index.rows([image for image, _ in crossed])] = False
+            after = before & (search.logits(whole) > 0)
+            counts.append([(flags & kind).sum() for kind in (truth, ~truth) for flags in (before, after)])
+    if counts:
+        right, right_after, wrong, wrong_after = np.sum(counts, 0)
+        rows = [["right", right, f"{right_after / right:.1%}"], ["wrong", wrong, f"{wrong_after / max(wrong, 1):.1%}"]]
+        table(f"{title} ({len(counts)}): after {CROSSES} crosses", ["other matches", "before", "remain"], rows)
 
 
-def click(bench: Workbench, query: str, image: str, concept: str, value: bool) -> None:
-    teaching.answer(bench, key_of(image), concept, value, "grid")
-    top_100(bench, query)
+def common_enough(texts: Sequence[str], labels: Labels) -> list[str]:
+    return [text for text in texts if np.nansum(labels.truth(text)) >= LEAST]
 
 
-def speed(folder: Path, index: Index, labels: Labels, truth: Labels, queries: list[str]) -> None:
-    fitted = Algebra()
-    fit = timed(fitted.fit, index, labels)
-    rows = [["a full `fit` on the 2,000 labelled photos", f"{fit[0]:.1f} s", f"{fit[1]:.1f} s", ""]]
-    for name, given in (("words alone", None), ("2,000 labelled photos", labels)):
-        with tempfile.TemporaryDirectory() as scratch:
-            places = Places(*(Path(scratch, each) for each in ("home", "answers", "queries", "out")))
-            workspace = Workspace(Options(folder, index=index.path), given, Task("teach"), places)
-            if given is not None:
-                workspace.algebra = fitted
-            bench = Workbench(workspace)
-            bench.loader.start()
-            bench.loader.wait()
-            times = []
-            for number, query in enumerate(queries):
-                top_100(bench, query)
-                for turn, concept in enumerate(concepts(workspace.algebra, query)):
-                    row = 10 * number + turn
-                    value = bool(truth.truth(f'"{concept}"')[row])
-                    times.append(timed(click, bench, query, truth.ids[row], concept, value))
-        (clock, cpu), slow = np.median(times, 0), np.quantile(times, 0.9, axis=0)
-        cells = [f"{1000 * median:.0f} ms ({1000 * most:.0f})" for median, most in zip((clock, cpu), slow, strict=True)]
-        rows.append([f"an answer, with {name}", *cells, f"{fit[1] / cpu:.0f}×"])
-    title = f"From an answer to the new top 100: the median of {len(times)} (and the 90th percentile)"
-    table(title, ["", "clock", "CPU", "faster than `fit`, by CPU"], rows)
+def subjects(name: str, folder: Path, labels: Labels) -> list[str]:
+    """Return the texts of one kind of search."""
+    terms = labels.vocabulary.terms
+    if name == "queries":
+        return (folder / "queries.txt").read_text(encoding="utf-8").splitlines()
+    if name == "phrases":
+        attributes, objects = ([term.words for term in terms if term.role == role] for role in ("attribute", "object"))
+        return common_enough([f'("{first}") "{second}"' for first in attributes for second in objects], labels)
+    nouns = common_enough([f'"{term.words}"' for term in terms], labels)
+    if name == "nouns":
+        return nouns
+    forms = ("count({}) >= 2", "close-up {}", "{} left of person")
+    return common_enough([form.format(noun) for form in forms for noun in nouns if noun != '"person"'], labels)
+
+
+KINDS = {"nouns": "scenes", "queries": "scenes", "operators": "scenes", "phrases": "mosaics"}
+STARTS = {"shipped": True, "words": False}
 
 
 def main() -> None:
     parser = arguments(__doc__)
-    parser.add_argument("--queries", type=int, default=25, help="how many, spread evenly over queries.txt")
-    parser.add_argument("--only", choices=["accuracy", "speed"])
-    parser.add_argument("--index", type=Path, help="where the scenes' siglip2 index is kept (default: the cache)")
+    parser.add_argument("--indexes", type=Path, help="a folder that keeps the indexes (default: the cache)")
+    parser.add_argument("--most", type=int, default=40, help="how many searches of each kind, spread evenly")
+    parser.add_argument("--kinds", nargs="+", choices=KINDS, default=list(KINDS))
+    parser.add_argument("--starts", nargs="+", choices=STARTS, default=list(STARTS))
+    parser.add_argument("--users", nargs="*", choices=USERS, default=list(USERS))
+    parser.add_argument("--validate", action="store_true")
     options = parser.parse_args()
-    folder = options.data / "scenes"
-    index = Index.build(folder / "photos", backbone="siglip2", path=options.index, progress=True)
-    labels, truth = (Labels.read(folder / name).align(index.ids)[0] for name in ("labels.json", "truth.json"))
-    queries = (folder / "queries.txt").read_text(encoding="utf-8").splitlines()
-    count = 3 if options.quick else options.queries
-    queries = queries[:: len(queries) // count][:count]
-    if options.only != "speed":
-        accuracy(index, labels, truth, queries)
-    if options.only != "accuracy":
-        speed(folder / "photos", index, labels, truth, queries[:10])
+    for kind, name in product(options.kinds, ["words"] if options.validate else options.starts):
+        folder = options.data / KINDS[kind]
+        index = photo_index(folder, "siglip2", options.indexes)
+        labels = Labels.read(folder / ("labels.json" if options.validate else "truth.json")).align(index.ids)[0]
+        whole = Part(index.select(labels.ids), labels)
+        start = Algebra(composer=None, pretrained=STARTS[name]).fit(whole.index)
+        queries = [start.vocabulary.bind(text) for text in subjects(kind, folder, labels)]
+        count = min(len(queries), 3 if options.quick else options.most)
+        chosen, title = [queries[at * len(queries) // count] for at in range(count)], f"{kind}, from {name}"
+        report_crosses(title, start, chosen if options.quick else queries, whole)
+        report_curves(title, start, chosen, whole, options.users)
 
 
 if __name__ == "__main__":
