@@ -23,7 +23,8 @@ def learned_nouns(photos: Photos, *, again: bool) -> tuple[dict[str, Tensor], no
         unseen = nouns.unseen_maps(photos, on_regions, on_whole)
         OUT.mkdir(exist_ok=True)
         save_file({"on_regions": on_regions, "on_whole": on_whole, "unseen": unseen}, _NOUNS)
-    weights = load_file(_NOUNS) | nouns.fit_other_words(photos) | {"colour_offset": nouns.colour_offset(photos)}
+    weights = load_file(_NOUNS) | nouns.fit_other_words(photos)
+    weights |= {"colour_offset": nouns.colour_offset(photos), "everyday": nouns.everyday_weights(photos)}
     unseen = weights.pop("unseen")
     return {f"nouns.{name}": value for name, value in weights.items()}, nouns.map_reader(photos, weights, unseen)
 

@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, pad
 
 from shipped.photos import Photos, logistic, spreads_of, where
+from visualgebra.backbones.text import embed_text
 from visualgebra.language.nouns import NOUNS
 from visualgebra.leaves.regions.locators import covered
 from visualgebra.leaves.shipped.nouns import LEARNED, ShippedWords
@@ -27,6 +28,10 @@ _REGION_VARIANCE, _CONTEXT_VARIANCE, _WHOLE_VARIANCE = 4.0, 1.5, 5.0
 _REMARKED_LOGIT = 1.5  # what a thing should score, on average, in a photo where somebody remarked on it
 _TYPICAL_RIDGE = 0.4
 _FOLDS = 3
+_KINDS_OF_PICTURE = ["a photo of an everyday scene.", "a product photo on a plain background."]
+# In standard deviations of the boxed photos: where half of the calibration holds, and the logits for each one.
+# The labelled shoes and mosaics lie past 3.5.
+_EVERYDAY_REACH, _EVERYDAY_STEEPNESS = 2.8, 4.0
 
 Maps = Callable[[str, Tensor], Tensor]  # gives a word's logits for the regions of some rows
 
@@ -134,6 +139,14 @@ def fit_other_words(photos: Photos) -> dict[str, Tensor]:
     mixture = torch.linalg.solve(vectors @ vectors.T + torch.diag(_TYPICAL_RIDGE / weights), wanted)
     typical = scale[3] * typical_region + mixture @ vectors
     return {"scale": torch.cat([scale[:3], offset[None]]), "typical": typical}
+
+
+def everyday_weights(photos: Photos) -> Tensor:
+    """Return the weights and the bias of the logit that an image is an everyday photo, as these all are."""
+    scene, product = torch.from_numpy(embed_text(photos.fingerprint, _KINDS_OF_PICTURE))
+    deviation, mean = torch.std_mean(photos.whole @ (scene - product))
+    slope = _EVERYDAY_STEEPNESS / deviation
+    return pad(slope * (scene - product), (0, 1), value=float(slope * (_EVERYDAY_REACH * deviation - mean)))
 
 
 def colour_offset(photos: Photos) -> Tensor:

@@ -14,12 +14,18 @@ def phrase_of(variable: Atom) -> Phrase | None:
     return variable.atom if isinstance(variable, Remainder) and isinstance(variable.atom, Phrase) else None
 
 
-def phrase_leaf(model: Model, phrase: Phrase, calibration: Sequence[float] | None = None) -> Leaf | None:
-    """Return the leaf of a phrase's remainder, from the phrase's locator. Only boxes give a `calibration`."""
+def found_on_regions(model: Model, phrase: Phrase, calibration: Sequence[float] | None = None) -> BestOfPhrase | None:
+    """Return the module that gives a whole phrase's logit from its locator, if it has one."""
     if not isinstance(detector := model.locator(phrase), PhraseDetector):
         return None
     target = model.leaf(phrase.object)
-    whole = BestOfPhrase(detector, calibration or (1.0, 0.0), None if target.reads_regions else target)
+    return BestOfPhrase(detector, calibration or (1.0, 0.0), None if target.reads_regions else target)
+
+
+def phrase_leaf(model: Model, phrase: Phrase, calibration: Sequence[float] | None = None) -> Leaf | None:
+    """Return the leaf of a phrase's remainder, from the phrase's locator. Only boxes give a `calibration`."""
+    if (whole := found_on_regions(model, phrase, calibration)) is None:
+        return None
     leaf = remainder_leaf(model, Remainder(phrase), whole)
     if calibration is None:
         leaf.uncalibrated = phrase.text

@@ -38,6 +38,12 @@ class WordDetector(Detector):
         context = scale.mean * cosines.mean(2) + scale.whole * images.result(self.on_whole) + offsets[:, None]
         return (scale.region * cosines + context[:, :, None]).amax(0)
 
+    def rescaled(self, scales: tuple[Scale, Scale], offsets: Tensor) -> WordDetector:
+        """Return this word with another calibration. The two share their products with the images."""
+        other = WordDetector(self.on_whole.vectors, scales, offsets)
+        other.on_regions, other.on_whole = self.on_regions, self.on_whole
+        return other
+
 
 class LearnedDetector(Detector):
     """A linear classifier of regions, added to a share of the logits of a `base` detector if there is one.

@@ -1,4 +1,4 @@
-"""The detectors of the shipped nouns, and of a broad word that stands for several."""
+"""The detectors of the shipped nouns, of a broad word that stands for several, and of any other word."""
 
 from collections.abc import Sequence
 
@@ -39,3 +39,21 @@ class AnyOf(Detector):
 
     def forward(self, images: Images) -> Tensor:
         return torch.stack([images.result(each) for each in self.detectors]).amax(0)
+
+
+class ByKindOfPicture(Detector):
+    """Gives the logits of one module on `everyday` photos, and of another on `plain` ones, such as a catalogue's.
+
+    `weights` ends in a bias, and gives the logit that an image is an everyday photo. In between, the two are blended.
+    The modules may give a logit for each region or one for each image.
+    """
+
+    def __init__(self, weights: Tensor, everyday: nn.Module, plain: nn.Module) -> None:
+        super().__init__()
+        self.on_whole, self.bias = Probe(weights[None, :-1]), float(weights[-1])
+        self.everyday, self.plain = everyday, plain
+
+    def forward(self, images: Images) -> Tensor:
+        share = (images.result(self.on_whole)[0] + self.bias).sigmoid()
+        everyday, plain = images.result(self.everyday), images.result(self.plain)
+        return plain + (share if plain.ndim == 1 else share[:, None]) * (everyday - plain)

@@ -12,6 +12,7 @@ from visualgebra.index.arrays import spread_rows
 from visualgebra.solvers.newton import FIXED, fit_logistic
 
 POSITIVES, NEGATIVES = 400, 500  # about the most that one concept is fitted on
+_REFINING_FREEDOM = 0.15  # a factor on the prior's variances, chosen with nouns learned from part of the scenes
 _PIVOT = -2.0  # the logit about which a slope turns
 # These four were chosen on the labelled scenes, with the users that benchmarks/teaching.py simulates.
 _CALIBRATED_FREEDOM = 0.5  # a factor on the prior's variances
@@ -23,7 +24,7 @@ Features = Callable[[np.ndarray], Tensor]  # takes some positions among the imag
 
 
 class Solver(Protocol):
-    """`fit_to_labels` or `fit_to_answers`."""
+    """`fit_to_labels`, `refine_by_labels` or `fit_to_answers`."""
 
     def __call__(
         self, beliefs: np.ndarray, truth: np.ndarray, features: Features, bias_variance: float, slope_variance: float
@@ -57,6 +58,15 @@ def fit_to_labels(
     bias, slope, _, *rest = fit_logistic(design, truth[rows].astype(np.float64), prior, ridge, prior)
     mixture = torch.linalg.solve_triangular(root.T, torch.tensor(rest)[:, None], upper=True)[:, 0]
     return mixture.float() @ inputs, float(slope), float(bias + _PIVOT * (1 - slope))
+
+
+def refine_by_labels(
+    beliefs: np.ndarray, truth: np.ndarray, features: Features, bias_variance: float, slope_variance: float
+) -> tuple[Tensor, float, float]:
+    """Do as `fit_to_labels` does, for a belief that was learned from thousands of labels, and so should move less."""
+    size, variances = _REFINING_FREEDOM**0.5, (_REFINING_FREEDOM * bias_variance, _REFINING_FREEDOM * slope_variance)
+    weights, slope, bias = fit_to_labels(beliefs, truth, lambda chosen: size * features(chosen), *variances)
+    return size * weights, slope, bias
 
 
 def fit_to_answers(

@@ -18,7 +18,7 @@ from visualgebra.leaves.model import Model
 from visualgebra.modules.encoder import Encoder
 from visualgebra.training.training_set import TrainingSet
 
-TRAINING_VERSION = 4  # part of a cached model's key: raise it whenever `fit` would learn something else
+TRAINING_VERSION = 5  # part of a cached model's key: raise it whenever `fit` would learn something else
 STAGES = 7  # the most times that a fit moves its progress bar on
 _NO_BACKBONE = Fingerprint(None, 0)
 

@@ -26,7 +26,7 @@ from visualgebra.modules.detectors import BestRegions, DetectedLeaf, Detector, L
 from visualgebra.modules.leaf import Leaf
 from visualgebra.modules.phrases import PhraseDetector
 from visualgebra.solvers.chance import at_chance
-from visualgebra.solvers.corrections import Solver, fit_to_answers, fit_to_labels
+from visualgebra.solvers.corrections import Solver, fit_to_answers, fit_to_labels, refine_by_labels
 
 LOCATOR_SHARE = 0.5  # of a concept's starting point, where boxes have taught a locator; the rest is its word
 _CONCEPTS = 96  # that are taught at a time
@@ -79,7 +79,9 @@ class OnRegions(Kind):
         if terms := [term for term in lesson.terms if not lesson.adds_answers_only(term)]:
             truths = np.stack([lesson.parts(term)[0] for term in terms])
             known, starts = ~np.isnan(truths).all(0), {term: self._start(after, term) for term in terms}
-            solvers: dict[Term, Solver] = dict.fromkeys(terms, fit_to_labels)
+            solvers: dict[Term, Solver] = {
+                term: refine_by_labels if _is_shipped(after, term) else fit_to_labels for term in terms
+            }
             self._learn(corrections, after, starts, index, lesson.rows[known], truths[:, known], solvers)
         truths = np.stack([lesson.parts(term)[1] for term in lesson.terms])
         starts = {term: corrections.get(name_key(term.name), self._start(after, term)) for term in lesson.terms}

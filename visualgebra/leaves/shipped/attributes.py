@@ -22,9 +22,10 @@ from visualgebra.leaves.objects import (
     object_detector,
     scores_and_truth,
 )
-from visualgebra.leaves.phrases import phrase_of
+from visualgebra.leaves.phrases import found_on_regions, phrase_of
 from visualgebra.leaves.regions.kind import OnRegions
 from visualgebra.leaves.remainders import remainder_leaf
+from visualgebra.leaves.shipped.nouns import ShippedWords
 from visualgebra.leaves.words.kind import Words
 from visualgebra.leaves.words.vectors import attribute_direction, contrast, directions
 from visualgebra.modules.detectors import Detector
@@ -41,6 +42,11 @@ _MANY_COLOURS = {"colorful", "colourful", "multicolored", "multicoloured"}
 def choices_with(colour: str) -> list[int]:
     """Return the positions of the `COLOUR_CHOICES` that count for a basic colour."""
     return [at for at, choice in enumerate(COLOUR_CHOICES) if colour in choice.split()]
+
+
+def _has_operator(word: str) -> bool:
+    """Return whether an attribute is a size or a colour, whose operators were learned."""
+    return word in FRAMING or word.rpartition(" ")[2] in COLOURS - _MANY_COLOURS
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +107,12 @@ class Attributes(Kind):
                 operator = Refined(untaught and operator, target, SHARPNESS, taught, untaught)
             operators.append(operator)
         signs = [1 if has else -1 for _, has in phrase.attributes]
-        leaf = remainder_leaf(model, Remainder(phrase), Together([model.leaf(noun), *operators], [1, *signs]))
+        whole: nn.Module = Together([model.leaf(noun), *operators], [1, *signs])
+        # An attribute that has only its text is calibrated for everyday photos, as a noun that has only its text is.
+        is_by_text = not any(_has_operator(model.words(each.name)) or each.key in labelled for each in attributes)
+        if is_by_text and (shipped := model.kind(ShippedWords)) and (plain := found_on_regions(model, phrase)):
+            whole = shipped.by_kind_of_picture(whole, plain)
+        leaf = remainder_leaf(model, Remainder(phrase), whole)
         others = [each.key for each in attributes if each.key not in FRAMING]
         if others and " and ".join(sorted(others)) not in COLOUR_CHOICES:
             leaf.uncalibrated = phrase.text
@@ -114,7 +125,7 @@ class Attributes(Kind):
             direction = contrast(model.fingerprint, "size", text)
             pooled = noun_reader(under(self.weights, word), target, SIZE_SHARPNESS, direction, text)
             return NeedsRegions(self.sizes.get(word, UNCHANGED).applied(pooled, noun.key), f"{word} {noun.text}")
-        if word.rpartition(" ")[2] in COLOURS - _MANY_COLOURS:
+        if _has_operator(word):
             return self._colour(model, word, noun, target)
         direction = attribute_direction(model.fingerprint, word, model.words(noun.name))
         slope, offset = self.weights["by_text"].tolist()

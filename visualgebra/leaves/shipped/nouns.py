@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Self
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from visualgebra.backbones.fingerprint import Fingerprint
 from visualgebra.backbones.word_constants import Scale
@@ -23,7 +23,7 @@ from visualgebra.leaves.words.vectors import directions
 from visualgebra.modules.detectors import Detector, LearnedDetector, WordDetector, region_weights
 from visualgebra.modules.leaf import Leaf
 from visualgebra.modules.linear import LinearLeaf
-from visualgebra.modules.nouns import AnyOf, NounDetector
+from visualgebra.modules.nouns import AnyOf, ByKindOfPicture, NounDetector
 
 LEARNED = (*NOUNS, *sorted(FRAMING))  # the words that have a row of their own in the weights
 _ROWS = {word: row for row, word in enumerate(LEARNED)}
@@ -42,6 +42,9 @@ class ShippedWords(Words):
     other word add to its logit, and an offset. `typical` is a vector whose product with that word adds to the offset:
     a text tower underrates what is in many photos and in few captions, such as a shirt. `colour_offset` is added
     for a colour alone, which is true of a picture as soon as anything in it has it.
+
+    That calibration was learned on everyday photos. In a catalogue it would call every boot a sandal, so `everyday`
+    tells the two kinds of picture apart, and the plain kind keeps the calibration of `Words`.
     """
 
     def __init__(self, fingerprint: Fingerprint, weights: dict[str, Tensor], terms: Sequence[Term] = ()) -> None:
@@ -96,8 +99,14 @@ class ShippedWords(Words):
     def _by_text(self, texts: list[str], word: str) -> Detector:
         vectors, offsets = self._evidence(texts, word)
         if is_attribute_word(word):
-            raised = float(self.weights["colour_offset"]) if word.rpartition(" ")[2] in COLOURS else 0.0
-            return WordDetector(vectors, self.constants[:2], offsets + raised)
+            added = float(self.weights["colour_offset"]) if word.rpartition(" ")[2] in COLOURS else 0.0
+            return WordDetector(vectors, self.constants[:2], offsets + added)
         region, mean, whole, offset = self.weights["scale"].tolist()
         scales = self.constants.on_whole, Scale(region, mean, whole, 0.0, offset)
-        return WordDetector(vectors, scales, torch.stack([offsets[0], offset + vectors @ self.weights["typical"]]))
+        plain = WordDetector(vectors, self.constants[:2], offsets)
+        raised = torch.stack([offsets[0], offset + vectors @ self.weights["typical"]])
+        return self.by_kind_of_picture(plain.rescaled(scales, raised), plain)
+
+    def by_kind_of_picture(self, everyday: nn.Module, plain: nn.Module) -> ByKindOfPicture:
+        """Return a module that follows `everyday` on photos like those that the algebra learned from, else `plain`."""
+        return ByKindOfPicture(self.weights["everyday"], everyday, plain)
