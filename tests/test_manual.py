@@ -48,7 +48,9 @@ def test_the_demo_finds_pairs_that_were_never_labelled(folder, cli):
     assert float(phrase[-1]) > max(0.9, float(apart[-1]) + 0.1)  # at finding red stars
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: f"{page.parent.name}/{page.name}")
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if examples(page)], ids=lambda page: f"{page.parent.name}/{page.name}"
+)
 def test_the_examples_run(page, folder, cli, monkeypatch):
     monkeypatch.chdir(folder)
     names = {"__name__": "example"}

@@ -18,8 +18,10 @@ from visualgebra.backbones import text
 from visualgebra.index.regions import unpack
 from visualgebra.leaves.count import Counts
 from visualgebra.leaves.relation import Relations
+from visualgebra.leaves.shipped.nouns import ShippedWords
 from visualgebra.modules import shipped
 from visualgebra.modules.images import Images
+from visualgebra.solvers.corrections import fit_to_labels, refine_by_labels
 
 PAINTS = {"red": (210, 30, 30), "blue": (30, 60, 200), "green": (30, 150, 50), "yellow": (240, 210, 20)}
 SIDE = 224
@@ -118,6 +120,32 @@ def test_the_forms_of_a_noun_have_one_score_which_the_bare_word_lacks(drawn, alg
     np.testing.assert_array_equal(chances(algebra, index, "clocks"), chances(algebra, index, "clock"))
     assert not np.allclose(*(each.decision_function(index, "clock") for each in (bare, algebra)), atol=0.1)
     assert algebra.compile("red umbrella").calibrated and not bare.compile("red umbrella").calibrated
+
+
+@pytest.mark.parametrize("query", ["shoe", "wooden box"])
+def test_a_word_is_recalibrated_on_everyday_photos_and_not_on_plain_pictures(query, drawn, algebra):
+    index, bare = drawn[0], Algebra(pretrained=False).fit(drawn[0])
+    direction = algebra.model_.kind(ShippedWords).weights["everyday"].numpy()
+
+    def gap(logit):
+        """How far the two models differ, once each picture is moved to this logit of being an everyday photo."""
+        missing = logit - index.embeddings @ direction[:-1] - direction[-1]
+        whole = index.embeddings + np.outer(missing, direction[:-1]) / np.square(direction[:-1]).sum()
+        whole /= np.linalg.norm(whole, axis=1, keepdims=True)
+        moved = Index.from_embeddings(whole, index.ids, backbone="siglip2", regions=unpack(index.regions))
+        return np.abs(algebra.decision_function(moved, query) - bare.decision_function(moved, query)).mean()
+
+    assert gap(-10) < 0.01 and gap(10) > 0.3
+
+
+def test_labels_move_a_shipped_noun_less_than_they_move_a_bare_word():
+    rng = np.random.default_rng(0)
+    beliefs, features = rng.normal(-1, 2, 200), torch.from_numpy(rng.normal(0, 0.2, (200, 30))).float()
+    truth = (rng.random(200) < expit(beliefs + 4 * features[:, 0].numpy())).astype(float)
+    free, held = (
+        solve(beliefs, truth, features.__getitem__, 1, 0.03)[0] for solve in (fit_to_labels, refine_by_labels)
+    )
+    assert 0 < held[0] < 0.6 * free[0]
 
 
 def test_a_count_is_one_distribution(drawn, algebra):
