@@ -26,6 +26,8 @@ def test_the_stored_samples_still_open_and_score_as_they_did(name, monkeypatch):
         np.testing.assert_allclose(
             algebra.compile(expected["query"], method=method).predict_proba(index)[:, 1], probabilities, atol=1e-4
         )
+    for query, logits in expected.get("logits", {}).items():
+        np.testing.assert_allclose(algebra.compile(query).decision_function(index), logits, atol=2e-3)
 
 
 def flip(path):

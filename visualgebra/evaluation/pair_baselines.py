@@ -6,6 +6,7 @@ Each takes the training images, a seed and a checkpoint, which it shows a scorer
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -354,7 +355,7 @@ def fit_algebra(images: PairImages, seed: int, **settings: Any) -> Algebra:
         for code, name in enumerate(names)
     ]
     labels = Labels(ids, entries, attribute="attribute", object="object")
-    algebra = Algebra(composer=None, operators=Operators(**settings), seed=seed)
+    algebra = Algebra(composer=None, operators=replace(Operators.of("residual"), **settings), seed=seed)
     return algebra.fit(Index.from_embeddings(images.embeddings, ids), labels)
 
 

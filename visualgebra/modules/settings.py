@@ -104,7 +104,7 @@ class Operators:
         antonyms: pairs of attributes that undo each other.
         width: of an object's vector.
         share: of a phrase's classifier that is the operator's. Held-out images may raise it, unless it is 0.
-            By default it is 0 until they raise it.
+            None, which is what `operators="residual"` takes, is 0 until they raise it.
         steps: of the residual model's training.
 
     `triplet`, `auxiliary`, `inverse`, `commutative` and `antonym` weigh the paper's five losses. The residual model
@@ -118,7 +118,7 @@ class Operators:
     word_vectors: str | Path | None = None
     antonyms: Sequence[tuple[str, str]] = ()
     width: int = 64
-    share: float | None = None
+    share: float | None = 0.15
     steps: int = 400
     triplet: float = 1.0
     auxiliary: float = 1.0
@@ -151,7 +151,7 @@ class Operators:
         if isinstance(choice, Operators):
             return choice
         require_one_of("operators", choice, ("residual", "paper"))
-        return cls() if choice == "residual" else cls.paper()
+        return cls(share=None) if choice == "residual" else cls.paper()
 
 
 def to_json(settings: Composer | Operators) -> dict[str, Any]:

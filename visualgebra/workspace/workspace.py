@@ -202,11 +202,10 @@ class Workspace:
 
         options = self.options
         antonyms = read_antonyms(options.antonyms) if options.antonyms else ()
-        make = Operators.paper if options.operators == "paper" else Operators
         return Algebra(
             method=self._method or "exact",
             composer=options.composer,
-            operators=make(word_vectors=options.word_vectors, antonyms=antonyms),
+            operators=replace(Operators.of(options.operators), word_vectors=options.word_vectors, antonyms=antonyms),
             adapter=options.adapter,
             pretrained=options.pretrained,
             device=self.device,
