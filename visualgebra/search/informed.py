@@ -105,7 +105,9 @@ class InformedQuery:
         """Return the model's own logits for a query with no facts. Many rows are read from the cache of scores."""
         compiled = self.compiled(query)
         if compiled.constant is None and len(rows) > max(len(scan.index) // FEW, 1 << 15 if precise else 0):
-            return score_all(scan, [compiled])[rows, 0]
+            if compiled not in scan.scored:
+                scan.scored[compiled] = score_all(scan, [compiled])[:, 0]
+            return scan.scored[compiled][rows]
         return scan.logits(compiled, rows, precise=precise)
 
     def settle(self, case: Case, scan: Scan) -> tuple[np.ndarray, np.ndarray]:

@@ -75,6 +75,7 @@ class Scan:
 
     def __init__(self, model: Model, x: Any) -> None:
         self.model, self.index = model, at_model_length(x, model)
+        self.scored: dict[CompiledQuery, np.ndarray] = {}  # every image's logit, where a query has needed them all
 
     def images(self, rows: Rows, *, precise: bool = False) -> Images:
         """Return some rows as modules read them."""

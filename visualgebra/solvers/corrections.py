@@ -17,7 +17,7 @@ _PIVOT = -2.0  # the logit about which a slope turns
 # These four were chosen on the labelled scenes, with the users that benchmarks/teaching.py simulates.
 _CALIBRATED_FREEDOM = 0.5  # a factor on the prior's variances
 _STEADINESS = 30.0  # the precision with which one-sided answers leave the matches' mean logit as it was
-_MATCHES = 200  # the most that this mean is taken over
+_MATCHES = 64  # the most that this mean is taken over
 _FAR_FROM_MATCHING = 0.25  # a probability under which nobody is shown an image, and so nobody volunteers a no
 
 Features = Callable[[np.ndarray], Tensor]  # takes some positions among the images, and returns a row for each

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
@@ -25,13 +26,16 @@ from visualgebra.leaves.regions.kind import OnRegions
 from visualgebra.leaves.whole_image.updating import linear_correction
 from visualgebra.modules.corrections import Pooling
 from visualgebra.modules.images import Images
+from visualgebra.modules.part import checksum_of
 from visualgebra.modules.remainder import RemainderLeaf
 from visualgebra.solvers.corrections import fit_to_answers
+from visualgebra.storage.checksums import digest
 
 _LEAST_EVIDENCE = 0.1  # an answer that moves a variable's logit by less says nothing of it
 _MOST_ATOMS = 32  # of a statement that teaches. Among more, no single one takes the blame
 
 Results = dict[nn.Module, Tensor]
+_last_results: WeakKeyDictionary[Index, dict[str, Tensor]] = WeakKeyDictionary()
 
 
 def corrections_from(model: Model, lesson: Lesson) -> dict[str, Tensor | None]:
@@ -54,7 +58,7 @@ def corrections_from(model: Model, lesson: Lesson) -> dict[str, Tensor | None]:
     scorers = [_scorer(model, variable)[1] for variable in variables]
     poolings = [pooling_of(model, variable) for variable in variables if regions is not None]
     leaves = [leaf for query in searched for leaf in _leaves(model, model.theory.variables(query))]
-    results = _run([*scorers, *poolings, *leaves], model, index, rows)
+    results = _run_or_recall([*scorers, *poolings, *leaves], model, index, rows)
     searches = {query: inference.logits(query, index, rows, partial(_stacked, model, results)) for query in searched}
     for at, variable in enumerate(variables):
         beliefs, is_calibrated = results[scorers[at]], not model.leaf(variable).uncalibrated
@@ -139,7 +143,16 @@ def _stacked(model: Model, results: Results, variables: Sequence[Atom], rows: np
     return logits
 
 
+def _run_or_recall(modules: Sequence[nn.Module], model: Model, index: Index, rows: np.ndarray) -> Results:
+    """Do as `_run` does, but reuse what the last call found. The next answer is mostly about the same query."""
+    keys, last = {each: digest(checksum_of(each), rows) for each in modules}, _last_results.get(index, {})
+    results = {each: last[key] for each, key in keys.items() if key in last}
+    results |= _run([each for each in keys if each not in results], model, index, rows)
+    _last_results[index] = {key: results[each] for each, key in keys.items()}
+    return results
+
+
 def _run(modules: Sequence[nn.Module], model: Model, index: Index, rows: np.ndarray) -> Results:
     """Return what each module gives for some rows, on the CPU."""
-    parts = [Images.of(index, part, model.device).run(modules) for _, part in blocks(rows, 512)]
+    parts = [Images.of(index, part, model.device).run(modules) for _, part in blocks(rows, 2048) if modules]
     return {each: torch.cat([torch.empty(0), *(part[at].cpu() for part in parts)]) for at, each in enumerate(modules)}
