@@ -1,4 +1,4 @@
-"""What answers are worth, by simulated users who only cross out wrong matches, who only tick, and who follow Teach.
+"""What answers are worth, by simulated users who only cross out, who only tick, who do both, and who follow Teach.
 
 The photos of truth.json, which no shipped weight has seen, are cut in two. A user searches one half and answers about
 it, and the model is scored on the other; then the halves change places. `--validate` does the same on labels.json,
@@ -8,7 +8,7 @@ an answer shows.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
 
 import numpy as np
@@ -82,13 +82,19 @@ def ticks(search: Search) -> list[Question]:
     return search.about_query(shown & search.part.truth(search.query))
 
 
+def both(search: Search) -> list[Question]:
+    """Tick one right match for each wrong one that is crossed out, which is no fair sample either."""
+    right = search.about_query((search.logits(search.part) > 0) & search.part.truth(search.query))
+    return list(chain.from_iterable(zip(crosses(search), right, strict=False)))
+
+
 def teach(search: Search) -> list[Question]:
     wanted = search.algebra.suggest(search.part.index, search.query, labels=search.labels, k=QUESTIONS)
     return list(zip(wanted["id"], wanted["concept"], strict=True))
 
 
 User = Callable[[Search], list[Question]]
-USERS: dict[str, User] = {"crosses": crosses, "ticks": ticks, "Teach": teach}
+USERS: dict[str, User] = {"crosses": crosses, "ticks": ticks, "both": both, "Teach": teach}
 
 
 def checkpoints(search: Search, user: User) -> Iterator[Search]:

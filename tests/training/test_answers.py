@@ -84,6 +84,15 @@ def test_crosses_remove_wrong_matches_and_keep_the_right_ones(words, searched, u
     assert len(wrong_after) < len(wrong) / (1 if count == 1 else 2)
 
 
+def test_a_tick_on_a_sure_match_does_not_pass_for_a_fair_sample(words, searched, unseen):
+    """Three ticks and three crosses do not say that half of the matches are wrong."""
+    index = searched[0]
+    surest = np.argsort(-logits(words, index, "bus"))[:6]
+    after = taught(words, index, [(index.ids[row], "bus", bool(at % 2)) for at, row in enumerate(surest)])
+    before, left = (len(matches(each, unseen, "bus")[0]) for each in (words, after))
+    assert left >= 0.95 * before > 15
+
+
 def test_crosses_keep_the_right_matches_on_whole_images(searched, unseen):
     searched, unseen = without_regions(searched), without_regions(unseen)
     words = Algebra(composer=None).fit(searched[0])

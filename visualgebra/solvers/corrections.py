@@ -14,11 +14,10 @@ from visualgebra.solvers.newton import FIXED, fit_logistic
 POSITIVES, NEGATIVES = 400, 500  # about the most that one concept is fitted on
 _REFINING_FREEDOM = 0.15  # a factor on the prior's variances, chosen with nouns learned from part of the scenes
 _PIVOT = -2.0  # the logit about which a slope turns
-# These four were chosen on the labelled scenes, with the users that benchmarks/teaching.py simulates.
+# These three were chosen on the labelled scenes, with the users that benchmarks/teaching.py simulates.
 _CALIBRATED_FREEDOM = 0.5  # a factor on the prior's variances
 _STEADINESS = 30.0  # the precision with which one-sided answers leave the matches' mean logit as it was
 _MATCHES = 64  # the most that this mean is taken over
-_FAR_FROM_MATCHING = 0.25  # a probability under which nobody is shown an image, and so nobody volunteers a no
 
 Features = Callable[[np.ndarray], Tensor]  # takes some positions among the images, and returns a row for each
 
@@ -83,19 +82,20 @@ def fit_to_answers(
 
     People cross out the wrong matches and pass over the right ones. Taken as a fair sample, a few crosses would say
     that all matches are wrong. So the correction may tell the matches apart, but it may hardly move their mean logit:
-    what the crossed ones lose, the others gain. The more the answers look like a fair sample, the more it may.
+    what the crossed ones lose, the others gain. The more the answers pull both ways, the more it may.
 
     The same goes for the matches of any other `searches` in which the answers were given, each a logit for each image.
     A belief that `is_calibrated` has learned from labels already, so it moves less.
     """
-    deviations, one_sidedness = np.sqrt([bias_variance, slope_variance]), _one_sidedness(beliefs, truth) ** 2
+    surprises = truth - sigmoid(beliefs.astype(np.float64))
+    deviations, one_sidedness = np.sqrt([bias_variance, slope_variance]), _one_sidedness(surprises)
     size = ((_CALIBRATED_FREEDOM if is_calibrated else 1) / (1 + one_sidedness)) ** 0.5
 
     def with_bias_and_slope(chosen: np.ndarray) -> Tensor:
         extra = np.column_stack([np.ones(len(chosen)), beliefs[chosen] - _PIVOT]) * deviations
         return torch.cat([features(chosen), torch.from_numpy(extra).float()], 1)
 
-    ticked = truth > sigmoid(beliefs.astype(np.float64))
+    ticked = surprises > 0
     means = [_mean_match(np.where(ticked, -np.inf, logits), with_bias_and_slope) for logits in (beliefs, *searches)]
     shortened = _shortening([each for each in means if each is not None], _STEADINESS * one_sidedness)
 
@@ -127,12 +127,12 @@ def _shortening(means: Sequence[Tensor], precision: float) -> Callable[[Tensor],
     return lambda vectors: vectors - (vectors @ axes.T * cuts) @ axes
 
 
-def _one_sidedness(beliefs: np.ndarray, truth: np.ndarray) -> float:
-    """Return the share of the answers that are neither paired with an opposite one, nor a no far from the matches."""
-    believed = sigmoid(beliefs.astype(np.float64))
-    yeses, noes = truth > believed, truth <= believed
-    far = noes & (believed < _FAR_FROM_MATCHING)
-    return abs(int(yeses.sum()) - int((noes & ~far).sum())) / int((yeses | noes).sum())
+def _one_sidedness(surprises: np.ndarray) -> float:
+    """Return 1 where all the answers pull the belief one way, and 0 where their pulls cancel.
+
+    A tick on a likely match hardly pulls, so it does not make up for a cross on another.
+    """
+    return float(abs(np.nansum(surprises)) / (np.nansum(np.abs(surprises)) + 1e-12))
 
 
 def _chances(weights: np.ndarray, side: np.ndarray, count: int) -> np.ndarray:
