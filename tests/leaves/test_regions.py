@@ -115,6 +115,11 @@ def test_boxes_say_where_a_concept_was_seen(scenes, words):
     assert results.to_frame(details=True)["boxes"].tolist() == results.boxes
 
 
+def test_a_count_has_no_place_where_there_is_nothing_to_count(scenes, words):
+    results = words.compile("count(dog) <= 2").search(scenes[0], min_probability=0)
+    assert [bool(boxes) for boxes in results.boxes] == (scenes[1].select(results.ids).truth("dog") == 1).tolist()
+
+
 def test_a_gallery_draws_the_boxes(scenes, words, tmp_path):
     index = scenes[0].select(scenes[0].ids)
     index.folder = tmp_path

@@ -8,7 +8,7 @@ import torch
 from visualgebra.common.metrics import sigmoid
 from visualgebra.compiler.exact import compile_exact
 from visualgebra.index.arrays import blocks
-from visualgebra.language.expression import Atom
+from visualgebra.language.expression import Atom, all_of
 from visualgebra.search.scanning import Scan
 
 Box = tuple[float, float, float, float]  # left, top, right and bottom, as shares of the upright image
@@ -19,16 +19,17 @@ _REACH = 2.0  # a region belongs to the place while its logit is this near the b
 def boxes_of(scan: Scan, atoms: Mapping[str, Atom], rows: np.ndarray) -> list[dict[str, Box]]:
     """Return for each row the place of each atom that it may show, by the atom's name.
 
-    A count or a relation has no detector of its own. Its box goes round all the objects that it is about.
+    A count or a relation has no detector of its own. Its box goes round all the objects that it is about, if they
+    are there.
     """
     found: list[dict[str, Box]] = [{} for _ in rows]
     for name, atom in atoms.items() if scan.index.regions is not None else ():
         if not atom.concepts or not (locators := scan.model.locators(atom)):
             continue
-        compiled = compile_exact(atom, scan.model)
+        is_one_object = scan.model.locator(atom) is not None
+        compiled = compile_exact(atom if is_one_object else all_of(atom.parts), scan.model)
         if not any(leaf.reads_regions for leaf in compiled.leaves):
             continue
-        is_one_object = scan.model.locator(atom) is not None
         for start, part in blocks(rows, 512):
             maps = torch.stack(scan.images(part).run(locators), 1).cpu().numpy()
             for at in np.flatnonzero(sigmoid(scan.logits(compiled, part)) >= SEEN).tolist():

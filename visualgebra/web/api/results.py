@@ -114,11 +114,15 @@ def picture(bench: Workbench, key: Key, query: QueryText, concepts: ConceptNames
             classifier.informed,
             [taught.index.find(image)],
         )
-        words = dict.fromkeys(concept for atom in informed.query.atoms() for concept in atom.concepts)
+        in_tree = list(informed.query.atoms())
+        for atom in in_tree:  # the list grows as it is read
+            in_tree += atom.parts
+        words = {concept.key: concept for atom in in_tree for concept in atom.concepts}
+        for atom in in_tree:
+            words.pop(atom.key, None)
         apart = [
             Line(0, label(word), None).with_logit(informed.part(word).logits(taught.index, np.array(rows))[0])
-            for word in islice(words, MAX_PARTS)
-            if all(line.label != label(word) for line in lines)
+            for word in islice(words.values(), MAX_PARTS)
         ]
     nodes = [*map(_node, lines), *(_node(line) | {"apart": True} for line in apart)]
     boxes = {line.label: {"label": line.label, "box": line.box, "p": line.probability} for line in lines if line.box}

@@ -58,7 +58,7 @@ function draw() {
   fill($("#count"), make("strong", {}, number(count)), ` ${rest}`);
   drawThreshold(latest);
   $("#rerank").hidden = placed === latest;
-  const ruledOut = "Facts or your answers rule out every one. Drop a part of the query, or try OR in place of AND.";
+  const ruledOut = "Logic, facts or your answers rule out every one. Drop a part of the query, or try OR in place of AND.";
   showNotice(placed.total ? null : notice("No picture matches", ruledOut));
   $("#divider").textContent = cut ? `The nearest under ${thresholdText()}` : `No picture reaches ${thresholdText()}. These come nearest`;
   grid.resize(cut < FEW ? Math.min(placed.total, cut + FEW) : cut, cut);
