@@ -117,16 +117,25 @@ def serve(drawn, tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def words(serve, tmp_path, monkeypatch):
-    """A client of a server with no labels, on made-up scenes with blank pictures. It has their `truth`."""
+def serve_scenes(serve, tmp_path, monkeypatch):
+    """Starts a server with no labels, on made-up scenes with blank pictures. Its client has their `truth`."""
     scene_world.use_tower(monkeypatch)
-    index, truth = scene_world.scenes(60, 0, tmp_path)
-    for name in index.ids:
-        Image.new("RGB", (60, 30)).save(tmp_path / name)
-    index.save(tmp_path / "index")
-    client = serve(tmp_path / "index", None, backbone=None, images=tmp_path)
-    client.truth = truth
-    return client
+
+    def start(make_scenes, count):
+        index, truth = make_scenes(count, 0, tmp_path)
+        for name in index.ids:
+            Image.new("RGB", (60, 30)).save(tmp_path / name)
+        index.save(tmp_path / "index")
+        client = serve(tmp_path / "index", None, backbone=None, images=tmp_path)
+        client.truth = truth
+        return client
+
+    return start
+
+
+@pytest.fixture
+def words(serve_scenes):
+    return serve_scenes(scene_world.scenes, 60)
 
 
 @pytest.fixture

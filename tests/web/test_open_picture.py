@@ -46,6 +46,25 @@ def test_each_part_has_a_row_and_no_label_covers_another(words, visit):
         assert any(apart)
 
 
+@pytest.mark.parametrize(
+    ("query", "rows", "nouns"),
+    [
+        ("count(dogs) >= 2", ["count(dogs) >= 2, given dogs", "dogs"], ["dog"]),
+        ("car left of bus", ["car left of bus, given car and bus", "car", "bus"], ["car", "bus"]),
+    ],
+)
+def test_a_count_or_a_relation_has_a_value_and_a_box_round_all_its_objects(words, visit, query, rows, nouns):
+    image = words.truth.ids[int(np.nanargmax(words.truth.truth(query)))]
+    page = visit(words, f"&q={query}&image={key_of(image)}")
+    expect(page.locator(".nodes .name")).to_have_text([query, *rows])
+    expect(page.locator(".nodes .value")).to_have_count(1 + len(rows))
+    expect(page.locator("#detail .labels button")).to_have_text([query, *rows[1:]])
+    picture, box = picture_box(page), page.locator(".box").first.bounding_box()
+    corners = np.vstack([corners_of(noun, image, words.truth) for noun in nouns])
+    size = [box["width"] / picture["width"], box["height"] / picture["height"]]
+    np.testing.assert_allclose(size, corners[:, 2:].max(0) - corners[:, :2].min(0), atol=0.1)
+
+
 def test_the_arrows_work_after_a_reload_and_back_leaves_the_search_in_one_step(serve, visit):
     page = visit(serve(), "&q=blue")
     run_query(page, "red")
