@@ -50,7 +50,8 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=3)
     options = parser.parse_args()
     folder = options.data / "scenes"
-    index, clean = photo_index(folder, "siglip2", options.indexes), Labels.read(folder / "labels.json")
+    # The shipped nouns learned from labels.json, so they would know its flips.
+    index, clean = photo_index(folder, "siglip2", options.indexes), Labels.read(folder / "truth.json")
     truth = np.stack([entry.truth() for entry in clean.entries], 1)
     shares: defaultdict[str, defaultdict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for flip in (any_labels, balanced):
