@@ -46,6 +46,7 @@ def test_one_file_serves_a_program_without_torch(painted, tmp_path):
     module = classifier.to_module("pixels")
     pixels = module.read(painted.paths)
     served = subprocess.run([sys.executable, "-c", SERVICE, path, *painted.paths], capture_output=True, check=True)
+    assert served.stderr == b""
     np.testing.assert_allclose(json.loads(served.stdout), module(pixels), atol=1e-3)
     np.testing.assert_allclose(run(path, pixels=pixels[:1]), module(pixels[:1]), atol=1e-3)
     assert np.isnan(run(path, pixels=255 * pixels[:1])).all()

@@ -74,6 +74,7 @@ def write_onnx(
 def serialised(module: nn.Module, examples: Mapping[str, Tensor], about: Mapping[str, Any]) -> bytes:
     """Return a module as ONNX, with a batch of any size. Each of the values `about` it is stored as JSON."""
     from onnx_ir.passes.common import ClearMetadataAndDocStringPass
+    from onnxscript import optimizer
 
     from visualgebra.export.precise import OPSET, TRANSLATIONS
 
@@ -87,10 +88,12 @@ def serialised(module: nn.Module, examples: Mapping[str, Tensor], about: Mapping
             custom_translation_table=TRANSLATIONS,
             opset_version=OPSET,
             dynamo=True,
-            optimize=False,  # that takes minutes for a few queries, and ONNX Runtime does it in seconds
+            optimize=False,  # its rewriting takes minutes for a few queries, and ONNX Runtime does that in seconds
             verbose=False,
         )
-    assert program is not None
+        assert program is not None
+        optimizer.fold_constants(program.model)  # or ONNX Runtime warns of each one that it cannot fold
+        optimizer.remove_unused_nodes(program.model)
     model = ClearMetadataAndDocStringPass()(program.model).model  # each node notes its source, with the file's path
     model.producer_name, model.producer_version = "visualgebra", __version__
     model.metadata_props.update({key: json.dumps(value) for key, value in about.items()})
