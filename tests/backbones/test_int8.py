@@ -75,3 +75,10 @@ def test_it_is_the_default_is_right_on_flat_pictures_and_can_be_turned_off(pretr
     monkeypatch.setenv("VISUALGEBRA_INT8", "0")
     cosines = torch.cosine_similarity(default, torch.from_numpy(backbone.embedder("cpu")(pictures())))
     assert 0.99 < cosines.min() <= cosines.max() < 0.99999
+
+
+@pytest.mark.parametrize("vnni", [False, True])
+def test_avx512_without_vnni_stays_in_floats(vnni, monkeypatch):
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX512")
+    monkeypatch.setattr(int8, "has_vnni", lambda: vnni)
+    assert int8.suits(torch.device("cpu"), torch.float32) == vnni

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from visualgebra.common.kernels import ByteProduct, has_byte_products
+from visualgebra.common.kernels import ByteProduct, has_byte_products, has_vnni
 
 _MOST_THREADS = 8  # one image's matrices are too small to share among more
 _GELU_FLOOR = -0.171
@@ -96,8 +96,9 @@ def wanted(by_default: bool) -> bool:
 
 
 def suits(device: torch.device, precision: torch.dtype) -> bool:
-    """Whether 8 bits are quicker here than `precision`."""
-    slow = device.type == "cpu" and precision == torch.float32
+    """Return whether 8 bits are quicker here than `precision`. With AVX-512 but no VNNI, floats are as quick."""
+    quick_floats = torch.backends.cpu.get_cpu_capability() == "AVX512" and not has_vnni()
+    slow = device.type == "cpu" and precision == torch.float32 and not quick_floats
     return slow and torch.get_num_threads() <= _MOST_THREADS and has_byte_products()
 
 

@@ -111,10 +111,14 @@ def has_byte_products() -> bool:
     return torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512") and _is_right(ByteProduct)
 
 
+def has_vnni() -> bool:
+    """Return whether the CPU multiplies and adds bytes in one AVX-512 instruction."""
+    return getattr(torch.cpu, "_is_vnni_supported", lambda: False)()
+
+
 @cache
 def has_byte_dots() -> bool:
-    vnni = getattr(torch.cpu, "_is_vnni_supported", lambda: False)()
-    return vnni and torch.backends.cpu.get_cpu_capability() == "AVX512" and _is_right(ByteDots)
+    return has_vnni() and torch.backends.cpu.get_cpu_capability() == "AVX512" and _is_right(ByteDots)
 
 
 def _is_right(kind: type[ByteProduct | ByteDots]) -> bool:
