@@ -117,7 +117,9 @@ class Model:
     def linear_leaf(self, variable: Atom) -> LinearLeaf:
         """Return the nearest that one vector on the whole image comes to a variable's leaf."""
         if (leaf := self._ask("linear", variable, lambda kind: kind.linear_leaf(self, variable))) is None:
-            raise NoHyperplaneError(f"one hyperplane cannot hold {variable}: use the method 'exact'")
+            raise NoHyperplaneError(
+                f"one hyperplane cannot hold {variable}: use the method 'exact', or export it as ONNX"
+            )
         return leaf
 
     def locator(self, atom: Atom) -> Detector | None:
