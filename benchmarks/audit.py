@@ -8,21 +8,19 @@ import numpy as np
 import pandas as pd
 from common import arguments, table
 
-from visualgebra import Algebra, Index, Labels
+from visualgebra import Algebra, Classifier, Index, Labels
 from visualgebra.common.metrics import sigmoid
-from visualgebra.index.training_images import TrainingImages
-from visualgebra.search.audit.estimate import draw_audit, estimate_from
 from visualgebra.search.audit.sampling import Matches, odds_of_draw
 
 ANSWERS = 100
 THRESHOLDS = (0.25, 0.5, 0.75)
 
 
-def simulate(logits: np.ndarray, index: Index, truth: np.ndarray, seed: int) -> dict[str, float]:
+def simulate(classifier: Classifier, logits: np.ndarray, index: Index, truth: np.ndarray, seed: int) -> dict[str, float]:
     """One audit, answered from the truth, and one uniform sample of the same size."""
-    sheet = draw_audit("", logits, index, TrainingImages(), ANSWERS, seed)
+    sheet = classifier.audit(index, k=ANSWERS, seed=seed)
     sheet["match"] = truth[index.rows(list(sheet["id"]))]
-    estimate = estimate_from("", logits, index, TrainingImages(), sheet)
+    estimate = classifier.estimate(index, sheet)
     count, probabilities = truth.sum(), sigmoid(logits)
     checks = {"count": (estimate.count, count)}
     for cut in THRESHOLDS:
@@ -89,11 +87,12 @@ def main() -> None:
     labels = Labels.read([folder / "labels.json", folder / "truth.json"]).select(index.ids)
     queries = (folder / "queries.txt").read_text().splitlines()
     queries = {"all": queries, "odd": queries[::2], "even": queries[1::2]}[options.queries]
-    logits, runs = Algebra(composer=None).fit(index).decision_function(index, queries), []
+    algebra = Algebra(composer=None, pretrained=False).fit(index)  # the shipped nouns know two thirds of these photos
+    logits, runs = algebra.decision_function(index, queries), []
     for number, query in enumerate(queries):
         truth = labels.truth(query).astype(float)
         seeds = range(number, 20 if options.quick else options.audits, len(queries))
-        runs += [simulate(logits[:, number], index, truth, seed) for seed in seeds]
+        runs += [simulate(algebra.compile(query), logits[:, number], index, truth, seed) for seed in seeds]
     report(pd.DataFrame(runs))
 
 
