@@ -16,7 +16,9 @@ ANSWERS = 100
 THRESHOLDS = (0.25, 0.5, 0.75)
 
 
-def simulate(classifier: Classifier, logits: np.ndarray, index: Index, truth: np.ndarray, seed: int) -> dict[str, float]:
+def simulate(
+    classifier: Classifier, logits: np.ndarray, index: Index, truth: np.ndarray, seed: int
+) -> dict[str, float]:
     """One audit, answered from the truth, and one uniform sample of the same size."""
     sheet = classifier.audit(index, k=ANSWERS, seed=seed)
     sheet["match"] = truth[index.rows(list(sheet["id"]))]

@@ -57,7 +57,7 @@ def regions(options: Namespace, scratch: Path) -> Iterator[list[str]]:
     """
     index = generate(20_000 if options.quick else 100_000, scratch / "index")
     queries = directions(index.fingerprint, WORDS).numpy()
-    algebra, size = Algebra(composer=None).fit(index), len(index) // len(WORDS)
+    algebra, size = Algebra(composer=None, pretrained=False).fit(index), len(index) // len(WORDS)
     found, times, parts = [], [], []
     warnings.filterwarnings("ignore", "no image seems to show", VisualgebraWarning)
     for word, start in zip(WORDS, range(0, len(index), size), strict=True):
