@@ -40,6 +40,12 @@ class Fact:
         return [cell for part in self.parts if not isinstance(part, Quantities) for cell in part]
 
     @cached_property
+    def _ranges(self) -> np.ndarray:
+        """Where each image's quantity starts, and where it ends. One more image, which has none, comes last."""
+        by_cell = np.concatenate([*(part.read.ranges for part in self._quantities), [[np.nan, np.nan]]])
+        return by_cell[np.append(self.codes, -1)].T.copy()
+
+    @cached_property
     def described(self) -> FactName:
         if self._quantities:
             return FactName(self.name, QUANTITY_KINDS[self._quantities[0].kind][0], learned=self.learned)
@@ -47,17 +53,17 @@ class Fact:
         kind = "any of" if any(len(cell) > 1 for cell in self._values) else "one of"
         return FactName(self.name, "yesno" if set(values) <= {"yes", "no"} else kind, sorted(values.values()))
 
-    def truth(self, comparison: Comparison) -> np.ndarray:
-        """Return 1, 0 or NaN for each image."""
+    def truth(self, comparison: Comparison, rows: np.ndarray | None = None) -> np.ndarray:
+        """Return 1, 0 or NaN for each image, or for some `rows`. The row -1 is an image that the labels lack."""
+        chosen = slice(-1) if rows is None else rows
         if self._quantities:
             self._require_one_unit()
             for part in self._quantities:
                 part.require_same_scale(comparison)
-            by_cell = compare(np.concatenate([part.read.ranges for part in self._quantities]), comparison)
-        else:
-            wanted = normalize_name(comparison.value)
-            by_cell = np.array([wanted in map(normalize_name, cell) for cell in self._values], np.float32)
-        return np.append(by_cell, np.float32("nan"))[self.codes]
+            return compare(np.stack([each[chosen] for each in self._ranges]).T, comparison)
+        wanted = normalize_name(comparison.value)
+        by_cell = np.array([wanted in map(normalize_name, cell) for cell in self._values], np.float32)
+        return np.append(by_cell, np.float32("nan"))[np.append(self.codes, -1)[chosen]]
 
     def _require_one_unit(self) -> None:
         units = sorted({part.read.unit for part in self._quantities} - {""})
@@ -84,7 +90,9 @@ def compare(ranges: np.ndarray, comparison: Comparison) -> np.ndarray:
     assert bounds is not None, "binding refuses a value that is not of the fact's kind"
     (low, high), (start, end) = bounds, ranges.T
     inside, outside = (low <= start) & (end <= high), (end <= low) | (start >= high)
-    return np.where(inside | outside, inside, np.nan).astype(np.float32)
+    truth = inside.astype(np.float32)
+    truth[~(inside | outside)] = np.nan
+    return truth
 
 
 def as_fact(entries: Sequence[ConceptLabels]) -> Fact:

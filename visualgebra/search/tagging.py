@@ -49,11 +49,13 @@ def _jointly(queries: Sequence[InformedQuery], scan: Scan) -> np.ndarray:
     index, model, known = scan.index, scan.model, queries[0].known
     formula = Formula.of_diagram(Diagram([each.query for each in queries], model.theory, 3 * MAX_STEPS))
     every_row, variables = np.arange(len(index)), formula.variables
-    facts = {
-        at: known.truth(variable, index, every_row).astype(np.float16)
-        for at, variable in enumerate(variables)
-        if variable.needs == "facts"
-    }
+    facts, gaps = {}, {}
+    for at, variable in enumerate(variables):
+        if variable.needs == "facts":
+            truth = known.truth(variable, index, every_row)
+            facts[at] = torch.from_numpy(truth == 1)
+            if (is_missing := np.isnan(truth)).any():
+                gaps[variable.key] = is_missing
     seen = [at for at in range(len(variables)) if at not in facts]
     columns, result = Columns(scan, [model.leaf(variables[at]) for at in seen]), np.empty((len(queries), len(index)))
     for span in spans(len(index), len(variables) + formula.size):
@@ -63,10 +65,9 @@ def _jointly(queries: Sequence[InformedQuery], scan: Scan) -> np.ndarray:
             logits[seen] = queries[0].replace_known(
                 logits[seen], [variables[at] for at in seen], index, every_row[span]
             )
-        for at, truth in facts.items():
-            logits[at] = torch.from_numpy(np.where(truth[span] == 1, np.inf, -np.inf))
+        for at, holds in facts.items():
+            logits[at].copy_(holds[span]).sub_(0.5).mul_(torch.inf)
         result[:, span] = formula(logits).cpu().numpy()
-    gaps = {variables[at].key: np.isnan(truth) for at, truth in facts.items() if np.isnan(truth).any()}
     for logits_of_rule, query in zip(result, queries, strict=True) if gaps else ():
         if missing := [gaps[atom.key] for atom in query.query.atoms() if atom.key in gaps]:
             rows = np.flatnonzero(np.logical_or.reduce(missing))

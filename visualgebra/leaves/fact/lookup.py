@@ -11,7 +11,7 @@ from visualgebra.index.file_facts import file_fact, matching_paths
 from visualgebra.index.index import Index
 from visualgebra.labels.facts import compare
 from visualgebra.labels.labels import Labels
-from visualgebra.labels.positions import at_rows, positions
+from visualgebra.labels.positions import positions
 from visualgebra.labels.vocabulary import Vocabulary
 from visualgebra.language.dates import show_date
 from visualgebra.language.expression import Expression
@@ -55,7 +55,7 @@ class FactLookup:
             fact, labels = self._facts[name]
             if len(index) and not index.ids[0]:
                 raise QueryError(f"{comparison}: facts are looked up by id, so pass an Index, not raw embeddings")
-            return at_rows(fact.truth(comparison), labels, index, rows)
+            return fact.truth(comparison, positions(labels, index)[rows])
         if name in self.vocabulary.facts.given:
             raise QueryError(
                 f"{comparison}: a saved model holds no facts. Give the label file with the column "
