@@ -180,6 +180,28 @@ def test_suggested_labels_are_filled_in_and_handed_back(shoes, cli, tmp_path):
     assert "may hold your answers" in cli("suggest", shoes[0], "red", *shoes[1:], "--out", more).err
 
 
+def test_the_gallery_of_suggestions_shows_each_question(shoes, cli, tmp_path):
+    more, page = tmp_path / "more.csv", tmp_path / "more.html"
+    cli("suggest", shoes[0], "red AND zipper", *shoes[1:], "-k", 4, "--out", more, "--html", page)
+    asked = pd.read_csv(more)["concept"]
+    for concept in ("red", "zipper"):
+        assert sum(f"{concept}?" in card for card in page.read_text().split("<li>")[1:]) == (asked == concept).sum()
+
+
+def test_a_search_counts_its_likely_matches_where_it_lists_others_too(shoes, cli):
+    found = cli("search", shoes[0], "red", *shoes[1:], "--predicted", "-k", 250, "--format", "csv")
+    likely = (pd.read_csv(io.StringIO(found.out))["probability"] >= 0.5).sum()
+    assert f"{likely} of these 250 reach 0.5" in found.err
+    assert "reach 0.5" not in cli("search", shoes[0], "red", *shoes[1:], "--predicted", "-k", likely).err
+
+
+def test_a_folder_with_two_indexes_names_the_one_passed_over(photos, work, cli, tmp_path):
+    for backbone in ("resnet18", "dinov2-small"):
+        cli("index", photos, "--backbone", backbone)
+    found = cli("search", photos, "red", "--labels", tmp_path / "labels.csv")
+    assert "dinov2-small (of this folder's last index; it also has resnet18, so pass --backbone" in found.err
+
+
 def test_equiv_and_normalize(shoes, cli):
     assert cli("equiv", "NOT (a OR b)", "!a & !b").status == 0
     different = cli("equiv", "a", "a OR hot dog")

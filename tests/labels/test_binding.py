@@ -42,7 +42,8 @@ def test_binding(query, bound):
     ("query", "words"),
     [
         ("leather", "write Material=Leather or Sole=Leather"),
-        ("suade boots", "unknown concept 'suade'. Nearest: Suede"),
+        ("suade boots", "unknown concept 'suade'. Nearest: Suede$"),
+        ("purple boots", "unknown concept 'purple'.*needs a backbone that reads text"),
         ("boots AND hook and loop", 'quote its name: "Hook and Loop"'),
         ('"suede boots"', "unknown concept"),
     ],

@@ -1,4 +1,5 @@
 import json
+import operator
 import pickle
 
 import pytest
@@ -148,3 +149,9 @@ def test_an_expression_is_immutable_and_has_no_truth_value():
 def test_limits_are_named(text, limit):
     with pytest.raises(VisualgebraError, match=limit):
         parse(text)
+
+
+@pytest.mark.parametrize("join", [operator.and_, operator.or_, operator.xor])
+def test_a_count_without_its_brackets_says_what_it_lacks(join):
+    with pytest.raises(VisualgebraError, match="put a comparison in brackets"):
+        join(2, Concept("cat"))

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from visualgebra import Algebra, Field, Index, Labels, VisualgebraError
+from visualgebra import Algebra, Field, Index, Labels, VisualgebraError, VisualgebraWarning
 from visualgebra.index import file_facts
 
 
@@ -186,6 +186,13 @@ def test_facts_of_files_need_no_backbone(trips, cli, query, names, monkeypatch):
     found = cli("search", trips, query, "--format", "paths")
     assert "".join(sorted(line[-5] for line in found.out.splitlines())) == names
     assert ("1 image was left out" in found.err) == ("taken" in query)
+
+
+def test_a_search_that_a_missing_fact_empties_says_so():
+    index, frame = worlds.shoes(100, seed=3)
+    labels = Labels.from_frame(frame.assign(price=np.r_[np.nan, np.nan, np.arange(98) + 10.5]))
+    with pytest.warns(VisualgebraWarning, match="2 images were left out for lack of a fact.*: price"):
+        assert not Algebra(composer=None).fit(index, labels).compile("price < 5").search(index)
 
 
 def test_a_file_of_facts_alone_is_enough_to_tag_and_to_fit(trips, cli, tmp_path):

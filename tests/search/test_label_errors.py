@@ -77,7 +77,7 @@ def test_a_second_value_of_a_single_valued_column_comes_first_however_likely_it_
 
 
 def test_unknown_labels_are_no_suspects_and_a_rare_concept_is_named(shoes):
-    with pytest.warns(VisualgebraWarning, match="too few examples to check.*: tassel$"):
+    with pytest.warns(VisualgebraWarning, match="some labels go unchecked.*: tassel$"):
         table = worlds.quick().find_label_errors(shoes[0], labels := worlds.training_labels(shoes[1]), k=10_000)
     assert set(table["id"][table["concept"] == "red"]) == set(np.array(labels.ids)[~np.isnan(labels.truth("red"))])
 

@@ -70,7 +70,7 @@ class Selection:
             if (labels := self.workspace.all_labels) is None:
                 raise DataError(f"--precision needs --labels, or an audit of {shorten(str(unaudited[0]))} too")
             evaluation = self.workspace.final_algebra.evaluate(self.workspace.index, labels, unaudited)
-            log.info("note: a precision from labels holds only if they are a fair sample; one from `audit` is")
+            log.info("note: a precision from labels holds only if they are a fair sample. To draw one, use `audit`")
         thresholds: list[float | None] = []
         failures = []
         for classifier in classifiers:

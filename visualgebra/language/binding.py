@@ -95,7 +95,7 @@ class Binder:
             else:
                 concept = Concept(term.name, typed=self._shown(word.text, term))
                 others.append(signed(concept, not word.negated))
-                cause = f"{concept} has no operator" if is_object else f"{quote(head.name)} is no object"
+                cause = f"{concept} has no operator" if is_object else f"{quote(head.name)} is in no column of objects"
                 self.notes[f"{cause}, so {others[-1]} is ANDed with {quote(head.name)}"] = None
             self._check(word.text, term)
         if head.column is None and not self.lexicon.open_words and not applied and head.name not in FRAMING:

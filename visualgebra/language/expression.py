@@ -124,13 +124,13 @@ class Expression:
         return Xor(self, as_expression(other))
 
     def __rand__(self, other: str) -> Expression:
-        return as_expression(other) & self
+        return _left_operand(other) & self
 
     def __ror__(self, other: str) -> Expression:
-        return as_expression(other) | self
+        return _left_operand(other) | self
 
     def __rxor__(self, other: str) -> Expression:
-        return as_expression(other) ^ self
+        return _left_operand(other) ^ self
 
     def __invert__(self) -> Expression:
         return Not(self)
@@ -235,6 +235,13 @@ def _rebuild(steps: list[_Step]) -> Expression:
     for kind, arguments, below in steps:
         nodes.append(kind(*arguments, *(nodes[position] for position in below)))
     return nodes[-1]
+
+
+def _left_operand(value: str) -> Expression:
+    """Python reads `Number("dog") >= 2 & cat` as `Number("dog") >= (2 & cat)`, so a number here lacks brackets."""
+    if isinstance(value, int):
+        raise QueryError(f'{value} is no query: put a comparison in brackets, as in (Number("dog") >= 2) & …')
+    return as_expression(value)
 
 
 def as_expression(query: Query) -> Expression:

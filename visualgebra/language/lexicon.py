@@ -6,6 +6,7 @@ import copy
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import cached_property
 
 from visualgebra.errors import QueryError
@@ -150,6 +151,11 @@ class Lexicon:
         """Return the names of the usable labels that are most like `name`."""
         return nearest(name, [term.name for term in self.terms if not term.problem], count)
 
+    def is_misspelt(self, word: str) -> bool:
+        """Return whether a word is spelled almost like a label, or like one word of a label."""
+        names = [normalize_name(term.words) for term in self.terms]
+        return bool(get_close_matches(normalize_name(word), [*names, *" ".join(names).split()], 1, cutoff=0.8))
+
     def unknown(self, name: str, whole: str) -> QueryError:
         """Return the error for a `name` that is no concept. `whole` is the phrase that it stands in."""
         if fact := self.facts.by_name.get(normalize_name(name)):
@@ -162,7 +168,10 @@ class Lexicon:
         if whole != name:  # "patent lether" is nearer to one concept than its second word is to any
             close = [option for option in self.nearest_usable(whole, 1) if " " in normalize_name(option)] + close
         options = ", ".join(map(quote, dict.fromkeys(close)))
-        error = QueryError(f"unknown concept {shorten(name, 80)!r}" + (f". Nearest: {options}" if options else ""))
+        message = f"unknown concept {shorten(name, 80)!r}" + (f". Nearest: {options}" if options else "")
+        if not self.open_words and not self.is_misspelt(name):
+            message += ". A word with no labels needs a backbone that reads text, such as siglip2"
+        error = QueryError(message)
         error.name = name
         return error
 

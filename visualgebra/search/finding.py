@@ -62,8 +62,10 @@ def find(
     if informed.model.vocabulary.regions and index.regions is None:
         notes.append(_NO_REGIONS)
     if k != 0 and found.probabilities.max(initial=0) < ABSENT:
-        why_empty = _absent_words(informed, scan)
-    return found._replace(notes=[*notes, why_empty] if why_empty else notes, why_empty=why_empty)
+        why_empty = found.why_empty or _absent_words(informed, scan)
+    if why_empty and why_empty not in notes:
+        notes.append(why_empty)
+    return found._replace(notes=notes, why_empty=why_empty)
 
 
 def rank(
@@ -118,15 +120,15 @@ def rank(
     notes = [*_missing_notes(left_out, doubted, " or ".join(missing)), *known.facts.doubts(informed.query, index)]
     if given := int(has_label[rows].sum()):
         advice = ": --unlabelled passes over them, and --predicted ranks by the model alone"
-        notes.append(Note(f"labels replace predictions for {given:,} of these {len(rows):,} images", advice))
-    return Found(rows, probabilities, notes)
+        notes.append(Note(f"labels settle some of the query for {given:,} of these {len(rows):,} images", advice))
+    return Found(rows, probabilities, notes, notes[0] if left_out and not len(rows) else None)
 
 
 def _missing_notes(left_out: int, doubted: int, facts: str) -> list[str]:
     notes = []
     if left_out:
         images = "1 image was" if left_out == 1 else f"{left_out:,} images were"
-        notes.append(f"{images} left out, as the answer hangs on a missing fact: {facts}")
+        notes.append(f"{images} left out for lack of a fact that the query needs: {facts}")
     if doubted:
         images = "1 image lacks" if doubted == 1 else f"{doubted:,} images lack"
         notes.append(f"{images} a fact ({facts}), and can match only by the rest of the query")
@@ -150,6 +152,6 @@ def _absent_words(informed: InformedQuery, scan: Scan) -> Note | None:
     with suppress(LimitError):
         if absent and witness(all_of([query, *(~word for word in absent)]), model.theory) is None:
             names, highest = " or ".join(quote(word.name) for word in absent), max(best[word] for word in absent)
-            advice = ". Try other words, or ask for a number of results (-k) to see the nearest"
+            advice = ". The nearest images are listed only if you ask for a number of them (-k)"
             return Note(f"no image seems to show {names}: the likeliest has a probability of {highest:.2f}", advice)
     return None

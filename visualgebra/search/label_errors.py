@@ -18,7 +18,6 @@ from visualgebra.errors import DataError, QueryError, VisualgebraError, muted, w
 from visualgebra.index.index import Index
 from visualgebra.labels.labels import Labels
 from visualgebra.labels.single_valued import is_nearly_single_valued
-from visualgebra.labels.vocabulary import MIN_EXAMPLES
 from visualgebra.language.expression import Concept
 from visualgebra.language.printing import shorten
 from visualgebra.leaves.model import Model
@@ -130,7 +129,7 @@ def rank_suspects(predicted: Predicted, k: int | None, model: Model | None = Non
     (labels, logits), truth = predicted, _truth(predicted.labels)
     names = labels.concepts
     if unchecked := [names[at] for at in np.flatnonzero((np.isnan(logits) & (truth == 1)).any(0))]:
-        warn(f"too few examples to check every label (each needs over {MIN_EXAMPLES}): {shorten(', '.join(unchecked))}")
+        warn(f"some labels go unchecked, as too few others are left to learn from: {shorten(', '.join(unchecked))}")
     doubt = np.nan_to_num(logits * (1 - 2 * truth), nan=-np.inf)  # the logit that the label is wrong
     rivals, clashes = np.full(truth.shape, -1, np.int32), np.zeros(truth.shape, bool)
     for values in _single_valued_columns(labels, model):

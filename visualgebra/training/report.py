@@ -34,7 +34,6 @@ def fit_report(model: Model) -> str:
         f"{term.name} {term.positives}/{term.positives + term.negatives:,}" for term in model.terms if term.problem
     ]:
         lines.append(f"too few examples to learn (each needs {MIN_EXAMPLES} positive and negative): {', '.join(rare)}")
-    lines.append(
-        "the primitives use an adapter" if model.encoder.hidden else "the primitives are linear in the embeddings"
-    )
+    if model.encoder.hidden:
+        lines.append("the concepts share a hidden layer (an adapter), which did better on held-out images")
     return "\n".join(lines)

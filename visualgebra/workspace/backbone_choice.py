@@ -33,9 +33,12 @@ def choose_backbone(options: Options, *, needs_text: str | None, prefers_text: s
         )
     if index and store.holds(index, "index") and (known := find(stored_fingerprint(index, "index"))):
         return known, " (the index's)"
-    for recent in recent_backbones(options.folder):
-        if (recent.reads_text or not needs_text) and (known := find(recent)):
-            return known, " (of this folder's last index)"
+    suitable = [each for each in recent_backbones(options.folder) if each.reads_text or not needs_text]
+    for recent in suitable:
+        if known := find(recent):
+            others = ", ".join(sorted({each.name for each in suitable} - {recent.name}))
+            advice = f"; it also has {others}, so pass --backbone to keep to one" if others else ""
+            return known, f" (of this folder's last index{advice})"
     if reason := needs_text or prefers_text:
         return resolve(TEXT_BACKBONE), f" ({reason})"
     return resolve(DEFAULT), " (the default)"

@@ -1,13 +1,11 @@
 """What a task's queries need, worked out before any image is embedded."""
 
 from contextlib import suppress
-from difflib import get_close_matches
 from typing import NamedTuple
 
 from visualgebra.errors import QueryError
 from visualgebra.labels.vocabulary import Vocabulary
 from visualgebra.language.expression import Query, as_expression
-from visualgebra.language.names import normalize_name
 from visualgebra.language.rules import read_rules
 from visualgebra.workspace.options import Task
 
@@ -31,14 +29,9 @@ def needs_of(task: Task, vocabulary: Vocabulary) -> Needs:
             needs |= {atom.needs for atom in vocabulary.bind(query).atoms()}
         except QueryError as error:
             needs.add("model")
-            if error.name and not _is_misspelt(error.name, vocabulary):
+            # A slip in a label's name should be an error at once, and not cost an hour of embedding.
+            if error.name and not vocabulary.is_misspelt(error.name):
                 return Needs("model", error.name)
     if not task.only_those or not needs or "model" in needs:
         return Needs()
     return Needs("embeddings" if "embeddings" in needs else "facts")
-
-
-def _is_misspelt(word: str, vocabulary: Vocabulary) -> bool:
-    """A slip in a label's name should be an error at once, and not cost an hour of embedding with another backbone."""
-    names = [normalize_name(term.words) for term in vocabulary.terms]
-    return bool(get_close_matches(normalize_name(word), [*names, *" ".join(names).split()], 1, cutoff=0.8))

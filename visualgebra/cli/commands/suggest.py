@@ -7,8 +7,8 @@ from visualgebra.cli.idle import warn_if_given
 from visualgebra.cli.options import add_workspace_options, open_workspace, whole_number
 from visualgebra.cli.output import write_sheet
 from visualgebra.cli.readings import announce
-from visualgebra.common.metrics import sigmoid
 from visualgebra.errors import log
+from visualgebra.search.gallery import Card, Section, write_gallery
 from visualgebra.storage.outputs import GALLERY, SHEET
 from visualgebra.workspace.options import Task
 
@@ -25,8 +25,7 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    if not arguments.html:
-        warn_if_given(arguments, "method", "suggest always reasons with exact")
+    warn_if_given(arguments, "method", "suggest always reasons with exact")
     workspace = open_workspace(arguments, Task(queries=arguments.queries))
     for query in arguments.queries:
         workspace.check(query)
@@ -36,8 +35,8 @@ def run(arguments: Namespace) -> None:
     wanted = algebra.suggest(index, arguments.queries, labels=workspace.all_labels, k=arguments.k)
     write_sheet(arguments.out, wanted)
     if arguments.html:
-        classifier, chosen = (workspace.compile(arguments.queries[0]), index.rows(list(dict.fromkeys(wanted["id"]))))
-        probabilities = sigmoid(classifier.informed.logits(index, chosen))
-        notes = ["The images to label, the most useful first."]
-        classifier.results(index, chosen, probabilities, notes=notes).to_html(arguments.html)
+        asked = wanted.groupby("id", sort=False)["concept"].agg(lambda names: "; ".join(f"{each}?" for each in names))
+        cards = [Card(name, index.folder and index.folder / name, None, {}, title=text) for name, text in asked.items()]
+        note = "The images to label, the most useful first. Answer the question under each."
+        write_gallery(arguments.html, [Section("; ".join(arguments.queries), cards, [note])])
     log.info("fill in the value column with 1 or 0, leave it empty where unsure, and add the file with --labels")
