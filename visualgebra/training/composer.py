@@ -12,7 +12,7 @@ from visualgebra.labels.labels import Labels
 from visualgebra.language.expression import Expression, atoms
 from visualgebra.leaves.model import Model
 from visualgebra.modules.composition import Composition, DeferredComposer
-from visualgebra.modules.reference import Reference
+from visualgebra.modules.reference import IMAGES, Reference
 from visualgebra.modules.settings import Composer
 from visualgebra.training import composition_training
 from visualgebra.training.composer_data import exact_targets, sample_expressions, training_expressions, true_targets
@@ -44,10 +44,22 @@ def prepare_composer(
     if distils and model.vocabulary.open_words:  # labels may be few, and all images shape such a model
         rows = np.arange(len(index))
     order = np.random.default_rng(seed).permutation(len(rows))[: _IMAGES if distils else _LABELLED_IMAGES]
-    deferred = DeferredComposer(settings, seed, np.asarray(index.embeddings[rows[order]]), progress)
+    embeddings = np.asarray(index.embeddings[rows[order]])
+    deferred = DeferredComposer(settings, seed, _with_blends(embeddings, seed) if distils else embeddings, progress)
     if distils and not needed and expressions is None and isinstance(settings.network, str):
         return deferred
     return _train(model, deferred, None if distils or labels is None else labels.take(order), expressions)
+
+
+def _with_blends(embeddings: np.ndarray, seed: int) -> np.ndarray:
+    """Fill a small set of images up with blends of random pairs, which have the same mean and covariance.
+
+    Blends show concepts together that no labelled image does, so that a query for an unseen pair has some matches.
+    """
+    pairs = np.random.default_rng(seed).integers(len(embeddings), size=(2, max(0, IMAGES - len(embeddings))))
+    centre = embeddings.mean(0, dtype=np.float32)
+    blends = centre + (embeddings[pairs] - centre).sum(0) / 2**0.5
+    return np.concatenate([embeddings, blends], dtype=embeddings.dtype)
 
 
 def trained_composer(model: Model) -> Composition | None:
