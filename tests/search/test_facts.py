@@ -11,7 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from visualgebra import Algebra, Field, Index, Labels, VisualgebraError, VisualgebraWarning
+from visualgebra import Algebra, Field, Index, Labels, VisualgebraError
+from visualgebra.errors import VisualgebraWarning
 from visualgebra.index import file_facts
 
 
