@@ -5,6 +5,7 @@ It also measures the sizes up to which SymPy makes our normal forms, and how soo
 
 from __future__ import annotations
 
+import gc
 import multiprocessing
 import random
 import signal
@@ -161,6 +162,7 @@ def timed(prepare: Callable[[], Work], limit: float) -> Outcome:
         except LimitError:
             pipe.send(f"refused in {time.process_time() - start:.2f} s")
 
+    gc.freeze()  # or a collection in the child would copy all of the parent's memory, on the contender's clock
     ours, theirs = multiprocessing.Pipe()
     process = multiprocessing.get_context("fork").Process(target=child, args=(theirs,))
     process.start()
