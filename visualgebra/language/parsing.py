@@ -111,7 +111,8 @@ def lex(text: str, start: str) -> list[Token]:
     if len(text) > MAX_LENGTH:
         raise LimitError(f"the query has {len(text):,} characters, past the length limit of {MAX_LENGTH:,}")
     try:
-        return list(_parser(start).lex(text))
+        # `Lark.lex` would build a new lexer for each text.
+        return list(_parser(start).parse_interactive(text).lexer_thread.lex(None))
     except UnexpectedInput as error:
         raise diagnose(text, [], None, error.pos_in_stream or 0) from None
 
