@@ -36,7 +36,7 @@ def choose_backbone(options: Options, *, needs_text: str | None, prefers_text: s
     suitable = [each for each in recent_backbones(options.folder) if each.reads_text or not needs_text]
     for recent in suitable:
         if known := find(recent):
-            others = ", ".join(sorted({each.name for each in suitable} - {recent.name}))
+            others = ", ".join(sorted({each.name for each in suitable if each.name and each.name != recent.name}))
             advice = f"; it also has {others}, so pass --backbone to keep to one" if others else ""
             return known, f" (of this folder's last index{advice})"
     if reason := needs_text or prefers_text:
