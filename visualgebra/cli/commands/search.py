@@ -57,7 +57,9 @@ def run(arguments: Namespace) -> None:
     for note in results.notes[len(classifier.notes) :]:
         log.info("note: %s", note)
     if least is None and (likely := int((results.probabilities >= 0.5).sum())) < len(results):
-        log.info("note: %d of these %d reach 0.5. To list only those, add --min-probability 0.5", likely, len(results))
+        log.info(
+            "matches: %d of these %d reach 0.5. To list only those, add --min-probability 0.5", likely, len(results)
+        )
     if arguments.html:
         results.to_html(arguments.html)
         log.info("gallery: %s", arguments.html)
