@@ -10,7 +10,7 @@ from visualgebra.web.pictures import key_of
 
 
 def picture_box(page):
-    page.wait_for_function("() => document.querySelector('#detail figure').style.length")  # the picture has loaded
+    page.wait_for_function("() => document.querySelector('#detail figure')?.style.length")  # the picture has loaded
     return page.locator("#detail img").bounding_box()
 
 
