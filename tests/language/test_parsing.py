@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from oracles import queries
 
-from visualgebra import Attribute, Concept, VisualgebraError, at_least, exactly, parse
+from visualgebra import Attribute, Concept, Not, VisualgebraError, at_least, exactly, parse
 from visualgebra.language.expression import Count, Phrase
 from visualgebra.language.parsing import MAX_LENGTH, MAX_NESTING
 
@@ -155,3 +155,14 @@ def test_limits_are_named(text, limit):
 def test_a_count_without_its_brackets_says_what_it_lacks(join):
     with pytest.raises(VisualgebraError, match="put a comparison in brackets"):
         join(2, Concept("cat"))
+
+
+def test_fold_visits_each_node_with_the_results_of_its_operands():
+    def count_nots(node, below):
+        match node:
+            case Not():
+                return 1 + sum(below)
+            case _:
+                return sum(below)
+
+    assert parse("NOT (a OR NOT b AND c)").fold(count_nots) == 2
