@@ -24,5 +24,5 @@ def _examples(request):
         folder, patch = request.getfixturevalue("tmp_path"), request.getfixturevalue("monkeypatch")
         patch.setenv("VISUALGEBRA_CACHE", str(folder / ".cache"))
         patch.chdir(folder)
-        if not request.node.name.startswith(("visualgebra.language", "visualgebra.logic")):
+        if not request.node.name.startswith(("visualgebra.language", "visualgebra.english", "visualgebra.logic")):
             request.node.dtest.globs |= request.getfixturevalue("_shoes")

@@ -16,10 +16,10 @@ import numpy as np
 
 from visualgebra import Concept, Expression, Index, Labels
 from visualgebra.common.metrics import average_precision
+from visualgebra.compiler.composer.examples import random_tree
 from visualgebra.language.expression import Atom, Phrase, signed
 from visualgebra.language.walk import walk
-from visualgebra.training.composer_data import random_tree
-from visualgebra.training.training_set import usable_vocabulary
+from visualgebra.scorers.training_data import usable_vocabulary
 
 OUT = Path(__file__).with_name("out")
 ROLES: dict[str, Any] = {"attribute": "Material", "object": "Category"}

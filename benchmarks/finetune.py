@@ -12,7 +12,7 @@ from cub import Task
 from visualgebra import Algebra, Composer, Index, Labels, VisualgebraError
 from visualgebra.backbones.images import list_images
 from visualgebra.evaluation import pooled_metrics
-from visualgebra.evaluation.baselines import truth_table
+from visualgebra.papers.baselines import truth_table
 
 
 def main() -> None:

@@ -17,7 +17,7 @@ from sklearn.linear_model import LogisticRegression
 from visualgebra import Index, Labels
 from visualgebra.common.kernels import view
 from visualgebra.common.metrics import average_precision, sigmoid
-from visualgebra.modules.likeness import SLOPE, Likeness
+from visualgebra.scorers.example.likeness import SLOPE, Likeness
 
 EXAMPLES = 100
 Alike = Callable[[int], np.ndarray]

@@ -13,10 +13,10 @@ from visualgebra import Algebra, Expression, Index, Labels
 from visualgebra.backbones.fingerprint import Fingerprint
 from visualgebra.backbones.text import embed_text
 from visualgebra.evaluation import average_precision
-from visualgebra.evaluation.baselines import truth_table
 from visualgebra.language.expression import Atom, Not, atom_of, atoms
 from visualgebra.language.semantics import interpret
 from visualgebra.language.walk import walk
+from visualgebra.papers.baselines import truth_table
 
 COUNTS = (20, 100, 500)
 

@@ -15,9 +15,9 @@ from visualgebra import Algebra
 from visualgebra.backbones.word_vectors import WordVectors
 from visualgebra.common.randomness import seeded
 from visualgebra.evaluation import PairImages
-from visualgebra.leaves.whole_image.kind import OnWholeImages
-from visualgebra.leaves.whole_image.operator_training import train_operators
-from visualgebra.modules.operators import OperatorSpace, starting_vectors
+from visualgebra.scorers.concept.whole_image.classifiers import OnWholeImages
+from visualgebra.scorers.phrase.operator_training import train_operators
+from visualgebra.scorers.phrase.operators import OperatorSpace, starting_vectors
 
 
 class Factored(OperatorSpace):

@@ -16,9 +16,9 @@ from sklearn.preprocessing import StandardScaler
 
 from visualgebra import Algebra, Concept, Expression, Index, Labels, Phrase, parse
 from visualgebra.common.metrics import sigmoid
-from visualgebra.evaluation.baselines import truth_table
 from visualgebra.language.nouns import NOUNS
 from visualgebra.language.semantics import interpret
+from visualgebra.papers.baselines import truth_table
 
 BACKBONE = "siglip2"
 COLOURS = ("blue", "red", "yellow", "black", "white", "brown", "grey")

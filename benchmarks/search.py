@@ -19,9 +19,9 @@ from sklearn.preprocessing import StandardScaler
 from visualgebra import Algebra, Concept, Expression, Labels
 from visualgebra.common.metrics import sigmoid
 from visualgebra.evaluation import calibration_error, precision_at
-from visualgebra.evaluation.baselines import truth_table
 from visualgebra.language.expression import Atom, atoms
 from visualgebra.language.semantics import interpret
+from visualgebra.papers.baselines import truth_table
 
 STRENGTHS = (0.001, 0.003, 0.01, 0.03, 0.1)
 

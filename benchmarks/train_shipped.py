@@ -11,7 +11,7 @@ from shipped.photos import Photos
 from shipped.texts import write_texts
 from torch import Tensor
 
-from visualgebra.modules.shipped import shipped_file
+from visualgebra.scorers.shipped import shipped_file
 
 _NOUNS = OUT / "shipped-nouns.safetensors"
 

@@ -15,8 +15,8 @@ from operator_variants import variants, with_space
 
 from visualgebra import Algebra, Concept
 from visualgebra.evaluation import PairImages, PairSplit, pair_metrics
-from visualgebra.evaluation import pair_baselines as methods
-from visualgebra.evaluation.pair_protocol import PairMethod, Scorer, Tuned, train_and_test, tune
+from visualgebra.papers import pair_baselines as methods
+from visualgebra.papers.pair_protocol import PairMethod, Scorer, Tuned, train_and_test, tune
 from visualgebra.search.describing import phrase_log_probabilities
 from visualgebra.search.scanning import Scan
 

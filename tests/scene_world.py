@@ -7,8 +7,8 @@ import torch
 
 from visualgebra import Index, Labels
 from visualgebra.backbones import text
-from visualgebra.leaves.words import vectors as words
-from visualgebra.modules import shipped
+from visualgebra.scorers import shipped
+from visualgebra.scorers.concept.words import vectors as words
 
 OBJECTS = ("car", "bus", "dog", "cat")
 COLOURS = ("red", "blue", "old")

@@ -15,7 +15,7 @@ from .language.expression import And as And, Concept as Concept, Constant as Con
 from .language.expression import Expression as Expression, Not as Not, Or as Or, Phrase as Phrase, Xor as Xor
 from .language.facts import Field as Field, Like as Like
 from .language.parsing import parse as parse
-from .language.reading import Reading as Reading, read_query as read_query
+from .english.reading import Reading as Reading, read_query as read_query
 from .language.relations import Relation as Relation
 from .logic.measures import complexity as complexity
 from .logic.normal_forms import to_cnf as to_cnf, to_dnf as to_dnf
@@ -23,7 +23,7 @@ from .logic.simplification import simplify as simplify
 from .logic.sympy_bridge import from_sympy as from_sympy
 from .logic.sat import counterexample as counterexample, equivalent as equivalent
 from .logic.sat import implies as implies, satisfiable as satisfiable
-from .modules.settings import Composer as Composer, Operators as Operators
+from .scorers.settings import Composer as Composer, Operators as Operators
 from .search.results import Results as Results
 
 __version__: str

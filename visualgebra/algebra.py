@@ -17,6 +17,9 @@ from visualgebra.classifier import DEFAULT_K, Classifier
 from visualgebra.common.metrics import sigmoid
 from visualgebra.common.progress import progress_bar
 from visualgebra.common.randomness import seeded
+from visualgebra.compiler import saving
+from visualgebra.compiler.composer.conjunction import Conjunction
+from visualgebra.compiler.composer.fitting import prepare_composer, trained_composer
 from visualgebra.compiler.methods import find_method
 from visualgebra.compiler.neural import NO_COMPOSER
 from visualgebra.errors import QueryError, VisualgebraError, require_one_of
@@ -24,15 +27,19 @@ from visualgebra.export.onnx_file import write_onnx
 from visualgebra.index.index import Index, blocks
 from visualgebra.labels.labels import Labels
 from visualgebra.labels.vocabulary import Vocabulary
-from visualgebra.language import rules
 from visualgebra.language.expression import TRUE, Expression, Query
 from visualgebra.language.names import name_key
-from visualgebra.leaves import saving
-from visualgebra.leaves.kind import FitJob
-from visualgebra.leaves.model import Model
-from visualgebra.modules.conjunction import Conjunction
-from visualgebra.modules.settings import Composer, Operators
-from visualgebra.modules.shipped import shipped_weights
+from visualgebra.logic import rules
+from visualgebra.papers import finetuning
+from visualgebra.scorers import fitting
+from visualgebra.scorers.given_classifiers import fingerprint_for, given_model
+from visualgebra.scorers.model import Model
+from visualgebra.scorers.report import fit_report
+from visualgebra.scorers.scorer import FitJob
+from visualgebra.scorers.settings import Composer, Operators
+from visualgebra.scorers.shipped import shipped_weights
+from visualgebra.scorers.training_data import TrainingSet, Validation, training_set, usable_vocabulary
+from visualgebra.scorers.updating import update_model
 from visualgebra.search import label_errors, suggestion
 from visualgebra.search.describing import BOOST, describe
 from visualgebra.search.editing import edit
@@ -40,12 +47,6 @@ from visualgebra.search.informed import predictions
 from visualgebra.search.results import Results
 from visualgebra.search.scanning import as_index, at_model_length
 from visualgebra.search.tagging import score_rules
-from visualgebra.training import finetuning, fitting
-from visualgebra.training.composer import prepare_composer, trained_composer
-from visualgebra.training.given_classifiers import fingerprint_for, given_model
-from visualgebra.training.report import fit_report
-from visualgebra.training.training_set import TrainingSet, Validation, training_set, usable_vocabulary
-from visualgebra.training.updating import update_model
 
 if TYPE_CHECKING:
     import pandas as pd

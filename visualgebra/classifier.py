@@ -19,8 +19,8 @@ from visualgebra.index.index import Index
 from visualgebra.labels.labels import Labels
 from visualgebra.language.expression import Query
 from visualgebra.language.printing import shorten
-from visualgebra.leaves.model import Model, NoHyperplaneError
-from visualgebra.modules.formula import CERTAIN
+from visualgebra.scorers.model import Model, NoHyperplaneError
+from visualgebra.scorers.modules.formula import CERTAIN
 from visualgebra.search.audit.estimate import Estimate, draw_audit, estimate_from
 from visualgebra.search.explanation import Explanation, explain
 from visualgebra.search.finding import find

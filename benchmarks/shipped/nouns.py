@@ -12,15 +12,15 @@ from torch.nn.functional import binary_cross_entropy_with_logits, pad
 from shipped.photos import Photos, logistic, spreads_of, where
 from visualgebra.backbones.text import embed_text
 from visualgebra.language.nouns import NOUNS
-from visualgebra.leaves.regions.locators import covered
-from visualgebra.leaves.shipped.nouns import LEARNED, ShippedWords
-from visualgebra.leaves.words.kind import Words
-from visualgebra.leaves.words.vectors import directions
-from visualgebra.modules.detectors import BEST
-from visualgebra.modules.nouns import NounDetector
-from visualgebra.modules.objects import SIDE
-from visualgebra.solvers.linear import LinearProblem
-from visualgebra.solvers.optimise import minimise
+from visualgebra.scorers.concept.regions.locators import covered
+from visualgebra.scorers.concept.words.by_text import Words
+from visualgebra.scorers.concept.words.modules import NounDetector
+from visualgebra.scorers.concept.words.shipped import LEARNED, ShippedWords
+from visualgebra.scorers.concept.words.vectors import directions
+from visualgebra.scorers.modules.detectors import BEST
+from visualgebra.scorers.modules.objects import SIDE
+from visualgebra.scorers.solvers.linear import LinearProblem
+from visualgebra.scorers.solvers.optimise import minimise
 
 # All chosen on a held-out third of the boxed photos.
 _LOCATOR_PENALTY, _WORD_IN_LOCATOR, _LOCATOR_SHARE = 1000.0, 25.0, 0.6

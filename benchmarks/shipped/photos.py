@@ -17,10 +17,10 @@ from visualgebra import Concept, Expression, Labels
 from visualgebra.backbones.fingerprint import Fingerprint
 from visualgebra.index.regions import unpack
 from visualgebra.language.nouns import concept_key
-from visualgebra.modules.detectors import Detector
-from visualgebra.modules.images import Images
-from visualgebra.modules.regions import Regions
-from visualgebra.solvers.optimise import minimise
+from visualgebra.scorers.modules.detectors import Detector
+from visualgebra.scorers.modules.images import Images
+from visualgebra.scorers.modules.regions import Regions
+from visualgebra.scorers.solvers.optimise import minimise
 
 BACKBONE = "siglip2"
 

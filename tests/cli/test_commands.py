@@ -13,7 +13,7 @@ import worlds
 from visualgebra import Algebra, Composer, Index, Labels
 from visualgebra.backbones import backbone as backbones
 from visualgebra.index import shards
-from visualgebra.training import fitting
+from visualgebra.scorers import fitting
 
 ROLES = ("--attribute", "material", "--object", "kind")
 

@@ -7,8 +7,8 @@ import torch
 from sklearn.metrics.pairwise import cosine_similarity
 
 from visualgebra.common.kernels import fill
-from visualgebra.modules import likeness
-from visualgebra.solvers import linear
+from visualgebra.scorers.example import likeness
+from visualgebra.scorers.solvers import linear
 
 
 def test_fill_gives_what_cat_gives():

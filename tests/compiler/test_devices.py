@@ -13,7 +13,7 @@ from visualgebra.backbones.base import Backbone
 from visualgebra.compiler.query import read_leaves
 from visualgebra.errors import VisualgebraWarning
 from visualgebra.index.regions import unpack
-from visualgebra.modules.images import Images
+from visualgebra.scorers.modules.images import Images
 
 META = torch.device("meta")
 CASES = [("red car AND NOT dog", method) for method in ("exact", "independent", "neural")]

@@ -5,7 +5,7 @@ import torch
 
 from visualgebra.labels.vocabulary import Vocabulary
 from visualgebra.logic.diagram import Diagram
-from visualgebra.modules.formula import Formula
+from visualgebra.scorers.modules.formula import Formula
 
 WORDS = Vocabulary([], open_words=True, regions=True)
 

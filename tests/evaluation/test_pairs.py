@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 import worlds
 
-from visualgebra.evaluation import PairImages, PairSplit, pair_baselines, pair_metrics, run_pair_method
+from visualgebra.evaluation import PairImages, PairSplit, pair_metrics, run_pair_method
+from visualgebra.papers import pair_baselines
 
 
 @pytest.fixture(scope="module")

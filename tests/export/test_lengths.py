@@ -7,7 +7,7 @@ import torch
 from visualgebra import Algebra, BackboneError, Index
 from visualgebra.errors import VisualgebraWarning
 from visualgebra.index.regions import unpack
-from visualgebra.modules.encoder import Encoder
+from visualgebra.scorers.modules.encoder import Encoder
 
 pytestmark = pytest.mark.filterwarnings("error::visualgebra.errors.VisualgebraWarning")
 

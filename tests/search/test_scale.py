@@ -10,7 +10,7 @@ from oracles import queries
 
 from visualgebra import Index, satisfiable
 from visualgebra.export.vectors import export
-from visualgebra.modules.linear import LinearClassifiers
+from visualgebra.scorers.modules.linear import LinearClassifiers
 from visualgebra.search import cached_scores
 
 QUERY = "(leather boots OR heels OR clogs) AND zipper AND NOT red"

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from visualgebra import QueryError, parse
-from visualgebra.modules.formula import Formula
+from visualgebra.scorers.modules.formula import Formula
 
 CONCEPTS = ["zipper", "suede boots", "red", "leather", "heels", "buckle"]
 

@@ -34,7 +34,7 @@ class WordConstants(NamedTuple):
     on_regions: Scale
     everyday: str  # the file in `data/` with the mean vector of the everyday words, which would be slow to embed
     texts: str | None = None  # the file in `data/` with the vectors of common words, which then need no text tower
-    algebra: str | None = None  # the file in `modules/shipped/` with the algebra that was learned on this backbone
+    algebra: str | None = None  # the file in `scorers/shipped/` with the algebra that was learned on this backbone
     attribute_offset: float = 1.1  # an attribute is true of more pictures than a noun is
     on_object: tuple[float, float] = (35.1, -2.87)  # the slope and offset of an attribute's cosine with its object
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from visualgebra.english.reading import DID_YOU_MEAN, Reading
 from visualgebra.errors import log
 from visualgebra.language.printing import shorten
-from visualgebra.language.reading import DID_YOU_MEAN, Reading
 
 
 def announce(reading: Reading, notes: Sequence[str] = (), name: str = "query") -> None:

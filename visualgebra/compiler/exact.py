@@ -5,10 +5,10 @@ from visualgebra.compiler.query import CompiledQuery
 from visualgebra.compiler.screening import Clause
 from visualgebra.errors import LimitError
 from visualgebra.language.expression import Expression
-from visualgebra.leaves.model import Model
 from visualgebra.logic.diagram import MAX_STEPS, Diagram
 from visualgebra.logic.theory import Theory
-from visualgebra.modules.formula import Formula
+from visualgebra.scorers.model import Model
+from visualgebra.scorers.modules.formula import Formula
 
 
 def compile_exact(bound: Expression, model: Model) -> CompiledQuery:

@@ -9,9 +9,9 @@ from visualgebra.language import expression as ast
 from visualgebra.language.expression import Expression
 from visualgebra.language.semantics import check_count
 from visualgebra.language.walk import walk
-from visualgebra.leaves.model import Model
 from visualgebra.logic.theory import Theory
-from visualgebra.modules.formula import ONE, ZERO, Both, Formula
+from visualgebra.scorers.model import Model
+from visualgebra.scorers.modules.formula import ONE, ZERO, Both, Formula
 
 
 def compile_independent(bound: Expression, model: Model) -> CompiledQuery:

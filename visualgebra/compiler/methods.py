@@ -12,7 +12,7 @@ from visualgebra.compiler.neural import compile_neural
 from visualgebra.compiler.query import CompiledQuery
 from visualgebra.errors import VisualgebraError, require_one_of
 from visualgebra.language.expression import Expression
-from visualgebra.leaves.model import Model
+from visualgebra.scorers.model import Model
 
 
 @dataclass(frozen=True)

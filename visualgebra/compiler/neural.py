@@ -6,6 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from visualgebra.compiler.composer.networks import Composition
+from visualgebra.compiler.composer.plans import Plan, spell_out
 from visualgebra.compiler.exact import exact_or_product
 from visualgebra.compiler.query import CompiledQuery, read_leaves
 from visualgebra.errors import VisualgebraError
@@ -13,15 +15,13 @@ from visualgebra.language import expression as ast
 from visualgebra.language.expression import Atom, Concept, Expression
 from visualgebra.language.semantics import interpret
 from visualgebra.language.walk import walk
-from visualgebra.leaves.model import Model
 from visualgebra.logic.canonical import canonical
 from visualgebra.logic.normal_forms import normal_form
 from visualgebra.logic.theory import Theory
-from visualgebra.modules.composition import Composition
-from visualgebra.modules.formula import CERTAIN, ONE, ZERO, Formula
-from visualgebra.modules.linear import Features, HyperplaneLeaf
-from visualgebra.modules.plans import Plan, spell_out
-from visualgebra.modules.settings import Composer
+from visualgebra.scorers.model import Model
+from visualgebra.scorers.modules.formula import CERTAIN, ONE, ZERO, Formula
+from visualgebra.scorers.modules.linear import Features, HyperplaneLeaf
+from visualgebra.scorers.settings import Composer
 
 NOT_LINEAR = (
     "one hyperplane cannot express this query, in which a concept counts both for and against (as in XOR): "

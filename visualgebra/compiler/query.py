@@ -11,10 +11,10 @@ from torch import Tensor, nn
 
 from visualgebra.compiler.screening import Clause
 from visualgebra.errors import BackboneError
-from visualgebra.modules.formula import CERTAIN, Formula
-from visualgebra.modules.images import Images, Probe
-from visualgebra.modules.leaf import Leaf
-from visualgebra.modules.regions import COUNT, Regions
+from visualgebra.scorers.modules.formula import CERTAIN, Formula
+from visualgebra.scorers.modules.images import Images, Probe
+from visualgebra.scorers.modules.leaf import Leaf
+from visualgebra.scorers.modules.regions import COUNT, Regions
 
 
 class CompiledQuery(nn.Module):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from visualgebra.modules.formula import LEAST_REST, Formula
+from visualgebra.scorers.modules.formula import LEAST_REST, Formula
 
 _LIMIT = 70.0  # single precision holds odds up to about e**87
 

@@ -14,12 +14,12 @@ from visualgebra.algebra import Algebra
 from visualgebra.common.metrics import pooled_metrics
 from visualgebra.compiler.methods import METHODS
 from visualgebra.errors import VisualgebraError, muted
-from visualgebra.evaluation.baselines import Method, standard, truth_table
 from visualgebra.evaluation.splits import Split, mixed_depths, normal_forms
 from visualgebra.index.index import Index
 from visualgebra.labels.labels import Labels
 from visualgebra.language.expression import Expression
-from visualgebra.modules.settings import require_one_of
+from visualgebra.papers.baselines import Method, standard, truth_table
+from visualgebra.scorers.settings import require_one_of
 from visualgebra.search.informed import predictions
 
 FORMS = ("cnf", "dnf")

@@ -18,13 +18,13 @@ from visualgebra.evaluation import plots
 from visualgebra.index.index import Index
 from visualgebra.labels.labels import Labels
 from visualgebra.language.expression import Concept, Expression
-from visualgebra.leaves.model import Model
+from visualgebra.scorers.model import Model
+from visualgebra.scorers.training_data import FOLDS, held_out_folds
 from visualgebra.search.audit.estimate import FEWEST_MATCHES
 from visualgebra.search.gallery import Card, Section, write_gallery
 from visualgebra.search.informed import InformedQuery, predictions
 from visualgebra.search.known import Known
 from visualgebra.search.scanning import as_index
-from visualgebra.training.training_set import FOLDS, held_out_folds
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -13,7 +13,7 @@ from visualgebra.index.index import Index
 from visualgebra.labels.labels import Labels
 from visualgebra.labels.vocabulary import MIN_EXAMPLES
 from visualgebra.language.expression import Concept, Expression, all_of, any_of, signed
-from visualgebra.training.training_set import usable_vocabulary
+from visualgebra.scorers.training_data import usable_vocabulary
 
 Pair = tuple[str, str]
 _MAX_CONCEPTS = 150

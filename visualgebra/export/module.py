@@ -18,7 +18,7 @@ from visualgebra.compiler.query import CompiledQuery, logits_of
 from visualgebra.errors import DataError, VisualgebraError, require_one_of
 from visualgebra.index.loose import read_image
 from visualgebra.language.expression import Expression
-from visualgebra.modules.lengths import Lengths
+from visualgebra.scorers.modules.lengths import Lengths
 from visualgebra.search.informed import InformedQuery
 from visualgebra.search.photos import backbone_of
 

@@ -19,7 +19,7 @@ from visualgebra import __version__
 from visualgebra.backbones.backbone import BackboneLike
 from visualgebra.errors import VisualgebraError
 from visualgebra.export.module import PixelModule, module_of, reads_regions
-from visualgebra.modules.regions import COUNT
+from visualgebra.scorers.modules.regions import COUNT
 from visualgebra.search.informed import InformedQuery
 from visualgebra.storage.outputs import ONNX, bytes_writer, require_free, write_output
 

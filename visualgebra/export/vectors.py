@@ -17,7 +17,7 @@ from visualgebra.errors import StoreError, warn
 from visualgebra.index.arrays import blocks
 from visualgebra.index.index import Index
 from visualgebra.language.expression import Expression
-from visualgebra.leaves.model import Model
+from visualgebra.scorers.model import Model
 from visualgebra.search.scanning import at_model_length
 from visualgebra.storage.atomic import json_writer, rows_writer
 from visualgebra.storage.checksums import digest, file_digest

@@ -6,10 +6,10 @@ import copy
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
+from visualgebra.english.reading import Reading, bind, read
 from visualgebra.language.expression import Expression, Query
 from visualgebra.language.fact_names import FactName, FactNames
 from visualgebra.language.lexicon import Lexicon, Term
-from visualgebra.language.reading import Reading, bind, read
 from visualgebra.logic.theory import Theory, theory_of
 
 __all__ = ["MIN_EXAMPLES", "Term", "Vocabulary"]

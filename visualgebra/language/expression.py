@@ -248,7 +248,7 @@ def as_expression(query: Query) -> Expression:
     """Return a query as a tree. A text is read as `read_query` reads it, but its names are not yet bound."""
     if isinstance(query, Expression):
         return query
-    from visualgebra.language.reading import read_unbound
+    from visualgebra.english.reading import read_unbound
 
     return read_unbound(query)
 

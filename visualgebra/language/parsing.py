@@ -11,6 +11,7 @@ from typing import Any
 from lark import Lark, Token, Transformer, UnexpectedInput, UnexpectedToken, v_args
 from lark.parsers.lalr_interactive_parser import InteractiveParser
 
+from visualgebra.english.sentences import Sentence, Tally
 from visualgebra.errors import LimitError, QueryError
 from visualgebra.language import expression as ast
 from visualgebra.language.builders import phrase
@@ -19,7 +20,6 @@ from visualgebra.language.diagnosis import diagnose, misplaced_in_phrase, mistak
 from visualgebra.language.expression import Expression
 from visualgebra.language.facts import Comparison
 from visualgebra.language.names import CONNECTIVE_WORDS
-from visualgebra.language.sentences import Sentence, Tally
 
 MAX_LENGTH = 500_000
 MAX_NESTING = 10_000

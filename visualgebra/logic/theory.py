@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 
+from visualgebra.english.reading import Given, bind, lexicon_of
 from visualgebra.errors import LimitError
 from visualgebra.language import expression as ast
 from visualgebra.language.expression import (
@@ -21,7 +22,6 @@ from visualgebra.language.expression import (
 )
 from visualgebra.language.lexicon import Lexicon
 from visualgebra.language.names import name_key
-from visualgebra.language.reading import Given, bind, lexicon_of
 from visualgebra.logic.ranges import fact_of
 
 _Literals = frozenset[tuple[Concept, bool]]  # attributes, each with whether the object has it

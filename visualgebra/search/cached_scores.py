@@ -20,7 +20,7 @@ import xxhash
 from torch import Tensor
 
 from visualgebra.errors import VisualgebraError, log
-from visualgebra.modules.leaf import Leaf
+from visualgebra.scorers.modules.leaf import Leaf
 from visualgebra.search.scanning import Scan, spans
 from visualgebra.storage.cache import SEAL_BYTES, cache_folder, is_sealed
 from visualgebra.storage.checksums import digest

@@ -10,8 +10,8 @@ from torch.nn.functional import logsigmoid
 from visualgebra.compiler.exact import compile_exact
 from visualgebra.errors import QueryError, VisualgebraError
 from visualgebra.language.expression import Phrase
-from visualgebra.leaves.model import Model
-from visualgebra.modules.images import Rows
+from visualgebra.scorers.model import Model
+from visualgebra.scorers.modules.images import Rows
 from visualgebra.search.scanning import Scan, needed_leaves, spans
 
 BOOST = 17.0  # of unseen pairs in `describe`; benchmarks/zappos.py shows what validation pairs favour

@@ -12,9 +12,9 @@ from visualgebra.errors import QueryError, VisualgebraError
 from visualgebra.index.index import Index, blocks
 from visualgebra.language.expression import Concept, all_of, signed
 from visualgebra.language.names import quote
-from visualgebra.leaves.model import Model
-from visualgebra.leaves.whole_image.kind import OnWholeImages
-from visualgebra.leaves.whole_image.layout import Layout
+from visualgebra.scorers.concept.whole_image.classifiers import OnWholeImages
+from visualgebra.scorers.concept.whole_image.layout import Layout
+from visualgebra.scorers.model import Model
 from visualgebra.search.informed import InformedQuery
 from visualgebra.search.known import Known
 from visualgebra.search.ranking import score_all

@@ -10,20 +10,20 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from visualgebra.compiler.composer.fitting import trained_composer
 from visualgebra.compiler.exact import exact_or_product
 from visualgebra.compiler.methods import Method
 from visualgebra.compiler.query import CompiledQuery
+from visualgebra.english.reading import Reading
 from visualgebra.index.index import Index
 from visualgebra.language.expression import Atom, Constant, Expression, Query, Remainder, atoms
-from visualgebra.language.reading import Reading
-from visualgebra.leaves.fact.cases import Case
-from visualgebra.leaves.model import Model
-from visualgebra.modules.formula import CERTAIN
-from visualgebra.modules.remainder import remainder_logits
+from visualgebra.scorers.fact.cases import Case
+from visualgebra.scorers.model import Model
+from visualgebra.scorers.modules.formula import CERTAIN
+from visualgebra.scorers.modules.remainder import remainder_logits
 from visualgebra.search.known import Known
 from visualgebra.search.ranking import score_all
 from visualgebra.search.scanning import Scan, spans
-from visualgebra.training.composer import trained_composer
 
 FEW = 16  # rows are scored on their own, with no scan of the whole index, while they are under one in so many
 

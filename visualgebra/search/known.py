@@ -7,16 +7,16 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from visualgebra.english.reading import Reading
 from visualgebra.errors import QueryError, VisualgebraError
 from visualgebra.index.index import Index
 from visualgebra.labels.labels import Labels
 from visualgebra.labels.positions import positions
 from visualgebra.labels.vocabulary import Vocabulary
 from visualgebra.language.expression import Atom, Expression, Query
-from visualgebra.language.reading import Reading
-from visualgebra.leaves.answered.inference import Inference
-from visualgebra.leaves.fact.lookup import FactLookup
-from visualgebra.leaves.model import Model
+from visualgebra.scorers.answers.inference import Inference
+from visualgebra.scorers.fact.lookup import FactLookup
+from visualgebra.scorers.model import Model
 
 
 class Known(Inference):

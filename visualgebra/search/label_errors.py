@@ -20,11 +20,11 @@ from visualgebra.labels.labels import Labels
 from visualgebra.labels.single_valued import is_nearly_single_valued
 from visualgebra.language.expression import Concept
 from visualgebra.language.printing import shorten
-from visualgebra.leaves.model import Model
+from visualgebra.scorers.model import Model
+from visualgebra.scorers.training_data import FOLDS, held_out_folds, usable_vocabulary
 from visualgebra.search.gallery import Card, Section, write_gallery
 from visualgebra.search.ranking import score_all
 from visualgebra.search.scanning import Scan
-from visualgebra.training.training_set import FOLDS, held_out_folds, usable_vocabulary
 
 if TYPE_CHECKING:
     from visualgebra.algebra import Algebra

@@ -12,7 +12,7 @@ from visualgebra.language.expression import Atom, replace_atoms
 from visualgebra.language.names import name_key, quote
 from visualgebra.language.printing import shorten
 from visualgebra.logic.sat import witness
-from visualgebra.modules.leaf import Leaf
+from visualgebra.scorers.modules.leaf import Leaf
 from visualgebra.search.informed import InformedQuery
 
 

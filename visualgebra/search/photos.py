@@ -10,7 +10,7 @@ from typing import Any
 from visualgebra.backbones.backbone import Backbone, BackboneLike, find, resolve
 from visualgebra.errors import BackboneError, DataError
 from visualgebra.index.loose import embed_images
-from visualgebra.leaves.model import Model
+from visualgebra.scorers.model import Model
 
 
 def embedded(x: Any, model: Model, backbone: BackboneLike | None) -> Any:

@@ -15,9 +15,9 @@ from visualgebra.common.kernels import view
 from visualgebra.compiler.query import CompiledQuery, probes_of, read_leaves
 from visualgebra.errors import BackboneError, DataError
 from visualgebra.index.index import Index, as_matrix, blocks
-from visualgebra.leaves.model import Model
-from visualgebra.modules.images import Images, Rows
-from visualgebra.modules.leaf import Leaf
+from visualgebra.scorers.model import Model
+from visualgebra.scorers.modules.images import Images, Rows
+from visualgebra.scorers.modules.leaf import Leaf
 
 _BLOCK_VALUES = 1 << 23
 _MEASURED = 8  # rows, whose lengths stand for those of all

@@ -26,7 +26,7 @@ from visualgebra.labels.labels import Labels
 from visualgebra.labels.statements import answer_name
 from visualgebra.labels.vocabulary import MIN_EXAMPLES
 from visualgebra.language.expression import Atom, Constant, Query
-from visualgebra.leaves.model import Model
+from visualgebra.scorers.model import Model
 from visualgebra.search.finding import rank
 from visualgebra.search.informed import InformedQuery
 from visualgebra.search.known import Known

@@ -10,10 +10,10 @@ from visualgebra.compiler.methods import Method
 from visualgebra.errors import LimitError
 from visualgebra.index.index import Index
 from visualgebra.language.expression import Count, Expression
-from visualgebra.language.rules import Rule, Rules, read_rules
-from visualgebra.leaves.model import Model
 from visualgebra.logic.diagram import MAX_STEPS, Diagram
-from visualgebra.modules.formula import Formula
+from visualgebra.logic.rules import Rule, Rules, read_rules
+from visualgebra.scorers.model import Model
+from visualgebra.scorers.modules.formula import Formula
 from visualgebra.search.cached_scores import Columns
 from visualgebra.search.informed import InformedQuery, score_together
 from visualgebra.search.known import Known

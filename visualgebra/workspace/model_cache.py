@@ -8,18 +8,18 @@ from pathlib import Path
 from typing import Any
 
 from visualgebra.algebra import Algebra
+from visualgebra.compiler.composer.fitting import trained_composer
+from visualgebra.compiler.composer.networks import DeferredComposer
 from visualgebra.compiler.methods import find_method
 from visualgebra.errors import StoreError, log
 from visualgebra.index.index import Index, blocks
 from visualgebra.labels.labels import Labels
-from visualgebra.modules.composition import DeferredComposer
-from visualgebra.modules.settings import Composer, Operators, to_json
-from visualgebra.modules.shipped import shipped_weights
+from visualgebra.scorers.fitting import TRAINING_VERSION
+from visualgebra.scorers.settings import Composer, Operators, to_json
+from visualgebra.scorers.shipped import shipped_weights
 from visualgebra.storage import store
 from visualgebra.storage.cache import cache_folder, is_entry
 from visualgebra.storage.checksums import digest
-from visualgebra.training.composer import trained_composer
-from visualgebra.training.fitting import TRAINING_VERSION
 
 _KEPT_MODELS = 40
 

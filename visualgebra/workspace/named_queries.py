@@ -15,8 +15,8 @@ from visualgebra.language.expression import TRUE, Expression, Query
 from visualgebra.language.lexicon import Lexicon
 from visualgebra.language.names import normalize_name, quote
 from visualgebra.language.nouns import known_noun
-from visualgebra.language.rules import expand, split_rule
 from visualgebra.language.spelling import is_word
+from visualgebra.logic.rules import expand, split_rule
 from visualgebra.storage.atomic import write_atomically
 from visualgebra.workspace.places import file_stamp
 

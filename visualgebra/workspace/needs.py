@@ -6,7 +6,7 @@ from typing import NamedTuple
 from visualgebra.errors import QueryError
 from visualgebra.labels.vocabulary import Vocabulary
 from visualgebra.language.expression import Query, as_expression
-from visualgebra.language.rules import read_rules
+from visualgebra.logic.rules import read_rules
 from visualgebra.workspace.options import Task
 
 

@@ -105,8 +105,8 @@ def fit_or_refit(algebra: Algebra, index: Index, labels: Labels | None) -> tuple
     On an index whose scores are cached, labels that add a little to those of the last whole fit refit that model.
     """
     from visualgebra.compiler.methods import find_method
+    from visualgebra.scorers.training_data import usable_vocabulary
     from visualgebra.search import cached_scores
-    from visualgebra.training.training_set import usable_vocabulary
     from visualgebra.workspace.model_cache import cached_fit, model_key, recall_model, settings_key
 
     if labels is None or labels.boxes or not labels.entries or len(index) < cached_scores.MIN_IMAGES:

@@ -14,6 +14,7 @@ import numpy as np
 from visualgebra.backbones.backbone import TEXT_BACKBONE, Backbone
 from visualgebra.backbones.images import list_images
 from visualgebra.backbones.word_vectors import WordVectors, read_antonyms
+from visualgebra.english.reading import Reading
 from visualgebra.errors import BackboneError, DataError, log, warn
 from visualgebra.index.building import OnProgress
 from visualgebra.index.embedding_files import holds_embeddings
@@ -24,8 +25,7 @@ from visualgebra.labels.labels import Labels
 from visualgebra.labels.readers.answers import Answer
 from visualgebra.labels.vocabulary import Vocabulary
 from visualgebra.language.expression import Expression, Query, as_expression
-from visualgebra.language.reading import Reading
-from visualgebra.language.rules import Rules, read_rules
+from visualgebra.logic.rules import Rules, read_rules
 from visualgebra.storage import store
 from visualgebra.workspace.answer_book import AnswerBook
 from visualgebra.workspace.answer_log import AnswerLog
@@ -198,7 +198,7 @@ class Workspace:
     def unfitted(self) -> Algebra:
         """Return a new `Algebra` with the options' settings."""
         from visualgebra.algebra import Algebra
-        from visualgebra.modules.settings import Operators
+        from visualgebra.scorers.settings import Operators
 
         options = self.options
         antonyms = read_antonyms(options.antonyms) if options.antonyms else ()
@@ -313,7 +313,7 @@ class Workspace:
     @cached_property
     def _vocabulary(self) -> Vocabulary:
         """What a query may name, known without fitting."""
-        from visualgebra.training.training_set import usable_vocabulary
+        from visualgebra.scorers.training_data import usable_vocabulary
 
         facts = self.labels.vocabulary.facts.given.values() if self.labels else ()
         if self.options.model is not None:
@@ -333,8 +333,8 @@ class Workspace:
 
     def check(self, query: Query) -> Expression:
         """Return a query bound. Raise now, before any image is embedded, if it could not run."""
-        from visualgebra.leaves.example import require_examples
-        from visualgebra.leaves.fact.lookup import require_facts
+        from visualgebra.scorers.example.scorer import require_examples
+        from visualgebra.scorers.fact.lookup import require_facts
 
         query = self.expand(query, self._vocabulary)
         if self.is_taught:  # which names are concepts depends on the photos that the answers are about

@@ -5,8 +5,8 @@ from argparse import ArgumentParser, Namespace
 from visualgebra.cli.labelling import add_label_options, read_given
 from visualgebra.cli.readings import announce, remark_on
 from visualgebra.common.terminal import printable
+from visualgebra.english.reading import Given, read_query
 from visualgebra.language.expression import Expression, atoms
-from visualgebra.language.reading import Given, read_query
 from visualgebra.logic.sat import counterexample
 
 

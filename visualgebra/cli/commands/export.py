@@ -11,7 +11,7 @@ from visualgebra.cli.options import add_workspace_options, open_workspace
 from visualgebra.cli.readings import remark_on
 from visualgebra.common.terminal import printable
 from visualgebra.errors import VisualgebraError, log
-from visualgebra.language.rules import read_rules
+from visualgebra.logic.rules import read_rules
 from visualgebra.storage.outputs import ONNX
 from visualgebra.workspace.options import Task
 

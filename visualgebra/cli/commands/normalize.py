@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from visualgebra.cli.labelling import add_label_options, read_given
 from visualgebra.cli.readings import remark_on
 from visualgebra.common.terminal import printable
-from visualgebra.language.reading import read_query
+from visualgebra.english.reading import read_query
 from visualgebra.logic.normal_forms import to_cnf, to_dnf
 from visualgebra.logic.simplification import simplify
 

@@ -8,7 +8,7 @@ from visualgebra.cli.output import TABLES, write_rows
 from visualgebra.cli.readings import announce
 from visualgebra.cli.selection import Selection, add_selection_options
 from visualgebra.errors import log
-from visualgebra.language.rules import read_rules
+from visualgebra.logic.rules import read_rules
 from visualgebra.workspace.options import Task
 
 

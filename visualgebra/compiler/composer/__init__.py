@@ -1,0 +1,1 @@
+"""The learned AND and OR of the method `neural`, and their training."""

@@ -1,0 +1,1 @@
+"""Everyday text to a tree."""

@@ -1,0 +1,164 @@
+"""Tagging the everyday words of a text: those that join its parts, and the filler that says nothing.
+
+Each function looks at one place. If its wording starts there, it tags it and returns the place after it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from visualgebra.english.scanner import PIECES, Scanner, wording
+from visualgebra.language.attribute_words import ARTICLES, PICTURES, PREPOSITIONS, is_verb
+
+_THAT = "(?:that|which|who)"
+_HAS = "(?:ha(?:s|ve)(?: got)?|contains?|shows?|includes?|features?)"
+_THERE = "(?:(?:where|in which) )?there"
+_PICTURES = f"(?:{'|'.join(sorted(PICTURES))})"
+
+# Each token, with the wordings that always stand for it. The first that matches is taken.
+_CONNECTIVES = {
+    "WITH_OR_WITHOUT": "with (?-i:or|and) without",
+    "NOT_BOTH": r"but not both(?!\s+\w)",
+    "WITHOUT": rf"""without|with out(?! of\b)|w/o|except(?: for)?|(?:anything|everything|all) but(?! not?\b)
+        |other than|apart from|aside from|instead of|rather than|not (?:including|containing|showing)
+        |{_THERE} (?:is|are)(?:n't| not)
+        |(?:{_THAT} )?(?:do|does|did)(?:n't| not)(?: {_HAS}| want(?: to see)?)?
+        |{_THAT} (?:lacks?|ha(?:s|ve)n't(?: got)?|never {_HAS})|(?:{_THAT} (?:is|are) )?(?:free|devoid|empty) of""",
+    "NOBODY": "nobody|no one|no-one",
+    "NO": "no|none of",
+    "NOR": "neither|nor",
+    "WITH": rf"with|w/|(?:along|together) with|as well as|{_THAT} (?:also )?{_HAS}|{_THERE}(?: is| are|'s)",
+    "BUT": "but",
+    "EITHER": "either",
+    "IS_NOT": f"(?:{_THAT} )?(?:is|are|was|were)n't",
+    "THAT_IS": f"{_THAT} (?:is|are|was|were)|that's|who's",
+    "_OR": "and/or",
+}
+# These may also be names, so they count only where something follows them.
+_WEAK_CONNECTIVES = {
+    "WITHOUT": "excluding|exclude|minus|lacking|unless",
+    "WITH": "containing|featuring|including|has|have|contains?|whose",
+    "EITHER": "any of|one of",
+    "BOTH": "both",
+    "THAT_IS": "is|are",
+}
+
+
+def _pattern(table: dict[str, str]) -> str:
+    lines = {kind: "".join(line.strip() for line in text.splitlines()) for kind, text in table.items()}
+    return "|".join(f"(?P<{kind}>{text})" for kind, text in lines.items())
+
+
+_CONNECTIVE, _WEAK_CONNECTIVE = wording(_pattern(_CONNECTIVES)), wording(_pattern(_WEAK_CONNECTIVES))
+_REQUEST = wording(
+    "(?:please,? )?(?:(?:can|could|would) you (?:please )?)?"
+    "(?:(?:show|find|get|give|list|fetch|display|bring) (?:me|us)|(?:search|look|looking) for|find|pull up"
+    "|(?:let (?:me|us)|let's|(?:can|could|may) (?:i|we)) (?:see|have)"
+    rf"|(?:show|get|list|display|search)(?= (?:an?|all|any|every|my|only|our|some|the|\w+s|people|{_PICTURES})\b)"
+    "|(?:i'm|i am) (?:looking|searching) for|(?:i (?:want|need|would like)|i'd like)(?: to (?:see|find))?"
+    "|i(?= do(?:n't| not) want)|where(?: is| are|'s)|(?:is|are) there|do (?:i|we) have|(?:which|what)(?= (?:of my )?"
+    + _PICTURES
+    + "))|please"
+)
+_DETERMINERS = "(?:(?:all|an?|any|every|just|my|of|only|our|some|the|those) ){0,4}"
+_ALL_PICTURES = wording(f"{_DETERMINERS}(?:{_PICTURES}|ones|shots|snaps|anything|everything|something)|all")
+_SHOWING = wording(
+    r"of|having|show(?:s|ing)?|where(?! there)|in which(?! there)|(?:(?:taken|shot) )?(?:in|at|from|on|during)"
+)
+_EMPTY_OPENING = wording("nothing but|all of|my|our|only|just|also|maybe|perhaps|every|of")
+_CLOSING = wording(
+    f"(?:anywhere )?(?:[io]n (?:it|them)|in (?:the|this) (?:{_PICTURES}|frame|shot|scene))"
+    "|around|there|only|too|as well|at all|please|thanks|visible|present"
+)
+_THAT_I_TOOK = wording("(?:that )?(?:i|we) (?:took|shot|have taken)")
+_OR_BOTH = wording(r"(?-i:or) both(?!\s+\w)|, (?:please|thanks)$")
+_MONOCHROME = wording(r"(?:in )?black (?-i:and|&) white")
+_AFTER_PICTURES = PREPOSITIONS | {"taken", "shot", "show", "shows", "showing", "where", "during", "since", "until"}
+
+
+def tag_connective(scanner: Scanner, at: int) -> int | None:
+    """Tag `with`, `without`, `but`, `that don't contain` and their like."""
+    found = scanner.match(_CONNECTIVE, at)
+    if not found and (found := scanner.match(_WEAK_CONNECTIVE, at)) and scanner.kind(found[1]) not in (*PIECES, "_NOT"):
+        return None
+    if not found or scanner.is_named(at, found[1], inside=found[1] == at + 1):
+        return None
+    if found[0].lastgroup == "NOBODY":
+        scanner.add("NO", at, found[1])
+        scanner.tagged.append(scanner.tagged[-1].update("WORD", "person"))
+        return found[1]
+    if found[0].lastgroup == "IS_NOT":
+        scanner.add("THAT_IS", at, found[1])
+        return scanner.add("NO", at, found[1])
+    return scanner.add(str(found[0].lastgroup), at, found[1])
+
+
+def _ends_run(scanner: Scanner, at: int) -> bool:
+    if scanner.kind(at) not in PIECES:
+        return scanner.kind(at) != "_EQUALS"
+    return any(scanner.match(pattern, at) for pattern in (_CONNECTIVE, _WEAK_CONNECTIVE)) and scanner.is_plain(at)
+
+
+def skip_opening(scanner: Scanner, at: int, starts_fact: Callable[[int], bool]) -> int | None:
+    """Pass over `show me`, `all my photos of` and their like. `starts_fact` says whether a date stands at a place."""
+    last = scanner.tagged[-1].type if scanner.tagged else ""
+    opens_sentence = last in ("", "_OPEN", "_OR", "_AND", "_XOR")
+    if last == "FACT" and scanner.word(at) in PICTURES and scanner.is_plain(at):
+        return at + 1  # `2019 photos`
+    start = at
+    if not scanner.tagged and (found := scanner.match(_REQUEST, at)) and scanner.kind(found[1]) in (*PIECES, "MINUS"):
+        at = at if scanner.is_named(at, found[1]) else found[1]
+    if opens_sentence and (found := scanner.match(_ALL_PICTURES, at)) and not scanner.is_named(at, found[1]):
+        end = scanner.skip(_THAT_I_TOOK, found[1])
+        following = scanner.tokens[end : end + 1]
+        is_all = found[0][0].lower().endswith(("anything", "everything"))
+        if scanner.match(_CONNECTIVE, at):  # `anything but`
+            return at if at > start else None
+        if starts_fact(end) or (scanner.word(end) and _ends_run(scanner, end)) or following == ["not"]:
+            return end
+        if scanner.kind(end) == "MINUS":
+            return end
+        if not following and (at > start or end > at + 1 or is_all) and not scanner.tagged:
+            scanner.tagged.append(scanner.tokens[at].update("CONSTANT", "TRUE"))
+            return end
+        showing = scanner.skip(_SHOWING, end)
+        if showing > end and scanner.kind(showing) in PIECES and not scanner.is_named(end, showing):
+            return showing
+        if is_all and scanner.word(end):
+            return end  # `anything red`
+    end = scanner.skip(_EMPTY_OPENING, at) if scanner.opens_run else at
+    if end > at and scanner.word(end) and not scanner.is_named(at, end) and not _ends_run(scanner, end):
+        return end
+    return at if at > start else None
+
+
+def skip_closing(scanner: Scanner, at: int, starts_fact: Callable[[int], bool]) -> int | None:
+    """Pass over `in it`, `or both`, and the last word of `beach photos`."""
+    if scanner.opens_run:
+        return None
+    if found := scanner.match(_OR_BOTH, at):
+        return found[1]
+    before = "".join(scanner.last_words(1)).lower()
+    if (found := scanner.match(_CLOSING, at)) and not scanner.is_named(at, found[1]):
+        return found[1] if _ends_run(scanner, found[1]) or starts_fact(found[1]) else None
+    is_object = before in PREPOSITIONS | ARTICLES or (is_verb(before) and len(scanner.last_words(2)) > 1)
+    if scanner.word(at) in PICTURES and not is_object and scanner.is_plain(at):  # not `man taking photos`
+        if _ends_run(scanner, at + 1) or starts_fact(at + 1):
+            return at + 1
+        is_framing = before in ("up", "close-up", "closeup", "distant")
+        if scanner.word(at + 1) in ("of", "showing", "from") and scanner.kind(at + 2) in PIECES:
+            return at + 1 if is_framing else scanner.add("WITH", at, at + 2)  # `old photos of cars`
+    return None
+
+
+def tag_monochrome(scanner: Scanner, at: int) -> int | None:
+    """Tag `black and white` as one name in `black and white photos`, and in `dogs in black and white`."""
+    if not (found := scanner.match(_MONOCHROME, at)) or (scanner.word(at) == "in" and scanner.word(found[1])):
+        return None
+    is_marked = scanner.word(at) == "in" or scanner.word(found[1]) in PICTURES
+    if (scanner.word(found[1]) and not is_marked) or not scanner.choices.choose(is_marked):
+        return None
+    if not scanner.opens_run:
+        scanner.add("WITH", at, at + 1)
+    scanner.tagged.append(scanner.tokens[at].update("QUOTED", '"black and white"'))
+    return found[1]

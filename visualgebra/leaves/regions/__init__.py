@@ -1,1 +1,0 @@
-"""Labelled concepts and phrases on the regions of an image, which may show many objects."""

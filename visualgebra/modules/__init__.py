@@ -1,1 +1,0 @@
-"""The torch modules that a query is built from."""

@@ -1,0 +1,1 @@
+"""What answers teach: one correction round any scorer."""

@@ -1,0 +1,1 @@
+"""The scorer of one name: by its text, or by labels."""

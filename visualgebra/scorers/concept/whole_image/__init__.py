@@ -1,0 +1,1 @@
+"""Labelled concepts as linear classifiers of the whole image."""

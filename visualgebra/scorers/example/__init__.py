@@ -1,0 +1,1 @@
+"""The scorer of example images, as in `like=a.jpg`."""

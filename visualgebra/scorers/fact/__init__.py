@@ -1,0 +1,1 @@
+"""Facts, such as `price < 100`, which are looked up."""

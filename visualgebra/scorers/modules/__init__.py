@@ -1,0 +1,1 @@
+"""The torch modules that all scorers share."""

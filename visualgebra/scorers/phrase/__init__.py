@@ -1,0 +1,1 @@
+"""The scorer of an object with attributes, such as `red car`."""

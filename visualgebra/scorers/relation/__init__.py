@@ -1,0 +1,1 @@
+"""The scorer of relations, such as `cup left of laptop`."""

@@ -1,1 +1,0 @@
-"""Fitting the primitives, the operators and the composer."""
