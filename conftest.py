@@ -23,6 +23,7 @@ def _examples(request):
     if isinstance(request.node, pytest.DoctestItem):
         folder, patch = request.getfixturevalue("tmp_path"), request.getfixturevalue("monkeypatch")
         patch.setenv("VISUALGEBRA_CACHE", str(folder / ".cache"))
+        patch.setenv("VISUALGEBRA_DATA", str(folder / ".data"))
         patch.chdir(folder)
         if not request.node.name.startswith(("visualgebra.language", "visualgebra.english", "visualgebra.logic")):
             request.node.dtest.globs |= request.getfixturevalue("_shoes")

@@ -15,6 +15,7 @@ settings.load_profile("seeded")
 def _private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("VISUALGEBRA_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("VISUALGEBRA_DATA", str(tmp_path_factory.mktemp("data")))
         yield
 
 

@@ -16,6 +16,7 @@ from PIL import Image, ImageCms, ImageOps
 from visualgebra import Index, VisualgebraError
 from visualgebra.backbones.decoding import open_header, open_image, read_pixels, upright_size
 from visualgebra.backbones.images import list_images
+from visualgebra.index.ignoring import list_photos
 
 NOISE = Image.fromarray(np.random.default_rng(0).integers(0, 256, (48, 64, 3), dtype=np.uint8))
 
@@ -119,19 +120,17 @@ def test_what_is_passed_over(tmp_path, globs, gone):
     for name in [*KEPT, *(f"trips/{folder}/x.jpg" for folder in bins)]:
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
-    listing = list_images(tmp_path, globs)
-    assert (list(listing.files), listing.notes) == ([name for name in KEPT if name[-5] not in gone], [])
+    assert list(list_photos(tmp_path, globs).files) == [name for name in KEPT if name[-5] not in gone]
 
 
-def test_raw_files_videos_and_idle_globs_are_noted(tmp_path, caplog):
+def test_raw_files_and_videos_are_noted(tmp_path, caplog):
     for name in ("a.CR2", "b.nef", "c.MOV", "d.txt"):
         (tmp_path / name).touch()
     with pytest.raises(VisualgebraError, match="no images.*2 RAW files and 1 video"):
         Index.build(tmp_path, backbone=worlds.tiny_backbone())
     with caplog.at_level(logging.INFO, "visualgebra"):
-        Index.build(worlds.paint(tmp_path, 1), backbone=worlds.tiny_backbone(), ignore="privat")
+        Index.build(worlds.paint(tmp_path, 1), backbone=worlds.tiny_backbone())
     assert "2 RAW files and 1 video" in caplog.text
-    assert "'privat'" in caplog.text
 
 
 def test_the_command_takes_ignore(tmp_path, cli, monkeypatch):

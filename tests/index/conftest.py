@@ -8,6 +8,7 @@ from visualgebra.index import shards
 def _own_cache(tmp_path_factory, monkeypatch):
     """Tests paint the same photos, and one index takes the vectors of another in the cache."""
     monkeypatch.setenv("VISUALGEBRA_CACHE", str(tmp_path_factory.mktemp("cache")))
+    monkeypatch.setenv("VISUALGEBRA_DATA", str(tmp_path_factory.mktemp("data")))
 
 
 @pytest.fixture

@@ -153,12 +153,6 @@ def test_a_damaged_index_in_the_cache_is_made_again(photos):
         assert_true_to_its_files(build(photos))
 
 
-def test_ignored_photos_come_back_without_being_embedded(photos, embedded):
-    build(photos)
-    assert build(photos, ignore="00[1-9]*").ids == [f"000{number}.png" for number in range(10)]
-    assert len(build(photos)) == len(embedded) == 96
-
-
 def test_loose_images_are_embedded_as_an_index_would(photos):
     index, backbone = build(photos).select(["0003.png", "0001.png"]), worlds.regions_backbone()
     loose = embed_images([str(photos / "0003.png"), Image.open(photos / "0001.png")], backbone)

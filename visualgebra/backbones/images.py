@@ -5,10 +5,8 @@ from __future__ import annotations
 import os
 import re
 import stat
-import unicodedata
 from collections import Counter, deque
-from collections.abc import Sequence
-from fnmatch import fnmatchcase
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -56,21 +54,6 @@ def is_photo_suffix(word: str) -> bool:
     return f".{word.lower()}" in SUFFIXES or word.lower() in _RAW.split()
 
 
-def _matching(globs: Sequence[str], image_id: str) -> set[str]:
-    """Return the globs that name this file or folder, by its path or by its own name, in any case."""
-    spellings = (image_id.casefold(), f"/{image_id.casefold()}", image_id.casefold().rpartition("/")[2])
-
-    def tidy(glob: str) -> str:
-        return unicodedata.normalize("NFC", glob).casefold().replace("\\", "/").rstrip("/")
-
-    return {
-        glob
-        for glob in globs
-        for name in (*spellings, f".{spellings[1]}")
-        if (spelt := unicodedata.normalize("NFC", name)) == tidy(glob) or fnmatchcase(spelt, tidy(glob))
-    }
-
-
 def _kind_not_indexed(file: os.DirEntry[str]) -> str | None:
     """Return what a file is if a person would call it a picture, although it has no suffix that is indexed."""
     suffix = os.path.splitext(file.name)[1].lower()
@@ -83,17 +66,17 @@ def _kind_not_indexed(file: os.DirEntry[str]) -> str | None:
         return None
 
 
-def list_images(folder: Path, ignore: Sequence[str] = ()) -> Listing:
+def list_images(folder: Path, is_ignored: Callable[[str], bool] | None = None) -> Listing:
     """Walk a folder, following links but entering no folder twice.
 
-    Hidden names, recycle bins, snapshots and our own copies are passed over, and so is what `ignore` matches.
+    Hidden names, recycle bins, snapshots and our own copies are passed over, and so is each id that `is_ignored`.
     """
     if not folder.is_dir():
         raise DataError(f"{folder} is not a folder" if folder.exists() else f"the folder {folder} is missing")
     files: dict[str, Stamp] = {}
     unreadable: dict[str, str] = {}
     seen: set[str] = set()
-    unused, others, examples = set(ignore), Counter[str](), dict[str, str]()
+    others, examples = Counter[str](), dict[str, str]()
     # Real folders go before links, so that a link never takes over the ids of the folder it points to.
     pending = deque([(str(folder), "")])
     while pending:
@@ -112,8 +95,7 @@ def list_images(folder: Path, ignore: Sequence[str] = ()) -> Listing:
         for entry in entries:
             if entry.name.startswith(".") or entry.name.lower() in _SYSTEM_FOLDERS or entry.name == "RECYCLER":
                 continue
-            if ignore and (matched := _matching(ignore, prefix + entry.name)):
-                unused -= matched
+            if is_ignored is not None and is_ignored(prefix + entry.name):
                 continue
             is_image = is_image_name(entry.name)
             try:
@@ -132,7 +114,7 @@ def list_images(folder: Path, ignore: Sequence[str] = ()) -> Listing:
             elif stat.S_ISREG(status.st_mode) and (kind := _kind_not_indexed(entry)):
                 others[kind] += 1
                 examples.setdefault(kind, prefix + entry.name)
-    notes = [f"nothing in the folder matches the glob {glob!r}, so it ignores nothing" for glob in sorted(unused)]
+    notes = []
     if others:
         kinds = sorted(others)
         counts = " and ".join(f"{others[kind]:,} {kind}{'s' if others[kind] > 1 else ''}" for kind in kinds)

@@ -13,11 +13,12 @@ import numpy as np
 
 from visualgebra.backbones import backbone as backbones
 from visualgebra.backbones.backbone import Backbone, BackboneLike, Fingerprint
-from visualgebra.backbones.images import Listing, Stamp, list_images
+from visualgebra.backbones.images import Listing, Stamp
 from visualgebra.common.progress import progress_bar
 from visualgebra.errors import BackboneError, DataError, StoreError, log
 from visualgebra.index.cluster import write_on_ray
 from visualgebra.index.embedding_files import refuse_other_formats
+from visualgebra.index.ignoring import list_photos
 from visualgebra.index.shards import ShardWriter
 from visualgebra.index.sources import Sources, file_digests
 from visualgebra.index.stored import StoredIndex, write_index
@@ -64,8 +65,7 @@ class Build:
     def __post_init__(self) -> None:
         self.key = digest(asdict(self.backbone.fingerprint))
         self.variant = self.key + ("-regions" if self.regions else "")
-        ignoring = f"-{digest(sorted(self.ignore))}" if self.ignore else ""
-        self.target = self.path or _home(self.folder) / f"{self.variant}{ignoring}"
+        self.target = self.path or _home(self.folder) / self.variant
         self.kept = f". Its index in {self.target} is kept" if store.holds(self.target, "index") else ""
 
     def run(self) -> Any:
@@ -85,7 +85,7 @@ class Build:
 
     def _list(self) -> Listing:
         try:
-            listing = list_images(self.folder, self.ignore)
+            listing = list_photos(self.folder, self.ignore)
         except DataError as error:
             raise DataError(f"{error}{self.kept}") from None
         if not listing.files:
@@ -234,7 +234,7 @@ def as_stored_in(path: Path | None, backbone: BackboneLike | None, regions: bool
         if (backbone := backbones.find(stored)) is None:
             name = stored.name or "an unnamed backbone"
             raise BackboneError(f"the index in {path} was made with {name}: pass it again")
-    chosen = backbones.resolve(backbones.DEFAULT if backbone is None else backbone)
+    chosen = backbones.resolve(backbones.TEXT_BACKBONE if backbone is None else backbone)
     if regions is None:
         regions = manifest is None or "regions.npy" in manifest["files"]
     return chosen, regions and chosen.has_regions

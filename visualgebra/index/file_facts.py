@@ -14,8 +14,8 @@ import numpy as np
 
 from visualgebra.backbones.decoding import has_cheap_metadata, open_header, upright_size
 from visualgebra.backbones.fingerprint import Fingerprint
-from visualgebra.backbones.images import list_images
 from visualgebra.errors import DataError, log
+from visualgebra.index.ignoring import list_photos
 from visualgebra.index.index import Index
 from visualgebra.index.taken import taken_by_header, taken_by_sidecars
 from visualgebra.language.names import name_key
@@ -32,7 +32,7 @@ _with_sidecars: WeakSet[Index] = WeakSet()  # those of `_read` whose missing tim
 
 def listed(folder: Path, ignore: Sequence[str]) -> Index:
     """Return a folder's images with no embeddings, which is all that a query of facts needs."""
-    files, unreadable, notes = list_images(folder, ignore)
+    files, unreadable, notes = list_photos(folder, ignore)
     if not files:
         raise DataError("; ".join([f"there are no images in {folder}", *notes]))
     for note in notes:

@@ -60,7 +60,7 @@ class Index(StoredIndex):
 
         folder: the photos, with their subfolders. It is never written to.
         backbone: "dinov2-small", "siglip2", "siglip" or "resnet18"; a timm or transformers model's hub name or
-            folder; a `Backbone` or a torch module. By default that of the index in `path`, else "dinov2-small".
+            folder; a `Backbone` or a torch module. By default that of the index in `path`, else "siglip2".
         path: where the index is kept; by default, in the user's cache.
         regions: False keeps whole-image vectors only. By default regions are kept where the backbone has them,
             unless the index in `path` was made without.

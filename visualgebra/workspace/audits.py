@@ -16,10 +16,11 @@ from filelock import FileLock
 
 from visualgebra.common.terminal import write_csv
 from visualgebra.errors import DataError
+from visualgebra.index.data_folder import slug
 from visualgebra.search.audit.sheet import COLUMNS, Outdated, Row, Sheet, photos_of, read_sheet, stamp, with_contents
 from visualgebra.storage.atomic import write_atomically
 from visualgebra.workspace.loaded import Loaded
-from visualgebra.workspace.places import Places, file_stamp, slug
+from visualgebra.workspace.places import Places, file_stamp
 
 if TYPE_CHECKING:
     from visualgebra.search.audit.estimate import Estimate

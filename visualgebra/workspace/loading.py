@@ -12,8 +12,9 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from visualgebra.backbones.images import Listing, list_images
+from visualgebra.backbones.images import Listing
 from visualgebra.errors import DataError, VisualgebraError, log, muted
+from visualgebra.index.ignoring import list_photos
 from visualgebra.index.index import Index
 from visualgebra.workspace.loaded import Loaded
 from visualgebra.workspace.workspace import Workspace
@@ -82,7 +83,7 @@ class Loader:
         options, start, listing = self.workspace.options, time.monotonic(), None
         if self.workspace.source == "photos":
             with suppress(DataError):
-                listing = list_images(options.folder, options.ignore or ())
+                listing = list_photos(options.folder, options.ignore or ())
         self._next_look = time.monotonic() + _REST * (time.monotonic() - start)
         return listing
 
