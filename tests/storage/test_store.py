@@ -9,6 +9,7 @@ import pytest
 import scene_world
 
 from visualgebra import Algebra, Index, VisualgebraError
+from visualgebra.backbones.backbone import resolve
 from visualgebra.storage import store
 
 SAMPLES = Path(__file__).with_name("samples")
@@ -28,6 +29,29 @@ def test_the_stored_samples_still_open_and_score_as_they_did(name, monkeypatch):
         )
     for query, logits in expected.get("logits", {}).items():
         np.testing.assert_allclose(algebra.compile(query).decision_function(index), logits, atol=2e-3)
+
+
+PINNED = [
+    (path.parent, group) for path in sorted(SAMPLES.glob("v*/*/logits.json")) for group in json.loads(path.read_bytes())
+]
+
+
+@pytest.mark.parametrize("folder, group", PINNED, ids=[f"{folder.name}-{group}" for folder, group in PINNED])
+def test_stored_models_with_answers_or_a_composer_score_as_they_did(folder, group, monkeypatch):
+    """`neural_untrained` is the composer that a model trains on first use, from what it stored for that."""
+    scene_world.use_tower(monkeypatch)
+    index, algebra = Index.open(folder / "index"), Algebra.load(folder / "model")
+    for query, logits in json.loads((folder / "logits.json").read_bytes())[group].items():
+        classifier = algebra.compile(query, method="neural" if group.startswith("neural") else "exact")
+        tolerance = 0.05 if group == "neural_untrained" else 2e-3
+        np.testing.assert_allclose(classifier.decision_function(index), logits, atol=tolerance, err_msg=query)
+
+
+def test_a_stored_fine_tuned_backbone_embeds_as_it_did(monkeypatch):
+    monkeypatch.chdir(SAMPLES / "v3" / "tuned")  # it names its base model by a relative path
+    pixels = np.linspace(-1, 1, 2 * 3 * 16 * 16, dtype=np.float32).reshape(2, 3, 16, 16)
+    expected = json.loads(Path("embeddings.json").read_bytes())
+    np.testing.assert_allclose(resolve("backbone").embedder("cpu")(pixels), expected, atol=1e-4)
 
 
 def flip(path):
