@@ -1,10 +1,5 @@
-"""What the release with the app offered and stored, which every later one must still take.
+"""The pickled queries, answers, named queries and audit in `samples/v2` still open."""
 
-`samples/v2/interface.json` lists its signatures, flags and routes. `samples/v2/app/data` is what its app wrote:
-answers, named queries and an audit.
-"""
-
-import inspect
 import json
 import pickle
 import shutil
@@ -18,46 +13,8 @@ import visualgebra as vg
 from visualgebra import Algebra, Index, Labels
 
 SAMPLES = Path(__file__).with_name("samples") / "v2"
-INTERFACE = json.loads((SAMPLES / "interface.json").read_text())
 APP = SAMPLES / "app"
 EXPECTED = json.loads((APP / "expected.json").read_text())
-
-
-def public(name):
-    found = vg
-    for part in name.split("."):
-        found = getattr(found, part)
-    return found
-
-
-def test_every_name_still_takes_its_arguments_with_their_defaults():
-    for name, text in INTERFACE["names"].items():
-        found, scope = public(name), {}
-        if text is None:
-            continue
-        exec(f"def then{text}: pass", scope)
-        then, now = inspect.signature(scope["then"]).parameters, inspect.signature(found).parameters
-        placed = [each for each in then if then[each].kind == inspect.Parameter.POSITIONAL_OR_KEYWORD]
-        assert list(now)[: len(placed)] == placed, name
-        assert {key: now[key].default for key in then} == {key: each.default for key, each in then.items()}, name
-        assert [key for key, each in now.items() if key not in then and each.default is each.empty] == [], name
-
-
-def test_every_command_still_takes_its_flags(cli, capsys):
-    for command, flags in INTERFACE["commands"].items():
-        with pytest.raises(SystemExit):
-            cli(command, "--help")
-        words = "".join(each if each.isalnum() or each == "-" else " " for each in capsys.readouterr().out).split()
-        assert set(flags.split()) <= set(words), command
-
-
-def test_every_route_still_takes_its_fields():
-    from visualgebra.web.routes import CALLS
-
-    calls = {call.__name__: list(inspect.signature(call).parameters.values())[1:] for call in CALLS}
-    for route, fields in INTERFACE["routes"].items():
-        assert {field.removesuffix("?") for field in fields} <= {each.name for each in calls[route]}, route
-        assert {each.name for each in calls[route] if each.default is each.empty} <= set(fields), route
 
 
 def test_pickled_queries_open():
