@@ -19,8 +19,9 @@ from visualgebra.labels.readers.answers import Answer, answer_rows, header_row
 from visualgebra.web.api import queries, results, teaching
 from visualgebra.web.pictures import key_of
 from visualgebra.web.workbench import Workbench
-from visualgebra.workspace.options import Options, Task
+from visualgebra.workspace.options import Options
 from visualgebra.workspace.places import Places
+from visualgebra.workspace.snapshot import Snapshot
 from visualgebra.workspace.workspace import Workspace
 
 QUERIES = ("chair", "dog AND NOT person", "car OR bus", "cup AND dining table", "red car")
@@ -60,8 +61,8 @@ def session(index: Index, algebra: Algebra, labels: Labels | None, answers: Sequ
     with tempfile.TemporaryDirectory() as scratch:
         places = Places(*(Path(scratch, each) for each in ("home", "answers.csv", "queries.txt", "out")))
         places.answers.write_bytes(header_row() + answer_rows(answers))
-        workspace = Workspace(Options(Path(str(index.path))), labels, Task("teach"), places)
-        workspace.algebra = algebra
+        workspace = Workspace(Options(Path(str(index.path))), labels, places=places)
+        workspace.snapshot = Snapshot(workspace.index, algebra, labels)
         bench, times = Workbench(workspace), []
         bench.loader.start()
         bench.loader.wait()

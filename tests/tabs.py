@@ -32,7 +32,7 @@ def run_query(page, query):
 
 def standing(client):
     """The answers that count, by image and concept."""
-    return {(each.image, each.concept): each.value for each in client.bench.standing}
+    return {(each.image, each.concept): each.value for each in client.bench.current_answers}
 
 
 class Held:

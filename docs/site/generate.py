@@ -17,7 +17,7 @@ from visualgebra.cli.parser import COMMANDS
 
 REFERENCE = Path(__file__).parents[1] / "reference"
 GENERATED = "`make docs` writes this page from the code."
-_SHARED = ("index", "labels", "fitting")  # the groups of options that many commands take
+_SHARED = ("index", "labels", "compiling", "fitting")  # the groups of options that many commands take
 _HEADER = "| argument | meaning |\n|---|---|"
 _NAMES = r"^([a-z_*]+(?:, [a-z_*]+)*):"  # the parameters that a line of a docstring describes
 

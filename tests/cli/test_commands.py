@@ -12,10 +12,12 @@ import worlds
 
 from visualgebra import Algebra, Composer, Index, Labels
 from visualgebra.backbones import backbone as backbones
+from visualgebra.cli.parser import parse_arguments
 from visualgebra.index import shards
 from visualgebra.scorers import fitting
 
 ROLES = ("--attribute", "material", "--object", "kind")
+SMALL = ("--backbone", "resnet18")
 
 
 @pytest.fixture(autouse=True)
@@ -72,13 +74,13 @@ def shoes(tmp_path_factory):
 def test_a_second_search_repeats_no_work_until_labels_or_images_change(photos, work, cli, tmp_path):
     def search(query, *more):
         work.update(embedded=0, fitted=0)
-        result = cli("search", photos, query, "--labels", tmp_path / "labels.csv", *more)
+        result = cli("search", photos, query, "--labels", tmp_path / "labels.csv", *SMALL, *more)
         assert result.status == 0
         return result, (work["embedded"], work["fitted"])
 
     first, done = search("red AND NOT blue", "--html", tmp_path / "out.html")
     assert done == (60, 1)
-    assert "backbone: dinov2-small" in first.err
+    assert "backbone: resnet18" in first.err
     assert "40 of 40 labelled ids match" in first.err
     assert (tmp_path / "out.html").read_text().count("<img") == len(first.out.splitlines()) - 1 == 20
     assert search("blue", "--method", "neural")[1] == (0, 0)
@@ -92,13 +94,10 @@ def test_a_second_search_repeats_no_work_until_labels_or_images_change(photos, w
 
 def test_a_saved_model_tags_a_new_folder_and_checks_every_query_first(photos, work, cli, tmp_path):
     assert cli("index", photos, "--backbone", "resnet18").out.startswith("60 images")
-    assert (
-        "resnet18 (of this folder's last index)"
-        in cli("fit", photos, "--labels", tmp_path / "labels.csv", "--model", tmp_path / "m").err
-    )
+    assert cli("fit", photos, "--labels", tmp_path / "labels.csv", *SMALL, "--model", tmp_path / "m").status == 0
     new, rules = worlds.paint(tmp_path / "new", 7, seed=3), tmp_path / "rules.txt"
     rules.write_text("a: rde\nb: blue OR\n")
-    for source in (("--model", tmp_path / "m"), ("--labels", tmp_path / "labels.csv")):
+    for source in (("--model", tmp_path / "m"), ("--labels", tmp_path / "labels.csv", *SMALL)):
         failed = cli("tag", new, rules, *source)
         assert (failed.status, work["embedded"]) == (2, 60)
         assert "line 1: unknown concept 'rde'" in failed.err
@@ -118,7 +117,7 @@ def test_a_saved_model_tags_a_new_folder_and_checks_every_query_first(photos, wo
 def test_paths_for_xargs(photos, work, cli, tmp_path):
     (photos / "0059.png").rename(photos / "two\nlines.png")
     arguments = ("search", photos, "red", "--labels", tmp_path / "labels.csv", "-k", 60, "--format", "paths")
-    arguments += ("--predicted",)  # or the images that are labelled as not red would be left out
+    arguments += (*SMALL, "--predicted")  # or the images that are labelled as not red would be left out
     assert sorted(cli(*arguments, "-0").out.split("\0")[:-1]) == sorted(map(str, photos.iterdir()))
     assert "pass -0" in cli(*arguments).err
 
@@ -195,11 +194,29 @@ def test_a_search_counts_its_likely_matches_where_it_lists_others_too(shoes, cli
     assert "reach 0.5" not in cli("search", shoes[0], "red", *shoes[1:], "--predicted", "-k", likely).err
 
 
-def test_a_folder_with_two_indexes_names_the_one_passed_over(photos, work, cli, tmp_path):
-    for backbone in ("resnet18", "dinov2-small"):
-        cli("index", photos, "--backbone", backbone)
-    found = cli("search", photos, "red", "--labels", tmp_path / "labels.csv")
-    assert "dinov2-small (of this folder's last index; it also has resnet18, so pass --backbone" in found.err
+@pytest.mark.parametrize(
+    "line",
+    [
+        "explain F red --image a.jpg",
+        "evaluate F --query red",
+        "index F --labels l.csv",
+        "check F --method neural",
+        "suggest F red --form cnf",
+        "search F red car",
+    ],
+)
+def test_a_command_refuses_what_it_would_not_use(line, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        parse_arguments(line.split())
+    message = capsys.readouterr().err
+    assert "unrecognized arguments" in message
+    assert ("needs quotes" in message) == line.endswith("red car")
+
+
+def test_options_may_stand_anywhere_among_the_queries():
+    assert parse_arguments(["evaluate", "F", "a", "--seed", "1", "b", "-q", "c"]).queries == ["a", "b", "c"]
+    assert parse_arguments(["export", "F", "--onnx", "f.onnx", "red"]).query == "red"
+    assert parse_arguments(["search", "F", "-k", "3", "--", "-red"]).query == "-red"
 
 
 def test_equiv_and_normalize(shoes, cli):

@@ -26,7 +26,7 @@ NAMED = "--queries rules.txt"
 # For each command, a line that reads every kind of input that it can, and the options that it writes to.
 LINES = {
     "demo": ("demo --count 120", "--out"),
-    "index": (f"index {DATA} --labels labels.csv", "--index"),
+    "index": (f"index {DATA}", "--index"),
     "fit": (f"fit {DATA} {LABELS} --word-vectors glove.txt --antonyms empty.txt --model new", "--model --index"),
     "search": (f"search {SAVED} {LISTS} {NAMED} --audit audit.csv red", "--html --copy-to --link-to --index"),
     "tag": (f"tag {SAVED} {LISTS} rules.txt", "--index"),

@@ -20,7 +20,7 @@ from visualgebra import Labels
 from visualgebra.web.pictures import key_of
 from visualgebra.web.server import Server
 from visualgebra.web.workbench import Workbench
-from visualgebra.workspace.options import Options, Task
+from visualgebra.workspace.options import Options
 from visualgebra.workspace.places import Places
 from visualgebra.workspace.workspace import Workspace
 
@@ -98,7 +98,7 @@ def serve(drawn, tmp_path, monkeypatch):
     def start(folder=drawn.folder, labels=drawn.labels, *, wait=True, **options):
         options = {"backbone": worlds.tiny_backbone(), "adapter": False} | options
         labels = Labels.read(labels) if isinstance(labels, Path) else labels
-        bench = Workbench(Workspace(Options(folder, **options), labels, Task("teach"), Places.of(folder)))
+        bench = Workbench(Workspace(Options(folder, **options), labels, places=Places.of(folder)))
         server = Server(bench, 0)
         running.append((bench, server, thread := threading.Thread(target=server.run)))
         thread.start()

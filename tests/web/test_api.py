@@ -18,8 +18,8 @@ def test_the_ranking_and_its_counts_are_those_of_search(query, serve):
     client = serve()
     client.answer("0100.png", "red", False)
     ranked, counts = client.ranked(query), client.call("search", query=query)["counts"]
-    with client.bench.taught() as taught:
-        expected = taught.algebra.compile(query).search(taught.index, k=500, known=taught.labels)
+    with client.bench.current_model() as model:
+        expected = model.algebra.compile(query).search(model.index, k=500, known=model.labels)
     assert list(ranked) == expected.ids
     np.testing.assert_allclose(list(ranked.values()), expected.probabilities, atol=1e-4)
     assert counts[::250] == [sum(p >= cut for p in ranked.values()) for cut in (0, 0.25, 0.5, 0.75, 1)]
@@ -75,8 +75,8 @@ def test_saved_queries_build_on_each_other_and_tag_reads_them(serve):
     for name, query in (("Purple", "red"), ("red", "blue"), ("a: b", "red"), ("a\nb", "red"), ("#", "red"), ("x", "y")):
         client.call("name", 400, name=name, query=query)
     assert "uses 'purple'" in client.call("unname", 400, name="purple")["error"]
-    with client.bench.taught() as taught:
-        table = taught.algebra.tag(taught.index, client.bench.places.queries)
+    with client.bench.current_model() as model:
+        table = model.algebra.tag(model.index, client.bench.places.queries)
     assert list(table.columns) == ["id", "purple", "größer"]
     client.call("unname", name="größer")
     assert client.bench.places.queries.read_text() == "purple: red AND blue\n"
@@ -96,7 +96,9 @@ def test_the_exports_hold_the_matches_and_what_was_taught(serve, drawn):
     assert {path.name for path in copies[0].glob("*.png")} == set(matches)
     labels = Labels.read([drawn.labels, client.bench.places.answers])
     found = (
-        Algebra.load(client.call("save")["path"]).compile("red").search(client.bench.loaded.index, k=500, known=labels)
+        Algebra.load(client.call("save")["path"])
+        .compile("red")
+        .search(client.bench.snapshot.index, k=500, known=labels)
     )
     assert dict(found) == pytest.approx(ranked, abs=1e-3)
 

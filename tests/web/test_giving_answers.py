@@ -86,7 +86,7 @@ def test_a_key_over_a_tile_answers_right_after_a_search_and_while_the_model_is_b
     tile(page, 0).hover()
     run_query(page, "red")
     images = [name_at(page, position) for position in range(3)]
-    with client.bench.taught():  # as a slow refit holds it
+    with client.bench.current_model():  # as a slow refit holds it
         for position in range(3):
             tile(page, position).hover()
             page.keyboard.press("y")

@@ -180,7 +180,7 @@ def test_a_failure_says_why_and_the_part_that_is_embedded_can_be_searched(serve,
 
     def pause_midway(self, done, total, partial):
         embedded(self, done, total, partial)
-        if self.loaded and len(self.loaded.index) >= 40:
+        if self.snapshot and len(self.snapshot.index) >= 40:
             go_on.wait(60)
 
     monkeypatch.setattr(Loader, "_embedded", pause_midway)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from visualgebra.backbones.base import Backbone, is_transformers
 from visualgebra.backbones.fingerprint import Fingerprint
-from visualgebra.backbones.named import DEFAULT, NAMED, TEXT_BACKBONE
+from visualgebra.backbones.named import DEFAULT, NAMED
 from visualgebra.backbones.preprocessing import OWN, OWN_WITH_TEXT, load_processor
 from visualgebra.backbones.pretrained import Pretrained, Published
 from visualgebra.errors import BackboneError
@@ -20,7 +20,7 @@ from visualgebra.storage.checksums import digest
 if TYPE_CHECKING:
     import torch
 
-__all__ = ["DEFAULT", "NAMED", "TEXT_BACKBONE", "Backbone", "BackboneLike", "Fingerprint", "find", "resolve"]
+__all__ = ["DEFAULT", "NAMED", "Backbone", "BackboneLike", "Fingerprint", "find", "resolve"]
 
 BackboneLike: TypeAlias = "str | Path | Backbone | torch.nn.Module"
 

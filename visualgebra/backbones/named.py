@@ -7,8 +7,7 @@ from typing import NamedTuple
 from visualgebra.backbones.preprocessing import Preprocessing
 from visualgebra.backbones.word_constants import SIGLIP, SIGLIP2, WordConstants
 
-DEFAULT = "dinov2-small"
-TEXT_BACKBONE = "siglip2"
+DEFAULT = "siglip2"
 
 
 class Named(NamedTuple):

@@ -6,7 +6,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from visualgebra.backbones.backbone import NAMED
+from visualgebra.backbones.backbone import DEFAULT, NAMED
 from visualgebra.cli.idle import warn_if_given
 from visualgebra.cli.labelling import (
     READING_OPTIONS,
@@ -19,7 +19,7 @@ from visualgebra.cli.labelling import (
 )
 from visualgebra.errors import DataError
 from visualgebra.labels.readers.answers import AnswersTable
-from visualgebra.workspace.options import Options, Task
+from visualgebra.workspace.options import Options, Workload
 from visualgebra.workspace.places import Places
 from visualgebra.workspace.workspace import Workspace
 
@@ -49,7 +49,7 @@ def add_index_options(parser: ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, metavar="FOLDER", help="photos, embeddings (.npy, Parquet) or an index")
     add = parser.add_argument_group("index").add_argument
     add("--index", type=Path, metavar="DIR", help="where to keep the index (default: the user's cache)")
-    add("--backbone", metavar="NAME", help=f"{', '.join(NAMED)}, or a model's hub name or folder")
+    add("--backbone", metavar="NAME", help=f"{', '.join(NAMED)}, a hub name or a folder (default: {DEFAULT})")
     add("--regions", action=BooleanOptionalAction, help="keep each image's regions (default: if the backbone has them)")
     add("--ignore", action="append", metavar="GLOB", help="pass over these files or folders; may be repeated")
     add("--device", help="cpu, cuda or mps (default: a GPU where there is one)")
@@ -59,18 +59,17 @@ def add_index_options(parser: ArgumentParser) -> None:
     add("--images", type=Path, metavar="DIR", help="for embeddings: where galleries find the pictures")
 
 
-def add_workspace_options(parser: ArgumentParser) -> None:
-    """Add the options for the index, the labels and the fit."""
+def add_workspace_options(parser: ArgumentParser, *, methods: bool = True) -> None:
+    """Add the options for the index, the labels and the fit. With `methods`, also those for compiling a query."""
     add_index_options(parser)
     add_label_options(parser)
+    if methods:
+        add = parser.add_argument_group("compiling").add_argument
+        method = "how to compile a query (default: the model's, else exact)"
+        add("--method", choices=["exact", "neural", "independent"], help=method)
+        add("--form", choices=["cnf", "dnf"], help="compose this normal form, by the method neural")
+        add("--composer", choices=["gated", "mlp", "paper"], default="gated", help="the learned AND of neural")
     add = parser.add_argument_group("fitting").add_argument
-    add(
-        "--method",
-        choices=["exact", "neural", "independent"],
-        help="how to compile a query (default: the model's, else exact)",
-    )
-    add("--form", choices=["cnf", "dnf"], help="compose this normal form, by the method neural")
-    add("--composer", choices=["gated", "mlp", "paper"], default="gated", help="the learned AND of the method neural")
     add("--operators", choices=["residual", "paper"], default="residual", help="how attributes act on objects")
     add("--adapter", action=BooleanOptionalAction, help="demand or forbid an adapter (default: as validation shows)")
     add(
@@ -98,14 +97,14 @@ def add_saved_queries_option(parser: ArgumentParser) -> None:
 def workspace_options(arguments: Namespace, **changes: Any) -> Options:
     """Return the `Options` that a command line stands for. Each field is the option of that name."""
     given: dict[str, Any] = vars(arguments) | {"progress": not arguments.quiet} | changes
-    if arguments.labels and not embeddings_have_id_column(arguments):  # then --id-column is the label file's alone
+    if given.get("labels") and not embeddings_have_id_column(arguments):  # then --id-column is the label file's alone
         given["id_column"] = None
     return Options(**{field.name: given[field.name] for field in fields(Options) if field.name in given})
 
 
 def open_workspace(
     arguments: Namespace,
-    task: Task,
+    workload: Workload,
     places: Places | None = None,
     *,
     uses_seed: bool = True,
@@ -122,21 +121,21 @@ def open_workspace(
     # Answers find their photos by content and teach the model as they do in the app, so they are no plain labels.
     answers = [answer for table in tables if isinstance(table, AnswersTable) for answer in table.answers]
     labels = read_labels(arguments, [table for table in tables if not isinstance(table, AnswersTable)])
-    workspace = Workspace(options, labels, task, places, answers)
+    workspace = Workspace(options, labels, workload, places, answers)
     if labels is None and answers:
         warn_if_given(arguments, f"{ROLE_OPTIONS} columns facts absent", "the only --labels are answers")
-    elif labels is None and task.purpose != "teach":
+    elif labels is None and places is None:
         unread = "" if workspace.source == "embeddings" else "id_column"
         names = f"{READING_OPTIONS} {_OPERATOR_OPTIONS} adapter predicted {unread}"
         warn_if_given(arguments, names, "there are no --labels")
     if workspace.options.model is not None:
         names = f"{_OPERATOR_OPTIONS} composer adapter pretrained {ROLE_OPTIONS} {'' if uses_seed else 'seed'}"
         warn_if_given(arguments, names, SAVED_MODEL)
-        if labels is not None and not uses_labels and not labels.fact_columns:
+        if labels is not None and not (uses_labels or labels.fact_columns or answers):
             warn_if_given(arguments, f"labels id_column {READING_OPTIONS}", SAVED_MODEL)
     if labels is not None and labels.object is None:
         warn_if_given(arguments, _OPERATOR_OPTIONS, "phrases need --attribute and --object")
-    if task.purpose == "query" and workspace.options.method != "neural" and not workspace.options.form:
+    if (workload.queries or workload.rules) and workspace.options.method != "neural" and not workspace.options.form:
         warn_if_given(arguments, "composer", "only --method neural has a composer")
     warn_of_index_options(arguments, workspace)
     return workspace

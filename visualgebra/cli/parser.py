@@ -26,33 +26,24 @@ COMMANDS = {
 
 
 def parse_arguments(argv: Sequence[str]) -> Namespace:
+    """Return a command line's arguments. `flags` has the spelling of each option that was given, by its name."""
     parser = ArgumentParser(
         prog="visualgebra", description="Turn a query such as 'leather boots AND NOT ankle' into an image classifier."
     )
     parser.add_argument("--version", action="version", version=f"visualgebra {__version__}")
-    commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    actions: list[Action] = []
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
-        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        if name in argv[:1]:
-            module = import_module(f"visualgebra.cli.commands.{name}")
-            command.set_defaults(run=module.run, outputs=getattr(module, "OUTPUTS", {}))
-            command.add_argument("-q", "--quiet", action="store_true", help="no progress or notes on stderr")
-            module.add_options(command)
-            command.set_defaults(command=name)
-            actions = command._actions
-    # argparse gives up on an optional positional once an option has come before it, so those are gathered here.
-    arguments, rest = parser.parse_known_args(argv)
-    if rest and not any(word.startswith("-") for word in rest):
-        if isinstance(getattr(arguments, "queries", None), list):
-            arguments.queries, rest = [*arguments.queries, *rest], []
-        for name in ("query", "image"):
-            if rest and getattr(arguments, name, "") is None:
-                setattr(arguments, name, rest.pop(0))
+        commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+    name = parser.parse_args(argv[:1]).command
+    module, command = import_module(f"visualgebra.cli.commands.{name}"), commands.choices[name]
+    command.set_defaults(run=module.run, outputs=getattr(module, "OUTPUTS", {}))
+    command.add_argument("-q", "--quiet", action="store_true", help="no progress or notes on stderr")
+    module.add_options(command)
+    arguments, rest = command.parse_known_intermixed_args(argv[1:])
     if rest:
-        parser.error(printable(f"unrecognized arguments: {' '.join(rest)} (a query of several words needs quotes)"))
-    # The options that were given, each as it is spelled.
-    changed = (each for each in actions if getattr(arguments, each.dest, None) not in (each.default, None, []))
+        hint = "" if rest[0].startswith("-") else " (a query of several words needs quotes)"
+        command.error(printable(f"unrecognized arguments: {' '.join(rest)}{hint}"))
+    changed = (each for each in command._actions if getattr(arguments, each.dest, None) not in (each.default, None, []))
     arguments.flags = {each.dest: _spelling(each, getattr(arguments, each.dest)) for each in changed}
     return arguments
 

@@ -10,7 +10,7 @@ from visualgebra.errors import DataError, VisualgebraError, log
 from visualgebra.language.printing import shorten
 from visualgebra.search.audit.sheet import Sheet, read_sheet
 from visualgebra.tables.id_lists import read_id_list
-from visualgebra.workspace.options import Task
+from visualgebra.workspace.options import Workload
 
 if TYPE_CHECKING:
     from visualgebra.classifier import Classifier
@@ -38,7 +38,7 @@ class Selection:
     The options are checked and the lists read at once, so that a mistake does not cost an hour of embedding.
     """
 
-    def __init__(self, arguments: Namespace, task: Task) -> None:
+    def __init__(self, arguments: Namespace, workload: Workload) -> None:
         has_precision = arguments.precision is not None
         if has_precision and not (arguments.labels or arguments.audit):
             raise VisualgebraError("--precision is measured on answers: give --labels too, or --audit")
@@ -46,8 +46,8 @@ class Selection:
         self.measured = has_precision or bool(arguments.audit)  # so each query has its own threshold
         needs_model = self.measured or (arguments.unlabelled and not arguments.labels)  # whatever the queries are
         uses_labels = not arguments.predicted or has_precision or arguments.unlabelled
-        task = replace(task, only_those=not needs_model)
-        self.workspace = open_workspace(arguments, task, uses_seed=has_precision, uses_labels=uses_labels)
+        workload = replace(workload, only_those=not needs_model)
+        self.workspace = open_workspace(arguments, workload, uses_seed=has_precision, uses_labels=uses_labels)
         self.audits = {path: read_sheet(path) for path in arguments.audit or ()}
         self.only, self.exclude = (path and read_id_list(path) for path in (arguments.only, arguments.exclude))
 
@@ -67,9 +67,9 @@ class Selection:
         unaudited = [each.query for each in classifiers if not sheet.covers(str(each.query))]
         evaluation = None
         if unaudited and self.arguments.precision is not None:
-            if (labels := self.workspace.all_labels) is None:
+            if (labels := self.workspace.labels) is None:
                 raise DataError(f"--precision needs --labels, or an audit of {shorten(str(unaudited[0]))} too")
-            evaluation = self.workspace.final_algebra.evaluate(self.workspace.index, labels, unaudited)
+            evaluation = self.workspace.algebra.evaluate(self.workspace.index, labels, unaudited)
             log.info("note: a precision from labels holds only if they are a fair sample. To draw one, use `audit`")
         thresholds: list[float | None] = []
         failures = []

@@ -234,7 +234,7 @@ def as_stored_in(path: Path | None, backbone: BackboneLike | None, regions: bool
         if (backbone := backbones.find(stored)) is None:
             name = stored.name or "an unnamed backbone"
             raise BackboneError(f"the index in {path} was made with {name}: pass it again")
-    chosen = backbones.resolve(backbones.TEXT_BACKBONE if backbone is None else backbone)
+    chosen = backbones.resolve(backbones.DEFAULT if backbone is None else backbone)
     if regions is None:
         regions = manifest is None or "regions.npy" in manifest["files"]
     return chosen, regions and chosen.has_regions

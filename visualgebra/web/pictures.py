@@ -13,8 +13,8 @@ from visualgebra.common.terminal import printable
 from visualgebra.errors import DataError
 from visualgebra.index.contents import file_checksum
 from visualgebra.storage.checksums import file_digest
-from visualgebra.workspace.loaded import Loaded
 from visualgebra.workspace.places import file_stamp
+from visualgebra.workspace.snapshot import Snapshot
 
 SIDES = {"small": 480, "large": 1600}
 _GONE = "That picture is no longer in the folder."
@@ -35,31 +35,31 @@ def named(ids: Sequence[str], digests: np.ndarray | None, row: int) -> dict[str,
     return {"key": key_of(ids[row], file_checksum(digests, row)), "name": printable(ids[row])}
 
 
-def named_in(loaded: Loaded, image: str) -> dict[str, object]:
+def named_in(snapshot: Snapshot, image: str) -> dict[str, object]:
     """Return the key and the name of the image with this id."""
-    return named(loaded.index.ids, loaded.index.digests, loaded.contents.rows[image])
+    return named(snapshot.index.ids, snapshot.index.digests, snapshot.contents.rows[image])
 
 
-def image_of(key: str, loaded: Loaded) -> str:
+def image_of(key: str, snapshot: Snapshot) -> str:
     """Return the id that the image of a key has now. It is never another photo that has since been given its name."""
     name, _, checksum = key.partition(".")
     try:
-        row = loaded.contents.rows.get(base64.urlsafe_b64decode(name + "==").decode(errors="surrogatepass"))
+        row = snapshot.contents.rows.get(base64.urlsafe_b64decode(name + "==").decode(errors="surrogatepass"))
     except ValueError:
         row = None
-    if checksum and row not in (copies := loaded.contents.with_file(checksum)):
+    if checksum and row not in (copies := snapshot.contents.with_file(checksum)):
         row = copies[0] if copies else None
     if row is None:
         raise NotIndexed(_GONE)
-    return loaded.index.ids[row]
+    return snapshot.index.ids[row]
 
 
-def jpeg(key: str, size: str, loaded: Loaded) -> bytes:
+def jpeg(key: str, size: str, snapshot: Snapshot) -> bytes:
     """Return a picture in one of the `SIDES`. A file that was replaced since it was embedded is not shown."""
-    image, index = image_of(key, loaded), loaded.index
+    image, index = image_of(key, snapshot), snapshot.index
     if index.folder is None or size not in SIDES or not (path := index.folder / image).is_file():
         raise NotIndexed(_GONE)
-    row, stamp = loaded.contents.rows[image], file_stamp(path)
+    row, stamp = snapshot.contents.rows[image], file_stamp(path)
     is_touched = index.stamps is not None and tuple(index.stamps[row].tolist()) != stamp
     if is_touched and not file_digest(path).startswith(file_checksum(index.digests, row)):
         raise NotIndexed(_GONE)

@@ -68,7 +68,7 @@ def make_app(bench: Workbench) -> Starlette:
         return lambda _: Response(path.read_bytes(), media_type=_TYPES[path.suffix])
 
     def picture(request: Request) -> Response:
-        content = jpeg(request.path_params["key"], request.path_params["size"], bench.loaded)
+        content = jpeg(request.path_params["key"], request.path_params["size"], bench.snapshot)
         return Response(content, headers={"Cache-Control": "private, max-age=3600"}, media_type="image/jpeg")
 
     def table(request: Request) -> Response:

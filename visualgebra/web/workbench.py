@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 
 from visualgebra.errors import VisualgebraError
 from visualgebra.web.rankings import Rankings
-from visualgebra.workspace.audits import AuditShelf
-from visualgebra.workspace.loaded import Loaded
+from visualgebra.workspace.audits import AuditStore
+from visualgebra.workspace.current_answers import CurrentAnswers
+from visualgebra.workspace.current_model import CurrentModel
 from visualgebra.workspace.loading import Loader
-from visualgebra.workspace.refitting import Taught
-from visualgebra.workspace.standing import Standing
+from visualgebra.workspace.snapshot import Snapshot
 from visualgebra.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -32,20 +32,20 @@ class Workbench:
         assert workspace.answers.log is not None
         assert workspace.named is not None
         self.workspace, self.places, self.named = workspace, workspace.places, workspace.named
-        self.answers, self.log, self.audits = workspace.answers, workspace.answers.log, AuditShelf(workspace.places)
+        self.answers, self.log, self.audits = workspace.answers, workspace.answers.log, AuditStore(workspace.places)
         self.arguments = list(arguments) or [str(workspace.options.folder.absolute())]
         self.run = secrets.token_hex(4)
         self.loader = Loader(workspace)
         self.rankings = Rankings()
-        self._checked: tuple[Loaded, list[Suspect]] | None = None
+        self._checked: tuple[Snapshot, list[Suspect]] | None = None
         self._checking = threading.Lock()
 
     @property
-    def loaded(self) -> Loaded:
+    def snapshot(self) -> Snapshot:
         """As much of the index as is embedded, with its model."""
-        if (loaded := self.loader.loaded) is None:
+        if (snapshot := self.loader.snapshot) is None:
             raise VisualgebraError("No picture is ready yet.")
-        return loaded
+        return snapshot
 
     @property
     def version(self) -> str:
@@ -55,26 +55,26 @@ class Workbench:
     @property
     def folder(self) -> int:
         """A number that changes each time that the whole folder has been loaded. Until then it is 0."""
-        return self.loader.loads if self.loader.loaded and self.loader.loaded.is_whole else 0
+        return self.loader.loads if self.loader.snapshot and self.loader.snapshot.is_whole else 0
 
     @property
-    def standing(self) -> Standing:
-        """The answers, as they stand now. Unlike `taught`, this never waits for a refit."""
-        return self.answers.standing(self.loaded)
+    def current_answers(self) -> CurrentAnswers:
+        """The answers that count now. Unlike `current_model`, this never waits for a refit."""
+        return self.answers.current(self.snapshot)
 
-    def taught(self) -> AbstractContextManager[Taught]:
+    def current_model(self) -> AbstractContextManager[CurrentModel]:
         """Hold the model with every answer, for one request at a time."""
-        return self.workspace.taught(self.loaded)
+        return self.workspace.current_model(self.snapshot)
 
-    def suspects(self) -> tuple[Loaded, list[Suspect]]:
+    def suspects(self) -> tuple[Snapshot, list[Suspect]]:
         """Return the whole index, and the labels of the label files that a model contradicts. They are found once."""
         from visualgebra.search.label_errors import find_suspects
 
-        if self.workspace.labels is None:
+        if self.workspace.file_labels is None:
             raise VisualgebraError("There are no labels to check, as the app was started with no label file.")
         with self._checking:
-            if not (loaded := self.loaded).is_whole:
+            if not (snapshot := self.snapshot).is_whole:
                 raise VisualgebraError("The labels are checked once every picture is embedded.")
-            if self._checked is None or self._checked[0] is not loaded:
-                self._checked = loaded, find_suspects(loaded.algebra, loaded.index, self.workspace.labels, None)
+            if self._checked is None or self._checked[0] is not snapshot:
+                self._checked = snapshot, find_suspects(snapshot.base, snapshot.index, self.workspace.file_labels, None)
             return self._checked

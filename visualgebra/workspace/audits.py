@@ -19,15 +19,15 @@ from visualgebra.errors import DataError
 from visualgebra.index.data_folder import slug
 from visualgebra.search.audit.sheet import COLUMNS, Outdated, Row, Sheet, photos_of, read_sheet, stamp, with_contents
 from visualgebra.storage.atomic import write_atomically
-from visualgebra.workspace.loaded import Loaded
 from visualgebra.workspace.places import Places, file_stamp
+from visualgebra.workspace.snapshot import Snapshot
 
 if TYPE_CHECKING:
     from visualgebra.search.audit.estimate import Estimate
     from visualgebra.search.informed import InformedQuery
 
 
-class AuditShelf:
+class AuditStore:
     """All the audits of one folder. Hold `lock` from reading one until it is written."""
 
     def __init__(self, places: Places) -> None:
@@ -46,43 +46,46 @@ class AuditShelf:
                 found[path] = sheet_in(path)
         return {path: sheet for path, sheet in found.items() if sheet}
 
-    def audited(self, loaded: Loaded) -> set[str]:
+    def audited(self, snapshot: Snapshot) -> set[str]:
         """Return the ids of the photos that are in any audit."""
-        photos = (photo for sheet in self.sheets().values() for photo in photos_of(sheet, loaded.contents))
-        return {loaded.index.ids[photo] for photo in photos if photo is not None}
+        photos = (photo for sheet in self.sheets().values() for photo in photos_of(sheet, snapshot.contents))
+        return {snapshot.index.ids[photo] for photo in photos if photo is not None}
 
     def new_path(self, query: str) -> Path:
         """Return the file for another audit of a query."""
         return self.folder / f"{slug(query)}-{stamp(query)}-{1 + max(map(_number, self.paths()), default=0)}.csv"
 
-    def record_contents(self, loaded: Loaded) -> None:
+    def record_contents(self, snapshot: Snapshot) -> None:
         """Give the tickets of an older audit their photos' contents, if the index still has the very same ids."""
+        index = snapshot.index
         with self.lock:
             for path, sheet in self.sheets().items():
                 tickets = [row.ticket for row in sheet]
-                if loaded.index.digests is not None and {each.images for each in tickets} == {stamp(loaded.index.ids)}:
-                    new = zip(sheet, with_contents(tickets, loaded.index), strict=True)
+                if snapshot.index.digests is not None and {each.images for each in tickets} == {
+                    stamp(snapshot.index.ids)
+                }:
+                    new = zip(sheet, with_contents(tickets, index), strict=True)
                     _write(path, [row._replace(ticket=ticket) for row, ticket in new])
 
 
 class Audit:
-    """The audit in the file `path`, as it stands to a query's present scores on what is `loaded`.
+    """The audit in the file `path`, compared with a query's present scores on a `snapshot`.
 
     `photos` has the place of each row's photo in the index. `old` is why the audit no longer fits, or None.
     """
 
-    def __init__(self, path: Path, informed: InformedQuery, loaded: Loaded) -> None:
-        self.path, self.informed, self.loaded = path, informed, loaded
+    def __init__(self, path: Path, informed: InformedQuery, snapshot: Snapshot) -> None:
+        self.path, self.informed, self.snapshot = path, informed, snapshot
         self._take(sheet_in(path) if path.exists() else [])
 
     def _take(self, rows: Sequence[Row]) -> None:
         from visualgebra.search.audit.estimate import check_fit
 
         self.rows = Sheet(sorted(rows, key=lambda row: row.ticket.turn))
-        self.photos = photos_of(self.rows, self.loaded.contents)
+        self.photos = photos_of(self.rows, self.snapshot.contents)
         self.old: str | None = None
         try:
-            check_fit(self.rows, self.photos, self.loaded.index, self.informed.model.trained_on)
+            check_fit(self.rows, self.photos, self.snapshot.index, self.informed.model.trained_on)
         except Outdated as error:
             self.old = error.reason
         if self.rows and not self.rows.covers(str(self.informed.query)):
@@ -103,7 +106,7 @@ class Audit:
 
         self.require_current()
         seed = 1000 * len(self.rows) + _number(self.path)
-        self._save([*self.rows, *draw_rows(self.informed, self.loaded.index, count, seed, self.rows)])
+        self._save([*self.rows, *draw_rows(self.informed, self.snapshot.index, count, seed, self.rows)])
         self._keep_scores()
 
     def answer(self, turn: int, value: bool | None) -> None:
@@ -118,7 +121,7 @@ class Audit:
         """Keep the scores that the audit fits, so that its figures can still be given once it is old."""
         from visualgebra.search.audit.estimate import audited_logits
 
-        logits = audited_logits(self.informed, self.loaded.index)
+        logits = audited_logits(self.informed, self.snapshot.index)
         turns, photos = [row.ticket.turn for row in self.rows], [-1 if each is None else each for each in self.photos]
         with suppress(OSError):
             write_atomically(self._scores, lambda file: np.savez(file, logits=logits, turns=turns, photos=photos))
@@ -129,7 +132,7 @@ class Audit:
 
         if not self.old:
             self._keep_scores()
-            return estimate_from(self.informed, self.loaded.index, self.rows)
+            return estimate_from(self.informed, self.snapshot.index, self.rows)
         try:
             with np.load(self._scores, allow_pickle=False) as kept:
                 logits, places = kept["logits"], dict(zip(kept["turns"].tolist(), kept["photos"].tolist(), strict=True))

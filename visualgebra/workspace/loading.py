@@ -16,7 +16,7 @@ from visualgebra.backbones.images import Listing
 from visualgebra.errors import DataError, VisualgebraError, log, muted
 from visualgebra.index.ignoring import list_photos
 from visualgebra.index.index import Index
-from visualgebra.workspace.loaded import Loaded
+from visualgebra.workspace.snapshot import Snapshot
 from visualgebra.workspace.workspace import Workspace
 
 _GROWTH, _PAUSE = 1.1, 2.0  # a part of the index is copied anew once it has grown so much, and so many seconds later
@@ -38,11 +38,11 @@ class _Stopped(Exception):
 
 
 class Loader:
-    """Loads a workspace in a thread. `loaded` is as much of it as can be searched, and `loads` counts its changes."""
+    """Loads a workspace in a thread. `snapshot` is as much of it as can be searched, and `loads` counts its changes."""
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
-        self.loaded: Loaded | None = None
+        self.snapshot: Snapshot | None = None
         self.loads = 0
         self.progress = Progress("working", "Looking through the folder")
         self._thread, self._starting = threading.Thread(), threading.Lock()
@@ -92,8 +92,8 @@ class Loader:
             self.progress = Progress("working", "The folder has changed")
             self._load()
 
-    def _publish(self, loaded: Loaded | None) -> None:
-        self.loaded = loaded
+    def _publish(self, snapshot: Snapshot | None) -> None:
+        self.snapshot = snapshot
         self.loads += 1
 
     def _load(self) -> None:
@@ -104,9 +104,9 @@ class Loader:
             self._listing = self._look()
             workspace.open_index(self._embedded)
             self.progress = Progress("working", "Learning from the labels" if workspace.learns else "Loading the model")
-            loaded = workspace.loaded
-            workspace.record_contents(loaded)
-            self._publish(loaded)
+            snapshot = workspace.snapshot
+            workspace.record_contents(snapshot)
+            self._publish(snapshot)
             self.progress = Progress("ready")
         except _Stopped:
             return
@@ -122,29 +122,27 @@ class Loader:
             raise _Stopped
         message = "Embedding" if done else "Loading the image model, which the first run must download"
         self.progress = Progress("working", message, done, total)
-        if self.loaded is not None and self.loaded.is_whole:  # the folder as it was serves until the new one is ready
-            return
-        size = len(self.loaded.index) if self.loaded else 0
+        if self.snapshot is not None and self.snapshot.is_whole:
+            return  # the folder as it was serves until the new one is ready
+        size = len(self.snapshot.index) if self.snapshot else 0
         due = _GROWTH * size < done < total and size < _LARGEST_PART and time.monotonic() > self._copied_at + _PAUSE
         if due and (index := partial()) is not None:
             self._publish(self._for_part(index))
             self._copied_at = time.monotonic()
 
-    def _for_part(self, index: Index) -> Loaded | None:
+    def _for_part(self, index: Index) -> Snapshot | None:
         """Return a part of the index with a model, which is fitted at each doubling. That adds up to one whole fit."""
-        workspace, last = self.workspace, self.loaded
+        workspace, last = self.workspace, self.snapshot
         if last is not None and len(index) < 2 * self._fitted_on:
             return replace(last, index=index)
         self._fitted_on = len(index)
         quiet = muted.set(True)  # most labels have no image yet
         try:
-            for labels in (workspace.labels, None):
+            for labels in (workspace.file_labels, None):
                 try:
                     if labels is not None:
                         labels.align(index.ids)
-                    if workspace.options.model is not None:
-                        return Loaded(index, workspace.algebra, labels, is_saved=True, is_whole=False)
-                    return Loaded(index, workspace.draft(index, labels), labels, is_whole=False)
+                    return workspace.snapshot_of_part(index, labels)
                 except DataError:
                     continue
         finally:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 from visualgebra.algebra import Algebra
+from visualgebra.backbones.word_vectors import read_antonyms
 from visualgebra.compiler.composer.fitting import trained_composer
 from visualgebra.compiler.composer.networks import DeferredComposer
 from visualgebra.compiler.methods import find_method
@@ -20,12 +21,13 @@ from visualgebra.scorers.shipped import shipped_weights
 from visualgebra.storage import store
 from visualgebra.storage.cache import cache_folder, is_entry
 from visualgebra.storage.checksums import digest
+from visualgebra.workspace.options import Options
 
 _KEPT_MODELS = 40
 
 
-def settings_key(algebra: Algebra, index: Index) -> str:
-    """Return a checksum of all that shapes a model, apart from the images and their labels."""
+def model_key(algebra: Algebra, index: Index, labels: Labels | None) -> str:
+    """Return a checksum of all that shapes a model. Unlabelled images do so only with text or regions."""
     operators = to_json(Operators.of(algebra.operators))
     composer = algebra.composer and to_json(Composer.of(algebra.composer))
     parts: list[Any] = [TRAINING_VERSION, asdict(index.fingerprint), operators, composer]
@@ -34,12 +36,6 @@ def settings_key(algebra: Algebra, index: Index) -> str:
     if operators["word_vectors"] not in (None, "text"):
         status = Path(operators["word_vectors"]).stat()
         parts += [status.st_size, status.st_mtime_ns]
-    return digest(*parts)
-
-
-def model_key(algebra: Algebra, index: Index, labels: Labels | None) -> str:
-    """Return a checksum of all that shapes a model. Unlabelled images do so only with text or regions."""
-    parts: list[Any] = [settings_key(algebra, index)]
     if labels is not None:
         matched, rows, _ = labels.align(index.ids)
         vectors = [digest(index.embeddings[part]) for _, part in blocks(rows)]
@@ -84,6 +80,24 @@ def cached_fit(algebra: Algebra, index: Index, labels: Labels | None) -> tuple[A
         return found, True
     remember_model(algebra.fit(index, labels), key)
     return algebra, False
+
+
+def starting_algebra(options: Options, device: str) -> Algebra:
+    """Return the saved model that some options name, or else an unfitted `Algebra` with their settings."""
+    method = find_method(options.method, options.form).name if options.method or options.form else None
+    if options.model is not None:
+        return load_saved(options.model, method, device)
+    antonyms = read_antonyms(options.antonyms) if options.antonyms else ()
+    return Algebra(
+        method=method or "exact",
+        composer=options.composer,
+        operators=replace(Operators.of(options.operators), word_vectors=options.word_vectors, antonyms=antonyms),
+        adapter=options.adapter,
+        pretrained=options.pretrained,
+        device=device,
+        seed=options.seed,
+        progress=options.progress,
+    )
 
 
 def load_saved(path: Path, method: str | None, device: str | None) -> Algebra:

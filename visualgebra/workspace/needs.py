@@ -7,7 +7,7 @@ from visualgebra.errors import QueryError
 from visualgebra.labels.vocabulary import Vocabulary
 from visualgebra.language.expression import Query, as_expression
 from visualgebra.logic.rules import read_rules
-from visualgebra.workspace.options import Task
+from visualgebra.workspace.options import Workload
 
 
 class Needs(NamedTuple):
@@ -17,7 +17,7 @@ class Needs(NamedTuple):
     new_word: str | None = None
 
 
-def needs_of(task: Task, vocabulary: Vocabulary) -> Needs:
+def needs_of(task: Workload, vocabulary: Vocabulary) -> Needs:
     """Return what a task's queries need. A mistake in one is left for `Workspace.check` to name."""
     queries: list[Query] = list(task.queries)
     if task.rules is not None:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 from visualgebra.language.expression import Query
 
@@ -39,15 +38,12 @@ class Options:
 
 
 @dataclass(frozen=True)
-class Task:
-    """What a workspace will be used for, which decides its backbone and how much of it must be made.
+class Workload:
+    """The `queries`, or the file of `rules`, that a workspace will be asked, where they are known at the start.
 
-    The `purpose` is to "query", only to "index", to "fit" a model whole, or to "teach" it with answers as they come.
-    Where the `queries` or the file of `rules` are known, their words choose the backbone. With `only_those`, nothing
-    else will be asked, so facts and example images need no model.
+    With `only_those`, nothing else will be asked, so facts and example images need no model.
     """
 
-    purpose: Literal["query", "index", "fit", "teach"] = "query"
     queries: Sequence[Query] = ()
     rules: Path | None = None
     only_those: bool = False

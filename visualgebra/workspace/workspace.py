@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from visualgebra.backbones.backbone import TEXT_BACKBONE, Backbone
+from visualgebra.backbones.backbone import DEFAULT, Backbone
 from visualgebra.backbones.images import list_images
-from visualgebra.backbones.word_vectors import WordVectors, read_antonyms
+from visualgebra.backbones.word_vectors import WordVectors
 from visualgebra.english.reading import Reading
 from visualgebra.errors import BackboneError, DataError, log, warn
 from visualgebra.index.building import OnProgress
@@ -29,40 +29,42 @@ from visualgebra.logic.rules import Rules, read_rules
 from visualgebra.storage import store
 from visualgebra.workspace.answer_book import AnswerBook
 from visualgebra.workspace.answer_log import AnswerLog
-from visualgebra.workspace.audits import AuditShelf
-from visualgebra.workspace.backbone_choice import choose_backbone, stored_fingerprint
-from visualgebra.workspace.loaded import Loaded
+from visualgebra.workspace.audits import AuditStore
+from visualgebra.workspace.backbone_choice import choose_backbone
+from visualgebra.workspace.current_model import CurrentModel
 from visualgebra.workspace.named_queries import NamedQueries
 from visualgebra.workspace.needs import Needs, needs_of
-from visualgebra.workspace.options import Options, Task
+from visualgebra.workspace.options import Options, Workload
 from visualgebra.workspace.places import Places
-from visualgebra.workspace.refitting import Taught, fit_or_refit
+from visualgebra.workspace.snapshot import Snapshot
 
 if TYPE_CHECKING:
     from visualgebra.algebra import Algebra
     from visualgebra.classifier import Classifier
+    from visualgebra.search.known import Known
 
 _SHOWN_SKIPS = 10
 
 
 class Workspace:
-    """What the commands and the app both work on.
+    """What the commands and the app both work on. Its one model, `algebra`, includes the answers, as its `labels` do.
 
-    `answers` are the rows of any answers files that were given as labels. With `places`, the workspace also keeps
-    answers and named queries there.
+    `file_labels` are those of the label files, and `answers` the rows of any answers files among them. With `places`,
+    the workspace also keeps answers and named queries there.
     """
 
     def __init__(
         self,
         options: Options,
-        labels: Labels | None = None,
-        task: Task | None = None,
+        file_labels: Labels | None = None,
+        workload: Workload | None = None,
         places: Places | None = None,
         answers: Sequence[Answer] = (),
     ) -> None:
-        self.options, self.labels, self.task, self.places = options, labels, task or Task(), places
-        self.learns = labels is not None and bool(labels.entries)  # facts alone are never learned
-        self.is_taught = self.task.purpose == "teach" or bool(answers)  # so any name may turn out to be a concept
+        self.options, self.file_labels, self.places = options, file_labels, places
+        self.workload = workload or Workload()
+        self.learns = file_labels is not None and bool(file_labels.entries)  # facts alone are never learned
+        self.has_answers = places is not None or bool(answers)  # now or later, so any name may become a concept
         self.answers = AnswerBook(answers, AnswerLog(places.answers, places.lock(places.answers)) if places else None)
         self.named = None
         if places is not None:
@@ -70,25 +72,19 @@ class Workspace:
         elif options.saved_queries is not None:
             self.named = NamedQueries(options.saved_queries)
         self._index: Index | None = None
-        self._taught: Taught | None = None
+        self._current: CurrentModel | None = None
         self._turn = threading.RLock()
 
     @cached_property
     def needs(self) -> Needs:
-        """What the task's queries need."""
-        if self.is_taught:
+        """What the workload's queries need."""
+        if self.has_answers or not self.workload.only_those:
             return Needs()
-        vocabulary = self.labels.vocabulary if self.labels else Vocabulary([])
-        if self.options.model is not None and self.task.only_those:
-            vocabulary = self.algebra.vocabulary.with_facts(vocabulary.facts.given.values())
-        queries = [self.expand(query, vocabulary) for query in self.task.queries]
-        return needs_of(replace(self.task, queries=queries), vocabulary)
-
-    @property
-    def only_has_words(self) -> bool:
-        """Whether queries will be asked that nothing but their words can answer."""
-        is_asked = self.task.purpose != "index" and not self.learns and self.options.model is None
-        return is_asked and not self.is_taught and self.needs.most == "model"
+        vocabulary = self.file_labels.vocabulary if self.file_labels else Vocabulary([])
+        if self.options.model is not None:
+            vocabulary = self._base.vocabulary.with_facts(vocabulary.facts.given.values())
+        queries = [self.expand(query, vocabulary) for query in self.workload.queries]
+        return needs_of(replace(self.workload, queries=queries), vocabulary)
 
     @cached_property
     def source(self) -> str:
@@ -104,32 +100,12 @@ class Workspace:
     @cached_property
     def backbone(self) -> Backbone:
         """The backbone that embeds a folder of photos."""
-        needs_text = prefers_text = None
-        has_boxes = bool(self.labels and self.labels.boxes)
-        if self.only_has_words:
-            needs_text = "there are no labels"
-        elif self.needs.new_word and not self.options.word_vectors:
-            needs_text = f"no label names {self.needs.new_word!r}"
-        if has_boxes:
-            prefers_text = "the labels have boxes"
-        elif self.is_taught:
-            prefers_text = "the default"
-        elif self.needs.most == "embeddings" and not self.learns:
-            prefers_text = "there are no labels"
-        backbone, reason = choose_backbone(self.options, needs_text=needs_text, prefers_text=prefers_text)
-        found = backbone.fingerprint
-        if self.options.model is not None:
-            wanted = stored_fingerprint(self.options.model, "model")
-            wanted.require(found, ours="the model", theirs="the index would come")
-        if self.only_has_words and not found.reads_text:
-            raise BackboneError(
-                f"{found.name}{reason} reads no text: give --labels or --model, or use --backbone {TEXT_BACKBONE}"
-            )
-        log.info("backbone: %s%s", found.name, reason)
-        if has_boxes and not backbone.has_regions and not self.options.backbone and self.options.model is None:
-            log.info(
-                "note: %s has no regions, so boxes teach it far less than --backbone %s", found.name, TEXT_BACKBONE
-            )
+        backbone, reason = choose_backbone(self.options)
+        name, is_asked = backbone.fingerprint.name, self.workload.queries or self.workload.rules
+        has_only_words = not (self.learns or self.has_answers or self.options.model)
+        if is_asked and has_only_words and self.needs.most == "model" and not backbone.fingerprint.reads_text:
+            raise BackboneError(f"{name}{reason} reads no text: give --labels or --model, or use --backbone {DEFAULT}")
+        log.info("backbone: %s%s", name, reason)
         return backbone
 
     @cached_property
@@ -161,7 +137,7 @@ class Workspace:
     def reopen(self) -> None:
         """Forget the index and what was made of it, so that the folder is looked through again."""
         self._index = None
-        for name in ("algebra", "_labels_here", "loaded"):
+        for name in ("_base", "_labels_here", "snapshot"):
             vars(self).pop(name, None)
 
     def _made_index(self, on_progress: OnProgress | None) -> Index:
@@ -188,114 +164,90 @@ class Workspace:
         how = {name: getattr(options, name) for name in ("device", "ray", "regions", "ignore", "progress")}
         return Index.build(options.folder, backbone=self.backbone, path=options.index, on_progress=embedding, **how)
 
-    @property
-    def _method(self) -> str | None:
-        from visualgebra.compiler.methods import find_method
-
-        options = self.options
-        return find_method(options.method, options.form).name if options.method or options.form else None
-
-    def unfitted(self) -> Algebra:
-        """Return a new `Algebra` with the options' settings."""
-        from visualgebra.algebra import Algebra
-        from visualgebra.scorers.settings import Operators
-
-        options = self.options
-        antonyms = read_antonyms(options.antonyms) if options.antonyms else ()
-        return Algebra(
-            method=self._method or "exact",
-            composer=options.composer,
-            operators=replace(Operators.of(options.operators), word_vectors=options.word_vectors, antonyms=antonyms),
-            adapter=options.adapter,
-            pretrained=options.pretrained,
-            device=self.device,
-            seed=options.seed,
-            progress=options.progress,
-        )
-
     @cached_property
-    def algebra(self) -> Algebra:
-        """The saved model, or else one fitted on the labels, before any answer."""
-        from visualgebra.workspace.model_cache import cached_fit, load_saved
+    def _base(self) -> Algebra:
+        """The saved model, or else one fitted on the label files. The answers are applied to it."""
+        from visualgebra.workspace.model_cache import cached_fit, starting_algebra
 
-        if self.options.model is not None:
-            return load_saved(self.options.model, self._method, self.device)
-        if self.needs.most != "model":
-            return self.unfitted()
-        index, is_whole = self.index, self.task.purpose == "fit"
-        if self.is_taught and not self.learns and not index.fingerprint.reads_text:
-            return self.draft(index, self.labels)
-        algebra, is_cached = (cached_fit if is_whole else fit_or_refit)(self.unfitted(), index, self.labels)
+        algebra = starting_algebra(self.options, self.device)
+        if self.options.model is not None or self.needs.most != "model":
+            return algebra
+        if self.has_answers and not self.learns and not self.index.fingerprint.reads_text:
+            return algebra.fit(self.index, self.file_labels or Labels([], []))  # it has no concept until one is taught
+        algebra, is_cached = cached_fit(algebra, self.index, self.file_labels)
         if self.learns:
-            log.info("%s", "model: from the cache" if is_cached and not is_whole else algebra.report_)
+            log.info("%s", "model: from the cache" if is_cached and self.workload.queries else algebra.report_)
         return algebra
-
-    def draft(self, index: Index, labels: Labels | None) -> Algebra:
-        """Return a model that is not cached. With no labels and no words it knows no concept until one is taught."""
-        nothing = None if index.fingerprint.reads_text else Labels([], [])
-        return self.unfitted().fit(index, labels or nothing)
 
     @cached_property
     def _labels_here(self) -> Labels | None:
-        """The labels, unless they are those that a saved model learned from other images."""
-        if self.labels and self.options.model is not None and (match_ids(self.labels.ids, self.index.ids) < 0).all():
-            warn(f"--labels is ignored: none of its ids, such as {self.labels.ids[0]!r}, is an image here")
+        """The label files' labels, unless they are those that a saved model learned from other images."""
+        labels = self.file_labels
+        if labels and self.options.model is not None and (match_ids(labels.ids, self.index.ids) < 0).all():
+            warn(f"--labels is ignored: none of its ids, such as {labels.ids[0]!r}, is an image here")
             return None
-        return self.labels
+        return labels
 
     @cached_property
-    def loaded(self) -> Loaded:
-        """The whole index, with its model and labels."""
-        return Loaded(self.index, self.algebra, self._labels_here, self.options.model is not None)
+    def snapshot(self) -> Snapshot:
+        """The whole index, with the model and the labels that the answers are applied to."""
+        return Snapshot(self.index, self._base, self._labels_here, is_saved=self.options.model is not None)
 
-    def record_contents(self, loaded: Loaded) -> None:
+    def snapshot_of_part(self, part: Index, labels: Labels | None) -> Snapshot:
+        """Return a snapshot of the images that are embedded so far. A model that is fitted for it is not cached."""
+        from visualgebra.workspace.model_cache import starting_algebra
+
+        if self.options.model is not None:
+            return Snapshot(part, self._base, labels, is_saved=True, is_whole=False)
+        nothing = None if part.fingerprint.reads_text else Labels([], [])
+        base = starting_algebra(self.options, self.device).fit(part, labels or nothing)
+        return Snapshot(part, base, labels, is_whole=False)
+
+    def record_contents(self, snapshot: Snapshot) -> None:
         """Record what the answered and audited photos hold, and which photos the places are for.
 
         That lets them be found again after a move. Files that cannot be written are used as they are.
         """
         assert self.places is not None
         try:
-            self.places.claim(self.options.folder, loaded.index)
-            self.answers.record_contents(loaded)
-            AuditShelf(self.places).record_contents(loaded)
+            self.places.claim(self.options.folder, snapshot.index)
+            self.answers.record_contents(snapshot)
+            AuditStore(self.places).record_contents(snapshot)
         except OSError as error:
             log.warning("note: answers and audits may not follow a photo that is moved: %s", error)
 
     @contextmanager
-    def taught(self, loaded: Loaded | None = None) -> Iterator[Taught]:
-        """Yield the model with every answer, to one thread at a time. Answers given in a burst share one refit.
-
-        The app passes what it has `loaded`, which may be a part of the index while the rest is being embedded.
-        """
+    def current_model(self, snapshot: Snapshot) -> Iterator[CurrentModel]:
+        """Yield a snapshot's model with every answer, to one thread at a time. A burst of answers shares one refit."""
         with self._turn:
-            loaded, last = loaded or self.loaded, self._taught
-            if last is None or last.loaded is not loaded:
-                last = Taught.before_answers(loaded)
-            self._taught = last.with_answers(self.answers.standing(loaded))
-            yield self._taught
+            last = self._current
+            if last is None or last.snapshot is not snapshot:
+                last = CurrentModel.before_answers(snapshot)
+            self._current = last.with_answers(self.answers.current(snapshot))
+            yield self._current
 
     @cached_property
-    def _taught_once(self) -> Taught:
-        """What `taught` gives, for a command, whose answers do not change while it runs."""
-        with self.taught() as taught:
-            for note in (*taught.standing.notes, *taught.notes):
+    def _answered(self) -> CurrentModel:
+        """The current model of a command, whose answers do not change while it runs."""
+        with self.current_model(self.snapshot) as model:
+            for note in model.notes:
                 log.warning("note: %s", note)
-            return taught
+            return model
 
     @property
-    def final_algebra(self) -> Algebra:
-        """The model that a command uses. With no answers, a saved one does not need the index."""
-        return self._taught_once.algebra if self.is_taught else self.algebra
+    def algebra(self) -> Algebra:
+        """The model, with all that the answers teach. With no answers, a saved one does not need the index."""
+        return self._answered.algebra if self.has_answers else self._base
 
     @property
-    def all_labels(self) -> Labels | None:
-        """The labels with the answers."""
-        return self._taught_once.labels if self.is_taught else self.labels
+    def labels(self) -> Labels | None:
+        """The labels, with the answers."""
+        return self._answered.labels if self.has_answers else self.file_labels
 
     @cached_property
     def known(self) -> Labels | None:
         """The labels and answers that replace a command's predictions and supply its facts."""
-        labels = self.all_labels if self.is_taught else self._labels_here
+        labels = self.labels if self.has_answers else self._labels_here
         if labels is None or not self.options.predicted:
             return labels
         return labels.only_facts(self.algebra.vocabulary.facts.without_order if self.options.model else ())
@@ -304,28 +256,36 @@ class Workspace:
         """Return a query with the named queries in it written out."""
         return self.named.expand(query, vocabulary) if self.named and isinstance(query, str) else query
 
-    def compile(self, query: Query, taught: Taught | None = None) -> Classifier:
-        """Return the classifier of a query, with the labels and the answers. The app passes the `taught` it holds."""
-        algebra, known = (taught.algebra, taught.labels) if taught else (self.final_algebra, self.known)
+    def compile(self, query: Query, model: CurrentModel | None = None) -> Classifier:
+        """Return the classifier of a query, with the labels and the answers. The app passes the `model` it holds."""
+        algebra, known = (model.algebra, model.labels) if model else (self.algebra, self.known)
         vocabulary = algebra.vocabulary if hasattr(algebra, "model_") else self._vocabulary
         return algebra.compile(self.expand(query, vocabulary), known=known)
+
+    @cached_property
+    def knowledge(self) -> Known:
+        """What reads a query as `compile` does: the model's names, and the facts of the labels."""
+        from visualgebra.backbones.devices import choose_device
+        from visualgebra.scorers.fitting import blank_model
+        from visualgebra.search.known import Known
+
+        return Known.of(getattr(self.algebra, "model_", None) or blank_model(choose_device(self.device)), self.known)
 
     @cached_property
     def _vocabulary(self) -> Vocabulary:
         """What a query may name, known without fitting."""
         from visualgebra.scorers.training_data import usable_vocabulary
+        from visualgebra.search.known import Known
 
-        facts = self.labels.vocabulary.facts.given.values() if self.labels else ()
+        labels = self.file_labels
         if self.options.model is not None:
-            from visualgebra.search.known import Known
-
-            return Known.of(self.algebra.model_, self.labels).vocabulary
-        if self.labels is None or not self.learns:
-            return Vocabulary([], open_words=True, facts=facts)
+            return Known.of(self._base.model_, labels).vocabulary
+        if labels is None or not self.learns:
+            return Vocabulary([], open_words=True, facts=labels.vocabulary.facts.given.values() if labels else ())
         if self.needs.most != "model":
-            return self.labels.vocabulary
+            return labels.vocabulary
         fingerprint = (self.backbone if self.source == "photos" else self.index).fingerprint
-        vocabulary = usable_vocabulary(self.labels, reads_text=fingerprint.reads_text)
+        vocabulary = usable_vocabulary(labels, reads_text=fingerprint.reads_text)
         vocabulary.regions = fingerprint.reads_text  # the model may have them, and then takes `count(red car) > 1`
         if self.options.word_vectors:
             vocabulary.open_object = WordVectors(self.options.word_vectors).knows
@@ -337,20 +297,20 @@ class Workspace:
         from visualgebra.scorers.fact.lookup import require_facts
 
         query = self.expand(query, self._vocabulary)
-        if self.is_taught:  # which names are concepts depends on the photos that the answers are about
+        if self.has_answers:  # which names are concepts depends on the photos that the answers are about
             return as_expression(query)
         if self.options.model is None:
             bound = self._vocabulary.bind(query)
         else:
-            bound = self.algebra.compile(query, known=self.labels).query
-        require_facts(bound, self._vocabulary, self.labels)
+            bound = self._base.compile(query, known=self.file_labels).query
+        require_facts(bound, self._vocabulary, self.file_labels)
         if self.source == "photos":
             require_examples(bound, self.options.folder)
         return bound
 
     def read(self, query: Query) -> Reading:
         """Return how a query that passed `check` is read. Once the index is open, the names of its files count too."""
-        known = self.compile("TRUE").informed.known
+        known = self.knowledge
         return known.read(self.expand(query, known.vocabulary), () if self._index is None else self._index.ids)
 
     def check_rules(self, rules: Rules) -> None:
@@ -359,7 +319,7 @@ class Workspace:
 
     def labelled_ids(self) -> list[str]:
         """Return the index's images that have labels, or that the saved model was fitted on."""
-        if (labels := self.all_labels) is not None:
+        if (labels := self.labels) is not None:
             matched = labels.align(self.index.ids)[0]
             return [matched.ids[row] for row in matched.answered().tolist()]
         learned = self.algebra.model_.trained_on

@@ -17,7 +17,7 @@ from visualgebra.errors import VisualgebraError, log
 from visualgebra.search.audit.sheet import read_sheet
 from visualgebra.search.gallery import Card, Section, write_gallery
 from visualgebra.storage.outputs import GALLERY, SHEET
-from visualgebra.workspace.options import Task
+from visualgebra.workspace.options import Workload
 
 OUTPUTS = {"out": SHEET, "html": GALLERY}
 
@@ -45,7 +45,7 @@ def run(arguments: Namespace) -> None:
     if not arguments.audit and (arguments.threshold or arguments.format):
         raise VisualgebraError("--threshold and --format are for the estimate: give the answers, with --audit FILE")
     sheet = arguments.audit and read_sheet(arguments.audit)
-    workspace = open_workspace(arguments, Task(queries=[arguments.query]), uses_labels=not arguments.predicted)
+    workspace = open_workspace(arguments, Workload(queries=[arguments.query]), uses_labels=not arguments.predicted)
     workspace.check(arguments.query)
     index, classifier = workspace.index, workspace.compile(arguments.query)
     announce(workspace.read(arguments.query), classifier.notes)

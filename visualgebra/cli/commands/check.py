@@ -3,18 +3,17 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from visualgebra.cli.idle import warn_if_given
 from visualgebra.cli.options import add_workspace_options, open_workspace, whole_number
 from visualgebra.cli.output import TABLES, write_rows, write_sheet
 from visualgebra.errors import VisualgebraError, log
 from visualgebra.storage.outputs import GALLERY, SHEET
-from visualgebra.workspace.options import Task
+from visualgebra.workspace.options import Workload
 
 OUTPUTS = {"out": SHEET, "html": GALLERY}
 
 
 def add_options(parser: ArgumentParser) -> None:
-    add_workspace_options(parser)
+    add_workspace_options(parser, methods=False)
     add = parser.add_argument
     add("-k", type=whole_number, default=20, metavar="N", help="how many labels")
     add("--format", choices=TABLES, default="table", help="how to print the rows")
@@ -26,12 +25,12 @@ def run(arguments: Namespace) -> None:
     import pandas as pd
 
     from visualgebra.search.label_errors import COLUMNS, find_suspects, write_suspects
+    from visualgebra.workspace.model_cache import starting_algebra
 
-    warn_if_given(arguments, "method form composer", "check scores each concept alone")
-    workspace = open_workspace(arguments, Task("fit"))
+    workspace = open_workspace(arguments, Workload())
     if workspace.labels is None:
         raise VisualgebraError("check looks for mistakes in labels: give --labels")
-    algebra = workspace.algebra if arguments.model else workspace.unfitted()
+    algebra = starting_algebra(workspace.options, workspace.device)  # which has learned from none of the answers
     suspects = find_suspects(algebra, workspace.index, workspace.labels, arguments.k)
     for each in suspects:
         if each.clashes:

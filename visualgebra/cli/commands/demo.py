@@ -4,7 +4,7 @@ import shlex
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from visualgebra.backbones.named import TEXT_BACKBONE
+from visualgebra.backbones.named import DEFAULT
 from visualgebra.cli.options import within
 from visualgebra.cli.output import write_rows
 from visualgebra.common.metrics import average_precision
@@ -29,7 +29,7 @@ What to try next (after `make demo`, first run `source .venv/bin/activate`):
 
   Open {gallery} to see what these queries found.
   Search the drawings by a query of your own:
-    visualgebra search {photos} "blue AND (star OR cone)" --labels {labels}
+    visualgebra search {photos} "blue AND (star OR cone)" --labels {labels} --backbone {backbone}
   Search a folder of your own photos in the browser, with no labels:
     visualgebra serve FOLDER"""
 
@@ -82,15 +82,19 @@ def run(arguments: Namespace) -> None:
             log.warning("the scenes were not searched: %s", error)
     write_gallery(out / "gallery.html", sections)
     photos, labels_file = (shlex.quote(str(out / name)) for name in ("photos", "labels.csv"))
-    print(_NEXT.format(gallery=out / "gallery.html", photos=photos, labels=labels_file))
+    print(
+        _NEXT.format(
+            gallery=out / "gallery.html", photos=photos, labels=labels_file, backbone=shlex.quote(arguments.backbone)
+        )
+    )
 
 
 def _search_scenes(folder: Path, count: int, *, progress: bool) -> list[Section]:
     from visualgebra.algebra import Algebra
 
     truth = Labels.read(draw_scenes(folder, count=count) / "truth.json")
-    log.info("drew %d scenes in %s. Searching them downloads %s (1.5 GB) once", count, folder, TEXT_BACKBONE)
-    index = Index.build(folder / "photos", backbone=TEXT_BACKBONE, progress=progress).select(truth.ids)
+    log.info("drew %d scenes in %s. Searching them downloads %s (1.5 GB) once", count, folder, DEFAULT)
+    index = Index.build(folder / "photos", backbone=DEFAULT, progress=progress).select(truth.ids)
     algebra, rows, sections = Algebra(composer=None).fit(index), [], []
     for query in SCENE_QUERIES:
         classifier = algebra.compile(query)

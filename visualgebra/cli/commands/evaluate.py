@@ -9,7 +9,7 @@ from visualgebra.cli.output import TABLES, write_rows
 from visualgebra.cli.readings import remark_on
 from visualgebra.errors import VisualgebraError, log
 from visualgebra.storage.outputs import GALLERY, PLOT
-from visualgebra.workspace.options import Task
+from visualgebra.workspace.options import Workload
 
 OUTPUTS = {"plot": PLOT, "html": GALLERY}
 
@@ -18,7 +18,6 @@ def add_options(parser: ArgumentParser) -> None:
     add_workspace_options(parser)
     add = parser.add_argument
     add("queries", nargs="*", metavar="QUERY", help="queries to measure, beside every labelled concept")
-    add("--query", action="append", default=[], metavar="QUERY", help="the same, as an option; may repeat")
     add("--complexity", action="store_true", help="instead, accuracy and time of each method as random queries grow")
     add("--count", type=whole_number, default=100, help="with --complexity: queries of each size")
     add("--format", choices=TABLES, default="table", help="how to print the rows")
@@ -28,20 +27,21 @@ def add_options(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     from visualgebra.evaluation.held_out import COLUMNS
+    from visualgebra.workspace.model_cache import starting_algebra
 
-    queries = [*arguments.queries, *arguments.query]
+    queries = arguments.queries
     if arguments.complexity:
-        warn_if_given(arguments, "queries query html method", "--complexity tries every method on random queries")
-        workspace = open_workspace(arguments, Task("fit"))
+        warn_if_given(arguments, "queries html method", "--complexity tries every method on random queries")
+        workspace = open_workspace(arguments, Workload())
     else:
         warn_if_given(arguments, "count", "it is for --complexity")
-        workspace = open_workspace(arguments, Task(queries=queries))
-    if (labels := workspace.all_labels) is None:
+        workspace = open_workspace(arguments, Workload(queries=queries))
+    if (labels := workspace.labels) is None:
         raise VisualgebraError("evaluate measures against labels: give --labels")
     if arguments.complexity:
         from visualgebra.evaluation import complexity_study, plot_complexity
 
-        settings = workspace.algebra if arguments.model else workspace.unfitted()
+        settings = starting_algebra(workspace.options, workspace.device)
         methods = ["exact", "neural", *(["neural-cnf", "neural-dnf"] if arguments.form else ["independent"])]
         how = {"algebra": settings, "methods": methods, "count": arguments.count, "seed": arguments.seed}
         table = complexity_study(workspace.index, labels, **how)
@@ -54,7 +54,8 @@ def run(arguments: Namespace) -> None:
     for query in queries:
         workspace.check(query)
         remark_on(workspace.read(query))
-    algebra = workspace.algebra if arguments.model else workspace.final_algebra  # a saved model is measured as it is
+    # To a saved model the answers are the truth that it is measured against, so it must not learn from them.
+    algebra = starting_algebra(workspace.options, workspace.device) if arguments.model else workspace.algebra
     evaluation = algebra.evaluate(workspace.index, labels, queries)
     log.info("%s", evaluation.basis)
     if arguments.plot:

@@ -13,7 +13,7 @@ from visualgebra.common.terminal import printable
 from visualgebra.errors import VisualgebraError, log
 from visualgebra.logic.rules import read_rules
 from visualgebra.storage.outputs import ONNX
-from visualgebra.workspace.options import Task
+from visualgebra.workspace.options import Workload
 
 OUTPUTS = {"onnx": ONNX}
 
@@ -44,8 +44,8 @@ def _to_onnx(arguments: Namespace) -> None:
 
     require_onnx()
     warn_if_given(arguments, "query_only", "an ONNX file holds no image vectors")
-    task = Task(rules=arguments.queries) if arguments.queries else Task(queries=[arguments.query])
-    workspace = open_workspace(arguments, task, uses_seed=False, uses_labels=False)
+    workload = Workload(rules=arguments.queries) if arguments.queries else Workload(queries=[arguments.query])
+    workspace = open_workspace(arguments, workload, uses_seed=False, uses_labels=False)
     if arguments.queries:
         workspace.check_rules(arguments.queries)
     else:
@@ -54,7 +54,7 @@ def _to_onnx(arguments: Namespace) -> None:
     backbone = workspace.backbone if workspace.source == "photos" else find(index.fingerprint)
     inputs, regions = "embeddings" if backbone is None else "pixels", index.regions is not None
     if arguments.queries:
-        vocabulary = workspace.compile("TRUE").informed.known.vocabulary
+        vocabulary = workspace.knowledge.vocabulary
         for rule in read_rules(arguments.queries, workspace.compile, vocabulary).values():
             require_visible(rule.checked.query)  # the labels' facts are known here, and not to the model
             remark_on(rule.checked.informed.reading, rule.checked.notes)
@@ -75,8 +75,8 @@ def _to_vectors(arguments: Namespace) -> None:
         raise VisualgebraError("--out takes one QUERY: several can share a file with --onnx")
     if arguments.method not in (None, "neural"):
         raise VisualgebraError(f"only the method 'neural' gives one vector to export, not {arguments.method!r}")
-    task = Task(queries=[arguments.query])
-    workspace = open_workspace(arguments, task, uses_seed=False, uses_labels=False, method="neural")
+    workload = Workload(queries=[arguments.query])
+    workspace = open_workspace(arguments, workload, uses_seed=False, uses_labels=False, method="neural")
     workspace.check(arguments.query)
     remark_on(workspace.read(arguments.query))
     classifier = workspace.compile(arguments.query)

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from visualgebra.cli.options import add_workspace_options, open_workspace
 from visualgebra.common.terminal import printable
 from visualgebra.errors import VisualgebraError
-from visualgebra.workspace.options import Task
+from visualgebra.workspace.options import Workload
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -15,11 +15,11 @@ def add_options(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     if not (arguments.labels and arguments.model):
         raise VisualgebraError("fit needs --labels FILE to learn from, and --model DIR to save in")
-    workspace = open_workspace(arguments, Task("fit"), model=None)
-    if not workspace.learns and not workspace.is_taught:
+    workspace = open_workspace(arguments, Workload(), model=None)
+    if not workspace.learns and not workspace.has_answers:
         raise VisualgebraError(
             "the labels hold only facts, which are never learned: search with --labels, and no model"
         )
-    algebra = workspace.final_algebra
+    algebra = workspace.algebra
     algebra.save(arguments.model)
     print(printable(f"{len(algebra.concepts_):,} concepts, saved in {arguments.model}"))

@@ -1,24 +1,24 @@
 """`index`: embed a folder."""
 
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
 
 from visualgebra.cli.idle import warn_if_given
-from visualgebra.cli.labelling import READING_OPTIONS, add_label_options
 from visualgebra.cli.options import add_index_options, warn_of_index_options, workspace_options
 from visualgebra.common.terminal import printable
-from visualgebra.workspace.options import Task
 from visualgebra.workspace.workspace import Workspace
 
 
 def add_options(parser: ArgumentParser) -> None:
     add_index_options(parser)
-    add_label_options(parser)
+    parser.add_argument("--id-column", metavar="COL", help="for embeddings: the column that names the images")
+    parser.add_argument("--model", type=Path, metavar="DIR", help="embed with this saved model's backbone")
 
 
 def run(arguments: Namespace) -> None:
-    workspace = Workspace(workspace_options(arguments), task=Task("index"))
-    unread = "" if workspace.source == "embeddings" else "id_column"
-    warn_if_given(arguments, f"labels {READING_OPTIONS} {unread}", "index only embeds, and fit learns")
+    workspace = Workspace(workspace_options(arguments))
+    if workspace.source != "embeddings":
+        warn_if_given(arguments, "id_column", f"{arguments.folder} is not a file of embeddings")
     warn_of_index_options(arguments, workspace)
     built = workspace.index
     skipped = f", {len(built.skipped):,} skipped" if built.skipped else ""

@@ -11,7 +11,7 @@ from visualgebra.cli.selection import Selection, add_selection_options
 from visualgebra.errors import log
 from visualgebra.search.copying import require_target
 from visualgebra.storage.outputs import GALLERY
-from visualgebra.workspace.options import Task
+from visualgebra.workspace.options import Workload
 
 OUTPUTS = {"html": GALLERY}
 
@@ -46,7 +46,7 @@ def run(arguments: Namespace) -> None:
         warn_if_given(
             arguments, "details" if arguments.format == "paths" else "details format", "only paths are printed"
         )
-    selection = Selection(arguments, Task(queries=[arguments.query]))
+    selection = Selection(arguments, Workload(queries=[arguments.query]))
     workspace = selection.workspace
     workspace.check(arguments.query)
     index, classifier = workspace.index, workspace.compile(arguments.query)

@@ -11,7 +11,7 @@ from pathlib import Path
 from visualgebra.cli.options import add_workspace_options, open_workspace, within
 from visualgebra.errors import DataError, log
 from visualgebra.workspace.named_queries import require_queries_file
-from visualgebra.workspace.options import Task
+from visualgebra.workspace.options import Workload
 
 OUTPUTS = {"queries": None}
 _OWN_OPTIONS = ("folder", "answers", "queries", "out", "port", "no_browser", "quiet")
@@ -51,7 +51,7 @@ def run(arguments: Namespace) -> None:
     # The answers count in any case. Read as labels too, they could not be taken back.
     arguments.labels = [path for path in arguments.labels or () if path.resolve() != places.answers.resolve()]
     shared = _shared_arguments(arguments)
-    bench = Workbench(open_workspace(arguments, Task("teach"), places), shared)
+    bench = Workbench(open_workspace(arguments, Workload(), places), shared)
     server = Server(bench, arguments.port)
     print(server.address, flush=True)
     log.info("answers: %s\nCtrl-C stops the server", places.answers)

@@ -3,20 +3,19 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from visualgebra.cli.idle import warn_if_given
 from visualgebra.cli.options import add_workspace_options, open_workspace, whole_number
 from visualgebra.cli.output import write_sheet
 from visualgebra.cli.readings import announce
 from visualgebra.errors import log
 from visualgebra.search.gallery import Card, Section, write_gallery
 from visualgebra.storage.outputs import GALLERY, SHEET
-from visualgebra.workspace.options import Task
+from visualgebra.workspace.options import Workload
 
 OUTPUTS = {"out": SHEET, "html": GALLERY}
 
 
 def add_options(parser: ArgumentParser) -> None:
-    add_workspace_options(parser)
+    add_workspace_options(parser, methods=False)
     add = parser.add_argument
     add("queries", nargs="+", metavar="QUERY", help="the query to improve, or several")
     add("-k", type=whole_number, default=20, metavar="N", help="how many images")
@@ -25,14 +24,13 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    warn_if_given(arguments, "method", "suggest always reasons with exact")
-    workspace = open_workspace(arguments, Task(queries=arguments.queries))
+    workspace = open_workspace(arguments, Workload(queries=arguments.queries))
     for query in arguments.queries:
         workspace.check(query)
-    index, algebra = workspace.index, workspace.final_algebra
+    index, algebra = workspace.index, workspace.algebra
     for query in arguments.queries:
         announce(workspace.read(query))
-    wanted = algebra.suggest(index, arguments.queries, labels=workspace.all_labels, k=arguments.k)
+    wanted = algebra.suggest(index, arguments.queries, labels=workspace.labels, k=arguments.k)
     write_sheet(arguments.out, wanted)
     if arguments.html:
         asked = wanted.groupby("id", sort=False)["concept"].agg(lambda names: "; ".join(f"{each}?" for each in names))

@@ -9,7 +9,7 @@ from visualgebra.cli.readings import announce
 from visualgebra.cli.selection import Selection, add_selection_options
 from visualgebra.errors import log
 from visualgebra.logic.rules import read_rules
-from visualgebra.workspace.options import Task
+from visualgebra.workspace.options import Workload
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -22,17 +22,16 @@ def run(arguments: Namespace) -> None:
     from visualgebra.search.ranking import allowed_rows
     from visualgebra.search.tagging import bind_rules
 
-    selection = Selection(arguments, Task(rules=arguments.queries))
+    selection = Selection(arguments, Workload(rules=arguments.queries))
     workspace = selection.workspace
     workspace.check_rules(arguments.queries)
-    compile = workspace.compile
-    known = compile("TRUE").informed.known
+    compile, known = workspace.compile, workspace.knowledge
     rules = read_rules(arguments.queries, compile, known.vocabulary)
     for (name, rule), whole in zip(rules.items(), bind_rules(list(rules.values()), known), strict=True):
         announce(replace(rule.checked.informed.reading, query=whole), rule.checked.notes, name)
     thresholds = selection.thresholds([compile(r.query) if selection.measured else r.checked for r in rules.values()])
     allowed = allowed_rows(workspace.index, selection.only, selection.excluded())
-    table = workspace.final_algebra.tag(workspace.index, arguments.queries, known=workspace.known)
+    table = workspace.algebra.tag(workspace.index, arguments.queries, known=workspace.known)
     if None not in thresholds:
         for name, matches in (table[list(rules)] >= thresholds).astype(int).items():
             matches = matches.astype(object).where(table[name].notna())

@@ -26,10 +26,10 @@ Size = Annotated[int, Field(ge=1, le=1000)]
 @contextmanager
 def _opened(bench: Workbench, query: str, file: str | None = None, *, new: bool = False) -> Iterator[Audit]:
     """Yield a query's audit, which has no rows if there is none. `file` is only compared with those on the shelf."""
-    if not bench.loaded.is_whole:
+    if not bench.snapshot.is_whole:
         raise VisualgebraError("An audit speaks of the whole folder, so it waits until every picture is ready.")
-    with bench.taught() as taught, bench.audits.lock:
-        informed = bench.workspace.compile(query, taught).informed
+    with bench.current_model() as model, bench.audits.lock:
+        informed = bench.workspace.compile(query, model).informed
         text, sheets = str(informed.query), bench.audits.sheets()
         if file:
             paths = [path for path in bench.audits.paths() if file in (str(path), path.name)]
@@ -37,14 +37,14 @@ def _opened(bench: Workbench, query: str, file: str | None = None, *, new: bool 
             paths = [path for path, sheet in sheets.items() if sheet.covers(text) and not new]
         if file and not paths:
             raise Conflict("That audit's file has been moved or deleted.")
-        yield Audit(paths[0] if paths else bench.audits.new_path(text), informed, taught.loaded)
+        yield Audit(paths[0] if paths else bench.audits.new_path(text), informed, model.snapshot)
 
 
 def _state(audit: Audit) -> Reply:
     """Describe an audit. The probabilities are not sent, so that they cannot sway an answer."""
     if not audit.rows:
         return {"size": 0}
-    index, waiting, done = audit.loaded.index, [], []
+    index, waiting, done = audit.snapshot.index, [], []
     for turn, (row, photo) in enumerate(zip(audit.rows, audit.photos, strict=True)):
         item = {"name": printable(row.id)} if photo is None else named(index.ids, index.digests, photo)
         if row.match is not None:

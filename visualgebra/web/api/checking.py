@@ -17,14 +17,14 @@ _AHEAD = 2  # the question to ask, and the one whose picture is fetched meanwhil
 
 def suspects(bench: Workbench, skipped: Annotated[list[tuple[Key, ConceptName]], Field(max_length=2000)]) -> Reply:
     """List the next doubtful labels that have no answer. The first call after a load takes as long as five fits."""
-    loaded, doubtful = bench.suspects()
-    assert bench.workspace.labels is not None
-    standing, vocabulary, passed = bench.answers.standing(loaded), bench.workspace.labels.vocabulary, set(skipped)
+    snapshot, doubtful = bench.suspects()
+    assert bench.workspace.file_labels is not None
+    current, vocabulary, passed = bench.answers.current(snapshot), bench.workspace.file_labels.vocabulary, set(skipped)
 
     def question(suspect: "Suspect", name: str) -> Reply:
         is_rival = name != suspect.concept
         probability = suspect.rival_probability if is_rival else suspect.probability
-        return named_in(loaded, suspect.id) | {
+        return named_in(snapshot, suspect.id) | {
             "concept": concept_named(name, vocabulary),
             "label": suspect.clashes if is_rival else bool(suspect.label),
             "p": probability if probability >= 0 else None,  # a concept that is too rare has NaN
@@ -32,7 +32,7 @@ def suspects(bench: Workbench, skipped: Annotated[list[tuple[Key, ConceptName]],
         }
 
     def answer(suspect: "Suspect", name: str) -> bool | None:
-        latest = standing.latest(suspect.id, concept_named(name, vocabulary)["name"])
+        latest = current.latest(suspect.id, concept_named(name, vocabulary)["name"])
         return latest and latest.value
 
     questions, settled, corrected = [], 0, 0

@@ -5,7 +5,6 @@ import os
 import shlex
 import subprocess
 
-from visualgebra.backbones.backbone import NAMED
 from visualgebra.common.terminal import write_csv
 from visualgebra.errors import VisualgebraError
 from visualgebra.search.copying import copy_files
@@ -23,11 +22,8 @@ def table(bench: Workbench, ranking: Name, threshold: Share) -> bytes:
 def command(bench: Workbench, query: QueryText, threshold: Share) -> Reply:
     """Give the command that finds the same matches, with the same labels, answers and saved queries."""
     workspace, (folder, *options) = bench.workspace, bench.arguments
-    with bench.taught() as taught:
-        names_saved = bool(query.strip()) and workspace.expand(query, taught.algebra.vocabulary) is not query
-    backbone = taught.index.fingerprint.name
-    if workspace.source == "photos" and backbone in NAMED and not {"--backbone", "--model"}.intersection(options):
-        options += ["--backbone", backbone]  # the default depends on the query, and on what was embedded last
+    with bench.current_model() as model:
+        names_saved = bool(query.strip()) and workspace.expand(query, model.algebra.vocabulary) is not query
     if bench.log.answers():
         options += ["--labels", str(bench.places.answers)]
     if names_saved:
@@ -54,7 +50,7 @@ def copy(bench: Workbench, ranking: Name, threshold: Share) -> Reply:
 
 def save(bench: Workbench) -> Reply:
     """Save the model, with all that the answers taught it, in a new folder."""
-    with bench.taught() as taught:
+    with bench.current_model() as model:
         target = bench.places.new_folder("model")
-        taught.algebra.save(target)
+        model.algebra.save(target)
     return {"said": "Saved in", "path": str(target)}

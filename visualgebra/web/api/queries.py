@@ -67,9 +67,9 @@ def read(bench: Workbench, query: QueryText) -> Reply:
 
     if not query.strip():
         return {"pieces": [], "parts": [], "concepts": [], "notes": [], "alternatives": []}
-    with bench.taught() as taught:
-        known, vocabulary = Known.of(taught.algebra.model_, taught.labels), taught.algebra.vocabulary
-        reading = known.read(bench.workspace.expand(query, vocabulary), taught.index.ids)
+    with bench.current_model() as model:
+        known, vocabulary = Known.of(model.algebra.model_, model.labels), model.algebra.vocabulary
+        reading = known.read(bench.workspace.expand(query, vocabulary), model.index.ids)
     shown = list(islice(_pieces(reading.query, vocabulary), MAX_PARTS + 1))
     if len(shown) > MAX_PARTS:
         shown[-1] = {"kind": "operator", "text": "…"}
@@ -93,9 +93,9 @@ def saved(bench: Workbench) -> Reply:
     """List the saved queries, each with the reason if it cannot run."""
     from visualgebra.search.known import Known
 
-    with bench.taught() as taught:
-        known, listed = Known.of(taught.algebra.model_, taught.labels), []
-        for each in bench.named.saved(taught.algebra.vocabulary):
+    with bench.current_model() as model:
+        known, listed = Known.of(model.algebra.model_, model.labels), []
+        for each in bench.named.saved(model.algebra.vocabulary):
             listed.append(described(each))
             try:
                 if each.written_out is not None:
@@ -109,15 +109,15 @@ def name(
     bench: Workbench, name: Name, query: QueryText, threshold: Share | None = None, replaces: Key | None = None
 ) -> Reply:
     """Save a query with its threshold. `replaces` is the line of a saved one that is being edited."""
-    with bench.taught() as taught:
-        vocabulary, check = taught.algebra.vocabulary, partial(taught.algebra.compile, known=taught.labels)
+    with bench.current_model() as model:
+        vocabulary, check = model.algebra.vocabulary, partial(model.algebra.compile, known=model.labels)
         return {"warning": bench.named.save(name, query, vocabulary, check, threshold=threshold, replaces=replaces)}
 
 
 def unname(bench: Workbench, name: Name, line: Key | None = None) -> Reply:
     """Delete the query of a name. One that has no name, or shares it, is told by its `line`."""
-    with bench.taught() as taught:
-        vocabulary = taught.algebra.vocabulary
+    with bench.current_model() as model:
+        vocabulary = model.algebra.vocabulary
         for each in bench.named.saved(vocabulary):
             if each.name == name and line in (None, each.line):
                 bench.named.delete(each.line, vocabulary)

@@ -17,8 +17,8 @@ from visualgebra.web.pictures import image_of, named, named_in
 from visualgebra.web.rankings import STEPS, Ranking
 from visualgebra.web.wording import for_page
 from visualgebra.web.workbench import Workbench
-from visualgebra.workspace.refitting import Taught
-from visualgebra.workspace.standing import ByPhoto
+from visualgebra.workspace.current_answers import ByPhoto
+from visualgebra.workspace.current_model import CurrentModel
 
 if TYPE_CHECKING:
     from visualgebra.search.explanation import Line
@@ -35,8 +35,8 @@ def search(bench: Workbench, query: QueryText, keep: Name | None = None) -> Repl
     bench.rankings.get(keep or "")
     key, folder = digest(query, bench.version), bench.folder
     if (ranking := bench.rankings.get(key)) is None:
-        with bench.taught() as taught:
-            ranking = bench.rankings[key] = _rank(bench, query, taught)
+        with bench.current_model() as model:
+            ranking = bench.rankings[key] = _rank(bench, query, model)
     reply = {"id": key, "query": query, "total": len(ranking.order), "images": len(ranking.ids), "notes": ranking.notes}
     if ranking.probabilities is not None and len(ranking.order):
         best = ranking.probabilities[ranking.order[:_CLOSEST]]
@@ -44,18 +44,18 @@ def search(bench: Workbench, query: QueryText, keep: Name | None = None) -> Repl
     return reply | {"counts": ranking.counts(), "folder": folder}
 
 
-def _rank(bench: Workbench, query: str, taught: Taught) -> Ranking:
+def _rank(bench: Workbench, query: str, model: CurrentModel) -> Ranking:
     from visualgebra.search.finding import find
 
-    index = taught.index
-    images = index.ids, taught.loaded.contents.rows, index.digests, index.folder
+    index = model.index
+    images = index.ids, model.snapshot.contents.rows, index.digests, index.folder
     if not query.strip():
-        return Ranking("all", *images, np.arange(len(index)), None, taught.standing.notes)
-    classifier = bench.workspace.compile(query, taught)
+        return Ranking("all", *images, np.arange(len(index)), None, model.answers.notes)
+    classifier = bench.workspace.compile(query, model)
     found, probabilities = find(classifier.informed, index, precise=False), np.zeros(len(index))
     probabilities[found.rows] = found.probabilities
     offers = classifier.informed.reading.offers  # which the page shows as buttons
-    notes = [*taught.standing.notes, *(for_page(note) for note in found.notes if note not in offers), *taught.notes]
+    notes = [*(for_page(note) for note in found.notes if note not in offers), *model.notes]
     return Ranking(shorten(classifier.query, 500), *images, found.rows, probabilities, notes)
 
 
@@ -72,8 +72,8 @@ def page(
     count: Annotated[int, Field(ge=0, le=500)],
 ) -> Reply:
     """List the images as they stand in the ranking `order`, with their probabilities in the ranking `scores`."""
-    placed, scored, standing = bench.rankings[order], bench.rankings[scores], bench.standing
-    by_concept = {name: standing.of_concept(name) for name in concepts}
+    placed, scored, current = bench.rankings[order], bench.rankings[scores], bench.current_answers
+    by_concept = {name: current.of_concept(name) for name in concepts}
     return {
         "items": [
             named(placed.ids, placed.digests, row)
@@ -86,7 +86,7 @@ def page(
 def position(bench: Workbench, order: Name, key: Key) -> Reply:
     """Say where a picture stands in a ranking. It has no position if it is ruled out."""
     ranking = bench.rankings[order]
-    found = np.flatnonzero(ranking.order == ranking.rows.get(image_of(key, bench.loaded), -1))
+    found = np.flatnonzero(ranking.order == ranking.rows.get(image_of(key, bench.snapshot), -1))
     return {"position": int(found[0]) if len(found) else None}
 
 
@@ -102,17 +102,17 @@ def picture(bench: Workbench, key: Key, query: QueryText, concepts: ConceptNames
     """
     from visualgebra.search.explanation import Line
 
-    with bench.taught() as taught:
-        image = image_of(key, taught.loaded)
+    with bench.current_model() as model:
+        image = image_of(key, model.snapshot)
         try:
-            classifier = bench.workspace.compile(query, taught)
-            lines = classifier.explain(taught.index, image).lines
+            classifier = bench.workspace.compile(query, model)
+            lines = classifier.explain(model.index, image).lines
         except QueryError:  # there is no query, or its box shows the error
-            classifier, lines = bench.workspace.compile("TRUE", taught), []
+            classifier, lines = bench.workspace.compile("TRUE", model), []
         facts, informed, rows = (
-            classifier.facts_of(taught.index, image),
+            classifier.facts_of(model.index, image),
             classifier.informed,
-            [taught.index.find(image)],
+            [model.index.find(image)],
         )
         in_tree = list(informed.query.atoms())
         for atom in in_tree:  # the list grows as it is read
@@ -121,13 +121,13 @@ def picture(bench: Workbench, key: Key, query: QueryText, concepts: ConceptNames
         for atom in in_tree:
             words.pop(atom.key, None)
         apart = [
-            Line(0, label(word), None).with_logit(informed.part(word).logits(taught.index, np.array(rows))[0])
+            Line(0, label(word), None).with_logit(informed.part(word).logits(model.index, np.array(rows))[0])
             for word in islice(words.values(), MAX_PARTS)
         ]
     nodes = [*map(_node, lines), *(_node(line) | {"apart": True} for line in apart)]
     boxes = {line.label: {"label": line.label, "box": line.box, "p": line.probability} for line in lines if line.box}
-    return named_in(taught.loaded, image) | {
-        "answers": _answers_about(image, {name: taught.standing.of_concept(name) for name in concepts}),
+    return named_in(model.snapshot, image) | {
+        "answers": _answers_about(image, {name: model.answers.of_concept(name) for name in concepts}),
         "facts": list(facts.items()),
         "like": str(Like(image)),
         "nodes": nodes,

@@ -9,7 +9,7 @@ from visualgebra.language.relations import RELATIONS
 from visualgebra.web.api.fields import Name, Reply
 from visualgebra.web.api.queries import described
 from visualgebra.web.workbench import Workbench
-from visualgebra.workspace.loaded import Loaded
+from visualgebra.workspace.snapshot import Snapshot
 
 _WORD_EXAMPLES = ("dog", "person AND (bicycle OR horse)", "red car", "cup AND NOT person")
 # These are whole words of a query, which Tab must not take for the start of a name.
@@ -19,19 +19,19 @@ _SMALL_WORDS = PREPOSITIONS | ARTICLES | {"and", "or", "not", "no", "nor", "but"
 def status(bench: Workbench, version: Name = "") -> Reply:
     """Say how far the loading is. The names are left out where the page's `version` is the newest."""
     bench.loader.watch()
-    progress, loaded, places = bench.loader.progress, bench.loader.loaded, bench.places
+    progress, snapshot, places = bench.loader.progress, bench.loader.snapshot, bench.places
     reply = {
         **progress._asdict(),
         "run": bench.run,
         "version": bench.version,
         "folder": bench.folder,
-        "images": len(loaded.index) if loaded else 0,
-        "skipped": len(loaded.index.skipped) if loaded else 0,
-        "pictures": bool(loaded and loaded.index.folder),
+        "images": len(snapshot.index) if snapshot else 0,
+        "skipped": len(snapshot.index.skipped) if snapshot else 0,
+        "pictures": bool(snapshot and snapshot.index.folder),
         "labelled": bench.workspace.learns,
         "places": {"answers": str(places.answers), "queries": str(places.queries)},
     }
-    return reply if loaded is None or version == reply["version"] else reply | _names(bench, loaded)
+    return reply if snapshot is None or version == reply["version"] else reply | _names(bench, snapshot)
 
 
 def retry(bench: Workbench) -> Reply:
@@ -40,11 +40,11 @@ def retry(bench: Workbench) -> Reply:
     return {}
 
 
-def _names(bench: Workbench, loaded: Loaded) -> Reply:
-    vocabulary, saved = loaded.algebra.vocabulary, bench.named.saved(loaded.algebra.vocabulary)
+def _names(bench: Workbench, snapshot: Snapshot) -> Reply:
+    vocabulary, saved = snapshot.base.vocabulary, bench.named.saved(snapshot.base.vocabulary)
     terms = sorted((term for term in vocabulary.terms if not term.problem), key=lambda term: -term.positives)
-    answered = (name for name in bench.standing.answers if not is_statement(name))
-    facts = (loaded.labels or loaded.algebra).vocabulary.facts.by_name.values()
+    answered = (name for name in bench.current_answers.by_concept if not is_statement(name))
+    facts = (snapshot.labels or snapshot.base).vocabulary.facts.by_name.values()
     groups = {
         "saved query": [each.name for each in saved if not each.problem],
         "concept": [*(term.name for term in terms), *(name for name in answered if not vocabulary.is_label(name))],

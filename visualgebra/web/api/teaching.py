@@ -15,7 +15,7 @@ from visualgebra.web.api.fields import ConceptName, Key, Name, QueryText, Reply
 from visualgebra.web.api.queries import concept_named
 from visualgebra.web.pictures import NotIndexed, image_of, named_in
 from visualgebra.web.workbench import Workbench
-from visualgebra.workspace.refitting import Taught
+from visualgebra.workspace.current_model import CurrentModel
 
 QUESTIONS = 10  # between one choice of questions and the next
 _FIRST_QUESTIONS = 3  # the same, while a new concept has few examples
@@ -58,9 +58,9 @@ def answer(
     replaces: int | None = None,
 ) -> Reply:
     """Save an answer, and say whether it `changed` anything. This waits only for the disk: the next search refits."""
-    loaded = bench.loaded
+    snapshot = bench.snapshot
     saved, before = bench.answers.give(
-        loaded, image_of(key, loaded), _checked(concept), value, asked, replaces=replaces
+        snapshot, image_of(key, snapshot), _checked(concept), value, asked, replaces=replaces
     )
     return {
         "row": saved and saved.line,
@@ -71,10 +71,10 @@ def answer(
 
 def concept(bench: Workbench, name: Name) -> Reply:
     """Say how far the teaching of a concept has come."""
-    with bench.taught() as taught:
-        vocabulary = taught.algebra.vocabulary
-    found = concept_named(taught.standing.name_of(usable_name(bench, name, vocabulary)), vocabulary)
-    values = Counter(each.value for each in taught.standing.of_concept(found["name"]).values())
+    with bench.current_model() as model:
+        vocabulary = model.algebra.vocabulary
+    found = concept_named(model.answers.name_of(usable_name(bench, name, vocabulary)), vocabulary)
+    values = Counter(each.value for each in model.answers.of_concept(found["name"]).values())
     usable = vocabulary.open_words or any(not term.problem for term in vocabulary.lookup(found["name"]))
     return {**found, "query": quote(found["label"]), "yes": values[True], "no": values[False], "usable": usable}
 
@@ -89,36 +89,36 @@ def questions(
 
     No photo of an audit is asked about, as a model that had learned from it would look better there than it is.
     """
-    with bench.taught() as taught:
-        audited, passed = bench.audits.audited(taught.loaded), set()
+    with bench.current_model() as model:
+        audited, passed = bench.audits.audited(model.snapshot), set()
         for key, name in skipped:
             with suppress(NotIndexed):
-                passed.add((image_of(key, taught.loaded), taught.standing.name_of(name)))
-        asked = _first_questions(taught, concept, audited | {image for image, _ in passed}) if concept else []
-        asked = asked or _useful_questions(bench, taught, query, audited, passed)
-    vocabulary = taught.algebra.vocabulary
+                passed.add((image_of(key, model.snapshot), model.answers.name_of(name)))
+        asked = _first_questions(model, concept, audited | {image for image, _ in passed}) if concept else []
+        asked = asked or _useful_questions(bench, model, query, audited, passed)
+    vocabulary = model.algebra.vocabulary
     return {
         "questions": [
-            named_in(taught.loaded, image) | {"concept": concept_named(name, vocabulary)} for image, name in asked
+            named_in(model.snapshot, image) | {"concept": concept_named(name, vocabulary)} for image, name in asked
         ]
     }
 
 
 def _useful_questions(
-    bench: Workbench, taught: Taught, query: str, audited: set[str], passed: set[Question]
+    bench: Workbench, model: CurrentModel, query: str, audited: set[str], passed: set[Question]
 ) -> list[Question]:
-    expanded = bench.workspace.expand(query, taught.algebra.vocabulary)
-    wanted = taught.algebra.suggest(
-        taught.index, expanded, labels=taught.labels, k=QUESTIONS + len(passed), exclude=audited
+    expanded = bench.workspace.expand(query, model.algebra.vocabulary)
+    wanted = model.algebra.suggest(
+        model.index, expanded, labels=model.labels, k=QUESTIONS + len(passed), exclude=audited
     )
     pairs = zip(wanted["id"], wanted["concept"], strict=True)
-    return [(image, name) for image, name in pairs if (image, taught.standing.name_of(name)) not in passed][:QUESTIONS]
+    return [(image, name) for image, name in pairs if (image, model.answers.name_of(name)) not in passed][:QUESTIONS]
 
 
-def _first_questions(taught: Taught, concept: str, passed: set[str]) -> list[Question]:
+def _first_questions(model: CurrentModel, concept: str, passed: set[str]) -> list[Question]:
     from visualgebra.search.suggestion import first_questions
 
-    rows = taught.loaded.contents.rows
-    examples = {rows[image]: bool(each.value) for image, each in taught.standing.of_concept(concept).items()}
-    found = first_questions(taught.index, examples, {rows[image] for image in passed}, _FIRST_QUESTIONS)
-    return [(taught.index.ids[row], concept) for row in found]
+    rows = model.snapshot.contents.rows
+    examples = {rows[image]: bool(each.value) for image, each in model.answers.of_concept(concept).items()}
+    found = first_questions(model.index, examples, {rows[image] for image in passed}, _FIRST_QUESTIONS)
+    return [(model.index.ids[row], concept) for row in found]

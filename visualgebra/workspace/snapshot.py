@@ -1,4 +1,4 @@
-"""What a workspace has before any answer."""
+"""An index with the model and the labels that answers are applied to."""
 
 from __future__ import annotations
 
@@ -17,11 +17,14 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False)
-class Loaded:
-    """An index, whole or in part, with the model and the labels from before any answer."""
+class Snapshot:
+    """An index, whole or in part, with the `base` model and the labels from before any answer.
+
+    Queries are scored by the `CurrentModel` that is made from it.
+    """
 
     index: Index
-    algebra: Algebra
+    base: Algebra
     labels: Labels | None
     is_saved: bool = False  # the model is one that the user saved, whose own labels may not be at hand
     is_whole: bool = True  # no image of the folder is still to be embedded
@@ -39,7 +42,7 @@ class Loaded:
     @cached_property
     def single_valued(self) -> set[str]:
         """The normalised names of the columns in which an image has one value at most."""
-        columns = {str(term.column) for term in self.algebra.vocabulary.terms if term.single_valued}
+        columns = {str(term.column) for term in self.base.vocabulary.terms if term.single_valued}
         if self.labels is not None:
             columns |= exclusive_columns(self.labels.entries, self.labels.single_valued, self.labels.boxes)
         return set(map(normalize_name, columns))

@@ -1,4 +1,4 @@
-"""The answers that stand, once each row of the answers file has found its photo and its concept."""
+"""The answers that count now: the rows of the answers file, each matched to its photo and its concept."""
 
 from __future__ import annotations
 
@@ -10,21 +10,21 @@ from visualgebra.labels.entries import is_statement
 from visualgebra.labels.readers.answers import Answer
 from visualgebra.language.names import normalize_name
 from visualgebra.language.nouns import NOUNS, concept_key
-from visualgebra.workspace.loaded import Loaded
+from visualgebra.workspace.snapshot import Snapshot
 
 ByPhoto = dict[str, Answer]
 
 
-class Standing:
-    """The latest answer about each photo and concept. It never changes: `after` gives another.
+class CurrentAnswers:
+    """The latest answer about each photo and concept. It is immutable: `after` returns a new one.
 
-    `answers` has those that count, by concept and then by the id that the photo has now. `lost` has those whose photo
-    is not in the index. A concept's dictionary in `answers` is the same object for as long as its answers stay.
+    `by_concept` has the answers that count, by concept and then by the photo's present id. `lost` has those whose
+    photo is not in the index. A concept's dictionary is the same object for as long as its answers do not change.
     """
 
-    def __init__(self, loaded: Loaded) -> None:
-        self.loaded = loaded
-        self.answers: dict[str, ByPhoto] = {}
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+        self.by_concept: dict[str, ByPhoto] = {}
         self.lost: dict[str, ByPhoto] = {}
         self._rows: Sequence[Answer] = ()
         self._latest: dict[str, ByPhoto] = {}  # also those that were taken back or overruled
@@ -36,7 +36,7 @@ class Standing:
         return self._names.get(key, name)
 
     def _key_and_name(self, concept: str) -> tuple[str, str]:
-        vocabulary = self.loaded.algebra.vocabulary
+        vocabulary = self.snapshot.base.vocabulary
         if is_statement(concept):
             return normalize_name(concept), concept
         if len(terms := vocabulary.find(concept)) == 1:
@@ -51,21 +51,21 @@ class Standing:
 
     def of_concept(self, concept: str) -> ByPhoto:
         """Return the answers that count for a concept, by id."""
-        return self.answers.get(self.name_of(concept), {})
+        return self.by_concept.get(self.name_of(concept), {})
 
     def __iter__(self) -> Iterator[Answer]:
         """Go through the answers that count, each with the present id of its photo and the one name of its concept."""
-        return chain.from_iterable(by_photo.values() for by_photo in self.answers.values())
+        return chain.from_iterable(by_photo.values() for by_photo in self.by_concept.values())
 
-    def after(self, rows: Sequence[Answer]) -> Standing:
-        """Return what stands after all these rows. Where they continue the last ones, only the new ones are read."""
+    def after(self, rows: Sequence[Answer]) -> CurrentAnswers:
+        """Return the answers that these rows leave. If they continue the last rows, only the new ones are read."""
         count = len(self._rows)
         if count and not (len(rows) >= count and rows[count - 1] is self._rows[-1]):
-            return Standing(self.loaded).after(rows)
+            return CurrentAnswers(self.snapshot).after(rows)
         if len(rows) == count:
             return self
         new = copy.copy(self)
-        new.answers, new.lost = dict(self.answers), dict(self.lost)
+        new.by_concept, new.lost = dict(self.by_concept), dict(self.lost)
         new._latest, new._names = dict(self._latest), dict(self._names)
         new._rows = rows
         new._take(rows[count:])
@@ -76,7 +76,7 @@ class Standing:
         names = {each: self._names.setdefault(*self._key_and_name(each)) for each in spellings}
         for name in dict.fromkeys(names.values()):
             self._latest[name], self.lost[name] = dict(self._latest.get(name, {})), dict(self.lost.get(name, {}))
-        contents = self.loaded.contents
+        contents = self.snapshot.contents
         for row in rows:
             name, found = names[row.concept], contents.find(row.image, row.content)
             for image in (contents.index.ids[each] for each in found):
@@ -85,25 +85,25 @@ class Standing:
                 self.lost[name].pop(row.content or row.image, None)
             elif not found:
                 self.lost[name][row.content or row.image] = row._replace(concept=name)
-        for name in {each for answered in set(names.values()) for each in (answered, *self._rivals(answered))}:
-            rivals = self._rivals(name)
-            self.answers[name] = {
+        for name in {each for answered in set(names.values()) for each in (answered, *self._exclusive_with(answered))}:
+            exclusive = self._exclusive_with(name)
+            self.by_concept[name] = {
                 image: answer
                 for image, answer in self._latest[name].items()
-                if answer.value is not None and not (rivals and self._is_overruled(answer, rivals))
+                if answer.value is not None and not (exclusive and self._is_overruled(answer, exclusive))
             }
-        self.answers = {name: self.answers[name] for name in self._latest if self.answers.get(name)}
+        self.by_concept = {name: self.by_concept[name] for name in self._latest if self.by_concept.get(name)}
 
-    def _rivals(self, name: str) -> list[str]:
-        """Return the other answered values of a concept's column, if that is single-valued."""
+    def _exclusive_with(self, name: str) -> list[str]:
+        """Return the answered concepts that are mutually exclusive with this one, as values of the same column."""
         column, equals, _ = normalize_name(name).partition("=")
-        if not equals or column not in self.loaded.single_valued:
+        if not equals or column not in self.snapshot.single_valued:
             return []
         return [other for other in self._latest if other != name and normalize_name(other).startswith(f"{column}=")]
 
-    def _is_overruled(self, answer: Answer, rivals: list[str]) -> bool:
+    def _is_overruled(self, answer: Answer, exclusive: list[str]) -> bool:
         """Return whether this is a yes that a later yes, for another value of its column, has replaced."""
-        others = filter(None, (self._latest[rival].get(answer.image) for rival in rivals))
+        others = filter(None, (self._latest[name].get(answer.image) for name in exclusive))
         when = answer.time, answer.line
         return bool(answer.value) and any(other.value and (other.time, other.line) > when for other in others)
 
@@ -111,7 +111,7 @@ class Standing:
     def notes(self) -> list[str]:
         """A note that counts the answers with no photo, if there are any."""
         lost = [answer for by_photo in self.lost.values() for answer in by_photo.values()]
-        if not lost or not self.loaded.is_whole:
+        if not lost or not self.snapshot.is_whole:
             return []
         if len(lost) == 1:
             return [f"1 answer is about a photo that is not here ({lost[0].image}). It is kept, and is not used"]
