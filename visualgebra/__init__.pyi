@@ -10,13 +10,12 @@ from .index.index import Index as Index
 from .labels.labels import Labels as Labels
 from .language.builders import Attribute as Attribute
 from .language.builders import at_least as at_least, at_most as at_most, exactly as exactly
-from .language.counts import Number as Number
+from .language.builders import Number as Number, Relation as Relation
 from .language.expression import And as And, Concept as Concept, Constant as Constant, Count as Count
 from .language.expression import Expression as Expression, Not as Not, Or as Or, Phrase as Phrase, Xor as Xor
 from .language.facts import Field as Field, Like as Like
 from .language.parsing import parse as parse
 from .english.reading import Reading as Reading, read_query as read_query
-from .language.relations import Relation as Relation
 from .logic.measures import complexity as complexity
 from .logic.normal_forms import to_cnf as to_cnf, to_dnf as to_dnf
 from .logic.simplification import simplify as simplify

@@ -13,7 +13,7 @@ from oracles import queries
 
 from visualgebra import And, Concept, LimitError, Not, QueryError, equivalent, implies, parse, read_query, satisfiable
 from visualgebra.english import periods
-from visualgebra.english.reading import unbound
+from visualgebra.english.parsing import parse_english
 from visualgebra.labels.vocabulary import Term, Vocabulary
 from visualgebra.language.fact_names import FactName
 from visualgebra.language.lexicon import ANY_NAME
@@ -288,7 +288,8 @@ def test_every_function_reads_the_same_way():
 @given(queries(["a", "b", "red hat", '"x y"', "price < 5", "count(dog) > 1", "(NOT red) hat", '"with"', '"2018"']))
 def test_the_formal_language_reads_as_it_parses(query):
     text = str(query)
-    assert unbound(text, ANY_NAME) == query == unbound(text.replace(" OR ", " | ").replace(" AND ", " and "), ANY_NAME)
+    everyday = text.replace(" OR ", " | ").replace(" AND ", " and ")
+    assert parse_english(text, ANY_NAME).tree == query == parse_english(everyday, ANY_NAME).tree
 
 
 WORDS = """dog cats red black a the and or not no , with without but that is on left of two more than photos show me in

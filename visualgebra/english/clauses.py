@@ -19,12 +19,12 @@ from visualgebra.english.sharing import share_endings, share_nouns, share_object
 from visualgebra.english.subjects import attach_clauses, share_subjects
 from visualgebra.errors import QueryError
 from visualgebra.language.attribute_words import is_compound, is_verb
-from visualgebra.language.builders import phrase
 from visualgebra.language.counts import Quantity
 from visualgebra.language.expression import Atom, Count, Expression, Not, Or, Xor, all_of, any_of
 from visualgebra.language.facts import Comparison
 from visualgebra.language.lexicon import Lexicon
 from visualgebra.language.walk import walk
+from visualgebra.language.words import phrase
 
 _Joined = tuple[str, Expression]  # an operand, and the operator before it
 _Clause = list[Item]  # the first has the connective

@@ -1,6 +1,6 @@
-"""Reading a query as people type it. Every function and command that takes a query's text goes through here.
+"""Reading a query: parsing it once, binding its words, and finding what else it may have meant.
 
-text ─tag→ tokens ─grammar→ sentence ─passes→ query ─bind→ query in the lexicon's names
+Every function and command that takes a query goes through here.
 """
 
 from __future__ import annotations
@@ -12,24 +12,19 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, Protocol
 
-from visualgebra.english.clauses import to_query
+from visualgebra.english.parsing import Parsed, parse_english
 from visualgebra.english.sentences import Choices
 from visualgebra.english.slips import Slip, find_slips
 from visualgebra.english.tagging import tag
 from visualgebra.errors import LimitError, QueryError, warn
 from visualgebra.language.binding import Binder
-from visualgebra.language.builders import Word, words_of
-from visualgebra.language.expression import Atom, Expression, Query
+from visualgebra.language.expression import Expression, Need, Query
 from visualgebra.language.lexicon import ANY_NAME, Lexicon
-from visualgebra.language.names import is_everyday_word, name_key, normalize_name, quote
-from visualgebra.language.parsing import parse, parse_tokens
-from visualgebra.language.phrases import MAX_PHRASE_WORDS
+from visualgebra.language.names import name_key, normalize_name, quote
 from visualgebra.language.printing import shorten
-from visualgebra.language.walk import walk
 
 MAX_ALTERNATIVES = 3
 DID_YOU_MEAN = "did you mean: "
-_PLAIN_NAMES = re.compile(r"(?:NOT )?\w+(?: (?:AND|OR|XOR)(?: NOT)? \w+)*")
 _LONGEST_DOUBTED = 1_000  # characters: a longer text was not typed by hand
 
 
@@ -40,17 +35,45 @@ class Given(Protocol):
     def vocabulary(self) -> Any: ...
 
 
+@dataclass
+class _Source:
+    """A query as it was `written`, with its parses, which hold for every lexicon that has the same `names`."""
+
+    written: Query
+    names: object
+    parses: dict[tuple[str | None, int | None], Parsed] = field(default_factory=dict)
+
+    def parse(self, lexicon: Lexicon, *, mended: str | None = None, overruled: int | None = None) -> Parsed:
+        """Return the parse of the query, or of a `mended` text, parsing it only the first time."""
+        if (mended, overruled) not in self.parses:
+            self.parses[mended, overruled] = parse_english(mended or self.written, lexicon, overruled)
+        return self.parses[mended, overruled]
+
+
 @dataclass(frozen=True)
 class Reading:
     """How a text was understood. `read_query` returns one.
 
     `query` is what the text was taken to mean, `alternatives` are other likely meanings, and `notes` say what was
-    guessed or looks like a slip.
+    guessed or looks like a slip. `Algebra.compile` and the logic take a reading in place of its text. They do not
+    parse the text again, unless they have other labels or facts, whose names might change what it means.
     """
 
     query: Expression
     alternatives: list[Expression] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    _source: _Source | None = field(default=None, repr=False, compare=False, kw_only=True)
+    _slips: Sequence[Slip] = field(default=(), repr=False, compare=False, kw_only=True)
+
+    @property
+    def written(self) -> Query:
+        """The text or the tree that was read."""
+        return self.query if self._source is None else self._source.written
+
+    @property
+    def needs(self) -> frozenset[Need]:
+        """Which of "facts", "embeddings" and "model" the query needs. A name that may be a label needs a model."""
+        return frozenset(atom.needs for atom in self.query.atoms())
 
     @property
     def offers(self) -> list[str]:
@@ -58,11 +81,14 @@ class Reading:
         return list(map(_offer, self.alternatives))
 
 
+Readable = Query | Reading
+
+
 def _offer(alternative: Expression) -> str:
     return DID_YOU_MEAN + shorten(alternative, 1000)
 
 
-def read_query(text: Query, given: Given | None = None, *, index: Any = None) -> Reading:
+def read_query(text: Readable, given: Given | None = None, *, index: Any = None) -> Reading:
     """Return how a query's `text` is understood, as every function and command understands it.
 
     `given` is labels or a fitted algebra, whose names win over everyday words. With an `index`, a word that is the
@@ -84,83 +110,45 @@ def lexicon_of(given: Given | None) -> Lexicon:
     return ANY_NAME if given is None else given.vocabulary
 
 
-def read(query: Query, lexicon: Lexicon, ids: Sequence[str] = ()) -> Reading:
-    """Return the reading of a query, with its notes and its alternatives."""
-    choices, binder = Choices(), Binder(lexicon)
-    bound = _bound(query, binder, choices, ids)
+def read(query: Readable, lexicon: Lexicon, ids: Sequence[str] = ()) -> Reading:
+    """Return a query bound, with its notes and alternatives. `ids` are the images' paths, if they are at hand."""
+    source, binder = _source_of(query, lexicon), Binder(lexicon)
+    bound = _bound(source, binder, ids)
+    _, tokens, choices = source.parse(lexicon)
     notes = [*choices.notes, *binder.notes]
-    if not isinstance(query, str) or len(query) > _LONGEST_DOUBTED:
-        return Reading(bound, [], notes)
-    slips = list(find_slips(tag(query, lexicon, Choices()), lexicon, ids))
-    others = _other_readings(query, lexicon, slips, choices.count)
+    if not isinstance(source.written, str) or len(source.written) > _LONGEST_DOUBTED:
+        return Reading(bound, [], notes, _source=source)
+    if isinstance(query, Reading) and query._source is source and not len(ids):
+        slips = query._slips  # which may name the folders of an index that is no longer at hand
+    else:
+        slips = list(find_slips(tokens, lexicon, ids))
+    others = _other_readings(source, lexicon, slips, choices.count)
     alternatives = [each for each in dict.fromkeys(others) if each != bound][:MAX_ALTERNATIVES]
-    return Reading(bound, alternatives, list(dict.fromkeys([*notes, *(slip.note for slip in slips)])))
+    notes = list(dict.fromkeys([*notes, *(slip.note for slip in slips)]))
+    return Reading(bound, alternatives, notes, _source=source, _slips=slips)
 
 
-def bind(query: Query, lexicon: Lexicon) -> Expression:
+def bind(query: Readable, lexicon: Lexicon) -> Expression:
     """Return what `read` takes a query to mean, without the work of looking for alternatives."""
-    return _bound(query, Binder(lexicon), Choices())
+    return _bound(_source_of(query, lexicon), Binder(lexicon))
 
 
-def unbound(query: Query, lexicon: Lexicon, choices: Choices | None = None) -> Expression:
-    """Return a query with its everyday forms written as operators, facts and counts. Its words are not yet bound."""
-    choices = choices or Choices()
-    if not isinstance(query, Expression):
-        return _from_text(query, lexicon, choices)
-
-    def visit(node: Expression, below: list[Expression]) -> Expression:
-        if node.source is not None:
-            return _from_text(node.source, lexicon, choices)
-        words = words_of(node) if isinstance(node, Atom) else []
-        if 1 < len(words) <= MAX_PHRASE_WORDS and not all(word.apart for word in words):
-            return _from_text(" ".join(map(_spelled, words)), lexicon, choices)  # as `parse` leaves `two dogs`
-        return node.with_operands(below)
-
-    return walk(query, visit, children=lambda node: node.operands if node.source is None else ())
+def _source_of(query: Readable, lexicon: Lexicon) -> _Source:
+    if not isinstance(query, Reading):
+        return _Source(query, lexicon.names)
+    if query._source is not None and query._source.names == lexicon.names:
+        return query._source
+    return _Source(query.written, lexicon.names)
 
 
-def read_unbound(text: str) -> Expression:
-    """Return a text as a part of a larger query. It keeps the text, since a label may yet overrule the reading."""
+def _bound(source: _Source, binder: Binder, ids: Sequence[str] = ()) -> Expression:
+    lexicon, written = binder.lexicon, source.written
+    hint = _quoting_hint(written, lexicon) if isinstance(written, str) else None
     try:
-        formal = parse(text)
-    except QueryError:
-        return _from_text(text, ANY_NAME, Choices()).with_source(text)
-    if _PLAIN_NAMES.fullmatch(text) and not any(map(is_everyday_word, text.split())):
-        return formal
-    with suppress(QueryError):  # a label named `with` would mend it
-        if (query := _from_text(text, ANY_NAME, Choices())) != formal:
-            return query.with_source(text)
-    return formal
-
-
-def _from_text(text: str, lexicon: Lexicon, choices: Choices) -> Expression:
-    sentence = parse_tokens(tag(text, lexicon, choices), text, "sentence")
-    try:
-        return to_query(sentence, lexicon, choices)
+        bound = binder.bind(source.parse(lexicon).tree)
     except QueryError as error:
-        try:
-            parse(text)
-        except QueryError as formal:  # which can point at a phrase that cannot be built
-            if str(formal).startswith(str(error)):
-                raise formal from None
-        raise
-
-
-def _spelled(word: Word) -> str:
-    """Return a word of a phrase as it would be typed."""
-    if word.negated:
-        return f"(NOT {quote(word.text)})"
-    return f"({quote(word.text)})" if word.apart else word.text
-
-
-def _bound(query: Query, binder: Binder, choices: Choices, ids: Sequence[str] = ()) -> Expression:
-    lexicon = binder.lexicon
-    hint = _quoting_hint(query, lexicon) if isinstance(query, str) else None
-    try:
-        bound = binder.bind(unbound(query, lexicon, choices))
-    except QueryError as error:
-        if isinstance(query, str) and not isinstance(error, LimitError):
-            _explain(error, query, lexicon, ids, hint)
+        if isinstance(written, str) and not isinstance(error, LimitError):
+            _explain(error, written, lexicon, ids, hint)
         raise
     if hint:
         warn(f"the query was read as {shorten(bound)}. {hint}")
@@ -177,21 +165,22 @@ def _explain(error: QueryError, text: str, lexicon: Lexicon, ids: Sequence[str],
         with suppress(QueryError):  # the same error, if the text cannot even be cut into words
             slips = list(find_slips(tag(text, lexicon, Choices()), lexicon, ids))
             slips = [] if all(slip.meant in str(error).partition("Nearest")[2] for slip in slips) else slips
-            lines += map(_offer, islice(_other_readings(text, lexicon, slips, 0), 1))
+            lines += map(_offer, islice(_other_readings(_source_of(text, lexicon), lexicon, slips, 0), 1))
     error.args = ("\n".join([str(error), *lines]),)
 
 
-def _other_readings(text: str, lexicon: Lexicon, slips: Sequence[Slip], choices: int) -> Iterator[Expression]:
+def _other_readings(source: _Source, lexicon: Lexicon, slips: Sequence[Slip], choices: int) -> Iterator[Expression]:
     """Yield the text with its slips mended, and then with each choice made the other way, wherever that binds."""
     typos = [slip for slip in slips if slip.is_typo]
     mendings = [[slip] for slip in slips if not slip.is_typo]
     if typos:
         mendings.insert(0, typos)
-    trials = [(_mended(text, each), Choices()) for each in mendings[: 2 * MAX_ALTERNATIVES]]
-    trials += [(text, Choices(overruled)) for overruled in range(min(choices, 2 * MAX_ALTERNATIVES))]
-    for other, overruling in trials:
+    for each in mendings[: 2 * MAX_ALTERNATIVES]:
         with suppress(QueryError):
-            yield Binder(lexicon).bind(_from_text(other, lexicon, overruling))
+            yield Binder(lexicon).bind(source.parse(lexicon, mended=_mended(str(source.written), each)).tree)
+    for overruled in range(min(choices, 2 * MAX_ALTERNATIVES)):
+        with suppress(QueryError):
+            yield Binder(lexicon).bind(source.parse(lexicon, overruled=overruled).tree)
 
 
 def _mended(text: str, slips: Sequence[Slip]) -> str:

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from lark import Token
+from lark import Token, v_args
 
 from visualgebra.language.expression import Bound, Expression
+from visualgebra.language.parsing import Parser, TreeBuilder, bound_and_number
 
 Piece = str | Expression  # a bare word, or what quotes or brackets set apart
 _JOINERS = {"_AND": "and", "_OR": "or", "_XOR": "xor", "PAUSE": ","}
@@ -21,11 +22,6 @@ class Sentence(NamedTuple):
     links: list[tuple[Token, ...]]  # the first may be empty
     runs: list[list[Any]]  # words, leaves, the tokens NUMBER, FACT and NOT_BOTH, and what stands in brackets
 
-    @classmethod
-    def of(cls, links_and_runs: Sequence[Any]) -> Sentence:
-        steps: list[Any] = [(), *links_and_runs] if len(links_and_runs) % 2 else list(links_and_runs)
-        return cls(steps[::2], steps[1::2])
-
 
 class Tally(NamedTuple):
     """`AT LEAST 2 OF (a, b, c)`, while its operands are still sentences."""
@@ -33,6 +29,27 @@ class Tally(NamedTuple):
     bound: Bound
     number: int
     sentences: Sequence[Sentence]
+
+
+@v_args(inline=True)
+class _SentenceBuilder(TreeBuilder):
+    def sentence(self, *links_and_runs: Any) -> Sentence:
+        steps: list[Any] = [(), *links_and_runs] if len(links_and_runs) % 2 else list(links_and_runs)
+        return Sentence(steps[::2], steps[1::2])
+
+    def link(self, *tokens: Token) -> tuple[Token, ...]:
+        return tokens
+
+    lead = link
+
+    def run(self, *pieces: Any) -> list[Any]:
+        return list(pieces)
+
+    def tally(self, token: Token, *sentences: Sentence) -> Tally:
+        return Tally(*bound_and_number(token), sentences)
+
+
+SENTENCES = Parser("sentence", _SentenceBuilder())
 
 
 @dataclass

@@ -10,9 +10,9 @@ from dataclasses import replace
 from visualgebra.english.run_words import Words
 from visualgebra.english.sentences import Item, Piece
 from visualgebra.language.attribute_words import ARTICLES, PREPOSITIONS, is_verb
-from visualgebra.language.builders import phrase
 from visualgebra.language.expression import Expression, all_of, any_of, signed
 from visualgebra.language.nouns import concept_key
+from visualgebra.language.words import phrase
 
 _ASIDES = {"WITH", "WITHOUT", "NO", "NOR", "MINUS"}  # what follows these is not the subject
 

@@ -12,12 +12,11 @@ from visualgebra.english.connectives import skip_closing, skip_opening, tag_conn
 from visualgebra.english.facts_in_words import tag_comparison, tag_date
 from visualgebra.english.number_words import tag_number
 from visualgebra.english.scanner import Scanner
-from visualgebra.english.sentences import Choices
+from visualgebra.english.sentences import SENTENCES, Choices
 from visualgebra.errors import LimitError
 from visualgebra.language.diagnosis import mistake
 from visualgebra.language.lexicon import Lexicon
 from visualgebra.language.names import is_everyday_word
-from visualgebra.language.parsing import lex
 from visualgebra.language.phrases import MAX_PHRASE_WORDS
 
 _FULL_WIDTH = {"＆": "_AND", "｜": "_OR", "！": "_NOT", "（": "_OPEN", "）": "_CLOSE"}
@@ -29,7 +28,8 @@ _RUN_ON = ("WORD", "QUOTED", "_EQUALS", "COMPARISON")
 
 def tag(text: str, lexicon: Lexicon, choices: Choices) -> list[Token]:
     """Return the tokens of a text, with its everyday forms marked wherever the `lexicon` has no such name."""
-    tokens = [each for token in lex(_without_last_mark(text, lexicon), "sentence") for each in _split(token, lexicon)]
+    lexed = SENTENCES.lex(_without_last_mark(text, lexicon))
+    tokens = [each for token in lexed for each in _split(token, lexicon)]
     scanner = Scanner(text, tokens, lexicon, choices)
     counting = [False]  # for each open bracket: whether its commas part the operands of a count
     at = run = 0

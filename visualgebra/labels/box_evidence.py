@@ -10,9 +10,9 @@ import numpy as np
 from visualgebra.labels.boxes import Boxes
 from visualgebra.labels.entries import ConceptLabels
 from visualgebra.language.attribute_words import CLOSE_UP_SHARE, DISTANT_SHARE
-from visualgebra.language.builders import words_of
 from visualgebra.language.expression import Atom, Concept, Phrase
 from visualgebra.language.facts import Comparison
+from visualgebra.language.words import words_of
 
 _FRAMING_COLUMN = "\0framing"  # no label file has a column of this name
 

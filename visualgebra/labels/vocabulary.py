@@ -6,8 +6,8 @@ import copy
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from visualgebra.english.reading import Reading, bind, read
-from visualgebra.language.expression import Expression, Query
+from visualgebra.english.reading import Readable, Reading, bind, read
+from visualgebra.language.expression import Expression
 from visualgebra.language.fact_names import FactName, FactNames
 from visualgebra.language.lexicon import Lexicon, Term
 from visualgebra.logic.theory import Theory, theory_of
@@ -31,10 +31,10 @@ class Vocabulary(Lexicon):
         other.facts = FactNames([*self.facts.given.values(), *facts], self.facts.columns)
         return other
 
-    def bind(self, query: Query) -> Expression:
+    def bind(self, query: Readable) -> Expression:
         """Return the query in the vocabulary's own names. Words that form no phrase are ANDed."""
         return bind(query, self)
 
-    def read(self, query: Query, ids: Sequence[str] = ()) -> Reading:
+    def read(self, query: Readable, ids: Sequence[str] = ()) -> Reading:
         """Return the bound query with its notes and alternatives. `ids` are the images' paths, if they are at hand."""
         return read(query, self, ids)

@@ -8,7 +8,6 @@ from difflib import get_close_matches
 
 from visualgebra.errors import LimitError, QueryError
 from visualgebra.language.attribute_words import FRAMING, is_attribute_word
-from visualgebra.language.builders import Word, words_of
 from visualgebra.language.descriptions import Description, nouns_in
 from visualgebra.language.expression import FALSE, Atom, Concept, Expression, Phrase, all_of, replace_atoms, signed
 from visualgebra.language.facts import Comparison
@@ -17,6 +16,7 @@ from visualgebra.language.names import normalize_name, quote
 from visualgebra.language.nouns import concept_key, known_noun
 from visualgebra.language.phrases import MAX_PHRASE_WORDS, joined, split_names, split_relation
 from visualgebra.language.relations import Placement
+from visualgebra.language.words import Word, words_of
 
 _IMAGE_FILE = re.compile(r"(?i)\.(jpe?g|png|webp|gif|bmp|tiff?|hei[cf]|avif)$")
 _COMPARISON = re.compile("[<>≤≥≠＜＞＝]")

@@ -6,7 +6,7 @@ import math
 from typing import TYPE_CHECKING, Any
 
 from visualgebra.errors import LimitError, QueryError
-from visualgebra.language.expression import TRUE, Atom, Concept, Expression, Phrase, Query, Remainder, all_of, as_formal
+from visualgebra.language.expression import TRUE, Atom, Concept, Expression, Phrase, Remainder, all_of
 from visualgebra.language.names import name_key
 
 if TYPE_CHECKING:
@@ -92,42 +92,3 @@ class Quantity(Atom):
     def truth(self, evidence: Evidence) -> np.ndarray:
         """Return whether the boxes in `evidence` come to such a number."""
         return evidence.numbering(self.subject, *self.span)
-
-
-class Number:
-    """How many of a `subject` an image shows. Compare it with `<`, `<=`, `==`, `!=`, `>=` or `>` to get a query.
-
-    The subject is one noun or phrase. Python binds `&` and `|` tighter than `<`, so put each comparison in brackets.
-
-    >>> print((Number("red car") >= 2) & (Number("person") == 0))
-    count(red car) >= 2 AND count(person) = 0
-    """
-
-    def __init__(self, subject: Query) -> None:
-        self.subject = as_formal(subject).thing("Number takes")
-
-    def __repr__(self) -> str:
-        return f"Number({str(self.subject)!r})"
-
-    def __lt__(self, number: int) -> Expression:
-        return Quantity(self.subject, "<", number)
-
-    def __le__(self, number: int) -> Expression:
-        return Quantity(self.subject, "<=", number)
-
-    def __gt__(self, number: int) -> Expression:
-        return Quantity(self.subject, ">", number)
-
-    def __ge__(self, number: int) -> Expression:
-        return Quantity(self.subject, ">=", number)
-
-    def __eq__(self, number: Any) -> Expression:  # type: ignore[override]
-        return Quantity(self.subject, "=", number)
-
-    def __ne__(self, number: Any) -> Expression:  # type: ignore[override]
-        return ~(self == number)
-
-    def __and__(self, other: object) -> Expression:
-        raise QueryError(f"put each comparison in brackets, as in ({self!r} >= 2) & ...")
-
-    __or__ = __xor__ = __rand__ = __ror__ = __rxor__ = __and__

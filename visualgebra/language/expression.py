@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from visualgebra.language.contexts import Binder, Evidence, Rules
 
 T = TypeVar("T")
+Need = Literal["model", "embeddings", "facts"]
 MAX_ATTRIBUTES = 4  # on one object among several: each shorter phrase is a variable too
 
 
@@ -248,16 +249,9 @@ def as_expression(query: Query) -> Expression:
     """Return a query as a tree. A text is read as `read_query` reads it, but its names are not yet bound."""
     if isinstance(query, Expression):
         return query
-    from visualgebra.english.reading import read_unbound
+    from visualgebra.english.parsing import parse_operand
 
-    return read_unbound(query)
-
-
-def as_formal(query: Query) -> Expression:
-    """Return a query as a tree. A text is parsed in the formal language, as the name of a thing should be."""
-    from visualgebra.language.parsing import parse
-
-    return parse(query)
+    return parse_operand(query)
 
 
 def _checked(name: str) -> str:
@@ -282,7 +276,7 @@ class Atom(Expression):
     typed: tuple[str, ...]  # the same words as they are printed
     written: Atom | None  # the unbound atom, where binding had no labels and so only guessed where its names end
     # The least that it takes to answer this atom for an image: a fitted model, its embedding alone, or a lookup.
-    needs: ClassVar[Literal["model", "embeddings", "facts"]] = "model"
+    needs: ClassVar[Need] = "model"
 
     def _set(self, operands: tuple[Expression, ...] = (), **fields: object) -> None:
         super()._set(operands, **{"typed": fields["words"], "written": None, **fields})

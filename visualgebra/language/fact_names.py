@@ -9,13 +9,13 @@ from functools import cached_property
 from typing import NamedTuple
 
 from visualgebra.errors import QueryError
-from visualgebra.language.builders import Word, words_of
 from visualgebra.language.dates import read_date, show_date
 from visualgebra.language.expression import Atom, Expression, atoms, signed
 from visualgebra.language.facts import Comparison, Like
 from visualgebra.language.names import longest_by_word, nearest, normalize_name, quote
 from visualgebra.language.numbers import is_known_unit, read_number, written_out
 from visualgebra.language.printing import shorten
+from visualgebra.language.words import Word, words_of
 
 _RELATION = re.compile("<=|>=|[<>≤≥]")
 _MARK = re.compile("[<>≤≥=]")
@@ -58,6 +58,11 @@ class FactNames:
             for value in ["yes"] if fact.kind == "yesno" else fact.values:
                 found[normalize_name(fact.name if fact.kind == "yesno" else value)].append((fact, value))
         return dict(found)
+
+    @cached_property
+    def names(self) -> object:
+        """The facts' names, kinds and values, for comparing with those of other labels."""
+        return {name: fact.kind for name, fact in self.by_name.items()}, set(self.given), set(self._by_value)
 
     @property
     def without_order(self) -> list[str]:

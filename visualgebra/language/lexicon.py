@@ -68,6 +68,15 @@ class Lexicon:
         self._query_lengths: dict[str, int] = {}
         self.facts = FactNames(facts, (term.column for term in self.terms if term.column))
 
+    @property
+    def names(self) -> object:
+        """All that parsing a text asks of a lexicon. Two with equal `names` give any text the same tree."""
+        return self._label_names, self.facts.names, self.query_names
+
+    @cached_property
+    def _label_names(self) -> frozenset[tuple[str | None, ...]]:
+        return frozenset((term.name, term.column, term.value, term.role) for term in self.terms)
+
     @cached_property
     def spellings(self) -> dict[str, list[Term]]:
         """The labels under each normalised way to write them."""

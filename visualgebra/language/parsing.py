@@ -4,22 +4,21 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from functools import cache
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from lark import Lark, Token, Transformer, UnexpectedInput, UnexpectedToken, v_args
 from lark.parsers.lalr_interactive_parser import InteractiveParser
 
-from visualgebra.english.sentences import Sentence, Tally
 from visualgebra.errors import LimitError, QueryError
 from visualgebra.language import expression as ast
-from visualgebra.language.builders import phrase
 from visualgebra.language.counts import Quantity
 from visualgebra.language.diagnosis import diagnose, misplaced_in_phrase, mistake
 from visualgebra.language.expression import Expression
 from visualgebra.language.facts import Comparison
 from visualgebra.language.names import CONNECTIVE_WORDS
+from visualgebra.language.words import phrase
 
 MAX_LENGTH = 500_000
 MAX_NESTING = 10_000
@@ -30,8 +29,8 @@ _COUNTED = re.compile(r"[^(]*\((.*)\)\s*([<>=!≤≥≠]+)\s*(.+)", re.S)
 
 
 @v_args(inline=True)
-class _Build(Transformer):
-    """Called by the LALR parser as it reduces each rule, so no parse tree is ever walked."""
+class TreeBuilder(Transformer):
+    """Builds a node as the LALR parser reduces each rule, so no parse tree is ever walked."""
 
     disjunction = ast.Or
     parity = ast.Xor
@@ -45,23 +44,7 @@ class _Build(Transformer):
         return ast.Constant(token == "TRUE")
 
     def count(self, token: Token, *operands: Expression) -> Expression:
-        return ast.Count(*self.counted_sentences(token)[:2], *operands)
-
-    def counted_sentences(self, token: Token, *sentences: Sentence) -> Tally:
-        *words, number, _ = token.value.casefold().split()
-        bound: ast.Bound = "EXACTLY" if len(words) == 1 else "AT MOST" if words[1] == "most" else "AT LEAST"
-        return Tally(bound, _whole(number), sentences)
-
-    def sentence(self, *links_and_runs: Any) -> Sentence:
-        return Sentence.of(links_and_runs)
-
-    def link(self, *tokens: Token) -> tuple[Token, ...]:
-        return tokens
-
-    lead = link
-
-    def run(self, *pieces: Any) -> list[Any]:
-        return list(pieces)
+        return ast.Count(*bound_and_number(token), *operands)
 
     def quantity(self, token: Token) -> Expression:
         subject, relation, number = _COUNTED.fullmatch(token).groups()  # type: ignore[union-attr]
@@ -85,6 +68,12 @@ class _Build(Transformer):
         return str(tokens[0]) if bare else ast.Concept("=".join(map(_unquote, tokens)))
 
 
+def bound_and_number(token: Token) -> tuple[ast.Bound, int]:
+    """Return what the token of `AT LEAST 2 OF` says."""
+    *words, number, _ = token.value.casefold().split()
+    return "EXACTLY" if len(words) == 1 else "AT MOST" if words[1] == "most" else "AT LEAST", _whole(number)
+
+
 def _whole(digits: str) -> int:
     if len(digits) > 18:
         raise LimitError("the count passes the limit of 18 digits")
@@ -95,63 +84,52 @@ def _unquote(token: Token) -> str:
     return re.sub(r"""\\([\\"'“”‘’])""", r"\1", token[1:-1]) if token.type == "QUOTED" else str(token)
 
 
-@cache
-def _parser(start: str) -> Lark:
-    here = Path(__file__).resolve()
-    path = here.with_name("query.lark")  # where the wheel puts it
-    if not path.exists():
-        path = here.parents[2] / "grammar" / "query.lark"
-    return Lark(path.read_text(encoding="utf-8"), start=start, parser="lalr", lexer="basic", transformer=_Build())
+class Parser:
+    """Parses by the grammar's rule `start`, and has a `builder` make the tree."""
 
+    def __init__(self, start: str, builder: TreeBuilder) -> None:
+        self.start, self.builder = start, builder
 
-def lex(text: str, start: str) -> list[Token]:
-    """Return the words, operators and brackets of a text, as the grammar's rule `start` knows them."""
-    if not isinstance(text, str):
-        raise QueryError(f"a query is text or an Expression, not {type(text).__name__}")
-    if len(text) > MAX_LENGTH:
-        raise LimitError(f"the query has {len(text):,} characters, past the length limit of {MAX_LENGTH:,}")
-    try:
-        # `Lark.lex` would build a new lexer for each text.
-        return list(_parser(start).parse_interactive(text).lexer_thread.lex(None))
-    except UnexpectedInput as error:
-        raise diagnose(text, [], None, error.pos_in_stream or 0) from None
+    @cached_property
+    def _lark(self) -> Lark:
+        here = Path(__file__).resolve()
+        path = here.with_name("query.lark")  # where the wheel puts it
+        if not path.exists():
+            path = here.parents[2] / "grammar" / "query.lark"
+        grammar = path.read_text(encoding="utf-8")
+        return Lark(grammar, start=self.start, parser="lalr", lexer="basic", transformer=self.builder)
 
+    def lex(self, text: str) -> list[Token]:
+        """Return the words, operators and brackets of a text."""
+        if not isinstance(text, str):
+            raise QueryError(f"a query is text or an Expression, not {type(text).__name__}")
+        if len(text) > MAX_LENGTH:
+            raise LimitError(f"the query has {len(text):,} characters, past the length limit of {MAX_LENGTH:,}")
+        try:
+            # `Lark.lex` would build a new lexer for each text.
+            return list(self._lark.parse_interactive(text).lexer_thread.lex(None))
+        except UnexpectedInput as error:
+            raise diagnose(text, [], None, error.pos_in_stream or 0) from None
 
-def parse(text: str | Expression) -> Expression:
-    """Return the `Expression` that `text` spells in the formal language. `read_query` reads everyday text too.
-
-    A mistake raises `QueryError`, with a caret, the cause and the fix.
-
-    >>> parse("dog NOT (cat | bird)")
-    parse('dog AND NOT (cat OR bird)')
-    """
-    if isinstance(text, Expression):
-        return text
-    tokens = lex(text, "start")
-    tree = parse_tokens(tokens, text, "start")
-    # The tree of `pets except (cats or dogs)` no longer shows what was excepted, so binding needs the text.
-    return tree.with_source(text) if any(token.lower() in CONNECTIVE_WORDS for token in tokens) else tree
-
-
-def parse_tokens(tokens: Sequence[Token], text: str, start: str) -> Any:
-    """Return what the grammar's rule `start` builds from the tokens of a text."""
-    state = _parser(start).parse_interactive()
-    read: list[Token] = []
-    depth = 0
-    try:
-        for token in tokens:
-            depth += (token.type == "_OPEN") - (token.type == "_CLOSE")
-            if depth > MAX_NESTING:
-                cause = f"the query passes the nesting limit of {MAX_NESTING:,} brackets"
-                raise mistake(LimitError, text, token.start_pos or 0, cause)
-            if token.type == "QUOTED" and len(token) == 2:
-                cause = "an empty name: put a name between the quotes"
-                raise mistake(QueryError, text, token.start_pos or 0, cause)
-            _feed(state, token, text, read)
-            read.append(token)
-        return _feed(state, Token("$END", "", len(text.rstrip())), text, read)
-    except UnexpectedToken as error:
-        raise diagnose(text, read, error.token, error.token.start_pos or 0) from None
+    def parse(self, tokens: Sequence[Token], text: str) -> Any:
+        """Return the tree of some tokens. An error points into their `text`."""
+        state = self._lark.parse_interactive()
+        read: list[Token] = []
+        depth = 0
+        try:
+            for token in tokens:
+                depth += (token.type == "_OPEN") - (token.type == "_CLOSE")
+                if depth > MAX_NESTING:
+                    cause = f"the query passes the nesting limit of {MAX_NESTING:,} brackets"
+                    raise mistake(LimitError, text, token.start_pos or 0, cause)
+                if token.type == "QUOTED" and len(token) == 2:
+                    cause = "an empty name: put a name between the quotes"
+                    raise mistake(QueryError, text, token.start_pos or 0, cause)
+                _feed(state, token, text, read)
+                read.append(token)
+            return _feed(state, Token("$END", "", len(text.rstrip())), text, read)
+        except UnexpectedToken as error:
+            raise diagnose(text, read, error.token, error.token.start_pos or 0) from None
 
 
 def _feed(state: InteractiveParser, token: Token, text: str, read: list[Token]) -> Expression:
@@ -164,3 +142,22 @@ def _feed(state: InteractiveParser, token: Token, text: str, read: list[Token]) 
         position, fix = misplaced_in_phrase(read)
         cause = str(error) if isinstance(error, LimitError) else f"{error}: {fix}"
         raise mistake(type(error), text, position, cause) from None
+
+
+FORMAL = Parser("start", TreeBuilder())
+
+
+def parse(text: str | Expression) -> Expression:
+    """Return the `Expression` that `text` spells in the formal language. `read_query` reads everyday text too.
+
+    A mistake raises `QueryError`, with a caret, the cause and the fix.
+
+    >>> parse("dog NOT (cat | bird)")
+    parse('dog AND NOT (cat OR bird)')
+    """
+    if isinstance(text, Expression):
+        return text
+    tokens = FORMAL.lex(text)
+    tree = FORMAL.parse(tokens, text)
+    # The tree of `pets except (cats or dogs)` no longer shows what was excepted, so binding needs the text.
+    return tree.with_source(text) if any(token.lower() in CONNECTIVE_WORDS for token in tokens) else tree

@@ -15,11 +15,11 @@ from visualgebra.language.attribute_words import (
     is_verb,
     listed,
 )
-from visualgebra.language.builders import Word
 from visualgebra.language.lexicon import Lexicon
 from visualgebra.language.names import normalize_name
 from visualgebra.language.nouns import known_noun
 from visualgebra.language.relations import WORDINGS, is_setting
+from visualgebra.language.words import Word
 
 MAX_PHRASE_WORDS = 64
 _LONGEST_WORDING = max(len(wording.split()) for wording in WORDINGS)

@@ -6,18 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from visualgebra.errors import QueryError
 from visualgebra.language.attribute_words import listed
-from visualgebra.language.expression import (
-    Atom,
-    Concept,
-    Expression,
-    Or,
-    Phrase,
-    Query,
-    Remainder,
-    all_of,
-    any_of,
-    as_formal,
-)
+from visualgebra.language.expression import Atom, Concept, Expression, Phrase, Remainder, all_of
 from visualgebra.language.names import name_key, normalize_name
 from visualgebra.language.nouns import concept_key
 
@@ -66,7 +55,7 @@ class Placement(Atom):
     second: Concept | Phrase
 
     def __init__(self, relation: str, first: Expression, second: Expression) -> None:
-        relation = _checked(relation)
+        relation = relation_named(relation)
         first, second = (side.thing(f"each side of {relation!r} is") for side in (first, second))
         name = f"{first.name} {relation} {second.name}"
         key = f"{first.key}\0{relation}\0{name_key(second.name)}"
@@ -128,28 +117,8 @@ class Placement(Atom):
         return evidence.needing(self.parts)
 
 
-def _checked(relation: str) -> str:
+def relation_named(relation: str) -> str:
+    """Return the one of `RELATIONS` that a wording stands for, or raise an error that lists them."""
     if not isinstance(relation, str) or normalize_name(relation) not in WORDINGS:
         raise QueryError(f"there is no relation {relation!r}: choose from {', '.join(RELATIONS)}")
     return WORDINGS[normalize_name(relation)]
-
-
-class Relation:
-    """Where one thing is in relation to another. Call it on two nouns or phrases to get a query.
-
-    `name` is "left of", "right of", "above", "below", "on", "under" or "next to".
-
-    >>> print(Relation("left of")("red cup", "laptop OR book"))
-    red cup left of laptop OR red cup left of book
-    """
-
-    def __init__(self, name: str) -> None:
-        self.name = _checked(name)
-
-    def __call__(self, first: Query, second: Query) -> Expression:
-        sides = (as_formal(side) for side in (first, second))
-        firsts, seconds = (side.operands if isinstance(side, Or) else (side,) for side in sides)
-        return any_of([Placement(self.name, one, other) for one in firsts for other in seconds])
-
-    def __repr__(self) -> str:
-        return f"Relation({self.name!r})"

@@ -5,10 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import reduce
 
-from visualgebra.language.expression import Atom, Expression, Query, atoms
+from visualgebra.english.reading import Given, Readable
+from visualgebra.language.expression import Atom, Expression, atoms
 from visualgebra.language.semantics import interpret
 from visualgebra.language.walk import walk
-from visualgebra.logic.theory import Given, bind_all
+from visualgebra.logic.theory import bind_all
 
 
 @dataclass(frozen=True, repr=False)
@@ -44,7 +45,7 @@ def term_bound(expression: Expression, *, positive: bool) -> int:
     )
 
 
-def complexity(q: Query, *, given: Given | None = None) -> Complexity:
+def complexity(q: Readable, *, given: Given | None = None) -> Complexity:
     """Return the numbers of names, literals and levels in the query `q`, and bounds on the sizes of its normal forms.
 
     Nothing is expanded. `given` (labels or a fitted algebra) binds the query first.

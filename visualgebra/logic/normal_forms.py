@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable
 
+from visualgebra.english.reading import Given, Readable
 from visualgebra.errors import LimitError
-from visualgebra.language.expression import Atom, Expression, Query, atoms
+from visualgebra.language.expression import Atom, Expression, atoms
 from visualgebra.language.semantics import interpret
 from visualgebra.logic.measures import literal_count, term_bound
 from visualgebra.logic.sympy_bridge import Cube, distributed
-from visualgebra.logic.theory import Given, Theory, bind_all, for_caller
+from visualgebra.logic.theory import Theory, bind_all, for_caller
 from visualgebra.logic.truth_tables import MAX_NAMES, Tables, from_cubes
 
 MAX_TERMS = 10_000
@@ -24,7 +25,7 @@ _Term = frozenset[int]  # positions from 1, negative where negated
 _Size = tuple[int, int, int]
 
 
-def to_dnf(q: Query, *, given: Given | None = None) -> Expression:
+def to_dnf(q: Readable, *, given: Given | None = None) -> Expression:
     """Return an OR of ANDs that means the same as `q`. One that could pass 10,000 terms raises `LimitError`.
 
     `given` (labels or a fitted algebra) binds the query first.
@@ -36,7 +37,7 @@ def to_dnf(q: Query, *, given: Given | None = None) -> Expression:
     return for_caller(normal_form(expression, theory, dnf=True), given)
 
 
-def to_cnf(q: Query, *, given: Given | None = None) -> Expression:
+def to_cnf(q: Readable, *, given: Given | None = None) -> Expression:
     """Return an AND of ORs that means the same as `q`. One that could pass 10,000 clauses raises `LimitError`.
 
     `given` (labels or a fitted algebra) binds the query first.

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
 from visualgebra.common.textfiles import read_lines
-from visualgebra.english.reading import unbound
+from visualgebra.english.parsing import parse_english
 from visualgebra.errors import QueryError
 from visualgebra.language.attribute_words import ARTICLES
-from visualgebra.language.builders import from_words, phrase, words_of
 from visualgebra.language.expression import TRUE, Atom, Concept, Expression, Query, all_of, replace_atoms, signed
 from visualgebra.language.lexicon import Lexicon
 from visualgebra.language.names import normalize_name
+from visualgebra.language.words import from_words, phrase, words_of
 
 T = TypeVar("T")
 Rules = str | Path | Mapping[str, Query]
@@ -33,7 +33,7 @@ def expand(query: Query, named: Mapping[str, Expression], lexicon: Lexicon) -> E
 
 def _read(query: Query, named: Mapping[str, Expression], lexicon: Lexicon) -> Expression:
     """Return a query with its everyday words read. A rule's name wins over them, as a label's does."""
-    return unbound(query, lexicon.with_query_names(named))
+    return parse_english(query, lexicon.with_query_names(named)).tree
 
 
 def _written_out(

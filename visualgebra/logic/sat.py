@@ -8,14 +8,15 @@ from contextlib import suppress
 
 from pysat.solvers import Minisat22
 
+from visualgebra.english.reading import Given, Readable
 from visualgebra.errors import LimitError
 from visualgebra.language import expression as ast
-from visualgebra.language.expression import Atom, Expression, Query, atoms
+from visualgebra.language.expression import Atom, Expression, atoms
 from visualgebra.language.names import name_key
 from visualgebra.logic import ranges
 from visualgebra.logic.circuit import FALSE, TRUE, Circuit
 from visualgebra.logic.diagram import MAX_STEPS, Diagram
-from visualgebra.logic.theory import Given, Theory, bind_all
+from visualgebra.logic.theory import Theory, bind_all
 
 MAX_CONFLICTS = 50_000
 MAX_PROPAGATIONS = 12_000_000
@@ -93,7 +94,7 @@ def witness(expression: Expression, theory: Theory) -> dict[str, bool] | None:
     return dict(found.values())
 
 
-def satisfiable(a: Query, *, given: Given | None = None) -> bool:
+def satisfiable(a: Readable, *, given: Given | None = None) -> bool:
     """Return whether anything could match the query `a`. `given` (labels or a fitted algebra) binds it first.
 
     >>> satisfiable("(a OR b) AND NOT a AND NOT b")
@@ -103,7 +104,7 @@ def satisfiable(a: Query, *, given: Given | None = None) -> bool:
     return witness(query, theory) is not None
 
 
-def implies(a: Query, b: Query, *, given: Given | None = None) -> bool:
+def implies(a: Readable, b: Readable, *, given: Given | None = None) -> bool:
     """Return whether all that matches `a` matches `b`. `given` (labels or a fitted algebra) binds them first.
 
     >>> implies("a AND b", "a OR c")
@@ -113,7 +114,7 @@ def implies(a: Query, b: Query, *, given: Given | None = None) -> bool:
     return witness(first & ~second, theory) is None
 
 
-def counterexample(a: Query, b: Query, *, given: Given | None = None) -> dict[str, bool] | None:
+def counterexample(a: Readable, b: Readable, *, given: Given | None = None) -> dict[str, bool] | None:
     """Return values for the names on which the queries `a` and `b` differ, or None if they never do.
 
     `given` (labels or a fitted algebra) binds them first.
@@ -125,7 +126,7 @@ def counterexample(a: Query, b: Query, *, given: Given | None = None) -> dict[st
     return witness(first ^ second, theory)
 
 
-def equivalent(a: Query, b: Query, *, given: Given | None = None) -> bool:
+def equivalent(a: Readable, b: Readable, *, given: Given | None = None) -> bool:
     """Return whether the queries `a` and `b` mean the same. `given` (labels or a fitted algebra) binds them first.
 
     >>> equivalent("NOT (a OR b)", "NOT a AND NOT b")

@@ -6,8 +6,9 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
+from visualgebra.english.reading import Given, Readable
 from visualgebra.errors import LimitError, warn
-from visualgebra.language.expression import FALSE, TRUE, And, Expression, Or, Query, all_of, any_of
+from visualgebra.language.expression import FALSE, TRUE, And, Expression, Or, all_of, any_of
 from visualgebra.language.walk import itself, walk
 from visualgebra.logic.canonical import factored
 from visualgebra.logic.circuit import Circuit
@@ -15,7 +16,7 @@ from visualgebra.logic.groups import connected
 from visualgebra.logic.measures import literal_count, term_bound
 from visualgebra.logic.normal_forms import normal_form
 from visualgebra.logic.sat import witness
-from visualgebra.logic.theory import Given, Theory, bind_all, for_caller
+from visualgebra.logic.theory import Theory, bind_all, for_caller
 from visualgebra.logic.truth_tables import MAX_NAMES
 
 _WORK = 200_000  # literals looked at, beyond those of ten passes
@@ -23,7 +24,7 @@ _WORK = 200_000  # literals looked at, beyond those of ten passes
 _Split = tuple[Callable[[list[Expression]], Expression], list[Expression]]  # how to join some parts, and the parts
 
 
-def simplify(q: Query, *, given: Given | None = None) -> Expression:
+def simplify(q: Readable, *, given: Given | None = None) -> Expression:
     """Return an equivalent of `q` with no more literals. `given` (labels or a fitted algebra) binds it first.
 
     Each part of up to twelve names is minimised. Where more are tied together, a warning says that it was not.

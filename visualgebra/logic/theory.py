@@ -6,20 +6,10 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 
-from visualgebra.english.reading import Given, bind, lexicon_of
+from visualgebra.english.reading import Given, Readable, bind, lexicon_of
 from visualgebra.errors import LimitError
 from visualgebra.language import expression as ast
-from visualgebra.language.expression import (
-    MAX_ATTRIBUTES,
-    Atom,
-    Concept,
-    Expression,
-    Phrase,
-    Query,
-    Remainder,
-    all_of,
-    any_of,
-)
+from visualgebra.language.expression import MAX_ATTRIBUTES, Atom, Concept, Expression, Phrase, Remainder, all_of, any_of
 from visualgebra.language.lexicon import Lexicon
 from visualgebra.language.names import name_key
 from visualgebra.logic.ranges import fact_of
@@ -224,7 +214,7 @@ def theory_of(lexicon: Lexicon) -> Theory:
     )
 
 
-def bind_all(given: Given | None, *queries: Query) -> tuple[Theory, list[Expression]]:
+def bind_all(given: Given | None, *queries: Readable) -> tuple[Theory, list[Expression]]:
     """Return the theory of what is `given`, and the queries as it reads them."""
     lexicon = lexicon_of(given)
     theory = theory_of(lexicon) if given is None else given.vocabulary.theory

@@ -1,0 +1,98 @@
+"""From everyday text to a tree whose words are not yet bound.
+
+text ─tag→ tokens ─grammar→ sentence ─passes→ tree
+"""
+
+from __future__ import annotations
+
+import re
+from contextlib import suppress
+from typing import NamedTuple
+
+from lark import Token
+
+from visualgebra.english.clauses import to_query
+from visualgebra.english.sentences import SENTENCES, Choices
+from visualgebra.english.tagging import tag
+from visualgebra.errors import QueryError
+from visualgebra.language.expression import Atom, Expression, Query
+from visualgebra.language.lexicon import ANY_NAME, Lexicon
+from visualgebra.language.names import is_everyday_word, quote
+from visualgebra.language.parsing import FORMAL, parse
+from visualgebra.language.phrases import MAX_PHRASE_WORDS
+from visualgebra.language.walk import walk
+from visualgebra.language.words import Word, words_of
+
+_OPERAND = r"(?:NOT |\()*[^\W\d]\w*\)*"
+_PLAIN_BOOLEAN = re.compile(rf"{_OPERAND}(?: (?:AND|OR|XOR) {_OPERAND})*")
+
+
+class Parsed(NamedTuple):
+    """A query's `tree`, the `tokens` of its text if it was one, and the `choices` of meaning that were made."""
+
+    tree: Expression
+    tokens: list[Token]
+    choices: Choices
+
+
+def parse_english(query: Query, lexicon: Lexicon, overruled: int | None = None) -> Parsed:
+    """Return a query with its everyday forms written as operators, facts and counts.
+
+    The names of the `lexicon` win over everyday words. The choice numbered `overruled` is made the less likely way.
+    """
+    choices = Choices(overruled)
+    if not isinstance(query, Expression):
+        return _from_text(query, lexicon, choices)
+
+    def visit(node: Expression, below: list[Expression]) -> Expression:
+        if node.source is not None:
+            return _from_text(node.source, lexicon, choices).tree
+        words = words_of(node) if isinstance(node, Atom) else []
+        if 1 < len(words) <= MAX_PHRASE_WORDS and not all(word.apart for word in words):
+            return _from_text(" ".join(map(_spelled, words)), lexicon, choices).tree  # as `parse` leaves `two dogs`
+        return node.with_operands(below)
+
+    return Parsed(walk(query, visit, children=lambda node: node.operands if node.source is None else ()), [], choices)
+
+
+def parse_operand(text: str) -> Expression:
+    """Return a text as a part of a larger query. It keeps the text, since a label may yet overrule the reading."""
+    try:
+        formal = parse(text)
+    except QueryError:
+        return parse_english(text, ANY_NAME).tree.with_source(text)
+    with suppress(QueryError):  # a label named `with` would mend it
+        if not _is_plain_boolean(text) and (query := parse_english(text, ANY_NAME).tree) != formal:
+            return query.with_source(text)
+    return formal
+
+
+def _is_plain_boolean(text: str) -> bool:
+    """Return whether a text has only one-word names, brackets and upper-case operators, and so no everyday form."""
+    if not (isinstance(text, str) and _PLAIN_BOOLEAN.fullmatch(text)):
+        return False
+    return not any(map(is_everyday_word, set(re.findall(r"\w+", text))))
+
+
+def _from_text(text: str, lexicon: Lexicon, choices: Choices) -> Parsed:
+    if _is_plain_boolean(text):
+        tokens = FORMAL.lex(text)
+        return Parsed(FORMAL.parse(tokens, text), tokens, choices)
+    tokens = tag(text, lexicon, choices)
+    sentence = SENTENCES.parse(tokens, text)
+    try:
+        return Parsed(to_query(sentence, lexicon, choices), tokens, choices)
+    except QueryError as error:
+        try:
+            parse(text)
+        except QueryError as formal:  # which can point at a phrase that cannot be built
+            if str(formal).startswith(str(error)):
+                raise formal from None
+        raise
+
+
+def _spelled(word: Word) -> str:
+    """Return a word of a phrase as it would be typed."""
+    if word.negated:
+        return f"(NOT {quote(word.text)})"
+    return f"({quote(word.text)})" if word.apart else word.text
