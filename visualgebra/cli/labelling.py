@@ -11,6 +11,7 @@ from visualgebra.logic.theory import Given
 
 if TYPE_CHECKING:
     from visualgebra.labels.labels import Labels
+    from visualgebra.labels.readers.answers import Answer
     from visualgebra.tables.table import Table
 
 ROLE_OPTIONS = "attribute object single_valued multi_valued"
@@ -19,6 +20,7 @@ SAVED_MODEL = "the saved --model is used as it was fitted"
 
 
 def add_label_options(parser: ArgumentParser) -> None:
+    """Add the options that name label files and say how to read them, and --model."""
     add = parser.add_argument_group("labels").add_argument
     add("--labels", type=Path, action="append", metavar="FILE", help="a file or folder; repeat it, and later ones win")
     add("--attribute", action="append", metavar="COL", help="a column of attributes, for phrases; may repeat")
@@ -52,13 +54,6 @@ def embeddings_have_id_column(arguments: Namespace) -> bool:
     return has_id_column(Path(arguments.folder), getattr(arguments, "ids", None), arguments.id_column)
 
 
-def read_tables(arguments: Namespace) -> "list[Table]":
-    """Return a table for each of the --labels."""
-    from visualgebra.labels.readers import formats
-
-    return [formats.read_labels(path, arguments.encoding, arguments.separator) for path in arguments.labels or ()]
-
-
 def _id_column(arguments: Namespace, first: "Table") -> str | None:
     """Return the label files' id column. They need not have one that the embeddings have."""
     from visualgebra.language.names import normalize_name
@@ -68,10 +63,28 @@ def _id_column(arguments: Namespace, first: "Table") -> str | None:
     return arguments.id_column
 
 
-def read_labels(arguments: Namespace, tables: "list[Table] | None" = None) -> "Labels | None":
-    """Return the labels of the --labels, or of those `tables` of them."""
-    if not arguments.labels or not (tables := read_tables(arguments) if tables is None else tables):
-        return None
+def read_labels_and_answers(arguments: Namespace) -> "tuple[Labels | None, list[Answer]]":
+    """Return the labels of the --labels, and apart from them the rows of any answers files.
+
+    Answers find their photos by content and teach the model as they do in the app, so they are no plain labels.
+    """
+    if not arguments.labels:
+        return None, []
+    from visualgebra.labels.readers.answers import AnswersTable
+
+    tables = _read_tables(arguments)
+    answers = [answer for table in tables if isinstance(table, AnswersTable) for answer in table.answers]
+    plain = [table for table in tables if not isinstance(table, AnswersTable)]
+    return _labels_of(plain, arguments) if plain else None, answers
+
+
+def _read_tables(arguments: Namespace) -> "list[Table]":
+    from visualgebra.labels.readers import formats
+
+    return [formats.read_labels(path, arguments.encoding, arguments.separator) for path in arguments.labels]
+
+
+def _labels_of(tables: "list[Table]", arguments: Namespace) -> "Labels":
     from visualgebra.labels.labels import Labels
     from visualgebra.labels.readers.fact_columns import FACT_KINDS
     from visualgebra.labels.readers.layouts import COLUMN_KINDS
@@ -98,7 +111,7 @@ def read_labels(arguments: Namespace, tables: "list[Table] | None" = None) -> "L
 
 def read_given(arguments: Namespace) -> Given | None:
     """Return what the logic commands know of the concepts: the labels, or a saved model with the labels' facts."""
-    labels = read_labels(arguments)
+    labels = _labels_of(_read_tables(arguments), arguments) if arguments.labels else None
     if labels is None:
         warn_if_given(arguments, f"{READING_OPTIONS} id_column", "there are no --labels")
     if not arguments.model:

@@ -22,6 +22,8 @@ def _say(text: str) -> None:
 
 
 class _Notes(logging.Handler):
+    """Prints the log on stderr, but for a note that was printed as a warning already."""
+
     def __init__(self) -> None:
         super().__init__()
         self.warned: set[str] = set()
@@ -33,6 +35,7 @@ class _Notes(logging.Handler):
 
 @contextmanager
 def _reporting(*, quiet: bool) -> Iterator[None]:
+    """Print the log and each distinct warning on stderr."""
     handler, level = _Notes(), log.level
     log.addHandler(handler)
     log.setLevel(logging.WARNING if quiet else logging.INFO)
@@ -53,6 +56,7 @@ def _reporting(*, quiet: bool) -> Iterator[None]:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command line, and return its exit status."""
     try:
         arguments = parse_arguments(sys.argv[1:] if argv is None else argv)
         if arguments.outputs:
@@ -78,6 +82,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def run() -> NoReturn:
+    """Run the process's own command line, and exit."""
     gc.set_threshold(100_000)  # importing torch makes a million objects, and none is garbage
     if hasattr(sys.stdout, "reconfigure"):
         # A pipe gets UTF-8 and a file name's own bytes; a terminal gets whatever it can show.

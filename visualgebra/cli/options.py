@@ -4,7 +4,7 @@ from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, N
 from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from visualgebra.backbones.backbone import DEFAULT, NAMED
 from visualgebra.cli.idle import warn_if_given
@@ -14,14 +14,14 @@ from visualgebra.cli.labelling import (
     SAVED_MODEL,
     add_label_options,
     embeddings_have_id_column,
-    read_labels,
-    read_tables,
+    read_labels_and_answers,
 )
 from visualgebra.errors import DataError
-from visualgebra.labels.readers.answers import AnswersTable
 from visualgebra.workspace.options import Options, Workload
-from visualgebra.workspace.places import Places
 from visualgebra.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from visualgebra.workspace.places import Places
 
 _OPERATOR_OPTIONS = "operators word_vectors antonyms"
 
@@ -105,7 +105,7 @@ def workspace_options(arguments: Namespace, **changes: Any) -> Options:
 def open_workspace(
     arguments: Namespace,
     workload: Workload,
-    places: Places | None = None,
+    places: "Places | None" = None,
     *,
     uses_seed: bool = True,
     uses_labels: bool = True,
@@ -115,12 +115,10 @@ def open_workspace(
 
     `uses_seed` and `uses_labels` say whether the command needs those even with a saved model.
     """
-    options, tables = workspace_options(arguments, **changes), read_tables(arguments)
+    options = workspace_options(arguments, **changes)
     if options.saved_queries is not None and not options.saved_queries.is_file():
         raise DataError(f"the file of saved queries {options.saved_queries} is missing")
-    # Answers find their photos by content and teach the model as they do in the app, so they are no plain labels.
-    answers = [answer for table in tables if isinstance(table, AnswersTable) for answer in table.answers]
-    labels = read_labels(arguments, [table for table in tables if not isinstance(table, AnswersTable)])
+    labels, answers = read_labels_and_answers(arguments)
     workspace = Workspace(options, labels, workload, places, answers)
     if labels is None and answers:
         warn_if_given(arguments, f"{ROLE_OPTIONS} columns facts absent", "the only --labels are answers")

@@ -1,4 +1,4 @@
-"""Writing results."""
+"""Writing a command's results: as a table, CSV, JSON, a sheet to fill in, or paths."""
 
 import io
 import os
@@ -15,6 +15,7 @@ TABLES = ["table", "csv", "json"]
 
 
 def write_rows(style: str, header: Sequence[str], rows: Iterable[Row]) -> None:
+    """Print rows in a `style`, which is one of `TABLES`."""
     if style == "table":
         print(format_table(header, list(rows)))
     else:
@@ -22,7 +23,7 @@ def write_rows(style: str, header: Sequence[str], rows: Iterable[Row]) -> None:
 
 
 def write_sheet(path: Path | None, frame: Any) -> None:
-    """A table for a person to fill in: a new file that a spreadsheet opens rightly, or else stdout."""
+    """Write a table for a person to fill in, to a new CSV file that a spreadsheet can open, or else to stdout."""
     text = io.StringIO()
     write_csv(sys.stdout if path is None else text, list(frame.columns), frame.itertuples(index=False, name=None))
     if path is not None:
@@ -30,7 +31,7 @@ def write_sheet(path: Path | None, frame: Any) -> None:
 
 
 def write_paths(folder: Path | None, ids: Sequence[str], *, null: bool) -> None:
-    """Paths that a program can open, and will not take for options."""
+    """Print paths for another program, written so that it cannot take one for an option."""
     paths = [name if folder is None else str(folder / name) for name in ids]
     paths = [os.path.join(".", path) if path.startswith("-") else path for path in paths]
     if sys.stdout.isatty():

@@ -18,7 +18,6 @@ from visualgebra.labels.entries import ConceptLabels, as_answers, is_statement, 
 from visualgebra.labels.facts import Fact, as_fact, merge_facts
 from visualgebra.labels.merging import is_suggestion, merge, merge_chosen
 from visualgebra.labels.readers.fact_columns import FactReader
-from visualgebra.labels.readers.formats import read_labels
 from visualgebra.labels.readers.layouts import briefly, read_entries
 from visualgebra.labels.readers.objects import ObjectTable, read_with_boxes
 from visualgebra.labels.single_valued import clashes, exclusive_columns, is_single_valued
@@ -112,6 +111,8 @@ class Labels:
         >>> Labels.read("pets.csv").concepts
         ['dog', 'wet', 'cat']
         """
+        from visualgebra.labels.readers.formats import read_labels
+
         paths = [path] if isinstance(path, str | Path) else path
         tables = [each if isinstance(each, Table) else read_labels(Path(each), encoding, separator) for each in paths]
         if absent not in ("false", "unknown"):

@@ -11,14 +11,16 @@ from visualgebra.errors import QueryError, VisualgebraError
 from visualgebra.labels.readers.answers import Answer
 from visualgebra.workspace.answer_log import AnswerLog, Conflict
 from visualgebra.workspace.current_answers import CurrentAnswers
+from visualgebra.workspace.places import Places
 from visualgebra.workspace.snapshot import Snapshot
 
 
 class AnswerBook:
-    """The answers that were `given` as label files, and after them those of the `log`, which can be added to."""
+    """The answers that were `given` as label files, then those of the `log` in the `places`, which takes new ones."""
 
-    def __init__(self, given: Sequence[Answer], log: AnswerLog | None) -> None:
-        self.given, self.log = list(given), log
+    def __init__(self, given: Sequence[Answer], places: Places | None) -> None:
+        self.given = list(given)
+        self.log = AnswerLog(places.answers, places.lock(places.answers)) if places else None
         self._current: CurrentAnswers | None = None
         self._turn = threading.RLock()
 

@@ -16,6 +16,7 @@ from visualgebra.backbones.images import Listing
 from visualgebra.errors import DataError, VisualgebraError, log, muted
 from visualgebra.index.ignoring import list_photos
 from visualgebra.index.index import Index
+from visualgebra.workspace.audits import AuditStore
 from visualgebra.workspace.snapshot import Snapshot
 from visualgebra.workspace.workspace import Workspace
 
@@ -105,7 +106,7 @@ class Loader:
             workspace.open_index(self._embedded)
             self.progress = Progress("working", "Learning from the labels" if workspace.learns else "Loading the model")
             snapshot = workspace.snapshot
-            workspace.record_contents(snapshot)
+            self._record_contents(snapshot)
             self._publish(snapshot)
             self.progress = Progress("ready")
         except _Stopped:
@@ -116,6 +117,17 @@ class Loader:
         except Exception as error:
             self.progress = Progress("failed", f"{type(error).__name__}: {error}. The terminal has the details.")
             raise
+
+    def _record_contents(self, snapshot: Snapshot) -> None:
+        """Record the checksums by which the folder, its answers and its audits are found again after a move."""
+        workspace, places = self.workspace, self.workspace.places
+        assert places is not None
+        try:
+            places.claim(workspace.options.folder, snapshot.index)
+            workspace.answers.record_contents(snapshot)
+            AuditStore(places).record_contents(snapshot)
+        except OSError as error:
+            log.warning("note: answers and audits may not follow a photo that is moved: %s", error)
 
     def _embedded(self, done: int, total: int, partial: Callable[[], Index | None]) -> None:
         if self._stopping:

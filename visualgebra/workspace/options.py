@@ -1,4 +1,4 @@
-"""What a workspace is told when it is made. Nothing steers it afterwards."""
+"""A workspace's settings, which are fixed when it is made."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""What a saved model lets a query name. The logic commands start at once, so torch is loaded only where it must be."""
+"""Reading a saved model's vocabulary, without importing torch where possible, so that the logic commands are quick."""
 
 from pathlib import Path
 

@@ -22,26 +22,24 @@ from visualgebra.index.file_facts import listed
 from visualgebra.index.index import Index
 from visualgebra.index.matching import match_ids
 from visualgebra.labels.labels import Labels
-from visualgebra.labels.readers.answers import Answer
 from visualgebra.labels.vocabulary import Vocabulary
 from visualgebra.language.expression import Expression, Query, as_expression
 from visualgebra.logic.rules import Rules, read_rules
 from visualgebra.storage import store
-from visualgebra.workspace.answer_book import AnswerBook
-from visualgebra.workspace.answer_log import AnswerLog
-from visualgebra.workspace.audits import AuditStore
 from visualgebra.workspace.backbone_choice import choose_backbone
-from visualgebra.workspace.current_model import CurrentModel
-from visualgebra.workspace.named_queries import NamedQueries
 from visualgebra.workspace.needs import Needs, needs_of
 from visualgebra.workspace.options import Options, Workload
-from visualgebra.workspace.places import Places
 from visualgebra.workspace.snapshot import Snapshot
 
 if TYPE_CHECKING:
     from visualgebra.algebra import Algebra
     from visualgebra.classifier import Classifier
+    from visualgebra.labels.readers.answers import Answer
     from visualgebra.search.known import Known
+    from visualgebra.workspace.answer_book import AnswerBook
+    from visualgebra.workspace.current_model import CurrentModel
+    from visualgebra.workspace.named_queries import NamedQueries
+    from visualgebra.workspace.places import Places
 
 _SHOWN_SKIPS = 10
 
@@ -65,15 +63,26 @@ class Workspace:
         self.workload = workload or Workload()
         self.learns = file_labels is not None and bool(file_labels.entries)  # facts alone are never learned
         self.has_answers = places is not None or bool(answers)  # now or later, so any name may become a concept
-        self.answers = AnswerBook(answers, AnswerLog(places.answers, places.lock(places.answers)) if places else None)
-        self.named = None
-        if places is not None:
-            self.named = NamedQueries(places.queries, places.lock(places.queries))
-        elif options.saved_queries is not None:
-            self.named = NamedQueries(options.saved_queries)
+        self._given_answers = answers
         self._index: Index | None = None
         self._current: CurrentModel | None = None
         self._turn = threading.RLock()
+
+    @cached_property
+    def answers(self) -> AnswerBook:
+        """The answers that were given as label files, and those that are kept in the `places`."""
+        from visualgebra.workspace.answer_book import AnswerBook
+
+        return AnswerBook(self._given_answers, self.places)
+
+    @cached_property
+    def named(self) -> NamedQueries | None:
+        """The saved queries, if there is a file for them."""
+        if (path := self.places.queries if self.places else self.options.saved_queries) is None:
+            return None
+        from visualgebra.workspace.named_queries import NamedQueries
+
+        return NamedQueries(path, self.places.lock(path) if self.places else None)
 
     @cached_property
     def needs(self) -> Needs:
@@ -203,22 +212,11 @@ class Workspace:
         base = starting_algebra(self.options, self.device).fit(part, labels or nothing)
         return Snapshot(part, base, labels, is_whole=False)
 
-    def record_contents(self, snapshot: Snapshot) -> None:
-        """Record what the answered and audited photos hold, and which photos the places are for.
-
-        That lets them be found again after a move. Files that cannot be written are used as they are.
-        """
-        assert self.places is not None
-        try:
-            self.places.claim(self.options.folder, snapshot.index)
-            self.answers.record_contents(snapshot)
-            AuditStore(self.places).record_contents(snapshot)
-        except OSError as error:
-            log.warning("note: answers and audits may not follow a photo that is moved: %s", error)
-
     @contextmanager
     def current_model(self, snapshot: Snapshot) -> Iterator[CurrentModel]:
         """Yield a snapshot's model with every answer, to one thread at a time. A burst of answers shares one refit."""
+        from visualgebra.workspace.current_model import CurrentModel
+
         with self._turn:
             last = self._current
             if last is None or last.snapshot is not snapshot:

@@ -17,7 +17,7 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def _read(name: str, text: str, given: Given | None) -> Expression:
-    """A misreading or a slip may be why two queries differ, so say how each was read."""
+    """Return a query, and print how it was read, since a misreading may be why two queries differ."""
     reading = read_query(text, given)
     if str(reading.query) == text:
         remark_on(reading)
