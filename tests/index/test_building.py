@@ -16,6 +16,8 @@ import worlds
 
 from visualgebra import Index, VisualgebraError
 from visualgebra.index.shards import CPU_BATCH
+from visualgebra.storage import store
+from visualgebra.storage.checksums import digest
 
 COUNT = 6 * CPU_BATCH
 # Builds the index once for each number, in a child that is killed just before that many-th file operation.
@@ -84,10 +86,13 @@ def test_a_killed_run_resumes_to_the_same_index(photos, tmp_path, embedded, upda
     clean = build(photos, tmp_path / "clean")
     for point in points:
         if updating:
-            assert Index.open(tmp_path / str(point)).checksum in (old.checksum, clean.checksum)
+            left = Index.open(tmp_path / str(point))
+            assert digest(left.embeddings) in map(digest, (old.embeddings, clean.embeddings))
         embedded.clear()
         assert_same(build(photos, tmp_path / str(point)), clean)
         assert len(embedded) <= max(0, COUNT - CPU_BATCH * (point // 2 - 1))  # a shard is a rename and a remove
+        named = {entry["file"] for entry in store.read_manifest(tmp_path / str(point), "index")["files"].values()}
+        assert {path.name for path in (tmp_path / str(point)).iterdir()} - {".index.lock"} == {"index.json", *named}
 
 
 def test_two_processes_on_one_index(photos, tmp_path):

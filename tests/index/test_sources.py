@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,8 @@ from PIL import Image
 from visualgebra import Index, VisualgebraError
 from visualgebra.index.loose import embed_images
 from visualgebra.index.regions import pack, unpack
+from visualgebra.storage import store
+from visualgebra.storage.atomic import json_writer
 from visualgebra.storage.checksums import file_digest
 
 SAMPLES = Path(worlds.__file__).parent / "storage" / "samples"
@@ -94,8 +97,10 @@ def test_regions_are_dropped_for_nothing_and_added_on_request(photos, tmp_path, 
     whole.save(tmp_path / "index")
     assert build(photos, tmp_path / "index").regions is None
     assert_true_to_its_files(build(photos, tmp_path / "index", regions=True))
-    build(photos, tmp_path / "index", regions=False)
-    assert not list((tmp_path / "index").glob("regions-*"))
+    assert len(list((tmp_path / "index").glob("vectors-*"))) == 1
+    assert build(photos, tmp_path / "index", regions=False).regions is None
+    assert_true_to_its_files(build(photos, tmp_path / "index", regions=True))
+    assert embedded == []
 
 
 def test_select_and_save_keep_regions_and_digests(photos, tmp_path):
@@ -171,15 +176,29 @@ def test_the_stored_sample_with_regions_still_opens():
     assert (index.ids, [len(each) for each in index.digests]) == (["across.png", "down.png"], [32, 32])
 
 
-def test_an_index_of_the_first_release_is_updated_without_embedding_it_again(photos, tmp_path, embedded, monkeypatch):
-    from visualgebra.storage import store
+def as_released(index, path, version):
+    """Writes an index as versions 1 and 2 did."""
+    arrays = {"vectors": index.embeddings, **(index.row_arrays() if version == 2 else {"stamps": index.stamps})}
+    files = {f"{name}.npy": lambda file, array=array: np.save(file, array) for name, array in arrays.items()}
+    meta = {"fingerprint": asdict(index.fingerprint), "images": len(index), "folder": str(index.folder)}
+    with pytest.MonkeyPatch.context() as patch, store.writing(path, "index"):
+        patch.setitem(store.VERSIONS, "index", version)
 
-    old = build(photos, tmp_path / "index", regions=False)
-    with monkeypatch.context() as patch:
-        patch.setitem(store.VERSIONS, "index", 1)
-        old.digests = None
-        old.save(tmp_path / "index")
+
+X
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("cached", [False, True])
+def test_an_index_of_an_earlier_release_is_taken_up_as_it_is(photos, tmp_path, embedded, version, cached):
+    old = build(photos, regions=version == 2)
+    place = old.path.with_name(old.path.name + "-regions") if cached else tmp_path / "index"
+    as_released(old, place, version)
+    shutil.rmtree(old.path)
+    vectors = next(place.glob("vectors-*"))
+    inode = vectors.stat().st_ino
     embedded.clear()
     worlds.paint(photos / "new", 1, seed=1)
-    assert_true_to_its_files(build(photos.rename(tmp_path / "renamed"), tmp_path / "index"), regions=False)
-    assert embedded == ["new/0000.png"]
+    index = build(photos.rename(tmp_path / "renamed"), None if cached else place, regions=version == 2)
+    assert_true_to_its_files(index, regions=version == 2)
+    assert (embedded, (index.path / vectors.name).stat().st_ino) == (["new/0000.png"], inode)

@@ -38,6 +38,7 @@ class Backbone:
     _half_precision = False  # only the named architectures are known to keep their accuracy in it
     _int8 = False
     has_regions = False  # whether the network has `with_regions`, which gives n × (the whole, then 49 regions) × width
+    region_columns: tuple[str, ...] = ("regions",)  # what an index stores beside `vectors`, if it keeps regions
     folder: Path | None = None  # where tuned weights are stored
 
     def __init__(

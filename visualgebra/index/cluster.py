@@ -10,7 +10,7 @@ import numpy as np
 
 from visualgebra.backbones.images import Stamp
 from visualgebra.errors import DataError, VisualgebraError
-from visualgebra.index.shards import CPU_BATCH, ShardWriter
+from visualgebra.index.shards import CPU_BATCH, ShardWriter, Skips
 
 MAX_IMAGES_PER_TASK = 1024
 
@@ -22,7 +22,7 @@ class EmbeddingWorker:
         self.writer, self.marker = writer, marker
 
     def __call__(self, tasks: dict[str, np.ndarray]) -> dict[str, list[Any]]:
-        count, skipped, failure = 0, {}, ""
+        count, skipped, failure = 0, Skips(), ""
         try:
             if not (self.writer.pending / self.marker).exists() or not self.writer.folder.is_dir():
                 raise DataError(
@@ -59,7 +59,7 @@ def _has_cuda() -> bool:
 
 def write_on_ray(
     writer: ShardWriter, files: Mapping[str, Stamp], address: str | None
-) -> Generator[tuple[int, dict[str, str]], None, None]:
+) -> Generator[tuple[int, Skips], None, None]:
     """Do what `ShardWriter.write` does, with a worker for each GPU that torch can use, or else for each CPU."""
     try:
         import ray

@@ -76,3 +76,11 @@ def claim(home: Path, folder: Path, files: Mapping[str, Stamp]) -> None:
     photos = {content.decode(): files[name][0] for name, content in sample.items()}
     home.mkdir(parents=True, exist_ok=True)
     write_atomically(home / _RECORD, json_writer({"folder": str(folder), "photos": photos}))
+
+
+def refresh_claim(folder: Path, files: Mapping[str, Stamp]) -> None:
+    """Sample a folder's `files` anew if it has a home, so that it is still known after many of them have changed."""
+    for home, (owner, _) in homes().items():
+        if owner == folder:
+            with suppress(OSError):
+                claim(home, folder, files)

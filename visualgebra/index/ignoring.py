@@ -19,31 +19,7 @@ _FILE = "ignore.txt"
 
 def list_photos(folder: Path, ignore: Globs = None) -> Listing:
     """List a folder's images, less the ignored ones. The globs of `ignore` are remembered for every later listing."""
-    root = folder.resolve()
-    ignored = Ignored(root)
-    known = ignored.globs.get(root, [])
-    typed = {glob: each for glob in _as_list(ignore) if not set(each := _spellings(glob, folder)) & set(known)}
-    ignored.globs[root] = [*known, *(glob for spellings in typed.values() for glob in spellings)]
-    if not any(ignored.globs.values()):
-        return list_images(folder)
-    listing = list_images(folder, ignored)
-    if ignored.targets:  # another link to one of them may have been met first
-        listing = list_images(folder, ignored)
-    added = []
-    for glob, spellings in typed.items():
-        if not (used := [each for each in spellings if each in ignored.used or (root / each.lstrip("/")).exists()]):
-            raise DataError(f"nothing in {folder} matches {glob!r}, so it would ignore nothing")
-        added += used
-    if not listing.files and added:
-        raise DataError(f"ignoring {', '.join(typed)} would leave no images in {folder}")
-    if added or (ignored.was_moved and ignored.used.issuperset(known)):
-        with reporting(home := home_of(root)):
-            claim(home, root, listing.files)
-            _write(home, [*known, *added])
-    for owner, globs in (ignored.globs | {root: [*known, *added]}).items():
-        if shown := [glob for glob in globs if owner == root or glob in ignored.used]:
-            listing.notes.append(f"ignoring {', '.join(shown)} (to undo: visualgebra index {owner} --unignore GLOB)")
-    return listing
+    return Ignored(folder.resolve()).listing(folder, ignore)
 
 
 def ignored_globs(folder: Path) -> list[str]:
@@ -82,6 +58,35 @@ class Ignored:
         self.targets: set[Path] = set()  # where ignored links lead, outside `root`
         self._resolved = cache(Path.resolve)
         self._folder_matches = cache(self._matches)
+
+    def listing(self, folder: Path, ignore: Globs = None) -> Listing:
+        """Do what `list_photos` does. `folder` is `root` as it was typed. `used` then has the globs that matched."""
+        root = self.root
+        known = self.globs.get(root, [])
+        typed = {glob: each for glob in _as_list(ignore) if not set(each := _spellings(glob, folder)) & set(known)}
+        self.globs[root] = [*known, *(glob for spellings in typed.values() for glob in spellings)]
+        if not any(self.globs.values()):
+            return list_images(folder)
+        listing = list_images(folder, self)
+        if self.targets:  # another link to one of them may have been met first
+            listing = list_images(folder, self)
+        added = []
+        for glob, spellings in typed.items():
+            if not (used := [each for each in spellings if each in self.used or (root / each.lstrip("/")).exists()]):
+                raise DataError(f"nothing in {folder} matches {glob!r}, so it would ignore nothing")
+            added += used
+        if not listing.files and added:
+            raise DataError(f"ignoring {', '.join(typed)} would leave no images in {folder}")
+        if added or (self.was_moved and self.used.issuperset(known)):
+            with reporting(home := home_of(root)):
+                claim(home, root, listing.files)
+                _write(home, [*known, *added])
+        for owner, globs in (self.globs | {root: [*known, *added]}).items():
+            if shown := [glob for glob in globs if owner == root or glob in self.used]:
+                listing.notes.append(
+                    f"ignoring {', '.join(shown)} (to undo: visualgebra index {owner} --unignore GLOB)"
+                )
+        return listing
 
     def __call__(self, image_id: str) -> bool:
         path = self.root / image_id

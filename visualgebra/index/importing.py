@@ -6,13 +6,16 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
+import numpy as np
+
 from visualgebra.backbones import backbone as backbones
 from visualgebra.backbones.backbone import BackboneLike
 from visualgebra.errors import DataError, StoreError
 from visualgebra.index.arrays import checked_ids
 from visualgebra.index.embedding_files import open_embeddings
-from visualgebra.index.stored import write_index
+from visualgebra.index.segments import Segment, Table
 from visualgebra.storage import store
+from visualgebra.storage.atomic import rows_writer
 from visualgebra.storage.cache import cache_folder, is_entry
 from visualgebra.storage.checksums import digest
 
@@ -27,6 +30,7 @@ def import_embeddings(
     folder: Path | None,
     target: Path | None,
 ) -> Path:
+    """Do what `Index.read` describes, and return the folder of the stored index."""
     if not path.exists():
         raise DataError(f"the embeddings {path} are missing")
     source = open_embeddings(path, ids, id_column, column)
@@ -53,6 +57,8 @@ def import_embeddings(
         with store.writing(target, "index"):
             if not is_current():
                 names = checked_ids(source.ids(), source.rows, str(path))
-                write_index(target, source.blocks(names), names, fingerprint, folder, {}, None, source=key)
+                vectors = rows_writer(source.blocks(names), (len(names), fingerprint.width), np.float16)
+                segment = Segment({}, {"vectors": vectors})
+                Table(names, [segment], fingerprint, ["vectors"], folder, source=key).write(target)
                 del names
     return target

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from visualgebra.backbones import backbone as backbones
 from visualgebra.backbones.backbone import BackboneLike, Fingerprint
 from visualgebra.errors import DataError
+from visualgebra.index import ignoring
 from visualgebra.index.arrays import as_matrix, blocks, checked_ids, to_half
 from visualgebra.index.matching import match_ids
 from visualgebra.index.stored import StoredIndex
@@ -30,6 +31,7 @@ class Index(StoredIndex):
     skipped: each file that could not be read, with the reason.
     stamps, digests: each file's size and time, and a checksum of its content; None unless built from files.
     regions: the packed vectors of each image's regions, or None.
+    columns: any further arrays that the backbone gave for each image, by name.
     path: where the index is stored, if it is.
     backbone: as it was given, where the fingerprint alone cannot find it again.
     """
@@ -48,7 +50,8 @@ class Index(StoredIndex):
         backbone: BackboneLike | None = None,
         path: str | Path | None = None,
         regions: bool | None = None,
-        ignore: str | Iterable[str] | None = None,
+        ignore: str | Path | Iterable[str | Path] | None = None,
+        unignore: str | Path | Iterable[str | Path] | None = None,
         device: str | torch.device | None = None,
         ray: bool | str = False,
         progress: bool = False,
@@ -64,7 +67,9 @@ class Index(StoredIndex):
         path: where the index is kept; by default, in the user's cache.
         regions: False keeps whole-image vectors only. By default regions are kept where the backbone has them,
             unless the index in `path` was made without.
-        ignore: globs of the files and folders to pass over, such as "*.png" or "trips/private".
+        ignore: globs of the files and folders to pass over, such as "*.png" or "trips/private". They are
+            remembered for the folder, and one that matches nothing is an error.
+        unignore: remembered globs to forget.
         device: "cpu", "cuda" or "mps"; by default a GPU where there is one.
         ray: True for a local Ray, or a cluster's address.
         progress: whether to show a bar.
@@ -78,10 +83,19 @@ class Index(StoredIndex):
 
         target = None if path is None else Path(path)
         chosen, regions = as_stored_in(target, backbone, regions)
-        globs = [ignore] if isinstance(ignore, str) else [str(glob) for glob in ignore or ()]
-        index = Build(cls, Path(folder), chosen, target, regions, globs, device, ray, progress, on_progress).run()
+        ignoring.unignore(Path(folder), unignore)
+        index = Build(cls, Path(folder), chosen, target, regions, ignore, device, ray, progress, on_progress).run()
         index.backbone = backbone
         return index
+
+    @staticmethod
+    def ignored(folder: str | Path) -> list[str]:
+        """Return the globs that are remembered for a `folder` of photos, from `build(ignore=)` or `--ignore`.
+
+        >>> Index.ignored("photos")
+        []
+        """
+        return ignoring.ignored_globs(Path(folder))
 
     @classmethod
     def read(
@@ -161,9 +175,18 @@ class Index(StoredIndex):
         wanted = list(ids)
         checked_ids(wanted, len(wanted), "the selection")
         rows = self.rows(wanted)
-        arrays: dict[str, Any] = {name: np.asarray(array[rows]) for name, array in self.row_arrays().items()}
-        kept: dict[str, Any] = {"folder": self.folder, "backbone": self.backbone, **arrays}
-        return Index(np.asarray(self.embeddings[rows]), wanted, self.fingerprint, **kept)
+        columns = {
+            name: np.asarray(array[rows]) for name, array in {"vectors": self.embeddings, **self.row_arrays()}.items()
+        }
+        return Index._of_columns(columns, wanted, self.fingerprint, folder=self.folder, backbone=self.backbone)
+
+    def file(self, image: str) -> Path | None:
+        """Return the file of the `image` with this id, or None if the index does not know its folder.
+
+        >>> Index.from_embeddings([[1.0]], ["trip/a.jpg"], folder="photos").file("trip/a.jpg").parts[-3:]
+        ('photos', 'trip', 'a.jpg')
+        """
+        return self.folder and self.folder / image
 
     def find(self, image: str | Path) -> int:
         """Return the row of one `image`, by its id, its path, or a file name that only it has.

@@ -12,7 +12,7 @@ from visualgebra.backbones.backbone import Backbone, Fingerprint, find
 from visualgebra.backbones.preprocessing import Preprocessing
 from visualgebra.errors import BackboneError, DataError
 from visualgebra.index.index import Index
-from visualgebra.index.shards import CPU_BATCH, as_stored
+from visualgebra.index.shards import CPU_BATCH, as_columns
 
 if TYPE_CHECKING:
     import torch
@@ -28,7 +28,7 @@ def embed_images(
     *,
     regions: bool = True,
 ) -> Index:
-    """An index in memory, as `Index.build` would make it, whose ids are the positions. The network stays loaded."""
+    """Return an index in memory, as `Index.build` would make it, with positions for ids. The network stays loaded."""
     found = backbone if isinstance(backbone, Backbone) else find(backbone)
     if found is None:
         raise BackboneError(f"a new image cannot be embedded like those from {backbone}: index it with that backbone")
@@ -41,9 +41,9 @@ def embed_images(
         if (embed := _last_embedder.get(key)) is None:
             _last_embedder.clear()
             embed = _last_embedder[key] = found.embedder(device, regions=key[2])
-        parts.append(as_stored(embed(pixels), ids[start:]))
-    vectors, records = zip(*parts, strict=True)
-    return Index(np.concatenate(vectors), ids, found.fingerprint, regions=np.concatenate(records) if key[2] else None)
+        parts.append(as_columns(embed(pixels), ids[start:]))
+    columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    return Index._of_columns(columns, ids, found.fingerprint)
 
 
 def read_image(preprocessing: Preprocessing, image: str | Path | Image) -> np.ndarray:

@@ -18,6 +18,17 @@ def record_type(regions: int, width: int) -> np.dtype:
     )
 
 
+def cell_boxes(count: int) -> np.ndarray:
+    """Return the left, top, right and bottom of each of `count` cells of a square grid, row by row.
+
+    >>> cell_boxes(4)[1].tolist()
+    [0.5, 0.0, 1.0, 0.5]
+    """
+    side = round(count**0.5)
+    top, left = np.divmod(np.arange(count), side)
+    return np.column_stack([left, top, left + 1, top + 1]).astype(np.float32) / side
+
+
 def rotate(vectors: np.ndarray) -> np.ndarray:
     """The Hartley transform, which keeps dot products and undoes itself.
 

@@ -1,8 +1,6 @@
-"""What an index holds, and its files."""
+"""What an index holds, and how it is opened and saved."""
 
-import json
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, asdict, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -10,16 +8,19 @@ from typing import Any, Self
 import numpy as np
 
 from visualgebra.backbones.fingerprint import Fingerprint
-from visualgebra.index.arrays import blocks
+from visualgebra.index.columns import Column
+from visualgebra.index.regions import cell_boxes
+from visualgebra.index.segments import Segment, Table
 from visualgebra.storage import store
-from visualgebra.storage.atomic import Writer, json_writer, rows_writer
 from visualgebra.storage.checksums import digest
 
-DIGEST = np.dtype("S32")
+GATHERED_BYTES = 128 << 20  # a column in several segments is read into one array, unless it is larger
 
 
 @dataclass(eq=False, repr=False)
 class StoredIndex:
+    """The fields of an `Index`, which describes them."""
+
     embeddings: np.ndarray
     ids: list[str]
     fingerprint: Fingerprint
@@ -29,30 +30,59 @@ class StoredIndex:
     stamps: np.ndarray | None = None  # n × (size, modification time), where the index was built from files
     digests: np.ndarray | None = None  # each file's `file_digest`, as bytes; empty where it is not known
     regions: np.ndarray | None = None  # a record for each image, as `regions.pack` makes them
+    columns: dict[str, np.ndarray] = field(default_factory=dict)
     path: Path | None = None
     backbone: Any = None  # as it was given, to embed an example where the fingerprint does not say how
 
     def __post_init__(self) -> None:
         self.skipped = dict(self.skipped or {})
-        for array in (self.embeddings, self.regions):
-            if array is not None:
+        for array in (self.embeddings, self.regions, *self.columns.values()):
+            if isinstance(array, np.ndarray):
                 array.flags.writeable = False  # cached scores are keyed by their checksum
+
+    @classmethod
+    def _of_columns(cls, columns: dict[str, Any], ids: list[str], fingerprint: Fingerprint, **fields: Any) -> Self:
+        """Return an index of named columns. Those that have no field of their own stay in `columns`."""
+        rest = dict(columns)
+        fields |= {name: rest.pop(name) for name in ("stamps", "digests", "regions") if name in rest}
+        return cls(rest.pop("vectors"), ids, fingerprint, columns=rest, **fields)
 
     @cached_property
     def checksum(self) -> str:
-        return digest(self.embeddings)
+        return digest(self.embeddings[:])
 
     @cached_property
     def regions_checksum(self) -> str | None:
-        return None if self.regions is None else digest(self.regions)
+        arrays = [array[:] for array in (self.regions, *self.columns.values()) if array is not None]
+        return digest(*arrays) if arrays else None
+
+    @property
+    def boxes(self) -> np.ndarray | None:
+        """Each region's box, as images × regions × (left, top, right, bottom) in shares of the upright image.
+
+        It is None where the index has no regions.
+        """
+        if "boxes" in self.columns or self.regions is None:
+            return self.columns.get("boxes")
+        cells = cell_boxes(self.regions.dtype["mixtures"].shape[0])
+        return np.broadcast_to(cells, (len(self.ids), *cells.shape))
+
+    def pieces(self, span: slice) -> list[slice]:
+        """Cut a `span` of rows, which has both its ends, into the pieces that are quickest to read.
+
+        >>> index.pieces(slice(0, 400))  # in one segment
+        [slice(0, 400, None)]
+        """
+        columns: list[object] = [self.embeddings, *self.row_arrays().values()]
+        return next((column.pieces(span) for column in columns if isinstance(column, Column)), [span])
 
     def row_arrays(self) -> dict[str, np.ndarray]:
-        """Return the arrays beside `embeddings` that have a row for each image, by field.
+        """Return the arrays beside `embeddings` that have a row for each image, by name.
 
         >>> index.row_arrays()  # these embeddings came from no files
         {}
         """
-        arrays = {"stamps": self.stamps, "digests": self.digests, "regions": self.regions}
+        arrays = {"stamps": self.stamps, "digests": self.digests, "regions": self.regions, **self.columns}
         return {name: array for name, array in arrays.items() if array is not None}
 
     @classmethod
@@ -63,60 +93,30 @@ class StoredIndex:
         >>> len(type(index).open("stored"))
         400
         """
+        return cls._of_table(Table.read(Path(path)), Path(path))
 
-        def load(manifest: dict[str, Any], files: dict[str, Path]) -> Any:
-            arrays = {name[:-4]: np.load(file, mmap_mode="r") for name, file in files.items() if name.endswith(".npy")}
-            index = cls(
-                arrays.pop("vectors"),
-                json.loads(files["ids.json"].read_bytes()),
-                Fingerprint(**manifest["fingerprint"]),
-                folder=manifest["folder"] and Path(manifest["folder"]),
-                skipped=manifest["skipped"],
-                path=Path(path),
-                **arrays,
-            )
-            index.checksum = manifest["files"]["vectors.npy"]["xxh3_128"]
-            index.regions_checksum = manifest["files"].get("regions.npy", {}).get("xxh3_128")
-            return index
-
-        return store.read(Path(path), "index", load)
+    @classmethod
+    def _of_table(cls, table: Table, path: Path) -> Self:
+        columns = {name: table.column(name) for name in table.names}
+        columns |= {name: column[:] for name, column in columns.items() if column.nbytes <= GATHERED_BYTES}
+        if "digests" in table.segments[0].columns:
+            columns["digests"] = table.column("digests")[:]
+        fields = {"folder": table.folder, "skipped": table.skipped, "stamps": table.stamps, "path": path}
+        index = cls._of_columns(columns, list(table.ids), table.fingerprint, **fields)
+        index.checksum = table.checksum(["vectors"])
+        index.regions_checksum = table.checksum(table.names[1:]) if table.names[1:] else None
+        return index
 
     def save(self, path: str | Path) -> None:
-        """Store the index in the folder `path`, in place of any index that is there.
+        """Store these images, and no others, in the folder `path`, in place of any index that is there.
 
         >>> index.save("stored")
         """
-
-        def writer(array: np.ndarray) -> Writer:
-            return rows_writer((block for _, block in blocks(array, 1024)), array.shape, array.dtype)
-
+        columns = {"vectors": self.embeddings} | self.row_arrays()
+        if self.embeddings.dtype != np.float16:
+            columns["vectors"] = self.embeddings.astype(np.float16)
+        stamps = columns.pop("stamps", None)
+        names = [name for name in columns if name != "digests"]
+        table = Table(self.ids, [Segment(columns)], self.fingerprint, names, self.folder, stamps, skipped=self.skipped)
         with store.writing(Path(path), "index"):
-            vectors = (block for _, block in blocks(self.embeddings))
-            others = {name: writer(array) for name, array in self.row_arrays().items()}
-            write_index(Path(path), vectors, self.ids, self.fingerprint, self.folder, self.skipped, others)
-
-
-def write_index(
-    path: Path,
-    vectors: Iterable[np.ndarray],
-    ids: Sequence[str],
-    fingerprint: Fingerprint,
-    folder: Path | None,
-    skipped: Mapping[str, str],
-    others: Mapping[str, Writer] | None,
-    source: str | None = None,
-) -> None:
-    """Publish an index from blocks of vectors, and writers of its other arrays. The caller holds `store.writing`."""
-    files = {
-        "vectors.npy": rows_writer(vectors, (len(ids), fingerprint.width), np.float16),
-        "ids.json": json_writer(ids),
-        **{f"{name}.npy": write for name, write in (others or {}).items()},
-    }
-    meta = {
-        "fingerprint": asdict(fingerprint),
-        "images": len(ids),
-        "folder": folder and str(folder),
-        "source": source,
-        "skipped": dict(skipped),
-    }
-    store.publish(path, "index", meta, files)
+            table.write(Path(path))

@@ -68,7 +68,8 @@ def candidates(
         )
     leaves, margin = list(query.leaves), _MARGIN
     if len(leaves) == 1 and (quick := leaves[0].rough(index)):
-        read, cut, margin = (lambda span: [quick[0](span)]), spans, margin + 2 * quick[1]
+        read, cut = (lambda span: [np.concatenate([quick[0](piece) for piece in index.pieces(span)])]), spans
+        margin += 2 * quick[1]
     else:
         columns = Columns(scan, leaves)
         read, cut = columns.arrays, growing_spans if columns.all_cached else spans

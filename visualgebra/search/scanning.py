@@ -88,8 +88,12 @@ class Scan:
         result = torch.empty(len(leaves), count, dtype=dtype, device=self.model.device)
         values = sum(len(probe.vectors) * probe.values_per_vector for probe in probes_of(leaves))
         for span in spans(count if leaves else 0, values):
-            part = slice(rows.start + span.start, rows.start + span.stop) if isinstance(rows, slice) else rows[span]
-            result[:, span] = read_leaves(leaves, self.images(part, precise=precise))
+            if isinstance(rows, slice):
+                for piece in self.index.pieces(slice(rows.start + span.start, rows.start + span.stop)):
+                    found = read_leaves(leaves, self.images(piece, precise=precise))
+                    result[:, piece.start - rows.start : piece.stop - rows.start] = found
+            else:
+                result[:, span] = read_leaves(leaves, self.images(rows[span], precise=precise))
         return result
 
     def logits(self, query: CompiledQuery, rows: np.ndarray, *, precise: bool = False) -> np.ndarray:

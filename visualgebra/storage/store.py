@@ -17,12 +17,12 @@ from visualgebra.storage.atomic import Writer, json_writer, partial_file, write_
 from visualgebra.storage.cache import is_entry
 from visualgebra.storage.checksums import digest, file_digest
 
-VERSIONS = {"index": 2, "model": 3, "backbone": 1}
-_OPTIONAL = {"index": ("stamps-", "digests-", "regions-")}
+VERSIONS = {"index": 3, "model": 3, "backbone": 1}
 _ALWAYS_VERIFY_BYTES = 64 << 20
-_OUR_FILE = re.compile(r"[a-z]+-[0-9a-f]{32}\.(npy|json|safetensors)|\.partial-[0-9a-f]{32}")
+_OUR_FILE = re.compile(r"[a-z0-9_]+-[0-9a-f]{32}\.(npy|json|safetensors)|\.partial-[0-9a-f]{32}")
 
 T = TypeVar("T")
+Entry = Mapping[str, Any]  # what a manifest says of one file: its name, size and checksum
 
 
 class Damaged(StoreError):
@@ -30,7 +30,7 @@ class Damaged(StoreError):
 
 
 @contextmanager
-def writing(folder: Path, kind: str) -> Iterator[None]:
+def writing(folder: Path, kind: str, *, wait: bool = True) -> Iterator[None]:
     """Hold a folder's write lock, and turn the failures of a disk into one clear error."""
     from filelock import FileLock, Timeout
 
@@ -41,6 +41,8 @@ def writing(folder: Path, kind: str) -> Iterator[None]:
         try:
             lock.acquire(timeout=0)
         except Timeout:
+            if not wait:
+                raise
             log.info("waiting for another process that is writing %s", folder)
             lock.acquire()
         try:
@@ -58,13 +60,19 @@ def _refuse_foreign_manifest(path: Path, kind: str) -> None:
         raise StoreError(f"{path} is not a visualgebra {kind} and would be overwritten: use another folder")
 
 
-def publish(folder: Path, kind: str, meta: Mapping[str, Any], files: Mapping[str, Writer]) -> None:
-    """Write `files` (by name, such as `vectors.npy`), then the manifest. The caller holds `writing`."""
-    entries, earlier = {}, _named(folder, kind)
+def publish(folder: Path, kind: str, meta: Mapping[str, Any], files: Mapping[str, Writer | Entry]) -> None:
+    """Write `files` (by name, such as `vectors.npy`), then the manifest. The caller holds `writing`.
+
+    A file that the folder has already may be given by its entry in the present manifest.
+    """
+    entries, earlier = dict[str, Entry](), _named(folder, kind)
     for name, write in files.items():
+        if isinstance(write, Mapping):
+            entries[name] = write
+            continue
         with partial_file(folder, write) as partial:
             checksum = file_digest(partial)
-            stem, suffix = name.split(".")
+            stem, suffix = name.rpartition("/")[2].split(".")
             target = folder / f"{stem}-{checksum}.{suffix}"
             if not target.exists() or file_digest(target) != checksum:  # Windows cannot replace a mapped file
                 os.replace(partial, target)
@@ -82,20 +90,25 @@ def _named(folder: Path, kind: str) -> set[str]:
     return set()
 
 
+def leftovers(folder: Path, kind: str) -> list[Path]:
+    """Return the files that are named as this kind's data files are, but that the manifest does not list."""
+    current = _named(folder, kind)
+    # An index and a model may share a folder. Only an index has .npy files, and its columns come and go.
+    stems = (*{name.rpartition("-")[0] + "-" for name in current}, ".partial-")
+    ours = (path for path in folder.iterdir() if _OUR_FILE.fullmatch(path.name) and path.name not in current)
+    return [path for path in ours if path.name.startswith(stems) or (kind == "index" and path.suffix == ".npy")]
+
+
 def sweep(folder: Path, kind: str, earlier: Container[str] = ()) -> None:
-    """Remove our data files that the manifest no longer names. The caller holds `writing`.
+    """Remove those `leftovers` that are surely ours. The caller holds `writing`.
 
     A file is ours if an `earlier` manifest named it, or if its name holds its own checksum.
     """
-    current = _named(folder, kind)
-    # An index and a model may share a folder, so only this kind's own files go.
-    stems = (*{name.rpartition("-")[0] + "-" for name in current}, *_OPTIONAL.get(kind, ()), ".partial-")
-    for path in folder.iterdir():
-        if _OUR_FILE.fullmatch(path.name) and path.name.startswith(stems) and path.name not in current:
-            with suppress(OSError):  # Windows refuses while a reader maps the file
-                if path.name in earlier or path.name[0] == "." or path.stem.endswith(file_digest(path)):
-                    path.unlink()
-                    _marker(path).unlink()
+    for path in leftovers(folder, kind):
+        with suppress(OSError):  # Windows refuses while a reader maps the file
+            if path.name in earlier or path.name[0] == "." or path.stem.endswith(file_digest(path)):
+                path.unlink()
+                _marker(path).unlink()
 
 
 def discard(folder: Path, kind: str) -> None:
@@ -109,7 +122,7 @@ def discard(folder: Path, kind: str) -> None:
 
 
 def is_ours(folder: Path, kind: str) -> bool:
-    """Whether the folder has a manifest that starts as ours do, even if the rest is damaged."""
+    """Say whether the folder has a manifest that starts as ours do, even if the rest is damaged."""
     with suppress(OSError), (folder / f"{kind}.json").open("rb") as file:
         return bool(re.match(rb'\s*\{\s*"format":\s*"visualgebra-%s"' % kind.encode(), file.read(100)))
     return False
@@ -155,8 +168,8 @@ def read(folder: Path, kind: str, load: Callable[[dict[str, Any], dict[str, Path
                 raise _damaged(folder, kind, f"{Path(error.filename or '').name} is missing") from None
 
 
-def _verified(folder: Path, kind: str, entry: Mapping[str, Any]) -> Path:
-    """Small files are always checked. A large one is checked again only once it has been touched."""
+def _verified(folder: Path, kind: str, entry: Entry) -> Path:
+    """Return the path of a file that matches its entry. A large one is read again only once it has been touched."""
     path = folder / Path(entry["file"]).name
     size = path.stat().st_size
     if size != entry["bytes"]:
