@@ -185,7 +185,8 @@ def as_released(index, path, version):
         patch.setitem(store.VERSIONS, "index", version)
 
 
-X
+        files["ids.json"] = json_writer(index.ids)
+        store.publish(path, "index", meta | {"source": None, "skipped": {}}, files)
 
 
 @pytest.mark.parametrize("version", [1, 2])
