@@ -3,6 +3,8 @@
 import pytest
 import worlds
 
+from visualgebra.language.parsing import Parser
+
 
 @pytest.fixture(scope="module")
 def options(tmp_path_factory):
@@ -23,3 +25,13 @@ def test_the_reading_comes_once_and_then_the_other_meaning(options, cli, command
 def test_suggest_asks_about_concepts_and_no_fragment(options, cli):
     rows = cli("suggest", *options, "boots that are not red, please").out.splitlines()[1:]
     assert {row.split(",")[1] for row in rows} == {"kind=boots", "red"}
+
+
+@pytest.mark.parametrize("source", ["model", "labels"])
+def test_a_search_parses_its_text_once(options, cli, monkeypatch, tmp_path, source):
+    worlds.shoes(120, seed=5)[1][["image", "red", "zipper"]].to_csv(tmp_path / "labels.csv", index=False)
+    line = options if source == "model" else [options[0], "--labels", tmp_path / "labels.csv", "--no-adapter"]
+    parsed, parse = [], Parser.parse
+    monkeypatch.setattr(Parser, "parse", lambda *arguments: parsed.append(arguments) or parse(*arguments))
+    assert "query: red AND NOT zipper" in cli("search", *line, "red without zipper").err
+    assert len(parsed) == 1

@@ -5,8 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,8 +13,8 @@ import numpy as np
 from visualgebra.backbones.backbone import DEFAULT, Backbone
 from visualgebra.backbones.images import list_images
 from visualgebra.backbones.word_vectors import WordVectors
-from visualgebra.english.reading import Reading
-from visualgebra.errors import BackboneError, DataError, log, warn
+from visualgebra.english.reading import Readable, Reading
+from visualgebra.errors import BackboneError, DataError, QueryError, log, warn
 from visualgebra.index.building import OnProgress
 from visualgebra.index.embedding_files import holds_embeddings
 from visualgebra.index.file_facts import listed
@@ -23,11 +22,10 @@ from visualgebra.index.index import Index
 from visualgebra.index.matching import match_ids
 from visualgebra.labels.labels import Labels
 from visualgebra.labels.vocabulary import Vocabulary
-from visualgebra.language.expression import Expression, Query, as_expression
+from visualgebra.language.expression import Expression, Need, Query, as_expression
 from visualgebra.logic.rules import Rules, read_rules
 from visualgebra.storage import store
 from visualgebra.workspace.backbone_choice import choose_backbone
-from visualgebra.workspace.needs import Needs, needs_of
 from visualgebra.workspace.options import Options, Workload
 from visualgebra.workspace.snapshot import Snapshot
 
@@ -64,6 +62,7 @@ class Workspace:
         self.learns = file_labels is not None and bool(file_labels.entries)  # facts alone are never learned
         self.has_answers = places is not None or bool(answers)  # now or later, so any name may become a concept
         self._given_answers = answers
+        self._readings: dict[Query, Reading] = {}
         self._index: Index | None = None
         self._current: CurrentModel | None = None
         self._turn = threading.RLock()
@@ -85,15 +84,21 @@ class Workspace:
         return NamedQueries(path, self.places.lock(path) if self.places else None)
 
     @cached_property
-    def needs(self) -> Needs:
-        """What the workload's queries need."""
-        if self.has_answers or not self.workload.only_those:
-            return Needs()
-        vocabulary = self.file_labels.vocabulary if self.file_labels else Vocabulary([])
-        if self.options.model is not None:
-            vocabulary = self._base.vocabulary.with_facts(vocabulary.facts.given.values())
-        queries = [self.expand(query, vocabulary) for query in self.workload.queries]
-        return needs_of(replace(self.workload, queries=queries), vocabulary)
+    def needs(self) -> Need:
+        """The most that any query of the workload needs: "facts", "embeddings" or "model"."""
+        workload = self.workload
+        if self.has_answers or not workload.only_those:
+            return "model"
+        vocabulary = self._any_words if self.options.model is None else self._vocabulary
+        try:
+            readings = [self._read(query, vocabulary) for query in workload.queries]
+            if workload.rules is not None:
+                rules = read_rules(workload.rules, partial(self._read, vocabulary=vocabulary), vocabulary)
+                readings += [rule.checked for rule in rules.values()]
+        except QueryError:  # which `check` reports
+            return "model"
+        needs = {need for reading in readings for need in reading.needs}
+        return "model" if "model" in needs or not needs else "embeddings" if "embeddings" in needs else "facts"
 
     @cached_property
     def source(self) -> str:
@@ -112,7 +117,7 @@ class Workspace:
         backbone, reason = choose_backbone(self.options)
         name, is_asked = backbone.fingerprint.name, self.workload.queries or self.workload.rules
         has_only_words = not (self.learns or self.has_answers or self.options.model)
-        if is_asked and has_only_words and self.needs.most == "model" and not backbone.fingerprint.reads_text:
+        if is_asked and has_only_words and self.needs == "model" and not backbone.fingerprint.reads_text:
             raise BackboneError(f"{name}{reason} reads no text: give --labels or --model, or use --backbone {DEFAULT}")
         log.info("backbone: %s%s", name, reason)
         return backbone
@@ -160,15 +165,15 @@ class Workspace:
         if self.source == "embeddings":
             how: dict[str, Any] = {"id_column": options.id_column, "column": options.vector_column, "ids": options.ids}
             return Index.read(options.folder, backbone=options.backbone, folder=options.images, to=options.index, **how)
-        if self.needs.most == "facts":
+        if self.needs == "facts":
             log.info("facts alone need no backbone or model, so no image is embedded")
             return listed(options.folder, options.ignore or ())
 
-        def embedding(done: int, total: int, partial: Callable[[], Index | None]) -> None:
+        def embedding(done: int, total: int, part: Callable[[], Index | None]) -> None:
             if not options.ray:  # where each worker chooses its own
                 _ = self.device
             if on_progress is not None:
-                on_progress(done, total, partial)
+                on_progress(done, total, part)
 
         how = {name: getattr(options, name) for name in ("device", "ray", "regions", "ignore", "progress")}
         return Index.build(options.folder, backbone=self.backbone, path=options.index, on_progress=embedding, **how)
@@ -179,7 +184,7 @@ class Workspace:
         from visualgebra.workspace.model_cache import cached_fit, starting_algebra
 
         algebra = starting_algebra(self.options, self.device)
-        if self.options.model is not None or self.needs.most != "model":
+        if self.options.model is not None or self.needs != "model":
             return algebra
         if self.has_answers and not self.learns and not self.index.fingerprint.reads_text:
             return algebra.fit(self.index, self.file_labels or Labels([], []))  # it has no concept until one is taught
@@ -254,11 +259,19 @@ class Workspace:
         """Return a query with the named queries in it written out."""
         return self.named.expand(query, vocabulary) if self.named and isinstance(query, str) else query
 
+    def _parsed(self, query: Query, vocabulary: Vocabulary) -> Readable:
+        """Return a text's last reading, which saves parsing it again, or else the query expanded."""
+        return (isinstance(query, str) and self._readings.get(query)) or self.expand(query, vocabulary)
+
+    def _read(self, query: Query, vocabulary: Vocabulary) -> Reading:
+        reading = self._readings[query] = vocabulary.read(self._parsed(query, vocabulary))
+        return reading
+
     def compile(self, query: Query, model: CurrentModel | None = None) -> Classifier:
         """Return the classifier of a query, with the labels and the answers. The app passes the `model` it holds."""
         algebra, known = (model.algebra, model.labels) if model else (self.algebra, self.known)
         vocabulary = algebra.vocabulary if hasattr(algebra, "model_") else self._vocabulary
-        return algebra.compile(self.expand(query, vocabulary), known=known)
+        return algebra.compile(self._parsed(query, vocabulary), known=known)
 
     @cached_property
     def knowledge(self) -> Known:
@@ -270,6 +283,12 @@ class Workspace:
         return Known.of(getattr(self.algebra, "model_", None) or blank_model(choose_device(self.device)), self.known)
 
     @cached_property
+    def _any_words(self) -> Vocabulary:
+        """The concepts and facts of the label files, and any other word."""
+        given = self.file_labels.vocabulary if self.file_labels else Vocabulary([])
+        return Vocabulary(given.terms, open_words=True, facts=given.facts.given.values())
+
+    @cached_property
     def _vocabulary(self) -> Vocabulary:
         """What a query may name, known without fitting."""
         from visualgebra.scorers.training_data import usable_vocabulary
@@ -278,10 +297,8 @@ class Workspace:
         labels = self.file_labels
         if self.options.model is not None:
             return Known.of(self._base.model_, labels).vocabulary
-        if labels is None or not self.learns:
-            return Vocabulary([], open_words=True, facts=labels.vocabulary.facts.given.values() if labels else ())
-        if self.needs.most != "model":
-            return labels.vocabulary
+        if labels is None or not self.learns or self.needs != "model":
+            return self._any_words
         fingerprint = (self.backbone if self.source == "photos" else self.index).fingerprint
         vocabulary = usable_vocabulary(labels, reads_text=fingerprint.reads_text)
         vocabulary.regions = fingerprint.reads_text  # the model may have them, and then takes `count(red car) > 1`
@@ -294,13 +311,13 @@ class Workspace:
         from visualgebra.scorers.example.scorer import require_examples
         from visualgebra.scorers.fact.lookup import require_facts
 
-        query = self.expand(query, self._vocabulary)
         if self.has_answers:  # which names are concepts depends on the photos that the answers are about
-            return as_expression(query)
+            return as_expression(self.expand(query, self._vocabulary))
         if self.options.model is None:
-            bound = self._vocabulary.bind(query)
+            bound = self._read(query, self._vocabulary).query
         else:
-            bound = self._base.compile(query, known=self.file_labels).query
+            classifier = self._base.compile(self._parsed(query, self._vocabulary), known=self.file_labels)
+            bound, self._readings[query] = classifier.query, classifier.informed.reading
         require_facts(bound, self._vocabulary, self.file_labels)
         if self.source == "photos":
             require_examples(bound, self.options.folder)
@@ -309,7 +326,7 @@ class Workspace:
     def read(self, query: Query) -> Reading:
         """Return how a query that passed `check` is read. Once the index is open, the names of its files count too."""
         known = self.knowledge
-        return known.read(self.expand(query, known.vocabulary), () if self._index is None else self._index.ids)
+        return known.read(self._parsed(query, known.vocabulary), () if self._index is None else self._index.ids)
 
     def check_rules(self, rules: Rules) -> None:
         """Do what `check` does, for every rule of a file."""
