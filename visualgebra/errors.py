@@ -66,3 +66,9 @@ def require_one_of(name: str, value: object, options: Sequence[object]) -> None:
     """Raise an error that lists the `options`, unless the setting `name` has one of them as its `value`."""
     if value not in options:
         raise VisualgebraError(f"unknown {name} {value!r}: use {', '.join(map(repr, options))}")
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Return whether torch raised `error` because a GPU is full. cuBLAS and MPS have no class of error for that."""
+    signs = ("out of memory", "_STATUS_ALLOC_FAILED")
+    return isinstance(error, RuntimeError) and any(sign in str(error) for sign in signs)

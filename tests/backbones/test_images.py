@@ -103,7 +103,7 @@ def test_no_network_is_an_error_and_never_random_weights(tmp_path, monkeypatch):
         raise ConnectionError
 
     monkeypatch.setattr(huggingface_hub, "snapshot_download", offline)
-    with pytest.raises(VisualgebraError, match="cannot download the backbone facebook/dinov2-small"):
+    with pytest.raises(VisualgebraError, match="cannot download the backbone google/siglip2"):
         Index.build(worlds.paint(tmp_path, 1))
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -52,10 +53,10 @@ class Backbone:
     ) -> None:
         import torch
 
-        from visualgebra.backbones.networks import Pooled
+        from visualgebra.backbones.networks import ImageEncoder
         from visualgebra.backbones.tracing import Trace
 
-        self._module = copy.deepcopy(Pooled(module) if is_transformers(module) else module).cpu().eval()
+        self._module = copy.deepcopy(ImageEncoder(module) if is_transformers(module) else module).cpu().eval()
         self.preprocessing, self.has_regions = Preprocessing(size, mean, std), hasattr(module, "with_regions")
         with Trace() as trace:
             width = width_of(self._module, torch.zeros(2, 3, size[1], size[0]))
@@ -85,21 +86,27 @@ class Backbone:
         >>> embed(np.zeros((5, 8, 8, 3), np.uint8)).shape
         (5, 3)
         """
+        from visualgebra.backbones import devices
+
+        load, target = partial(self._embedder_on, regions=regions), devices.embedding_device(device)
+        return load(target) if target.type == "cpu" else devices.CheckedEmbedder(load, target)
+
+    def _embedder_on(
+        self, target: torch.device, *, regions: bool, reference: bool = False
+    ) -> Callable[[np.ndarray], np.ndarray]:
+        """Load the network on a device, in the precision that is fastest there. A `reference` stays in float32."""
         import torch
 
         from visualgebra.backbones import devices, int8
 
-        target = devices.embedding_device(device)
         network: Any = self.network().eval()
         dtype, layout = torch.float32, torch.contiguous_format
-        if self._half_precision:
+        reduced = self._half_precision and not reference
+        if reduced:
             getattr(network, "fuse", lambda: None)()
             dtype, layout = devices.fast_precision(target), torch.channels_last
-        in_int8 = self._half_precision and self.folder is None and int8.wanted(self._int8) and int8.suits(target, dtype)
-        try:
-            network.to(target, dtype, memory_format=layout)
-        except RuntimeError as error:
-            raise devices.out_of_memory(target) if devices.is_out_of_memory(error) else error from None
+        in_int8 = reduced and self.folder is None and int8.wanted(self._int8) and int8.suits(target, dtype)
+        network.to(target, dtype, memory_format=layout)
         most = 4 if in_int8 and int8.quantise(network, self.preprocessing) else 128
 
         @torch.inference_mode()
@@ -107,7 +114,7 @@ class Backbone:
             batch = self.preprocessing(torch.from_numpy(pixels).to(target)).to(dtype).contiguous(memory_format=layout)
             return (network.with_regions(batch) if regions else network(batch).flatten(1)).float().cpu().numpy()
 
-        return devices.in_batches_that_fit(embed, target, most)
+        return devices.in_batches_that_fit(embed, most)
 
     def require_storable(self) -> None:
         """Raise a `BackboneError` unless a tuned copy can be stored. Your own module cannot: no code is ever stored."""

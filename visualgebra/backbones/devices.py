@@ -1,4 +1,4 @@
-"""Choosing a device, the precision that is fast on it, and a batch that fits it."""
+"""Choosing a device, checking it against the CPU, and finding a precision and a batch size that suit it."""
 
 from collections.abc import Callable
 from functools import cache
@@ -6,9 +6,12 @@ from functools import cache
 import numpy as np
 import torch
 
-from visualgebra.errors import VisualgebraError, warn
+from visualgebra.errors import VisualgebraError, is_out_of_memory, warn
 
+CPU = torch.device("cpu")
 _CHOICES = "use 'cpu', 'cuda', 'cuda:N' or 'mps'"
+_LEAST_FREE_BYTES = 1 << 29  # holds a backbone, or a block of a search
+Embedder = Callable[[np.ndarray], np.ndarray]
 
 
 def embedding_device(device: str | torch.device | None) -> torch.device:
@@ -23,21 +26,30 @@ def embedding_device(device: str | torch.device | None) -> torch.device:
     if chosen.type not in ("cpu", *counts):
         raise VisualgebraError(f"the device {device!r} is not supported: {_CHOICES}")
     if chosen.type != "cpu" and (chosen.index or 0) >= counts[chosen.type]():
+        if chosen.type == "cuda" and not torch.backends.cuda.is_built():
+            raise VisualgebraError(
+                f"this torch ({torch.__version__}) was built without CUDA, so it can use no card: "
+                "install a build with CUDA from pytorch.org, or use 'cpu'"
+            )
         raise VisualgebraError(f"the device {device!r} is not on this machine: use 'cpu'")
     if chosen.type == "cuda" and (problem := _why_unusable(chosen)):
-        warn(f"the CPU is used, as this torch ({torch.__version__}) cannot run on {chosen}: {problem}")
-        return torch.device("cpu")
+        warn(f"the CPU is used, as {problem}")
+        return CPU
     return chosen
 
 
 @cache
 def _why_unusable(device: torch.device) -> str | None:
-    """Run one small sum on a card. It fails on a card that is too old or too new for the installed torch's kernels."""
+    """Try a matrix product and an allocation. They fail on a full card, and on one that torch has no kernels for."""
     try:
-        float(torch.ones(2, device=device).sum())
+        square = torch.ones(2, 2, device=device)
+        float((square @ square).sum())
+        torch.ones(_LEAST_FREE_BYTES, dtype=torch.uint8, device=device)
     except RuntimeError as error:
-        if not is_out_of_memory(error):
-            return f"{str(error).splitlines()[0]}. Install a torch that was built for this card"
+        if is_out_of_memory(error):
+            return f"the memory of {device} is full: close what else is using it"
+        cause = str(error).splitlines()[0]
+        return f"this torch ({torch.__version__}) cannot run on {device}: {cause}. Install one built for this card"
     return None
 
 
@@ -49,7 +61,7 @@ def describe_device(device: torch.device) -> str:
 def choose_device(device: str | torch.device | None) -> torch.device:
     """Return the device to fit and score on. They need double precision, which MPS lacks, so there it is the CPU."""
     chosen = embedding_device(device)
-    return torch.device("cpu") if chosen.type == "mps" else chosen
+    return CPU if chosen.type == "mps" else chosen
 
 
 def fast_precision(device: torch.device) -> torch.dtype:
@@ -61,20 +73,8 @@ def fast_precision(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if native and usable else torch.float32
 
 
-def is_out_of_memory(error: RuntimeError) -> bool:
-    return isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error)  # MPS has no class for it
-
-
-def out_of_memory(device: torch.device) -> VisualgebraError:
-    return VisualgebraError(
-        f"{device} ran out of memory, even for one image at a time: close what else is using it, or use --device cpu"
-    )
-
-
-def in_batches_that_fit(
-    embed: Callable[[np.ndarray], np.ndarray], device: torch.device, most: int
-) -> Callable[[np.ndarray], np.ndarray]:
-    """`embed`, on at most `most` images at once. That number is halved for good whenever memory runs out."""
+def in_batches_that_fit(embed: Embedder, most: int) -> Embedder:
+    """Return `embed`, run on at most `most` images at once. That number is halved for good whenever memory runs out."""
 
     def run(pixels: np.ndarray) -> np.ndarray:
         nonlocal most
@@ -82,10 +82,44 @@ def in_batches_that_fit(
             try:
                 return np.concatenate([embed(pixels[start : start + most]) for start in range(0, len(pixels), most)])
             except RuntimeError as error:
-                if not is_out_of_memory(error):
+                if not is_out_of_memory(error) or min(most, len(pixels)) == 1:
                     raise
-            if min(most, len(pixels)) == 1:
-                raise out_of_memory(device)
             most = min(most, len(pixels)) // 2
 
     return run
+
+
+class CheckedEmbedder:
+    """Embeds on an accelerator, and moves to the CPU for good if that gives wrong vectors or has no room.
+
+    MPS has returned wrong matrix products with no error, and some only past a certain size. So whenever a batch is
+    larger than any before it, its last picture is also embedded on the CPU.
+
+    load: returns an embedder on a device. With `reference`, it computes in float32.
+    """
+
+    def __init__(self, load: Callable[..., Embedder], device: torch.device) -> None:
+        self._load, self._device = load, device
+        self._embed: Embedder | None = None
+        self._largest_checked = 0
+
+    def __call__(self, pixels: np.ndarray) -> np.ndarray:
+        try:
+            self._embed = self._embed or self._load(self._device)
+            vectors = self._embed(pixels)
+        except RuntimeError as error:
+            if self._device == CPU or not is_out_of_memory(error):
+                raise
+            return self._move_to_cpu("has no memory left for one image: close what else is using it", pixels)
+        if self._device != CPU and len(pixels) > self._largest_checked:
+            expected = self._load(CPU, reference=True)(pixels[-1:])
+            tolerance = 0.02 if fast_precision(self._device) == torch.float32 else 0.2  # a cosine of 0.98
+            if not np.linalg.norm(vectors[-1:] - expected) <= tolerance * np.linalg.norm(expected):
+                return self._move_to_cpu(f"gives wrong vectors with this torch ({torch.__version__})", pixels)
+            self._largest_checked = len(pixels)
+        return vectors
+
+    def _move_to_cpu(self, cause: str, pixels: np.ndarray) -> np.ndarray:
+        warn(f"the CPU is used, as {self._device} {cause}")
+        self._device, self._embed = CPU, None
+        return self(pixels)

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from json import JSONDecodeError
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
+from visualgebra.backbones.hub import damaged
 from visualgebra.backbones.int8 import Layer
 from visualgebra.errors import BackboneError
 
@@ -37,7 +39,9 @@ def load(folder: Path, class_name: str | None = None) -> Any:
             options = {"dtype": torch.float32, "use_safetensors": True, "trust_remote_code": False}
             config = None if class_name else config  # one tower picks out its own part
             model, report = saved.from_pretrained(folder, config=config, output_loading_info=True, **options)
-        except (OSError, ValueError, AttributeError, ImportError, RuntimeError, SafetensorError) as error:
+        except (OSError, JSONDecodeError, UnicodeError, SafetensorError) as error:
+            raise damaged(Path(folder), error) from None
+        except (ValueError, AttributeError, ImportError, RuntimeError) as error:
             cause = "it needs code of its own, which is never run" if "trust_remote_code" in str(error) else error
             raise BackboneError(f"cannot load the model in {folder}: {str(cause).splitlines()[0]}") from None
         finally:
@@ -48,13 +52,16 @@ def load(folder: Path, class_name: str | None = None) -> Any:
     return model.eval()
 
 
-class Pooled(nn.Module):
+class ImageEncoder(nn.Module):
     """Any transformers image model, less its classifier. Beside a text tower, its vectors have unit length."""
 
     def __init__(self, model: Any) -> None:
         super().__init__()
         self.has_text = hasattr(model, "get_text_features")
         self.model = model if self.has_text or not hasattr(model.base_model, "config") else model.base_model
+
+    def _get_name(self) -> str:
+        return "Pooled"  # stored fingerprints hash the module's repr, which has this name
 
     def forward(self, pixels: Tensor) -> Tensor:
         if self.has_text:

@@ -14,10 +14,9 @@ import numpy as np
 
 from visualgebra.backbones.base import Backbone, width_of
 from visualgebra.backbones.fingerprint import Fingerprint
-from visualgebra.backbones.hub import download, downloaded
+from visualgebra.backbones.hub import damaged, download, downloaded
 from visualgebra.backbones.named import NAMED
 from visualgebra.backbones.preprocessing import OWN, OWN_WITH_TEXT, Preprocessing, load_processor
-from visualgebra.errors import BackboneError
 from visualgebra.storage import store
 from visualgebra.storage.cache import cache_folder, recall, remember
 from visualgebra.storage.checksums import digest, file_digest
@@ -31,8 +30,8 @@ def _load(class_name: str, folder: Path) -> Any:
 
     try:
         return resolve_name(f"visualgebra.backbones.{class_name}")(folder)
-    except (SafetensorError, OSError) as error:
-        raise BackboneError(f"cannot load the model in {folder}: {error}. Delete it to download it again") from None
+    except (SafetensorError, OSError, RuntimeError) as error:  # the last is sentencepiece's
+        raise damaged(folder, error) from None
 
 
 class Pretrained(Backbone):
@@ -103,9 +102,9 @@ class Published(Pretrained):
         return Path(self._name) if self._local else download(self._name, self._revision)
 
     def _untuned(self) -> torch.nn.Module:
-        from visualgebra.backbones.networks import Pooled, load
+        from visualgebra.backbones.networks import ImageEncoder, load
 
-        return Pooled(load(self.files()))
+        return ImageEncoder(load(self.files()))
 
     def text_tower(self) -> Callable[[Sequence[str]], np.ndarray]:
         from visualgebra.backbones.networks import TextTower

@@ -12,7 +12,7 @@ from typing import NoReturn
 
 from visualgebra.cli.parser import parse_arguments
 from visualgebra.common.terminal import printable
-from visualgebra.errors import VisualgebraError, VisualgebraWarning, log
+from visualgebra.errors import VisualgebraError, VisualgebraWarning, is_out_of_memory, log
 
 USER_ERROR, CRASHED, INTERRUPTED, CLOSED_PIPE = 2, 70, 130, 141
 
@@ -70,12 +70,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the last flush, at exit, would complain
         return CLOSED_PIPE
     except KeyboardInterrupt:
-        _say("interrupted: finished work is kept, and the same command resumes it")
+        _say("interrupted: the photos embedded so far are kept. A file that was being downloaded will start again")
         return INTERRUPTED
     except (VisualgebraError, OSError) as error:
         _say(f"error: {error}")
         return USER_ERROR
-    except Exception:  # Python would exit with 1, which `equiv` gives for "not equivalent"
+    except Exception as error:  # Python would exit with 1, which `equiv` gives for "not equivalent"
+        if is_out_of_memory(error):
+            _say("error: the GPU ran out of memory: close what else is using it, or use --device cpu")
+            return USER_ERROR
         traceback.print_exc()
         return CRASHED
     return int(status or 0)
