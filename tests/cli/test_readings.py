@@ -1,6 +1,7 @@
 """The commands say once how a query was read, and then what else it may mean."""
 
 import pytest
+import scene_world
 import worlds
 
 from visualgebra.language.parsing import Parser
@@ -35,3 +36,18 @@ def test_a_search_parses_its_text_once(options, cli, monkeypatch, tmp_path, sour
     monkeypatch.setattr(Parser, "parse", lambda *arguments: parsed.append(arguments) or parse(*arguments))
     assert "query: red AND NOT zipper" in cli("search", *line, "red without zipper").err
     assert len(parsed) == 1
+
+
+@pytest.mark.parametrize("command", ["tag", "export"])
+def test_a_rules_notes_come_once_under_its_name(cli, monkeypatch, tmp_path, command):
+    scene_world.use_tower(monkeypatch)
+    monkeypatch.setattr("visualgebra.export.onnx_file.serialised", lambda *_: b"")
+    scene_world.scenes(20, 0, tmp_path)[0].save(tmp_path / "index")
+    (rules := tmp_path / "rules.txt").write_text("fine: car\npets: dog ADN car\n")
+    more = [rules] if command == "tag" else ["--queries", rules, "--onnx", tmp_path / "rules.onnx"]
+    result = cli(command, tmp_path / "index", *more, "-q")
+    assert result.status == 0, result.err
+    lines = result.err.splitlines()
+    assert lines.count("warning: pets: did you mean: dog AND car") == 1
+    assert len(lines) == len(set(lines))
+    assert all(line.startswith("warning: pets: ") for line in lines)

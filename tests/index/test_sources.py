@@ -184,7 +184,6 @@ def as_released(index, path, version):
     with pytest.MonkeyPatch.context() as patch, store.writing(path, "index"):
         patch.setitem(store.VERSIONS, "index", version)
 
-
         files["ids.json"] = json_writer(index.ids)
         store.publish(path, "index", meta | {"source": None, "skipped": {}}, files)
 

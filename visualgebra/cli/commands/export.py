@@ -8,7 +8,7 @@ import numpy as np
 from visualgebra.backbones.backbone import find
 from visualgebra.cli.idle import warn_if_given
 from visualgebra.cli.options import add_workspace_options, open_workspace
-from visualgebra.cli.readings import remark_on
+from visualgebra.cli.readings import remark_on, remark_on_rule
 from visualgebra.common.terminal import printable
 from visualgebra.errors import VisualgebraError, log
 from visualgebra.logic.rules import read_rules
@@ -55,9 +55,9 @@ def _to_onnx(arguments: Namespace) -> None:
     inputs, regions = "embeddings" if backbone is None else "pixels", index.regions is not None
     if arguments.queries:
         vocabulary = workspace.knowledge.vocabulary
-        for rule in read_rules(arguments.queries, workspace.compile, vocabulary).values():
+        for name, rule in read_rules(arguments.queries, workspace.compile, vocabulary).items():
             require_visible(rule.checked.query)  # the labels' facts are known here, and not to the model
-            remark_on(rule.checked.informed.reading, rule.checked.notes)
+            remark_on_rule(name, rule.checked.informed.reading, rule.checked.notes)
         workspace.algebra.to_onnx(arguments.onnx, arguments.queries, inputs=inputs, backbone=backbone, regions=regions)
         what = f"the queries of {arguments.queries}"
     else:

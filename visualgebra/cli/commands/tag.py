@@ -1,13 +1,13 @@
 """`tag`: a column for each named query."""
 
 from argparse import ArgumentParser, Namespace
-from dataclasses import replace
 from pathlib import Path
 
 from visualgebra.cli.output import TABLES, write_rows
-from visualgebra.cli.readings import announce
+from visualgebra.cli.readings import remark_on_rule
 from visualgebra.cli.selection import Selection, add_selection_options
 from visualgebra.errors import log
+from visualgebra.language.printing import shorten
 from visualgebra.logic.rules import read_rules
 from visualgebra.workspace.options import Workload
 
@@ -28,7 +28,8 @@ def run(arguments: Namespace) -> None:
     compile, known = workspace.compile, workspace.knowledge
     rules = read_rules(arguments.queries, compile, known.vocabulary)
     for (name, rule), whole in zip(rules.items(), bind_rules(list(rules.values()), known), strict=True):
-        announce(replace(rule.checked.informed.reading, query=whole), rule.checked.notes, name)
+        log.info("%s: %s", name, shorten(whole, 500))
+        remark_on_rule(name, rule.checked.informed.reading, rule.checked.notes)
     thresholds = selection.thresholds([compile(r.query) if selection.measured else r.checked for r in rules.values()])
     allowed = allowed_rows(workspace.index, selection.only, selection.excluded())
     table = workspace.algebra.tag(workspace.index, arguments.queries, known=workspace.known)
