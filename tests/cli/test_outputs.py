@@ -88,7 +88,7 @@ def lost(before):
 
 
 def test_every_path_that_a_command_takes_is_tried_here():
-    for command in COMMANDS:
+    for command in COMMANDS.keys() - {"cache"}:  # which writes to no path that it is given
         parser = ArgumentParser()
         import_module(f"visualgebra.cli.commands.{command}").add_options(parser)
         paths = {

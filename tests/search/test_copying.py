@@ -1,3 +1,5 @@
+import os
+
 import pandas as pd
 import pytest
 import worlds
@@ -58,6 +60,23 @@ def test_a_missing_file_is_named_and_the_others_are_copied(world, photos, tmp_pa
         manifest = results(world, photos, ["a.png", "gone.png"]).copy_to(tmp_path / "out")
     assert set(listing(tmp_path / "out")) == {"a.png", manifest.name}
     assert pd.read_csv(manifest)["id"].tolist() == ["a.png"]
+
+
+@pytest.mark.parametrize("link", [False, True])
+def test_a_stored_index_copies_no_photo_that_has_changed_or_is_now_ignored(world, tmp_path, link):
+    photos = worlds.paint(tmp_path / "photos", 4)
+    built = Index.build(photos, backbone=worlds.tiny_backbone())
+    Index(world.test.embeddings[:4], built.ids, world.test.fingerprint, folder=photos, **built.row_arrays()).save(
+        tmp_path / "index"
+    )
+    worlds.paint(photos, 1, seed=1)
+    os.utime(photos / "0001.png", (1, 1))
+    Index.build(photos, backbone=worlds.tiny_backbone(), ignore="0002.png")
+    found = world.algebra.compile("red").search(Index.open(tmp_path / "index"))
+    with pytest.warns(UserWarning, match="have changed.*0000.png"), pytest.warns(UserWarning, match="ignored.*0002"):
+        manifest = found.copy_to(tmp_path / "out", link=link)
+    assert set(listing(tmp_path / "out")) == {"0001.png", "0003.png", manifest.name}
+    assert sorted(pd.read_csv(manifest)["id"]) == ["0001.png", "0003.png"]
 
 
 def test_an_id_cannot_lead_out_of_the_target(world, photos, tmp_path):

@@ -10,10 +10,10 @@ from os.path import realpath
 from pathlib import Path
 
 from visualgebra.errors import StoreError
-from visualgebra.storage.outputs import Kind, require_free
+from visualgebra.storage.outputs import OutputKind, require_free
 
 
-def check_outputs(arguments: Namespace, outputs: Mapping[str, Kind | None]) -> None:
+def check_outputs(arguments: Namespace, outputs: Mapping[str, OutputKind | None]) -> None:
     given = [
         (name, Path(path))
         for name, value in vars(arguments).items()

@@ -51,7 +51,7 @@ def add_index_options(parser: ArgumentParser) -> None:
     add("--index", type=Path, metavar="DIR", help="where to keep the index (default: the user's cache)")
     add("--backbone", metavar="NAME", help=f"{', '.join(NAMED)}, a hub name or a folder (default: {DEFAULT})")
     add("--regions", action=BooleanOptionalAction, help="keep each image's regions (default: if the backbone has them)")
-    add("--ignore", action="append", metavar="GLOB", help="pass over these files or folders; may be repeated")
+    add("--ignore", action="append", metavar="GLOB", help="pass over these files or folders from now on")
     add("--device", help="cpu, cuda or mps (default: a GPU where there is one)")
     add("--ray", nargs="?", const=True, default=False, metavar="ADDRESS", help="embed on Ray; with no address, locally")
     add("--ids", type=Path, metavar="FILE", help="for .npy embeddings: the id of each row")

@@ -9,6 +9,7 @@ from typing import Any
 
 from visualgebra.common.terminal import Row, format_table, printable, write_csv, write_json
 from visualgebra.errors import VisualgebraError
+from visualgebra.index.files import image_file
 from visualgebra.storage.outputs import SHEET, bytes_writer, write_output
 
 TABLES = ["table", "csv", "json"]
@@ -32,7 +33,7 @@ def write_sheet(path: Path | None, frame: Any) -> None:
 
 def write_paths(folder: Path | None, ids: Sequence[str], *, null: bool) -> None:
     """Print paths for another program, written so that it cannot take one for an option."""
-    paths = [name if folder is None else str(folder / name) for name in ids]
+    paths = [str(image_file(folder, name) or name) for name in ids]
     paths = [os.path.join(".", path) if path.startswith("-") else path for path in paths]
     if sys.stdout.isatty():
         paths = list(map(printable, paths))

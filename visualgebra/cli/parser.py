@@ -22,6 +22,7 @@ COMMANDS = {
     "export": "write queries as an ONNX file, or one as vectors for a vector database",
     "equiv": "exit 0 if two queries mean the same, else 1 with a case that tells them apart",
     "normalize": "print a query's normal form",
+    "cache": "list what is cached, with its folder and size, or clear it",
 }
 
 

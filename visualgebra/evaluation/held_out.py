@@ -15,6 +15,7 @@ from visualgebra.common.terminal import format_table
 from visualgebra.compiler.methods import Method
 from visualgebra.errors import DataError, QueryError, VisualgebraError, warn
 from visualgebra.evaluation import plots
+from visualgebra.index.files import image_file
 from visualgebra.index.index import Index
 from visualgebra.labels.labels import Labels
 from visualgebra.language.expression import Concept, Expression
@@ -131,8 +132,7 @@ class Evaluation:
                     )
                     surest = members[np.argsort(probabilities[members] * (-1 if accepted else 1))][:k]
                     cards = [
-                        Card(self.ids[r], self.folder and self.folder / self.ids[r], probabilities[r], {})
-                        for r in surest
+                        Card(self.ids[r], image_file(self.folder, self.ids[r]), probabilities[r], {}) for r in surest
                     ]
                     title = (
                         f"{self.names[at]}: {'true' if right else 'false'} {'positives' if accepted else 'negatives'}"

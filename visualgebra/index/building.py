@@ -15,7 +15,7 @@ import numpy as np
 from visualgebra import __version__
 from visualgebra.backbones import backbone as backbones
 from visualgebra.backbones.backbone import Backbone, BackboneLike, Fingerprint
-from visualgebra.backbones.images import Listing, Stamp
+from visualgebra.backbones.images import Listing, Stamp, list_images
 from visualgebra.common.progress import progress_bar
 from visualgebra.errors import BackboneError, DataError, StoreError, log
 from visualgebra.index import caching
@@ -65,7 +65,7 @@ class Build:
         listing = self._list()
         self.folder = self.folder.resolve()
         if self.path is None and not self.kept:
-            caching.adopt(self.target, self.folder, listing.files)
+            caching.adopt(self.target, self.folder, self._with_ignored(listing))
         old = self._existing(listing)
         if old is not None and self._is_current(old, listing):
             if self._unfinished() or store.leftovers(self.target, "index"):
@@ -95,6 +95,10 @@ class Build:
             log.info("%s", note)
         return listing
 
+    def _with_ignored(self, listing: Listing) -> dict[str, Stamp]:
+        """Return all of the folder's images, by which it is known as an index's own."""
+        return list_images(self.folder).files if self.ignored.used else listing.files
+
     def _existing(self, listing: Listing) -> Table | None:
         """Return the stored index. Raise if updating it would throw away what belongs to something else."""
         if not store.holds(self.target, "index"):
@@ -112,7 +116,8 @@ class Build:
             raise BackboneError(
                 f"{where} comes from {old.fingerprint}, not {ours}: use that backbone, or another place for this index"
             )
-        if self.path and old.folder != self.folder and not caching.is_moved_to(old, self.folder, listing.files):
+        is_elsewhere = self.path is not None and old.folder != self.folder
+        if is_elsewhere and not caching.is_moved_to(old, self.folder, self._with_ignored(listing)):
             raise StoreError(f"{where} belongs to {old.folder}: choose another place for this one")
         return old if old.fingerprint.weights == ours.weights else None
 

@@ -55,7 +55,7 @@ class Ignored:
         if self.was_moved:
             self.globs[root] = ignored_globs(root)
         self.used: set[str] = set()
-        self.targets: set[Path] = set()  # where ignored links lead, outside `root`
+        self.targets: set[Path] = set()  # where ignored links lead, outside the folder that ignores them
         self._resolved = cache(Path.resolve)
         self._folder_matches = cache(self._matches)
 
@@ -65,8 +65,6 @@ class Ignored:
         known = self.globs.get(root, [])
         typed = {glob: each for glob in _as_list(ignore) if not set(each := _spellings(glob, folder)) & set(known)}
         self.globs[root] = [*known, *(glob for spellings in typed.values() for glob in spellings)]
-        if not any(self.globs.values()):
-            return list_images(folder)
         listing = list_images(folder, self)
         if self.targets:  # another link to one of them may have been met first
             listing = list_images(folder, self)
@@ -89,18 +87,20 @@ class Ignored:
         return listing
 
     def __call__(self, image_id: str) -> bool:
+        if not any(self.globs.values()):
+            return False
         path = self.root / image_id
         is_link = path.is_symlink()
         real = Path(os.path.realpath(path)) if is_link else self._resolved(path.parent) / path.name
         if matched := self._matches(path) | (self._matches(real) if real != path else set()):
             self.used |= matched
-            if is_link and not real.is_relative_to(self.root):
+            if is_link and not any(real.is_relative_to(owner) for owner, globs in self.globs.items() if globs):
                 self.targets.add(real)
         return bool(matched) or any(real.is_relative_to(target) for target in self.targets)
 
     def _matches(self, path: Path) -> set[str]:
         """Return the globs that name this path or a folder above it: by its path or its own name, in any case."""
-        if self.root.is_relative_to(path):
+        if self.root.is_relative_to(path) or path == path.parent:
             return set()
         found, whole = set(self._folder_matches(path.parent)), _key(str(path))
         for owner, globs in self.globs.items():

@@ -13,6 +13,7 @@ from visualgebra.backbones.backbone import BackboneLike, Fingerprint
 from visualgebra.errors import DataError
 from visualgebra.index import ignoring
 from visualgebra.index.arrays import as_matrix, blocks, checked_ids, to_half
+from visualgebra.index.files import image_file
 from visualgebra.index.matching import match_ids
 from visualgebra.index.stored import StoredIndex
 
@@ -186,7 +187,7 @@ class Index(StoredIndex):
         >>> Index.from_embeddings([[1.0]], ["trip/a.jpg"], folder="photos").file("trip/a.jpg").parts[-3:]
         ('photos', 'trip', 'a.jpg')
         """
-        return self.folder and self.folder / image
+        return image_file(self.folder, image)
 
     def find(self, image: str | Path) -> int:
         """Return the row of one `image`, by its id, its path, or a file name that only it has.

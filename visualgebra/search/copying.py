@@ -1,9 +1,11 @@
 """Copies of the matching files, or links to them, in a folder of their own."""
 
+import csv
 import filecmp
 import io
 import os
 import shutil
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import partial
 from itertools import count
@@ -12,6 +14,8 @@ from pathlib import Path, PurePath
 from visualgebra.backbones.images import COPIES_MARKER
 from visualgebra.common.terminal import write_csv
 from visualgebra.errors import DataError, StoreError, warn
+from visualgebra.index.files import FileVersions
+from visualgebra.index.ignoring import Ignored
 from visualgebra.storage.atomic import partial_file
 from visualgebra.storage.outputs import SHEET, bytes_writer, reporting, write_output
 
@@ -38,19 +42,25 @@ def require_target(source: Path, target: Path) -> bool:
 
 
 def copy_files(
-    source: Path | None, matches: Iterable[tuple[str, float]], query: str, target: Path, *, link: bool
+    source: Path | None,
+    matches: Iterable[tuple[str, float]],
+    versions: FileVersions,
+    query: str,
+    target: Path,
+    *,
+    link: bool,
 ) -> Path:
     """Copy or link the files of some `matches`, which are ids with probabilities, and return the manifest's path.
 
-    A file that is gone is left out, with a warning. Everything else is checked before the first file is made. What an
-    earlier run left is kept, so a copy that was stopped resumes.
+    A file that is gone, is ignored or differs from its row of `versions` is left out, with a warning. Everything else
+    is checked before the first file is made. What an earlier run left is kept, so a copy that was stopped resumes.
     """
     if source is None:
         raise DataError("these embeddings came with no pictures to copy: say where they are, with --images or folder=")
     inside = require_target(source, target)
     with reporting(target):
         planned: dict[Path, Path] = {}
-        present = _present(source, list(matches))
+        present = _copyable(source, list(matches), versions)
         write_csv(text := io.StringIO(), ["id", "probability", "query"], ((*match, query) for match in present))
         manifest = text.getvalue().encode("utf-8-sig", "surrogateescape")
         for name, _ in present:
@@ -72,13 +82,29 @@ def copy_files(
     return path
 
 
-def _present(source: Path, matches: list[tuple[str, float]]) -> list[tuple[str, float]]:
-    present = [match for match in matches if (source / match[0]).is_file()]
-    if missing := sorted(dict(matches).keys() - dict(present).keys()):
-        if not present:
-            raise DataError(f"{source / missing[0]} is missing, and there is no other file to copy")
-        warn(f"{len(missing):,} of the {len(matches):,} files could not be found, such as {source / missing[0]}")
-    return present
+def count_copied(manifest: Path) -> int:
+    """Return how many files a manifest of `copy_files` lists."""
+    with manifest.open(encoding="utf-8-sig", errors="surrogateescape", newline="") as file:
+        return sum(1 for _ in csv.reader(file)) - 1
+
+
+def _copyable(source: Path, matches: list[tuple[str, float]], versions: FileVersions) -> list[tuple[str, float]]:
+    """Return the matches whose scores still hold. A stored index does not notice what has happened to its files."""
+    is_ignored, kept, left_out = Ignored(source.resolve()), [], defaultdict(list)
+    for row, (name, probability) in enumerate(matches):
+        if not (path := source / name).is_file():
+            left_out["could not be found", "is missing"].append(path)
+        elif is_ignored(name):
+            left_out["are ignored", "is ignored"].append(path)
+        elif versions.has_changed(row, path):
+            left_out["have changed since they were indexed", "has changed since it was indexed"].append(path)
+        else:
+            kept.append((name, probability))
+    for (of_many, of_one), paths in left_out.items():
+        if not kept:
+            raise DataError(f"{min(paths)} {of_one}, and there is no other file to copy")
+        warn(f"{len(paths):,} of the {len(matches):,} files {of_many}, such as {min(paths)}. They are left out")
+    return kept
 
 
 def _require_room(original: Path, copy: Path) -> None:

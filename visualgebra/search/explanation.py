@@ -115,7 +115,7 @@ def explain(informed: InformedQuery, index: Index | None, image: str | None) -> 
     lines, path = [Line(depth, label(node), None) for depth, node in nodes], None
     if index is not None and image is not None:
         rows = np.array([index.find(image)])
-        image, path = index.ids[rows[0]], index.folder and index.folder / index.ids[rows[0]]
+        image, path = index.ids[rows[0]], index.file(index.ids[rows[0]])
         logits = [float(informed.part(node).logits(index, rows)[0]) for _, node in nodes]
         atoms = {label(node): node for _, node in nodes if isinstance(node, Atom)}
         (boxes,) = boxes_of(Scan(informed.model, index), atoms, rows)

@@ -15,6 +15,7 @@ from visualgebra.common.metrics import sigmoid
 from visualgebra.common.progress import progress_bar
 from visualgebra.compiler.exact import compile_exact
 from visualgebra.errors import DataError, QueryError, VisualgebraError, muted, warn
+from visualgebra.index.files import image_file
 from visualgebra.index.index import Index
 from visualgebra.labels.labels import Labels
 from visualgebra.labels.single_valued import is_nearly_single_valued
@@ -179,7 +180,7 @@ def write_suspects(path: Path, suspects: Sequence[Suspect], folder: Path | None)
     def card(suspect: Suspect) -> Card:
         rival = {suspect.rival: suspect.rival_probability} if suspect.rival else {}
         probability = None if np.isnan(suspect.probability) else suspect.probability
-        return Card(suspect.id, folder and folder / suspect.id, probability, rival, title=suspect.concept)
+        return Card(suspect.id, image_file(folder, suspect.id), probability, rival, title=suspect.concept)
 
     sections = [
         Section(

@@ -12,6 +12,7 @@ import numpy as np
 from visualgebra.common.metrics import sigmoid
 from visualgebra.common.terminal import format_table, printable
 from visualgebra.compiler.methods import EXACT
+from visualgebra.index.files import FileVersions, image_file
 from visualgebra.index.index import Index
 from visualgebra.language.printing import shorten
 from visualgebra.search.copying import copy_files
@@ -56,10 +57,12 @@ class Results:
         details: Details,
         known: Details | None = None,
         boxes: Callable[[int], list[dict[str, Box]]] | None = None,
+        versions: FileVersions | None = None,
     ) -> None:
         """`details` gives each concept's probabilities for the first so many images, and `known` 1, 0 or NaN."""
         self.title, self.ids, self.probabilities, self.notes = title, ids, probabilities, list(notes)
         self._folder, self._details, self._known = folder, details, known or partial(_first, {})
+        self._versions = versions or FileVersions()
         self._boxes = boxes or partial(_head, [{} for _ in ids])
 
     def __getstate__(self) -> dict[str, object]:
@@ -128,7 +131,7 @@ class Results:
         cards = [
             Card(
                 name,
-                self._folder and self._folder / name,
+                image_file(self._folder, name),
                 float(self.probabilities[at]),
                 {key: float(p[at]) for key, p in details.items()} | dict(list(given[at].items())[:_SHOWN_CONCEPTS]),
                 known=list(given[at]),
@@ -149,6 +152,8 @@ class Results:
     def copy_to(self, folder: str | Path, *, link: bool = False) -> Path:
         """Copy the files that were found, each to the subfolder that it came from. Nothing is overwritten.
 
+        A file that has changed since it was embedded, or is now ignored, is left out with a warning.
+
         Args:
             folder: where to put them. If it holds another file under one of their names, none is copied.
             link: make symbolic links in place of copies.
@@ -156,7 +161,7 @@ class Results:
         Returns:
             The path of the manifest, a CSV file in `folder` with each id, its probability and the query.
         """
-        return copy_files(self._folder, self, self.title, Path(folder), link=link)
+        return copy_files(self._folder, self, self._versions, self.title, Path(folder), link=link)
 
     def _repr_html_(self) -> str:
         return render_gallery([self.section(_NOTEBOOK_CARDS)], page=False)
@@ -186,6 +191,15 @@ def results_of(
         return boxes_of(Scan(informed.model, index), parts, rows[:limit])
 
     ids, title = [index.ids[row] for row in rows.tolist()], title or shorten(informed.query, 500)
+    versions = FileVersions(index.stamps, index.digests).select(rows)
     return Results(
-        title, ids, probabilities, folder=index.folder, notes=notes, details=details, known=known, boxes=boxes
+        title,
+        ids,
+        probabilities,
+        folder=index.folder,
+        notes=notes,
+        details=details,
+        known=known,
+        boxes=boxes,
+        versions=versions,
     )

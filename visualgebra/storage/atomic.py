@@ -16,6 +16,7 @@ Writer = Callable[[IO[bytes]], object]
 
 @contextmanager
 def partial_file(folder: Path, write: Writer, *, durable: bool = True) -> Iterator[Path]:
+    """Write a temporary file for the caller to rename. It is removed if that does not happen."""
     path = folder / f".partial-{uuid.uuid4().hex}"
     try:
         with path.open("wb") as file:
@@ -38,7 +39,7 @@ def json_writer(value: Any, indent: int | None = None) -> Writer:
 
 
 def rows_writer(blocks: Iterable[np.ndarray], shape: tuple[int, ...], dtype: DTypeLike) -> Writer:
-    """Writes an .npy file block by block. A mapped file would crash the process on a full disk."""
+    """Return a writer of an .npy file, block by block. A mapped file would crash the process on a full disk."""
 
     def write(file: IO[bytes]) -> None:
         header = {"descr": np.lib.format.dtype_to_descr(np.dtype(dtype)), "fortran_order": False, "shape": shape}

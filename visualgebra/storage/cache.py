@@ -18,17 +18,17 @@ def cache_folder() -> Path:
 
 
 def is_entry(path: Path) -> bool:
-    """Whether a path is named as an entry of the cache, which may be replaced whatever it holds."""
+    """Say whether a path is named as an entry of the cache, which may be replaced whatever it holds."""
     return path.is_relative_to(cache_folder()) and bool(re.match("[0-9a-f]{32}", path.name))
 
 
 def is_sealed(content: bytes | memoryview) -> bool:
-    """Whether these bytes end with the checksum of the rest."""
+    """Say whether these bytes end with the checksum of the rest."""
     return xxhash.xxh3_128_digest(content[:-SEAL_BYTES]) == bytes(content[-SEAL_BYTES:])
 
 
 def recall(path: Path) -> bytes | None:
-    """What `remember` wrote, unless it is gone or damaged."""
+    """Return what `remember` wrote, unless it is gone or damaged."""
     with suppress(OSError):
         if is_sealed(content := path.read_bytes()):
             return content[:-SEAL_BYTES]
@@ -36,6 +36,7 @@ def recall(path: Path) -> bytes | None:
 
 
 def remember(path: Path, content: bytes) -> None:
+    """Write a cache entry, followed by its checksum."""
     with suppress(OSError):  # the cache only saves time
         path.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(path, lambda file: file.write(content + xxhash.xxh3_128_digest(content)), durable=False)

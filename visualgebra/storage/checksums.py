@@ -10,7 +10,7 @@ import xxhash
 
 
 def digest(*parts: Any) -> str:
-    """A 128-bit checksum of arrays, bytes and JSON values."""
+    """Return a 128-bit checksum of arrays, bytes and JSON values."""
     state = xxhash.xxh3_128()
     for part in parts:
         if isinstance(part, np.ndarray):

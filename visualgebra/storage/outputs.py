@@ -13,17 +13,17 @@ from visualgebra.storage.atomic import Writer, json_writer, partial_file, write_
 from visualgebra.storage.checksums import file_digest
 
 
-class Kind(NamedTuple):
+class OutputKind(NamedTuple):
     """A kind of output. A file that holds one of its `marks` is an earlier one, and may be replaced."""
 
     name: str
     marks: tuple[bytes, ...] = ()
 
 
-GALLERY = Kind("gallery", (b'<meta name="generator" content="visualgebra">', b"<style>.vg { font: 14px/1.45"))
-PLOT = Kind("plot", (b"a visualgebra plot",))
-ONNX = Kind("ONNX export", (b"\x12\x0bvisualgebra\x1a",))  # the field that names its producer
-SHEET = Kind("sheet")  # never replaced, as it may hold a person's answers
+GALLERY = OutputKind("gallery", (b'<meta name="generator" content="visualgebra">', b"<style>.vg { font: 14px/1.45"))
+PLOT = OutputKind("plot", (b"a visualgebra plot",))
+ONNX = OutputKind("ONNX export", (b"\x12\x0bvisualgebra\x1a",))  # the field that names its producer
+SHEET = OutputKind("sheet")  # never replaced, as it may hold a person's answers
 
 
 @contextmanager
@@ -37,7 +37,7 @@ def reporting(path: Path) -> Iterator[None]:
         raise StoreError(f"cannot write {path}: {error.strerror or error}") from None
 
 
-def require_free(path: Path, kind: Kind) -> None:
+def require_free(path: Path, kind: OutputKind) -> None:
     """Raise if writing `path` would destroy anything. A command asks before it starts on work that takes time."""
     with reporting(path):
         if path.is_dir():
@@ -51,7 +51,7 @@ def require_free(path: Path, kind: Kind) -> None:
                 raise StoreError(f"{path} is not an earlier {kind.name} and would be overwritten: choose another name")
 
 
-def write_output(path: Path, kind: Kind, write: Writer) -> None:
+def write_output(path: Path, kind: OutputKind, write: Writer) -> None:
     require_free(path, kind)
     with reporting(path):
         if path.exists() and not path.is_file():  # a pipe or a device
@@ -63,7 +63,7 @@ def write_output(path: Path, kind: Kind, write: Writer) -> None:
 
 
 def read_ledger(path: Path, kind: str) -> dict[str, Any]:
-    """What `write_outputs` noted in `path`, or nothing if that is empty or absent."""
+    """Return what `write_outputs` noted in `path`, or nothing if that is empty or absent."""
     with reporting(path):
         text = path.read_bytes() if path.exists() else b""
     with suppress(ValueError, AttributeError, RecursionError):
@@ -75,7 +75,7 @@ def read_ledger(path: Path, kind: str) -> dict[str, Any]:
 def write_outputs(
     ledger: Path, kind: str, about: Mapping[str, Any], files: Mapping[str, Writer], trusted: Iterable[str] = ()
 ) -> None:
-    """All of some files beside `ledger`, or none. It notes their checksums, by which a later run knows them as ours.
+    """Write all of some files beside `ledger`, or none. It notes their checksums, so that a later run knows them.
 
     `trusted` names those that are ours although they are not noted.
     """

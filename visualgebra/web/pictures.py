@@ -12,7 +12,7 @@ from visualgebra.backbones.decoding import open_image
 from visualgebra.common.terminal import printable
 from visualgebra.errors import DataError
 from visualgebra.index.contents import file_checksum
-from visualgebra.storage.checksums import file_digest
+from visualgebra.index.files import FileVersions
 from visualgebra.workspace.places import file_stamp
 from visualgebra.workspace.snapshot import Snapshot
 
@@ -57,13 +57,11 @@ def image_of(key: str, snapshot: Snapshot) -> str:
 def jpeg(key: str, size: str, snapshot: Snapshot) -> bytes:
     """Return a picture in one of the `SIDES`. A file that was replaced since it was embedded is not shown."""
     image, index = image_of(key, snapshot), snapshot.index
-    if index.folder is None or size not in SIDES or not (path := index.folder / image).is_file():
+    if size not in SIDES or (path := index.file(image)) is None or not path.is_file():
         raise NotIndexed(_GONE)
-    row, stamp = snapshot.contents.rows[image], file_stamp(path)
-    is_touched = index.stamps is not None and tuple(index.stamps[row].tolist()) != stamp
-    if is_touched and not file_digest(path).startswith(file_checksum(index.digests, row)):
+    if FileVersions(index.stamps, index.digests).has_changed(snapshot.contents.rows[image], path):
         raise NotIndexed(_GONE)
-    return _small(path, stamp, key) if size == "small" else _encoded(path, SIDES[size])
+    return _small(path, file_stamp(path), key) if size == "small" else _encoded(path, SIDES[size])
 
 
 @lru_cache(maxsize=2048)

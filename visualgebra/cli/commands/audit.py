@@ -60,7 +60,7 @@ def run(arguments: Namespace) -> None:
     sample = classifier.audit(index, k=arguments.k or 100, seed=arguments.seed)
     write_sheet(arguments.out, sample)
     if arguments.html:
-        cards = [Card(name, index.folder and index.folder / name, None, {}, title="") for name in sample["id"]]
+        cards = [Card(name, index.file(name), None, {}, title="") for name in sample["id"]]
         note = "In the order of the sample. The probabilities are hidden, so that they do not sway you."
         write_gallery(arguments.html, [Section(f"Does it match {classifier.query}?", cards, [note])])
     log.info("from the top down, write 1 or 0 in the match column; then run this again with --audit FILE")

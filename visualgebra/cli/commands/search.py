@@ -9,7 +9,7 @@ from visualgebra.cli.output import TABLES, write_paths, write_rows
 from visualgebra.cli.readings import announce
 from visualgebra.cli.selection import Selection, add_selection_options
 from visualgebra.errors import log
-from visualgebra.search.copying import require_target
+from visualgebra.search.copying import count_copied, require_target
 from visualgebra.storage.outputs import GALLERY
 from visualgebra.workspace.options import Workload
 
@@ -65,7 +65,7 @@ def run(arguments: Namespace) -> None:
         log.info("gallery: %s", arguments.html)
     for link, target in targets.items():
         manifest = results.copy_to(target, link=link)
-        done = sum(index.folder is not None and (index.folder / name).is_file() for name in results.ids)
+        done = count_copied(manifest)
         log.info("%s %s files to %s, listed in %s", "linked" if link else "copied", f"{done:,}", target, manifest.name)
     if arguments.format == "paths" or arguments.null:
         as_typed = index.folder == arguments.folder.resolve()

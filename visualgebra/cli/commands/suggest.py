@@ -34,7 +34,7 @@ def run(arguments: Namespace) -> None:
     write_sheet(arguments.out, wanted)
     if arguments.html:
         asked = wanted.groupby("id", sort=False)["concept"].agg(lambda names: "; ".join(f"{each}?" for each in names))
-        cards = [Card(name, index.folder and index.folder / name, None, {}, title=text) for name, text in asked.items()]
+        cards = [Card(name, index.file(name), None, {}, title=text) for name, text in asked.items()]
         note = "The images to label, the most useful first. Answer the question under each."
         write_gallery(arguments.html, [Section("; ".join(arguments.queries), cards, [note])])
     log.info("fill in the value column with 1 or 0, leave it empty where unsure, and add the file with --labels")

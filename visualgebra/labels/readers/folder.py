@@ -6,8 +6,9 @@ from collections import defaultdict
 from functools import cached_property
 from pathlib import Path
 
-from visualgebra.backbones.images import is_image_name, list_images
+from visualgebra.backbones.images import is_image_name
 from visualgebra.errors import DataError
+from visualgebra.index.ignoring import list_photos
 
 SPLIT_NAMES = {"train", "training", "val", "valid", "validation", "dev", "test", "testing"}
 _PHOTOS = re.compile(r"(?i)(jpe?g|png)?_?(images?|imgs?)|photos|pictures")
@@ -35,7 +36,7 @@ class Folder:
     @cached_property
     def images(self) -> list[str]:
         """The ids that an index of this folder would have, in order."""
-        return list(list_images(self.path).files)
+        return list(list_photos(self.path).files)
 
     @cached_property
     def files(self) -> set[str]:

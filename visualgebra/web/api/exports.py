@@ -7,7 +7,8 @@ import subprocess
 
 from visualgebra.common.terminal import write_csv
 from visualgebra.errors import VisualgebraError
-from visualgebra.search.copying import copy_files
+from visualgebra.index.files import FileVersions, image_file
+from visualgebra.search.copying import copy_files, count_copied
 from visualgebra.web.api.fields import Name, QueryText, Reply, Share
 from visualgebra.web.workbench import Workbench
 
@@ -35,17 +36,17 @@ def command(bench: Workbench, query: QueryText, threshold: Share) -> Reply:
 
 
 def copy(bench: Workbench, ranking: Name, threshold: Share) -> Reply:
-    """Copy the matching files to a new folder, and count those that are `missing`."""
+    """Copy the matching files to a new folder, and count those that are `missing` or have changed."""
     ranked = bench.rankings[ranking]
     ids, probabilities = ranked.matches(threshold)
     if not ids:
         raise VisualgebraError("Nothing matches, so there is nothing to copy.")
     matches = zip(ids, probabilities.tolist(), strict=True)
-    if not (present := [match for match in matches if ranked.folder and (ranked.folder / match[0]).is_file()]):
+    if not any((path := image_file(ranked.folder, image)) and path.is_file() for image in ids):
         raise VisualgebraError("None of these pictures is in the folder, so there is nothing to copy.")
-    target = bench.places.new_folder(ranked.title)
-    copy_files(ranked.folder, present, ranked.title, target, link=False)
-    return {"said": f"Copied {len(present):,} to", "path": str(target), "missing": len(ids) - len(present)}
+    target, versions = bench.places.new_folder(ranked.title), FileVersions(digests=ranked.digests).select(ranked.order)
+    copied = count_copied(copy_files(ranked.folder, matches, versions, ranked.title, target, link=False))
+    return {"said": f"Copied {copied:,} to", "path": str(target), "missing": len(ids) - copied}
 
 
 def save(bench: Workbench) -> Reply:

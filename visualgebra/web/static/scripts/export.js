@@ -16,7 +16,7 @@ function writing(title, text, label, route, body) {
     fill(outcome, "Working…");
     try {
       const { said, path, missing } = await call(route, body);
-      const gone = missing > 0 && make("span.error", {}, ` Left out: ${counted(missing, "picture")} no longer in the folder.`);
+      const gone = missing > 0 && make("span.error", {}, ` Left out: ${counted(missing, "picture")} no longer in the folder, or changed.`);
       fill(outcome, said, " ", make("code", {}, path), gone);
     } catch (error) {
       fill(outcome, make("span.error", {}, error.message));
