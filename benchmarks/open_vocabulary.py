@@ -13,9 +13,10 @@ from visualgebra import Algebra, Expression, Index, Labels
 from visualgebra.backbones.fingerprint import Fingerprint
 from visualgebra.backbones.text import embed_text
 from visualgebra.evaluation import average_precision
-from visualgebra.language.expression import Atom, Not, atom_of, atoms
+from visualgebra.language.expression import Atom, Not, atoms
 from visualgebra.language.semantics import interpret
 from visualgebra.language.walk import walk
+from visualgebra.language.words import Word, from_words
 from visualgebra.papers.baselines import truth_table
 
 COUNTS = (20, 100, 500)
@@ -26,7 +27,7 @@ def in_words(query: Expression) -> Expression:
 
     def visit(node: Expression, below: list[Expression]) -> Expression:
         return (
-            atom_of([word.partition("=")[2] for word in node.words])
+            from_words([Word(word.partition("=")[2], apart=True) for word in node.words])
             if isinstance(node, Atom)
             else node.with_operands(below)
         )

@@ -10,10 +10,10 @@ from .index.index import Index as Index
 from .labels.labels import Labels as Labels
 from .language.builders import Attribute as Attribute
 from .language.builders import at_least as at_least, at_most as at_most, exactly as exactly
-from .language.builders import Number as Number, Relation as Relation
+from .language.builders import Field as Field, Number as Number, Relation as Relation
 from .language.expression import And as And, Concept as Concept, Constant as Constant, Count as Count
 from .language.expression import Expression as Expression, Not as Not, Or as Or, Phrase as Phrase, Xor as Xor
-from .language.facts import Field as Field, Like as Like
+from .language.facts import Like as Like
 from .language.parsing import parse as parse
 from .english.reading import Reading as Reading, read_query as read_query
 from .logic.measures import complexity as complexity

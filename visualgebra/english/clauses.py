@@ -13,7 +13,7 @@ from typing import Any
 
 from lark import Token
 
-from visualgebra.english.run_words import Words
+from visualgebra.english.run_words import WordClasses
 from visualgebra.english.sentences import Choices, Item, Piece, Sentence, Tally
 from visualgebra.english.sharing import share_endings, share_nouns, share_objects, share_openings
 from visualgebra.english.subjects import attach_clauses, share_subjects
@@ -35,7 +35,7 @@ _UNSPOKEN = frozenset(["UNSPOKEN"])  # and the one between any other parts of on
 
 def to_query(sentence: Sentence, lexicon: Lexicon, choices: Choices) -> Expression:
     """Return the query that a sentence means. Its words are not yet bound."""
-    words = Words(lexicon, choices)
+    words = WordClasses(lexicon, choices)
 
     def children(node: Sentence | Tally) -> Sequence[Sentence | Tally]:
         if isinstance(node, Tally):
@@ -57,7 +57,7 @@ def to_query(sentence: Sentence, lexicon: Lexicon, choices: Choices) -> Expressi
     return walk(root, visit, children=children)
 
 
-def _items(link: Sequence[Token], run: list[Any], inner: Iterator[Expression], words: Words) -> Iterator[Item]:
+def _items(link: Sequence[Token], run: list[Any], inner: Iterator[Expression], words: WordClasses) -> Iterator[Item]:
     """Yield a run as one item, or as several where a fact, or the end of what a minus covers, cuts it."""
     item = Item.after(link)
     for at, piece in enumerate(run):
@@ -90,7 +90,7 @@ def _is_aside(sentence: Sentence) -> bool:
     return any(token != token.upper() or token.type == "MINUS" for token in sentence.links[0])
 
 
-def _ends_here(item: Item, rest: Sequence[Any], words: Words) -> bool:
+def _ends_here(item: Item, rest: Sequence[Any], words: WordClasses) -> bool:
     """Return whether an item ends before the `rest`: a minus covers one name, and `without` covers no comparison."""
     if item.connectives and item.negations and not _compares(item.pieces, words) and _compares(rest[:1], words):
         names = (" ".join([*map(str, item.pieces[at:]), _field(rest[0])]) for at in range(len(item.pieces)))
@@ -106,7 +106,7 @@ def _field(piece: Any) -> str:
     return "" if comparison is None else comparison.field
 
 
-def _compares(pieces: Sequence[Any], words: Words) -> bool:
+def _compares(pieces: Sequence[Any], words: WordClasses) -> bool:
     """Return whether any piece is a comparison that no label spells."""
     names = (piece.words[0] if isinstance(piece, Atom) else piece for piece in pieces)
     return any(
@@ -157,7 +157,7 @@ def _without_both(items: list[Item]) -> list[Item]:
     return result
 
 
-def _operands(stretch: list[Item], words: Words) -> list[_Joined]:
+def _operands(stretch: list[Item], words: WordClasses) -> list[_Joined]:
     """Return a stretch as one operand, or, if it has no connective, as the formal operands that it is."""
     last, has_or = stretch[-1], any(item.joiner == "or" and not item.is_fact for item in stretch[1:])
     if has_or and last.is_fact and last.is_listed and last.joiner != "or" and not any(i.connectives for i in stretch):
@@ -169,7 +169,7 @@ def _operands(stretch: list[Item], words: Words) -> list[_Joined]:
     return [(stretch[0].joiner, any_of(alternatives))]
 
 
-def _alternatives(stretch: list[Item], words: Words) -> list[list[_Clause]]:
+def _alternatives(stretch: list[Item], words: WordClasses) -> list[list[_Clause]]:
     """Cut a stretch into clauses, and those into the groups that a lower-case `or` sets against each other."""
     groups = [[stretch[:1]]]
     ends_list: bool | None = None  # chosen once for each negated list
@@ -196,7 +196,9 @@ def _alternatives(stretch: list[Item], words: Words) -> list[list[_Clause]]:
     return groups
 
 
-def _starts_anew(clause: _Clause, item: Item, next_connectives: frozenset[str], is_first: bool, words: Words) -> bool:
+def _starts_anew(
+    clause: _Clause, item: Item, next_connectives: frozenset[str], is_first: bool, words: WordClasses
+) -> bool:
     """Return whether `or` sets all before it against all after it, as in `cat with a hat or dog with a leash`."""
     head = clause[0]
     if "EITHER" in head.connectives:
@@ -209,7 +211,7 @@ def _starts_anew(clause: _Clause, item: Item, next_connectives: frozenset[str], 
     return is_doubtful and head.connectives != {"WITH_OR_WITHOUT"} and words.choose(False)
 
 
-def _all_clauses(clauses: list[_Clause], words: Words) -> Expression:
+def _all_clauses(clauses: list[_Clause], words: WordClasses) -> Expression:
     """Return the AND of some clauses. Those that `or` joins, as in `with a hat or without a leash`, are ORed."""
     parts: list[list[Expression]] = []
     for clause in clauses:
@@ -221,7 +223,7 @@ def _all_clauses(clauses: list[_Clause], words: Words) -> Expression:
     return all_of([any_of(part) for part in parts])
 
 
-def _clause(clause: _Clause, words: Words) -> Expression:
+def _clause(clause: _Clause, words: WordClasses) -> Expression:
     head = clause[0]
     if not head.connectives:
         return _by_precedence(_listed(clause, words))
@@ -231,7 +233,7 @@ def _clause(clause: _Clause, words: Words) -> Expression:
     return _negated(_by_precedence(_listed(items, words)), head.negations)
 
 
-def _listed(items: list[Item], words: Words) -> list[_Joined]:
+def _listed(items: list[Item], words: WordClasses) -> list[_Joined]:
     """Return each item with the operator before it. Commas alone mean AND, but may well mean OR."""
     only_commas = len(items) > 1 and all(
         item.joiner == "," and item.is_listed and not item.is_fact for item in items[1:]
@@ -273,7 +275,7 @@ def _by_precedence(operands: Sequence[_Joined]) -> Expression:
     return any_of([Xor(*parity) if len(parity) > 1 else parity[0] for parity in parities])
 
 
-def _expression(item: Item, words: Words) -> Expression:
+def _expression(item: Item, words: WordClasses) -> Expression:
     runs = [item.pieces, *item.alternatives]
     query = any_of([_counted(item.number, run, words) if item.number else phrase(run) for run in runs])
     if item.not_both is None:
@@ -283,7 +285,7 @@ def _expression(item: Item, words: Words) -> Expression:
     return Xor(*query.operands) if len(query.operands) == 2 else Count("EXACTLY", 1, *query.operands)
 
 
-def _counted(number: Token, pieces: list[Piece], words: Words) -> Expression:
+def _counted(number: Token, pieces: list[Piece], words: WordClasses) -> Expression:
     """Return the count that a number makes of a run. `two dogs on a sofa` also says where some dog is."""
     start = int(len(pieces) > 1 and is_verb(words.bare(pieces[0])) and words.subject_length(pieces) == 0)
     end = start + (words.subject_length(pieces[start:]) or len(pieces))

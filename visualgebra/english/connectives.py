@@ -73,7 +73,6 @@ _CLOSING = wording(
 _THAT_I_TOOK = wording("(?:that )?(?:i|we) (?:took|shot|have taken)")
 _OR_BOTH = wording(r"(?-i:or) both(?!\s+\w)|, (?:please|thanks)$")
 _MONOCHROME = wording(r"(?:in )?black (?-i:and|&) white")
-_AFTER_PICTURES = PREPOSITIONS | {"taken", "shot", "show", "shows", "showing", "where", "during", "since", "until"}
 
 
 def tag_connective(scanner: Scanner, at: int) -> int | None:

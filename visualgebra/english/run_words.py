@@ -1,4 +1,4 @@
-"""What the passes over a sentence ask about the words of a run: which are attributes, and where the subject ends."""
+"""Word classes for the passes over a sentence: which words are attributes, and where the subject ends."""
 
 from __future__ import annotations
 
@@ -19,8 +19,8 @@ _ADJECTIVES = listed(
 _LONGEST_NAME = 4  # words
 
 
-class Words:
-    """Answers questions about pieces by a `lexicon`, and takes a pass's doubts to the `choices`."""
+class WordClasses:
+    """Classifies the pieces of a run by a `lexicon`. A pass records its guesses through `choose` and `note`."""
 
     def __init__(self, lexicon: Lexicon, choices: Choices) -> None:
         self.lexicon, self.choose, self.note = lexicon, choices.choose, choices.note

@@ -14,6 +14,7 @@ from visualgebra.language.lexicon import Lexicon
 T = TypeVar("T")
 
 PIECES = ("WORD", "QUOTED", "COMPARISON", "QUANTITY", "CONSTANT", "COUNT", "_OPEN")  # the tokens that can open a run
+_WITHIN_RUN = ("WORD", "QUOTED", "COMPARISON", "QUANTITY", "CONSTANT", "NUMBER", "_CLOSE", "_EQUALS")
 _MARKS = re.compile("[=<>≤≥]")
 _LONGEST_VALUE = 6  # tokens, as in `the 3rd of June, 2024`
 
@@ -87,14 +88,7 @@ class Scanner:
     @property
     def opens_run(self) -> bool:
         """Whether the next piece would be the first of its run."""
-        return not self.tagged or self.tagged[-1].type not in (
-            "WORD",
-            "QUOTED",
-            "_CLOSE",
-            "_EQUALS",
-            "NUMBER",
-            *_LEAVES,
-        )
+        return not self.tagged or self.tagged[-1].type not in _WITHIN_RUN
 
     def last_words(self, most: int) -> list[str]:
         """Return the bare words at the end of what has been tagged, as many as `most`."""
@@ -111,6 +105,3 @@ class Scanner:
             token.value = value
         self.tagged.append(token)
         return end
-
-
-_LEAVES = ("COMPARISON", "QUANTITY", "CONSTANT")

@@ -87,7 +87,7 @@ class Item:
 
 
 class Choices:
-    """The places at which a text could be read in two ways. Reading it again with one `overruled` gives the other."""
+    """Counts the ambiguities of a text. Parsing it again with one of them `overruled` gives the other meaning."""
 
     def __init__(self, overruled: int | None = None) -> None:
         self.overruled = overruled

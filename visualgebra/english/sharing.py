@@ -7,13 +7,13 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from visualgebra.english.run_words import Words
+from visualgebra.english.run_words import WordClasses
 from visualgebra.english.sentences import Item, Piece
 from visualgebra.language.attribute_words import MATERIALS, PREPOSITIONS
 from visualgebra.language.nouns import is_plural, known_noun
 
 
-def share_objects(items: list[Item], words: Words) -> list[Item]:
+def share_objects(items: list[Item], words: WordClasses) -> list[Item]:
     """Give `cat on or under a table` a table after each relation."""
     result = list(items)
     for at in reversed(range(len(items) - 1)):
@@ -26,7 +26,7 @@ def share_objects(items: list[Item], words: Words) -> list[Item]:
     return result
 
 
-def share_nouns(items: list[Item], words: Words) -> list[Item]:
+def share_nouns(items: list[Item], words: WordClasses) -> list[Item]:
     """Make one item of `red or blue car`, and one of `black and white dog`."""
     result: list[Item] = []
     for item in items:
@@ -38,7 +38,7 @@ def share_nouns(items: list[Item], words: Words) -> list[Item]:
     return result
 
 
-def _how_many_share(before: list[Item], last: Item, words: Words) -> int:
+def _how_many_share(before: list[Item], last: Item, words: WordClasses) -> int:
     """Return the number of items, at the end of those `before`, that share the noun of the `last`."""
     pieces, left = words.without_article(last.pieces), before[-1].pieces
     if before[-1].is_fact or before[-1].alternatives or words.are_attributes(pieces):
@@ -60,7 +60,7 @@ def _how_many_share(before: list[Item], last: Item, words: Words) -> int:
     return count if not may_be_noun or words.choose(True) else 0
 
 
-def _may_share(left: list[Piece], joiner: str, right: list[Piece], words: Words) -> bool:
+def _may_share(left: list[Piece], joiner: str, right: list[Piece], words: WordClasses) -> bool:
     """Return whether a word that is no known attribute shares a noun. It must look alike: `sunny or cloudy day`."""
     if len(left) > 1 or joiner != "or" or words.is_name(right):
         return False
@@ -69,7 +69,7 @@ def _may_share(left: list[Piece], joiner: str, right: list[Piece], words: Words)
     return words.is_adjective(left[0]) and words.choose(words.is_adjective(right[0]))
 
 
-def _with_noun(items: list[Item], words: Words) -> list[Item]:
+def _with_noun(items: list[Item], words: WordClasses) -> list[Item]:
     """Return the items with the opening of the first and the noun of the last. `and` puts attributes on one object."""
     first, last = items[0], items[-1]
     start, ending = words.last_thing(first.pieces), words.without_article(last.pieces)
@@ -90,7 +90,7 @@ def _with_noun(items: list[Item], words: Words) -> list[Item]:
     return [replace(first, pieces=runs[0], alternatives=runs[1:], not_both=last.not_both)]
 
 
-def share_openings(items: list[Item], words: Words) -> list[Item]:
+def share_openings(items: list[Item], words: WordClasses) -> list[Item]:
     """Let `train in the snow or rain` repeat `train in the`, and offer the same for the `red` of `red car or bus`."""
     result: list[Item] = []
     opening: list[Piece] = []
@@ -112,7 +112,7 @@ def _is_alternative(item: Item) -> bool:
     return item.is_listed and item.joiner == "or" and not (item.is_fact or item.number or item.alternatives)
 
 
-def _shared_opening(before: Item, item: Item, words: Words) -> list[Piece]:
+def _shared_opening(before: Item, item: Item, words: WordClasses) -> list[Piece]:
     pieces = words.without_article(before.pieces)
     if before.is_fact or before.alternatives or len(pieces) < 2 or words.is_name(pieces):
         return []
@@ -124,7 +124,7 @@ def _shared_opening(before: Item, item: Item, words: Words) -> list[Piece]:
     return pieces[:length] if could and words.is_thing(pieces) and words.choose(False) else []
 
 
-def share_endings(items: list[Item], words: Words) -> list[Item]:
+def share_endings(items: list[Item], words: WordClasses) -> list[Item]:
     """Let `cat or dog on a sofa` put either on the sofa, and offer the same for `cat and dog on a sofa`."""
     result: list[Item] = []
     for item in items:
@@ -142,6 +142,6 @@ def share_endings(items: list[Item], words: Words) -> list[Item]:
     return result
 
 
-def _is_bare_thing(item: Item, words: Words) -> bool:
+def _is_bare_thing(item: Item, words: WordClasses) -> bool:
     is_plain = not (item.is_fact or item.alternatives or item.number or words.are_attributes(item.pieces))
     return is_plain and all(isinstance(piece, str) for piece in item.pieces) and words.is_thing(item.pieces)

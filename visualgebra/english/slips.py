@@ -1,17 +1,16 @@
-"""Words that were left inside a concept, but were likely meant as something else: a slip, a date or a file's name."""
+"""Finding the words of a query that are likely mistakes: a typo, a foreign operator, a date or a file's name."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from difflib import get_close_matches
 from typing import NamedTuple
 
 from lark import Token
 
 from visualgebra.language.attribute_words import COLOURS, PREPOSITIONS, is_attribute_word, listed
 from visualgebra.language.lexicon import Lexicon
-from visualgebra.language.names import name_key, normalize_name, quote
+from visualgebra.language.names import close_matches, name_key, normalize_name, quote
 from visualgebra.language.nouns import NOUNS, is_known_form, known_noun
 from visualgebra.language.numbers import is_known_unit
 from visualgebra.language.spelling import corrections, is_word
@@ -36,6 +35,7 @@ _FUNCTION_WORDS = dict.fromkeys(
 )
 _FUNCTION_WORDS |= dict.fromkeys(listed("otherwise, versus, vs"), "or")
 _FUNCTION_WORDS |= dict.fromkeys(listed("cannot, can't, hardly, never, non, none, nothing, won't"), "without")
+_SMALL_WORDS = PREPOSITIONS | {"a", "an", "the"}
 _YEAR = re.compile(r"(?:19|20)[0-9]{2}")
 _FILE = re.compile(
     r"(?i)_?[a-z]{1,10}[_-][0-9]{3,}[\w-]*|(?:img|dsc[a-z]?|gopr|p)[0-9]{4,}|[0-9]{6,}[\w-]*"
@@ -123,9 +123,6 @@ def _path(tokens: Sequence[Token], words: Sequence[str], at: int, paths: str) ->
     return None
 
 
-_SMALL_WORDS = PREPOSITIONS | {"a", "an", "the"}
-
-
 def _slip(tokens: Sequence[Token], words: Sequence[str], at: int, lexicon: Lexicon) -> Slip | None:
     word, lower = words[at], words[at].lower().replace("’", "'")
     start, end = tokens[at].start_pos or 0, tokens[at].end_pos or 0
@@ -189,12 +186,12 @@ def _respelled(word: str, lexicon: Lexicon) -> str | None:
         return None
     if is_known_form(lower) or is_attribute_word(lower) or lower in _SMALL_WORDS or is_word(lower):
         return None
-    if close := get_close_matches(lower, lexicon.spellings, 1, cutoff=0.8):
-        return quote(lexicon.spellings[close[0]][0].name)
+    if label := lexicon.label_close_to(lower):
+        return quote(label)
     common = corrections(lower)
     if known := [each for each in common if known_noun(each) or is_attribute_word(each)]:
         return known[0]
-    if len(word) > 5 and (close := get_close_matches(lower, NOUNS, 1, cutoff=0.8)):
+    if len(word) > 5 and (close := close_matches(lower, NOUNS)):
         return close[0]
     # A short or capitalised word may well be a name, and the dictionary is American.
     return common[0] if common and word == lower and len(word) > 3 and not _BRITISH.search(word) else None

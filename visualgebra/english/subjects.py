@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from visualgebra.english.run_words import Words
+from visualgebra.english.run_words import WordClasses
 from visualgebra.english.sentences import Item, Piece
 from visualgebra.language.attribute_words import ARTICLES, PREPOSITIONS, is_verb
 from visualgebra.language.expression import Expression, all_of, any_of, signed
@@ -15,9 +15,10 @@ from visualgebra.language.nouns import concept_key
 from visualgebra.language.words import phrase
 
 _ASIDES = {"WITH", "WITHOUT", "NO", "NOR", "MINUS"}  # what follows these is not the subject
+_POSSESSIVES = {"his", "her", "its", "their"}  # as in `man with a hat on his head`
 
 
-def attach_clauses(items: list[Item], words: Words) -> list[Item]:
+def attach_clauses(items: list[Item], words: WordClasses) -> list[Item]:
     """Make `red car` of `car that is red`, and `dog on a sofa` of `dog that is on a sofa`."""
     result: list[Item] = []
     at = 0
@@ -53,7 +54,7 @@ def _condition(items: list[Item]) -> Expression:
     )
 
 
-def _describe(items: list[Item], condition: Expression, words: Words) -> None:
+def _describe(items: list[Item], condition: Expression, words: WordClasses) -> None:
     """Put attributes before the last noun, and most likely before each in its list: `cats or dogs that are black`."""
     start = len(items) - 1
     while start and items[start].is_listed and not items[start - 1].is_fact:
@@ -66,7 +67,7 @@ def _describe(items: list[Item], condition: Expression, words: Words) -> None:
         items[at] = replace(items[at], pieces=[*pieces[:noun], condition, *pieces[noun:]])
 
 
-def share_subjects(items: list[Item], words: Words) -> list[Item]:
+def share_subjects(items: list[Item], words: WordClasses) -> list[Item]:
     """Give a subject to each item that has none, as in `dog not on a sofa` and `cat on a sofa or under a table`."""
     result: list[Item] = []
     subject: list[Piece] = []
@@ -92,7 +93,7 @@ def share_subjects(items: list[Item], words: Words) -> list[Item]:
     return result
 
 
-def _lacks_subject(item: Item, subject: list[Piece], follows_description: bool, words: Words) -> bool:
+def _lacks_subject(item: Item, subject: list[Piece], follows_description: bool, words: WordClasses) -> bool:
     pieces = item.pieces
     if item.number or not words.opens_description(pieces, 0):
         return False
@@ -108,15 +109,12 @@ def _lacks_subject(item: Item, subject: list[Piece], follows_description: bool, 
     return could and words.choose(True)
 
 
-def _without_setting(item: Item, subject: list[Piece], words: Words) -> list[Item]:
+def _without_setting(item: Item, subject: list[Piece], words: WordClasses) -> list[Item]:
     """Return an item cut from its setting: in `dog without a leash on the beach`, the dog is on the beach."""
     length = words.subject_length(item.pieces)
     thing, rest = item.pieces[:length], item.pieces[length:]
     if not thing or not rest or words.bare(rest[0]) == "of" or not words.is_living(subject):
         return [item]
-    if not words.choose(not words.is_living(thing) and words.bare(rest[1:][0] if rest[1:] else "") not in _OWN):
+    if not words.choose(not words.is_living(thing) and words.bare(rest[1:][0] if rest[1:] else "") not in _POSSESSIVES):
         return [item]
     return [replace(item, pieces=thing), Item([*subject, *rest], connectives=frozenset(["WITH"]))]
-
-
-_OWN = {"his", "her", "its", "their"}  # as in `man with a hat on his head`

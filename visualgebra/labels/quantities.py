@@ -15,7 +15,7 @@ from visualgebra.errors import DataError, QueryError
 from visualgebra.language.dates import read_date
 from visualgebra.language.facts import Comparison, Range, point
 from visualgebra.language.names import normalize_name
-from visualgebra.language.numbers import Number, is_currency, is_known_unit, read_number, same_unit, units_in
+from visualgebra.language.numbers import Amount, is_currency, is_known_unit, read_number, same_unit, units_in
 from visualgebra.tables.table import Typed
 
 # The kinds that a column may be said to hold: each is numbers or dates, with the way to read them if it is fixed.
@@ -123,7 +123,7 @@ class Quantities:
             return readings
         return [{way: period for way, period in each.items() if way != "ymd"} or each for each in readings]
 
-    def _unit(self, cells: Sequence[Number]) -> str:
+    def _unit(self, cells: Sequence[Amount]) -> str:
         """Return the column's one unit. A cell may leave out a currency, or a unit that the column's name states."""
         firsts: dict[str, int] = {}
         for at, number in enumerate(cells):
@@ -208,8 +208,8 @@ def _is_stated(unit: str, stated: set[str]) -> bool:
     return any(same_unit(unit, each) for each in stated)
 
 
-def _number(text: str) -> Number:
+def _number(text: str) -> Amount:
     """Read a cell. One that is no number has no readings."""
     if isinstance(text, Typed):  # the file stored a number, so its point is a decimal point
-        return Number(dict.fromkeys(".,", float(text)) if np.isfinite(float(text)) else {})
-    return read_number(text) or Number({})
+        return Amount(dict.fromkeys(".,", float(text)) if np.isfinite(float(text)) else {})
+    return read_number(text) or Amount({})

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from difflib import get_close_matches
 
 from visualgebra.errors import LimitError, QueryError
 from visualgebra.language.attribute_words import FRAMING, is_attribute_word
@@ -38,15 +37,19 @@ class Binder:
         return replace_atoms(expression, lambda atom: atom.bind(self))
 
     def comparison(self, comparison: Comparison) -> Expression:
+        """Return a comparison that was bound before, checked against this lexicon's facts."""
         return self.lexicon.facts.rebind(comparison)
 
     def label(self, name: str) -> Concept | None:
+        """Return the label of this whole name, if there is one."""
         return Concept(self._term(name, None, name).name) if self.lexicon.is_label(name) else None
 
     def thing(self, atom: Atom) -> Expression:
+        """Return the noun or phrase that an atom's words name, where they are counted or placed."""
         return self._phrase(_checked(atom), describing=False)
 
     def words(self, atom: Atom) -> Expression:
+        """Return the labels, facts and unlabelled words that an atom's words name."""
         words = _checked(atom)
         if words not in self._bound:
             self._bound[words] = bound = self._with_facts(atom)
@@ -68,7 +71,7 @@ class Binder:
         return all_of([self._scene(rest), *facts] if rest else facts)
 
     def _scene(self, words: Sequence[Word]) -> Expression:
-        """Return what some words say of the things in a picture."""
+        """Return the relation between two things that some words state, or else their phrase."""
         if found := split_relation(words, self.lexicon):
             first, relation, second = found
             sides = [self._phrase(side, describing=False) for side in (first, second)]
@@ -186,15 +189,17 @@ class Binder:
         if _PATH.search(name):
             yield f"{name!r} is searched as words: for the files under a path, write {quote('path=' + name)}"
         self._compared += 1
-        text, spellings = normalize_name(name), self.lexicon.spellings if self._compared <= _MOST_COMPARED else {}
+        if self._compared > _MOST_COMPARED:
+            return
+        text = normalize_name(name)
         for part in dict.fromkeys([text] if bounded else [text, *text.split()]):  # a description does use its labels
-            if close := get_close_matches(part, spellings, 1, cutoff=0.8):
-                yield f"{name!r} is searched by its words, not by the label {quote(spellings[close[0]][0].name)}"
+            if label := self.lexicon.label_close_to(part):
+                yield f"{name!r} is searched by its words, not by the label {quote(label)}"
                 return
 
 
 def _is_only_regrouped(words: Sequence[Word], bound: Expression) -> bool:
-    """Return whether an atom has just these unmarked words. Labels might group `leather ankle boots` otherwise."""
+    """Return whether binding only grouped these bare words, which labels might group in another way."""
     same = bound.is_thing and isinstance(bound, Atom) and " ".join(bound.typed) == joined(words).text
     return same and not any(word.apart for word in words)
 

@@ -1,14 +1,20 @@
-"""Writing queries in Python: attributes, counts and relations."""
+"""Writing queries in Python: attributes, counts, facts and relations."""
 
 from __future__ import annotations
 
+import math
+import os
+from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from typing import Any
+from datetime import date, datetime
+from numbers import Integral, Real
+from typing import Any, ClassVar
 
 from visualgebra.errors import QueryError
 from visualgebra.language import expression as ast
 from visualgebra.language.counts import Quantity
 from visualgebra.language.expression import Atom, Bound, Concept, Expression, Or, Query, any_of
+from visualgebra.language.facts import Comparison
 from visualgebra.language.parsing import parse
 from visualgebra.language.relations import Placement, relation_named
 from visualgebra.language.words import phrase
@@ -92,7 +98,39 @@ def exactly(n: int, *queries: Query | Iterable[Query]) -> Expression:
     return _count("EXACTLY", n, queries)
 
 
-class Number:
+class _Comparable(ABC):
+    """Makes a query of each of Python's comparisons."""
+
+    _example: ClassVar[str]
+
+    @abstractmethod
+    def _compared(self, relation: str, value: Any) -> Expression: ...
+
+    def __lt__(self, value: object) -> Expression:
+        return self._compared("<", value)
+
+    def __le__(self, value: object) -> Expression:
+        return self._compared("<=", value)
+
+    def __gt__(self, value: object) -> Expression:
+        return self._compared(">", value)
+
+    def __ge__(self, value: object) -> Expression:
+        return self._compared(">=", value)
+
+    def __eq__(self, value: object) -> Expression:  # type: ignore[override]
+        return self._compared("=", value)
+
+    def __ne__(self, value: object) -> Expression:  # type: ignore[override]
+        return ~(self == value)
+
+    def __and__(self, other: object) -> Expression:
+        raise QueryError(f"put each comparison in brackets, as in ({self!r} {self._example}) & ...")
+
+    __or__ = __xor__ = __rand__ = __ror__ = __rxor__ = __and__
+
+
+class Number(_Comparable):
     """How many of a `subject` an image shows. Compare it with `<`, `<=`, `==`, `!=`, `>=` or `>` to get a query.
 
     The subject is one noun or phrase. Python binds `&` and `|` tighter than `<`, so put each comparison in brackets.
@@ -101,34 +139,58 @@ class Number:
     count(red car) >= 2 AND count(person) = 0
     """
 
+    _example = ">= 2"
+
     def __init__(self, subject: Query) -> None:
         self.subject = parse(subject).thing("Number takes")
 
     def __repr__(self) -> str:
         return f"Number({str(self.subject)!r})"
 
-    def __lt__(self, number: int) -> Expression:
-        return Quantity(self.subject, "<", number)
+    def _compared(self, relation: str, value: Any) -> Expression:
+        return Quantity(self.subject, relation, value)
 
-    def __le__(self, number: int) -> Expression:
-        return Quantity(self.subject, "<=", number)
 
-    def __gt__(self, number: int) -> Expression:
-        return Quantity(self.subject, ">", number)
+class Field(_Comparable):
+    """A fact, to compare with a number, a date or a text by `<`, `<=`, `>`, `>=`, `==` or `!=`.
 
-    def __ge__(self, number: int) -> Expression:
-        return Quantity(self.subject, ">=", number)
+    `name` is a column of the label file, or a fact of the file, such as `taken` or `camera`. The result is a query.
+    Python binds `&` and `|` tighter than `<`, so put each comparison in brackets.
 
-    def __eq__(self, number: Any) -> Expression:  # type: ignore[override]
-        return Quantity(self.subject, "=", number)
+    >>> print((Field("price") < 100) & (Field("taken") >= "2024-06") & "boots")
+    price < 100 AND taken >= 2024-06 AND boots
+    """
 
-    def __ne__(self, number: Any) -> Expression:  # type: ignore[override]
-        return ~(self == number)
+    _example = "< 100"
 
-    def __and__(self, other: object) -> Expression:
-        raise QueryError(f"put each comparison in brackets, as in ({self!r} >= 2) & ...")
+    def __init__(self, name: str) -> None:
+        if not isinstance(name, str) or not name.strip():
+            raise QueryError(f"a Field takes the name of a fact, not {name!r}")
+        self.name = name.strip()
 
-    __or__ = __xor__ = __rand__ = __ror__ = __rxor__ = __and__
+    def __repr__(self) -> str:
+        return f"Field({self.name!r})"
+
+    def _compared(self, relation: str, value: object) -> Expression:
+        return Comparison(self.name, relation, _text(value))
+
+
+def _text(value: object) -> str:
+    if type(value).__name__ in ("bool", "bool_"):
+        return "yes" if value else "no"
+    if isinstance(value, Integral):
+        return str(int(value))
+    if isinstance(value, Real) or type(value).__name__ == "Decimal":
+        if math.isfinite(number := float(str(value) if hasattr(value, "dtype") else value)):  # type: ignore[arg-type]
+            return repr(number).removesuffix(".0")
+    elif isinstance(value, datetime):
+        return value.strftime("%Y-%m-%dT%H:%M:%S")
+    elif isinstance(value, str | date | os.PathLike) or type(value).__name__ == "datetime64":
+        if text := str(value).strip():
+            return text
+    elif isinstance(value, Expression):
+        raise QueryError("put each comparison in brackets, as in (Field('price') < 100) & ...")
+    raise QueryError(f"a fact is compared with a finite number, a date or a text, not {value!r}")
 
 
 class Relation:

@@ -1,6 +1,6 @@
-"""What an atom may ask of a vocabulary, of a theory and of labels.
+"""The interfaces through which an atom asks a theory for its definition, and labels for its truth.
 
-Each of those hands itself to the atom, which knows what to ask, so they need not know its kind.
+The atom makes the call, so neither the logic nor the labels need a list of the kinds of atom.
 """
 
 from __future__ import annotations
@@ -15,24 +15,8 @@ if TYPE_CHECKING:
     from visualgebra.language.facts import Comparison
 
 
-class Binder(Protocol):
-    """A vocabulary, while it binds one query."""
-
-    def words(self, atom: Atom) -> Expression:
-        """Return the labels, facts and unlabelled words that an atom's words name."""
-
-    def thing(self, atom: Atom) -> Expression:
-        """Return the noun or phrase that an atom's words name, where they are counted or placed."""
-
-    def label(self, name: str) -> Concept | None:
-        """Return the label of this whole name, if there is one."""
-
-    def comparison(self, comparison: Comparison) -> Expression:
-        """Return a comparison that was bound before, checked against this vocabulary's facts."""
-
-
-class Rules(Protocol):
-    """A theory, while it writes atoms in terms of variables."""
+class Definitions(Protocol):
+    """Writes concepts and phrases in terms of the logic's variables."""
 
     def concept(self, concept: Concept) -> Expression:
         """Return a concept in terms of variables."""
@@ -42,7 +26,7 @@ class Rules(Protocol):
 
 
 class Evidence(Protocol):
-    """Some labels. Each method returns 1, 0 or NaN for each of their images, unless it says otherwise."""
+    """Reads truth from labels. Each method returns 1, 0 or NaN for each of their images, unless it says otherwise."""
 
     def concept(self, concept: Concept) -> np.ndarray:
         """Return whether each image shows a concept."""

@@ -12,7 +12,8 @@ from visualgebra.language.names import name_key
 if TYPE_CHECKING:
     import numpy as np
 
-    from visualgebra.language.contexts import Binder, Evidence, Rules
+    from visualgebra.language.binding import Binder
+    from visualgebra.language.contexts import Definitions, Evidence
 
 MAX_NUMBER = 100  # for the logic, which has a variable for each number up to it
 _RELATIONS = {"<": "<", "<=": "<=", "≤": "<=", "=": "=", "==": "=", ">=": ">=", "≥": ">=", ">": ">"}
@@ -71,23 +72,23 @@ class Quantity(Atom):
         """Return the same count of what `binder` takes the subject for."""
         return Quantity(binder.thing(self.subject), self.relation, self.number)
 
-    def definition(self, rules: Rules) -> Expression:
+    def definition(self, definitions: Definitions) -> Expression:
         """Return the count in terms of its subject, and of a remainder for each step from one to two, and so on."""
         if self.number > MAX_NUMBER:
             raise LimitError(f"{self} passes the limit of {MAX_NUMBER} things in a count")
         fewest, most = self.span
-        enough = self._at_least(fewest, rules)
+        enough = self._at_least(fewest, definitions)
         if most == math.inf:
             return enough
-        too_many = self._at_least(int(most) + 1, rules)
+        too_many = self._at_least(int(most) + 1, definitions)
         return enough & ~too_many if fewest else ~too_many
 
-    def _at_least(self, number: int, rules: Rules) -> Expression:
+    def _at_least(self, number: int, definitions: Definitions) -> Expression:
         """Return the definition of `>= number`. Three red cars are two red cars and one more, and also three cars."""
         if number <= 0:
             return TRUE
         steps = (Quantity(thing, ">=", step) for step in range(2, number + 1) for thing in self.subject.broader()[::-1])
-        return all_of([self.subject.definition(rules), *map(Remainder, steps)])
+        return all_of([self.subject.definition(definitions), *map(Remainder, steps)])
 
     def truth(self, evidence: Evidence) -> np.ndarray:
         """Return whether the boxes in `evidence` come to such a number."""

@@ -12,7 +12,8 @@ from visualgebra.language.names import name_key, normalize_name
 if TYPE_CHECKING:
     import numpy as np
 
-    from visualgebra.language.contexts import Binder, Evidence, Rules
+    from visualgebra.language.binding import Binder
+    from visualgebra.language.contexts import Definitions, Evidence
 
 # What follows one of these need not be in the picture: `waiting for a bus`, `statue of a horse`.
 _UNSURE = listed(
@@ -60,9 +61,9 @@ class Description(Atom):
         """Return what `binder` makes of the words."""
         return binder.words(Phrase(*self.text.split(), apart=()))
 
-    def definition(self, rules: Rules) -> Expression:
+    def definition(self, definitions: Definitions) -> Expression:
         """Return the nouns AND a remainder, which says that they are as the text describes them."""
-        return all_of([*(noun.definition(rules) for noun in self.nouns), Remainder(self)])
+        return all_of([*(noun.definition(definitions) for noun in self.nouns), Remainder(self)])
 
     def truth(self, evidence: Evidence) -> np.ndarray:
         """Return 0 where `evidence` says that a noun is absent. Labels never show that the text is true."""

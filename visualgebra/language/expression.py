@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import combinations, pairwise
+from numbers import Real
 from operator import is_
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NoReturn, TypeVar, get_args
 
@@ -18,7 +20,8 @@ from visualgebra.language.walk import walk
 if TYPE_CHECKING:
     import numpy as np
 
-    from visualgebra.language.contexts import Binder, Evidence, Rules
+    from visualgebra.language.binding import Binder
+    from visualgebra.language.contexts import Definitions, Evidence
 
 T = TypeVar("T")
 Need = Literal["model", "embeddings", "facts"]
@@ -65,13 +68,13 @@ class Expression:
         return self if same or not operands else type(self)(*self._arguments(), *operands)
 
     def with_source(self, text: str) -> Expression:
-        """Return this newly made query, marked as coming from `text`. Binding then reads that text again."""
+        """Record the `text` that this newly made query came from, and return the query. Binding reads that text."""
         if self is not TRUE and self is not FALSE:  # which all queries share
             object.__setattr__(self, "source", text)
         return self
 
     def thing(self, context: str) -> Concept | Phrase:
-        """Return this query if it is one noun or phrase. If not, raise an error that starts with `context`."""
+        """Return this query as a noun or phrase. If it is neither, raise an error that starts with `context`."""
         if not (self.is_thing and isinstance(self, Concept | Phrase)):
             from visualgebra.language.printing import shorten
 
@@ -105,7 +108,9 @@ class Expression:
         (cat OR dog) AND NOT FALSE
         """
         known = {
-            key: Constant(value) if isinstance(value, bool) else as_expression(value)
+            key: as_expression(value)
+            if isinstance(value, Expression | str)
+            else Constant(_truth_value(value, repr(key)))
             for key, value in _by_name(mapping).items()
         }
         return replace_atoms(self, lambda atom: next((known[key] for key in _keys(atom) if key in known), atom))
@@ -188,6 +193,8 @@ class Expression:
     def evaluate(self, values: Mapping[Any, bool]) -> bool:
         """Return whether the query is true. `values` gives the truth of each atom, by the atom or by its name.
 
+        Each value is True, False, 1 or 0. A probability or a missing value raises `QueryError`.
+
         >>> And("red car", "NOT bus").evaluate({"red car": True, "bus": False})
         True
         """
@@ -198,7 +205,7 @@ class Expression:
         def literal(atom: Atom, positive: bool) -> bool:
             for key in _keys(atom):
                 if key in known:
-                    return bool(known[key]) == positive
+                    return _truth_value(known[key], repr(atom.name)) == positive
             raise QueryError(f"no value is given for {atom.name!r}")
 
         return interpret(self, literal, all, any)
@@ -212,6 +219,15 @@ class Expression:
         from visualgebra.logic.sympy_bridge import to_sympy
 
         return to_sympy(self)
+
+
+def _truth_value(value: Any, owner: str) -> bool:
+    """Return a value that equals 1 or 0 as a bool. `bool` itself would take NaN, 0.02 and "no" for True."""
+    with suppress(TypeError, ValueError, RuntimeError):  # pandas' NA, arrays and tensors have no one truth
+        if value in (False, True):
+            return bool(value)
+    shown = repr(value) if value is None or isinstance(value, str | Real) else type(value).__name__
+    raise QueryError(f"{owner} takes True or False, not {shown}: threshold a probability, and fill in what is missing")
 
 
 def _keys(atom: Atom) -> list[str]:
@@ -265,8 +281,8 @@ def _checked(name: str) -> str:
 class Atom(Expression):
     """A part of a query with no operator in it. Atoms with the same `key` are the same variable to the logic.
 
-    Each kind of atom says here, with no torch, how it prints, how it binds, what the logic knows of it and what makes
-    it true in labels. Its other half, which scores images, is a kind of leaf in `leaves/`.
+    A subclass says, with no torch, how it prints, how it binds, what the logic knows of it and what makes it true in
+    labels. Each of those has a default, and nothing lists the subclasses. Its scorer, in `scorers/`, scores images.
     """
 
     __slots__ = ("key", "name", "typed", "words", "written")
@@ -316,20 +332,20 @@ class Atom(Expression):
         return self
 
     def bind(self, binder: Binder) -> Expression:
-        """Return what this atom means in the names of a vocabulary."""
+        """Return what this atom means in the names that a `binder` has. By default it is itself."""
         return self
 
-    def definition(self, rules: Rules) -> Expression:
-        """Return this bound atom in terms of the logic's variables. By default it is a variable itself."""
+    def definition(self, definitions: Definitions) -> Expression:
+        """Return this bound atom in terms of variables, by a theory's `definitions`. By default it is one itself."""
         return self
 
     def truth(self, evidence: Evidence) -> np.ndarray:
-        """Return 1, 0 or NaN for each image that some labels speak of."""
+        """Return 1, 0 or NaN for each image, by the labels in `evidence`. By default they cannot say."""
         return evidence.unknown(self)
 
 
 class Remainder(Atom):
-    """The logic's variable for what is left open of an `atom` once its parts are known.
+    """The variable that says whether an `atom` holds, given that its parts do.
 
     `red car` is `red AND car AND` its remainder, which says that it is the car that is red.
     """
@@ -348,7 +364,7 @@ class Remainder(Atom):
 
     @property
     def concepts(self) -> list[Concept]:
-        """Those of its atom."""
+        """The concepts of its atom."""
         return self.atom.concepts
 
 
@@ -388,7 +404,7 @@ class Concept(Atom):
         return [Concept(self.name)]
 
     def broader(self) -> list[Concept | Phrase]:
-        """Return the things that this is one of, which for a concept is only itself."""
+        """Return this concept alone: it has no attributes to drop, as a phrase has."""
         return [Concept(self.name)]
 
     def as_typed(self) -> Atom:
@@ -405,9 +421,9 @@ class Concept(Atom):
         """Return the label, fact or word that `binder` takes the name for."""
         return binder.words(self)
 
-    def definition(self, rules: Rules) -> Expression:
-        """Return the concept in terms of variables, by the `rules` of a theory."""
-        return rules.concept(self)
+    def definition(self, definitions: Definitions) -> Expression:
+        """Return the concept in terms of variables, by a theory's `definitions`."""
+        return definitions.concept(self)
 
     def truth(self, evidence: Evidence) -> np.ndarray:
         """Return the concept's labels in `evidence`."""
@@ -536,9 +552,9 @@ class Phrase(Atom):
         """Return the attributes and the object that `binder` finds among the words."""
         return binder.words(self)
 
-    def definition(self, rules: Rules) -> Expression:
-        """Return the phrase in terms of its words and a remainder, by the `rules` of a theory."""
-        return rules.phrase(self)
+    def definition(self, definitions: Definitions) -> Expression:
+        """Return the phrase in terms of its words and a remainder, by a theory's `definitions`."""
+        return definitions.phrase(self)
 
     def truth(self, evidence: Evidence) -> np.ndarray:
         """Return whether one object is all that the phrase says, according to `evidence`."""
@@ -550,10 +566,6 @@ def _phrase_text(words: Sequence[str], negated: frozenset[int], bracketed: froze
     return " ".join(form.format(quote(word)) for form, word in zip(forms, words, strict=True))
 
 
-def atom_of(words: Sequence[str]) -> Atom:
-    return Concept(words[0]) if len(words) == 1 else Phrase(*words)
-
-
 class Constant(Expression):
     """TRUE or FALSE, as its `value` says."""
 
@@ -562,7 +574,7 @@ class Constant(Expression):
     value: bool
 
     def __init__(self, value: bool) -> None:
-        self._set(value=bool(value))
+        self._set(value=_truth_value(value, "a Constant"))
 
     def _arguments(self) -> tuple[Any, ...]:
         return (self.value,)
@@ -669,14 +681,17 @@ TRUE, FALSE = Constant(True), Constant(False)
 
 
 def all_of(operands: Sequence[Expression]) -> Expression:
+    """Return the AND of any number of queries: TRUE for none, and the query itself for one."""
     return And(*operands) if len(operands) > 1 else operands[0] if operands else TRUE
 
 
 def any_of(operands: Sequence[Expression]) -> Expression:
+    """Return the OR of any number of queries: FALSE for none, and the query itself for one."""
     return Or(*operands) if len(operands) > 1 else operands[0] if operands else FALSE
 
 
 def signed(expression: Expression, positive: bool) -> Expression:
+    """Return a query if `positive`, and else its negation."""
     return expression if positive else Not(expression)
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from visualgebra.errors import QueryError
 from visualgebra.language.dates import read_date, show_date
 from visualgebra.language.expression import Atom, Expression, atoms, signed
-from visualgebra.language.facts import Comparison, Like
+from visualgebra.language.facts import Comparison, KeywordAtom
 from visualgebra.language.names import longest_by_word, nearest, normalize_name, quote
 from visualgebra.language.numbers import is_known_unit, read_number, written_out
 from visualgebra.language.printing import shorten
@@ -44,7 +44,10 @@ FILE_FACTS = (
 
 
 class FactNames:
-    """`given` are columns of a label file. They, and the `columns` of concepts, hide a file's fact of their name."""
+    """The facts that a query may name: the `given` columns of a label file, and those of every photo's file.
+
+    A given fact, or one of the `columns` of concepts, hides a file's fact of the same name.
+    """
 
     def __init__(self, given: Iterable[FactName] = (), columns: Iterable[str] = ()) -> None:
         self.given = {normalize_name(fact.name): fact for fact in given}
@@ -136,8 +139,8 @@ class FactNames:
             return _bind(fact, comparison) if not longer or _is_whole_value(fact, comparison.value) else None
         if not alone or (comparison.relation == "=" and name in self.columns):
             return None
-        if name == "like" and comparison.relation == "=":
-            return Like(comparison.value)
+        if comparison.relation == "=" and (kind := KeywordAtom.with_keyword(name)):
+            return kind(comparison.value)
         if name in self.columns:
             raise QueryError(
                 f"{comparison}: {comparison.field!r} is a column of concepts, which have no order. If it holds "
@@ -207,7 +210,7 @@ def _bind(fact: FactName, comparison: Comparison) -> Expression:
         return signed(Comparison(fact.name, relation, "yes", "one of"), _ANSWERS[value.casefold()])
     spelled = next((each for each in fact.values if normalize_name(each) == normalize_name(value)), None)
     if spelled is None and fact.values and comparison.kind is None:
-        close = ", ".join(map(quote, nearest(value, list(fact.values[:5000]))))
+        close = ", ".join(map(quote, nearest(value, fact.values[:5000])))
         raise QueryError(f"{comparison}: no image has that value. Nearest: {close}")
     return Comparison(fact.name, relation, spelled or value, fact.kind)
 

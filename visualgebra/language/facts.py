@@ -1,4 +1,4 @@
-"""The parts of a query that are looked up, not recognised: comparisons of facts, and example images."""
+"""The atoms that have a value: comparisons of facts, and keywords such as `like=a.jpg`."""
 
 from __future__ import annotations
 
@@ -6,20 +6,19 @@ import math
 import os
 import re
 import unicodedata
-from datetime import date, datetime
-from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from visualgebra.errors import QueryError
 from visualgebra.language.dates import read_date
-from visualgebra.language.expression import Concept, Expression
-from visualgebra.language.names import name_key, quote
+from visualgebra.language.expression import Atom, Concept, Expression
+from visualgebra.language.names import in_quotes, name_key, quote
 from visualgebra.language.numbers import read_number
 
 if TYPE_CHECKING:
     import numpy as np
 
-    from visualgebra.language.contexts import Binder, Evidence
+    from visualgebra.language.binding import Binder
+    from visualgebra.language.contexts import Evidence
 
 Range = tuple[float, float]  # from the first value up to, but not including, the second
 
@@ -47,9 +46,9 @@ class Comparison(Concept):
     def __init__(self, field: str, relation: str, value: str, kind: str | None = None) -> None:
         relation = _STANDARD.get(relation, relation)
         word = unicodedata.normalize("NFC", f"{field}{relation}{value}")
-        left = _quoted(field) if re.search("[<>≤≥=]", field) else quote(field)
+        left = in_quotes(field) if re.search("[<>≤≥=]", field) else quote(field)
         is_bare = _BARE_VALUE.fullmatch(value)
-        name = f"{left} {relation} {value if is_bare else _quoted(value)}" if is_bare or relation != "=" else word
+        name = f"{left} {relation} {value if is_bare else in_quotes(value)}" if is_bare or relation != "=" else word
         self._set(name=name, key=name_key(word), words=(word,), field=field, relation=relation, value=value, kind=kind)
 
     def _arguments(self) -> tuple[Any, ...]:
@@ -99,107 +98,61 @@ def point(number: float) -> Range:
     return number, math.nextafter(number, math.inf)
 
 
-def _quoted(text: str) -> str:
-    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
+class KeywordAtom(Atom):
+    """An atom that is written `keyword=value`, and that labels say nothing of.
 
-
-class Field:
-    """A fact, to compare with a number, a date or a text by `<`, `<=`, `>`, `>=`, `==` or `!=`.
-
-    `name` is a column of the label file, or `path`, `taken`, `width` or `height`. The result is a query. Python
-    binds `&` and `|` tighter than `<`, so put each comparison in brackets.
-
-    >>> print((Field("price") < 100) & (Field("taken") >= "2024-06") & "boots")
-    price < 100 AND taken >= 2024-06 AND boots
+    A subclass in this file needs only a `keyword`, to be read, printed and reasoned about. A label or a fact of the
+    same name wins over it.
     """
 
-    def __init__(self, name: str) -> None:
-        if not isinstance(name, str) or not name.strip():
-            raise QueryError(f"a Field takes the name of a fact, not {name!r}")
-        self.name = name.strip()
+    __slots__ = ("value",)
+    keyword: ClassVar[str]
+    value: str
 
-    def __repr__(self) -> str:
-        return f"Field({self.name!r})"
+    def __init__(self, value: str, **fields: object) -> None:
+        name = f"{self.keyword}={value}"
+        self._set(name=name, key=name, words=(name,), value=value, **fields)  # the key keeps case, as file names do
 
-    def __lt__(self, value: object) -> Expression:
-        return Comparison(self.name, "<", _text(value))
+    @staticmethod
+    def with_keyword(keyword: str) -> type[KeywordAtom] | None:
+        """Return the kind of atom that has a `keyword`, if any."""
+        return next((kind for kind in KeywordAtom.__subclasses__() if kind.keyword == keyword), None)
 
-    def __le__(self, value: object) -> Expression:
-        return Comparison(self.name, "<=", _text(value))
+    def _arguments(self) -> tuple[Any, ...]:
+        return (self.value,)
 
-    def __gt__(self, value: object) -> Expression:
-        return Comparison(self.name, ">", _text(value))
+    @property
+    def text(self) -> str:
+        """The keyword and the value, in quotes where it needs them."""
+        return quote(self.name)
 
-    def __ge__(self, value: object) -> Expression:
-        return Comparison(self.name, ">=", _text(value))
-
-    def __eq__(self, value: object) -> Expression:  # type: ignore[override]
-        return Comparison(self.name, "=", _text(value))
-
-    def __ne__(self, value: object) -> Expression:  # type: ignore[override]
-        return ~(self == value)
-
-    def __and__(self, other: object) -> Expression:
-        raise QueryError(f"put each comparison in brackets, as in ({self!r} < 100) & ...")
-
-    __or__ = __xor__ = __rand__ = __ror__ = __rxor__ = __and__
+    @property
+    def title(self) -> str:
+        """The same with no quotes."""
+        return self.name
 
 
-def _text(value: object) -> str:
-    if type(value).__name__ in ("bool", "bool_"):
-        return "yes" if value else "no"
-    if isinstance(value, Integral):
-        return str(int(value))
-    if isinstance(value, Real) or type(value).__name__ == "Decimal":
-        if math.isfinite(number := float(str(value) if hasattr(value, "dtype") else value)):  # type: ignore[arg-type]
-            return repr(number).removesuffix(".0")
-    elif isinstance(value, datetime):
-        return value.strftime("%Y-%m-%dT%H:%M:%S")
-    elif isinstance(value, str | date | os.PathLike) or type(value).__name__ == "datetime64":
-        if text := str(value).strip():
-            return text
-    elif isinstance(value, Expression):
-        raise QueryError("put each comparison in brackets, as in (Field('price') < 100) & ...")
-    raise QueryError(f"a fact is compared with a finite number, a date or a text, not {value!r}")
-
-
-class Like(Concept):
+class Like(KeywordAtom):
     """Looks like an example: `image` is an id of the index that is searched, or the path of any image file.
 
     It may end in a box round one object, such as `a.jpg@10:40:60:95`: left, top, right and bottom, in percent.
 
-    >>> print(Like("shoes/a.jpg") & ~Concept("leather"))
+    >>> print(Like("shoes/a.jpg") & "NOT leather")
     like=shoes/a.jpg AND NOT leather
     """
 
     __slots__ = ("box", "image")
     image: str
     box: tuple[float, ...] | None  # as shares of the upright image
+    keyword = "like"
     needs = "embeddings"
-    is_thing = False
 
     def __init__(self, image: str | os.PathLike[str]) -> None:
-        if not isinstance(image, str | os.PathLike) or not (path := os.fspath(image)):
+        if not isinstance(image, str | os.PathLike) or not (value := os.fspath(image)):
             raise QueryError(f"Like takes an image's id or path, not {image!r}")
-        name, box = f"like={path}", None
-        if boxed := _BOXED.fullmatch(path):
+        path, box = value, None
+        if boxed := _BOXED.fullmatch(value):
             path, box = boxed[1], tuple(int(side) / 100 for side in boxed[2].split(":"))
             if len(box) != 4 or not (box[0] < box[2] <= 1 and box[1] < box[3] <= 1):
-                raise QueryError(f"{name}: a box is left:top:right:bottom, each in percent, such as @10:40:60:95")
-        self._set(name=name, key=name, words=(name,), image=path, box=box)  # file names differ by case
-
-    def _arguments(self) -> tuple[Any, ...]:
-        return (self.name.removeprefix("like="),)
-
-    @property
-    def concepts(self) -> list[Concept]:
-        """None: an example needs no model."""
-        return []
-
-    def bind(self, binder: Binder) -> Expression:
-        """Return itself, as no `binder` has a name for a file."""
-        return self
-
-    def truth(self, evidence: Evidence) -> np.ndarray:
-        """Tell `evidence` that labels cannot speak of this."""
-        return evidence.unknown(self)
+                raise QueryError(f"like={value}: a box is left:top:right:bottom, each in percent, such as @10:40:60:95")
+        super().__init__(value, image=path, box=box)

@@ -6,13 +6,12 @@ import copy
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
 from functools import cached_property
 
 from visualgebra.errors import QueryError
 from visualgebra.language.attribute_words import COLOURS, is_attribute_word
 from visualgebra.language.fact_names import FactName, FactNames
-from visualgebra.language.names import longest_by_word, name_key, nearest, normalize_name, quote
+from visualgebra.language.names import close_matches, longest_by_word, name_key, nearest, normalize_name, quote
 from visualgebra.language.nouns import NOUNS, spellings_of
 from visualgebra.language.printing import shorten
 
@@ -160,10 +159,14 @@ class Lexicon:
         """Return the names of the usable labels that are most like `name`."""
         return nearest(name, [term.name for term in self.terms if not term.problem], count)
 
+    def label_close_to(self, text: str) -> str | None:
+        """Return the name of the label that a normalised `text` may be a typo of."""
+        return next((self.spellings[close][0].name for close in close_matches(text, self.spellings)), None)
+
     def is_misspelt(self, word: str) -> bool:
         """Return whether a word is spelled almost like a label, or like one word of a label."""
         names = [normalize_name(term.words) for term in self.terms]
-        return bool(get_close_matches(normalize_name(word), [*names, *" ".join(names).split()], 1, cutoff=0.8))
+        return bool(close_matches(normalize_name(word), [*names, *" ".join(names).split()]))
 
     def unknown(self, name: str, whole: str) -> QueryError:
         """Return the error for a `name` that is no concept. `whole` is the phrase that it stands in."""

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable
-from difflib import SequenceMatcher
+from difflib import get_close_matches
 from functools import lru_cache
 
 _SEPARATORS = re.compile(r"(?<=[^\s_.=-])[\s_.-]+(?=[^\s_.=-])")
@@ -20,13 +21,18 @@ _BARE = re.compile(r"""(?![-'‘’−–—]|(?:(?i:and|or|xor|not)|TRUE|FALSE)
 
 
 def name_key(name: str) -> str:
-    """Return what two names have in common if they are the same name: their text after NFC and case folding."""
+    """Return the key by which names are compared: the text after NFC and case folding."""
     return unicodedata.normalize("NFC", unicodedata.normalize("NFD", name).casefold())
 
 
 def is_everyday_word(word: str) -> bool:
     """Return whether a `word` that stands alone is read as something other than a name, as `without` and `2018` are."""
     return _EVERYDAY.fullmatch(word) is not None
+
+
+def in_quotes(text: str) -> str:
+    """Return a text in double quotes, with its own quotes and backslashes escaped."""
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
 
 
 def quote(name: str) -> str:
@@ -38,7 +44,7 @@ def quote(name: str) -> str:
 
     def part(text: str) -> str:
         bare = _BARE.fullmatch(text) and text.isprintable() and ("=" in name or not is_everyday_word(text))
-        return text if bare else '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
+        return text if bare else in_quotes(text)
 
     column, _, value = name.partition("=")
     return f"{column}={part(value)}" if value and part(column) == column else part(name)
@@ -64,14 +70,22 @@ def longest_by_word(names: Iterable[str]) -> dict[str, int]:
     return lengths
 
 
-def nearest(name: str, options: list[str], count: int = 3) -> list[str]:
-    """Return the options that a name was most likely meant to be."""
-    typed = normalize_name(name)
+def close_matches(word: str, options: Iterable[str], count: int = 1, cutoff: float = 0.8) -> list[str]:
+    """Return the options that are spelled most like a `word`, best first. By default: the one that it is a typo of."""
+    return get_close_matches(word, options, count, cutoff)
 
-    def likeness(option: str) -> float:
-        spellings = {normalize_name(option), normalize_name(option).split("=")[-1]}
-        within = any(f" {typed} " in f" {text} " or f" {text} " in f" {typed} " for text in spellings)
-        return max(0.7 * within, *(SequenceMatcher(None, typed, text).ratio() for text in spellings))
 
-    scored = sorted(((likeness(option), option) for option in options), key=lambda pair: -pair[0])[:count]
-    return [option for score, option in scored if score >= min(0.6, scored[0][0])]
+def nearest(name: str, options: Iterable[str], count: int = 3) -> list[str]:
+    """Return the options to suggest for an unknown `name`: those spelled like it, or that share its words.
+
+    >>> nearest("lether", ["suede", "Leather", "patent leather"]), nearest("heel", ["Closure=Zip", "Style=High heel"])
+    (['Leather', 'patent leather'], ['Style=High heel'])
+    """
+    typed, by_spelling = normalize_name(name), defaultdict(list)
+    for option in options:
+        for spelling in dict.fromkeys([normalize_name(option), normalize_name(option).rpartition("=")[2]]):
+            by_spelling[spelling].append(option)
+    sharing = [text for text in by_spelling if f" {typed} " in f" {text} " or f" {text} " in f" {typed} "]
+    closest, close = (close_matches(typed, by_spelling, 2 * count, cutoff) for cutoff in (0.7, 0.6))
+    spellings = [*closest, *sharing, *close] or close_matches(typed, by_spelling, cutoff=0)
+    return list(dict.fromkeys(option for spelling in spellings for option in by_spelling[spelling]))[:count]

@@ -59,7 +59,7 @@ _PLAIN = str.maketrans({"−": "-", "–": "-", "’": "'"})
 _EXACT_DIGITS = 15  # of a float64
 
 
-class Number(NamedTuple):
+class Amount(NamedTuple):
     """A number that was read from text."""
 
     readings: dict[str, float]  # its value under each decimal mark that fits the digits
@@ -72,11 +72,11 @@ class Number(NamedTuple):
         return self.multiplier.upper() if self.multiplier.upper() in ("K", "M", "B") and not self.unit else ""
 
 
-def read_number(text: str) -> Number | None:
+def read_number(text: str) -> Amount | None:
     """Return the number that the whole text spells, or None if any part of the text is something else.
 
     >>> read_number("1,2 Mio. €")
-    Number(readings={',': 1200000.0}, unit='€', multiplier='Mio')
+    Amount(readings={',': 1200000.0}, unit='€', multiplier='Mio')
     >>> read_number("1.299").readings
     {'.': 1.299, ',': 1299.0}
     """
@@ -105,11 +105,11 @@ def read_number(text: str) -> Number | None:
         del readings[","]  # $1,299 is never a dollar and a bit
     if unit is None or not readings or not all(map(math.isfinite, readings.values())):
         return None
-    return Number(readings, unit, multiplier)
+    return Amount(readings, unit, multiplier)
 
 
 def _multiplies(mark: str, units: list[str]) -> bool:
-    """Say whether the mark after the digits is a multiplier: `m` is a million in `$5m`, and a metre in `5m`."""
+    """Return whether the mark after the digits is a multiplier: `m` is a million in `$5m`, and a metre in `5m`."""
     if mark in ("m", "b") or mark.casefold() in ("mm", "t"):
         return any(is_currency(_unit(unit)) for unit in units)
     return mark.casefold() in _POWERS
@@ -127,7 +127,7 @@ def _one_unit(marks: list[str]) -> str | None:
 
 
 def same_unit(first: str, second: str) -> bool:
-    """Say whether two units can be the same: `$` can be CAD or USD, but CAD is not USD."""
+    """Return whether two units can be the same: `$` can be CAD or USD, but CAD is not USD."""
     return first == second or any(
         _CURRENCIES.get(code, "").split()[:1] == [sign] for code, sign in ((first, second), (second, first))
     )

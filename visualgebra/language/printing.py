@@ -20,7 +20,7 @@ _FORMULA_NODES = 200
 
 
 def label(node: Expression) -> str:
-    """Return a node without its operands."""
+    """Return the text of one node, without its operands."""
     if isinstance(node, Atom):
         return node.text
     if isinstance(node, Constant):
@@ -30,9 +30,14 @@ def label(node: Expression) -> str:
     return _JOINERS.get(type(node), "NOT").strip()
 
 
+def _is_larger(expression: Expression, most: int) -> bool:
+    """Return whether a query prints more nodes than `most`. Shared parts can make that far more than it holds."""
+    return walk(expression, lambda _, sizes: min(1 + sum(sizes), most + 1)) > most
+
+
 def to_text(expression: Expression) -> str:
-    # A tree that reuses its own parts can be exponentially longer in print than in memory.
-    if walk(expression, lambda _, sizes: min(1 + sum(sizes), MAX_PRINTED_NODES + 1)) > MAX_PRINTED_NODES:
+    """Return the text of a query."""
+    if _is_larger(expression, MAX_PRINTED_NODES):
         raise LimitError(f"the query passes the limit of {MAX_PRINTED_NODES:,} printed terms")
     return "".join(_pieces(expression))
 
@@ -81,7 +86,7 @@ def to_latex(expression: Expression) -> str | None:
         text = "".join(_ESCAPES.get(piece, rf"\text{{{piece}}}") for piece in pieces)
         return rf"{text}\,({', '.join(parts)})" if parts else text
 
-    if walk(expression, lambda _, sizes: min(1 + sum(sizes), _FORMULA_NODES + 1)) > _FORMULA_NODES:
+    if _is_larger(expression, _FORMULA_NODES):
         return None
     return f"${walk(expression, visit)}$"
 

@@ -13,7 +13,8 @@ from visualgebra.language.nouns import concept_key
 if TYPE_CHECKING:
     import numpy as np
 
-    from visualgebra.language.contexts import Binder, Evidence, Rules
+    from visualgebra.language.binding import Binder
+    from visualgebra.language.contexts import Definitions, Evidence
 
 RELATIONS = ("left of", "right of", "above", "below", "on", "under", "next to")
 # Each way to write a relation, and the relation.
@@ -103,11 +104,11 @@ class Placement(Atom):
             return label
         return Placement(self.relation, binder.thing(self.first), binder.thing(self.second))
 
-    def definition(self, rules: Rules) -> Expression:
+    def definition(self, definitions: Definitions) -> Expression:
         """Return both sides AND a remainder. A red cup on a desk is also a cup on a desk, which has its own."""
         bare = Placement(self.relation, self.first.broader()[-1], self.second.broader()[-1])
         remainders = dict.fromkeys(Remainder(each.canonical()) for each in (bare, self))
-        return all_of([self.first.definition(rules), self.second.definition(rules), *remainders])
+        return all_of([self.first.definition(definitions), self.second.definition(definitions), *remainders])
 
     def truth(self, evidence: Evidence) -> np.ndarray:
         """Return what `evidence` says. Boxes show what is left of or above what, but not what touches what."""

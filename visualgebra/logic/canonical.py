@@ -1,4 +1,4 @@
-"""One form for all the queries that mean the same, so that they compile to the same weights."""
+"""The canonical form, which equivalent queries share, so that they compile to the same weights."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Queries as a shared graph of AND nodes with negated edges.
+"""Queries as an and-inverter graph: shared AND nodes, with edges that may be negated.
 
 Queries that differ only by order, grouping, repetition or De Morgan's laws become the same node. The SAT
 encoding, the decision diagram and the canonical form of a large query all start from here.
@@ -22,7 +22,7 @@ TRUE, FALSE = 1, -1
 
 
 class Circuit:
-    """Each atom is a variable, unless `define` spells it in terms of others."""
+    """An and-inverter graph. Each atom is a variable, unless `define` writes it in terms of others."""
 
     def __init__(self, define: Callable[[Atom], Expression] = itself) -> None:
         self._define = define

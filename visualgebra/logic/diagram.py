@@ -62,9 +62,9 @@ def _newest_first(circuit: Circuit, goals: list[int], theory: Theory) -> list[in
 
 
 class Diagram:
-    """Edges are node numbers, negative where negated. `root` is TRUE or FALSE for a constant query.
+    """The decision diagram of some queries, which share its nodes. Each has one of the `roots`; `root` is the first.
 
-    Several queries share their nodes, and each has one of the `roots`.
+    An edge is a node's number, negative where negated. The root of a constant query is TRUE or FALSE.
     """
 
     def __init__(self, queries: Expression | Sequence[Expression], theory: Theory, max_steps: int = MAX_STEPS) -> None:

@@ -1,4 +1,4 @@
-"""Sorting things into the groups that have nothing in common."""
+"""Connected components: grouping things by the keys that they share."""
 
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Sequence

@@ -84,7 +84,7 @@ def _other_forms(expression: Expression, theory: Theory) -> list[Expression]:
 
 @dataclass
 class _Splitter:
-    """Works on a negation normal form. `minimised` stays true while no two parts have a name in common."""
+    """Simplifies a negation normal form part by part. `minimised` stays true while no two parts share a name."""
 
     theory: Theory
     work: int

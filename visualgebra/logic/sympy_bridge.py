@@ -9,8 +9,8 @@ from typing import Any
 
 from visualgebra.errors import LimitError, QueryError
 from visualgebra.language import expression as ast
+from visualgebra.language.builders import Field
 from visualgebra.language.expression import Atom, Concept, Expression
-from visualgebra.language.facts import Field
 from visualgebra.language.parsing import parse
 from visualgebra.language.printing import shorten
 from visualgebra.language.semantics import interpret, threshold
@@ -176,7 +176,7 @@ def _cubes(form: Any, variables: dict[Any, int], *, dnf: bool) -> list[Cube]:
 
 
 def minimal_dnf(size: int, true_rows: Sequence[int], free_rows: Sequence[int]) -> list[Cube]:
-    """SymPy's smallest DNF of a truth table. Bit i of a row is variable i; free rows may go either way."""
+    """Return SymPy's smallest DNF of a truth table. Bit i of a row is variable i; free rows may go either way."""
     import sympy
 
     variables = _variables(size)
@@ -184,7 +184,7 @@ def minimal_dnf(size: int, true_rows: Sequence[int], free_rows: Sequence[int]) -
 
 
 def distributed(expression: Expression, names: Sequence[Atom], *, dnf: bool) -> list[Cube]:
-    """SymPy's DNF of a query or, if not `dnf`, the terms that its CNF rules out."""
+    """Return SymPy's DNF of a query or, if not `dnf`, the terms that its CNF rules out."""
     import sympy
 
     variables = _variables(len(names))

@@ -1,4 +1,4 @@
-"""What a vocabulary adds to logic: what a phrase says of its words, and which values exclude each other."""
+"""The background theory of a vocabulary: what a phrase implies, and which values are mutually exclusive."""
 
 from __future__ import annotations
 
@@ -104,7 +104,7 @@ class Theory:
         return self.column(variable) or fact_of(variable, bound=self.knows_facts) or (variable.key,)
 
     def _spell(self, atom: Atom, alone: _Alone, pair: _Pair) -> Expression:
-        return atom.definition(_Rules(self, alone, pair)) if self.bound else atom
+        return atom.definition(_Definitions(self, alone, pair)) if self.bound else atom
 
     def _attribute(self, attribute: Concept) -> Expression:
         if attribute.key not in self._through_objects:
@@ -121,7 +121,7 @@ class Theory:
 
 
 @dataclass
-class _Rules:
+class _Definitions:
     """One way to write concepts and phrases: `alone` writes a labelled attribute, and `pair` one on its object."""
 
     theory: Theory
