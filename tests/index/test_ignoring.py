@@ -1,11 +1,13 @@
 """What was ignored once stays ignored, however the folder is reached."""
 
+import shutil
 from pathlib import Path
 
 import pytest
 import worlds
 
 from visualgebra import Index, VisualgebraError
+from visualgebra.index.data_folder import home_of
 from visualgebra.index.file_facts import listed
 from visualgebra.index.ignoring import list_photos
 
@@ -47,6 +49,23 @@ def test_no_link_parent_or_subfolder_brings_it_back(photos, tmp_path):
     assert list(list_photos(tmp_path).files) == [f"F/{name}" for name in PUBLIC]
     assert list(list_photos(photos / "trips").files) == []
     assert list(list_photos(photos / "trips" / "private").files) == PUBLIC[:2]  # asked for by name
+
+
+@pytest.mark.parametrize(("listed_at", "prefix"), [("", "G/"), ("G/trips", None)])
+def test_a_renamed_folder_is_known_from_its_parent_and_its_subfolder(photos, tmp_path, listed_at, prefix):
+    list_photos(photos, "F/trips/private")
+    photos.rename(tmp_path / "G")
+    assert list(list_photos(tmp_path / listed_at).files) == [prefix + name for name in PUBLIC if prefix]
+    assert list(list_photos(tmp_path / "G").files) == PUBLIC
+
+
+def test_a_folder_that_was_away_keeps_its_globs_though_its_backup_was_searched(photos, tmp_path):
+    list_photos(photos, "private")
+    home, backup = home_of(photos), shutil.copytree(photos, tmp_path / "backup")
+    photos.rename(tmp_path / "unplugged")
+    assert list(list_photos(backup).files) == PUBLIC
+    (tmp_path / "unplugged").rename(photos)
+    assert (list(list_photos(photos).files), home_of(photos)) == (PUBLIC, home)
 
 
 def test_a_folder_outside_is_ignored_by_its_own_path(photos, tmp_path):

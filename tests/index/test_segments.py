@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 
 from visualgebra import Backbone, Index
 from visualgebra.index import columns, compaction, stored
-from visualgebra.index.columns import Column
-from visualgebra.index.segments import Segment, Table
+from visualgebra.index.columns import SegmentedArray
+from visualgebra.index.segments import FileTable, Segment
 from visualgebra.storage import store
 from visualgebra.storage.cache import cache_folder
 
@@ -71,7 +71,7 @@ def test_small_segments_are_merged_and_the_rows_stay_right(photos, tmp_path, mon
         (photos / f"00{number:02}.png").unlink()
         shutil.copy(photos / "0090.png", photos / f"00{number:02}-copy.png")
         index = build(photos)
-        assert len(Table.read(index.path).segments) <= compaction.MAX_SEGMENTS
+        assert len(FileTable.read(index.path).segments) <= compaction.MAX_SEGMENTS
     assert first.keys() < vector_files(index.path).keys()
     monkeypatch.setenv("VISUALGEBRA_CACHE", str(tmp_path / "empty"))
     fresh = build(photos)
@@ -83,11 +83,11 @@ def test_the_rows_of_deleted_photos_expire(photos, monkeypatch):
     build(photos)
     for path in sorted(photos.iterdir())[10:]:
         path.unlink()
-    assert [len(each.columns["vectors"]) for each in Table.read(build(photos).path).segments] == [96]
+    assert [len(each.columns["vectors"]) for each in FileTable.read(build(photos).path).segments] == [96]
     later = time.time() + 31 * 86_400
     monkeypatch.setattr(time, "time", lambda: later)
     worlds.paint(photos / "new", 1, seed=1)
-    assert [len(each.columns["vectors"]) for each in Table.read(build(photos).path).segments] == [11]
+    assert [len(each.columns["vectors"]) for each in FileTable.read(build(photos).path).segments] == [11]
 
 
 def test_a_broken_file_is_tried_again_only_once_it_has_changed(photos, tmp_path):
@@ -145,7 +145,10 @@ KEYS = [0, -1, slice(1, 4), slice(None, None, 2), slice(0, 0), [1, 0, 0], [[0, 1
 
 @given(st.lists(st.tuples(st.integers(0, 1), st.integers(0, 7)), min_size=2, max_size=12))
 def test_a_column_reads_as_the_array_of_its_rows(locations):
-    column, plain = Column(PARTS.__getitem__, np.array(locations)), np.array([PARTS[a][b] for a, b in locations])
+    column, plain = (
+        SegmentedArray(PARTS.__getitem__, np.array(locations)),
+        np.array([PARTS[a][b] for a, b in locations]),
+    )
     for key in [*KEYS, ([0, 1], [2, 0]), (..., 0), plain[:, 0] > 0]:
         np.testing.assert_array_equal(column[key], plain[key], strict=True)
     for use in (np.asarray, np.mean, list, lambda x: x @ np.ones(3), lambda x: x.astype(int).T):
@@ -160,7 +163,7 @@ def test_a_large_index_in_segments_is_scanned_in_place(world, tmp_path, monkeypa
     segments = [Segment({"vectors": whole.embeddings[is_new == new]}) for new in (False, True)]
     locations = np.column_stack([is_new, np.where(is_new, is_new.cumsum(), (~is_new).cumsum()) - 1])
     with store.writing(tmp_path, "index"):
-        Table(whole.ids, segments, whole.fingerprint, ["vectors"], locations=locations).write(tmp_path)
+        FileTable(whole.ids, segments, whole.fingerprint, ["vectors"], locations=locations).write(tmp_path)
     index = Index.open(tmp_path)
     pieces = index.pieces(slice(0, 1200))
     assert [piece.stop for piece in pieces] == [300, 301, 600, 700, 800, 898, 1200]

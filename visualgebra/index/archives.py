@@ -43,7 +43,7 @@ def layout_of(path: Path) -> Layout:
 
 
 class Archive:
-    """It holds a matrix, with or without an array of ids; or a vector for each image, under the image's name."""
+    """An archive of one matrix and perhaps its ids, or of a vector for each image under the image's name."""
 
     def __init__(
         self, path: Path, ids: str | Path | Sequence[str] | None, id_column: str | None, column: str | None

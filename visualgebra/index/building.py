@@ -24,7 +24,7 @@ from visualgebra.index.compaction import SparePolicy, arrange
 from visualgebra.index.data_folder import refresh_claim
 from visualgebra.index.embedding_files import refuse_other_formats
 from visualgebra.index.ignoring import Globs, Ignored
-from visualgebra.index.segments import Table, column_names, column_of
+from visualgebra.index.segments import FileTable, column_names, column_of
 from visualgebra.index.shards import ShardWriter, Skips
 from visualgebra.index.sources import Sources
 from visualgebra.index.stored import StoredIndex
@@ -99,12 +99,12 @@ class Build:
         """Return all of the folder's images, by which it is known as an index's own."""
         return list_images(self.folder).files if self.ignored.used else listing.files
 
-    def _existing(self, listing: Listing) -> Table | None:
+    def _existing(self, listing: Listing) -> FileTable | None:
         """Return the stored index. Raise if updating it would throw away what belongs to something else."""
         if not store.holds(self.target, "index"):
             return None
         try:
-            old = Table.read(self.target)
+            old = FileTable.read(self.target)
         except store.Damaged:
             if self.path is not None:
                 raise
@@ -121,7 +121,7 @@ class Build:
             raise StoreError(f"{where} belongs to {old.folder}: choose another place for this one")
         return old if old.fingerprint.weights == ours.weights else None
 
-    def _files(self, old: Table | None, listing: Listing) -> tuple[dict[str, Stamp], Skips]:
+    def _files(self, old: FileTable | None, listing: Listing) -> tuple[dict[str, Stamp], Skips]:
         """Return the files to index, and those to skip: the unreadable, and the broken that have not changed."""
         files, skips = dict(listing.files), {name: (reason, False) for name, reason in listing.unreadable.items()}
         if old is None:
@@ -135,7 +135,7 @@ class Build:
             files |= {name: tuple(stamp) for name, stamp in stamps if name.startswith(away) and not self.ignored(name)}
         return dict(sorted(files.items())), skips
 
-    def _is_current(self, old: Table, listing: Listing, failed: Skips | None = None) -> bool:
+    def _is_current(self, old: FileTable, listing: Listing, failed: Skips | None = None) -> bool:
         """Say whether the index fits the files, less any that have just `failed` to be read."""
         files, skips = self._files(old, listing)
         skips |= failed or {}
@@ -172,7 +172,7 @@ class Build:
         layout, made_by = arrange(sources.segments, own, locations, self.names, self._policy), self.backbone.fingerprint
         if layout.evicted:
             caching.keep_spare(layout.evicted, self.folder, made_by)
-        table = Table(ids, layout.segments, made_by, self.names, self.folder, stamps, layout.locations)
+        table = FileTable(ids, layout.segments, made_by, self.names, self.folder, stamps, layout.locations)
         table.skipped, table.broken = _recorded(skips, listing)
         table.write(self.target)
         refresh_claim(self.folder, listing.files)

@@ -16,7 +16,7 @@ from visualgebra.storage.checksums import digest
 
 _SHARED = {  # what serves no one folder, by its place in the cache
     "models": "fitted models",
-    "fits": "notes on fits",
+    "fits": "notes on fits, of version 0.2",
     "columns": "scores",
     "text": "embedded words",
     "file-facts": "file facts",

@@ -12,7 +12,7 @@ from visualgebra.backbones.images import Stamp
 from visualgebra.errors import StoreError
 from visualgebra.index.arrays import spread_rows
 from visualgebra.index.data_folder import holds_most
-from visualgebra.index.segments import Segment, Table
+from visualgebra.index.segments import FileTable, Segment
 from visualgebra.storage import store
 from visualgebra.storage.cache import cache_folder
 from visualgebra.storage.checksums import digest
@@ -39,10 +39,10 @@ def cached_segments(key: str, but: Path) -> Iterator[Segment]:
     """Yield the segments of a backbone's cached indexes, apart from one index."""
     for path in _entries(key):
         with suppress(StoreError):
-            yield from () if path == but else reversed(Table.read(path).segments)
+            yield from () if path == but else reversed(FileTable.read(path).segments)
 
 
-def is_moved_to(table: Table, folder: Path, files: Mapping[str, Stamp]) -> bool:
+def is_moved_to(table: FileTable, folder: Path, files: Mapping[str, Stamp]) -> bool:
     """Say whether a folder is an index's own under another name: its `files` are mostly the same photos."""
     if table.stamps is None or (table.folder is not None and folder.is_relative_to(table.folder)):
         return False
@@ -62,7 +62,7 @@ def adopt(target: Path, folder: Path, files: Mapping[str, Stamp]) -> None:
             manifest = store.read_manifest(path, "index")
             earlier = Path(manifest["folder"] or ".")
             if manifest["images"] and (
-                earlier == folder or (not earlier.exists() and is_moved_to(Table.read(path), folder, files))
+                earlier == folder or (not earlier.exists() and is_moved_to(FileTable.read(path), folder, files))
             ):
                 with store.writing(path, "index"):  # wait for any writer
                     target.parent.mkdir(exist_ok=True)
@@ -75,5 +75,5 @@ def keep_spare(segments: list[Segment], folder: Path, fingerprint: Fingerprint) 
     path = cached_indexes(folder) / f"{backbone_key(fingerprint)}-spare"
     with suppress(StoreError), store.writing(path, "index"):  # the cache only saves time
         with suppress(StoreError):
-            segments = [*Table.read(path).segments, *segments]
-        Table([], segments, fingerprint, ["vectors"], folder).write(path)
+            segments = [*FileTable.read(path).segments, *segments]
+        FileTable([], segments, fingerprint, ["vectors"], folder).write(path)

@@ -22,7 +22,7 @@ def run_edges(locations: np.ndarray) -> np.ndarray:
     return np.unique(np.r_[0, breaks, len(locations)])
 
 
-class Column(NDArrayOperatorsMixin):
+class SegmentedArray(NDArrayOperatorsMixin):
     """A read-only array with a row for each (segment, row) pair in `locations`. `read` gives one segment's array.
 
     Indexing reads only the rows that are asked for, and a slice within one run is no copy. Anything else reads all.
@@ -39,7 +39,7 @@ class Column(NDArrayOperatorsMixin):
 
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, str):  # a field of records
-            return Column(lambda segment: self._read(segment)[key], self.locations)
+            return SegmentedArray(lambda segment: self._read(segment)[key], self.locations)
         first, *rest = key if isinstance(key, tuple) else (key,)
         if first is Ellipsis or first is None:
             return self[:][key]
@@ -72,7 +72,9 @@ class Column(NDArrayOperatorsMixin):
         return (np.array if copy else np.asarray)(self[:], dtype)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: Any, *inputs: Any, **options: Any) -> Any:
-        return getattr(ufunc, method)(*(each[:] if isinstance(each, Column) else each for each in inputs), **options)
+        return getattr(ufunc, method)(
+            *(each[:] if isinstance(each, SegmentedArray) else each for each in inputs), **options
+        )
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or not hasattr(np.ndarray, name):

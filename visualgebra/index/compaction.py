@@ -17,7 +17,7 @@ SPARE_DAYS = 30  # after which a segment that is mostly spare rows loses them
 SparePolicy = Literal["keep", "expire", "evict"]
 
 
-class Layout(NamedTuple):
+class Arrangement(NamedTuple):
     segments: list[Segment]
     locations: np.ndarray | None
     evicted: list[Segment]
@@ -25,7 +25,7 @@ class Layout(NamedTuple):
 
 def arrange(
     segments: Sequence[Segment], own: int, locations: np.ndarray, names: Sequence[str], policy: SparePolicy
-) -> Layout:
+) -> Arrangement:
     """Return the layout of an index whose rows are at `locations` among some `segments`.
 
     The first `own` of those are stored in its folder. The columns `names` of all other rows go into a new segment.
@@ -61,7 +61,7 @@ def arrange(
             extra = len(taken) - len(members)
             result.append(replace(_segment(segments, columns, taken), spare=extra, spare_since=now if extra else 0))
     is_plain = len(result) == 1 and np.array_equal(moved[:, 1], np.arange(len(result[0].columns["sizes"])))
-    return Layout(result, None if is_plain else moved, evicted)
+    return Arrangement(result, None if is_plain else moved, evicted)
 
 
 def _segment(segments: Sequence[Segment], names: frozenset[str], locations: np.ndarray) -> Segment:

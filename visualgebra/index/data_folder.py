@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
 import platformdirs
 
@@ -45,42 +46,62 @@ def holds_most(folder: Path, files: Mapping[str, Stamp], photos: Mapping[str, in
     return 2 * len(photos.keys() & {content.decode() for content in here.values()}) > len(photos)
 
 
-def homes() -> dict[Path, tuple[Path, dict[str, int]]]:
-    """Return the folder of each home, and a sample of its photos. The home that was claimed last comes first."""
+class Claim(NamedTuple):
+    """Whose a home is, with a sample of that folder's photos to know it by if it is moved."""
+
+    folder: Path
+    earlier: list[Path]  # the folders that had it before: one of them may only have been away
+    photos: dict[str, int]  # sizes by digest
+    ids: dict[str, str]  # digests by id
+
+    def is_at(self, folder: Path) -> bool:
+        """Say whether over half of the sample lies in a folder, under the same ids."""
+        present = [name for name in self.ids if os.path.isfile(folder / name)]
+        same = sum(content.decode() == self.ids[name] for name, content in file_digests(folder, present).items())
+        return 2 * same > len(self.ids)
+
+
+def claims() -> dict[Path, Claim]:
+    """Return the claim on each home, the latest first."""
     found = {}
     for record in sorted(data_folder().glob(f"*/{_RECORD}"), key=lambda path: -path.stat().st_mtime_ns):
         with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
             fields = json.loads(record.read_bytes())
-            found[record.parent] = Path(fields["folder"]), {key: int(size) for key, size in fields["photos"].items()}
+            earlier, photos = map(Path, fields.get("earlier", ())), {k: int(n) for k, n in fields["photos"].items()}
+            found[record.parent] = Claim(Path(fields["folder"]), list(earlier), photos, dict(fields.get("ids", {})))
     return found
 
 
 def home_of(folder: Path) -> Path:
     """Return the home of a resolved `folder`. One that was moved or renamed keeps the home that it had."""
-    known = homes()
+    known = claims()
     name = f"{slug(folder.name)}-{digest(str(folder))[:8]}"
+    if claimed := [home for home, each in known.items() if each.folder == folder]:
+        return min(claimed, key=lambda home: home.name != name)
     names = (data_folder() / (f"{name}-{number}" if number else name) for number in count())
-    own = next(home for home in names if home not in known or known[home][0] == folder)
-    if own.exists():
-        return own
-    if claimed := [home for home, (owner, _) in known.items() if owner == folder]:
-        return claimed[0]
-    moved = {home: photos for home, (owner, photos) in known.items() if not owner.exists()}
-    files = list_images(folder).files if moved and folder.is_dir() else {}
-    return next((home for home, photos in moved.items() if holds_most(folder, files, photos)), own)
+    if (new := next(home for home in names if home not in known)).exists():
+        return new
+    likely = [home for home, each in known.items() if home.name == name or folder in each.earlier]
+    likely += [home for home, each in known.items() if not os.path.exists(each.folder)]
+    files = list_images(folder).files if likely and folder.is_dir() else {}
+    return next((home for home in likely if holds_most(folder, files, known[home].photos)), new)
 
 
 def claim(home: Path, folder: Path, files: Mapping[str, Stamp]) -> None:
-    """Record that a `home` is a resolved `folder`'s, with a few of its `files` to know it by if it is moved."""
+    """Record that a `home` is a resolved `folder`'s, with a sample of its `files`."""
     sample = file_digests(folder, list(files)[:: max(1, len(files) // _SAMPLE)])
-    photos = {content.decode(): files[name][0] for name, content in sample.items()}
+    ids = {name: content.decode() for name, content in sample.items()}
+    before = claims().get(home)
+    earlier = sorted({str(each) for each in (before.folder, *before.earlier) if each != folder}) if before else []
+    photos = {content: files[name][0] for name, content in ids.items()}
     home.mkdir(parents=True, exist_ok=True)
-    write_atomically(home / _RECORD, json_writer({"folder": str(folder), "photos": photos}))
+    fields = {"folder": str(folder), "earlier": earlier, "photos": photos, "ids": ids}
+    write_atomically(home / _RECORD, json_writer(fields))
 
 
 def refresh_claim(folder: Path, files: Mapping[str, Stamp]) -> None:
     """Sample a folder's `files` anew if it has a home, so that it is still known after many of them have changed."""
-    for home, (owner, _) in homes().items():
-        if owner == folder:
+    for home, each in claims().items():
+        if each.folder == folder:
             with suppress(OSError):
                 claim(home, folder, files)

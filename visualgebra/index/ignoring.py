@@ -2,14 +2,15 @@
 
 import os
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from contextlib import suppress
 from fnmatch import fnmatchcase
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from visualgebra.backbones.images import Listing, list_images
 from visualgebra.errors import DataError
-from visualgebra.index.data_folder import claim, home_of, homes
+from visualgebra.index.data_folder import claim, claims, home_of
 from visualgebra.storage.atomic import write_atomically
 from visualgebra.storage.outputs import bytes_writer, reporting
 
@@ -50,70 +51,84 @@ class Ignored:
 
     def __init__(self, root: Path) -> None:
         self.root = root
-        self.globs = {owner: globs for home, (owner, _) in homes().items() if (globs := _read(home))}
-        self.was_moved = root not in self.globs and not all(owner.exists() for owner in self.globs)
-        if self.was_moved:
+        self.globs: dict[Path, list[str]] = {}  # by the folder that ignores them
+        self.used: set[str] = set()  # those that have matched
+        self._targets: set[Path] = set()  # where ignored links lead, outside the folder that ignores them
+        self._resolved, self._folder_matches = cache(os.path.realpath), cache(self._matches)
+        ignoring = [(each, globs) for home, each in claims().items() if (globs := _read(home))]
+        self._moved = [(each, globs) for each, globs in ignoring if not os.path.exists(each.folder)]
+        for each, globs in ignoring:
+            self.globs |= {folder: globs for folder in each.earlier if each.is_at(folder)} | {each.folder: globs}
+        self._is_unclaimed = bool(self._moved) and root not in self.globs
+        if self._is_unclaimed:
             self.globs[root] = ignored_globs(root)
-        self.used: set[str] = set()
-        self.targets: set[Path] = set()  # where ignored links lead, outside the folder that ignores them
-        self._resolved = cache(Path.resolve)
-        self._folder_matches = cache(self._matches)
+        self._find_moved(root.parents)
+
+    def _find_moved(self, places: Collection[Path]) -> bool:
+        """Apply the globs of each folder that is gone to any of these places that it is now in."""
+        found = {place: globs for each, globs in self._moved for place in places if each.is_at(place)}
+        self.globs |= found
+        self._folder_matches.cache_clear()
+        return bool(found)
 
     def listing(self, folder: Path, ignore: Globs = None) -> Listing:
-        """Do what `list_photos` does. `folder` is `root` as it was typed. `used` then has the globs that matched."""
-        root = self.root
-        known = self.globs.get(root, [])
+        """Do what `list_photos` does. `folder` is `root` as it was typed."""
+        root, known = self.root, self.globs.get(self.root, [])
         typed = {glob: each for glob in _as_list(ignore) if not set(each := _spellings(glob, folder)) & set(known)}
         self.globs[root] = [*known, *(glob for spellings in typed.values() for glob in spellings)]
         listing = list_images(folder, self)
-        if self.targets:  # another link to one of them may have been met first
+        ends = tuple(f"/{name}" for each, _ in self._moved for name in each.ids)
+        alike = [name for name in listing.files if name.endswith(ends)]
+        holds_moved = self._find_moved({root / n.removesuffix(end) for n in alike for end in ends if n.endswith(end)})
+        if holds_moved or self._targets:  # another link to a target may have been met first
             listing = list_images(folder, self)
         added = []
         for glob, spellings in typed.items():
             if not (used := [each for each in spellings if each in self.used or (root / each.lstrip("/")).exists()]):
                 raise DataError(f"nothing in {folder} matches {glob!r}, so it would ignore nothing")
             added += used
-        if not listing.files and added:
-            raise DataError(f"ignoring {', '.join(typed)} would leave no images in {folder}")
-        if added or (self.was_moved and self.used.issuperset(known)):
+        self.globs[root] = [*known, *added]
+        if added:
+            if not listing.files:
+                raise DataError(f"ignoring {', '.join(typed)} would leave no images in {folder}")
             with reporting(home := home_of(root)):
                 claim(home, root, listing.files)
-                _write(home, [*known, *added])
-        for owner, globs in (self.globs | {root: [*known, *added]}).items():
-            if shown := [glob for glob in globs if owner == root or glob in self.used]:
-                listing.notes.append(
-                    f"ignoring {', '.join(shown)} (to undo: visualgebra index {owner} --unignore GLOB)"
-                )
+                _write(home, self.globs[root])
+        elif self._is_unclaimed and known and not holds_moved and self.used.issuperset(known):
+            with suppress(OSError):
+                claim(home_of(root), root, listing.files)
+        for owner, globs in self.globs.items():
+            if shown := ", ".join(glob for glob in globs if owner == root or (glob in self.used and glob not in known)):
+                listing.notes.append(f"ignoring {shown} (to undo: visualgebra index {owner} --unignore GLOB)")
         return listing
 
     def __call__(self, image_id: str) -> bool:
         if not any(self.globs.values()):
             return False
-        path = self.root / image_id
-        is_link = path.is_symlink()
-        real = Path(os.path.realpath(path)) if is_link else self._resolved(path.parent) / path.name
-        if matched := self._matches(path) | (self._matches(real) if real != path else set()):
+        parent, name = os.path.split(path := os.path.join(self.root, image_id))
+        is_link = os.path.islink(path)
+        real = os.path.realpath(path) if is_link else os.path.join(self._resolved(parent), name)
+        if matched := set().union(*map(self._matches, {path, real})):
             self.used |= matched
-            if is_link and not any(real.is_relative_to(owner) for owner, globs in self.globs.items() if globs):
-                self.targets.add(real)
-        return bool(matched) or any(real.is_relative_to(target) for target in self.targets)
+            if is_link and not any(Path(real).is_relative_to(owner) for owner, globs in self.globs.items() if globs):
+                self._targets.add(Path(real))
+        return bool(matched) or any(Path(real).is_relative_to(target) for target in self._targets)
 
-    def _matches(self, path: Path) -> set[str]:
+    def _matches(self, path: str) -> set[str]:
         """Return the globs that name this path or a folder above it: by its path or its own name, in any case."""
-        if self.root.is_relative_to(path) or path == path.parent:
+        if (parent := os.path.dirname(path)) == path or f"{self.root}{os.sep}".startswith(path + os.sep):
             return set()
-        found, whole = set(self._folder_matches(path.parent)), _key(str(path))
+        found, whole = set(self._folder_matches(parent)), _key(path)
         for owner, globs in self.globs.items():
-            names = [whole]
-            if whole.startswith(prefix := f"{_key(str(owner))}/"):
-                name = whole.removeprefix(prefix)
-                names = [name, f"/{name}", f"./{name}", name.rpartition("/")[2]]
-            else:  # such as the target of a link, which only its absolute path can name
-                globs = [glob for glob in globs if os.path.isabs(glob) and not set(glob) & set("*?")]
+            if (name := whole.removeprefix(f"{_key(str(owner))}/")) == whole:
+                found |= {glob for glob in globs if _key(glob) == whole}  # the absolute path of a link's target
+                continue
+            names = (name, f"/{name}", f"./{name}", name.rpartition("/")[2])
             found |= {glob for glob in globs for name in names if name == _key(glob) or fnmatchcase(name, _key(glob))}
         return found
 
 
+@lru_cache(maxsize=1024)
 def _key(text: str) -> str:
     return unicodedata.normalize("NFC", text).casefold().replace("\\", "/").rstrip("/")
 

@@ -13,7 +13,7 @@ from visualgebra.backbones.backbone import BackboneLike
 from visualgebra.errors import DataError, StoreError
 from visualgebra.index.arrays import checked_ids
 from visualgebra.index.embedding_files import open_embeddings
-from visualgebra.index.segments import Segment, Table
+from visualgebra.index.segments import FileTable, Segment
 from visualgebra.storage import store
 from visualgebra.storage.atomic import rows_writer
 from visualgebra.storage.cache import cache_folder, is_entry
@@ -59,6 +59,6 @@ def import_embeddings(
                 names = checked_ids(source.ids(), source.rows, str(path))
                 vectors = rows_writer(source.blocks(names), (len(names), fingerprint.width), np.float16)
                 segment = Segment({}, {"vectors": vectors})
-                Table(names, [segment], fingerprint, ["vectors"], folder, source=key).write(target)
+                FileTable(names, [segment], fingerprint, ["vectors"], folder, source=key).write(target)
                 del names
     return target

@@ -1,4 +1,4 @@
-"""Meeting the ids of a label file with the ids of an index."""
+"""Matching the ids of a label file to the ids of an index."""
 
 import unicodedata
 from collections import Counter, defaultdict

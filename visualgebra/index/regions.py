@@ -12,7 +12,10 @@ CENTRE = 7.5  # the level that stands for 0
 
 
 def record_type(regions: int, width: int) -> np.dtype:
-    """A region is `rotate((mixtures * scales) @ (levels - CENTRE))`. Byte i holds levels i (low) and i + width / 2."""
+    """Return the type of one image's record.
+
+    A region is `rotate((mixtures * scales) @ (levels - CENTRE))`. Byte i holds levels i (low) and i + width / 2.
+    """
     return np.dtype(
         [("scales", "<f4", RANK), ("mixtures", "i1", (regions, RANK)), ("levels", "u1", (RANK, width // 2))]
     )
@@ -30,7 +33,7 @@ def cell_boxes(count: int) -> np.ndarray:
 
 
 def rotate(vectors: np.ndarray) -> np.ndarray:
-    """The Hartley transform, which keeps dot products and undoes itself.
+    """Apply the Hartley transform, which keeps dot products and undoes itself.
 
     It spreads a network's few very large values over all the others, so that 16 levels fit them all.
     """
@@ -39,13 +42,13 @@ def rotate(vectors: np.ndarray) -> np.ndarray:
 
 
 def _quantise(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Levels about 0, and the size of one level."""
+    """Return levels about 0, and the size of one level."""
     step = _STEP * np.sqrt(np.square(vectors).mean(-1, keepdims=True)) + 1e-12
     return np.floor(vectors / step).clip(-8, 7) + 0.5, step
 
 
 def pack(regions: np.ndarray) -> np.ndarray:
-    """One record for each image, from its region vectors (images × regions × an even width).
+    """Return one record for each image, from its region vectors (images × regions × an even width).
 
     >>> regions = np.random.default_rng(0).normal(size=(2, 49, 8)) @ np.random.default_rng(1).normal(size=(8, 768))
     >>> records = pack(regions)
@@ -70,11 +73,11 @@ def pack(regions: np.ndarray) -> np.ndarray:
 
 
 def mix(records: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Weighted sums of each image's regions, for `weights` of images × sums × regions."""
+    """Return weighted sums of each image's regions, for `weights` of images × sums × regions."""
     levels = np.concatenate([records["levels"] & 15, records["levels"] >> 4], -1).astype(np.float32) - CENTRE
     return rotate(weights.astype(np.float32) @ (records["mixtures"] * records["scales"][:, None]) @ levels)
 
 
 def unpack(records: np.ndarray) -> np.ndarray:
-    """The region vectors again, as float32."""
+    """Return the region vectors, as float32."""
     return mix(records, np.eye(records["mixtures"].shape[1]))

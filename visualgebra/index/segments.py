@@ -15,7 +15,7 @@ import numpy as np
 
 from visualgebra.backbones.fingerprint import Fingerprint
 from visualgebra.index.arrays import blocks
-from visualgebra.index.columns import Column
+from visualgebra.index.columns import SegmentedArray
 from visualgebra.storage import store
 from visualgebra.storage.atomic import Writer, json_writer, rows_writer
 from visualgebra.storage.checksums import digest
@@ -34,13 +34,13 @@ class Segment:
     spare_since: int = 0  # when that number last changed, in seconds from 1970
 
 
-def column_of(segments: Sequence[Segment], name: str, locations: np.ndarray) -> Column:
+def column_of(segments: Sequence[Segment], name: str, locations: np.ndarray) -> SegmentedArray:
     """Return the column `name` at some locations."""
-    return Column(lru_cache(maxsize=64)(lambda number: segments[number].columns[name]), locations)
+    return SegmentedArray(lru_cache(maxsize=64)(lambda number: segments[number].columns[name]), locations)
 
 
 @dataclass(eq=False)
-class Table:
+class FileTable:
     """All that an index's folder holds."""
 
     ids: Sequence[str]
@@ -60,7 +60,7 @@ class Table:
         return np.column_stack([0 * rows, rows]) if self.locations is None else self.locations
 
     def column(self, name: str) -> Any:
-        """Return a column with a row for each id: a mapped array where that is possible, or else a `Column`."""
+        """Return a column with a row for each id: a mapped array where that is possible, or else a `SegmentedArray`."""
         if self.locations is None:
             return self.segments[0].columns[name]
         return column_of(self.segments, name, self.locations)
@@ -72,11 +72,11 @@ class Table:
         return str(parts[0]) if self.locations is None and len(parts) == 1 else digest(parts, self.locations)
 
     @classmethod
-    def read(cls, path: Path) -> "Table":
+    def read(cls, path: Path) -> "FileTable":
         return store.read(path, "index", cls._load)
 
     @classmethod
-    def _load(cls, manifest: dict[str, Any], paths: dict[str, Path]) -> "Table":
+    def _load(cls, manifest: dict[str, Any], paths: dict[str, Path]) -> "FileTable":
         arrays = {key[:-4]: np.load(path, mmap_mode="r") for key, path in paths.items() if key.endswith(".npy")}
         stamps, locations = arrays.pop("stamps", None), arrays.pop("locations", None)
         segments = []

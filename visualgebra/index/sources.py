@@ -8,7 +8,7 @@ import numpy as np
 
 from visualgebra.backbones.images import Stamp
 from visualgebra.index.data_folder import file_digests
-from visualgebra.index.segments import DIGEST, Segment, Table
+from visualgebra.index.segments import DIGEST, FileTable, Segment
 from visualgebra.index.shards import read_shard
 
 
@@ -23,7 +23,7 @@ class Sources:
         self._digests: dict[str, bytes] = {}
         self._shards: set[Path] = set()
 
-    def add_own(self, table: Table) -> None:
+    def add_own(self, table: FileTable) -> None:
         """Start from the index's own segments. In another folder, a name, size and time prove nothing."""
         self.segments = list(table.segments)
         first = self.segments[0]

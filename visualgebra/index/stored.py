@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 
 from visualgebra.backbones.fingerprint import Fingerprint
-from visualgebra.index.columns import Column
+from visualgebra.index.columns import SegmentedArray
 from visualgebra.index.regions import cell_boxes
-from visualgebra.index.segments import Segment, Table
+from visualgebra.index.segments import FileTable, Segment
 from visualgebra.storage import store
 from visualgebra.storage.checksums import digest
 
@@ -74,7 +74,7 @@ class StoredIndex:
         [slice(0, 400, None)]
         """
         columns: list[object] = [self.embeddings, *self.row_arrays().values()]
-        return next((column.pieces(span) for column in columns if isinstance(column, Column)), [span])
+        return next((column.pieces(span) for column in columns if isinstance(column, SegmentedArray)), [span])
 
     def row_arrays(self) -> dict[str, np.ndarray]:
         """Return the arrays beside `embeddings` that have a row for each image, by name.
@@ -93,10 +93,10 @@ class StoredIndex:
         >>> len(type(index).open("stored"))
         400
         """
-        return cls._of_table(Table.read(Path(path)), Path(path))
+        return cls._of_table(FileTable.read(Path(path)), Path(path))
 
     @classmethod
-    def _of_table(cls, table: Table, path: Path) -> Self:
+    def _of_table(cls, table: FileTable, path: Path) -> Self:
         columns = {name: table.column(name) for name in table.names}
         columns |= {name: column[:] for name, column in columns.items() if column.nbytes <= GATHERED_BYTES}
         if "digests" in table.segments[0].columns:
@@ -117,6 +117,8 @@ class StoredIndex:
             columns["vectors"] = self.embeddings.astype(np.float16)
         stamps = columns.pop("stamps", None)
         names = [name for name in columns if name != "digests"]
-        table = Table(self.ids, [Segment(columns)], self.fingerprint, names, self.folder, stamps, skipped=self.skipped)
+        table = FileTable(
+            self.ids, [Segment(columns)], self.fingerprint, names, self.folder, stamps, skipped=self.skipped
+        )
         with store.writing(Path(path), "index"):
             table.write(Path(path))

@@ -28,7 +28,7 @@ _BATCH_ROWS = BLOCK_ROWS // 4
 
 
 class VectorTable:
-    """Parquet files are streamed. A table in text is read whole."""
+    """Embeddings in tables. Parquet files are streamed, and a table in text is read whole."""
 
     def __init__(self, files: list[Path], id_column: str | None, column: str | None) -> None:
         self.files, source = files, str(files[0])
