@@ -205,7 +205,7 @@ def test_a_jpeg_packed_as_jpeg_xl_keeps_its_turn_and_its_profile(tmp_path):
 
 def test_a_rare_file_that_is_huge_or_cut_short_is_refused(tmp_path):
     square = (3 << 1 | 59_999 << 3 | 1 << 33 | 1 << 36).to_bytes(5, "little")
-    with pytest.raises(VisualgebraError, match="too large: 60000×60000"):
+    with pytest.raises(VisualgebraError, match="too large"):
         seen(tmp_path, b"\xff\x0a" + square)
     for data in (imagecodecs.jpegxl_encode(PIXELS), tiff(PIXELS.astype("f4"), photometric="rgb")):
         with pytest.raises(VisualgebraError, match="cannot be decoded"):

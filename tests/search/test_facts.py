@@ -206,7 +206,7 @@ def test_a_file_of_facts_alone_is_enough_to_tag_and_to_fit(trips, cli, tmp_path)
     assert pickle.loads(pickle.dumps(classifier)).search(index).ids == ["trips/b.jpg"]
     assert classifier.facts_of(index, "b.jpg") == {
         **{"path": "trips/b.jpg", "taken": "2024-07-01 00:00:00"},
-        **{"width": "20", "height": "40", "price": "70.25"},
+        **{"width": "20", "height": "40", "orientation": "portrait", "price": "70.25"},
     }
 
 

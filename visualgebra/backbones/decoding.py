@@ -29,6 +29,7 @@ _TURNS = dict(
 )  # by EXIF orientation
 MAX_PIXELS = 80_000_000  # as decoded
 MAX_JPEG_PIXELS = 400_000_000  # as stored: a progressive JPEG is held whole, however small it is decoded
+_NEARLY_WHITE, _MOSTLY = 215, 0.5
 
 T = TypeVar("T")
 
@@ -47,13 +48,13 @@ def _open(file: IO[bytes]) -> Image:
             file.seek(0)
             with suppress(SyntaxError):  # how an opener passes a file on: AVIF and HEIF begin alike
                 return opener(file, "")
-    if (header := read_rare_header(file)) is not None:
+    if (header := read_rare_header(file, 4 * MAX_PIXELS)) is not None:
         return header
     raise DataError("not an image" if start else "an empty file")
 
 
 def open_image(source: Path | Image, at_least: tuple[int, int]) -> Image:
-    """Return an upright sRGB image on white. A JPEG is decoded at a reduced size that still covers `at_least`."""
+    """Return an upright, opaque sRGB image. A JPEG is decoded at a reduced size that still covers `at_least`."""
     try:
         if not isinstance(source, Path):
             return _as_seen(source.copy(), _orientation(source))
@@ -92,7 +93,7 @@ def _decode(file: IO[bytes], side: int) -> Image:
         limit = MAX_JPEG_PIXELS if width * height > MAX_JPEG_PIXELS and image.format == "JPEG" else MAX_PIXELS
         raise DataError(f"too large: {width}×{height} is over {limit:,} pixels")
     if is_rare(image):
-        return _as_seen(*decode_rare(file, image.format, 4 * MAX_PIXELS))
+        return _as_seen(*decode_rare(file, image, 4 * MAX_PIXELS))
     deep = image.mode == "RGB" and any("RGB;16" in str(tile.args) for tile in getattr(image, "tile", ()))
     image.load()
     seen: Image = image
@@ -127,7 +128,7 @@ def _as_seen(image: Image, orientation: object) -> Image:
         image = Image.fromarray(to_bytes(np.asarray(image)))
     if image.has_transparency_data:
         layer = image.convert("RGBA")
-        image = Image.new("RGB", image.size, "white")
+        image = Image.new("RGB", image.size, _ground(layer))
         image.paste(layer, mask=layer)
     if image.mode not in ("RGB", "L", "CMYK"):
         image = image.convert("RGB")
@@ -138,6 +139,13 @@ def _as_seen(image: Image, orientation: object) -> Image:
     image = image if image.mode == "RGB" else image.convert("RGB")
     image.info = {}  # so that nothing turns or converts it again
     return image
+
+
+def _ground(layer: Image) -> str:
+    """Return the colour to put behind a transparent picture: white, unless most of it would vanish on that."""
+    pixels = np.asarray(layer.reduce(max(1, max(layer.size) // 256)))
+    darkest, opacity = pixels[..., :3].min(-1), pixels[..., 3]
+    return "black" if opacity[darkest >= _NEARLY_WHITE].sum() > _MOSTLY * opacity.sum() else "white"
 
 
 @lru_cache(maxsize=32)
@@ -189,6 +197,6 @@ def decode_all(
 
 @contextmanager
 def open_header(path: Path) -> Iterator[Image]:
-    """Open an image with no pixel decoded, for its size and metadata."""
+    """Open an image for its size and metadata. No pixel is decoded, but for those of JPEG XL."""
     with path.open("rb") as file:
         yield _open(file)

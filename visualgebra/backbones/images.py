@@ -37,6 +37,12 @@ _SYSTEM_FOLDERS = frozenset(
     | {"$recycle.bin", "#recycle", "@recycle", "#snapshot", "~snapshot", "@recently-snapshot", "@sharesnap"}
 )
 
+# Apple, Capture One and Lightroom keep previews, face tiles and renders in packages. Only these folders hold photos.
+_PACKAGES = dict.fromkeys(
+    [".photoslibrary", ".photolibrary", ".migratedphotolibrary", ".aplibrary", ".migratedaplibrary"],
+    ("originals", "masters"),
+) | {".cocatalog": ("originals",), ".lrdata": ()}
+
 Stamp = tuple[int, int]  # size in bytes, modification time in nanoseconds
 
 
@@ -69,7 +75,8 @@ def _kind_not_indexed(file: os.DirEntry[str]) -> str | None:
 def list_images(folder: Path, is_ignored: Callable[[str], bool] | None = None) -> Listing:
     """Walk a folder, following links but entering no folder twice.
 
-    Hidden names, recycle bins, snapshots and our own copies are passed over, and so is each id that `is_ignored`.
+    Hidden names, recycle bins, snapshots, photo managers' previews and our own copies are passed over, and so is each
+    id that `is_ignored`.
     """
     if not folder.is_dir():
         raise DataError(f"{folder} is not a folder" if folder.exists() else f"the folder {folder} is missing")
@@ -92,6 +99,8 @@ def list_images(folder: Path, is_ignored: Callable[[str], bool] | None = None) -
             continue
         if prefix and any(entry.name == COPIES_MARKER for entry in entries):
             continue
+        if (kept := _PACKAGES.get(os.path.splitext(real)[1].lower())) is not None:
+            entries = [entry for entry in entries if entry.name.lower() in kept]
         for entry in entries:
             if entry.name.startswith(".") or entry.name.lower() in _SYSTEM_FOLDERS or entry.name == "RECYCLER":
                 continue

@@ -15,14 +15,15 @@ from PIL.JpegImagePlugin import JpegImageFile
 from visualgebra.errors import DataError
 
 _JXL_STREAM, _JXL_BOXES = b"\xff\x0a", b"\0\0\0\x0cJXL \r\n\x87\n"
-_JXL_RATIOS = ((1, 1), (12, 10), (4, 3), (3, 2), (16, 9), (5, 4), (2, 1))
 _WHITE_IS_ZERO, _BLACK_IS_ZERO, _RGB, _CMYK = 0, 1, 2, 5  # a TIFF's photometric interpretations
 _BITS, _PHOTOMETRIC, _ORIENTATION = 258, 262, 274  # TIFF tags
 _MOST_METADATA = 1 << 24  # bytes
 
 
 class Header(Image.Image):
-    """The upright size and the metadata of an image that Pillow cannot open. It has no pixels."""
+    """The upright size and the metadata of an image that Pillow cannot open."""
+
+    picture: Image.Image | None = None  # where the size was known only by decoding
 
     def __init__(self, kind: str, size: tuple[int, int], exif: Image.Exif, xmp: bytes | None) -> None:
         super().__init__()
@@ -33,13 +34,13 @@ class Header(Image.Image):
         return self._own_exif
 
 
-def read_rare_header(file: IO[bytes]) -> Header | None:
+def read_rare_header(file: IO[bytes], most_samples: int) -> Header | None:
     """Return None for a file that is neither JPEG XL nor TIFF."""
     file.seek(0)
     start = file.read(12)
     file.seek(0)
     if start.startswith((_JXL_STREAM, _JXL_BOXES)):
-        return _jxl_header(file.read())
+        return _jxl_header(file.read(), most_samples)
     return _tiff_header(file) if start[:4] in (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+") else None
 
 
@@ -50,10 +51,12 @@ def is_rare(image: Image.Image) -> bool:
     return is_deep or isinstance(image, Header)
 
 
-def decode_rare(file: IO[bytes], kind: str | None, most_samples: int) -> tuple[Image.Image, object]:
+def decode_rare(file: IO[bytes], image: Image.Image, most_samples: int) -> tuple[Image.Image, object]:
     """Return the first picture in the file with a byte for each sample, and the orientation that is still to apply."""
+    if isinstance(image, Header) and image.picture is not None:
+        return image.picture, None
     file.seek(0)
-    return (_decode_jxl(file.read()), None) if kind == "JXL" else _decode_tiff(file, most_samples)
+    return _decode_tiff(file, most_samples)
 
 
 def to_bytes(values: np.ndarray, full: float | None = None) -> np.ndarray:
@@ -126,11 +129,8 @@ def further_pages(file: IO[bytes]) -> int:
 
 
 def _boxes(data: bytes) -> Iterator[tuple[bytes, bytes]]:
-    """Yield the type and the content of each box of a JPEG XL file. A bare stream counts as one box."""
-    if data.startswith(_JXL_STREAM):
-        yield b"jxlc", data
-        return
-    start = 0
+    """Yield the type and the content of each box of a JPEG XL file. A bare stream has none."""
+    start = 0 if data.startswith(_JXL_BOXES) else len(data)
     while start + 8 <= len(data):
         (length, kind), head = struct.unpack_from(">I4s", data, start), 8
         if length == 1:
@@ -140,48 +140,31 @@ def _boxes(data: bytes) -> Iterator[tuple[bytes, bytes]]:
         start = end
 
 
-def _jxl_header(data: bytes) -> Header:
-    """Read the size here, since the decoder tells it only by decoding."""
+def _jxl_header(data: bytes, most_samples: int) -> Header:
     from imagecodecs import brotli_decode
 
-    stream, found = b"", {}
+    picture, found, exif = _decode_jxl(data, most_samples), {}, Image.Exif()
     for kind, content in _boxes(data):
-        if kind in (b"jxlc", b"jxlp"):  # the stream, or a numbered part of it
-            stream += content[4:36] if kind == b"jxlp" else content[:32]
-        elif kind == b"brob":
+        if kind == b"brob":  # a compressed box
             with suppress(Exception):  # damaged metadata
                 found[content[:4]] = bytes(brotli_decode(content[4:], out=_MOST_METADATA))
         else:
             found[kind] = content
-    exif = Image.Exif()
     with suppress(Exception):
         exif.load(found[b"Exif"][4 + int.from_bytes(found[b"Exif"][:4]) :])
-    return Header("JXL", _jxl_size(stream), exif, found.get(b"xml "))
+    header = Header("JXL", picture.size, exif, found.get(b"xml "))
+    header.picture = picture
+    return header
 
 
-def _jxl_size(stream: bytes) -> tuple[int, int]:
-    """Return the upright width and height from the SizeHeader and the ImageMetadata that start the stream."""
-    bits = int.from_bytes(stream[2:32], "little")
-
-    def take(count: int) -> int:
-        nonlocal bits
-        bits, value = divmod(bits, 1 << count)
-        return value
-
-    def side() -> int:
-        return 8 * (take(5) + 1) if in_eighths else take((9, 13, 18, 30)[take(2)]) + 1
-
-    in_eighths = take(1)
-    height, ratio = side(), take(3)
-    width = height * _JXL_RATIOS[ratio - 1][0] // _JXL_RATIOS[ratio - 1][1] if ratio else side()
-    has_orientation = not take(1) and take(1)
-    return (height, width) if has_orientation and take(3) > 3 else (width, height)
-
-
-def _decode_jxl(data: bytes) -> Image.Image:
+def _decode_jxl(data: bytes, most_samples: int) -> Image.Image:
     from imagecodecs import jpegxl_decode, jpegxl_decode_jpeg
 
-    samples = np.atleast_3d(jpegxl_decode(data, index=0, numthreads=1))
+    room = np.empty(most_samples, np.uint8)  # only what is written to takes memory
+    try:
+        samples = np.atleast_3d(jpegxl_decode(data, index=0, numthreads=1, out=room.data))  # type: ignore[arg-type]
+    except ValueError:
+        raise DataError(f"too large: its samples take over {most_samples:,} bytes") from None
     if samples.ndim != 3 or samples.shape[2] > 4:
         raise DataError("a JPEG XL image whose colours are not grey or RGB")
     mode = ("L", "LA", "RGB", "RGBA")[samples.shape[2] - 1]

@@ -200,7 +200,9 @@ def _from_to(opening: str, first: Span, last: Span) -> Span:
 def _is_time_taken(scanner: Scanner, preposition: str, at: int, end: int) -> bool:
     """Return whether a date with no fact before it says when the photo was taken. In `class of 2020` it does not."""
     facts, before = scanner.lexicon.facts, scanner.word(at - 1) if scanner.last_words(1) else ""
-    if "taken" not in facts.by_name or before in facts.columns or before in facts.by_name or before in _LIKELY_FACTS:
+    if "taken" not in facts.by_name or before in facts.columns or before in _LIKELY_FACTS:
+        return False
+    if before in facts.given or before in ("path", "taken", "width", "height"):  # but `city` and `camera` are nouns too
         return False
     is_year = scanner.word(end - 1).isdigit() and end - at <= 1 + len(preposition.split())
     following = scanner.word(end)

@@ -1,33 +1,59 @@
-"""What an image file says of itself: when it was taken, and its width and height. Only headers are read, once."""
+"""The facts of image files: when, where and with what each was taken, its rating and its size.
+
+Only headers and sidecars are read, and again only once one of them has changed.
+"""
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from fnmatch import translate
+from itertools import chain
 from pathlib import Path
-from weakref import WeakKeyDictionary, WeakSet
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
+from xxhash import xxh3_64_hexdigest
 
 from visualgebra.backbones.decoding import has_cheap_metadata, open_header, upright_size
 from visualgebra.backbones.fingerprint import Fingerprint
+from visualgebra.common.markup import read_xml
 from visualgebra.errors import DataError, log
+from visualgebra.index import metadata, taken
 from visualgebra.index.ignoring import list_photos
 from visualgebra.index.index import Index
-from visualgebra.index.taken import taken_by_header, taken_by_sidecars
+from visualgebra.index.sidecars import Sidecars, find_sidecars
 from visualgebra.language.names import name_key
-from visualgebra.storage.atomic import rows_writer, write_atomically
+from visualgebra.storage.atomic import json_writer, write_atomically
 from visualgebra.storage.cache import cache_folder
 from visualgebra.storage.checksums import digest
 
-_COLUMNS = ("taken", "width", "height")
-_CACHE_VERSION = 2
+_CACHE_VERSION = 3
 _FEW = 64  # files that are quicker to read than the cache is
-_read: WeakKeyDictionary[Index, np.ndarray] = WeakKeyDictionary()
-_with_sidecars: WeakSet[Index] = WeakSet()  # those of `_read` whose missing times were looked for in sidecars
+_RATING = re.compile(r"-1(\.0*)?|[0-5](\.\d*)?")  # -1 is a rejected photo
+
+Columns = dict[str, np.ndarray]
+_read: WeakKeyDictionary[Index, Columns] = WeakKeyDictionary()
+
+
+class FileFacts(NamedTuple):
+    """The facts of one file. A missing number is None, and a missing text is empty."""
+
+    taken: float | None  # seconds from 1970
+    width: int | None
+    height: int | None
+    rating: float | None
+    orientation: str
+    camera: str
+    city: str
+    country: str
+
+
+TEXT_FACTS = ("orientation", "camera", "city", "country")
 
 
 def listed(folder: Path, ignore: Sequence[str]) -> Index:
@@ -42,40 +68,73 @@ def listed(folder: Path, ignore: Sequence[str]) -> Index:
 
 
 def file_fact(index: Index, name: str, rows: np.ndarray) -> np.ndarray:
-    """Return `taken` (seconds from 1970), `width` or `height` of some images; NaN where a file does not say."""
+    """Return one of the `FileFacts` of some images: numbers, with NaN where a file does not say, or texts."""
     if index.folder is None:
         raise DataError(f"{name!r} is read from the image files, so the index needs their folder (--images, folder=)")
     if index not in _read and len(rows) <= _FEW:
         ids = [index.ids[row] for row in rows.tolist()]
-        facts = _headers(index.folder, ids)
-        if name == "taken":
-            _add_sidecars(facts, index.folder, ids)
-        return facts[:, _COLUMNS.index(name)]
+        return _columns(_read_files(index.folder, ids, list(find_sidecars(index.folder, ids))))[name]
+    return read_all(index)[name][rows]
+
+
+def read_all(index: Index) -> Columns:
+    """Return the facts of every image in an index that has a folder, and keep them in the cache."""
+    assert index.folder is not None
     if index not in _read:
-        _read[index] = _through_cache(index, index.folder)
-    if name == "taken" and index not in _with_sidecars:
-        _add_sidecars(_read[index], index.folder, index.ids)
-        _with_sidecars.add(index)
-    return _read[index][rows, _COLUMNS.index(name)]
+        _read[index] = _columns(_through_cache(index, index.folder))
+    return _read[index]
 
 
-def _add_sidecars(facts: np.ndarray, folder: Path, ids: Sequence[str]) -> None:
-    """Fill in the missing times from sidecars. They are never cached, since they change without their photos."""
-    rows = np.flatnonzero(np.isnan(facts[:, 0]))
-    facts[rows, 0] = list(taken_by_sidecars(folder, (ids[row] for row in rows.tolist())))
+def _columns(rows: Sequence[Sequence[object]]) -> Columns:
+    return {
+        name: np.array([row[at] for row in rows], object if name in TEXT_FACTS else np.float64)
+        for at, name in enumerate(FileFacts._fields)
+    }
 
 
-def _headers(folder: Path, ids: list[str]) -> np.ndarray:
-    def read(name: str) -> tuple[float, float, float]:
-        try:
-            with open_header(folder / name) as image:
-                size = upright_size(image)
-                return taken_by_header(image, folder / name) if has_cheap_metadata(image) else np.nan, *size
-        except Exception:  # decoders raise nearly anything on a damaged file
-            return np.nan, np.nan, np.nan
-
+def _read_files(folder: Path, ids: Sequence[str], sidecars: Sequence[Sidecars]) -> list[FileFacts]:
     with ThreadPoolExecutor(8) as pool:
-        return np.array(list(pool.map(read, ids)), np.float64).reshape(-1, len(_COLUMNS))
+        return list(pool.map(_read_file, (folder / image for image in ids), sidecars))
+
+
+def _read_file(path: Path, sidecars: Sidecars) -> FileFacts:
+    """Return a file's facts. A sidecar overrules the photo, as editors write only there, except for the time."""
+    width, height, own, beside = None, None, metadata.Metadata(), list[metadata.Metadata]()
+    with suppress(Exception), open_header(path) as image:  # decoders raise nearly anything on a damaged file
+        width, height = upright_size(image)
+        own = metadata.of_header(image, path) if has_cheap_metadata(image) else {}
+    for sidecar in sidecars.xmp:
+        with suppress(DataError):
+            beside.append(metadata.of_xmp(read_xml(sidecar)))
+
+    def first(name: str) -> str:
+        return next((text for each in (*beside, own) for text in metadata.values_of(each, name)), "")
+
+    recorded = taken.by_fields(text for each in (own, *beside) for text in metadata.values_of(each, "taken"))
+    return FileFacts(
+        taken=next(chain(recorded, taken.by_takeout(sidecars.takeout), taken.by_name(path.name)), None),
+        width=width,
+        height=height,
+        rating=float(stars) if _RATING.fullmatch(stars := first("rating")) else None,
+        orientation=_orientation(width, height) if width and height else "",
+        camera=_camera(first("make"), first("model")),
+        city=first("city"),
+        country=first("country"),
+    )
+
+
+def _orientation(width: int, height: int) -> str:
+    return "square" if width == height else "landscape" if width > height else "portrait"
+
+
+def _camera(make: str, model: str) -> str:
+    """Return the brand and the model. Some makers give their company's whole name, and repeat the brand in the model.
+
+    >>> _camera("Apple", "iPhone 13"), _camera("NIKON CORPORATION", "NIKON D750")
+    ('Apple iPhone 13', 'NIKON D750')
+    """
+    brand = re.sub(r"(?i)[ ,]+(corp|co|company|imaging|optical|electronics?|camera|inc|ltd)\b.*", "", make)
+    return model if name_key(model).startswith(name_key(brand)) else f"{brand} {model}".strip()
 
 
 def _stamp(path: Path) -> list[int]:
@@ -86,27 +145,57 @@ def _stamp(path: Path) -> list[int]:
     return [status.st_size, status.st_mtime_ns]
 
 
-def _through_cache(index: Index, folder: Path) -> np.ndarray:
-    """Return every image's facts. A row of the cache has a hash of a file's id, size and time, then its facts."""
-    from xxhash import xxh3_64_intdigest
-
+def _through_cache(index: Index, folder: Path) -> list[Sequence[object]]:
+    """Return every image's facts. The cache has them under a hash of its id, and of its files' sizes and times."""
     stamps = [_stamp(folder / image) for image in index.ids] if index.stamps is None else index.stamps[:, :2].tolist()
-    texts = (f"{image}{stamp}".encode(errors="surrogatepass") for image, stamp in zip(index.ids, stamps, strict=True))
-    keys = np.fromiter(map(xxh3_64_intdigest, texts), np.uint64, len(index))
-    path = cache_folder() / "file-facts" / f"{digest(str(folder), _CACHE_VERSION)}.npy"
-    facts = np.full((len(index), len(_COLUMNS)), np.nan)
-    with suppress(OSError, ValueError, EOFError, IndexError):
-        stored = np.load(path)
-        _, ours, theirs = np.intersect1d(keys, stored[:, 0].view(np.uint64), return_indices=True)
-        facts[ours] = stored[theirs, 1:]
-    todo = np.flatnonzero(np.isnan(facts[:, -1]))  # a file that could not be read is tried again
-    facts[todo] = _headers(folder, [index.ids[row] for row in todo.tolist()])
-    if not np.isnan(facts[todo, -1]).all():
+    sidecars = list(find_sidecars(folder, index.ids))
+    keys = [
+        xxh3_64_hexdigest(repr([image, stamp, *map(_stamp, beside.paths)]).encode())
+        for image, stamp, beside in zip(index.ids, stamps, sidecars, strict=True)
+    ]
+    path = cache_folder() / "file-facts" / f"{digest(str(folder), _CACHE_VERSION)}.json"
+    known: dict[str, Sequence[object]] = {}
+    with suppress(OSError, ValueError):
+        known = json.loads(path.read_bytes())
+    todo = [row for row, key in enumerate(keys) if key not in known]
+    read = _read_files(folder, [index.ids[row] for row in todo], [sidecars[row] for row in todo])
+    known |= {keys[row]: facts for row, facts in zip(todo, read, strict=True)}
+    unreadable = {keys[row] for row, facts in zip(todo, read, strict=True) if facts.width is None}  # to be tried again
+    if len(unreadable) < len(todo):
+        kept = {key: known[key] for key in keys if key not in unreadable}
         with suppress(OSError):  # the cache only saves time
             path.parent.mkdir(parents=True, exist_ok=True)
-            table = np.column_stack([keys.view(np.float64), facts])
-            write_atomically(path, rows_writer([table], table.shape, np.float64), durable=False)
-    return facts
+            write_atomically(path, json_writer(kept), durable=False)
+    return [known[key] for key in keys]
+
+
+def matching_texts(name: str, pattern: str, texts: np.ndarray) -> np.ndarray:
+    """Return 1 where a text fact fits a glob in any case, else 0, or NaN if it is missing. A camera fits by any words.
+
+    >>> matching_texts("camera", "iphone", np.array(["Apple iPhone 13", "Canon EOS R6", ""], object)).tolist()
+    [1.0, 0.0, nan]
+    """
+    glob = " ".join(name_key(pattern).replace("[", "[[]").split())
+    fits = re.compile(translate(f"* {glob} *" if name == "camera" else f" {glob} ")).match
+    truths = {text: float(bool(fits(f" {name_key(text)} "))) if text else np.nan for text in set(texts.tolist())}
+    return np.fromiter(map(truths.__getitem__, texts), np.float32, len(texts))
+
+
+def fact_values(index: Index) -> dict[str, list[tuple[str, str]]]:
+    """Return the facts and values that some words may stand for, by the `name_key` of those words."""
+    found: dict[str, list[tuple[str, str]]] = {}
+    for name in TEXT_FACTS if index.folder is not None else ():
+        values = set(read_all(index)[name].tolist()) - {""}
+        for value in sorted(set(chain(*map(_names_of, values))) if name == "camera" else values):
+            found.setdefault(name_key(value), []).append((name, value))
+    return found
+
+
+def _names_of(camera: str) -> list[str]:
+    """Return what people call a camera: for an Apple iPhone 13, also `Apple`, `iPhone` and `iPhone 13`."""
+    words = camera.split()
+    runs = (words[start:end] for start in (0, 1) for end in range(start + 1, len(words) + 1))
+    return [" ".join(run) for run in runs if not run[0].isdigit()]
 
 
 def matching_paths(pattern: str, ids: list[str]) -> np.ndarray:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from enum import IntEnum
 from functools import cached_property
 from typing import NamedTuple
 
@@ -17,6 +18,14 @@ STATEMENT = "query:"  # starts the name of a phrase, a count, a relation or a wh
 def is_statement(name: str) -> bool:
     """Return whether the name of a column, or an answer's `concept` cell, is that of a statement."""
     return name[: len(STATEMENT)].lower() == STATEMENT
+
+
+class Basis(IntEnum):
+    """Why a concept counts as false of an image, from the surest reason to the weakest."""
+
+    STATED = 0
+    NO_TAG = 1  # a table's list of tags lacks it, and that list may or may not be complete
+    NO_KEYWORD = 2  # the photo's own keywords lack it, and those are never complete
 
 
 class FewRows(NamedTuple):
@@ -55,6 +64,7 @@ class ConceptLabels:
     mask: np.ndarray | FewRows  # the rows that have an answer; the values of one column may share one object
     shares: np.ndarray | None = None  # of soft labels, for each row. Over a half is true, and a half is unknown
     unanswered: ConceptLabels | None = None  # where answers have added to it, what the label files alone said
+    basis: np.ndarray | None = None  # the `Basis` of each row, if any is not STATED; a column's values may share it
 
     @property
     def known(self) -> np.ndarray:
@@ -79,6 +89,14 @@ class ConceptLabels:
     def targets(self) -> np.ndarray:
         """Return what a model should learn for each row: the share of a soft label, else 1 or 0, or NaN (unknown)."""
         return self.truth() if self.shares is None else self.shares.copy()
+
+    def resting_on(self, basis: Basis) -> np.ndarray:
+        """Flag the rows that are false for this reason."""
+        if self.basis is None:
+            return np.zeros(len(self.known), bool)
+        flags = (self.basis == basis) & self.known
+        flags[self.positives] = False
+        return flags
 
     @property
     def from_files(self) -> ConceptLabels:
@@ -106,13 +124,12 @@ def moved(entries: Sequence[ConceptLabels], position: np.ndarray, length: int) -
         new = position[rows]
         return np.sort(new[new >= 0])
 
-    def move_shares(shares: np.ndarray | None) -> np.ndarray | None:
-        if shares is None:
-            return None
-        places, new = position[: len(shares)], np.full(length, np.nan, np.float32)
-        new[places[places >= 0]] = shares[places >= 0]
+    def move_values(values: np.ndarray, missing: float) -> np.ndarray:
+        places, new = position[: len(values)], np.full(length, missing, values.dtype)
+        new[places[places >= 0]] = values[places >= 0]
         return new
 
+    bases: dict[int, np.ndarray] = {}
     masks: dict[int, np.ndarray | FewRows] = {}  # entries that shared a mask go on sharing one
 
     def move_entry(entry: ConceptLabels) -> ConceptLabels:
@@ -120,10 +137,38 @@ def moved(entries: Sequence[ConceptLabels], position: np.ndarray, length: int) -
         if id(mask) not in masks:
             masks[id(mask)] = mask_of(move(mask.rows if isinstance(mask, FewRows) else np.flatnonzero(mask)), length)
         unanswered = entry.unanswered and move_entry(entry.unanswered)
-        positives, shares = move(entry.positives), move_shares(entry.shares)
-        return ConceptLabels(entry.column, entry.value, positives, masks[id(mask)], shares, unanswered)
+        if entry.basis is not None and id(entry.basis) not in bases:
+            bases[id(entry.basis)] = move_values(entry.basis, Basis.STATED)
+        positives, basis = move(entry.positives), bases.get(id(entry.basis))
+        shares = None if entry.shares is None else move_values(entry.shares, np.nan)
+        return ConceptLabels(entry.column, entry.value, positives, masks[id(mask)], shares, unanswered, basis)
 
     return list(map(move_entry, entries))
+
+
+def distinct_bases(entries: Sequence[ConceptLabels]) -> list[np.ndarray]:
+    return list({id(entry.basis): entry.basis for entry in entries if entry.basis is not None}.values())
+
+
+def rests_on(entries: Sequence[ConceptLabels], basis: Basis) -> bool:
+    """Return whether any of the entries may be false of an image for this reason."""
+    return any((each == basis).any() for each in distinct_bases(entries))
+
+
+def without(entries: Sequence[ConceptLabels], basis: Basis) -> list[ConceptLabels]:
+    """Return the entries with what is false only for this reason left unknown."""
+    others: dict[tuple[int, int], np.ndarray] = {}  # the known rows with another basis, found once for each column
+
+    def reduced(entry: ConceptLabels) -> ConceptLabels:
+        if entry.basis is None:
+            return entry
+        if (key := (id(entry.mask), id(entry.basis))) not in others:
+            others[key] = np.flatnonzero(entry.known & (entry.basis != basis))
+        if len(others[key]) == entry.answers:
+            return entry
+        return replace(entry, mask=mask_of(np.concatenate([others[key], entry.positives]), len(entry.basis)))
+
+    return list(map(reduced, entries))
 
 
 def reduce_known(combine: Callable[..., np.ndarray], entries: Sequence[ConceptLabels], start: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ from visualgebra.errors import DataError, QueryError
 from visualgebra.index.file_facts import matching_paths
 from visualgebra.labels.entries import ConceptLabels, reduce_known
 from visualgebra.labels.quantities import QUANTITY_KINDS, Quantities
+from visualgebra.labels.readers.splitting import spelling_key
 from visualgebra.language.fact_names import FactName
 from visualgebra.language.facts import Comparison
 from visualgebra.language.names import normalize_name
@@ -49,7 +50,7 @@ class Fact:
     def described(self) -> FactName:
         if self._quantities:
             return FactName(self.name, QUANTITY_KINDS[self._quantities[0].kind][0], learned=self.learned)
-        values = {normalize_name(value): value for cell in reversed(self._values) for value in cell}
+        values = {spelling_key(value): value for cell in reversed(self._values) for value in cell}
         kind = "any of" if any(len(cell) > 1 for cell in self._values) else "one of"
         return FactName(self.name, "yesno" if set(values) <= {"yes", "no"} else kind, sorted(values.values()))
 
@@ -61,8 +62,8 @@ class Fact:
             for part in self._quantities:
                 part.require_same_scale(comparison)
             return compare(np.stack([each[chosen] for each in self._ranges]).T, comparison)
-        wanted = normalize_name(comparison.value)
-        by_cell = np.array([wanted in map(normalize_name, cell) for cell in self._values], np.float32)
+        wanted = spelling_key(comparison.value)
+        by_cell = np.array([wanted in map(spelling_key, cell) for cell in self._values], np.float32)
         return np.append(by_cell, np.float32("nan"))[np.append(self.codes, -1)[chosen]]
 
     def _require_one_unit(self) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
@@ -14,7 +13,17 @@ import numpy as np
 from visualgebra.errors import DataError
 from visualgebra.index.matching import match_ids
 from visualgebra.labels.boxes import Boxes, join_boxes
-from visualgebra.labels.entries import ConceptLabels, as_answers, is_statement, moved, reduce_known
+from visualgebra.labels.entries import (
+    Basis,
+    ConceptLabels,
+    as_answers,
+    distinct_bases,
+    is_statement,
+    moved,
+    reduce_known,
+    rests_on,
+    without,
+)
 from visualgebra.labels.facts import Fact, as_fact, merge_facts
 from visualgebra.labels.merging import is_suggestion, merge, merge_chosen
 from visualgebra.labels.readers.fact_columns import FactReader
@@ -101,7 +110,8 @@ class Labels:
         columns: the only columns to read, or a mapping from them to "yesno", "category", "tags", "words", "soft"
             (shares between 0 and 1) or "annotator" (who gave each row, so that the majority counts).
         attribute, object: the columns that form phrases. Boxes with attributes need neither.
-        absent: "unknown" stops a tag that is not listed from counting as false.
+        absent: "unknown" stops a tag that is not listed from counting as false. A keyword that a photo lacks
+            never rules it out of a search.
         single_valued: by column, whether its values exclude each other. By default it is guessed.
         encoding, separator: of a text file. By default they are guessed.
         facts: the columns that are looked up and never learned, or a mapping from them to kinds. Numbers and dates are
@@ -210,6 +220,7 @@ class Labels:
         names = [[entry.column, entry.value] for entry in entries]
         arrays = [digest(entry.positives.astype(np.int64), np.packbits(entry.known)) for entry in entries]
         arrays += [digest(list(entry.key), entry.shares) for entry in entries if entry.shares is not None]
+        arrays += [digest(each) for each in distinct_bases(entries) if (each == Basis.NO_KEYWORD).any()]
         boxes = [self.boxes.checksum] if self.boxes else []
         return digest(self.ids, names, arrays, self.attribute, self.object, self.single_valued, *boxes)
 
@@ -343,6 +354,23 @@ class Labels:
             return Labels(self.ids, [], fact_columns=[*self.fact_columns, *map(as_fact, by_column.values())])
         return self
 
+    @cached_property
+    def without_missing_keywords(self) -> Labels:
+        """The labels that may replace a prediction. Whether a photo shows what its keywords omit is unknown here."""
+        return self._without(Basis.NO_KEYWORD)
+
+    @cached_property
+    def without_missing_tags(self) -> Labels:
+        """These labels as `absent="unknown"` would have read a table's tags."""
+        return self._without(Basis.NO_TAG)
+
+    def _without(self, basis: Basis) -> Labels:
+        if not rests_on(self.entries, basis):
+            return self
+        fewer = self._with(self.ids, without(self._all_entries, basis), self.boxes, self.fact_columns)
+        fewer.chosen = self.chosen
+        return fewer
+
     def _with(self, ids: list[str], entries: list[ConceptLabels], boxes: Boxes | None, facts: list[Fact]) -> Labels:
         roles: dict[str, Any] = {"attribute": self.attribute, "object": self.object}
         return Labels(
@@ -369,14 +397,6 @@ class Labels:
             )
         matched = self.take(found, [index_ids[row] for row in rows[found].tolist()])
         return matched, rows[found], [self.ids[position] for position in np.flatnonzero(rows < 0).tolist()]
-
-    meet = align  # its name in the first release
-
-    @property
-    def facts(self) -> list[ConceptLabels]:
-        """A deprecated name for `entries`. The columns that are looked up are in `fact_columns`."""
-        warnings.warn("Labels.facts is now Labels.entries, and facts are in fact_columns", DeprecationWarning, 2)
-        return self.entries
 
 
 def _kinds(columns: Columns) -> Mapping[str, str | None] | None:

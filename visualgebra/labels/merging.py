@@ -11,7 +11,7 @@ import numpy as np
 
 from visualgebra.backbones.images import is_image_name
 from visualgebra.index.matching import match_ids
-from visualgebra.labels.entries import ConceptLabels, FewRows, moved
+from visualgebra.labels.entries import Basis, ConceptLabels, FewRows, moved
 from visualgebra.labels.readers.cells import is_tag_name
 from visualgebra.labels.single_valued import by_column, settle
 from visualgebra.language.names import normalize_name
@@ -42,6 +42,7 @@ def merge(
             ids.append(name)
     merged = moved(entries, np.arange(len(ids)), len(ids))
     masks: dict[str, np.ndarray | FewRows] = {}  # entries with the same rows go on sharing one mask
+    bases: dict[str, np.ndarray] = {}
     columns = {normalize_name(entry.column): entry.column for entry in entries}
     by_words = defaultdict(list)
     for position, entry in enumerate(entries):
@@ -55,11 +56,14 @@ def merge(
         entry = ConceptLabels.from_targets(column, value, targets)
         return replace(entry, mask=masks.setdefault(digest(entry.known), entry.mask), unanswered=unanswered)
 
-    def laid_over(old: ConceptLabels | None, new: ConceptLabels) -> np.ndarray:
+    def laid_over(old: ConceptLabels | None, new: ConceptLabels) -> tuple[np.ndarray, np.ndarray | None]:
+        """Return the joint targets and their basis. A missing keyword corrects nothing."""
         targets = np.full(len(ids), np.nan, np.float32) if old is None else old.targets()
-        given = ~np.isnan(later := new.targets())
+        given = ~np.isnan(later := new.targets()) & (~new.resting_on(Basis.NO_KEYWORD) | np.isnan(targets[rows]))
         targets[rows[given]] = later[given]
-        return targets
+        basis = np.zeros(len(ids), np.int8) if old is None or old.basis is None else old.basis.copy()
+        basis[rows[given]] = Basis.STATED if new.basis is None else new.basis[given]
+        return targets, bases.setdefault(digest(basis), basis) if basis.any() else None
 
     for new in new_entries:
         options = by_words[normalize_name(new.value or new.column)]
@@ -69,21 +73,22 @@ def merge(
             same = options if any(side.value is None or is_tag_name(side.column) for side in sides) else []
         at, old = (same[0], merged[same[0]]) if same else (len(merged), None)
         column = old.column if old else columns.get(normalize_name(new.column), new.column)
-        value, targets, unanswered = (old or new).value, laid_over(old, new), None
+        value, (targets, basis), unanswered = (old or new).value, laid_over(old, new), None
         if old:
             corrected += int(((old.targets() - 0.5) * (targets - 0.5) < 0).sum())
         if new.unanswered or (old and old.unanswered):
-            unanswered = entry_of(column, value, laid_over(old and old.from_files, new.from_files))
+            unanswered = entry_of(column, value, laid_over(old and old.from_files, new.from_files)[0])
         if column in exclusive:
             answered[at] = rows[~np.isnan(new.targets())]
-        merged[at : at + 1] = [entry_of(column, value, targets, unanswered)]
+        merged[at : at + 1] = [replace(entry_of(column, value, targets, unanswered), basis=basis)]
     for column in {merged[at].column for at in answered}:
         values = [at for at, entry in enumerate(merged) if entry.column == column and entry.value is not None]
         spoken = [answered.get(at, rows[:0]) for at in values]
         truths = settle(by_column(entries)[column], [merged[at] for at in values], spoken)
         by_answers = any(merged[at].unanswered for at in values)
         for at, truth in zip(values, truths, strict=True):
-            merged[at] = entry_of(column, merged[at].value, truth, merged[at].from_files if by_answers else None)
+            settled = entry_of(column, merged[at].value, truth, merged[at].from_files if by_answers else None)
+            merged[at] = replace(settled, basis=merged[at].basis)
     return ids, merged, corrected
 
 

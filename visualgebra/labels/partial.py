@@ -23,7 +23,7 @@ class PartialEvidence(BoxEvidence):
 
     def __init__(self, labels: Labels, vocabulary: Vocabulary) -> None:
         super().__init__(len(labels), labels.boxes)
-        self.labels, self.vocabulary = labels, vocabulary
+        self.labels, self.vocabulary = labels.without_missing_keywords, vocabulary
         self._truths: dict[str, np.ndarray] = {}
 
     def truth(self, atom: Atom) -> np.ndarray:
@@ -48,8 +48,8 @@ class PartialEvidence(BoxEvidence):
         if own is None and len(siblings) > 1 and all(each.mask is siblings[0].mask for each in siblings):
             truth[siblings[0].known] = 0  # the cells of its column are filled in, and none of them names it
         if term.single_valued:  # an image that has another value of its column does not have this one
-            rivals = (self._entry(each) for each in self.vocabulary.terms if each.column == term.column)
-            for other in [*filter(None, rivals), *siblings]:
+            exclusive = (self._entry(each) for each in self.vocabulary.terms if each.column == term.column)
+            for other in [*filter(None, exclusive), *siblings]:
                 truth[other.positives[np.isnan(truth[other.positives])]] = 0
         return truth
 

@@ -6,7 +6,7 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 import numpy as np
 
 from visualgebra.labels.boxes import Boxes
-from visualgebra.labels.entries import ConceptLabels, reduce_known
+from visualgebra.labels.entries import Basis, ConceptLabels, reduce_known, rests_on
 from visualgebra.labels.readers.cells import is_tag_name
 from visualgebra.language.names import normalize_name
 
@@ -20,15 +20,18 @@ def values_per_image(entries: Sequence[ConceptLabels]) -> np.ndarray:
 
 
 def is_single_valued(entries: Sequence[ConceptLabels]) -> bool:
-    """Return whether no image has two of a column's values, although chance would have given several two."""
-    if len(entries) < 2 or values_per_image(entries).max(initial=0) > 1:
+    """Return whether no image has two of a column's values, although chance would have given several two.
+
+    Keywords never are: that each photo has only one says nothing of what else it shows.
+    """
+    if len(entries) < 2 or rests_on(entries, Basis.NO_KEYWORD) or values_per_image(entries).max(initial=0) > 1:
         return False
     return _collisions_by_chance(entries) >= _EXPECTED_COLLISIONS
 
 
 def is_nearly_single_valued(entries: Sequence[ConceptLabels]) -> bool:
     """Return whether so few images have two of a column's values that those are likely mistakes."""
-    if len(entries) < 2:
+    if len(entries) < 2 or rests_on(entries, Basis.NO_KEYWORD):
         return False
     collisions = int((values_per_image(entries) > 1).sum())
     return _collisions_by_chance(entries) >= max(_EXPECTED_COLLISIONS, collisions / _MISTAKEN_COLLISIONS)

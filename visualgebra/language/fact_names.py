@@ -27,7 +27,7 @@ Columns = Callable[[str], list[str]]  # the columns of the labels that a name st
 
 
 class FactName(NamedTuple):
-    """`kind` is "number", "date", "path", "yesno", or "one of" or "any of" the `values`."""
+    """`kind` is "number", "date", "path", "text", "yesno", or "one of" or "any of" the `values`."""
 
     name: str
     kind: str
@@ -40,6 +40,11 @@ FILE_FACTS = (
     FactName("taken", "date"),
     FactName("width", "number"),
     FactName("height", "number"),
+    FactName("rating", "number"),
+    FactName("orientation", "one of", ("landscape", "portrait", "square")),
+    FactName("camera", "text"),
+    FactName("city", "text"),
+    FactName("country", "text"),
 )
 
 
@@ -200,9 +205,9 @@ def _bind(fact: FactName, comparison: Comparison) -> Expression:
             raise QueryError(f"{comparison}: {_misfit(fact, value)}")
         return Comparison(fact.name, relation, _as_understood(fact, comparison), fact.kind)
     if relation != "=":
-        fix = "" if fact.kind == "path" else f", or pass --facts '{fact.name}:number' or ':date'"
+        fix = "" if fact in FILE_FACTS else f", or pass --facts '{fact.name}:number' or ':date'"
         raise QueryError(f"{comparison}: {fact.name!r} holds no numbers or dates. Compare it with ={fix}")
-    if fact.kind == "path":
+    if fact.kind in ("path", "text"):
         return Comparison(fact.name, relation, value, fact.kind)
     if fact.kind == "yesno":
         if value.casefold() not in _ANSWERS:
@@ -222,7 +227,12 @@ def _as_understood(fact: FactName, comparison: Comparison) -> str:
         if re.match(r"\d\d-\d\d-\d\d(?!\d)", value):
             raise QueryError(f"{comparison}: {value!r} may have its year first or last. Write it as in 2024-06-15")
         return value if re.search(r"\d{4}", value) else show_date(next(iter(read_date(value).values())))
-    if fact in FILE_FACTS and (number := read_number(value)) and number.unit not in ("", "px"):
+    if (
+        fact in FILE_FACTS
+        and fact.name != "rating"
+        and (number := read_number(value))
+        and number.unit not in ("", "px")
+    ):
         raise QueryError(f"{comparison}: {fact.name!r} is in pixels, and units are not converted")
     return written_out(value)
 

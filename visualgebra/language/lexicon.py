@@ -170,7 +170,7 @@ class Lexicon:
 
     def unknown(self, name: str, whole: str) -> QueryError:
         """Return the error for a `name` that is no concept. `whole` is the phrase that it stands in."""
-        if fact := self.facts.by_name.get(normalize_name(name)):
+        if (fact := self.facts.by_name.get(normalize_name(name))) and fact.kind != "text":  # `city` is a noun too
             example = {"number": " < 100", "date": " >= 2024-06", "path": '="trips/*"'}.get(fact.kind, "=VALUE")
             if fact.kind == "number" and fact.name not in ("width", "height"):
                 example += f". To learn it from shares between 0 and 1, pass --columns '{fact.name}:soft'"

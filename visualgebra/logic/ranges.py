@@ -45,7 +45,7 @@ def _ranges(name: str, comparisons: dict[str, Comparison]) -> Ranges:
     kind = next((each.kind for each in comparisons.values() if each.kind), None)
     if kind == "one of":
         return {key: (at, at + 1) for at, key in enumerate(comparisons)}
-    if kind in ("any of", "path"):
+    if kind in ("any of", "path", "text"):
         return {}
     if kind is None:
         dated = name == "taken" or any(c.range("date") and not c.range("number") for c in comparisons.values())

@@ -9,6 +9,7 @@ import numpy as np
 
 from visualgebra.compiler.methods import EXACT
 from visualgebra.errors import LimitError
+from visualgebra.index.copies import Copies
 from visualgebra.index.index import Index
 from visualgebra.language.attribute_words import is_attribute_word
 from visualgebra.language.expression import Expression, all_of
@@ -16,6 +17,7 @@ from visualgebra.language.names import quote
 from visualgebra.language.printing import shorten
 from visualgebra.logic.sat import witness
 from visualgebra.search.informed import FEW, InformedQuery
+from visualgebra.search.known import Known
 from visualgebra.search.notes import Note, is_impossible, notes_of
 from visualgebra.search.ranking import best_first, candidates
 from visualgebra.search.scanning import Scan
@@ -51,14 +53,16 @@ def find(
 ) -> Found:
     """Return the best `k` of the `allowed` images that have a probability of `least` or more, with all their notes.
 
-    An image that labels or facts rule out is never returned. Without `precise`, the scores stay in single precision,
-    which is far quicker where every image is wanted.
+    An image that labels or facts rule out is never returned, and of a photo's copies only the best is. Without
+    `precise`, the scores stay in single precision, which is far quicker where every image is wanted.
     """
     scan, notes, why_empty = Scan(informed.model, index), notes_of(informed), None
     if is_impossible(informed):
         why_empty, k = f"the query can never hold, so nothing matches: {shorten(informed.query)}", 0
     found = rank(informed, scan, k, least, allowed, precise=precise)
     notes += found.notes
+    if k != 0:
+        notes += filter(None, [_copies_note(index, found.rows), missing_tags_note(informed, scan, allowed)])
     if informed.model.vocabulary.regions and index.regions is None:
         notes.append(_NO_REGIONS)
     if k != 0 and found.probabilities.max(initial=0) < ABSENT:
@@ -78,7 +82,13 @@ def rank(
     precise: bool = True,
 ) -> Found:
     """Do the ranking of `find`. Its only notes are on what facts and labels did."""
-    index, known = scan.index, informed.known
+    index, known, copies = scan.index, informed.known, Copies.of(scan.index)
+    wanted, k = k, copies.enough_for(k)
+
+    def best(rows: np.ndarray, logits: np.ndarray, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        rows, probabilities = best_first(index, rows, logits, predicted, k, least)
+        kept = copies.firsts(rows, wanted)
+        return rows[kept], probabilities[kept]
 
     def predict(query: Expression, rows: np.ndarray) -> np.ndarray:
         if precise:
@@ -97,7 +107,7 @@ def rank(
         return rows, predicted if compiled.constant is None else predicted * np.inf, predicted
 
     if known.labels is None and not informed.has_facts:
-        return Found(*best_first(index, *unlabelled(informed.query, allowed), k, least), [])
+        return Found(*best(*unlabelled(informed.query, allowed)), [])
     parts = [(np.empty(0, np.int64), np.empty(0), np.empty(0))]
     has_label, left_out, doubted = np.zeros(len(index), bool), 0, 0
     missing: dict[str, None] = {}
@@ -116,12 +126,45 @@ def rank(
             logits[logits == 0] = informed.with_labels(case.surely, scan, rows[logits == 0], precise=precise)
             parts.append((rows, logits, predict(case.surely, rows)))
     rows, logits, predicted = (np.concatenate(column) for column in zip(*parts, strict=True))
-    rows, probabilities = best_first(index, rows, logits, predicted, k, least)
+    rows, probabilities = best(rows, logits, predicted)
     notes = [*_missing_notes(left_out, doubted, " or ".join(missing)), *known.facts.doubts(informed.query, index)]
     if given := int(has_label[rows].sum()):
         advice = ": --unlabelled passes over them, and --predicted ranks by the model alone"
         notes.append(Note(f"labels settle some of the query for {given:,} of these {len(rows):,} images", advice))
     return Found(rows, probabilities, notes, notes[0] if left_out and not len(rows) else None)
+
+
+def missing_tags_note(informed: InformedQuery, scan: Scan, allowed: np.ndarray | None = None) -> Note | None:
+    """Return a note if images that the model finds likely are ruled out only because a table lists no tag for them."""
+    known = informed.known
+    if known.labels is None or known.labels.without_missing_tags is known.labels:
+        return None
+    lenient = informed.knowing(Known(known.facts, known.labels.without_missing_tags))
+    likely = rank(lenient, scan, None, 0.5, allowed, precise=False).rows
+    hidden = likely[informed.logits(scan.index, likely) == -np.inf]
+    if not len(hidden):
+        return None
+    images = (
+        "1 image that the model finds likely"
+        if len(hidden) == 1
+        else f"{len(hidden):,} images that the model finds likely"
+    )
+    advice = ". If the tags are incomplete, pass --absent unknown (absent= in Labels.read)"
+    return Note(
+        f"a tag that is not listed counts as false, which rules out {images}, such as {scan.index.ids[hidden[0]]}",
+        advice,
+    )
+
+
+def _copies_note(index: Index, rows: np.ndarray) -> Note | None:
+    copies = Copies.of(index)
+    copied = [row for row in rows.tolist() if copies.has_any(row)]
+    if not copied:
+        return None
+    example = f"{index.ids[copied[0]]} also lies at {shorten(', '.join(copies.elsewhere(copied[0])), 200)}"
+    if len(copied) == 1:
+        return Note(f"a photo is ranked once: {example}")
+    return Note(f"{len(copied):,} of these have copies, and are ranked once: {example}", ". --details lists them all")
 
 
 def _missing_notes(left_out: int, doubted: int, facts: str) -> list[str]:

@@ -27,6 +27,7 @@ class Card(NamedTuple):
     known: Sequence[str] = ()  # those that were given, not predicted
     boxes: Mapping[str, Box] = {}  # where some of them were seen
     title: str = "query"  # what the probability is of
+    copies: Sequence[str] = ()  # where else the photo lies
 
 
 class Section(NamedTuple):

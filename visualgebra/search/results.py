@@ -12,6 +12,7 @@ import numpy as np
 from visualgebra.common.metrics import sigmoid
 from visualgebra.common.terminal import format_table, printable
 from visualgebra.compiler.methods import EXACT
+from visualgebra.index.copies import Copies
 from visualgebra.index.files import FileVersions, image_file
 from visualgebra.index.index import Index
 from visualgebra.language.printing import shorten
@@ -43,7 +44,7 @@ def _head(boxes: list[dict[str, Box]], count: int) -> list[dict[str, Box]]:
 class Results:
     """The `ids` and `probabilities` that were found, best first, with `notes`. `Classifier.search` makes one.
 
-    In a notebook it shows as a gallery.
+    `copies` has for each image the other ids at which the very same file lies. In a notebook it shows as a gallery.
     """
 
     def __init__(
@@ -58,11 +59,13 @@ class Results:
         known: Details | None = None,
         boxes: Callable[[int], list[dict[str, Box]]] | None = None,
         versions: FileVersions | None = None,
+        copies: list[list[str]] | None = None,
     ) -> None:
         """`details` gives each concept's probabilities for the first so many images, and `known` 1, 0 or NaN."""
         self.title, self.ids, self.probabilities, self.notes = title, ids, probabilities, list(notes)
         self._folder, self._details, self._known = folder, details, known or partial(_first, {})
         self._versions = versions or FileVersions()
+        self.copies = copies or [[] for _ in ids]
         self._boxes = boxes or partial(_head, [{} for _ in ids])
 
     def __getstate__(self) -> dict[str, object]:
@@ -118,10 +121,14 @@ class Results:
         columns = {"id": pd.Series(self.ids, dtype=object), "probability": self.probabilities}
         if details:
             for name, column in self._details(len(self)).items():
-                columns[f"{name} (concept)" if name in ("id", "probability", "known", "boxes") else name] = column
+                columns[f"{name} (concept)" if name in ("id", "probability", "known", "boxes", "copies") else name] = (
+                    column
+                )
             columns["known"] = pd.Series(self.known, dtype=object)
             if any(self.boxes):
                 columns["boxes"] = pd.Series(self.boxes, dtype=object)
+            if any(self.copies):
+                columns["copies"] = pd.Series(self.copies, dtype=object)
         return pd.DataFrame(columns)
 
     def section(self, limit: int = MAX_CARDS) -> Section:
@@ -136,6 +143,7 @@ class Results:
                 {key: float(p[at]) for key, p in details.items()} | dict(list(given[at].items())[:_SHOWN_CONCEPTS]),
                 known=list(given[at]),
                 boxes={name: box for name, box in boxes[at].items() if name in details},
+                copies=self.copies[at],
             )
             for at, name in enumerate(self.ids[:limit])
         ]
@@ -190,6 +198,7 @@ def results_of(
     def boxes(limit: int) -> list[dict[str, Box]]:
         return boxes_of(Scan(informed.model, index), parts, rows[:limit])
 
+    copies = list(map(Copies.of(index).elsewhere, rows.tolist()))
     ids, title = [index.ids[row] for row in rows.tolist()], title or shorten(informed.query, 500)
     versions = FileVersions(index.stamps, index.digests).select(rows)
     return Results(
@@ -202,4 +211,5 @@ def results_of(
         known=known,
         boxes=boxes,
         versions=versions,
+        copies=copies,
     )

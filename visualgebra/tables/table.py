@@ -49,6 +49,7 @@ class Table:
     unit: str = "line"
     id_column: str | None = None  # where the format fixes it
     roles: tuple[str | list[str], str] | None = None  # attribute and object columns, where the format fixes them
+    keyword_columns: Sequence[str] = ()  # those that hold the photos' own keywords, which are never complete
     notes: list[str] = field(default_factory=list)
     metadata: dict[str, bytes] = field(default_factory=dict)  # of a Parquet file's schema
     separator: str | None = None  # of delimited text

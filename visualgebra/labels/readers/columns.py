@@ -20,7 +20,7 @@ MAX_CONCEPTS = 100_000
 
 
 @dataclass(frozen=True)
-class Part:
+class AnswerColumn:
     """A column of answers, and the image and the line of each."""
 
     column: Column
@@ -58,7 +58,7 @@ class ColumnReader:
     only_column: bool
     tag_columns: set[str] = field(default_factory=set)  # of those read so far, the ones that list what is present
 
-    def read(self, parts: Sequence[Part], kinds: Mapping[int, str], stated: set[int]) -> list[ConceptLabels]:
+    def read(self, parts: Sequence[AnswerColumn], kinds: Mapping[int, str], stated: set[int]) -> list[ConceptLabels]:
         """Return the concepts of the parts that have a kind. Those `stated` are split only as their kind says."""
         answers = {
             at: np.array([cells.answer(cell) for cell in parts[at].column.cells], np.int8)
@@ -80,12 +80,12 @@ class ColumnReader:
         check_size(self.table, len(entries))
         return entries
 
-    def _bad_cell(self, part: Part, row: int, kind: str, fix: str) -> DataError:
+    def _bad_cell(self, part: AnswerColumn, row: int, kind: str, fix: str) -> DataError:
         cell = shorten(str(part.column.cells[part.column.codes[row]]), 60)
         place = f"{self.table.source}, {self.table.unit} {part.lines[row]}"
         return DataError(f"{place}: {part.column.name!r} is {kind}, but holds {cell!r}. {fix}")
 
-    def _contradiction(self, part: Part, first: int, second: int, fix: str = "") -> DataError:
+    def _contradiction(self, part: AnswerColumn, first: int, second: int, fix: str = "") -> DataError:
         first, second = sorted((first, second))
         said = [shorten(str(part.column.cells[part.column.codes[row]]), 60) for row in (first, second)]
         return DataError(
@@ -93,7 +93,7 @@ class ColumnReader:
             f"{self.ids[part.images[first]]} has both {said[0]!r} and {said[1]!r} for {part.column.name!r}{fix}"
         )
 
-    def _yes_or_no(self, part: Part, by_cell: np.ndarray) -> ConceptLabels:
+    def _yes_or_no(self, part: AnswerColumn, by_cell: np.ndarray) -> ConceptLabels:
         answers, name = by_cell[part.column.codes], part.column.name
         if (answers == cells.OTHER).any():
             row = int((answers == cells.OTHER).argmax())
@@ -108,7 +108,7 @@ class ColumnReader:
             raise self._contradiction(part, yes, no, ". If these are votes, add a column named 'annotator'")
         return ConceptLabels(*_column_and_value(name), positives, mask_of(answered, len(self.ids)))
 
-    def _shares(self, part: Part) -> ConceptLabels:
+    def _shares(self, part: AnswerColumn) -> ConceptLabels:
         by_cell = [cells.share(cell) for cell in part.column.cells]
         if None in by_cell:
             row = int((part.column.codes == by_cell.index(None)).argmax())
@@ -121,7 +121,7 @@ class ColumnReader:
             raise self._contradiction(part, int(differing[0]), int(last))
         return ConceptLabels.from_targets(*_column_and_value(part.column.name), targets)
 
-    def _values(self, part: Part, kind: str, *, stated: bool) -> Iterator[ConceptLabels]:
+    def _values(self, part: AnswerColumn, kind: str, *, stated: bool) -> Iterator[ConceptLabels]:
         column = part.column
         split = cells.values_of(column, kind if stated or kind == "words" else None)
         listed = kind != "category" or cells.is_tag_name(column.name)

@@ -43,7 +43,9 @@ def read(path: Path, content: Any) -> Table:
         keywords = without_own_tags(given)
         records.append(record | ({"keywords": keywords} if keywords else {}))
     notes = content.notes if isinstance(content, Table) else []
-    return Table.from_records(str(path), enumerate(records, 1), unit="record", id_column="SourceFile", notes=notes)
+    table = Table.from_records(str(path), enumerate(records, 1), unit="record", id_column="SourceFile", notes=notes)
+    table.keyword_columns = table.names  # any other list, such as that of the people shown, is as incomplete
+    return table
 
 
 def _tags(row: dict[str, Any], group: str = "") -> Iterator[tuple[tuple[str, str], Any]]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 
 import numpy as np
@@ -12,6 +12,8 @@ from visualgebra.index.matching import match_ids
 from visualgebra.labels.facts import Fact, Values, merge_facts
 from visualgebra.labels.quantities import QUANTITY_KINDS, Quantities, guess_quantity
 from visualgebra.labels.readers import cells
+from visualgebra.labels.readers.columns import note_spellings, usual_spelling
+from visualgebra.labels.readers.splitting import spelling_key
 from visualgebra.language.dates import read_date
 from visualgebra.language.names import normalize_name
 from visualgebra.language.numbers import read_number
@@ -122,7 +124,18 @@ class _FactColumn:
             return self._fact(quantities)
         if kind == "yesno":
             return self._yes_or_no()
-        return self._fact(list(map(tuple, cells.values_of(self.column, "category"))))
+        return self._fact(list(map(tuple, self._values("category"))))
+
+    def _values(self, kind: str) -> list[list[str]]:
+        """Return the values in each distinct cell. Near spellings become one, as they do in a column of labels."""
+        by_cell, counts = cells.values_of(self.column, kind), np.bincount(self.column.codes).tolist()
+        spellings: dict[str, Counter[str]] = defaultdict(Counter)
+        for values, rows in zip(by_cell, counts, strict=True):
+            for value in values:
+                spellings[spelling_key(value)][value] += rows
+        note_spellings(self.table, self.name, spellings.values())
+        usual = {key: usual_spelling(each) for key, each in spellings.items()}
+        return [list(dict.fromkeys(usual[spelling_key(value)] for value in values)) for values in by_cell]
 
     def _codes(self) -> np.ndarray:
         codes = np.full(len(self.ids), -1, np.int32)
@@ -166,7 +179,7 @@ class _FactColumn:
         return Fact(self.name, ([("no",), ("yes",)],), by_cell[self._codes()])
 
     def _tags(self, kind: str) -> Fact:
-        by_cell = cells.values_of(self.column, kind)
+        by_cell = self._values(kind)
         by_image: dict[int, list[str]] = defaultdict(list)
         for image, code in zip(self.images.tolist(), self.column.codes.tolist(), strict=True):
             by_image[image] += by_cell[code]

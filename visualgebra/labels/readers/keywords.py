@@ -8,6 +8,7 @@ from visualgebra.backbones.decoding import open_header
 from visualgebra.backbones.images import is_photo_suffix
 from visualgebra.common.markup import parse_xmp, read_xml
 from visualgebra.errors import DataError
+from visualgebra.index.metadata import iptc_text
 
 # XMP's lists of keywords, with the mark between the levels of a hierarchy: Dublin Core, Lightroom and digiKam.
 FIELDS = {"subject": None, "hierarchicalSubject": "|", "TagsList": "/"}
@@ -84,13 +85,5 @@ def _embedded(path: Path) -> list[str]:
     if root is not None and any(root.find(f".//{{*}}{name}/*/{{*}}li") is not None for name in FIELDS):
         return _of_xmp(root)
     listed = iptc.get(_IPTC_KEYWORDS) or []
-    words = [(_decoded(word), None) for word in (listed if isinstance(listed, list) else [listed]) if word]
+    words = [(iptc_text(word), None) for word in (listed if isinstance(listed, list) else [listed]) if word]
     return without_own_tags(words or [(bytes(windows).decode("utf-16-le", "ignore").strip("\0"), ";")])
-
-
-def _decoded(word: bytes) -> str:
-    """Decode an IPTC keyword. It is UTF-8, or from older programs Windows' Latin 1, and many do not say which."""
-    try:
-        return word.decode()
-    except UnicodeDecodeError:
-        return word.decode("cp1252", "replace")

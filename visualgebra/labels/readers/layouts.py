@@ -10,9 +10,9 @@ from itertools import permutations
 import numpy as np
 
 from visualgebra.errors import DataError
-from visualgebra.labels.entries import ConceptLabels, mask_of
+from visualgebra.labels.entries import Basis, ConceptLabels, mask_of
 from visualgebra.labels.readers import cells, votes
-from visualgebra.labels.readers.columns import ColumnReader, Part, check_size, note_spellings, usual_spelling
+from visualgebra.labels.readers.columns import AnswerColumn, ColumnReader, check_size, note_spellings, usual_spelling
 from visualgebra.labels.readers.fact_columns import FactReader
 from visualgebra.labels.readers.splitting import spelling_key
 from visualgebra.language.names import normalize_name
@@ -49,7 +49,7 @@ def read_entries(
     others, ballots, image_of = votes.find_ballots(table, others, images[rows], columns or {}, facts)
     columns = {name: kind for name, kind in columns.items() if kind != "annotator"} or None if columns else columns
     lines, repeats = table.lines[rows], len(rows) > len(image_of)
-    parts = [Part(column, ballots, lines) for column in others]
+    parts = [AnswerColumn(column, ballots, lines) for column in others]
     pivoted, columns = _pivot_unless_named(table, parts, columns, repeats=repeats)
     parts = pivoted or [part for part in parts if not all(map(cells.is_blank, part.column.cells)) or columns]
     looked_up = _offer_as_facts(table, ids, parts, image_of, columns or {}, facts) if facts else set()
@@ -67,14 +67,24 @@ def read_entries(
     if len(image_of) > len(ids):
         entries, agreement = votes.majority(entries, image_of, len(ids))
         table.notes.append(f"{table.source}: {agreement}")
+    bases = {name: np.full(len(ids), _basis_of(table, name), np.int8) for name in reader.tag_columns}
     for at, entry in enumerate(entries):
-        if absent == "unknown" and entry.column in reader.tag_columns:
+        if entry.column in bases and absent == "unknown":
             entries[at] = replace(entry, mask=mask_of(entry.positives, len(ids)))
+        elif entry.column in bases:
+            entries[at] = replace(entry, basis=bases[entry.column])
     return ids, entries
 
 
+def _basis_of(table: Table, tag_column: str) -> Basis:
+    """Return why a tag that a column does not list is false. Whoever drew boxes was asked for every class."""
+    if tag_column in table.keyword_columns:
+        return Basis.NO_KEYWORD
+    return Basis.STATED if getattr(table, "objects", None) else Basis.NO_TAG
+
+
 def _offer_as_facts(
-    table: Table, ids: list[str], parts: list[Part], image_of: np.ndarray, columns: Kinds, facts: FactReader
+    table: Table, ids: list[str], parts: list[AnswerColumn], image_of: np.ndarray, columns: Kinds, facts: FactReader
 ) -> set[int]:
     """Return the positions of the parts that are facts and nothing else."""
     kinds = {normalize_name(name): kind for name, kind in columns.items()}
@@ -87,7 +97,7 @@ def _offer_as_facts(
 
 
 def _named_kinds(
-    table: Table, parts: list[Part], looked_up: set[int], columns: Kinds, *, repeats: bool
+    table: Table, parts: list[AnswerColumn], looked_up: set[int], columns: Kinds, *, repeats: bool
 ) -> tuple[dict[int, str], set[int]]:
     """Return the kind of each part that a user named, by its position, and the positions whose kind is no guess."""
     kinds, stated = {}, set()
@@ -104,7 +114,9 @@ def _named_kinds(
     return kinds, stated
 
 
-def _guessed_kinds(table: Table, parts: list[Part], looked_up: set[int], size: int, *, repeats: bool) -> dict[int, str]:
+def _guessed_kinds(
+    table: Table, parts: list[AnswerColumn], looked_up: set[int], size: int, *, repeats: bool
+) -> dict[int, str]:
     """Return the kind of each part that holds labels, by its position, and note the others."""
     kinds = {}
     for at, part in enumerate(parts):
@@ -147,8 +159,8 @@ def briefly(notes: Sequence[str]) -> list[str]:
 
 
 def _pivot_unless_named(
-    table: Table, parts: list[Part], columns: Kinds | None, *, repeats: bool
-) -> tuple[list[Part] | None, Kinds | None]:
+    table: Table, parts: list[AnswerColumn], columns: Kinds | None, *, repeats: bool
+) -> tuple[list[AnswerColumn] | None, Kinds | None]:
     """Return the result of `_pivot`, and the columns to read. A soft value column makes every concept soft."""
     kinds = {normalize_name(name): kind for name, kind in (columns or {}).items()}
     all_soft = any(kinds == {name: "soft"} for name in _VALUE_NAMES)
@@ -160,7 +172,7 @@ def _pivot_unless_named(
     return pivoted, {part.column.name: "soft" for part in pivoted} if pivoted and all_soft else columns
 
 
-def _pivot(table: Table, parts: list[Part], *, repeats: bool) -> list[Part] | None:
+def _pivot(table: Table, parts: list[AnswerColumn], *, repeats: bool) -> list[AnswerColumn] | None:
     """Turn rows of id, concept and value into a part for each concept. Among other columns, both must be named so."""
     for concept, value in permutations(parts, 2) if len(parts) <= 12 else ():
         hints = [
@@ -188,13 +200,13 @@ def _pivot(table: Table, parts: list[Part], *, repeats: bool) -> list[Part] | No
             note_spellings(table, concept.column.name, (spellings for spellings, _ in by_name.values()))
             merged = ((usual_spelling(names), np.sort(np.concatenate(groups))) for names, groups in by_name.values())
             return [
-                Part(value.column.take(rows, name), value.images[rows], value.lines[rows], yes_or_no)
+                AnswerColumn(value.column.take(rows, name), value.images[rows], value.lines[rows], yes_or_no)
                 for name, rows in merged
             ]
     return None
 
 
-def _varies_within_an_image(concept: Part, value: Part) -> bool:
+def _varies_within_an_image(concept: AnswerColumn, value: AnswerColumn) -> bool:
     kinds = [cells.guess_kind(part.column, unique_ids=False) for part in (concept, value)]
     answers = len(np.unique(value.images.astype(np.int64) * len(value.column.cells) + value.column.codes))
     return kinds == ["category", "yesno"] and answers > len(np.unique(value.images))

@@ -178,6 +178,7 @@ def read_with_boxes(
     if columns is None and (left := [name for name in guessed if name not in kinds]):
         table.notes.append(f"left out the boxes' {', '.join(map(repr, left))}: not labels (override: --columns)")
     found = read_entries(each_box, None, {table.object_column: "tags", **dict.fromkeys(kinds), **of_boxes}, "false")[1]
+    found = [replace(entry, basis=None) for entry in found]  # a box has all of its attributes
     table.notes += each_box.notes
     categories = [entry for entry in found if entry.column == each_box.columns[1].name]
     attributes = [entry for entry in found if entry.column != each_box.columns[1].name]

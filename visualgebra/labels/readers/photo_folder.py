@@ -32,7 +32,8 @@ def read(path: Path, folder: Folder) -> Table:
     classes = classes_of(folder.images)
     tagged = sidecars.read(path, folder.images, folder.files, notes)
     alone = not tagged and len(set(classes.values())) < 2
-    for name, words in keywords.read(path, folder.images, folder.files, notes, expected=alone).items():
+    own = keywords.read(path, folder.images, folder.files, notes, expected=alone)
+    for name, words in own.items():
         tagged[name] = [*tagged.get(name, []), *words]
     others = sorted(name for name in folder.files if name.lower().endswith(_LABEL_SUFFIXES))
     if not tagged and len(set(classes.values())) < 1 + bool(others):
@@ -59,4 +60,8 @@ def read(path: Path, folder: Folder) -> Table:
         if name in tagged:
             record["tags"] = [tag for tag in tagged[name] if normalize_name(tag) not in folders]
         records.append(record)
-    return Table.from_records(str(path), enumerate(records, 1), unit="image", id_column="image", notes=notes)
+    table = Table.from_records(str(path), enumerate(records, 1), unit="image", id_column="image", notes=notes)
+    if own:  # a keyword that names a subfolder is in the column of those
+        names_a_folder = any(normalize_name(word) in folders for words in own.values() for word in words)
+        table.keyword_columns = ["tags", "label"] if names_a_folder else ["tags"]
+    return table

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from visualgebra.errors import QueryError
-from visualgebra.index.file_facts import file_fact, matching_paths
+from visualgebra.index.file_facts import TEXT_FACTS, file_fact, matching_paths, matching_texts
 from visualgebra.index.index import Index
 from visualgebra.labels.facts import compare
 from visualgebra.labels.labels import Labels
@@ -17,7 +17,7 @@ from visualgebra.language.dates import show_date
 from visualgebra.language.expression import Expression
 from visualgebra.language.fact_names import FILE_FACTS
 from visualgebra.language.facts import Comparison
-from visualgebra.language.names import normalize_name
+from visualgebra.language.names import nearest, normalize_name, quote
 from visualgebra.scorers.fact import cases
 from visualgebra.scorers.fact.scorer import Facts
 from visualgebra.scorers.model import Model
@@ -65,15 +65,21 @@ class FactLookup:
         if name == "path":
             return matching_paths(comparison.value, [index.ids[row] for row in rows.tolist()]).astype(np.float32)
         values = file_fact(index, name, rows)
+        if name in TEXT_FACTS:
+            return matching_texts(name, comparison.value, values)
         ends = values + 1 if name == "taken" else np.nextafter(values, np.inf)
         return compare(np.column_stack([values, ends]), comparison)
 
     def doubts(self, query: Expression, index: Index) -> Iterator[str]:
-        """Yield a note for each pattern that no path fits, which is most likely a slip."""
+        """Yield a note for each pattern that no path, camera or place fits, which is most likely a slip."""
         for each in cases.comparisons(query):
             chunks = (index.ids[start : start + 1000] for start in range(0, len(index), 1000))
             if each.kind == "path" and len(index) and not any(matching_paths(each.value, c).any() for c in chunks):
                 yield f"no image fits {each}: paths start inside the folder, as {index.ids[0]!r} does"
+            if each.kind == "text":
+                texts = np.array(sorted(set(file_fact(index, each.field, np.arange(len(index)))) - {""}), object)
+                if len(texts) and not matching_texts(each.field, each.value, texts).any():
+                    yield f"no image fits {each}. Nearest: {', '.join(map(quote, nearest(each.value, texts.tolist())))}"
 
     def of_image(self, index: Index, row: int) -> dict[str, str]:
         """Return an image's facts as text, by name. Those that are missing are left out."""
@@ -81,12 +87,20 @@ class FactLookup:
         for name in (fact.name for fact in FILE_FACTS if self.vocabulary.facts.by_name.get(fact.name) is fact):
             if name == "path":
                 shown[name] = index.ids[row]
-            elif index.folder is not None and not np.isnan(value := file_fact(index, name, np.array([row]))[0]):
-                shown[name] = show_date((value, value + 1)) if name == "taken" else f"{value:.0f}"
+            elif index.folder is not None:
+                shown[name] = _as_text(name, file_fact(index, name, np.array([row]))[0])
         for fact, labels in self._facts.values():
             position = positions(labels, index)[row]
             shown[fact.name] = fact.text(position) if position >= 0 else None
         return {name: text for name, text in shown.items() if text is not None}
+
+
+def _as_text(name: str, value: str | float) -> str | None:
+    if isinstance(value, str):
+        return value or None
+    if np.isnan(value):
+        return None
+    return show_date((value, value + 1)) if name == "taken" else f"{value:.10g}"
 
 
 def require_facts(bound: Expression, vocabulary: Vocabulary, labels: Labels | None) -> None:
