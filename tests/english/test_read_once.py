@@ -4,22 +4,23 @@ import pickle
 from types import SimpleNamespace
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from oracles import queries
 
 from visualgebra import QueryError, Reading, equivalent, parse, read_query
+from visualgebra.english import reading as reading_module
 from visualgebra.english.parsing import parse_english
 from visualgebra.labels.vocabulary import Term, Vocabulary
 from visualgebra.language.fact_names import FactName
 from visualgebra.language.lexicon import ANY_NAME
-from visualgebra.language.parsing import Parser
 
 
 @pytest.fixture
 def parsed(monkeypatch):
     """The texts that have been parsed."""
-    texts, original = [], Parser.parse
-    monkeypatch.setattr(Parser, "parse", lambda self, tokens, text: texts.append(text) or original(self, tokens, text))
+    texts = []
+    monkeypatch.setattr(reading_module, "parse_english", lambda *args: texts.append(args[0]) or parse_english(*args))
     return texts
 
 
@@ -30,6 +31,7 @@ def vocabulary(*names, **options):
 @pytest.mark.parametrize("text", ["dog AND NOT cat", "red car without peple", "two dogs, cats", "dog in 2018"])
 def test_a_reading_is_not_parsed_again(parsed, text):
     reading = vocabulary("dog").read(text)
+    assert parsed[0] == text
     parsed.clear()
     other = vocabulary("dog", regions=True)
     again, bound = other.read(pickle.loads(pickle.dumps(reading))), other.bind(reading)
@@ -81,3 +83,10 @@ WORDS = "a two photos all june black white has is both unless please only of x2 
 def test_a_plain_boolean_reads_as_the_everyday_passes_read_it(query):
     text = str(query).replace('"', "")
     assert tree_or_error(text) == tree_or_error(text + " ")  # the space makes it no plain Boolean
+
+
+@settings(max_examples=300)
+@given(st.lists(st.sampled_from(["a", "(a", "b)", "NOT b", "(NOT (b))", "é_1", "TRUE", "not", "OR", "2"]), min_size=1))
+def test_mistakes_and_keywords_are_left_to_the_grammar(operands):
+    text = " AND ".join(operands)
+    assert tree_or_error(text) == tree_or_error(text + " ")

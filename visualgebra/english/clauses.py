@@ -26,7 +26,7 @@ from visualgebra.language.lexicon import Lexicon
 from visualgebra.language.walk import walk
 from visualgebra.language.words import phrase
 
-_Joined = tuple[str, Expression]  # an operand, and the operator before it
+Joined = tuple[str, Expression]  # an operand, and the operator before it
 _Clause = list[Item]  # the first has the connective
 _PASSES = (share_objects, attach_clauses, share_subjects, share_nouns, share_openings, share_endings)
 _FACT = frozenset(["FACT"])  # the unspoken connective between `dog` and `in 2018`
@@ -51,7 +51,7 @@ def to_query(sentence: Sentence, lexicon: Lexicon, choices: Choices) -> Expressi
             items = _with_list_joiners(items)
             for rewrite in _PASSES:
                 items = rewrite(items, words)
-        return _by_precedence([each for stretch in _stretches(items) for each in _operands(stretch, words)])
+        return by_precedence([each for stretch in _stretches(items) for each in _operands(stretch, words)])
 
     root: Sentence | Tally = sentence
     return walk(root, visit, children=children)
@@ -119,12 +119,12 @@ def _compares(pieces: Sequence[Any], words: WordClasses) -> bool:
 def _with_list_joiners(items: list[Item]) -> list[Item]:
     """Read `nor` within its list as `or`, and each comma as the `and` or `or` that ends its list."""
     result = list(items)
-    negated = False
+    in_negated_list = False
     for at, item in enumerate(items):
-        if negated and item.connectives == {"NOR"} and item.negations == 1 and item.joiner in ("", ","):
+        if in_negated_list and item.connectives == {"NOR"} and item.negations == 1 and item.joiner in ("", ","):
             result[at] = replace(item, joiner="or", connectives=frozenset(), negations=0)
         elif not item.is_listed:
-            negated = bool(item.negations and item.connectives)
+            in_negated_list = bool(item.negations and item.connectives)
     closing = ""
     for at in reversed(range(len(result))):
         item = result[at]
@@ -157,7 +157,7 @@ def _without_both(items: list[Item]) -> list[Item]:
     return result
 
 
-def _operands(stretch: list[Item], words: WordClasses) -> list[_Joined]:
+def _operands(stretch: list[Item], words: WordClasses) -> list[Joined]:
     """Return a stretch as one operand, or, if it has no connective, as the formal operands that it is."""
     last, has_or = stretch[-1], any(item.joiner == "or" and not item.is_fact for item in stretch[1:])
     if has_or and last.is_fact and last.is_listed and last.joiner != "or" and not any(i.connectives for i in stretch):
@@ -226,14 +226,14 @@ def _all_clauses(clauses: list[_Clause], words: WordClasses) -> Expression:
 def _clause(clause: _Clause, words: WordClasses) -> Expression:
     head = clause[0]
     if not head.connectives:
-        return _by_precedence(_listed(clause, words))
+        return by_precedence(_listed(clause, words))
     items = [replace(head, negations=0, joiner=""), *clause[1:]]
     if "EITHER" in head.connectives or (head.negations % 2 and "BOTH" not in head.connectives):
         items = [replace(item, joiner="or") if item.joiner in ("and", ",") else item for item in items]
-    return _negated(_by_precedence(_listed(items, words)), head.negations)
+    return negated(by_precedence(_listed(items, words)), head.negations)
 
 
-def _listed(items: list[Item], words: WordClasses) -> list[_Joined]:
+def _listed(items: list[Item], words: WordClasses) -> list[Joined]:
     """Return each item with the operator before it. Commas alone mean AND, but may well mean OR."""
     only_commas = len(items) > 1 and all(
         item.joiner == "," and item.is_listed and not item.is_fact for item in items[1:]
@@ -245,7 +245,7 @@ def _listed(items: list[Item], words: WordClasses) -> list[_Joined]:
             at and item.joiner in ("and", ",") and not item.is_strict and _is_period(item) and _is_period(items[at - 1])
         )
         joiner = "or" if (at and any_one) or two_dates else item.joiner
-        joined.append((joiner, _negated(_expression(item, words), item.negations)))
+        joined.append((joiner, negated(_expression(item, words), item.negations)))
     return joined
 
 
@@ -255,13 +255,14 @@ def _is_period(item: Item) -> bool:
     return isinstance(piece, Atom) and piece.key.startswith("taken=") and not item.negations
 
 
-def _negated(expression: Expression, times: int) -> Expression:
+def negated(expression: Expression, times: int) -> Expression:
+    """Return a query under so many NOTs."""
     for _ in range(times):
         expression = Not(expression)
     return expression
 
 
-def _by_precedence(operands: Sequence[_Joined]) -> Expression:
+def by_precedence(operands: Sequence[Joined]) -> Expression:
     """Join operands as the formal grammar does: AND first, then XOR, then OR."""
     alternatives: list[list[list[Expression]]] = []
     for joiner, operand in operands:

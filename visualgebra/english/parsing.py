@@ -5,30 +5,27 @@ text ─tag→ tokens ─grammar→ sentence ─passes→ tree
 
 from __future__ import annotations
 
-import re
 from contextlib import suppress
 from typing import NamedTuple
 
 from lark import Token
 
 from visualgebra.english.clauses import to_query
+from visualgebra.english.plain import parse_plain_boolean
 from visualgebra.english.sentences import SENTENCES, Choices
 from visualgebra.english.tagging import tag
 from visualgebra.errors import QueryError
 from visualgebra.language.expression import Atom, Expression, Query
 from visualgebra.language.lexicon import ANY_NAME, Lexicon
-from visualgebra.language.names import is_everyday_word, quote
-from visualgebra.language.parsing import FORMAL, parse
+from visualgebra.language.names import quote
+from visualgebra.language.parsing import parse
 from visualgebra.language.phrases import MAX_PHRASE_WORDS
 from visualgebra.language.walk import walk
 from visualgebra.language.words import Word, words_of
 
-_OPERAND = r"(?:NOT |\()*[^\W\d]\w*\)*"
-_PLAIN_BOOLEAN = re.compile(rf"{_OPERAND}(?: (?:AND|OR|XOR) {_OPERAND})*")
-
 
 class Parsed(NamedTuple):
-    """A query's `tree`, the `tokens` of its text if it was one, and the `choices` of meaning that were made."""
+    """A query's `tree`, the `tokens` of its text if that was tagged, and the `choices` of meaning that were made."""
 
     tree: Expression
     tokens: list[Token]
@@ -57,27 +54,21 @@ def parse_english(query: Query, lexicon: Lexicon, overruled: int | None = None) 
 
 def parse_operand(text: str) -> Expression:
     """Return a text as a part of a larger query. It keeps the text, since a label may yet overrule the reading."""
+    if (plain := parse_plain_boolean(text)) is not None:
+        return plain
     try:
         formal = parse(text)
     except QueryError:
         return parse_english(text, ANY_NAME).tree.with_source(text)
     with suppress(QueryError):  # a label named `with` would mend it
-        if not _is_plain_boolean(text) and (query := parse_english(text, ANY_NAME).tree) != formal:
+        if (query := parse_english(text, ANY_NAME).tree) != formal:
             return query.with_source(text)
     return formal
 
 
-def _is_plain_boolean(text: str) -> bool:
-    """Return whether a text has only one-word names, brackets and upper-case operators, and so no everyday form."""
-    if not (isinstance(text, str) and _PLAIN_BOOLEAN.fullmatch(text)):
-        return False
-    return not any(map(is_everyday_word, set(re.findall(r"\w+", text))))
-
-
 def _from_text(text: str, lexicon: Lexicon, choices: Choices) -> Parsed:
-    if _is_plain_boolean(text):
-        tokens = FORMAL.lex(text)
-        return Parsed(FORMAL.parse(tokens, text), tokens, choices)
+    if (plain := parse_plain_boolean(text)) is not None:
+        return Parsed(plain, [], choices)
     tokens = tag(text, lexicon, choices)
     sentence = SENTENCES.parse(tokens, text)
     try:

@@ -21,6 +21,7 @@ from visualgebra.language.binding import Binder
 from visualgebra.language.expression import Expression, Need, Query
 from visualgebra.language.lexicon import ANY_NAME, Lexicon
 from visualgebra.language.names import name_key, normalize_name, quote
+from visualgebra.language.parsing import FORMAL
 from visualgebra.language.printing import shorten
 
 MAX_ALTERNATIVES = 3
@@ -121,7 +122,7 @@ def read(query: Readable, lexicon: Lexicon, ids: Sequence[str] = ()) -> Reading:
     if isinstance(query, Reading) and query._source is source and not len(ids):
         slips = query._slips  # which may name the folders of an index that is no longer at hand
     else:
-        slips = list(find_slips(tokens, lexicon, ids))
+        slips = list(find_slips(tokens or FORMAL.lex(source.written), lexicon, ids))
     others = _other_readings(source, lexicon, slips, choices.count)
     alternatives = [each for each in dict.fromkeys(others) if each != bound][:MAX_ALTERNATIVES]
     notes = list(dict.fromkeys([*notes, *(slip.note for slip in slips)]))
@@ -131,6 +132,12 @@ def read(query: Readable, lexicon: Lexicon, ids: Sequence[str] = ()) -> Reading:
 def bind(query: Readable, lexicon: Lexicon) -> Expression:
     """Return what `read` takes a query to mean, without the work of looking for alternatives."""
     return _bound(_source_of(query, lexicon), Binder(lexicon))
+
+
+def bind_each(queries: Sequence[Readable], lexicon: Lexicon) -> list[Expression]:
+    """Return what `bind` does for several queries. A word that they share is bound once."""
+    binder = Binder(lexicon)
+    return [_bound(_source_of(query, lexicon), binder) for query in queries]
 
 
 def _source_of(query: Readable, lexicon: Lexicon) -> _Source:

@@ -51,11 +51,11 @@ class Binder:
     def words(self, atom: Atom) -> Expression:
         """Return the labels, facts and unlabelled words that an atom's words name."""
         words = _checked(atom)
-        if words not in self._bound:
+        if (bound := self._bound.get(words)) is None:
             self._bound[words] = bound = self._with_facts(atom)
             if self.lexicon.takes_any_name and bound is not atom and _is_only_regrouped(words, bound):
                 object.__setattr__(bound, "written", atom)
-        return self._bound[words]
+        return bound
 
     def _with_facts(self, atom: Atom) -> Expression:
         try:

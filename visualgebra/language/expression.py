@@ -150,8 +150,8 @@ class Expression:
             object.__setattr__(node, "_hash", value)
             return value
 
-        if self._hash is not None:
-            return self._hash
+        if self._hash is not None or not self.operands:
+            return visit(self, [])
         return walk(self, visit, children=lambda node: node.operands if node._hash is None else ())
 
     def __eq__(self, other: object) -> bool:

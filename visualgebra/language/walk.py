@@ -44,7 +44,7 @@ def walk_all(
             below = children(node)
             if below:
                 stack.append((node, below))
-                stack.extend((child, None) for child in reversed(below))
+                stack += [(child, None) for child in reversed(below)]
                 continue
         done[key(node)] = visit(node, [done[key(child)] for child in below])
     return [done[key(root)] for root in roots]

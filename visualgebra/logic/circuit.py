@@ -63,9 +63,9 @@ class Circuit:
         def visit(node: Expression, below: list[int]) -> int:
             return self.variable(node) if isinstance(node, Atom) else self._visit(node, below)
 
-        if atom not in self._defined:
-            self._defined[atom] = walk(self._define(atom), visit)
-        return self._defined[atom]
+        if (edge := self._defined.get(atom)) is None:
+            self._defined[atom] = edge = walk(self._define(atom), visit)
+        return edge
 
     def variable(self, atom: Atom) -> int:
         if atom.key not in self._nodes:

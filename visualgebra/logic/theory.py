@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 
-from visualgebra.english.reading import Given, Readable, bind, lexicon_of
+from visualgebra.english.reading import Given, Readable, bind_each, lexicon_of
 from visualgebra.errors import LimitError
 from visualgebra.language import expression as ast
 from visualgebra.language.expression import MAX_ATTRIBUTES, Atom, Concept, Expression, Phrase, Remainder, all_of, any_of
@@ -218,7 +218,7 @@ def bind_all(given: Given | None, *queries: Readable) -> tuple[Theory, list[Expr
     """Return the theory of what is `given`, and the queries as it reads them."""
     lexicon = lexicon_of(given)
     theory = theory_of(lexicon) if given is None else given.vocabulary.theory
-    return theory, [bind(query, lexicon) for query in queries]
+    return theory, bind_each(queries, lexicon)
 
 
 def for_caller(result: Expression, given: Given | None) -> Expression:
