@@ -43,11 +43,13 @@ def test_a_rules_notes_come_once_under_its_name(cli, monkeypatch, tmp_path, comm
     scene_world.use_tower(monkeypatch)
     monkeypatch.setattr("visualgebra.export.onnx_file.serialised", lambda *_: b"")
     scene_world.scenes(20, 0, tmp_path)[0].save(tmp_path / "index")
-    (rules := tmp_path / "rules.txt").write_text("fine: car\npets: dog ADN car\n")
+    (rules := tmp_path / "rules.txt").write_text("myrule: car\npets: dog ADN car\nlater: myrule OR cat ADN dog\n")
     more = [rules] if command == "tag" else ["--queries", rules, "--onnx", tmp_path / "rules.onnx"]
     result = cli(command, tmp_path / "index", *more, "-q")
     assert result.status == 0, result.err
     lines = result.err.splitlines()
     assert lines.count("warning: pets: did you mean: dog AND car") == 1
     assert len(lines) == len(set(lines))
-    assert all(line.startswith("warning: pets: ") for line in lines)
+    assert [line for line in lines if not line.startswith("warning: pets: ")] == [
+        "warning: later: 'ADN' is searched as a word, not as AND"
+    ]

@@ -1,10 +1,15 @@
 """Telling the user how a query was read."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from visualgebra.english.reading import DID_YOU_MEAN, Reading
 from visualgebra.errors import log, warn
 from visualgebra.language.printing import shorten
+
+if TYPE_CHECKING:
+    from visualgebra.classifier import Classifier
+    from visualgebra.logic.rules import Rule
 
 
 def announce(reading: Reading, notes: Sequence[str] = (), name: str = "query") -> None:
@@ -22,11 +27,12 @@ def remark_on(reading: Reading, notes: Sequence[str] = ()) -> None:
             log.info("note: %s", note)
 
 
-def remark_on_rule(name: str, reading: Reading, notes: Sequence[str]) -> None:
+def remark_on_rule(name: str, rule: "Rule[Classifier]") -> None:
     """Print a rule's notes under its name. Those on how it was read are warnings, as they are in Python."""
-    doubts = [*reading.notes, *reading.offers]
+    reading = rule.checked.informed.reading
+    doubts = [*rule.notes, *reading.notes, *reading.offers]
     for doubt in doubts:
         warn(f"{name}: {doubt}")
-    for note in notes:
+    for note in rule.checked.notes:
         if note not in doubts:
             log.info("note: %s: %s", name, note)

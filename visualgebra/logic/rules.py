@@ -9,6 +9,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from visualgebra.common.textfiles import read_lines
 from visualgebra.english.parsing import parse_english
+from visualgebra.english.slips import find_slips
 from visualgebra.errors import QueryError
 from visualgebra.language.attribute_words import ARTICLES
 from visualgebra.language.expression import TRUE, Atom, Concept, Expression, Query, all_of, replace_atoms, signed
@@ -24,16 +25,15 @@ class Rule(NamedTuple, Generic[T]):
     place: str
     query: Expression  # with the rules that it names written out
     checked: T
+    notes: list[str]  # on its text, where `checked` has none because it was given a tree
 
 
 def expand(query: Query, named: Mapping[str, Expression], lexicon: Lexicon) -> Expression:
-    """Return a query with each rule that it names written out. `named` holds the rules by their normalised names."""
-    return _written_out(_read(query, named, lexicon), named)
+    """Return a query with each rule that it names written out. `named` holds the rules by their normalised names.
 
-
-def _read(query: Query, named: Mapping[str, Expression], lexicon: Lexicon) -> Expression:
-    """Return a query with its everyday words read. A rule's name wins over them, as a label's does."""
-    return parse_english(query, lexicon.with_query_names(named)).tree
+    A rule's name wins over everyday words, as a label's does.
+    """
+    return _written_out(parse_english(query, lexicon.with_query_names(named)).tree, named)
 
 
 def _written_out(
@@ -93,9 +93,14 @@ def read_rules(rules: Rules, check: Callable[[Query], T], lexicon: Lexicon) -> d
                 raise QueryError("expected 'name: query'")
             if normalize_name(name) in named or normalize_name(name) == "id":
                 raise QueryError(f"the name {name!r} is already taken")
-            written = _read(query, named, lexicon)
+            with_names = lexicon.with_query_names(named)
+            written, tokens, choices = parse_english(query, with_names)
             whole, own = _written_out(written, named), _written_out(written, named, alone=TRUE)
-            found[name] = Rule(place, whole, check(query if whole is written else own))
+            if whole is written:
+                found[name] = Rule(place, whole, check(query), [])
+            else:
+                notes = [*choices.notes, *(slip.note for slip in find_slips(tokens, with_names))]
+                found[name] = Rule(place, whole, check(own), notes)
             named[normalize_name(name)] = whole
         except QueryError as error:
             problems.append(f"{place}: {error}")

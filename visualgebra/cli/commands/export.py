@@ -57,7 +57,7 @@ def _to_onnx(arguments: Namespace) -> None:
         vocabulary = workspace.knowledge.vocabulary
         for name, rule in read_rules(arguments.queries, workspace.compile, vocabulary).items():
             require_visible(rule.checked.query)  # the labels' facts are known here, and not to the model
-            remark_on_rule(name, rule.checked.informed.reading, rule.checked.notes)
+            remark_on_rule(name, rule)
         workspace.algebra.to_onnx(arguments.onnx, arguments.queries, inputs=inputs, backbone=backbone, regions=regions)
         what = f"the queries of {arguments.queries}"
     else:

@@ -29,7 +29,7 @@ def run(arguments: Namespace) -> None:
     rules = read_rules(arguments.queries, compile, known.vocabulary)
     for (name, rule), whole in zip(rules.items(), bind_rules(list(rules.values()), known), strict=True):
         log.info("%s: %s", name, shorten(whole, 500))
-        remark_on_rule(name, rule.checked.informed.reading, rule.checked.notes)
+        remark_on_rule(name, rule)
     thresholds = selection.thresholds([compile(r.query) if selection.measured else r.checked for r in rules.values()])
     allowed = allowed_rows(workspace.index, selection.only, selection.excluded())
     table = workspace.algebra.tag(workspace.index, arguments.queries, known=workspace.known)
