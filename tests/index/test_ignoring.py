@@ -8,8 +8,8 @@ import worlds
 
 from visualgebra import Index, VisualgebraError
 from visualgebra.index.data_folder import home_of
-from visualgebra.index.file_facts import listed
 from visualgebra.index.ignoring import list_photos
+from visualgebra.index.listing import listed
 
 PUBLIC = ["0000.png", "0001.png", "0002.png"]
 ALL = [*PUBLIC, "trips/private/0000.png", "trips/private/0001.png"]

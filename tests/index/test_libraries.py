@@ -10,7 +10,9 @@ from PIL import Image, ImageDraw
 from visualgebra import Algebra, Labels, read_query
 from visualgebra.backbones.decoding import open_image
 from visualgebra.backbones.images import list_images
-from visualgebra.index.file_facts import file_fact, listed
+from visualgebra.index import file_facts
+from visualgebra.index.file_facts import file_fact
+from visualgebra.index.listing import listed
 from visualgebra.index.taken import by_name
 
 SPACES = (
@@ -78,6 +80,26 @@ def test_a_column_of_the_same_name_wins(library, tmp_path):
     labels = Labels.read(table, facts=["city", "rating"])
     for query in ("city=Lisbon", "rating >= 4"):
         assert Algebra().compile(query).search(library, known=labels).ids == ["d.jpg"]
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("cat in Lisbon", "cat AND city=Lisbon"),
+        ("dogs from new york", 'dogs AND city="New York"'),
+        ("iPhone", "camera=iPhone"),
+        ("iphone 13 without cars", 'camera="iPhone 13" AND NOT cars'),
+        ("portrait", "orientation=portrait"),
+    ],
+)
+def test_a_word_that_is_a_value_is_offered_as_its_fact(library, typed, offered):
+    assert offered in map(str, read_query(typed, index=library).alternatives)
+
+
+def test_a_later_search_reads_no_facts_of_files_for_its_offers(library, monkeypatch):
+    library.fact_values()
+    monkeypatch.delattr(file_facts, "read_all")
+    assert list(map(str, read_query("Lisbon", index=listed(library.folder, ())).alternatives)) == ["city=Lisbon"]
 
 
 def test_the_names_of_facts_stay_nouns():

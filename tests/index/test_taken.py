@@ -8,7 +8,8 @@ import pytest
 from exports import photo, save
 from PIL import Image
 
-from visualgebra.index.file_facts import file_fact, listed
+from visualgebra.index.file_facts import file_fact
+from visualgebra.index.listing import listed
 
 TAKEN, EDITED = "2019-06-15T10:30:00", "2025:01:01 00:00:00"
 SECONDS = datetime(2019, 6, 15, 10, 30, tzinfo=UTC).timestamp()

@@ -71,6 +71,15 @@ def test_a_doubtful_cell_is_named(tmp_path, cells, message):
         read(tmp_path, cells, facts=["fact"])
 
 
+@pytest.mark.parametrize("kind", ["category", "tags"])
+def test_near_spellings_of_a_fact_are_one_value(tmp_path, kind):
+    (tmp_path / "l.csv").write_text("image,brand\na.jpg,Acme\nb.jpg,Acme.\nc.jpg,Zed\n")
+    (tmp_path / "m.csv").write_text("image,brand\nd.jpg,“acme”\n", encoding="utf-8")
+    labels = Labels.read([tmp_path / "l.csv", tmp_path / "m.csv"], facts={"brand": kind})
+    for query in ("brand=Acme", "Acme"):
+        assert labels.truth(query).tolist() == [1, 1, 0, 1]
+
+
 def test_a_kind_or_a_stored_number_leaves_no_doubt(tmp_path):
     assert read(tmp_path, ["950", "1.234"], facts={"fact": "decimal-comma"}).truth("fact > 1000").tolist() == [0, 1]
     assert read(tmp_path, ["01/02/2024"] * 2, facts={"fact": "mdy"}).truth("fact = 2024-01").tolist() == [1, 1]

@@ -6,7 +6,7 @@ import pytest
 import worlds
 
 from visualgebra import Algebra, Index, Like
-from visualgebra.index.file_facts import listed
+from visualgebra.index.listing import listed
 
 OTHERS = ["backup/a.png", "backup/b.png", "link.png"]
 

@@ -210,14 +210,15 @@ def test_a_file_of_facts_alone_is_enough_to_tag_and_to_fit(trips, cli, tmp_path)
     }
 
 
-def test_headers_are_read_when_asked_for_and_only_once(tmp_path, monkeypatch):
+def test_headers_are_read_while_indexing_and_only_once(tmp_path, monkeypatch):
     folder, read, opened = worlds.paint(tmp_path, 70), file_facts.open_header, []
     monkeypatch.setattr(file_facts, "open_header", lambda path: opened.append(path.name) or read(path))
 
     def wide(query="width > 16"):
         return Algebra().compile(query).search(Index.build(folder, backbone=worlds.tiny_backbone())).ids
 
-    assert (wide("path=0001.png"), opened) == (["0001.png"], [])
+    Index.build(folder, backbone=worlds.tiny_backbone())
+    assert len(opened) == 70
     assert (wide(), len(opened)) == ([], 70)
     Image.new("RGB", (20, 20)).save(folder / "0003.png")
     assert (wide(), opened[70:]) == (["0003.png"], ["0003.png"])

@@ -14,7 +14,7 @@ from typing import Any, Protocol
 
 from visualgebra.english.parsing import Parsed, parse_english
 from visualgebra.english.sentences import Choices
-from visualgebra.english.slips import Slip, find_slips
+from visualgebra.english.slips import Library, Slip, find_slips
 from visualgebra.english.tagging import tag
 from visualgebra.errors import LimitError, QueryError, warn
 from visualgebra.language.binding import Binder
@@ -93,7 +93,7 @@ def read_query(text: Readable, given: Given | None = None, *, index: Any = None)
     """Return how a query's `text` is understood, as every function and command understands it.
 
     `given` is labels or a fitted algebra, whose names win over everyday words. With an `index`, a word that is the
-    name of one of its files or folders is pointed out.
+    name of one of its files or folders, or a photo's camera or place, is pointed out.
 
     >>> reading = read_query("show me red or blue cars without peple")
     >>> print(reading.query)
@@ -101,7 +101,7 @@ def read_query(text: Readable, given: Given | None = None, *, index: Any = None)
     >>> print(reading.alternatives[0])
     (red cars OR blue cars) AND NOT people
     """
-    return read(text, lexicon_of(given), () if index is None else index.ids)
+    return read(text, lexicon_of(given), index)
 
 
 def lexicon_of(given: Given | None) -> Lexicon:
@@ -111,18 +111,18 @@ def lexicon_of(given: Given | None) -> Lexicon:
     return ANY_NAME if given is None else given.vocabulary
 
 
-def read(query: Readable, lexicon: Lexicon, ids: Sequence[str] = ()) -> Reading:
-    """Return a query bound, with its notes and alternatives. `ids` are the images' paths, if they are at hand."""
+def read(query: Readable, lexicon: Lexicon, library: Library | None = None) -> Reading:
+    """Return a query bound, with its notes and alternatives. A `library` adds its files' names and facts."""
     source, binder = _source_of(query, lexicon), Binder(lexicon)
-    bound = _bound(source, binder, ids)
+    bound = _bound(source, binder, library)
     _, tokens, choices = source.parse(lexicon)
     notes = [*choices.notes, *binder.notes]
     if not isinstance(source.written, str) or len(source.written) > _LONGEST_DOUBTED:
         return Reading(bound, [], notes, _source=source)
-    if isinstance(query, Reading) and query._source is source and not len(ids):
+    if isinstance(query, Reading) and query._source is source and not library:
         slips = query._slips  # which may name the folders of an index that is no longer at hand
     else:
-        slips = list(find_slips(tokens or FORMAL.lex(source.written), lexicon, ids))
+        slips = list(find_slips(tokens or FORMAL.lex(source.written), lexicon, library))
     others = _other_readings(source, lexicon, slips, choices.count)
     alternatives = [each for each in dict.fromkeys(others) if each != bound][:MAX_ALTERNATIVES]
     notes = list(dict.fromkeys([*notes, *(slip.note for slip in slips)]))
@@ -148,21 +148,21 @@ def _source_of(query: Readable, lexicon: Lexicon) -> _Source:
     return _Source(query.written, lexicon.names)
 
 
-def _bound(source: _Source, binder: Binder, ids: Sequence[str] = ()) -> Expression:
+def _bound(source: _Source, binder: Binder, library: Library | None = None) -> Expression:
     lexicon, written = binder.lexicon, source.written
     hint = _quoting_hint(written, lexicon) if isinstance(written, str) else None
     try:
         bound = binder.bind(source.parse(lexicon).tree)
     except QueryError as error:
         if isinstance(written, str) and not isinstance(error, LimitError):
-            _explain(error, written, lexicon, ids, hint)
+            _explain(error, written, lexicon, library, hint)
         raise
     if hint:
         warn(f"the query was read as {shorten(bound)}. {hint}")
     return bound
 
 
-def _explain(error: QueryError, text: str, lexicon: Lexicon, ids: Sequence[str], hint: str | None) -> None:
+def _explain(error: QueryError, text: str, lexicon: Lexicon, library: Library | None, hint: str | None) -> None:
     """Add to an error where its unknown name stands, and what may have been meant."""
     lines = [hint] if hint else []
     if error.name:
@@ -170,7 +170,7 @@ def _explain(error: QueryError, text: str, lexicon: Lexicon, ids: Sequence[str],
         error.span = found.span() if found else None
     if len(text) <= _LONGEST_DOUBTED:
         with suppress(QueryError):  # the same error, if the text cannot even be cut into words
-            slips = list(find_slips(tag(text, lexicon, Choices()), lexicon, ids))
+            slips = list(find_slips(tag(text, lexicon, Choices()), lexicon, library))
             slips = [] if all(slip.meant in str(error).partition("Nearest")[2] for slip in slips) else slips
             lines += map(_offer, islice(_other_readings(_source_of(text, lexicon), lexicon, slips, 0), 1))
     error.args = ("\n".join([str(error), *lines]),)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple, Protocol
 
 from lark import Token
 
 from visualgebra.language.attribute_words import COLOURS, PREPOSITIONS, is_attribute_word, listed
+from visualgebra.language.fact_names import FILE_FACTS
 from visualgebra.language.lexicon import Lexicon
 from visualgebra.language.names import close_matches, name_key, normalize_name, quote
 from visualgebra.language.nouns import NOUNS, is_known_form, known_noun
@@ -57,16 +58,30 @@ class Slip(NamedTuple):
     is_typo: bool = False  # all of these are mended in one alternative
 
 
-def find_slips(tokens: Sequence[Token], lexicon: Lexicon, ids: Sequence[str] = ()) -> Iterator[Slip]:
-    """Yield the likely slips among a text's tagged tokens. `ids` are the paths of the images, if they are at hand."""
-    paths = name_key("\n/" + "\n/".join(ids)) if len(ids) else ""
+Values = Mapping[str, Sequence[tuple[str, str]]]  # the facts and values that some words may stand for
+
+
+class Library(Protocol):
+    """The images that are searched, as an `Index` has them."""
+
+    @property
+    def ids(self) -> Sequence[str]: ...
+
+    def fact_values(self) -> Values: ...
+
+
+def find_slips(tokens: Sequence[Token], lexicon: Lexicon, library: Library | None = None) -> Iterator[Slip]:
+    """Yield the likely slips among a text's tagged tokens. A `library` adds its files' names and facts."""
+    paths = name_key("\n/" + "\n/".join(library.ids)) if library else ""
     words = _unnamed_words(tokens, lexicon)
+    values = _values_of_facts(library, lexicon) if library and any(words) else {}
     is_english = not any(word.lower() in _FOREIGN for word in words[1:-1])
     at = 0
     while at < len(tokens):
         length = 1
         if words[at]:
-            slip, length = _path(tokens, words, at, paths) or (_slip(tokens, words, at, lexicon), 1)
+            named = _path(tokens, words, at, paths) or _fact_value(tokens, words, at, values)
+            slip, length = named or (_slip(tokens, words, at, lexicon), 1)
             if slip is None and is_english and (meant := _respelled(words[at], lexicon)):
                 note = f"{words[at]!r} is not in the dictionary"
                 slip = Slip(tokens[at].start_pos or 0, tokens[at].end_pos or 0, meant, note, is_typo=True)
@@ -121,6 +136,22 @@ def _path(tokens: Sequence[Token], words: Sequence[str], at: int, paths: str) ->
                     note = f"{name!r} is searched as a word, not as the name of a {kind}"
                     return Slip(*_span(tokens, at, end), meant, note), end - at
     return None
+
+
+def _fact_value(tokens: Sequence[Token], words: Sequence[str], at: int, values: Values) -> tuple[Slip, int] | None:
+    """Return the words from a place on that are a photo's camera, place or orientation, and their number."""
+    for end in range(min(at + _LONGEST_NAME, len(words)), at, -1):
+        if all(words[at:end]) and (found := values.get(name_key(name := " ".join(words[at:end])))):
+            fact, value = found[0]
+            note = f"{name!r} is searched as a word, not as the {fact} of the photo"
+            return Slip(*_span(tokens, at, end), quote(f"{fact}={value}"), note), end - at
+    return None
+
+
+def _values_of_facts(library: Library, lexicon: Lexicon) -> Values:
+    """Leave out the facts that a column of the same name hides."""
+    shown = {fact.name for fact in FILE_FACTS if lexicon.facts.by_name.get(fact.name) is fact}
+    return {words: [each for each in found if each[0] in shown] for words, found in library.fact_values().items()}
 
 
 def _slip(tokens: Sequence[Token], words: Sequence[str], at: int, lexicon: Lexicon) -> Slip | None:

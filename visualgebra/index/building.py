@@ -18,7 +18,7 @@ from visualgebra.backbones.backbone import Backbone, BackboneLike, Fingerprint
 from visualgebra.backbones.images import Listing, Stamp, list_images
 from visualgebra.common.progress import progress_bar
 from visualgebra.errors import BackboneError, DataError, StoreError, log
-from visualgebra.index import caching
+from visualgebra.index import caching, file_facts
 from visualgebra.index.cluster import write_on_ray
 from visualgebra.index.compaction import SparePolicy, arrange
 from visualgebra.index.data_folder import refresh_claim
@@ -76,7 +76,9 @@ class Build:
         with store.writing(self.target, "index"):
             self._update(listing)
             self._tidy()  # now that the old files are no longer mapped
-            return self.kind.open(self.target)
+            index = self.kind.open(self.target)
+        file_facts.read_all(index)  # so that no search has to wait for the headers
+        return index
 
     @property
     def _policy(self) -> SparePolicy:

@@ -13,24 +13,24 @@ from contextlib import suppress
 from fnmatch import translate
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from xxhash import xxh3_64_hexdigest
 
 from visualgebra.backbones.decoding import has_cheap_metadata, open_header, upright_size
-from visualgebra.backbones.fingerprint import Fingerprint
 from visualgebra.common.markup import read_xml
-from visualgebra.errors import DataError, log
+from visualgebra.errors import DataError
 from visualgebra.index import metadata, taken
-from visualgebra.index.ignoring import list_photos
-from visualgebra.index.index import Index
 from visualgebra.index.sidecars import Sidecars, find_sidecars
 from visualgebra.language.names import name_key
 from visualgebra.storage.atomic import json_writer, write_atomically
 from visualgebra.storage.cache import cache_folder
 from visualgebra.storage.checksums import digest
+
+if TYPE_CHECKING:
+    from visualgebra.index.index import Index
 
 _CACHE_VERSION = 3
 _FEW = 64  # files that are quicker to read than the cache is
@@ -56,17 +56,6 @@ class FileFacts(NamedTuple):
 TEXT_FACTS = ("orientation", "camera", "city", "country")
 
 
-def listed(folder: Path, ignore: Sequence[str]) -> Index:
-    """Return a folder's images with no embeddings, which is all that a query of facts needs."""
-    files, unreadable, notes = list_photos(folder, ignore)
-    if not files:
-        raise DataError("; ".join([f"there are no images in {folder}", *notes]))
-    for note in notes:
-        log.info("%s", note)
-    stamps, nothing = np.array(list(files.values()), np.int64), np.empty((len(files), 0), np.float16)
-    return Index(nothing, list(files), Fingerprint(None, 0), folder=folder.resolve(), skipped=unreadable, stamps=stamps)
-
-
 def file_fact(index: Index, name: str, rows: np.ndarray) -> np.ndarray:
     """Return one of the `FileFacts` of some images: numbers, with NaN where a file does not say, or texts."""
     if index.folder is None:
@@ -82,7 +71,35 @@ def read_all(index: Index) -> Columns:
     assert index.folder is not None
     if index not in _read:
         _read[index] = _columns(_through_cache(index, index.folder))
+        summary = {"files": _version(index), "values": _distinct_texts(_read[index])}
+        if _load(path := _cache_file(index.folder, "values")) != summary:
+            _keep(path, summary)
     return _read[index]
+
+
+def _distinct_texts(columns: Columns) -> dict[str, list[str]]:
+    return {name: sorted(set(columns[name].tolist()) - {""}) for name in TEXT_FACTS}
+
+
+def _version(index: Index) -> str:
+    return digest(index.ids if index.stamps is None else np.asarray(index.stamps))
+
+
+def _cache_file(folder: Path, content: str) -> Path:
+    return cache_folder() / "file-facts" / f"{digest(str(folder), _CACHE_VERSION)}-{content}.json"
+
+
+def _load(path: Path) -> dict[str, Any]:
+    try:
+        return json.loads(path.read_bytes())
+    except (OSError, ValueError):
+        return {}
+
+
+def _keep(path: Path, content: dict[str, Any]) -> None:
+    with suppress(OSError):  # the cache only saves time
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(path, json_writer(content), durable=False)
 
 
 def _columns(rows: Sequence[Sequence[object]]) -> Columns:
@@ -153,19 +170,13 @@ def _through_cache(index: Index, folder: Path) -> list[Sequence[object]]:
         xxh3_64_hexdigest(repr([image, stamp, *map(_stamp, beside.paths)]).encode())
         for image, stamp, beside in zip(index.ids, stamps, sidecars, strict=True)
     ]
-    path = cache_folder() / "file-facts" / f"{digest(str(folder), _CACHE_VERSION)}.json"
-    known: dict[str, Sequence[object]] = {}
-    with suppress(OSError, ValueError):
-        known = json.loads(path.read_bytes())
+    known = _load(path := _cache_file(folder, "files"))
     todo = [row for row, key in enumerate(keys) if key not in known]
     read = _read_files(folder, [index.ids[row] for row in todo], [sidecars[row] for row in todo])
     known |= {keys[row]: facts for row, facts in zip(todo, read, strict=True)}
     unreadable = {keys[row] for row, facts in zip(todo, read, strict=True) if facts.width is None}  # to be tried again
     if len(unreadable) < len(todo):
-        kept = {key: known[key] for key in keys if key not in unreadable}
-        with suppress(OSError):  # the cache only saves time
-            path.parent.mkdir(parents=True, exist_ok=True)
-            write_atomically(path, json_writer(kept), durable=False)
+        _keep(path, {key: known[key] for key in keys if key not in unreadable})
     return [known[key] for key in keys]
 
 
@@ -182,11 +193,17 @@ def matching_texts(name: str, pattern: str, texts: np.ndarray) -> np.ndarray:
 
 
 def fact_values(index: Index) -> dict[str, list[tuple[str, str]]]:
-    """Return the facts and values that some words may stand for, by the `name_key` of those words."""
+    """Return the facts and values that some words may stand for, by the `name_key` of those words.
+
+    Every search asks, so the few distinct values are cached apart from the files' facts.
+    """
+    if index.folder is None:
+        return {}
+    summary = _load(_cache_file(index.folder, "values"))
+    texts = summary["values"] if summary.get("files") == _version(index) else _distinct_texts(read_all(index))
     found: dict[str, list[tuple[str, str]]] = {}
-    for name in TEXT_FACTS if index.folder is not None else ():
-        values = set(read_all(index)[name].tolist()) - {""}
-        for value in sorted(set(chain(*map(_names_of, values))) if name == "camera" else values):
+    for name, values in texts.items():
+        for value in sorted(set(chain(*map(_names_of, values)))) if name == "camera" else values:
             found.setdefault(name_key(value), []).append((name, value))
     return found
 

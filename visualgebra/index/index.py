@@ -11,7 +11,7 @@ import numpy as np
 from visualgebra.backbones import backbone as backbones
 from visualgebra.backbones.backbone import BackboneLike, Fingerprint
 from visualgebra.errors import DataError
-from visualgebra.index import ignoring
+from visualgebra.index import file_facts, ignoring
 from visualgebra.index.arrays import as_matrix, blocks, checked_ids, to_half
 from visualgebra.index.files import image_file
 from visualgebra.index.matching import match_ids
@@ -188,6 +188,14 @@ class Index(StoredIndex):
         ('photos', 'trip', 'a.jpg')
         """
         return image_file(self.folder, image)
+
+    def fact_values(self) -> dict[str, list[tuple[str, str]]]:
+        """Return the cameras, places and orientations of the photos: each fact and value, by its words in lower case.
+
+        >>> Index.build("photos").fact_values()["lisbon"]  # doctest: +SKIP
+        [('city', 'Lisbon')]
+        """
+        return file_facts.fact_values(self)
 
     def find(self, image: str | Path) -> int:
         """Return the row of one `image`, by its id, its path, or a file name that only it has.

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import cached_property
 
 from visualgebra.english.reading import Readable, Reading, bind, read
+from visualgebra.english.slips import Library
 from visualgebra.language.expression import Expression
 from visualgebra.language.fact_names import FactName, FactNames
 from visualgebra.language.lexicon import Lexicon, Term
@@ -35,6 +36,6 @@ class Vocabulary(Lexicon):
         """Return the query in the vocabulary's own names. Words that form no phrase are ANDed."""
         return bind(query, self)
 
-    def read(self, query: Readable, ids: Sequence[str] = ()) -> Reading:
-        """Return the bound query with its notes and alternatives. `ids` are the images' paths, if they are at hand."""
-        return read(query, self, ids)
+    def read(self, query: Readable, library: Library | None = None) -> Reading:
+        """Return the bound query with its notes and alternatives. A `library` adds its files' names and facts."""
+        return read(query, self, library)

@@ -32,7 +32,7 @@ class Comparison(Concept):
     """A fact against a value: `price < 100`, `taken >= 2024-06`, `brand=Acme`. `Field` makes one.
 
     It equals the concept of the same spelling, as a label may be named `age>30`. Binding decides between the
-    two, and sets `kind` to the fact's: "number", "date", "one of" or "any of" some values, or "path".
+    two, and sets `kind` to the fact's: "number", "date", "one of" or "any of" some values, "text" or "path".
     """
 
     __slots__ = ("field", "kind", "relation", "value")

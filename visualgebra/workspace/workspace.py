@@ -17,8 +17,8 @@ from visualgebra.english.reading import Readable, Reading
 from visualgebra.errors import BackboneError, DataError, QueryError, log, warn
 from visualgebra.index.building import OnProgress
 from visualgebra.index.embedding_files import holds_embeddings
-from visualgebra.index.file_facts import listed
 from visualgebra.index.index import Index
+from visualgebra.index.listing import listed
 from visualgebra.index.matching import match_ids
 from visualgebra.labels.labels import Labels
 from visualgebra.labels.vocabulary import Vocabulary
@@ -326,7 +326,7 @@ class Workspace:
     def read(self, query: Query) -> Reading:
         """Return how a query that passed `check` is read. Once the index is open, the names of its files count too."""
         known = self.knowledge
-        return known.read(self._parsed(query, known.vocabulary), () if self._index is None else self._index.ids)
+        return known.read(self._parsed(query, known.vocabulary), self._index)
 
     def check_rules(self, rules: Rules) -> None:
         """Do what `check` does, for every rule of a file."""

@@ -76,6 +76,8 @@ def run(arguments: Namespace) -> None:
             table["known"] = table["known"].map(_as_text)
             if "boxes" in table:
                 table["boxes"] = table["boxes"].map(_boxes_as_text)
+            if "copies" in table:
+                table["copies"] = table["copies"].map("; ".join)
         write_rows(arguments.format, list(table.columns), table.itertuples(index=False, name=None))
     else:
         write_rows(arguments.format, ["id", "probability"], results)

@@ -69,7 +69,7 @@ def read(bench: Workbench, query: QueryText) -> Reply:
         return {"pieces": [], "parts": [], "concepts": [], "notes": [], "alternatives": []}
     with bench.current_model() as model:
         known, vocabulary = Known.of(model.algebra.model_, model.labels), model.algebra.vocabulary
-        reading = known.read(bench.workspace.expand(query, vocabulary), model.index.ids)
+        reading = known.read(bench.workspace.expand(query, vocabulary), model.index)
     shown = list(islice(_pieces(reading.query, vocabulary), MAX_PARTS + 1))
     if len(shown) > MAX_PARTS:
         shown[-1] = {"kind": "operator", "text": "…"}

@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from visualgebra.errors import QueryError
+from visualgebra.index.copies import Copies
 from visualgebra.language.facts import Like
 from visualgebra.language.printing import label, shorten
 from visualgebra.storage.checksums import digest
@@ -128,7 +129,7 @@ def picture(bench: Workbench, key: Key, query: QueryText, concepts: ConceptNames
     boxes = {line.label: {"label": line.label, "box": line.box, "p": line.probability} for line in lines if line.box}
     return named_in(model.snapshot, image) | {
         "answers": _answers_about(image, {name: model.answers.of_concept(name) for name in concepts}),
-        "facts": list(facts.items()),
+        "facts": [*facts.items(), *(("also at", other) for other in Copies.of(model.index).elsewhere(rows[0]))],
         "like": str(Like(image)),
         "nodes": nodes,
         "boxes": list(boxes.values()),
