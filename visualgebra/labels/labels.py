@@ -365,11 +365,16 @@ class Labels:
         return self._without(Basis.NO_TAG)
 
     def _without(self, basis: Basis) -> Labels:
-        if not rests_on(self.entries, basis):
-            return self
-        fewer = self._with(self.ids, without(self._all_entries, basis), self.boxes, self.fact_columns)
-        fewer.chosen = self.chosen
-        return fewer
+        return self.with_entries(without(self.entries, basis)) if rests_on(self.entries, basis) else self
+
+    def with_entries(self, entries: Sequence[ConceptLabels]) -> Labels:
+        """Return the same images, boxes, facts and statements with other concepts.
+
+        entries: what is known of each of those.
+        """
+        other = self._with(self.ids, [*entries, *self.statements], self.boxes, self.fact_columns)
+        other.chosen = self.chosen
+        return other
 
     def _with(self, ids: list[str], entries: list[ConceptLabels], boxes: Boxes | None, facts: list[Fact]) -> Labels:
         roles: dict[str, Any] = {"attribute": self.attribute, "object": self.object}

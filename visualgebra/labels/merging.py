@@ -51,9 +51,13 @@ def merge(
     answered: dict[int, np.ndarray] = {}  # by position in `merged`, the rows that the later file speaks of
 
     def entry_of(
-        column: str, value: str | None, targets: np.ndarray, unanswered: ConceptLabels | None = None
+        column: str,
+        value: str | None,
+        targets: np.ndarray,
+        basis: np.ndarray | None,
+        unanswered: ConceptLabels | None = None,
     ) -> ConceptLabels:
-        entry = ConceptLabels.from_targets(column, value, targets)
+        entry = replace(ConceptLabels.from_targets(column, value, targets), basis=basis)
         return replace(entry, mask=masks.setdefault(digest(entry.known), entry.mask), unanswered=unanswered)
 
     def laid_over(old: ConceptLabels | None, new: ConceptLabels) -> tuple[np.ndarray, np.ndarray | None]:
@@ -77,18 +81,18 @@ def merge(
         if old:
             corrected += int(((old.targets() - 0.5) * (targets - 0.5) < 0).sum())
         if new.unanswered or (old and old.unanswered):
-            unanswered = entry_of(column, value, laid_over(old and old.from_files, new.from_files)[0])
+            unanswered = entry_of(column, value, *laid_over(old and old.from_files, new.from_files))
         if column in exclusive:
             answered[at] = rows[~np.isnan(new.targets())]
-        merged[at : at + 1] = [replace(entry_of(column, value, targets, unanswered), basis=basis)]
+        merged[at : at + 1] = [entry_of(column, value, targets, basis, unanswered)]
     for column in {merged[at].column for at in answered}:
         values = [at for at, entry in enumerate(merged) if entry.column == column and entry.value is not None]
         spoken = [answered.get(at, rows[:0]) for at in values]
         truths = settle(by_column(entries)[column], [merged[at] for at in values], spoken)
         by_answers = any(merged[at].unanswered for at in values)
         for at, truth in zip(values, truths, strict=True):
-            settled = entry_of(column, merged[at].value, truth, merged[at].from_files if by_answers else None)
-            merged[at] = replace(settled, basis=merged[at].basis)
+            entry = merged[at]
+            merged[at] = entry_of(column, entry.value, truth, entry.basis, entry.from_files if by_answers else None)
     return ids, merged, corrected
 
 
