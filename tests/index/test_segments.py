@@ -79,6 +79,19 @@ def test_small_segments_are_merged_and_the_rows_stay_right(photos, tmp_path, mon
     assert (index.regions.tobytes(), index.digests.tolist()) == (fresh.regions.tobytes(), fresh.digests.tolist())
 
 
+def test_a_segment_with_many_gaps_is_put_in_order_and_keeps_its_spare_rows(photos, tmp_path, embedded, monkeypatch):
+    monkeypatch.setattr(compaction, "MAX_GAPS", 4)
+    whole, away = build(photos), sorted(photos.iterdir())[::3]
+    for path in away:
+        path.rename(tmp_path / path.name)
+    index = build(photos)
+    assert FileTable.read(index.path).locations.tolist() == [[0, row] for row in range(64)]
+    assert index.regions.tobytes() == whole.select(index.ids).regions.tobytes()
+    for path in away:
+        (tmp_path / path.name).rename(path)
+    assert (build(photos).embeddings.tobytes(), len(embedded)) == (whole.embeddings.tobytes(), 96)
+
+
 def test_the_rows_of_deleted_photos_expire(photos, monkeypatch):
     build(photos)
     for path in sorted(photos.iterdir())[10:]:

@@ -11,6 +11,7 @@ import numpy as np
 from visualgebra.index.segments import KEYS, Segment, column_of
 
 MAX_SEGMENTS = 12
+MAX_GAPS = 256  # or one in 64 rows, past which a scan has to copy most of a segment
 SPARE_DAYS = 30  # after which a segment that is mostly spare rows loses them
 
 # What becomes of *spare* rows: those of photos that have left the folder, or are ignored.
@@ -43,12 +44,14 @@ def arrange(
         rows = rows[~np.isin(digests[rows], live[live != b""])] if len(rows) else rows
         spare = np.column_stack([np.full(len(rows), number), rows])
         since = segment.spare_since if len(rows) == segment.spare else now
+        gaps = np.count_nonzero(np.diff(locations[is_here, 1]) != 1)
+        is_scattered = policy != "keep" and gaps > max(MAX_GAPS, len(digests) // 64)
         if len(rows) and policy == "evict":
             evicted.append(_segment(segments, columns, spare))
             merged[columns].append(number)
         elif policy == "expire" and 2 * len(rows) > len(digests) and now - since > SPARE_DAYS * 86_400:
             merged[columns].append(number)
-        elif number in small or not (len(rows) or is_here.any()):
+        elif number in small or is_scattered or not (len(rows) or is_here.any()):
             merged[columns].append(number)
             spares[columns].append(spare)
         else:
