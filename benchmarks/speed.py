@@ -219,7 +219,7 @@ def command(options: Namespace, scratch: Path) -> Iterator[Row]:
     def run(words: list[object]) -> None:
         subprocess.run([sys.executable, *map(str, words)], check=True, capture_output=True)
 
-    search += ["--index", options.index] if options.index else []
+    search += ["--index", options.index] if options.index else ["--backbone", "dinov2-small"]
     run(search)
     ours, theirs = interleaved(lambda: run(search), lambda: run(["-c", "import torch"]), 7)
     yield [
