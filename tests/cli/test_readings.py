@@ -51,5 +51,6 @@ def test_a_rules_notes_come_once_under_its_name(cli, monkeypatch, tmp_path, comm
     assert lines.count("warning: pets: did you mean: dog AND car") == 1
     assert len(lines) == len(set(lines))
     assert [line for line in lines if not line.startswith("warning: pets: ")] == [
-        "warning: later: 'ADN' is searched as a word, not as AND"
+        "warning: later: 'ADN' is searched as a word, not as AND",
+        "warning: later: did you mean: myrule OR cat AND dog",
     ]

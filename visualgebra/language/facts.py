@@ -109,7 +109,7 @@ class KeywordAtom(Atom):
     keyword: ClassVar[str]
     value: str
 
-    def __init__(self, value: str, **fields: object) -> None:
+    def __init__(self, value: str, **fields: Any) -> None:
         name = f"{self.keyword}={value}"
         self._set(name=name, key=name, words=(name,), value=value, **fields)  # the key keeps case, as file names do
 

@@ -145,6 +145,12 @@ class Lexicon:
         other._query_lengths = longest_by_word(other.query_names)
         return other
 
+    def with_any_name(self) -> Lexicon:
+        """Return a lexicon with the same labels and facts, in which no other name is an error."""
+        other = copy.copy(self)
+        other.open_words = other.regions = other.takes_any_name = True
+        return other
+
     def is_attribute(self, name: str) -> bool:
         """Return whether `name` says what an object is like: by its label's role, or else as an English word."""
         roles = {term.role for term in self.lookup(name)}
@@ -189,5 +195,4 @@ class Lexicon:
 
 
 # What a query is read against where neither labels nor a model are given. It reads as a default search does.
-ANY_NAME = Lexicon([], open_words=True, regions=True)
-ANY_NAME.takes_any_name = True
+ANY_NAME = Lexicon([]).with_any_name()

@@ -9,7 +9,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from visualgebra.common.textfiles import read_lines
 from visualgebra.english.parsing import parse_english
-from visualgebra.english.slips import find_slips
+from visualgebra.english.reading import read
 from visualgebra.errors import QueryError
 from visualgebra.language.attribute_words import ARTICLES
 from visualgebra.language.expression import TRUE, Atom, Concept, Expression, Query, all_of, replace_atoms, signed
@@ -66,6 +66,15 @@ def _written_out(
     return replace_atoms(expression, replacement)
 
 
+def _notes_on(query: Query, lexicon: Lexicon) -> list[str]:
+    """Return the notes and the offers for a rule that names others, with those names left as they were typed."""
+    try:
+        reading = read(query, lexicon.with_any_name())
+    except QueryError:  # as where a rule has the name of a label that is too rare to use
+        return []
+    return [*reading.notes, *reading.offers]
+
+
 def split_rule(line: str) -> tuple[str, str]:
     """Return a line's name, which is empty where it has none, and its query."""
     parts = re.fullmatch(r"([^:]+):(?!:)\s*(.*)", line)
@@ -94,13 +103,12 @@ def read_rules(rules: Rules, check: Callable[[Query], T], lexicon: Lexicon) -> d
             if normalize_name(name) in named or normalize_name(name) == "id":
                 raise QueryError(f"the name {name!r} is already taken")
             with_names = lexicon.with_query_names(named)
-            written, tokens, choices = parse_english(query, with_names)
+            written = parse_english(query, with_names).tree
             whole, own = _written_out(written, named), _written_out(written, named, alone=TRUE)
             if whole is written:
                 found[name] = Rule(place, whole, check(query), [])
             else:
-                notes = [*choices.notes, *(slip.note for slip in find_slips(tokens, with_names))]
-                found[name] = Rule(place, whole, check(own), notes)
+                found[name] = Rule(place, whole, check(own), _notes_on(query, with_names))
             named[normalize_name(name)] = whole
         except QueryError as error:
             problems.append(f"{place}: {error}")
