@@ -30,14 +30,14 @@ from visualgebra.storage.cache import cache_folder
 from visualgebra.storage.checksums import digest
 
 if TYPE_CHECKING:
-    from visualgebra.index.index import Index
+    from visualgebra.index.stored import StoredIndex
 
 _CACHE_VERSION = 3
 _FEW = 64  # files that are quicker to read than the cache is
 _RATING = re.compile(r"-1(\.0*)?|[0-5](\.\d*)?")  # -1 is a rejected photo
 
 Columns = dict[str, np.ndarray]
-_read: WeakKeyDictionary[Index, Columns] = WeakKeyDictionary()
+_read: WeakKeyDictionary[StoredIndex, Columns] = WeakKeyDictionary()
 
 
 class FileFacts(NamedTuple):
@@ -56,7 +56,7 @@ class FileFacts(NamedTuple):
 TEXT_FACTS = ("orientation", "camera", "city", "country")
 
 
-def file_fact(index: Index, name: str, rows: np.ndarray) -> np.ndarray:
+def file_fact(index: StoredIndex, name: str, rows: np.ndarray) -> np.ndarray:
     """Return one of the `FileFacts` of some images: numbers, with NaN where a file does not say, or texts."""
     if index.folder is None:
         raise DataError(f"{name!r} is read from the image files, so the index needs their folder (--images, folder=)")
@@ -66,7 +66,7 @@ def file_fact(index: Index, name: str, rows: np.ndarray) -> np.ndarray:
     return read_all(index)[name][rows]
 
 
-def read_all(index: Index) -> Columns:
+def read_all(index: StoredIndex) -> Columns:
     """Return the facts of every image in an index that has a folder, and keep them in the cache."""
     assert index.folder is not None
     if index not in _read:
@@ -81,7 +81,7 @@ def _distinct_texts(columns: Columns) -> dict[str, list[str]]:
     return {name: sorted(set(columns[name].tolist()) - {""}) for name in TEXT_FACTS}
 
 
-def _version(index: Index) -> str:
+def _version(index: StoredIndex) -> str:
     return digest(index.ids if index.stamps is None else np.asarray(index.stamps))
 
 
@@ -162,7 +162,7 @@ def _stamp(path: Path) -> list[int]:
     return [status.st_size, status.st_mtime_ns]
 
 
-def _through_cache(index: Index, folder: Path) -> list[Sequence[object]]:
+def _through_cache(index: StoredIndex, folder: Path) -> list[Sequence[object]]:
     """Return every image's facts. The cache has them under a hash of its id, and of its files' sizes and times."""
     stamps = [_stamp(folder / image) for image in index.ids] if index.stamps is None else index.stamps[:, :2].tolist()
     sidecars = list(find_sidecars(folder, index.ids))
@@ -192,7 +192,7 @@ def matching_texts(name: str, pattern: str, texts: np.ndarray) -> np.ndarray:
     return np.fromiter(map(truths.__getitem__, texts), np.float32, len(texts))
 
 
-def fact_values(index: Index) -> dict[str, list[tuple[str, str]]]:
+def fact_values(index: StoredIndex) -> dict[str, list[tuple[str, str]]]:
     """Return the facts and values that some words may stand for, by the `name_key` of those words.
 
     Every search asks, so the few distinct values are cached apart from the files' facts.

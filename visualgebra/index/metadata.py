@@ -56,8 +56,8 @@ def of_header(image: Image, path: Path) -> Metadata:
     with suppress(Exception):
         found.update(getiptcinfo(image) or {})  # type: ignore[arg-type]
     with suppress(Exception):
-        found.update(exif := image.getexif())
-        found.update(exif.get_ifd(_EXIF_DIRECTORY))
+        found.update((exif := image.getexif()).items())
+        found.update(exif.get_ifd(_EXIF_DIRECTORY).items())
     if isinstance(packet := image.info.get("xmp"), bytes):
         with suppress(DataError):
             found.update(of_xmp(parse_xmp(packet, path)))

@@ -14,7 +14,7 @@ from visualgebra.errors import DataError, QueryError
 from visualgebra.index.file_facts import matching_paths
 from visualgebra.labels.entries import ConceptLabels, reduce_known
 from visualgebra.labels.quantities import QUANTITY_KINDS, Quantities
-from visualgebra.labels.readers.splitting import spelling_key
+from visualgebra.labels.spelling import spelling_key
 from visualgebra.language.fact_names import FactName
 from visualgebra.language.facts import Comparison
 from visualgebra.language.names import normalize_name

@@ -11,7 +11,7 @@ import numpy as np
 from visualgebra.errors import DataError
 from visualgebra.labels.entries import ConceptLabels, distinct, is_statement, mask_of
 from visualgebra.labels.readers import cells
-from visualgebra.labels.readers.splitting import spelling_key
+from visualgebra.labels.spelling import spelling_key
 from visualgebra.language.names import normalize_name
 from visualgebra.language.printing import shorten
 from visualgebra.tables.table import Column, Table

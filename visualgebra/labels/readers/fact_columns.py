@@ -13,7 +13,7 @@ from visualgebra.labels.facts import Fact, Values, merge_facts
 from visualgebra.labels.quantities import QUANTITY_KINDS, Quantities, guess_quantity
 from visualgebra.labels.readers import cells
 from visualgebra.labels.readers.columns import note_spellings, usual_spelling
-from visualgebra.labels.readers.splitting import spelling_key
+from visualgebra.labels.spelling import spelling_key
 from visualgebra.language.dates import read_date
 from visualgebra.language.names import normalize_name
 from visualgebra.language.numbers import read_number

@@ -14,7 +14,7 @@ from visualgebra.labels.entries import Basis, ConceptLabels, mask_of
 from visualgebra.labels.readers import cells, votes
 from visualgebra.labels.readers.columns import AnswerColumn, ColumnReader, check_size, note_spellings, usual_spelling
 from visualgebra.labels.readers.fact_columns import FactReader
-from visualgebra.labels.readers.splitting import spelling_key
+from visualgebra.labels.spelling import spelling_key
 from visualgebra.language.names import normalize_name
 from visualgebra.language.printing import shorten
 from visualgebra.tables.ids import ID_NAMES, find_column, read_ids, unguard

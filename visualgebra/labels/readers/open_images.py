@@ -7,7 +7,7 @@ import numpy as np
 
 from visualgebra.common.textfiles import open_text
 from visualgebra.labels.readers.objects import Object, ObjectTable, corners_of
-from visualgebra.labels.readers.splitting import spelling_key
+from visualgebra.labels.spelling import spelling_key
 from visualgebra.tables.delimited import split_rows
 from visualgebra.tables.table import Column, Table
 

@@ -1,7 +1,6 @@
 """Splitting cells into values, so that one odd cell never changes how the others are split."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 
@@ -16,17 +15,6 @@ _HASH = re.compile(r"(?<=\w)#(?=[^\W\d])")
 _WITHIN_NAMES_TOO = [re.compile(rf"(?<=\w\w) ?[{mark}] ?(?=[^\W\d]\w)") for mark in "/+&"]
 _DECIMAL = re.compile(r"\D*\d+(,\d+)+\D*")
 _SPACE = re.compile(r"\s")
-_LOOKALIKES = str.maketrans("‘’“”‐–", "''\"\"--", "\u00ad\u200b\u2060\ufeff")
-
-
-def spelling_key(value: str) -> str:
-    """Return what near spellings share. They differ in case, width, marks between words, quotes or a closing stop.
-
-    >>> {spelling_key(value) for value in ("boot", "Boot.", "ｂｏｏｔ", "“boot”")}
-    {'boot'}
-    """
-    plain = unicodedata.normalize("NFKC", value).translate(_LOOKALIKES).rstrip(".,;:!。 ")
-    return normalize_name(re.sub(r"""^(["'])(.+)\1$""", r"\2", plain) or value)
 
 
 def tidy(parts: Iterable[str]) -> list[str]:
