@@ -54,7 +54,7 @@ def test_other_names_overrule_a_reading(text, other):
 
 
 def test_a_reading_keeps_what_it_learned_from_the_index():
-    reading = read_query("dog in Rome", index=SimpleNamespace(ids=["Rome/a.jpg"]))
+    reading = read_query("dog in Rome", index=SimpleNamespace(ids=["Rome/a.jpg"], fact_values=dict))
     assert "dog AND path=Rome" in map(str, read_query(reading).alternatives)
 
 
