@@ -270,7 +270,7 @@ def test_an_error_offers_what_would_bind():
 
 
 def test_an_index_brings_the_names_of_its_files_and_folders():
-    index = SimpleNamespace(ids=["Summer trip/beach.jpg", "2020/Rome/a.jpg"])
+    index = SimpleNamespace(ids=["Summer trip/beach.jpg", "2020/Rome/a.jpg"], fact_values=dict)
     offered = {text: list(map(str, read_query(text, index=index).alternatives)) for text in ("dog in rome", "dog")}
     assert offered == {"dog in rome": ["dog AND path=*rome"], "dog": []}
     assert str(read_query("summer trip", index=index).alternatives[0]) == 'path="summer trip"'
