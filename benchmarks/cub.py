@@ -15,9 +15,9 @@ from common import OUT, arguments, by_metric, say, spread, table
 
 from visualgebra import Algebra, Composer, Concept, Expression, Index, Labels
 from visualgebra.evaluation import average_precision, pooled_metrics
-from visualgebra.evaluation.splits import mixed_depths, normal_forms
 from visualgebra.papers import baselines
 from visualgebra.papers.baselines import best_composer, truth_table
+from visualgebra.papers.splits import mixed_depths, normal_forms
 
 METRICS = ("pooled_map", "auc", "eer", "mean_ap", "ece")
 COMPLEXITIES = (2, 4, 6, 8, 10)

@@ -15,9 +15,9 @@ from visualgebra import Algebra
 from visualgebra.backbones.word_vectors import WordVectors
 from visualgebra.common.randomness import seeded
 from visualgebra.evaluation import PairImages
-from visualgebra.scorers.concept.whole_image.classifiers import OnWholeImages
-from visualgebra.scorers.phrase.operator_training import train_operators
-from visualgebra.scorers.phrase.operators import OperatorSpace, starting_vectors
+from visualgebra.scorers.deferred import Deferred
+from visualgebra.scorers.operators.space import OperatorSpace, starting_vectors
+from visualgebra.scorers.operators.training import train_operators
 
 
 class Factored(OperatorSpace):
@@ -33,16 +33,16 @@ class Factored(OperatorSpace):
 
 def with_space(algebra: Algebra, space: OperatorSpace | None, share: float) -> Algebra:
     """The same primitives and calibration, with other operators or another share for them. At 0 they are off."""
-    ours = algebra.model_.kind(OnWholeImages)
-    operators = copy.deepcopy(ours.operators)
-    operators.space = copy.deepcopy(space or operators.space)
-    operators.space.settings = replace(operators.space.settings, share=share)
-    kinds = tuple(replace(kind, operators=operators) if kind is ours else kind for kind in algebra.model_.kinds)
-    return copy.copy(algebra)._adopt(replace(algebra.model_, kinds=kinds))
+    concepts = algebra.model_.concepts
+    fitted = concepts.whole.fitted.get()
+    without = replace(fitted.pairs, shared=fitted.pairs.shared / (1 - fitted.pairs.share))
+    pairs = replace(without, space=Deferred(space) if space else without.space).with_share(share)
+    whole = replace(concepts.whole, fitted=Deferred(fitted._replace(pairs=pairs)))
+    return copy.copy(algebra)._adopt(algebra.model_.plus(replace(concepts, whole=whole)))
 
 
 def variants(algebra: Algebra, images: PairImages, glove: Path) -> Iterator[tuple[str, OperatorSpace | None]]:
-    settings = algebra.model_.kind(OnWholeImages).operators.space.settings
+    settings = algebra.model_.concepts.whole.operators
     count, width = len(images.attributes), settings.width
     attributes, objects = (torch.from_numpy(WordVectors(glove)(names)) for names in (images.attributes, images.objects))
     mixtures, sizes, _ = torch.linalg.svd(attributes - attributes.mean(0), full_matrices=False)

@@ -12,9 +12,9 @@ from sklearn.preprocessing import StandardScaler
 
 from visualgebra import Algebra, Concept, Expression, Index, Labels
 from visualgebra.evaluation import pooled_metrics
-from visualgebra.evaluation.splits import normal_forms
 from visualgebra.language.semantics import interpret
 from visualgebra.papers.baselines import truth_table
+from visualgebra.papers.splits import normal_forms
 
 STRENGTHS = (0.001, 0.003, 0.01, 0.03)
 

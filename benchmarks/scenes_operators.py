@@ -19,7 +19,7 @@ from visualgebra import Algebra, Concept, Expression, Index, Labels, Number, Phr
 from visualgebra.backbones.text import embed_text
 from visualgebra.common.metrics import sigmoid
 from visualgebra.language.nouns import NOUNS, concept_key, plural_of
-from visualgebra.scorers.phrase.attributes import BASIC_COLOURS
+from visualgebra.scorers.phrase.shipped import BASIC_COLOURS
 
 _FOLDS = 4
 _LEAST = 5  # photos of each answer, for a noun to be scored

@@ -15,7 +15,7 @@ from visualgebra.backbones.backbone import resolve
 from visualgebra.errors import VisualgebraWarning
 from visualgebra.index.regions import pack, unpack
 from visualgebra.language.nouns import NOUNS
-from visualgebra.scorers.concept.words.vectors import directions
+from visualgebra.scorers.words.vectors import directions
 
 PACKED, REGIONS, WIDTH = 500, 49, 768
 REST = 0.5  # seconds, until another library's idle threads have stopped spinning

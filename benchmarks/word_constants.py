@@ -14,11 +14,11 @@ from visualgebra.backbones.word_constants import EVERYDAY_WORDS, Scale
 from visualgebra.common.metrics import sigmoid
 from visualgebra.language.attribute_words import is_attribute_word
 from visualgebra.language.kinds import with_kinds
-from visualgebra.scorers.concept.regions.locators import covered
-from visualgebra.scorers.concept.words.vectors import attribute_direction, directions, generality, prompted
 from visualgebra.scorers.modules.detectors import BEST
 from visualgebra.scorers.modules.images import Images
 from visualgebra.scorers.modules.packed_regions import PackedRegions
+from visualgebra.scorers.regions.locators import covered
+from visualgebra.scorers.words.vectors import attribute_direction, directions, generality, prompted
 
 BACKBONES = ("siglip2", "siglip")
 _LEAST_BOXES = 12

@@ -8,7 +8,7 @@ import torch
 from visualgebra import Index, Labels
 from visualgebra.backbones import text
 from visualgebra.scorers import shipped
-from visualgebra.scorers.concept.words import vectors as words
+from visualgebra.scorers.words import vectors as words
 
 OBJECTS = ("car", "bus", "dog", "cat")
 COLOURS = ("red", "blue", "old")

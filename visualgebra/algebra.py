@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -22,31 +22,31 @@ from visualgebra.compiler.composer.conjunction import Conjunction
 from visualgebra.compiler.composer.fitting import prepare_composer, trained_composer
 from visualgebra.compiler.methods import find_method
 from visualgebra.compiler.neural import NO_COMPOSER
+from visualgebra.compiler.teaching import update_model, with_answers
+from visualgebra.english.reading import Readable
 from visualgebra.errors import QueryError, VisualgebraError, require_one_of
 from visualgebra.export.onnx_file import write_onnx
 from visualgebra.index.index import Index, blocks
 from visualgebra.labels.labels import Labels
 from visualgebra.labels.vocabulary import Vocabulary
-from visualgebra.language.expression import TRUE, Expression, Query
+from visualgebra.language.expression import Expression, Query
 from visualgebra.language.names import name_key
 from visualgebra.logic import rules
-from visualgebra.papers import finetuning
 from visualgebra.scorers import fitting
 from visualgebra.scorers.given_classifiers import fingerprint_for, given_model
 from visualgebra.scorers.model import Model
 from visualgebra.scorers.report import fit_report
-from visualgebra.scorers.scorer import FitJob
 from visualgebra.scorers.settings import Composer, Operators
 from visualgebra.scorers.shipped import shipped_weights
-from visualgebra.scorers.training_data import TrainingSet, Validation, training_set, usable_vocabulary
-from visualgebra.scorers.updating import update_model
+from visualgebra.scorers.training_data import FitSettings, TrainingData, Validation, training_data, usable_vocabulary
 from visualgebra.search import label_errors, suggestion
 from visualgebra.search.describing import BOOST, describe
 from visualgebra.search.editing import edit
 from visualgebra.search.informed import predictions
+from visualgebra.search.known import Known
 from visualgebra.search.results import Results
 from visualgebra.search.scanning import as_index, at_model_length
-from visualgebra.search.tagging import score_rules
+from visualgebra.search.tagging import score_rules, warn_of_readings
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -54,6 +54,7 @@ if TYPE_CHECKING:
     from visualgebra.evaluation.held_out import Evaluation
 
 _NOT_FITTED = "this Algebra is not fitted: call fit, or use Algebra.load"
+_NO_ROLES = "operators are learned from labels that were read with attribute= and object="
 
 Queries = Query | Iterable[Query]
 
@@ -116,7 +117,10 @@ class Algebra:
             raise VisualgebraError(_NOT_FITTED)
         return self.model_
 
-    leaves = _model  # its name in the second release
+    @property
+    def _model_or_blank(self) -> Model:
+        """The model, or before any fit one that is enough for facts and example images."""
+        return self.model_ if hasattr(self, "model_") else fitting.blank_model(choose_device(self.device))
 
     @property
     def vocabulary(self) -> Vocabulary:
@@ -156,32 +160,27 @@ class Algebra:
         Algebra(method='exact', 10 concepts)
         """
         method = find_method(self.method)
+        composer, device = None if self.composer is None else Composer.of(self.composer), choose_device(self.device)
+        with seeded(self.seed), progress_bar("fitting", fitting.STAGES, self.progress) as bar:
+            data = self._training_data(index, labels, validation, bar.update)
+            vocabulary = Vocabulary(data.terms, open_words=index.fingerprint.reads_text)
+            bound = None if expressions is None else [vocabulary.bind(query) for query in _several(expressions)]
+            model = with_answers(fitting.fit_model(data, device), data)
+        composer = composer if model.fingerprint.width else None  # facts alone leave nothing to compose
+        return self._with_composition(model, composer, data, bound, needed=method.composes)
+
+    def _training_data(
+        self, index: Index, labels: Labels | None, validation: Validation, tick: Callable[[], object] = lambda: None
+    ) -> TrainingData:
         require_one_of("primitives", self.primitives, ("logistic", "svm"))
         require_one_of("adapter", self.adapter, (None, True, False))
-        composer = None if self.composer is None else Composer.of(self.composer)
-        operators, device = Operators.of(self.operators), choose_device(self.device)
-        if operators.relu:
+        if not isinstance(index, Index) or not isinstance(labels, Labels | None):
+            raise VisualgebraError("fit takes an Index and Labels: see Index.build and Labels.read")
+        if (operators := Operators.of(self.operators)).relu:
             raise VisualgebraError("a phrase is a linear classifier, so an Algebra takes no operators with relu=True")
-        with seeded(self.seed) as rng:
-            data = training_set(index, labels, validation, rng)
-            bound = None if expressions is None else [data.vocabulary.bind(query) for query in _several(expressions)]
-            with progress_bar("fitting", fitting.STAGES, self.progress) as bar:
-                job = FitJob(
-                    index=index,
-                    given=labels,
-                    labels=data.labels,
-                    rows=data.rows,
-                    held_out=data.held_out,
-                    operators=operators,
-                    adapter=self.adapter,
-                    svm=self.primitives == "svm",
-                    shipped=shipped_weights(index.fingerprint, self.pretrained),
-                    rng=rng,
-                    tick=bar.update,
-                )
-                model = fitting.fit_model(job, data, device)
-        composer = composer if model.fingerprint.width else None  # facts alone leave nothing to compose
-        return self._with_composition(model, composer, index, data, bound, needed=method.composes)
+        shipped = shipped_weights(index.fingerprint, self.pretrained)
+        settings = FitSettings(operators, self.adapter, self.primitives == "svm", shipped, self.seed, tick)
+        return training_data(index, labels, validation, settings)
 
     @classmethod
     def from_classifiers(cls, classifiers: Mapping[str, Any], embeddings: Any, **settings: Any) -> Algebra:
@@ -206,7 +205,7 @@ class Algebra:
         model = given_model(classifiers, index, choose_device(algebra.device))
         composer = None if algebra.composer is None else Composer.of(algebra.composer)
         needed = find_method(algebra.method).composes
-        return algebra._with_composition(model, composer, index, TrainingSet(), None, needed=needed)
+        return algebra._with_composition(model, composer, TrainingData(index), None, needed=needed)
 
     @property
     def composition_module(self) -> Conjunction:
@@ -229,7 +228,9 @@ class Algebra:
         >>> torch.allclose(leather.inverse(leather(boots)), boots, atol=1e-5)
         True
         """
-        return self._model.operator(name)
+        if (whole := self._model.concepts.whole) is None or whole.operators is None:
+            raise QueryError(f"{name!r} has no operator: {_NO_ROLES}")
+        return whole.operator(self._model, name)
 
     def update(self, index: Index, labels: Labels | None, concepts: str | Iterable[str]) -> Algebra:
         """Refit some concepts in milliseconds, as after a few more answers. All the others score as they did.
@@ -267,32 +268,31 @@ class Algebra:
             A new algebra. This one is not changed.
         """
         self._model.fingerprint.require(index.fingerprint, ours="the model", theirs="the index")
-        data = training_set(index, labels, validation, np.random.default_rng(self.seed))
+        data = self._training_data(index, labels, validation)
         bound = None if expressions is None else self._bind(expressions)
         other = copy.copy(self)
         other.composer, other.seed = composer, self.seed if seed is None else seed
         model = replace(self._model, trained_on=self._model.trained_on.plus(index, data.rows))
-        return other._with_composition(model, Composer.of(composer), index, data, bound, needed=True)
+        return other._with_composition(model, Composer.of(composer), data, bound, needed=True)
 
     def _with_composition(
         self,
         model: Model,
         composer: Composer | None,
-        index: Index,
-        data: TrainingSet,
+        data: TrainingData,
         bound: list[Expression] | None,
         *,
         needed: bool,
     ) -> Algebra:
         if composer is not None:
             model.composer = prepare_composer(
-                model, composer, index, data, bound, seed=self.seed, needed=needed, progress=self.progress
+                model, composer, data, bound, seed=self.seed, needed=needed, progress=self.progress
             )
         self._expressions = bound
         return self._adopt(model)
 
     def compile(
-        self, query: Query, *, method: str | None = None, form: str | None = None, known: Labels | None = None
+        self, query: Readable, *, method: str | None = None, form: str | None = None, known: Labels | None = None
     ) -> Classifier:
         """Turn a query into a classifier, in milliseconds. A query of facts and example images alone needs no fit.
 
@@ -312,7 +312,7 @@ class Algebra:
         if hasattr(self, "model_"):
             return Classifier(self.model_, query, method, known=known)
         try:
-            return Classifier(fitting.blank_model(choose_device(self.device)), query, method, known=known)
+            return Classifier(self._model_or_blank, query, method, known=known)
         except QueryError as error:
             raise (VisualgebraError(_NOT_FITTED) if error.name else error) from None
 
@@ -356,8 +356,8 @@ class Algebra:
         """
         import pandas as pd
 
-        given = self.compile(TRUE, method=method, known=known).informed  # the model and the labels that all rules share
-        logits = score_rules(queries, given.model, given.method, given.known, index)
+        model = self._model_or_blank
+        logits = score_rules(queries, model, find_method(method, default=self.method), Known.of(model, known), index)
         columns = {name: sigmoid(column) for name, column in logits.items()}
         return pd.DataFrame({"id": pd.Series(index.ids, dtype=object), **columns})
 
@@ -379,8 +379,9 @@ class Algebra:
             method: as for `compile`.
             inputs, backbone, regions: as for `Classifier.to_onnx`.
         """
-        named = rules.read_rules(queries, self.vocabulary.bind, self.vocabulary)
+        named = rules.read_rules(queries, self.vocabulary.read, self.vocabulary)
         compiled = {name: self.compile(rule.query, method=method).informed for name, rule in named.items()}
+        warn_of_readings(named)
         write_onnx(Path(path), compiled, inputs, backbone, regions, several=True)
 
     def evaluate(self, index: Index, labels: Labels, queries: Queries = (), *, method: str | None = None) -> Evaluation:
@@ -550,6 +551,8 @@ class Algebra:
         >>> tuned = algebra.finetune(index, labels, path="tuned", epochs=2)  # doctest: +SKIP
         >>> index = Index.build("photos", backbone=tuned.backbone_)  # doctest: +SKIP
         """
+        from visualgebra.papers import finetuning
+
         model = self._model
         start = finetuning.backbone_to_tune(model, getattr(self, "backbone_", None) if backbone is None else backbone)
         if path is not None:
@@ -568,12 +571,15 @@ class Algebra:
         return tuned
 
     def save(self, path: str | Path) -> None:
-        """Store the model in the folder `path`, in place of any model that is there."""
+        """Store the model in the folder `path`, in place of any that is there. It holds nothing of any one photo."""
+        saving.save_model(self._model, self._options(), Path(path))
+
+    def _options(self) -> dict[str, Any]:
         options = {name: getattr(self, name) for name in ("method", "adapter", "primitives", "seed")}
         options["pretrained"] = self.pretrained is not False
         if self._expressions is not None:
             options["expressions"] = list(map(str, self._expressions))
-        saving.save_model(self._model, options, Path(path))
+        return options
 
     @classmethod
     def load(cls, path: str | Path, *, device: str | torch.device | None = None, composer: Any = None) -> Algebra:
@@ -589,12 +595,26 @@ class Algebra:
         True
         """
         network = composer.network if isinstance(composer, Composer) else composer
-        model, options = saving.load_model(Path(path), choose_device(device), network)
+        return cls._of(*saving.load_model(Path(path), choose_device(device), network), device)
+
+    @classmethod
+    def _of(cls, model: Model, options: dict[str, Any], device: str | torch.device | None) -> Algebra:
         expressions = options.pop("expressions", None)
         options.setdefault("pretrained", False)  # a model of an older format had no shipped algebra
         algebra = cls(**options, composer=model.composer and model.composer.settings, device=device)._adopt(model)
         algebra._expressions = None if expressions is None else algebra._bind(expressions)
         return algebra
+
+
+def store_cached(algebra: Algebra, path: Path) -> None:
+    """Store a model for the cache, without training the parts that no query has needed yet."""
+    saving.save_model(algebra.model_, algebra._options(), path, for_cache=True)
+
+
+def open_cached(path: Path, unfitted: Algebra, index: Index | None, labels: Labels | None) -> Algebra:
+    """Open a cached model. The settings, `index` and `labels` of its fit let it train the rest when that is needed."""
+    data = None if index is None or labels is None else unfitted._training_data(index, labels, None)
+    return Algebra._of(*saving.load_model(path, choose_device(unfitted.device), None, data), unfitted.device)
 
 
 def _several(queries: Queries) -> list[Query]:

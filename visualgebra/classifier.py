@@ -12,12 +12,12 @@ from visualgebra.backbones.backbone import BackboneLike
 from visualgebra.common.metrics import sigmoid
 from visualgebra.compiler.methods import find_method
 from visualgebra.compiler.neural import NOT_LINEAR, Hyperplane
+from visualgebra.english.reading import Readable
 from visualgebra.errors import VisualgebraError, warn
 from visualgebra.export.module import WITHOUT_REGIONS, EmbeddingModule, PixelModule, module_of, reads_regions
 from visualgebra.export.onnx_file import write_onnx
 from visualgebra.index.index import Index
 from visualgebra.labels.labels import Labels
-from visualgebra.language.expression import Query
 from visualgebra.language.printing import shorten
 from visualgebra.scorers.model import Model, NoHyperplaneError
 from visualgebra.scorers.modules.formula import CERTAIN
@@ -45,11 +45,11 @@ class Classifier:
 
     classes_ = np.array([False, True])
 
-    def __init__(self, model: Model, query: Query, method: str, *, known: Labels | None = None) -> None:
+    def __init__(self, model: Model, query: Readable, method: str, *, known: Labels | None = None) -> None:
         self.informed = InformedQuery.of(query, model, find_method(method), Known.of(model, known))
         self.model, self.query = model, self.informed.query
         self.method, self.form = self.informed.method.family, self.informed.method.form
-        self._written, self._known = query, known
+        self._known = known
         # What is left of a query with facts differs from image to image, so it is compiled as they are met.
         self._compiled = None if self.informed.has_facts else self.informed.compiled(self.query)
         if isinstance(self._compiled, Hyperplane) and not self._compiled.is_linear:
@@ -65,7 +65,7 @@ class Classifier:
         given = Known.of(self.model, known)
         if not known.fact_columns and not self.informed.known.vocabulary.facts.given:
             return self.informed.knowing(given)
-        return InformedQuery.of(self._written, self.model, self.informed.method, given)
+        return InformedQuery.of(self.informed.reading, self.model, self.informed.method, given)
 
     def _hyperplane(self) -> np.ndarray:
         if (atom := next((atom for atom in self.query.atoms() if atom.needs != "model"), None)) is not None:
@@ -118,7 +118,7 @@ class Classifier:
         return self.decision_function(x, backbone=backbone) > 0
 
     def to_module(
-        self, inputs: str = "embeddings", *, backbone: BackboneLike | None = None, regions: bool | None = None
+        self, inputs: str | None = None, *, backbone: BackboneLike | None = None, regions: bool | None = None
     ) -> EmbeddingModule | PixelModule:
         """Return the query as a differentiable `torch.nn.Module`, which gives the logits that `search` goes by.
 
@@ -128,10 +128,10 @@ class Classifier:
         Args:
             inputs: "pixels" puts the backbone inside. The module then takes n × 3 × height × width floats from 0 to 1,
                 at `module.size`, as `module.read(photos)` gives them. With "embeddings" it takes those (… × width) and
-                any regions (… × 49 × width). That warns where search reads regions, as leaving them out changes scores.
+                any regions (… × 49 × width). By default, "pixels" where search reads
+                regions, unless `regions` is given.
             backbone: as in `predict_proba`.
-            regions: whether the index that you search has regions; by default, as that of the fit. Given, it also
-                silences the warning.
+            regions: whether the index that you search has regions; by default, as that of the fit.
 
         >>> import torch
         >>> x = torch.zeros(3, 24, requires_grad=True)
@@ -139,7 +139,9 @@ class Classifier:
         >>> bool(x.grad.any())
         True
         """
-        if inputs == "embeddings" and regions is None and reads_regions([self.informed], regions):
+        would_lose = regions is None and reads_regions([self.informed], regions)
+        inputs = inputs or ("pixels" if would_lose else "embeddings")
+        if inputs == "embeddings" and would_lose:
             warn(WITHOUT_REGIONS)
         return module_of([self.informed], inputs, backbone, regions, several=False)
 

@@ -12,15 +12,15 @@ from torch.nn.functional import binary_cross_entropy_with_logits, pad
 from shipped.photos import Photos, logistic, spreads_of, where
 from visualgebra.backbones.text import embed_text
 from visualgebra.language.nouns import NOUNS
-from visualgebra.scorers.concept.regions.locators import covered
-from visualgebra.scorers.concept.words.by_text import Words
-from visualgebra.scorers.concept.words.modules import NounDetector
-from visualgebra.scorers.concept.words.shipped import LEARNED, ShippedWords
-from visualgebra.scorers.concept.words.vectors import directions
 from visualgebra.scorers.modules.detectors import BEST
 from visualgebra.scorers.modules.objects import SIDE
+from visualgebra.scorers.regions.locators import covered
 from visualgebra.scorers.solvers.linear import LinearProblem
 from visualgebra.scorers.solvers.optimise import minimise
+from visualgebra.scorers.words.by_text import Words
+from visualgebra.scorers.words.modules import NounDetector
+from visualgebra.scorers.words.shipped import LEARNED, ShippedWords
+from visualgebra.scorers.words.vectors import directions
 
 # All chosen on a held-out third of the boxed photos.
 _LOCATOR_PENALTY, _WORD_IN_LOCATOR, _LOCATOR_SHARE = 1000.0, 25.0, 0.6

@@ -20,14 +20,14 @@ from visualgebra.language.attribute_words import FRAMING
 from visualgebra.language.nouns import NOUNS, concept_key
 from visualgebra.language.relations import WORDINGS
 from visualgebra.scorers import count
-from visualgebra.scorers.concept.words.vectors import attribute_direction, contrast, directions
 from visualgebra.scorers.description import beyond_nouns
 from visualgebra.scorers.modules.detectors import BEST
 from visualgebra.scorers.modules.objects import shape_of
-from visualgebra.scorers.phrase.attributes import BASIC_COLOURS, COLOUR_CHOICES, SHARPNESS, SIZE_SHARPNESS, choices_with
+from visualgebra.scorers.phrase.shipped import BASIC_COLOURS, COLOUR_CHOICES, SHARPNESS, SIZE_SHARPNESS, choices_with
 from visualgebra.scorers.relation import scorer as relation
 from visualgebra.scorers.relation.module import relation_logits
 from visualgebra.scorers.solvers.optimise import minimise
+from visualgebra.scorers.words.vectors import attribute_direction, contrast, directions
 
 Allowed = Callable[[str], bool]
 

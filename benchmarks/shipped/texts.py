@@ -11,7 +11,7 @@ from visualgebra.backbones.fingerprint import Fingerprint
 from visualgebra.language.attribute_words import COLOURS, FRAMING, listed
 from visualgebra.language.kinds import BROAD_WORDS, with_kinds
 from visualgebra.language.nouns import NOUNS, concept_key
-from visualgebra.scorers.concept.words import vectors
+from visualgebra.scorers.words import vectors
 
 COMMON = listed(
     """baby, ball, balloon, bathroom, beach, bedroom, box, boy, bridge, candle, city, cloud, crowd, door, face, fence,

@@ -9,8 +9,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from visualgebra import Labels, QueryClassifier, complexity, evaluation
-from visualgebra.evaluation.comparison import errors_of
-from visualgebra.evaluation.splits import Split, normal_forms
+from visualgebra.papers.comparison import errors_of
+from visualgebra.papers.splits import Split, normal_forms
 
 
 def test_a_split_keeps_test_images_and_unknown_pairs_apart(world):

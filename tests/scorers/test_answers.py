@@ -10,7 +10,7 @@ from sklearn.metrics import average_precision_score
 from visualgebra import Algebra, Index, Labels
 from visualgebra.labels.readers.answers import Answer
 from visualgebra.labels.statements import labels_of_answers
-from visualgebra.scorers.concept.regions import classifiers as regions_kind
+from visualgebra.scorers.regions import classifiers as regions_kind
 
 
 @pytest.fixture(scope="module", autouse=True)

@@ -6,8 +6,8 @@ import pytest
 import torch
 
 from visualgebra import Algebra, Index, Labels, VisualgebraError
-from visualgebra.scorers.concept.whole_image import fitting, primitives
 from visualgebra.scorers.solvers import linear
+from visualgebra.scorers.whole_image import layout, primitives
 
 
 def classes(count, images):
@@ -44,6 +44,6 @@ def test_a_sample_of_the_classes_chooses_and_all_are_learned(monkeypatch):
 
 
 def test_past_the_limit_it_refuses_and_says_what_to_do(monkeypatch):
-    monkeypatch.setattr(fitting, "MAX_LABELS", 1000)
+    monkeypatch.setattr(layout, "MAX_LABELS", 1000)
     with pytest.raises(VisualgebraError, match="10 concepts on 100 images is past the limit of 1,000.*fewer"):
         Algebra().fit(*classes(10, 100)[:2])

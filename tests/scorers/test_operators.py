@@ -8,9 +8,9 @@ from torch.nn.functional import cross_entropy
 
 from visualgebra import Algebra, Index, Labels, Operators, VisualgebraError
 from visualgebra.backbones.word_vectors import WordVectors
-from visualgebra.scorers.phrase import operators
-from visualgebra.scorers.phrase.operator_training import train_operators
-from visualgebra.scorers.phrase.operators import Losses, OperatorSpace
+from visualgebra.scorers.operators import space as operators
+from visualgebra.scorers.operators.space import Losses, OperatorSpace
+from visualgebra.scorers.operators.training import train_operators
 
 LOSSES = ["triplet", "auxiliary", "inverse", "commutative", "antonym"]
 

@@ -16,11 +16,10 @@ from sklearn.metrics import roc_auc_score
 from visualgebra import Algebra, Index, Labels, QueryError, VisualgebraError, to_dnf
 from visualgebra.backbones import text
 from visualgebra.index.regions import unpack
+from visualgebra.language.counts import Quantity
+from visualgebra.language.relations import Placement
 from visualgebra.scorers import shipped
-from visualgebra.scorers.concept.words.shipped import ShippedWords
-from visualgebra.scorers.count import Counts
 from visualgebra.scorers.modules.images import Images
-from visualgebra.scorers.relation.scorer import Relations
 from visualgebra.scorers.solvers.corrections import fit_to_labels, refine_by_labels
 
 PAINTS = {"red": (210, 30, 30), "blue": (30, 60, 200), "green": (30, 150, 50), "yellow": (240, 210, 20)}
@@ -125,7 +124,7 @@ def test_the_forms_of_a_noun_have_one_score_which_the_bare_word_lacks(drawn, alg
 @pytest.mark.parametrize("query", ["shoe", "wooden box"])
 def test_a_word_is_recalibrated_on_everyday_photos_and_not_on_plain_pictures(query, drawn, algebra):
     index, bare = drawn[0], Algebra(pretrained=False).fit(drawn[0])
-    direction = algebra.model_.kind(ShippedWords).weights["everyday"].numpy()
+    direction = algebra.model_.concepts.words.weights["everyday"].numpy()
 
     def gap(logit):
         """How far the two models differ, once each picture is moved to this logit of being an everyday photo."""
@@ -182,8 +181,8 @@ def test_orange_is_a_colour_before_a_noun(drawn, algebra):
 
 def test_boxes_refine_the_operators_and_a_saved_model_keeps_its_scores(drawn, algebra, tmp_path, monkeypatch):
     (index, labels), taught = drawn, Algebra(composer=None, adapter=False).fit(*drawn)
-    assert "clock" in taught.model_.kind(Counts).calibration.offsets
-    assert not torch.equal(*(each.model_.kind(Relations).weights["above"] for each in (algebra, taught)))
+    assert "clock" in taught.model_.scorers[Quantity].calibration.offsets
+    assert not torch.equal(*(each.model_.scorers[Placement].weights["above"] for each in (algebra, taught)))
     query = "count(clock) >= 2 OR close-up umbrella OR green umbrella above clock"
     expected = chances(taught, index, query)
     assert roc_auc_score(labels.truth(query), expected) > 0.9

@@ -47,7 +47,7 @@ def test_an_attribute_takes_effect_in_its_phrases_and_repeating_changes_nothing(
     np.testing.assert_allclose(again, after, atol=1e-5)
 
 
-def test_on_regions_an_update_is_the_fit_and_undoing_returns_to_the_word(monkeypatch, tmp_path):
+def test_on_regions_an_update_finds_what_a_fit_does_and_undoing_returns_to_the_word(monkeypatch, tmp_path):
     scene_world.use_tower(monkeypatch)
     index, truth = scene_world.scenes(40, 0, tmp_path)
     words, answers = Algebra(composer=None).fit(index), only(truth, "dog", 25)
@@ -56,6 +56,8 @@ def test_on_regions_an_update_is_the_fit_and_undoing_returns_to_the_word(monkeyp
         each.decision_function(index, ["dog", "cat"])
         for each in (words, updated, Algebra(composer=None).fit(index, answers), updated.update(index, None, "dog"))
     )
-    np.testing.assert_allclose(taught, fitted, atol=1e-4)
+    np.testing.assert_array_equal(taught > 0, fitted > 0)
+    np.testing.assert_allclose(taught[:, 1], plain[:, 1], atol=1e-5)
+    assert np.abs(taught - fitted).max() < np.abs(plain - fitted).max() / 4
     np.testing.assert_allclose(undone, plain, atol=1e-5)
     assert np.abs(taught - plain)[:, 0].max() > 0.1

@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
+import scene_world
 
-from visualgebra import QueryError, parse
+from visualgebra import Algebra, QueryError, parse
 from visualgebra.scorers.modules.formula import Formula
 
 CONCEPTS = ["zipper", "suede boots", "red", "leather", "heels", "buckle"]
@@ -54,3 +55,10 @@ def test_connectives_are_read_before_the_names_of_rules(world):
 def test_each_mistake_is_blamed_on_its_own_rule(world):
     with pytest.raises(QueryError, match="2 of the 3 queries cannot run:\n.*'a'.*\n.*'c'"):
         world.algebra.tag(world.test, {"a": "zippr", "b": "a AND red", "c": "b AND bukle"})
+
+
+def test_tag_gives_the_notes_on_how_each_rule_was_read(monkeypatch, tmp_path):
+    scene_world.use_tower(monkeypatch)
+    index, _ = scene_world.scenes(20, 0, tmp_path)
+    with pytest.warns(UserWarning, match="^pets: .*AND"):
+        Algebra().fit(index).tag(index, {"pets": "dog ADN cat"})

@@ -1,6 +1,7 @@
 """`exact`: the query's probability, summed over the cases of its decision diagram, which cannot overlap."""
 
 from visualgebra.compiler.independent import product_rule
+from visualgebra.compiler.leaves import leaf_of
 from visualgebra.compiler.query import CompiledQuery
 from visualgebra.compiler.screening import Clause
 from visualgebra.errors import LimitError
@@ -15,7 +16,7 @@ def compile_exact(bound: Expression, model: Model) -> CompiledQuery:
     """Compile a bound query, so that queries which mean the same get the same probabilities."""
     diagram = Diagram(bound, model.theory)
     formula = Formula.of_diagram(diagram)
-    compiled = CompiledQuery([model.leaf(each) for each in formula.variables], formula, model.fingerprint.width)
+    compiled = CompiledQuery([leaf_of(model, each) for each in formula.variables], formula, model.fingerprint.width)
     for clause in diagram.necessary:
         atoms = [diagram.atoms[abs(edge)] for edge in clause]
         found = zip(map(formula.position, atoms), clause, strict=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import reduce
 
+from visualgebra.compiler.leaves import leaf_of
 from visualgebra.compiler.query import CompiledQuery
 from visualgebra.language import expression as ast
 from visualgebra.language.expression import Expression
@@ -17,7 +18,7 @@ from visualgebra.scorers.modules.formula import ONE, ZERO, Both, Formula
 def compile_independent(bound: Expression, model: Model) -> CompiledQuery:
     """Compile a bound query by the product rule."""
     formula = product_rule(bound, model.theory)
-    return CompiledQuery([model.leaf(each) for each in formula.variables], formula, model.fingerprint.width)
+    return CompiledQuery([leaf_of(model, each) for each in formula.variables], formula, model.fingerprint.width)
 
 
 def product_rule(bound: Expression, theory: Theory) -> Formula:

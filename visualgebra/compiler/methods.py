@@ -6,8 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from visualgebra.compiler.exact import compile_exact
+from visualgebra.compiler.composer.fitting import trained_composer
+from visualgebra.compiler.exact import compile_exact, exact_or_product
 from visualgebra.compiler.independent import compile_independent
+from visualgebra.compiler.leaves import leaf_of
 from visualgebra.compiler.neural import compile_neural
 from visualgebra.compiler.query import CompiledQuery
 from visualgebra.errors import VisualgebraError, require_one_of
@@ -20,7 +22,7 @@ class Method:
     """A way to `compile` a bound query on a model."""
 
     family: str  # "exact", "neural" or "independent"
-    compile: Callable[[Expression, Model], CompiledQuery]
+    walk: Callable[[Expression, Model], CompiledQuery]
     form: str | None = None  # the normal form that it composes, if it is set to one
     composes: bool = False  # it needs a composer, and gives one hyperplane, in which no leaf can be replaced
     is_exact: bool = False  # it adds up the cases of a diagram, so it knows a contradiction, and queries can share them
@@ -29,6 +31,15 @@ class Method:
     def name(self) -> str:
         """The name that `method=` takes."""
         return self.family if self.form is None else f"{self.family}-{self.form}"
+
+    def compile(self, bound: Expression, model: Model, *, by_leaves: bool = False) -> CompiledQuery:
+        """Return the module of a bound query with no facts. With `by_leaves`, it has a leaf for each variable."""
+        if self.composes and (by_leaves or any(atom.needs != "model" for atom in bound.atoms())):
+            formula = exact_or_product(bound, model.theory)
+            return CompiledQuery([leaf_of(model, each) for each in formula.variables], formula, model.fingerprint.width)
+        if self.composes:
+            trained_composer(model)
+        return self.walk(bound, model)
 
 
 EXACT = Method("exact", compile_exact, is_exact=True)

@@ -1,27 +1,23 @@
 """`neural`: one hyperplane, from walking the query onto the learned composition module."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import torch
 from torch import Tensor
 
+from visualgebra.compiler.composer.forms import form_of, operands, with_variables
 from visualgebra.compiler.composer.networks import Composition
-from visualgebra.compiler.composer.plans import Plan, spell_out
+from visualgebra.compiler.composer.plans import Plan
 from visualgebra.compiler.exact import exact_or_product
 from visualgebra.compiler.query import CompiledQuery, read_leaves
 from visualgebra.errors import VisualgebraError
 from visualgebra.language import expression as ast
-from visualgebra.language.expression import Atom, Concept, Expression
+from visualgebra.language.expression import Concept, Expression
 from visualgebra.language.semantics import interpret
-from visualgebra.language.walk import walk
 from visualgebra.logic.canonical import canonical
 from visualgebra.logic.normal_forms import normal_form
-from visualgebra.logic.theory import Theory
 from visualgebra.scorers.model import Model
 from visualgebra.scorers.modules.formula import CERTAIN, ONE, ZERO, Formula
 from visualgebra.scorers.modules.linear import Features, HyperplaneLeaf
-from visualgebra.scorers.settings import Composer
 
 NOT_LINEAR = (
     "one hyperplane cannot express this query, in which a concept counts both for and against (as in XOR): "
@@ -51,29 +47,6 @@ class Hyperplane(CompiledQuery):
     def vector(self) -> Tensor:
         """The weights, and then the bias."""
         return self.leaves[0].probes[0].vectors[0]
-
-
-def form_of(bound: Expression, theory: Theory, settings: Composer) -> tuple[Expression, bool]:
-    """Return the form to compose, and whether the query is that (True) or its negation."""
-    return (spell_out(bound), True) if settings.as_written else canonical(bound, theory)
-
-
-def with_variables(form: Expression, theory: Theory, settings: Composer) -> Expression:
-    """Return a form with each atom written out in the variables that it is made of."""
-
-    def visit(node: Expression, below: list[Expression]) -> Expression:
-        if isinstance(node, Atom):
-            return theory.composition(node)
-        node = node.with_operands(below)
-        repeats = isinstance(node, ast.And) and not settings.as_written  # two phrases on one object
-        return ast.all_of(list(dict.fromkeys(node.operands))) if repeats else node
-
-    return walk(form, visit) if any(atom.parts for atom in ast.atoms(form)) else form
-
-
-def operands(variables: Sequence[Atom], model: Model) -> Tensor:
-    """Return the vector that the composer is given for each variable."""
-    return torch.stack([model.linear_leaf(variable).operand for variable in variables])
 
 
 def _has_both_signs(form: Expression) -> bool:

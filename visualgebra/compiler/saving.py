@@ -1,75 +1,108 @@
 """A model as a folder: one safetensors file, and a manifest that says how to rebuild it."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import torch
 from safetensors.torch import load_file, save
+from torch import Tensor
 
 from visualgebra.backbones.fingerprint import Fingerprint
 from visualgebra.common.randomness import seeded
+from visualgebra.compiler.composer.imitations import IMITATIONS, imitations
 from visualgebra.compiler.composer.networks import Composition, DeferredComposer
-from visualgebra.compiler.composer.reference import Reference
+from visualgebra.compiler.composer.reference import IMAGES, Reference
 from visualgebra.index.training_images import TrainingImages
 from visualgebra.labels.vocabulary import Term
+from visualgebra.scorers.concept import ConceptScorer
+from visualgebra.scorers.corrections import Correction
+from visualgebra.scorers.manifest import upgraded
+from visualgebra.scorers.migration import upgraded_tensors
 from visualgebra.scorers.model import Model
 from visualgebra.scorers.modules.encoder import Encoder
-from visualgebra.scorers.registry import KINDS
+from visualgebra.scorers.registry import SCORERS
 from visualgebra.scorers.scorer import Stored
 from visualgebra.scorers.settings import Composer, Operators, to_json
+from visualgebra.scorers.training_data import TrainingData
 from visualgebra.storage import store
-from visualgebra.storage.model_manifest import upgraded
+
+_NAMES_FILES = ("notes", "unmatched")  # the parts of a report that may name a photo or a path
 
 
-def save_model(model: Model, options: dict[str, Any], path: Path) -> None:
-    """Store a model in the folder `path`, with the `options` of the `Algebra` that fitted it."""
+def save_model(model: Model, options: dict[str, Any], path: Path, *, for_cache: bool = False) -> None:
+    """Store a model in the folder `path`, with the `options` of the `Algebra` that fitted it.
+
+    It holds no vector, name or path of any photo. One that is `for_cache` keeps its whole report, and is spared the
+    training of what was deferred.
+    """
+    if model.concepts.whole and not for_cache:
+        model.concepts.whole.complete()
     composer = model.composer
-    tensors = model.encoder.state_dict(prefix="encoder.")
+    tensors = model.encoder.state_dict(prefix="encoder.") | _composer_tensors(model)
     tensors |= {name: torch.from_numpy(array) for name, array in model.trained_on.to_arrays().items()}
     manifest: dict[str, Any] = {
         "fingerprint": asdict(model.fingerprint),
         "options": options,
         "composer": composer and to_json(composer.settings),
-        "report": model.report,
+        "composer_seed": composer.seed if isinstance(composer, DeferredComposer) else None,
+        "report": {name: value for name, value in model.report.items() if for_cache or name not in _NAMES_FILES},
         "has_regions": model.has_regions,
         "length": model.length,
         "label_checksums": model.label_checksums,
         "concepts": [asdict(term) for term in model.terms],
+        "corrections": list(model.corrections),
     }
-    if isinstance(composer, DeferredComposer):
-        tensors["composer_images"], manifest["composer_seed"] = torch.tensor(composer.embeddings), composer.seed
-    elif composer is not None:
-        tensors |= composer.state_dict(prefix="composition.")
-    for kind in model.kinds:
-        tensors |= kind.tensors()
-        manifest |= kind.settings()
+    for name, vectors in zip(Correction._fields, zip(*model.corrections.values(), strict=True), strict=False):
+        tensors[f"corrections.{name}"] = torch.stack(vectors)
+    for scorer in model.scorers.values():
+        tensors |= scorer.tensors()
+        manifest |= scorer.settings()
     weights = save({name: value.detach().cpu().contiguous().clone() for name, value in tensors.items()})
     with store.writing(path, "model"):
         store.publish(path, "model", manifest, {"weights.safetensors": lambda file: file.write(weights)})
 
 
-def load_model(path: Path, device: torch.device, network: Any) -> tuple[Model, dict[str, Any]]:
-    """Return a stored model, and the options of its `Algebra`. A user's own composer needs its `network` again."""
+def _composer_tensors(model: Model) -> dict[str, Tensor]:
+    composer, encoder = model.composer, model.encoder
+    if isinstance(composer, DeferredComposer):
+        images = imitations(composer.embeddings, IMITATIONS, 0) if composer.has_photos else composer.embeddings
+        return {"composer_images": torch.tensor(images)}
+    tensors = {} if composer is None else composer.state_dict(prefix="composition.")
+    if composer is not None and composer.reference is not None and composer.has_photos:
+        real = composer.reference.features[:, : len(encoder.mean)].cpu().numpy()
+        made_up = torch.from_numpy(imitations(real, IMAGES, 0)).to(model.device)
+        tensors["composition.reference.features"] = encoder.extend(made_up)
+    return tensors
+
+
+def load_model(
+    path: Path, device: torch.device, network: Any, data: TrainingData | None = None
+) -> tuple[Model, dict[str, Any]]:
+    """Return a stored model, and the options of its `Algebra`.
+
+    A user's own composer needs its `network` again, and a cached model the `data` of its fit.
+    """
     manifest, tensors = store.read(path, "model", lambda meta, files: (meta, load_file(files["weights.safetensors"])))
-    stored = Stored(upgraded(manifest), tensors, device, str(path))
+    manifest, tensors = upgraded(manifest), upgraded_tensors(manifest, tensors)
+    stored, fingerprint = Stored(manifest, tensors, device, str(path), data), Fingerprint(**manifest["fingerprint"])
     images = {name: value.numpy() for name, value in tensors.items() if name.startswith("trained_on")}
-    fingerprint = Fingerprint(**manifest["fingerprint"])
+    corrections = map(Correction, *(tensors.get(f"corrections.{name}", ()) for name in Correction._fields))
     with seeded(0):  # building a layer draws weights, only for them to be replaced
         model = Model(
             fingerprint,
             [Term(**term) for term in manifest["concepts"]],
             stored.restore("encoder", Encoder(len(tensors["encoder.mean"]), len(tensors["encoder.bias"]))),
+            corrections=dict(zip(manifest["corrections"], corrections, strict=True)),
             trained_on=TrainingImages.from_arrays(images),
             label_checksums=manifest.get("label_checksums", {}),
-            report=stored.manifest["report"],
+            report=manifest["report"],
             has_regions=manifest.get("has_regions", fingerprint.has_regions or bool(stored.under("regions"))),
             length=manifest.get("length"),
         )
-        for kind in KINDS:
-            if (loaded := kind.load(model, stored)) is not None:
-                model = model.plus(loaded)
-        model = replace(model, composer=_load_composer(stored, model.encoder.width, network))
+        model = model.plus(ConceptScorer.load(model, stored))
+        scorers = (scorer.load(model, stored) for scorer in SCORERS)
+        model = model.plus(*scorers, composer=_load_composer(stored, model.encoder.width, network))
     operators = Operators(**manifest["operators"]) if manifest["operators"] else "residual"
     return model, manifest["options"] | {"operators": operators}
 
@@ -77,13 +110,15 @@ def load_model(path: Path, device: torch.device, network: Any) -> tuple[Model, d
 def _load_composer(stored: Stored, width: int, network: Any) -> Composition | DeferredComposer | None:
     if not (settings := stored.manifest["composer"]):
         return None
+    has_photos = stored.manifest["version"] < 4
     if "composer_images" in stored.tensors:
         images = stored.tensors["composer_images"].numpy()
-        return DeferredComposer(Composer(**settings), stored.manifest["composer_seed"], images)
+        return DeferredComposer(Composer(**settings), stored.manifest["composer_seed"], images, has_photos=has_photos)
     if settings["network"].startswith("custom:"):
         if network is None:
             return None
         settings = settings | {"network": network}
     reference = Reference(**held) if (held := stored.under("composition.reference")) else None
-    centre = stored.tensors.get("composition.centre")
-    return stored.restore("composition", Composition(Composer(**settings), width, reference, centre))
+    composition = Composition(Composer(**settings), width, reference, stored.tensors.get("composition.centre"))
+    composition.has_photos = has_photos
+    return stored.restore("composition", composition)

@@ -16,11 +16,11 @@ from visualgebra.common.metrics import average_precision
 from visualgebra.index.index import Index
 from visualgebra.labels.labels import Labels
 from visualgebra.language.expression import Query
-from visualgebra.scorers.concept.whole_image.primitives import Task, choose
 from visualgebra.scorers.modules.encoder import Encoder
 from visualgebra.scorers.settings import Composer
 from visualgebra.scorers.solvers.calibration import fit_platt
 from visualgebra.scorers.solvers.linear import LinearProblem, apply_platt, score
+from visualgebra.scorers.whole_image.primitives import Task, choose
 
 _CPU = torch.device("cpu")
 _TUNING_EXPRESSIONS = 200

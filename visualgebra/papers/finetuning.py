@@ -80,7 +80,7 @@ def finetune(
     leaves = composition.enter(examples.leaves)
     for _ in progress_bar("fine-tuning", step_count(settings, len(examples.plans)), schedule.progress):
         chosen, images = next(source)
-        pixels = _pixels([index.folder / labels.ids[row] for row in images], backbone)
+        pixels = _pixels([path for row in images if (path := index.file(labels.ids[row]))], backbone)
         targets = examples.targets[chosen][:, images].float()
         vectors, signs = composition(*examples.pick(chosen), leaves)
         optimiser.zero_grad()

@@ -28,8 +28,8 @@ from visualgebra.language.expression import Phrase
 from visualgebra.papers.baselines import RedWineNetwork, calibrated_svms
 from visualgebra.papers.pair_protocol import Checkpoint, PairImages, Scorer
 from visualgebra.scorers.modules.encoder import Encoder
-from visualgebra.scorers.phrase.operator_training import train_operators
-from visualgebra.scorers.phrase.operators import OperatorSpace, starting_vectors
+from visualgebra.scorers.operators.space import OperatorSpace, starting_vectors
+from visualgebra.scorers.operators.training import train_operators
 from visualgebra.scorers.settings import Operators
 from visualgebra.scorers.solvers.linear import LinearProblem, score
 from visualgebra.scorers.solvers.optimise import minimise, mixed_precision

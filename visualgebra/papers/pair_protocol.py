@@ -269,7 +269,7 @@ def run_pair_method(
     Returns:
         For each seed, the `pair_metrics` with no bias, and some again as `biased_…` with the tuned bias.
 
-    >>> from visualgebra.papers.pair_baselines import visprod_svm
+    >>> from visualgebra.evaluation.pair_baselines import visprod_svm
     >>> run_pair_method(visprod_svm, split, grid=[{"penalty": 30}])[0]["closed"] > 0.9
     True
     """

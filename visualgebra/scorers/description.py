@@ -1,4 +1,4 @@
-"""The leaves of longer texts about known nouns, such as `man riding a horse`."""
+"""The scorer of longer texts about known nouns, such as `man riding a horse`."""
 
 from __future__ import annotations
 
@@ -10,55 +10,53 @@ from torch import Tensor
 
 from visualgebra.backbones.fingerprint import Fingerprint
 from visualgebra.language.descriptions import Description
-from visualgebra.language.expression import Atom, Concept, Remainder
-from visualgebra.scorers.concept.words.vectors import embed
+from visualgebra.language.expression import Concept
 from visualgebra.scorers.model import Model
 from visualgebra.scorers.modules.leaf import Leaf
 from visualgebra.scorers.modules.linear import LinearLeaf
-from visualgebra.scorers.remainders import conditional_leaf, remainder_leaf
-from visualgebra.scorers.scorer import FitJob, Kind, Stored, under
+from visualgebra.scorers.modules.objects import Together
+from visualgebra.scorers.scorer import Scorer, Stored, prefixed, under
+from visualgebra.scorers.training_data import TrainingData
+from visualgebra.scorers.words.vectors import embed
 
 
 @dataclass(frozen=True, eq=False)
-class Descriptions(Kind):
+class DescriptionScorer(Scorer[Description]):
     """Scores a text as its nouns, times how much better it fits the image than those nouns alone do.
 
     `weights` holds the shipped slope and offset of that difference. With none, the text is read as any other word is,
     and is only kept from passing its nouns.
     """
 
+    atom = Description
+
     weights: dict[str, Tensor]
 
+    @property
+    def is_conditional(self) -> bool:  # type: ignore[override]
+        return bool(self.weights)
+
     @classmethod
-    def fit(cls, model: Model, job: FitJob) -> Model:
-        return model.plus(cls(under(job.shipped, "descriptions")))
+    def fit(cls, model: Model, data: TrainingData) -> Self:
+        return cls(under(data.settings.shipped, "descriptions"))
 
     def tensors(self) -> dict[str, Tensor]:
-        return {f"descriptions.{name}": value for name, value in self.weights.items()}
+        return prefixed(self.weights, "descriptions")
 
     @classmethod
     def load(cls, model: Model, stored: Stored) -> Self:
         return cls(stored.under("descriptions"))
 
-    def leaf(self, model: Model, variable: Atom) -> Leaf | None:
-        if not isinstance(variable, Remainder) or not isinstance(variable.atom, Description):
-            return None
-        if self.weights:
-            leaf = conditional_leaf(model, variable, model.linear_leaf(variable))
-        else:
-            leaf = remainder_leaf(model, variable, model.leaf(Concept(variable.name)))
-        leaf.uncalibrated = variable.name
+    def module(self, model: Model, atom: Description) -> Leaf:
+        leaf = Together([self.linear(model, atom) if self.weights else model.leaf(Concept(atom.name))])
+        leaf.uncalibrated = atom.name
         return leaf
 
-    def linear_leaf(self, model: Model, variable: Atom) -> LinearLeaf | None:
-        if not isinstance(variable, Remainder) or not isinstance(variable.atom, Description):
-            return None
+    def linear(self, model: Model, atom: Description) -> LinearLeaf:
         if not self.weights:
-            return model.linear_leaf(Concept(variable.name))
+            return model.linear_leaf(Concept(atom.name))
         slope, offset = self.weights["calibration"].tolist()
-        direction = beyond_nouns(
-            model.fingerprint, variable.name, [model.words(each.name) for each in variable.concepts]
-        )
+        direction = beyond_nouns(model.fingerprint, atom.name, [model.words(each.name) for each in atom.concepts])
         return LinearLeaf.of(model.encoder, model.encoder.on_features(slope * direction, offset))
 
 

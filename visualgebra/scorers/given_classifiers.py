@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,14 +18,15 @@ from visualgebra.index.index import Index
 from visualgebra.labels.readers import cells
 from visualgebra.labels.vocabulary import MIN_EXAMPLES, Term
 from visualgebra.language.names import normalize_name
-from visualgebra.scorers.concept.whole_image.classifiers import OnWholeImages
-from visualgebra.scorers.concept.whole_image.layout import Layout
-from visualgebra.scorers.concept.words.by_text import Words
-from visualgebra.scorers.example.scorer import Examples
-from visualgebra.scorers.fact.scorer import Facts
+from visualgebra.scorers.concept import ConceptScorer
+from visualgebra.scorers.deferred import Deferred
+from visualgebra.scorers.fitting import with_scorers
 from visualgebra.scorers.model import Model
 from visualgebra.scorers.modules.encoder import Encoder
-from visualgebra.scorers.scorer import FitJob
+from visualgebra.scorers.training_data import TrainingData
+from visualgebra.scorers.whole_image.classifiers import WholeImageClassifiers
+from visualgebra.scorers.whole_image.fitting import Fitted
+from visualgebra.scorers.whole_image.layout import Layout
 
 FEWEST_EMBEDDINGS = 20
 _SAMPLE = 512  # embeddings, on which a classifier must prove to be linear
@@ -58,9 +60,8 @@ def given_model(classifiers: Mapping[str, Any], index: Index, device: torch.devi
     encoder, length = Encoder.identity(sample.shape[1]).to(device), float(np.median(np.linalg.norm(sample, axis=1)))
     has_regions = index.regions is not None  # which the words beside the classifiers read
     model = Model(index.fingerprint, terms, encoder, report={"given": True}, has_regions=has_regions, length=length)
-    for kind in (Facts, Words):
-        model = kind.fit(model, FitJob(index))
-    return Examples.fit(model.plus(OnWholeImages(Layout(terms), vectors, unscaled)), FitJob(index))
+    whole = WholeImageClassifiers(Layout(terms), Deferred(Fitted(encoder, vectors, unscaled, None, {})))
+    return with_scorers(model.plus(replace(ConceptScorer.of_words(model, {}), whole=whole)), TrainingData(index))
 
 
 def _check_names(classifiers: Mapping[str, Any]) -> None:

@@ -2,33 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import torch
 from torch import nn
 
 from visualgebra.backbones.fingerprint import Fingerprint
-from visualgebra.compiler.composer.networks import Composition, DeferredComposer
 from visualgebra.errors import QueryError
 from visualgebra.index.training_images import TrainingImages
 from visualgebra.labels.vocabulary import Term, Vocabulary
-from visualgebra.language.expression import Atom, Phrase
-from visualgebra.language.names import name_key, normalize_name, quote
+from visualgebra.language.expression import Atom, Concept, Phrase, Remainder
+from visualgebra.language.facts import Comparison
+from visualgebra.language.names import name_key
 from visualgebra.logic.theory import Theory
+from visualgebra.scorers.corrections import Corrected, Correction, Pooling
 from visualgebra.scorers.modules.detectors import Detector
 from visualgebra.scorers.modules.encoder import Encoder
+from visualgebra.scorers.modules.exclusive import Exclusive, OneOf
 from visualgebra.scorers.modules.leaf import Leaf
 from visualgebra.scorers.modules.lengths import Lengths
 from visualgebra.scorers.modules.linear import LinearLeaf
-from visualgebra.scorers.scorer import Kind
+from visualgebra.scorers.scorer import Scorer
 
-K = TypeVar("K", bound=Kind)
-M = TypeVar("M", bound=nn.Module)
+if TYPE_CHECKING:
+    from visualgebra.compiler.composer.networks import Composition, DeferredComposer
+    from visualgebra.scorers.concept import ConceptScorer
+    from visualgebra.scorers.fact.scorer import FactScorer
+    from visualgebra.scorers.phrase.scorer import PhraseScorer
+
 T = TypeVar("T")
-_NO_ROLES = "operators are learned from labels that were read with attribute= and object="
 
 
 class NoHyperplaneError(QueryError, AttributeError):
@@ -37,15 +42,16 @@ class NoHyperplaneError(QueryError, AttributeError):
 
 @dataclass(eq=False)
 class Model:
-    """A list of `kinds` of leaf, fitted to one backbone. A later kind is asked first, so it can refine an earlier one.
+    """The `scorers` that were fitted to one backbone, by their type of atom, and the `corrections` that answers taught.
 
-    Each leaf is made once, so that queries which share a variable share its scores.
+    Each module is made once, so that queries which share a variable share its scores.
     """
 
     fingerprint: Fingerprint
     terms: list[Term]  # the labelled concepts, with those that had too few examples
     encoder: Encoder  # gives the features that every one-vector classifier applies to
-    kinds: tuple[Kind, ...] = ()
+    scorers: dict[type[Atom], Scorer[Any]] = field(default_factory=dict)
+    corrections: dict[str, Correction] = field(default_factory=dict)  # by the key of a variable
     composer: Composition | DeferredComposer | None = None
     trained_on: TrainingImages = field(default_factory=TrainingImages)
     label_checksums: dict[str, str] = field(default_factory=dict)  # by concept key, of the label files that `fit` saw
@@ -56,13 +62,26 @@ class Model:
     def __post_init__(self) -> None:
         self._made: dict[tuple[str, str], Any] = {}
 
-    def plus(self, kind: Kind, **changes: Any) -> Model:
-        """Return a copy with one more kind, and any `changes` to its fields."""
-        return replace(self, kinds=(*self.kinds, kind), **changes)
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_made": {}}
 
-    def kind(self, wanted: type[K]) -> K | None:
-        """Return the model's kind of that class, for code that builds on it."""
-        return next((kind for kind in self.kinds if isinstance(kind, wanted)), None)
+    def plus(self, *scorers: Scorer[Any], **changes: Any) -> Model:
+        """Return a copy with these scorers, and any `changes` to its fields."""
+        return replace(self, scorers=self.scorers | {scorer.atom: scorer for scorer in scorers}, **changes)
+
+    def scorer(self, atom: Atom) -> Scorer[Any]:
+        """Return the scorer of an atom's type."""
+        return next(self.scorers[each] for each in type(atom).__mro__ if each in self.scorers)
+
+    @property
+    def concepts(self) -> ConceptScorer:
+        """The scorer of single names, on which the others build."""
+        return cast("ConceptScorer", self.scorers[Concept])
+
+    @property
+    def facts(self) -> FactScorer | None:
+        """The facts that it was fitted with."""
+        return cast("FactScorer | None", self.scorers.get(Comparison))
 
     @property
     def device(self) -> torch.device:
@@ -77,7 +96,7 @@ class Model:
     @cached_property
     def vocabulary(self) -> Vocabulary:
         """What a query may name."""
-        return Vocabulary(self.terms, **{name: value for kind in self.kinds for name, value in kind.binding().items()})
+        return self.concepts.vocabulary(self.terms, self.facts.names if self.facts else ())
 
     @property
     def theory(self) -> Theory:
@@ -97,63 +116,87 @@ class Model:
     @cached_property
     def pairs(self) -> dict[Phrase, int]:
         """The attribute-object pairs that have operators, each with the number of labelled images that showed it."""
-        return {pair: count for kind in self.kinds for pair, count in kind.pairs(self).items()}
+        return cast("PhraseScorer", self.scorers[Phrase]).pairs(self)
 
-    @property
-    def update_forgets(self) -> bool:
-        """Whether to update a concept with fewer labels than it has learned from would lose some of them."""
-        return any(kind.update_forgets for kind in self.kinds)
+    def module(self, atom: Atom) -> Leaf | None:
+        """Return what an atom's scorer makes of it, before any correction."""
+        return self.shared("module", atom.key, lambda: self.scorer(atom).module(self, atom))
 
     def leaf(self, variable: Atom) -> Leaf:
-        """Return the leaf that scores one of the logic's variables."""
-        leaf = self._ask("leaf", variable, lambda kind: kind.leaf(self, variable))
-        return self.linear_leaf(variable) if leaf is None else leaf
+        """Return the corrected leaf of a variable that a scorer gives directly. `compiler.leaves` takes any."""
+        return self.shared("leaf", variable.key, lambda: self._among_classes(variable))
 
-    def leaf_before(self, kind: Kind, variable: Atom) -> Leaf:
-        """Return the leaf that the kinds before `kind` give a variable, for `kind` to refine."""
-        found = (each.leaf(self, variable) for each in reversed(self.kinds[: self.kinds.index(kind)]))
-        return next((leaf for leaf in found if leaf is not None), None) or self.linear_leaf(variable)
+    def uncorrected_leaf(self, variable: Atom) -> Leaf:
+        """Return that leaf as it was before any answer."""
+        own = None if isinstance(variable, Remainder) else self.module(variable)
+        return own or self._linear(variable)
 
     def linear_leaf(self, variable: Atom) -> LinearLeaf:
-        """Return the nearest that one vector on the whole image comes to a variable's leaf."""
-        if (leaf := self._ask("linear", variable, lambda kind: kind.linear_leaf(self, variable))) is None:
-            raise NoHyperplaneError(
-                f"one hyperplane cannot hold {variable}: use the method 'exact', or export it as ONNX"
-            )
-        return leaf
+        """Return the nearest that one vector on the whole image comes to a variable's corrected leaf."""
+        leaf, correction = self._linear(variable), self.corrections.get(variable.key)
+        if correction is None or not correction.linear.any():
+            return leaf
+        vector = leaf.vector + correction.linear.to(self.device)
+        return self.shared("linear leaf", variable.key, lambda: LinearLeaf.of(self.encoder, vector).described_as(leaf))
+
+    def corrected(self, variable: Atom, module: Leaf) -> Leaf:
+        """Return a module with what answers taught about a variable added to its logits."""
+        if (correction := self.corrections.get(variable.key)) is None:
+            return module
+        pooling = self.pooling(variable) if self.theory.regions else None
+        return Corrected(module, correction, self.encoder, pooling).described_as(module)
+
+    def pooling(self, variable: Atom) -> Pooling:
+        """Return the module that weighs an image's regions by where a variable's atom is seen."""
+        return self.shared("pooling", variable.key, lambda: Pooling(self.locators(_atom_of(variable))))
 
     def locator(self, atom: Atom) -> Detector | None:
         """Return the detector that says where in an image an atom is seen, if any can."""
-        return self._ask("locator", atom, lambda kind: kind.locator(self, atom))
+        return self.shared("locator", atom.key, lambda: self.scorer(atom).locator(self, atom))
 
     def locators(self, atom: Atom) -> list[Detector]:
         """Return an atom's own locator, or else those of its parts, as for a count or a relation."""
         own = self.locator(atom)
         return [own] if own is not None else [each for each in map(self.locator, atom.parts) if each is not None]
 
-    def operator(self, name: str) -> nn.Module:
-        """Return a copy of the operator of the attribute that `name` stands for."""
-        makers = {each: make for kind in self.kinds for each, make in kind.operators_by_name(self).items()}
-        for each in (*(term.name for term in self.vocabulary.lookup(name)), normalize_name(name)):
-            if each in makers:
-                return makers[each]()
-        attributes = f"the attributes are {', '.join(map(quote, list(makers)[:30]))}"
-        raise QueryError(f"{name!r} has no operator: {attributes if makers else _NO_ROLES}")
-
-    def companions(self, leaves: Sequence[Leaf]) -> list[Leaf]:
-        """Return other leaves that a pass over an index for these `leaves` would score at almost no cost."""
-        return [leaf for kind in self.kinds for leaf in kind.companions(self, leaves)]
-
     def shared(self, purpose: str, key: str, make: Callable[[], T]) -> T:
         """Return a module or a tensor that several leaves share. `make` is called only the first time."""
         if (purpose, key) not in self._made:
-            self._made.setdefault((purpose, key), make())
+            made = make()
+            if isinstance(made, nn.Module) and self.device.type != "cpu":
+                made.to(self.device)
+            self._made.setdefault((purpose, key), made)
         return self._made[purpose, key]
 
-    def _ask(self, purpose: str, atom: Atom, question: Callable[[Kind], M | None]) -> M | None:
-        if (purpose, atom.key) not in self._made:
-            found = next((module for module in map(question, reversed(self.kinds)) if module is not None), None)
-            if found is not None and self.device.type != "cpu":
-                found.to(self.device)
-            self._made.setdefault((purpose, atom.key), found)
-        return self._made[purpose, atom.key]
+    def _linear(self, variable: Atom) -> LinearLeaf:
+        atom = _atom_of(variable)
+        if (leaf := self.shared("linear", variable.key, lambda: self.scorer(atom).linear(self, atom))) is None:
+            raise NoHyperplaneError(
+                f"one hyperplane cannot hold {variable}: use the method 'exact', or export it as ONNX"
+            )
+        return leaf
+
+    def _among_classes(self, variable: Atom) -> Leaf:
+        """Return a variable's leaf. Once one of some mutually exclusive classes is corrected, all are normalised."""
+        classes = self._exclusive_classes(variable) if self.corrections else [variable]
+        keys, plain = [each.key for each in classes], self.uncorrected_leaf(variable)
+        if len(classes) == 1 or self.corrections.keys().isdisjoint(keys):
+            return self.corrected(variable, plain)
+
+        def make() -> Exclusive:
+            return Exclusive([self.corrected(each, self.uncorrected_leaf(each)) for each in classes])
+
+        return OneOf(self.shared("classes", keys[0], make), keys.index(variable.key)).described_as(plain)
+
+    def _exclusive_classes(self, variable: Atom) -> list[Atom]:
+        """Return the variables of which only one can hold, such as the values of a column. This is one of them."""
+        if (column := self.theory.column(variable)) is None:
+            return [variable]
+        options: list[Atom] = [Concept(term.name) for term in self.learned.values()]
+        if isinstance(variable, Remainder):
+            options = [Remainder(Phrase(each.name, variable.words[-1])) for each in options]
+        return [each for each in options if self.theory.column(each) == column]
+
+
+def _atom_of(variable: Atom) -> Atom:
+    return variable.atom if isinstance(variable, Remainder) else variable

@@ -18,8 +18,8 @@ from visualgebra.scorers.model import Model
 from visualgebra.scorers.modules.detectors import Detector
 from visualgebra.scorers.modules.images import Images
 from visualgebra.scorers.modules.objects import Pooled, Score
-from visualgebra.scorers.scorer import FitJob
 from visualgebra.scorers.solvers.newton import fit_logistic
+from visualgebra.scorers.training_data import TrainingData
 
 _NEW_NOUNS = 30  # of those that are not shipped, the commonest refine an operator: each costs some texts to embed
 _IMAGES = 300  # for each noun
@@ -32,11 +32,12 @@ def object_detector(model: Model, thing: Atom) -> Detector | None:
     return own or model.locator(thing)
 
 
-def boxed_nouns(model: Model, job: FitJob) -> Iterator[tuple[Concept, Labels, np.ndarray]]:
+def boxed_nouns(model: Model, data: TrainingData) -> Iterator[tuple[Concept, Labels, np.ndarray]]:
     """Yield the nouns that a fit's boxes show, each with the labels and the index rows of some images that show it."""
-    if job.labels is None or not job.labels.boxes or job.index.regions is None:
+    if data.labels is None or not data.labels.boxes or data.index.regions is None:
         return
-    labels, rows = job.labels.take(job.training), job.rows[job.training]
+    rows, labels = data.not_held_out
+    assert labels is not None
     terms = sorted(model.learned.values(), key=lambda term: -term.positives)
     terms = [term for term in terms if term.role != "attribute" and term.positives >= MIN_EXAMPLES]
     shipped = [term for term in terms if concept_key(term.words) in NOUNS]
@@ -48,12 +49,12 @@ def boxed_nouns(model: Model, job: FitJob) -> Iterator[tuple[Concept, Labels, np
 
 
 def scores_and_truth(
-    model: Model, job: FitJob, module: nn.Module, query: Expression, labels: Labels, rows: np.ndarray
+    model: Model, data: TrainingData, module: nn.Module, query: Expression, labels: Labels, rows: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return a module's logits for those rows where the labels settle a query, and the query's truth there."""
     truth = labels.truth_of_bound(query, model.vocabulary)
     known, module = ~np.isnan(truth), module.to(model.device)
-    parts = (Images.of(job.index, part, model.device).run([module])[0].cpu() for _, part in blocks(rows[known], 512))
+    parts = (Images.of(data.index, part, model.device).run([module])[0].cpu() for _, part in blocks(rows[known], 512))
     return torch.cat([torch.empty(0), *parts]).numpy(), truth[known]
 
 

@@ -14,8 +14,8 @@ def fit_report(model: Model) -> str:
         return f"no labels: the classifiers were trained elsewhere ({', '.join(term.name for term in model.terms)})"
     if "rows" not in found:
         return "no labels: every concept comes from its words"
-    lines = [*found["notes"], f"{found['matched']:,} of {found['rows']:,} labelled ids match an image"]
-    if found["unmatched"]:
+    lines = [*found.get("notes", ()), f"{found['matched']:,} of {found['rows']:,} labelled ids match an image"]
+    if found.get("unmatched"):
         lines[-1] += f"; no image for {', '.join(map(repr, found['unmatched']))}"
         if found["rows"] - found["matched"] > len(found["unmatched"]):
             lines[-1] += ", …"

@@ -30,7 +30,7 @@ class Composer:
         own_or: a second network for OR, in place of De Morgan's law.
         as_written: compose the query as it stands, not its canonical form.
         whiten: show the network vectors whose dot products are covariances of scores.
-        calibrate: fit each compiled query's scale and bias to `exact`, on images that the model keeps.
+        calibrate: fit each compiled query's scale and bias to `exact`, on made-up images that the model keeps.
         directions: in which that may also move it: 32 for "gated", else 0, which keeps the ranking.
 
     >>> other = algebra.fit_composer(index, labels, composer=Composer(network="mlp", steps=2))
@@ -104,7 +104,7 @@ class Operators:
         antonyms: pairs of attributes that undo each other.
         width: of an object's vector.
         share: of a phrase's classifier that is the operator's. Held-out images may raise it, unless it is 0.
-            None, which is what `operators="residual"` takes, is 0 until they raise it.
+            None is 0 until they raise it.
         steps: of the residual model's training.
 
     `triplet`, `auxiliary`, `inverse`, `commutative` and `antonym` weigh the paper's five losses. The residual model
@@ -118,7 +118,7 @@ class Operators:
     word_vectors: str | Path | None = None
     antonyms: Sequence[tuple[str, str]] = ()
     width: int = 64
-    share: float | None = 0.15
+    share: float | None = None
     steps: int = 400
     triplet: float = 1.0
     auxiliary: float = 1.0
@@ -151,7 +151,7 @@ class Operators:
         if isinstance(choice, Operators):
             return choice
         require_one_of("operators", choice, ("residual", "paper"))
-        return cls(share=None) if choice == "residual" else cls.paper()
+        return cls() if choice == "residual" else cls.paper()
 
 
 def to_json(settings: Composer | Operators) -> dict[str, Any]:

@@ -1,43 +1,104 @@
-"""Which images and concepts a fit will use, decided from the labels and the ids alone."""
+"""What a fit learns from: which images and concepts it will use, and each concept's targets."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+from torch import Tensor
 
-from visualgebra.errors import DataError, VisualgebraError
+from visualgebra.errors import DataError, QueryError
 from visualgebra.index.index import Index
 from visualgebra.index.matching import match_ids
 from visualgebra.index.training_images import TrainingImages
 from visualgebra.labels.labels import Labels
 from visualgebra.labels.vocabulary import MIN_EXAMPLES, Term, Vocabulary
 from visualgebra.language.names import quote
+from visualgebra.scorers.settings import Operators
 from visualgebra.scorers.solvers.folds import make_folds
+from visualgebra.storage.checksums import digest
 
 MAX_IMAGES = 100_000
 FOLDS = 5
+_FEW = 30  # labels. So few, and all alike, were chosen as answers are, whatever file they came in
 
 Validation = Labels | Iterable[str] | float | None
 
 
-@dataclass
-class TrainingSet:
-    """The labelled images that a fit will use, and the concepts that it can learn from them."""
+@dataclass(frozen=True)
+class FitSettings:
+    """How to fit. These are the `Algebra`'s own, with the pretrained weights to start from, if any."""
 
-    vocabulary: Vocabulary = field(default_factory=lambda: Vocabulary([]))
-    labels: Labels | None = None  # under the index's ids
-    rows: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))  # of the labelled images in the index
+    operators: Operators = field(default_factory=Operators)
+    adapter: bool | None = None
+    svm: bool = False
+    shipped: dict[str, Tensor] = field(default_factory=dict)
+    seed: int = 0
+    tick: Callable[[], object] = lambda: None  # moves the progress bar on
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingData:
+    """An index, and the labelled images of it that a fit will use. Held-out ones only choose settings and calibrate."""
+
+    index: Index
+    settings: FitSettings = field(default_factory=FitSettings)
+    given: Labels | None = None  # the labels as the user gave them
+    labels: Labels | None = None  # those to learn from, under the index's ids
+    rows: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))  # of each image of `labels` in the index
     held_out: np.ndarray | None = None  # positions in `labels`
+    terms: list[Term] = field(default_factory=list)  # the concepts, with those that cannot be learned
     report: dict[str, object] = field(default_factory=dict)
 
-    def not_held_out(self, index: Index) -> tuple[np.ndarray, Labels | None]:
-        """Return the rows and labels that may be trained on. With no labels at all, any images will do."""
+    @property
+    def training(self) -> np.ndarray:
+        """The positions in `labels` that are not held out."""
+        return np.setdiff1d(np.arange(len(self.rows)), [] if self.held_out is None else self.held_out)
+
+    @cached_property
+    def not_held_out(self) -> tuple[np.ndarray, Labels | None]:
+        """The rows and labels that may be trained on. With no labels at all, any images will do."""
         if self.labels is None:
-            return np.arange(len(index)), None
-        kept = np.setdiff1d(np.arange(len(self.rows)), [] if self.held_out is None else self.held_out)
-        return self.rows[kept], self.labels.take(kept)
+            return np.arange(len(self.index)), None
+        return self.rows[self.training], self.labels.take(self.training)
+
+
+class Targets(NamedTuple):
+    """What is known of a concept: for each image 1, 0, a soft label's share, or NaN.
+
+    Each target is either among the `labels` or among the `answers`. `in_files` is what the label files alone say.
+    """
+
+    labels: np.ndarray
+    answers: np.ndarray
+    in_files: np.ndarray
+
+    @classmethod
+    def of(cls, labels: Labels, name: str, vocabulary: Vocabulary) -> Targets:
+        """Return the targets of the concept `name`."""
+        try:
+            entry = labels.truths.entry(name, vocabulary)
+        except QueryError:
+            return cls(*np.full((3, len(labels)), np.nan, np.float32))
+        targets, in_files = entry.targets(), entry.from_files.targets()
+        is_label = targets == in_files
+        if is_label.sum() < _FEW and len(np.unique(targets[is_label])) < 2:
+            is_label[:] = False
+        return cls(np.where(is_label, targets, np.nan), np.where(is_label, np.nan, targets), in_files)
+
+    @property
+    def has_answers(self) -> bool:
+        """Whether any image was answered for."""
+        return not np.isnan(self.answers).all()
+
+
+def label_checksum(rows: np.ndarray, targets: np.ndarray) -> str:
+    """Return a checksum of a concept's `targets` at some `rows` of an index. Those that are NaN do not count."""
+    known = ~np.isnan(targets)
+    return digest(rows[known].astype(np.int64), targets[known])
 
 
 def usable_vocabulary(labels: Labels, *, reads_text: bool) -> Vocabulary:
@@ -72,17 +133,13 @@ def _informative(labels: Labels, rng: np.random.Generator) -> np.ndarray:
     return np.sort(rows[np.argsort(priority[rows])[:MAX_IMAGES]])
 
 
-def training_set(index: Index, labels: Labels | None, validation: Validation, rng: np.random.Generator) -> TrainingSet:
+def training_data(index: Index, labels: Labels | None, validation: Validation, settings: FitSettings) -> TrainingData:
     """Match labels to an index, and set aside the images that `validation` names."""
-    if not isinstance(index, Index) or not isinstance(labels, Labels | None):
-        raise VisualgebraError("fit takes an Index and Labels: see Index.build and Labels.read")
-    reads_text = index.fingerprint.reads_text
-    if labels is None:
-        if not reads_text:
-            raise DataError(f"{index.fingerprint.name or 'this backbone'} reads no text: give labels, or use 'siglip2'")
-        return TrainingSet(Vocabulary([], open_words=True))
-    if not labels.entries:
-        return TrainingSet(Vocabulary([], open_words=reads_text))
+    reads_text, given, rng = index.fingerprint.reads_text, labels, np.random.default_rng(settings.seed)
+    if labels is None and not reads_text:
+        raise DataError(f"{index.fingerprint.name or 'this backbone'} reads no text: give labels, or use 'siglip2'")
+    if labels is None or not labels.entries:
+        return TrainingData(index, settings, given)
     if isinstance(validation, Labels):
         labels, validation = labels.join(validation), validation.ids
     matched, rows, unmatched = labels.align(index.ids)
@@ -98,7 +155,8 @@ def training_set(index: Index, labels: Labels | None, validation: Validation, rn
         held_out = np.sort(found[found >= 0])
     if held_out is not None and not 0 < len(held_out) < len(labels):
         raise DataError(f"validation must hold some of the {len(labels):,} labelled images, not {len(held_out):,}")
-    return TrainingSet(usable_vocabulary(labels, reads_text=reads_text), labels, rows[kept], held_out, report)
+    terms = usable_vocabulary(labels, reads_text=reads_text).terms
+    return TrainingData(index, settings, given, labels, rows[kept], held_out, terms, report)
 
 
 def held_out_folds(index: Index, rows: np.ndarray, truth: np.ndarray, seed: int) -> list[np.ndarray]:

@@ -78,7 +78,8 @@ def _cached(leaves: Sequence[Leaf], scan: Scan) -> list[np.ndarray]:
     try:
         found = list(map(_column, paths))
         missing = {path: leaf for path, leaf, column in zip(paths, leaves, found, strict=True) if column is None}
-        others = scan.model.companions(list(missing.values())) if missing else []
+        whole = scan.model.concepts.whole
+        others = whole.companions(scan.model, list(missing.values())) if whole else []
         if len(others) + len(leaves) <= room:  # this one pass then serves every later query too
             missing |= {path: leaf for leaf in others if not (path := path_of(leaf)).exists()}
         if missing:

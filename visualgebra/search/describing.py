@@ -8,6 +8,7 @@ import torch
 from torch.nn.functional import logsigmoid
 
 from visualgebra.compiler.exact import compile_exact
+from visualgebra.compiler.leaves import leaf_of
 from visualgebra.errors import QueryError, VisualgebraError
 from visualgebra.language.expression import Phrase
 from visualgebra.scorers.model import Model
@@ -28,7 +29,9 @@ def phrase_log_probabilities(scan: Scan, phrases: Sequence[Phrase], rows: Rows) 
         joined = [query.join(torch.stack([logits[leaf] for leaf in query.leaves])) for query in queries]
         return logsigmoid(torch.stack(joined)).T.cpu().numpy()
     # In a catalogue, a pair is its object times its remainder. That needs no module for each of thousands.
-    leaves = [model.leaf(part) for part in (*map(model.theory.remainder, phrases), *(each.object for each in phrases))]
+    leaves = [
+        leaf_of(model, part) for part in (*map(model.theory.remainder, phrases), *(each.object for each in phrases))
+    ]
     logs = logsigmoid(scan.leaves(leaves, rows))
     return (logs[: len(phrases)] + logs[len(phrases) :]).T.cpu().numpy()
 

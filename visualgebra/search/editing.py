@@ -8,12 +8,10 @@ from visualgebra.common.kernels import fill
 from visualgebra.common.metrics import sigmoid
 from visualgebra.compiler.exact import compile_exact
 from visualgebra.compiler.methods import EXACT
-from visualgebra.errors import QueryError, VisualgebraError
+from visualgebra.errors import VisualgebraError
 from visualgebra.index.index import Index, blocks
 from visualgebra.language.expression import Concept, all_of, signed
 from visualgebra.language.names import quote
-from visualgebra.scorers.concept.whole_image.classifiers import OnWholeImages
-from visualgebra.scorers.concept.whole_image.layout import Layout
 from visualgebra.scorers.model import Model
 from visualgebra.search.informed import InformedQuery
 from visualgebra.search.known import Known
@@ -25,24 +23,17 @@ _LIKENESS = 0.2  # the weight of looking like the photo, beside that of showing 
 _CHANGE, _SAME_OBJECT = 3.0, 1.0  # beside those, of the log-probabilities that the edit holds and the object stays
 
 
-def _attribute(model: Model, layout: Layout, name: str | None) -> tuple[int | None, str | None]:
-    """Return an attribute's position among the operators, and its own name."""
-    if name is None:
-        return None, None
-    names = layout.names(layout.attributes)
-    if (position := layout.find_attribute(name, model.vocabulary)) is not None:
-        return position, names[position]
-    raise QueryError(f"{name!r} has no operator: the attributes are {', '.join(map(quote, names[:30]))}")
-
-
 def edit(model: Model, index: Index, image: str, remove: str | None, add: str | None, k: int) -> Results:
     """Return the `k` images nearest to one with an attribute removed, added or swapped."""
-    if (kind := model.kind(OnWholeImages)) is None or kind.operators is None:
+    if (whole := model.concepts.whole) is None or whole.pair_classifiers is None:
         raise VisualgebraError("this model has no operators to edit with: fit it on labels with attribute= and object=")
     if remove is None and add is None:
         raise VisualgebraError("an edit needs an attribute to remove, one to add, or both")
-    space, layout = kind.operators.space, kind.layout
-    (removed, old), (added, new) = _attribute(model, layout, remove), _attribute(model, layout, add)
+    space, layout = whole.pair_classifiers.space.get(), whole.layout
+    removed, added = (
+        None if name is None else whole.attribute_position(name, model.vocabulary) for name in (remove, add)
+    )
+    old, new = (None if at is None else layout.names(layout.attributes)[at] for at in (removed, added))
     if removed == added:
         raise VisualgebraError(f"an edit cannot both remove and add {quote(str(old))}")
     scan = Scan(model, index)

@@ -10,17 +10,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from visualgebra.compiler.composer.fitting import trained_composer
-from visualgebra.compiler.exact import exact_or_product
+from visualgebra.compiler.inference import any_chances, with_known
 from visualgebra.compiler.methods import Method
 from visualgebra.compiler.query import CompiledQuery
-from visualgebra.english.reading import Reading
+from visualgebra.compiler.remainder import remainder_logits
+from visualgebra.english.reading import Readable, Reading
 from visualgebra.index.index import Index
-from visualgebra.language.expression import Atom, Constant, Expression, Query, Remainder, atoms
+from visualgebra.language.expression import Atom, Constant, Expression, Remainder, atoms
 from visualgebra.scorers.fact.cases import Case
 from visualgebra.scorers.model import Model
 from visualgebra.scorers.modules.formula import CERTAIN
-from visualgebra.scorers.modules.remainder import remainder_logits
 from visualgebra.search.known import Known
 from visualgebra.search.ranking import score_all
 from visualgebra.search.scanning import Scan, spans
@@ -42,7 +41,7 @@ class InformedQuery:
         self._compiled: dict[object, CompiledQuery] = {}
 
     @classmethod
-    def of(cls, query: Query, model: Model, method: Method, known: Known) -> InformedQuery:
+    def of(cls, query: Readable, model: Model, method: Method, known: Known) -> InformedQuery:
         """Bind a query, and return it with the notes on how it was read."""
         reading = known.read(query)
         return cls(reading.query, model, method, known, reading)
@@ -70,19 +69,10 @@ class InformedQuery:
         """Return the module of a query with no facts. With `by_leaves`, it has a leaf for each variable."""
         key = query, by_leaves and self.method.composes, *(atom.key for atom in atoms(query))
         if key not in self._compiled:
-            self._compiled[key] = self._compile(query, by_leaves)
+            # A query that is itself constant still has its hyperplane. One that facts have settled needs no composer.
+            is_settled = isinstance(query, Constant) and (query != self.query or self.model.composer is None)
+            self._compiled[key] = self.method.compile(query, self.model, by_leaves=by_leaves or is_settled)
         return self._compiled[key]
-
-    def _compile(self, query: Expression, by_leaves: bool) -> CompiledQuery:
-        if not self.method.composes:
-            return self.method.compile(query, self.model)
-        # A query that is itself constant still has its hyperplane. One that facts have settled needs no composer.
-        is_settled = isinstance(query, Constant) and (query != self.query or self.model.composer is None)
-        if by_leaves or is_settled or any(atom.needs != "model" for atom in atoms(query)):
-            formula = exact_or_product(query, self.model.theory)
-            return CompiledQuery(list(map(self.model.leaf, formula.variables)), formula, self.model.fingerprint.width)
-        trained_composer(self.model)
-        return self.method.compile(query, self.model)
 
     def logits(self, x: Any, rows: np.ndarray | None = None, *, predicted: np.ndarray | None = None) -> np.ndarray:
         """Return the query's logit for each row. Pass `predicted` if the model's logits are already computed."""
@@ -145,8 +135,8 @@ class InformedQuery:
         for span in spans(len(rows), len(leaves) + compiled.formula.size):
             if predict:
                 logits = scan.leaves(leaves, rows[span], precise=precise).double()
-            else:  # small equal chances stand in, as the values of a column must not add up to 1
-                logits = torch.full((len(leaves), len(rows[span])), -np.log(2 * len(leaves)), dtype=torch.float64)
+            else:
+                logits = any_chances(compiled.formula.variables, rows[span])
             logits = self.replace_known(logits, compiled.formula.variables, scan.index, rows[span])
             result[span] = compiled.join(logits).cpu().numpy()
         return result
@@ -154,11 +144,10 @@ class InformedQuery:
     def replace_known(self, logits: Tensor, variables: Sequence[Atom], index: Index, rows: np.ndarray) -> Tensor:
         """Return the `logits` of some variables (variables × rows), made infinite wherever their truth is known."""
         truths = np.array([self._label(variable, index, rows) for variable in variables]).reshape(logits.shape)
-        given = torch.from_numpy(truths).to(logits)
-        known = torch.where(given.isnan(), logits, torch.inf * (2 * given - 1))
-        return self._without_raising(known, logits, variables) if self.model.theory.regions else known
+        known = with_known(logits, truths)
+        return self._keep_phrase_probability(known, logits, variables) if self.model.theory.regions else known
 
-    def _without_raising(self, known: Tensor, predicted: Tensor, variables: Sequence[Atom]) -> Tensor:
+    def _keep_phrase_probability(self, known: Tensor, predicted: Tensor, variables: Sequence[Atom]) -> Tensor:
         """Set each open remainder in `known` so that its atom keeps its `predicted` logit, as far as the labels allow.
 
         Among many objects, words that hold apart prove nothing of a phrase: the wall may be red, and the car white.

@@ -7,14 +7,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from visualgebra.english.reading import Reading
+from visualgebra.compiler.inference import Inference
+from visualgebra.english.reading import Readable, Reading
 from visualgebra.errors import QueryError, VisualgebraError
 from visualgebra.index.index import Index
 from visualgebra.labels.labels import Labels
 from visualgebra.labels.positions import positions
 from visualgebra.labels.vocabulary import Vocabulary
-from visualgebra.language.expression import Atom, Expression, Query
-from visualgebra.scorers.answers.inference import Inference
+from visualgebra.language.expression import Atom, Expression
 from visualgebra.scorers.fact.lookup import FactLookup
 from visualgebra.scorers.model import Model
 
@@ -38,7 +38,7 @@ class Known(Inference):
         """Return the facts alone."""
         return Known(self.facts, None)
 
-    def read(self, query: Query, ids: Sequence[str] = ()) -> Reading:
+    def read(self, query: Readable, ids: Sequence[str] = ()) -> Reading:
         """Return a query in the names of the model and the facts. `ids` are the images' paths, if they are at hand."""
         try:
             return self.vocabulary.read(query, ids)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import shlex
 from contextlib import suppress
 
+from visualgebra.compiler.leaves import leaf_of
 from visualgebra.compiler.neural import Hyperplane
 from visualgebra.errors import LimitError
 from visualgebra.language.attribute_words import is_attribute_word
@@ -36,7 +37,7 @@ def _variables(informed: InformedQuery) -> list[Atom]:
 
 
 def _leaves(informed: InformedQuery) -> list[Leaf]:
-    return list(map(informed.model.leaf, _variables(informed)))
+    return [leaf_of(informed.model, variable) for variable in _variables(informed)]
 
 
 def _is_raw(informed: InformedQuery) -> bool:

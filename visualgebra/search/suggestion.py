@@ -19,6 +19,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from visualgebra.compiler.leaves import leaf_of
 from visualgebra.compiler.methods import EXACT
 from visualgebra.index.arrays import blocks
 from visualgebra.index.index import Index
@@ -110,7 +111,7 @@ def suggest(
         features = model.encoder.features(index.embeddings[rows])[:, : index.fingerprint.width].cpu()
         axes = torch.linalg.eigh(features.T @ features)[1][:, -_AXES:]
         inputs = torch.nn.functional.pad(features @ axes, (0, 1), value=10.0)
-        chances = scan.leaves(list(map(model.leaf, atoms)), rows).sigmoid().cpu()
+        chances = scan.leaves([leaf_of(model, atom) for atom in atoms], rows).sigmoid().cpu()
         curvature = (chances * (1 - chances)).clamp_min(1e-3)
         picks = _greedy(inputs, curvature, torch.from_numpy(weights).float(), torch.from_numpy(known), count)
     spelled = [term.qualified if (term := model.learned.get(atom.key)) else answer_name(atom) for atom in atoms]

@@ -1,13 +1,15 @@
 """Scoring named rules that build on each other, with what they share bound, compiled and scored once."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 import numpy as np
 import torch
 
+from visualgebra.compiler.leaves import leaf_of
 from visualgebra.compiler.methods import Method
-from visualgebra.errors import LimitError
+from visualgebra.english.reading import Reading
+from visualgebra.errors import LimitError, warn
 from visualgebra.index.index import Index
 from visualgebra.language.expression import Count, Expression
 from visualgebra.logic.diagram import MAX_STEPS, Diagram
@@ -23,6 +25,7 @@ from visualgebra.search.scanning import Scan, spans
 def score_rules(rules: Rules, model: Model, method: Method, known: Known, index: Index) -> dict[str, np.ndarray]:
     """Return each rule's logits: infinite where labels or logic settle it, and NaN where it hangs on a missing fact."""
     scan, named = Scan(model, index), read_rules(rules, known.read, known.vocabulary)
+    warn_of_readings(named)
     queries = [InformedQuery(query, model, method, known) for query in bind_rules(list(named.values()), known)]
     if method.is_exact and queries:
         with suppress(LimitError):  # no one order of the variables suits them all
@@ -34,6 +37,13 @@ def score_rules(rules: Rules, model: Model, method: Method, known: Known, index:
         except LimitError as error:
             raise LimitError(f"{rule.place}: {error}") from None
     return dict(zip(named, score_together(queries, model, scan.index).T, strict=True))
+
+
+def warn_of_readings(named: Mapping[str, Rule[Reading]]) -> None:
+    """Give as warnings the notes on how each rule was read, since a table or a file has no place for them."""
+    for name, rule in named.items():
+        for note in (*rule.checked.notes, *rule.checked.offers):
+            warn(f"{name}: {note}")
 
 
 def bind_rules(rules: Sequence[Rule], known: Known) -> Sequence[Expression]:
@@ -57,7 +67,10 @@ def _jointly(queries: Sequence[InformedQuery], scan: Scan) -> np.ndarray:
             if (is_missing := np.isnan(truth)).any():
                 gaps[variable.key] = is_missing
     seen = [at for at in range(len(variables)) if at not in facts]
-    columns, result = Columns(scan, [model.leaf(variables[at]) for at in seen]), np.empty((len(queries), len(index)))
+    columns, result = (
+        Columns(scan, [leaf_of(model, variables[at]) for at in seen]),
+        np.empty((len(queries), len(index))),
+    )
     for span in spans(len(index), len(variables) + formula.size):
         logits = torch.empty(len(variables), span.stop - span.start, dtype=torch.float64, device=model.device)
         logits[seen] = columns.tensor(span)

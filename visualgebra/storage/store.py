@@ -17,7 +17,7 @@ from visualgebra.storage.atomic import Writer, json_writer, partial_file, write_
 from visualgebra.storage.cache import is_entry
 from visualgebra.storage.checksums import digest, file_digest
 
-VERSIONS = {"index": 3, "model": 3, "backbone": 1}
+VERSIONS = {"index": 3, "model": 4, "backbone": 1}
 _ALWAYS_VERIFY_BYTES = 64 << 20
 _OUR_FILE = re.compile(r"[a-z0-9_]+-[0-9a-f]{32}\.(npy|json|safetensors)|\.partial-[0-9a-f]{32}")
 

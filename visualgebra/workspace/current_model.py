@@ -9,6 +9,7 @@ from visualgebra.index.index import Index
 from visualgebra.index.matching import match_ids
 from visualgebra.labels.labels import Labels
 from visualgebra.labels.statements import labels_of_answers
+from visualgebra.language.names import name_key
 from visualgebra.workspace.current_answers import CurrentAnswers
 from visualgebra.workspace.snapshot import Snapshot
 
@@ -80,8 +81,8 @@ def _with_labels(snapshot: Snapshot, answered: Labels | None) -> Labels | None:
 
 
 def refit_would_lose_labels(algebra: Algebra, concept: str, labels: Labels | None) -> bool:
-    """Return whether a saved model learned a concept from more labels than are at hand to refit it."""
-    if not algebra.model_.update_forgets:
+    """Return whether a saved model was taught a concept by more answers than are at hand to teach it again."""
+    if not any(name_key(term.name) in algebra.model_.corrections for term in algebra.vocabulary.lookup(concept)):
         return False
     then, now = (
         sum(term.positives + term.negatives for term in given.vocabulary.lookup(concept)) if given else 0

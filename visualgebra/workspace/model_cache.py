@@ -7,7 +7,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from visualgebra.algebra import Algebra
+from visualgebra.algebra import Algebra, open_cached, store_cached
 from visualgebra.backbones.word_vectors import read_antonyms
 from visualgebra.compiler.composer.fitting import trained_composer
 from visualgebra.compiler.composer.networks import DeferredComposer
@@ -45,13 +45,15 @@ def model_key(algebra: Algebra, index: Index, labels: Labels | None) -> str:
     return digest(*parts)
 
 
-def recall_model(algebra: Algebra, key: str) -> Algebra | None:
+def recall_model(
+    algebra: Algebra, key: str, index: Index | None = None, labels: Labels | None = None
+) -> Algebra | None:
     """Return the model that the cache has under `key`, with the method and device of the unfitted `algebra`."""
     path = _place(key)
     if not store.holds(path, "model"):
         return None
     try:
-        found = Algebra.load(path, device=algebra.device)
+        found = open_cached(path, algebra, index, labels)
     except StoreError as error:
         log.info("fitting again: %s", error)
         return None
@@ -65,7 +67,7 @@ def remember_model(algebra: Algebra, key: str) -> None:
     """Keep a fitted model under `key`, and drop the oldest ones. A failure costs only time, so it is no error."""
     path = _place(key)
     try:
-        algebra.save(path)
+        store_cached(algebra, path)
         ours = [each for each in path.parent.iterdir() if is_entry(each) and store.is_ours(each, "model")]
         for old in sorted(ours, key=lambda each: -each.stat().st_mtime_ns)[_KEPT_MODELS:]:
             store.discard(old, "model")
@@ -76,7 +78,7 @@ def remember_model(algebra: Algebra, key: str) -> None:
 def cached_fit(algebra: Algebra, index: Index, labels: Labels | None) -> tuple[Algebra, bool]:
     """Return the unfitted `algebra` fitted on some labels, and whether it came from the cache."""
     key = model_key(algebra, index, labels)
-    if (found := recall_model(algebra, key)) is not None:
+    if (found := recall_model(algebra, key, index, labels)) is not None:
         return found, True
     remember_model(algebra.fit(index, labels), key)
     return algebra, False

@@ -5,8 +5,8 @@ from pathlib import Path
 from visualgebra.backbones.fingerprint import Fingerprint
 from visualgebra.labels.vocabulary import Term, Vocabulary
 from visualgebra.language.fact_names import FactName
+from visualgebra.scorers.manifest import upgraded
 from visualgebra.storage import store
-from visualgebra.storage.model_manifest import upgraded
 
 
 def saved_vocabulary(model: Path) -> Vocabulary:

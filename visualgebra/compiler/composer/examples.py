@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from visualgebra.backbones.word_constants import EVERYDAY_WORDS
+from visualgebra.compiler.composer.forms import form_of, operands, with_variables
 from visualgebra.compiler.composer.plans import Plan
 from visualgebra.compiler.composer.training import TrainingExpressions
-from visualgebra.compiler.neural import form_of, operands, with_variables
 from visualgebra.compiler.query import read_leaves
 from visualgebra.labels.labels import Labels
 from visualgebra.language import expression as ast

@@ -8,17 +8,16 @@ import numpy as np
 from visualgebra.common.randomness import seeded
 from visualgebra.compiler.composer import training as composition_training
 from visualgebra.compiler.composer.examples import exact_targets, sample_expressions, training_expressions, true_targets
+from visualgebra.compiler.composer.imitations import IMITATIONS, imitations
 from visualgebra.compiler.composer.networks import Composition, DeferredComposer
-from visualgebra.compiler.composer.reference import IMAGES, Reference
+from visualgebra.compiler.composer.reference import Reference
 from visualgebra.errors import DataError, log
-from visualgebra.index.index import Index
 from visualgebra.labels.labels import Labels
 from visualgebra.language.expression import Expression, atoms
 from visualgebra.scorers.model import Model
 from visualgebra.scorers.settings import Composer
-from visualgebra.scorers.training_data import TrainingSet
+from visualgebra.scorers.training_data import TrainingData
 
-_IMAGES = 1536  # enough to measure a covariance and to follow `exact`
 _LABELLED_IMAGES = 20_000
 _DIRECTIONS = 32
 _TRAINING = RLock()  # so that two threads do not both train one composer
@@ -27,8 +26,7 @@ _TRAINING = RLock()  # so that two threads do not both train one composer
 def prepare_composer(
     model: Model,
     settings: Composer,
-    index: Index,
-    data: TrainingSet,
+    data: TrainingData,
     expressions: Sequence[Expression] | None,
     *,
     seed: int,
@@ -39,48 +37,42 @@ def prepare_composer(
 
     A model stores neither labels, expressions nor code, so a composer that depends on any of them cannot wait.
     """
-    rows, labels = data.not_held_out(index)
-    distils = settings.loss == "distil"
+    (rows, labels), distils = data.not_held_out, settings.loss == "distil"
     if distils and model.vocabulary.open_words:  # labels may be few, and all images shape such a model
-        rows = np.arange(len(index))
-    order = np.random.default_rng(seed).permutation(len(rows))[: _IMAGES if distils else _LABELLED_IMAGES]
-    embeddings = np.asarray(index.embeddings[rows[order]])
-    deferred = DeferredComposer(settings, seed, _with_blends(embeddings, seed) if distils else embeddings, progress)
+        rows = np.arange(len(data.index))
+    order = np.random.default_rng(seed).permutation(len(rows))[: 2 * IMITATIONS if distils else _LABELLED_IMAGES]
+    embeddings = np.asarray(data.index.embeddings[rows[order]])
+    deferred = DeferredComposer(settings, seed, imitations(embeddings, IMITATIONS, seed), progress)
     if distils and not needed and expressions is None and isinstance(settings.network, str):
         return deferred
-    return _train(model, deferred, None if distils or labels is None else labels.take(order), expressions)
-
-
-def _with_blends(embeddings: np.ndarray, seed: int) -> np.ndarray:
-    """Fill a small set of images up with blends of random pairs, which have the same mean and covariance.
-
-    Blends show concepts together that no labelled image does, so that a query for an unseen pair has some matches.
-    """
-    pairs = np.random.default_rng(seed).integers(len(embeddings), size=(2, max(0, IMAGES - len(embeddings))))
-    centre = embeddings.mean(0, dtype=np.float32)
-    blends = centre + (embeddings[pairs] - centre).sum(0) / 2**0.5
-    return np.concatenate([embeddings, blends], dtype=embeddings.dtype)
+    return _train(model, deferred, None if distils or labels is None else (embeddings, labels.take(order)), expressions)
 
 
 def trained_composer(model: Model) -> Composition | None:
     """Return a model's composer. One that was deferred is trained now, and takes its place in the model."""
     with _TRAINING:
         if isinstance(model.composer, DeferredComposer):
+            has_photos = model.composer.has_photos
             model.composer = _train(model, model.composer, None, None)
+            model.composer.has_photos = has_photos
         return model.composer
 
 
 def _train(
-    model: Model, job: DeferredComposer, labels: Labels | None, expressions: Sequence[Expression] | None
+    model: Model,
+    job: DeferredComposer,
+    labelled: tuple[np.ndarray, Labels] | None,
+    expressions: Sequence[Expression] | None,
 ) -> Composition:
-    """`labels` are those of the job's images, in order. Given `expressions`, the composer sees no others."""
+    """Train on some `labelled` embeddings, or else on the job's own. Given `expressions`, it sees no others."""
     settings = job.settings
     log.info("training the composer")
     with seeded(job.seed) as rng:
-        features = model.encoder.features(job.embeddings)
+        made_up = model.encoder.features(job.embeddings)
+        features = made_up if labelled is None else model.encoder.features(labelled[0])
         centre = features.mean(0) if model.encoder.is_identity else None
         composition = Composition(settings, model.encoder.width, centre=centre).to(model.device)
-        composition.measure(features[: 4 * _IMAGES])
+        composition.measure(features[: 4 * IMITATIONS])
         drawn = expressions
         if drawn is None:
             drawn = sample_expressions(model, min(2000, 100 + 2 * settings.steps), rng)
@@ -90,12 +82,12 @@ def _train(
         if settings.calibrate:
             usual = _DIRECTIONS if settings.network == "gated" else 0
             count = usual if settings.directions is None else settings.directions
-            composition.reference = Reference.of(features[:_IMAGES], examples.leaves, count)
+            composition.reference = Reference.of(made_up, examples.leaves, count)
         if meanings:
-            if labels is None:
-                examples.targets = exact_targets(features[:_IMAGES], meanings, model)
+            if labelled is None:
+                examples.targets = exact_targets(features, meanings, model)
             else:
-                examples.targets = true_targets(labels, meanings, model)
+                examples.targets = true_targets(labelled[1], meanings, model)
             composition_training.train(composition, examples, features, rng, progress=job.progress)
         elif expressions is not None:
             raise DataError("the composer has nothing to learn from: give expressions that join two concepts or more")

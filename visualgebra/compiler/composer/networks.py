@@ -26,8 +26,9 @@ class DeferredComposer:
 
     settings: Composer
     seed: int
-    embeddings: np.ndarray  # of some images, on which it learns to follow `exact`
+    embeddings: np.ndarray  # imitations of some images, on which it learns to follow `exact`
     progress: bool = False
+    has_photos: bool = False  # a model of an earlier release kept real embeddings, which are not saved again
 
 
 class Gated(nn.Module):
@@ -99,6 +100,7 @@ class Composition(nn.Module):
     axes: Tensor
     deviations: Tensor
     centre: Tensor | None
+    has_photos = False  # as for a `DeferredComposer`
 
     def __init__(
         self, settings: Composer, width: int, reference: Reference | None = None, centre: Tensor | None = None

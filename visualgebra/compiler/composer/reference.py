@@ -1,4 +1,4 @@
-"""Calibrating one composed hyperplane, on a few hundred images that the model keeps for it.
+"""Calibrating one composed hyperplane, on a few hundred made-up images that the model keeps for it.
 
 No label is read: the targets are the query's probabilities on those images, from the primitives.
 """

@@ -1,4 +1,4 @@
-"""The leaf of an example image, as in `like=a.jpg`. It learns nothing, and needs no fitted model."""
+"""The scorer of an example image, as in `like=a.jpg`. It learns nothing, and needs no fitted model."""
 
 from __future__ import annotations
 
@@ -14,12 +14,12 @@ from torch import Tensor
 
 from visualgebra.backbones.backbone import Backbone, find, resolve
 from visualgebra.backbones.decoding import open_image
-from visualgebra.backbones.images import list_images
 from visualgebra.errors import BackboneError, DataError, VisualgebraError
+from visualgebra.index.ignoring import list_photos
 from visualgebra.index.index import Index
 from visualgebra.index.loose import embed_images
 from visualgebra.index.matching import match_ids
-from visualgebra.language.expression import Atom, Expression
+from visualgebra.language.expression import Expression
 from visualgebra.language.facts import Like
 from visualgebra.scorers.example.likeness import Likeness, ObjectLikeness
 from visualgebra.scorers.model import Model, NoHyperplaneError
@@ -27,21 +27,21 @@ from visualgebra.scorers.modules.images import Images
 from visualgebra.scorers.modules.leaf import Leaf
 from visualgebra.scorers.modules.linear import LinearLeaf
 from visualgebra.scorers.modules.part import Part
-from visualgebra.scorers.scorer import Kind
+from visualgebra.scorers.scorer import Scorer
 
 _LARGEST = (4096, 4096)  # pixels that are decoded of a picture that a box is cut from
 
 
-class Examples(Kind):
-    """Answers `like=`."""
+class ExampleScorer(Scorer[Like]):
+    """Scores `like=`."""
 
-    def leaf(self, model: Model, variable: Atom) -> Leaf | None:
-        return ExampleLeaf(variable) if isinstance(variable, Like) else None
+    atom = Like
 
-    def linear_leaf(self, model: Model, variable: Atom) -> LinearLeaf | None:
-        if isinstance(variable, Like):
-            raise NoHyperplaneError(f"one hyperplane cannot hold {variable}: filter by it separately")
-        return None
+    def module(self, model: Model, atom: Like) -> Leaf:
+        return ExampleLeaf(atom)
+
+    def linear(self, model: Model, atom: Like) -> LinearLeaf:
+        raise NoHyperplaneError(f"one hyperplane cannot hold {atom}: filter by it separately")
 
 
 class ExampleLeaf(Leaf):
@@ -71,7 +71,7 @@ class ExampleLeaf(Leaf):
 def require_examples(bound: Expression, folder: Path) -> None:
     """Raise an error, before a folder is embedded, for an example that is neither in it nor a file."""
     if examples := [atom for atom in bound.atoms() if isinstance(atom, Like)]:
-        ids = list(list_images(folder).files)
+        ids = list(list_photos(folder).files)
         for example in examples:
             locate(example.image, ids, folder.resolve())
 
@@ -114,9 +114,8 @@ def _likeness(example: Like, index: Index, device: torch.device) -> Part:
     if isinstance(found, int) and (box is None or by_regions):
         source, row = index, found
     else:
-        if isinstance(found, int) and index.folder is None:
+        if (path := found if isinstance(found, Path) else index.file(index.ids[found])) is None:
             raise DataError(f"{example}: these embeddings have no regions, and no picture to cut the box from")
-        path = found if isinstance(found, Path) else Path(str(index.folder), index.ids[found])
         picture = path if box is None or by_regions else _cut(path, box)
         source, row = embed_images([picture], _backbone(example, index), device, regions=by_regions), 0
     if box is not None and source.regions is not None and index.regions is not None:

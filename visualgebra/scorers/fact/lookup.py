@@ -19,7 +19,7 @@ from visualgebra.language.fact_names import FILE_FACTS
 from visualgebra.language.facts import Comparison
 from visualgebra.language.names import nearest, normalize_name, quote
 from visualgebra.scorers.fact import cases
-from visualgebra.scorers.fact.scorer import Facts
+from visualgebra.scorers.fact.scorer import FactScorer
 from visualgebra.scorers.model import Model
 
 
@@ -33,7 +33,7 @@ class FactLookup:
     @classmethod
     def of(cls, model: Model, labels: Labels | None) -> FactLookup:
         """Return the facts of some labels, and after them those that a model was fitted with."""
-        own = model.kind(Facts) or Facts([])
+        own = model.facts or FactScorer([])
         if labels is None:
             return cls(model.vocabulary, [own.values] if own.values else [])
         # What the model has as a fact is one in these labels too, however they were read.

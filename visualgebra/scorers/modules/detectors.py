@@ -9,8 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from visualgebra.backbones.word_constants import Scale
+from visualgebra.scorers.modules.exclusive import normalise_exclusive
 from visualgebra.scorers.modules.images import Images, Probe, RegionProbe
-from visualgebra.scorers.modules.leaf import LEAF_LIMIT, Leaf, share_out
+from visualgebra.scorers.modules.leaf import LEAF_LIMIT, Leaf
 from visualgebra.scorers.modules.part import Part, frozen
 
 BEST = (0.8, 0.1, 0.1)  # the weights of an image's three best regions
@@ -81,7 +82,7 @@ def chained(first: Tensor | None, second: Tensor) -> Tensor:
 class BestRegions(Part):
     """Gives each detector's logit for the whole image, from its best regions: detectors × images.
 
-    Several are rivals, whose probabilities sum to at most 1.
+    Several are mutually exclusive classes, whose probabilities sum to at most 1.
     """
 
     def __init__(self, detectors: Sequence[Detector]) -> None:
@@ -91,7 +92,7 @@ class BestRegions(Part):
     def forward(self, images: Images) -> Tensor:
         logits = torch.stack([images.best(images.result(each), BEST) for each in self.detectors])
         logits = logits.clamp(-LEAF_LIMIT, LEAF_LIMIT)
-        return share_out(logits, exhaustive=False) if len(self.detectors) > 1 else logits
+        return normalise_exclusive(logits, exhaustive=False) if len(self.detectors) > 1 else logits
 
 
 class DetectedLeaf(Leaf):

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from visualgebra.index.index import Index
@@ -19,7 +17,6 @@ if TYPE_CHECKING:
     from visualgebra.scorers.modules.detectors import Detector
 
 LEAF_LIMIT = 40.0  # no leaf is surer than this logit, so that only labels and facts are certain
-_OTHER = 1e-4  # the least probability that a column has none of its known values
 
 
 class Leaf(Part):
@@ -56,11 +53,3 @@ class Leaf(Part):
     def rough(self, index: Index) -> tuple[Callable[[slice], np.ndarray], float] | None:
         """Return a quicker way to these logits for a span of an index, and a bound on its error, if there is one."""
         return None
-
-
-def share_out(logits: Tensor, *, exhaustive: bool) -> Tensor:
-    """Scale the probabilities of rivals (rivals × images) to sum to 1, or to at most 1 if they are not `exhaustive`."""
-    shares = torch.nn.functional.logsigmoid(logits)
-    scaled = shares.log_softmax(0) + math.log1p(-_OTHER)
-    shares = scaled if exhaustive else torch.minimum(scaled, shares)
-    return shares - torch.log(-torch.expm1(shares))

@@ -11,8 +11,9 @@ from torch import Tensor
 from visualgebra.common.kernels import map_rows, view
 from visualgebra.index.index import Index
 from visualgebra.scorers.modules.encoder import Encoder
+from visualgebra.scorers.modules.exclusive import normalise_exclusive
 from visualgebra.scorers.modules.images import Images, Probe
-from visualgebra.scorers.modules.leaf import LEAF_LIMIT, Leaf, share_out
+from visualgebra.scorers.modules.leaf import LEAF_LIMIT, Leaf
 from visualgebra.scorers.modules.part import Part, identity
 
 
@@ -44,7 +45,7 @@ class LinearClassifiers(Probe):
         return super().multiply(weights, images) + bias
 
 
-class LinearRivals(Part):
+class LinearClasses(Part):
     """Linear classifiers of which only one can hold, so that their probabilities are scaled to sum to 1.
 
     Unless they are `exhaustive`, an image may show none of them, and they are scaled only where they would pass 1.
@@ -56,12 +57,12 @@ class LinearRivals(Part):
 
     @property
     def vectors(self) -> Tensor:
-        """A row for each rival."""
+        """A row for each class."""
         return self.classifiers.vectors
 
     def forward(self, images: Images) -> Tensor:
         logits = images.result(self.classifiers)
-        return share_out(logits, exhaustive=self.exhaustive) if len(logits) > 1 else logits
+        return normalise_exclusive(logits, exhaustive=self.exhaustive) if len(logits) > 1 else logits
 
 
 class LinearLeaf(Leaf):
@@ -69,13 +70,13 @@ class LinearLeaf(Leaf):
 
     svm: Tensor | None = None  # for an SVM, its weights before they were calibrated
 
-    def __init__(self, classifiers: LinearClassifiers | LinearRivals, position: int = 0) -> None:
+    def __init__(self, classifiers: LinearClassifiers | LinearClasses, position: int = 0) -> None:
         super().__init__()
         self.classifiers, self.position = classifiers, position
 
     @classmethod
     def of(cls, encoder: Encoder, vector: Tensor) -> LinearLeaf:
-        """Return a leaf with no rivals."""
+        """Return a leaf that excludes no other."""
         return cls(LinearClassifiers(encoder, vector[None]))
 
     @property

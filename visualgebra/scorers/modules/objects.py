@@ -14,6 +14,7 @@ from torch.nn.functional import logsigmoid
 from visualgebra.errors import QueryError
 from visualgebra.scorers.modules.detectors import Detector
 from visualgebra.scorers.modules.images import Images, Probe, RegionProbe
+from visualgebra.scorers.modules.leaf import Leaf
 from visualgebra.scorers.modules.part import Part, frozen
 
 SIDE = 7  # of the grid of regions
@@ -118,7 +119,7 @@ class Refined(Part):
         return logits if self.base is None else logits + images.result(self.base)
 
 
-class Together(Part):
+class Together(Leaf):
     """Gives the logit that all of some `modules` hold, or do not where their sign is -1, if they are independent."""
 
     def __init__(self, modules: Sequence[nn.Module], signs: Sequence[int] | None = None) -> None:
@@ -131,7 +132,7 @@ class Together(Part):
         return true - (-true.expm1()).log()
 
 
-class NeedsRegions(Part):
+class NeedsRegions(Leaf):
     """Runs a module that is of no use on a whole image, and refuses images without regions by the atom's `text`."""
 
     def __init__(self, module: nn.Module, text: str) -> None:

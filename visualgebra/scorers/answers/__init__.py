@@ -1,1 +1,0 @@
-"""What answers teach: one correction round any scorer."""

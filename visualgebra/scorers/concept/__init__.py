@@ -1,1 +1,0 @@
-"""The scorer of one name: by its text, or by labels."""

@@ -1,0 +1,31 @@
+"""Bringing the weights of a model from an earlier release up to the present format, with the same scores."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from visualgebra.labels.vocabulary import Term
+from visualgebra.scorers.scorer import prefixed, under
+from visualgebra.scorers.whole_image.layout import Layout
+
+
+def upgraded_tensors(manifest: dict[str, Any], tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Return a model's tensors as version 4 has them. Before that, what answers taught was kept in three places.
+
+    What they taught about a concept becomes a part of its classifiers, and the rest becomes the corrections.
+    """
+    if manifest["version"] >= 4:
+        return tensors
+    tensors = tensors | prefixed(under(tensors, "regions.answered"), "regions.corrections")
+    if operators := manifest["operators"]:
+        tensors["gates.shared"] = (1 - (operators["share"] or 0.0)) * tensors["gates.shared"]
+    if (adjustments := tensors.get("adjustments")) is not None:
+        tensors["raw"] = tensors["raw"] + adjustments / tensors["calibration"][0, :, None]
+        if operators:
+            attributes = Layout([Term(**term) for term in manifest["concepts"]]).attributes
+            tensors["gates.shared"] += adjustments[attributes] / tensors["gates.calibration"][0]
+    if (answered := tensors.get("answered")) is not None:
+        nothing = torch.zeros(len(answered), len(tensors["encoder.mean"]) + len(tensors["encoder.bias"]) + 1)
+        tensors |= {"corrections.weights": answered, "corrections.linear": nothing}
+    return tensors
