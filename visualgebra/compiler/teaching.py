@@ -171,9 +171,8 @@ def _correction(
             whole = whole + _linear_correction(model, index, rows, beliefs.numpy(), truth, solve)
     if regions is None:
         return Correction(whole, whole)
-    return Correction(
-        region_weights(torch.zeros(model.fingerprint.width), 0, share=1) if region is None else region, whole
-    )
+    unchanged = region_weights(torch.zeros(model.fingerprint.width), 0, share=1)
+    return Correction(unchanged if region is None else region, whole)
 
 
 def _linear(model: Model, vector: Tensor, index: Index, rows: np.ndarray) -> Tensor:

@@ -42,7 +42,7 @@ def score_rules(rules: Rules, model: Model, method: Method, known: Known, index:
 def warn_of_readings(named: Mapping[str, Rule[Reading]]) -> None:
     """Give as warnings the notes on how each rule was read, since a table or a file has no place for them."""
     for name, rule in named.items():
-        for note in (*rule.checked.notes, *rule.checked.offers):
+        for note in dict.fromkeys((*rule.notes, *rule.checked.notes, *rule.checked.offers)):
             warn(f"{name}: {note}")
 
 

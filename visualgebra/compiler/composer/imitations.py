@@ -24,9 +24,9 @@ def imitations(embeddings: np.ndarray, count: int, seed: int) -> np.ndarray:
     real, generator = to_tensor(embeddings, torch.device("cpu")), torch.Generator().manual_seed(seed)
     means, groups = _groups(real, generator)
     residuals = real - means[groups]
-    covariance = (residuals.T @ residuals).double() / (len(real) - len(means) or 1)
-    variances = real.var(0, correction=0)
-    covariance.diagonal().add_(_FLOOR / len(real) * variances + 1e-4 * variances.mean() + 1e-12)
+    covariance, share = (residuals.T @ residuals).double() / len(real), _FLOOR / (len(real) + _FLOOR)
+    variances = covariance.diagonal().clone()
+    covariance.mul_(1 - share).diagonal().add_(share * variances + 1e-4 * variances.mean() + 1e-12)
     # Evenly spread groups and mirrored noise let even the first few hundred draws stand for the whole.
     places = (torch.arange(count) // 2 * _GOLDEN % 1 * len(real)).long()
     centres, noise = means[groups.sort().values[places]], torch.randn(count // 2, real.shape[1], generator=generator)
