@@ -25,7 +25,6 @@ from visualgebra.compiler.neural import NO_COMPOSER
 from visualgebra.compiler.teaching import update_model, with_answers
 from visualgebra.english.reading import Readable
 from visualgebra.errors import QueryError, VisualgebraError, require_one_of
-from visualgebra.export.onnx_file import write_onnx
 from visualgebra.index.index import Index, blocks
 from visualgebra.labels.labels import Labels
 from visualgebra.labels.vocabulary import Vocabulary
@@ -39,9 +38,7 @@ from visualgebra.scorers.report import fit_report
 from visualgebra.scorers.settings import Composer, Operators
 from visualgebra.scorers.shipped import shipped_weights
 from visualgebra.scorers.training_data import FitSettings, TrainingData, Validation, training_data, usable_vocabulary
-from visualgebra.search import label_errors, suggestion
 from visualgebra.search.describing import BOOST, describe
-from visualgebra.search.editing import edit
 from visualgebra.search.informed import predictions
 from visualgebra.search.known import Known
 from visualgebra.search.results import Results
@@ -379,6 +376,8 @@ class Algebra:
             method: as for `compile`.
             inputs, backbone, regions: as for `Classifier.to_onnx`.
         """
+        from visualgebra.export.onnx_file import write_onnx
+
         named = rules.read_rules(queries, self.vocabulary.read, self.vocabulary)
         compiled = {name: self.compile(rule.query, method=method).informed for name, rule in named.items()}
         warn_of_readings(named)
@@ -444,6 +443,8 @@ class Algebra:
         """
         import pandas as pd
 
+        from visualgebra.search import label_errors
+
         suspects = label_errors.find_suspects(self, index, labels, k)
         return pd.DataFrame([each.row for each in suspects], columns=label_errors.COLUMNS)
 
@@ -469,6 +470,8 @@ class Algebra:
             Rows of id, concept and an empty value. Saved as CSV and filled in with 1 and 0, it is a label file.
         """
         import pandas as pd
+
+        from visualgebra.search import suggestion
 
         wanted = suggestion.suggest(self._model, _several(queries), index, labels, k, self.seed, set(exclude))
         return pd.DataFrame([(*pair, "") for pair in wanted], columns=["id", "concept", "value"], dtype=object)
@@ -519,6 +522,8 @@ class Algebra:
         >>> bool(algebra.edit(index, "0-00000.jpg", remove="leather", k=5).probabilities.min() > 0.5)
         True
         """
+        from visualgebra.search.editing import edit
+
         return edit(self._model, index, image, remove, add, k)
 
     def finetune(

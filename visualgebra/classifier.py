@@ -14,14 +14,11 @@ from visualgebra.compiler.methods import find_method
 from visualgebra.compiler.neural import NOT_LINEAR, Hyperplane
 from visualgebra.english.reading import Readable
 from visualgebra.errors import VisualgebraError, warn
-from visualgebra.export.module import WITHOUT_REGIONS, EmbeddingModule, PixelModule, module_of, reads_regions
-from visualgebra.export.onnx_file import write_onnx
 from visualgebra.index.index import Index
 from visualgebra.labels.labels import Labels
 from visualgebra.language.printing import shorten
 from visualgebra.scorers.model import Model, NoHyperplaneError
 from visualgebra.scorers.modules.formula import CERTAIN
-from visualgebra.search.audit.estimate import Estimate, draw_audit, estimate_from
 from visualgebra.search.explanation import Explanation, explain
 from visualgebra.search.finding import find
 from visualgebra.search.informed import InformedQuery, predictions
@@ -33,6 +30,9 @@ from visualgebra.search.results import Results, results_of
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from visualgebra.export.module import EmbeddingModule, PixelModule
+    from visualgebra.search.audit.estimate import Estimate
 
 DEFAULT_K = 20
 
@@ -139,6 +139,8 @@ class Classifier:
         >>> bool(x.grad.any())
         True
         """
+        from visualgebra.export.module import WITHOUT_REGIONS, module_of, reads_regions
+
         would_lose = regions is None and reads_regions([self.informed], regions)
         inputs = inputs or ("pixels" if would_lose else "embeddings")
         if inputs == "embeddings" and would_lose:
@@ -160,6 +162,8 @@ class Classifier:
             inputs: "pixels", or "embeddings" for a file with no backbone. That also takes `regions` if it reads them.
             backbone, regions: as for `to_module`.
         """
+        from visualgebra.export.onnx_file import write_onnx
+
         write_onnx(Path(path), {str(self.query): self.informed}, inputs, backbone, regions, several=False)
 
     def search(
@@ -235,6 +239,8 @@ class Classifier:
             A row for each image: its `id`, an empty `match`, the `query`, and a `ticket` that records the draw.
             Fill in `match` with 1 or 0 from the top down, and pass the table, or a file of it, to `estimate`.
         """
+        from visualgebra.search.audit.estimate import draw_audit
+
         return draw_audit(self.informed, index, k, seed)
 
     def estimate(self, index: Index, answers: Any) -> Estimate:
@@ -255,6 +261,8 @@ class Classifier:
         >>> count.low <= int(truth.truth("boots AND zipper").sum()) <= count.high
         True
         """
+        from visualgebra.search.audit.estimate import estimate_from
+
         return estimate_from(self.informed, index, answers)
 
     def explain(

@@ -10,6 +10,7 @@ from pydantic import Field
 
 from visualgebra.errors import QueryError
 from visualgebra.index.copies import Copies
+from visualgebra.index.index import Index
 from visualgebra.language.facts import Like
 from visualgebra.language.printing import label, shorten
 from visualgebra.storage.checksums import digest
@@ -23,6 +24,7 @@ from visualgebra.workspace.current_model import CurrentModel
 
 if TYPE_CHECKING:
     from visualgebra.search.explanation import Line
+    from visualgebra.search.informed import InformedQuery
 
 _OPERATOR = re.compile(r"AND|OR|XOR|NOT|(AT LEAST|AT MOST|EXACTLY) \d+ OF")
 _CLOSEST = 40  # images that reach the threshold `closest`
@@ -96,40 +98,45 @@ def _node(line: "Line") -> Reply:
     return node | {"atom": not _OPERATOR.fullmatch(line.label)}
 
 
+def _attributes_apart(informed: "InformedQuery", index: Index, image: str) -> "list[Line]":
+    """Return a line for each word that a query has only inside a phrase, with its own probability for an image."""
+    from visualgebra.search.explanation import Line
+
+    in_tree, rows = list(informed.query.atoms()), np.array([index.find(image)])
+    for atom in in_tree:  # the list grows as it is read
+        in_tree += atom.parts
+    words = {concept.key: concept for atom in in_tree for concept in atom.concepts}
+    for atom in in_tree:
+        words.pop(atom.key, None)
+    return [
+        Line(0, label(word), None).with_logit(informed.part(word).logits(index, rows)[0])
+        for word in islice(words.values(), MAX_PARTS)
+    ]
+
+
 def picture(bench: Workbench, key: Key, query: QueryText, concepts: ConceptNames) -> Reply:
     """Give one picture's probability and place for each part of the query, its answers and its facts.
 
     After the query's tree come the nodes that stand `apart` from it: the attributes of its phrases, each on its own.
     """
-    from visualgebra.search.explanation import Line
+    from visualgebra.search.known import Known
 
     with bench.current_model() as model:
         image = image_of(key, model.snapshot)
+        row = model.index.find(image)
+        facts = Known.of(model.algebra.model_, model.labels).facts.of_image(model.index, row)
         try:
             classifier = bench.workspace.compile(query, model)
             lines = classifier.explain(model.index, image).lines
         except QueryError:  # there is no query, or its box shows the error
-            classifier, lines = bench.workspace.compile("TRUE", model), []
-        facts, informed, rows = (
-            classifier.facts_of(model.index, image),
-            classifier.informed,
-            [model.index.find(image)],
-        )
-        in_tree = list(informed.query.atoms())
-        for atom in in_tree:  # the list grows as it is read
-            in_tree += atom.parts
-        words = {concept.key: concept for atom in in_tree for concept in atom.concepts}
-        for atom in in_tree:
-            words.pop(atom.key, None)
-        apart = [
-            Line(0, label(word), None).with_logit(informed.part(word).logits(model.index, np.array(rows))[0])
-            for word in islice(words.values(), MAX_PARTS)
-        ]
+            lines, apart = [], []
+        else:
+            apart = _attributes_apart(classifier.informed, model.index, image)
     nodes = [*map(_node, lines), *(_node(line) | {"apart": True} for line in apart)]
     boxes = {line.label: {"label": line.label, "box": line.box, "p": line.probability} for line in lines if line.box}
     return named_in(model.snapshot, image) | {
         "answers": _answers_about(image, {name: model.answers.of_concept(name) for name in concepts}),
-        "facts": [*facts.items(), *(("also at", other) for other in Copies.of(model.index).elsewhere(rows[0]))],
+        "facts": [*facts.items(), *(("also at", other) for other in Copies.of(model.index).elsewhere(row))],
         "like": str(Like(image)),
         "nodes": nodes,
         "boxes": list(boxes.values()),
