@@ -1,4 +1,4 @@
-"""The examples in the README and docs/, and the notebooks, run as written."""
+"""The examples in the README and docs/, and the notebooks, run as written and print what they show."""
 
 import doctest
 import os
@@ -10,6 +10,7 @@ from pathlib import Path
 import nbclient
 import nbformat
 import pytest
+from printed import assert_shown
 
 from visualgebra.cli.main import main
 from visualgebra.cli.parser import parse_arguments
@@ -21,7 +22,9 @@ PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(set((ROOT / "docs
 
 
 def examples(page):
-    return re.findall(r"^```(python|pycon|sh)\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
+    """Each block's language, its code, and its output, which is a `text` block that follows it at once."""
+    pattern = r"^```(python|pycon|sh)\n(.*?)^```(?:\s*^```text\n(.*?)^```)?"
+    return re.findall(pattern, page.read_text(encoding="utf-8"), re.M | re.S)
 
 
 @pytest.fixture(scope="module")
@@ -30,12 +33,12 @@ def folder(tmp_path_factory, pretrained):
     pretrained("resnet18")
     pretrained("siglip2")
     path = draw_objects(tmp_path_factory.mktemp("manual"), count=12, seed=1)
-    assert main(["demo", "--out", str(path / "visualgebra-demo"), "--count", "240"]) == 0
+    assert main(["demo", "--out", str(path / "visualgebra-demo")]) == 0
     return path
 
 
 def test_the_demo_finds_pairs_that_were_never_labelled(folder, cli):
-    lines = cli("demo", "--out", folder / "visualgebra-demo", "--count", 240).out.splitlines()
+    lines = cli("demo", "--out", folder / "visualgebra-demo").out.splitlines()
     rows = [line.split() for line in lines if " exact " in line or " neural " in line]
     assert len(rows) == 10
     assert min(float(row[-1]) for row in rows if row[:2] == ["striped", "star"]) > 0.7  # chance is 0.17
@@ -51,28 +54,63 @@ def test_the_demo_finds_pairs_that_were_never_labelled(folder, cli):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if examples(page)], ids=lambda page: f"{page.parent.name}/{page.name}"
 )
-def test_the_examples_run(page, folder, cli, monkeypatch):
+def test_the_examples_run(page, folder, capsys, monkeypatch):
     monkeypatch.chdir(folder)
     names = {"__name__": "example"}
-    for language, code in examples(page):
+    for language, code, shown in examples(page):
         if language == "python":
             exec(compile(code, page.name, "exec"), names)
-            continue
-        if language == "pycon":
+        elif language == "pycon":
             test = doctest.DocTestParser().get_doctest(code, names, page.name, None, None)
             doctest.DebugRunner().run(test)  # raises where the output differs
-            continue
-        for line in code.replace("\\\n", " ").splitlines():
-            program, *arguments = shlex.split(line, comments=True)
-            if (program, *arguments[:1]) == ("visualgebra", "serve"):  # it would not return
-                assert parse_arguments(arguments).folder
-            elif program == "visualgebra":
-                result = cli(*arguments)
-                assert result.status == 0, result.err
-            elif program == "printf":
-                subprocess.run(line, shell=True, check=True)
-            else:
-                assert program in ("make", "pip", "source")  # the set-up, which CI runs itself
+        else:
+            for line in code.replace("\\\n", " ").splitlines():
+                run_command(line)
+        printed, notes = capsys.readouterr()
+        if shown:  # it may also show some of the notes
+            assert_shown("\n".join(line for line in shown.splitlines() if line not in notes.splitlines()), printed)
+
+
+def run_command(line):
+    program, *arguments = shlex.split(line, comments=True)
+    if (program, *arguments[:1]) == ("visualgebra", "serve"):  # it would not return
+        assert parse_arguments(arguments).folder
+    elif program == "visualgebra":
+        assert main(arguments) == 0, line
+    elif program == "printf":
+        subprocess.run(line, shell=True, check=True)
+    else:
+        assert program in ("make", "pip", "source")  # the set-up, which CI runs itself
+
+
+def test_every_output_in_the_readme_is_compared():
+    outputs = [shown for _, _, shown in examples(PAGES[0]) if shown]
+    assert len(outputs) == PAGES[0].read_text(encoding="utf-8").count("```text") > 0
+
+
+RANKING = "id probability\n1.png 0.990\n2.png 0.940\n3.png 0.937"
+
+
+@pytest.mark.parametrize("rows", ["1.png 0.99\n3.png 0.941\n2.png 0.938", "1.png 0.987\n2.png 0.939\n4.png 0.936"])
+def test_rounding_and_near_ties_may_change_an_output(rows):
+    assert_shown(RANKING, f"id   probability\n{rows}\n")
+
+
+@pytest.mark.parametrize(
+    "printed",
+    [
+        "",
+        RANKING.replace("probability", "score"),
+        RANKING.replace("0.940", "0.960"),
+        RANKING.replace("1.png", "4.png"),
+        RANKING.replace("2.png", "4.png").replace("3.png", "5.png"),
+        "id probability\n2.png 0.990\n1.png 0.940\n3.png 0.937",
+        RANKING + "\n4.png 0.936",
+    ],
+)
+def test_any_other_change_to_an_output_fails(printed):
+    with pytest.raises(AssertionError):
+        assert_shown(RANKING, printed)
 
 
 @pytest.mark.parametrize("page", [*PAGES, ROOT / "benchmarks" / "RESULTS.md"], ids=lambda page: page.name)
