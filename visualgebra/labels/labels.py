@@ -158,9 +158,9 @@ class Labels:
 
     @classmethod
     def from_frame(cls, frame: Any, **options: Any) -> Labels:
-        """Return the labels in a pandas DataFrame.
+        """Return the labels in a data frame of pandas, Polars, Arrow, DuckDB or Spark.
 
-        frame: laid out like a label file. An index that is not just row numbers counts as a column.
+        frame: laid out like a label file. A pandas index that is not just row numbers counts as a column.
         options: as for `read`.
 
         >>> import pandas

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from visualgebra.common.textfiles import open_text
 from visualgebra.errors import DataError
 from visualgebra.tables.delimited import read_text_table, table_from_grid
 from visualgebra.tables.records import JSON_SUFFIXES, read_json, table_from_json
-from visualgebra.tables.table import Table, to_cell
+from visualgebra.tables.table import Cell, Table, to_cell
 
 _OTHER_SUFFIXES = (".pkl", ".pickle", ".npy", ".npz", ".pt", ".gz", ".arrow", ".mat", ".h5", ".tfrecord", ".pdf")
 _SPARE_COLUMNS = 100  # looked at past the widest of a sheet's first rows; its styles may run on for thousands
@@ -34,13 +34,38 @@ def read_table(path: Path, *, encoding: str | None = None, separator: str | None
 
 
 def table_from_frame(frame: Any) -> Table:
-    """Read a pandas frame. An index that is named, or is not just row numbers, counts as its first column."""
+    """Read a frame of pandas, Polars, Arrow, DuckDB or Spark. A lazy one is collected.
+
+    A pandas index that is named, or is not just row numbers, counts as the first column.
+    """
     if not hasattr(frame, "itertuples"):
-        raise DataError(f"expected a pandas DataFrame, not {type(frame).__name__}")
+        arrow = as_narwhals(frame).lazy().collect().to_arrow()
+        rows = _arrow_rows(arrow.to_batches(4096))
+        return Table.from_rows("the frame", arrow.column_names, enumerate(rows), unit="row")
     indexed = frame.index.name is not None or frame.index.dtype.kind not in "iu"
     header = [*([str(frame.index.name or "id")] if indexed else []), *map(str, frame.columns)]
     rows = ([to_cell(value) for value in row] for row in frame.itertuples(index=indexed, name=None))
     return Table.from_rows("the frame", header, enumerate(rows), unit="row")
+
+
+def as_narwhals(frame: Any) -> Any:
+    """Return a data frame of any library, eager or lazy, as Narwhals wraps it."""
+    import narwhals as nw
+
+    try:
+        return nw.from_native(frame)
+    except TypeError:
+        raise DataError(
+            f"expected a data frame of pandas, Polars, Arrow, DuckDB or Spark, not {type(frame).__name__}"
+        ) from None
+    except nw.exceptions.DuplicateError:
+        raise DataError("the frame has two columns of the same name: rename one") from None
+
+
+def _arrow_rows(batches: Iterable[Any]) -> Iterator[list[Cell]]:
+    for batch in batches:
+        for row in zip(*(column.to_pylist() for column in batch.columns), strict=True):
+            yield [to_cell(value) for value in row]
 
 
 @contextmanager
@@ -65,8 +90,7 @@ def _read_parquet(path: Path) -> Table:
     with open_parquet(path) as file:
         vectors = vector_columns(file.schema_arrow)  # embeddings may share the file with the labels
         names = [name for name in file.schema_arrow.names if name not in vectors]
-        batches = (batch.to_pydict().values() for batch in file.iter_batches(4096, columns=names))
-        rows = ([to_cell(value) for value in row] for batch in batches for row in zip(*batch, strict=True))
+        rows = _arrow_rows(file.iter_batches(4096, columns=names))
         metadata = {key.decode(errors="replace"): value for key, value in (file.schema_arrow.metadata or {}).items()}
         return Table.from_rows(str(path), names, enumerate(rows, 1), unit="row", metadata=metadata)
 
