@@ -26,9 +26,10 @@ from visualgebra.compiler.teaching import update_model, with_answers
 from visualgebra.english.reading import Readable
 from visualgebra.errors import QueryError, VisualgebraError, require_one_of
 from visualgebra.index.index import Index, blocks
+from visualgebra.labels.counterexamples import reliable_counterexamples
 from visualgebra.labels.labels import Labels
 from visualgebra.labels.vocabulary import Vocabulary
-from visualgebra.language.expression import Expression, Query
+from visualgebra.language.expression import Concept, Expression, Query
 from visualgebra.language.names import name_key
 from visualgebra.logic import rules
 from visualgebra.scorers import fitting
@@ -177,7 +178,16 @@ class Algebra:
             raise VisualgebraError("a phrase is a linear classifier, so an Algebra takes no operators with relu=True")
         shipped = shipped_weights(index.fingerprint, self.pretrained)
         settings = FitSettings(operators, self.adapter, self.primitives == "svm", shipped, self.seed, tick)
-        return training_data(index, labels, validation, settings)
+        return training_data(index, self._reliable(index, labels), validation, settings)
+
+    def _reliable(self, index: Index, labels: Labels | None, names: Iterable[str] | None = None) -> Labels | None:
+        """Return the labels without the missing keywords that their own words contradict."""
+        if labels is None or not index.fingerprint.reads_text or labels.without_missing_keywords is labels:
+            return labels
+        words = Algebra(composer=None, pretrained=self.pretrained, device=self.device).fit(index)
+        return reliable_counterexamples(
+            labels, index, lambda name: words.compile(Concept(name)).decision_function(index) > 0, names
+        )
 
     @classmethod
     def from_classifiers(cls, classifiers: Mapping[str, Any], embeddings: Any, **settings: Any) -> Algebra:
@@ -242,6 +252,7 @@ class Algebra:
             A new Algebra. Once many labels have been added, a whole `fit` is usually more accurate.
         """
         names = [concepts] if isinstance(concepts, str) else list(concepts)
+        labels = self._reliable(index, labels, [*names, *self._model.corrections])
         return copy.copy(self)._adopt(update_model(self._model, index, labels, names))
 
     def fit_composer(

@@ -78,3 +78,16 @@ def test_siglip_searches_a_folder_with_no_labels(pretrained, tmp_path, cli):
     assert "uncalibrated" in found.err
     ids = [line.split(",")[0] for line in found.out.splitlines()[1:]]
     assert Labels.read(folder / "truth.csv").select(ids).truth("star AND NOT red").tolist() == [1, 1, 1]
+
+
+def test_a_fit_does_not_learn_that_untagged_matches_are_none(shoes, tmp_path):
+    index, frame = shoes
+    by_words = worlds.quick(composer=None).fit(index).compile("boots").predict(index)
+    is_boots = (frame["kind"] == "boots").to_numpy()
+    is_tagged = is_boots & (np.arange(len(frame)) % 3 == 0)
+    rows = {"SourceFile": frame["image"], "Subject": np.where(is_tagged, "boots", "shop")}
+    frame[[]].assign(**rows).to_csv(tmp_path / "keywords.csv", index=False)
+    labels = Labels.read(tmp_path / "keywords.csv", columns={"keywords": "tags"})
+    fitted = worlds.quick(composer=None).fit(index, labels)
+    for algebra in (fitted, fitted.update(index, labels, "boots")):
+        assert algebra.compile("boots").predict(index)[is_boots].mean() >= by_words[is_boots].mean() > 0.5

@@ -57,6 +57,8 @@ def test_a_tables_missing_tags_are_counted(index, algebra):
     results = algebra.compile("dog").search(index, min_probability=0.5, known=Labels.from_frame(frame))
     assert sorted(results.ids) == IDS[:10]
     assert any("rules out 10 images" in note and "--absent unknown" in note for note in results.notes)
+    with pytest.warns(UserWarning, match="it: .* rules out 10 images"):
+        algebra.tag(index, {"it": "dog"}, known=Labels.from_frame(frame))
     unknown = algebra.compile("dog").search(
         index, min_probability=0.5, known=Labels.from_frame(frame, absent="unknown")
     )

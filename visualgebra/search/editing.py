@@ -9,6 +9,7 @@ from visualgebra.common.metrics import sigmoid
 from visualgebra.compiler.exact import compile_exact
 from visualgebra.compiler.methods import EXACT
 from visualgebra.errors import VisualgebraError
+from visualgebra.index.copies import Copies
 from visualgebra.index.index import Index, blocks
 from visualgebra.language.expression import Concept, all_of, signed
 from visualgebra.language.names import quote
@@ -54,7 +55,8 @@ def edit(model: Model, index: Index, image: str, remove: str | None, add: str | 
     # An inverse operator alone leaves an image nearest to others with the very attribute that it took off.
     scores = near.cpu().numpy() - np.logaddexp(0, -logits) @ [_CHANGE, _SAME_OBJECT]
     ranked = np.lexsort((-scores, logits[:, 0] <= 0))
-    rows = ranked[ranked != row][:k]
+    others = np.r_[row, ranked[ranked != row]]  # the image itself goes first, so that its copies drop out
+    rows = others[Copies.of(index).firsts(others, k + 1)][1:]
     notes = [f"Ranked by likeness to the edited image and by the probability beside it, which is that of {change}."]
     if doubtful := int((logits[rows, 0] <= 0).sum()):
         notes.append(f"Too few images match: the last {doubtful:,} are probably not {change}.")

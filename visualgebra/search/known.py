@@ -38,10 +38,10 @@ class Known(Inference):
         """Return the facts alone."""
         return Known(self.facts, None)
 
-    def read(self, query: Readable, ids: Sequence[str] = ()) -> Reading:
-        """Return a query in the names of the model and the facts. `ids` are the images' paths, if they are at hand."""
+    def read(self, query: Readable, index: Index | None = None) -> Reading:
+        """Return a query in the names of the model and the facts. An `index` adds its files' names and facts."""
         try:
-            return self.vocabulary.read(query, ids)
+            return self.vocabulary.read(query, index)
         except QueryError as error:
             if error.name and self.labels is not None and (terms := self.labels.vocabulary.lookup(error.name)):
                 fix = f"fit again, or look it up with --facts {shlex.quote(str(terms[0].column))}"

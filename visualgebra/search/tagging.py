@@ -17,6 +17,7 @@ from visualgebra.logic.rules import Rule, Rules, read_rules
 from visualgebra.scorers.model import Model
 from visualgebra.scorers.modules.formula import Formula
 from visualgebra.search.cached_scores import Columns
+from visualgebra.search.finding import missing_tags_note
 from visualgebra.search.informed import InformedQuery, score_together
 from visualgebra.search.known import Known
 from visualgebra.search.scanning import Scan, spans
@@ -27,6 +28,10 @@ def score_rules(rules: Rules, model: Model, method: Method, known: Known, index:
     scan, named = Scan(model, index), read_rules(rules, known.read, known.vocabulary)
     warn_of_readings(named)
     queries = [InformedQuery(query, model, method, known) for query in bind_rules(list(named.values()), known)]
+    for name, query in zip(named, queries, strict=True):
+        with suppress(LimitError):  # it is raised below, with the rule's place
+            if note := missing_tags_note(query, scan):
+                warn(f"{name}: {note}")
     if method.is_exact and queries:
         with suppress(LimitError):  # no one order of the variables suits them all
             return dict(zip(named, _jointly(queries, scan), strict=True))
