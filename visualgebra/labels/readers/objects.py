@@ -198,7 +198,12 @@ def read_with_boxes(
         return ids, entries, None
     boxed = labelled.copy()
     boxed[rows[~placed]] = False
-    return ids, entries, Boxes(rows, corners, boxed, categories, attributes).keep(placed).agreeing_with(entries)
+    numbers = np.full(len(rows), -1, np.int32)
+    for number, entry in enumerate(categories):
+        numbers[entry.positives] = number
+    spelled, crowd = [str(entry.value) for entry in categories], np.zeros(len(rows), np.int8)
+    boxes = Boxes(rows, corners, numbers, spelled, crowd, boxed, attributes=attributes, column=each_box.columns[1].name)
+    return ids, entries, boxes.keep(placed).agreeing_with(entries)
 
 
 def _box_table(table: ObjectTable) -> Table:
