@@ -118,7 +118,7 @@ class Algebra:
     @property
     def _model_or_blank(self) -> Model:
         """The model, or before any fit one that is enough for facts and example images."""
-        return self.model_ if hasattr(self, "model_") else fitting.blank_model(choose_device(self.device))
+        return self.model_ if hasattr(self, "model_") else fitting.blank_model(self.device)
 
     @property
     def vocabulary(self) -> Vocabulary:
@@ -129,7 +129,7 @@ class Algebra:
         return [self.vocabulary.bind(query) for query in _several(queries)]
 
     def _adopt(self, model: Model) -> Algebra:
-        self.model_ = model
+        self.model_, model.embedding_device = model, self.device
         self.concepts_ = [term.name for term in model.learned.values()]
         self.untrainable_ = {term.name: term.problem for term in model.terms if term.problem}
         self.report_ = fit_report(model)

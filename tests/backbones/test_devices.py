@@ -1,11 +1,12 @@
 """Choosing a device and a batch. The accelerators here are stand-ins: tests/test_cuda.py runs on a real one."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 import worlds
 
-from visualgebra import Backbone, Index, VisualgebraError
+from visualgebra import Algebra, Backbone, Index, Labels, Like, VisualgebraError
 from visualgebra.backbones import devices
 from visualgebra.backbones.devices import choose_device, embedding_device
 from visualgebra.errors import VisualgebraWarning
@@ -79,6 +80,21 @@ def test_an_accelerator_that_agrees_with_the_cpu_is_checked_only_on_a_larger_bat
     for count in (4, 4, 2, 6):
         embed(PIXELS[:count])
     assert batches == [("mps", 4), ("cpu", 1), ("mps", 4), ("mps", 2), ("mps", 6), ("cpu", 1)]
+
+
+@pytest.mark.parametrize("device", ["mps", "cpu"])
+def test_new_photos_and_examples_are_embedded_on_the_device_that_was_asked_for(mps, device, tmp_path, monkeypatch):
+    backbone, photo = worlds.tiny_backbone(), worlds.paint(tmp_path / "new", 1, seed=1) / "0000.png"
+    index = Index.build(worlds.paint(tmp_path / "photos", 24), backbone=backbone, device="cpu")
+    labels = Labels.from_frame(pd.DataFrame({"image": index.ids, "red": index.embeddings[:, 0] > 0}))
+    batches = mps(lambda vectors: vectors)
+    monkeypatch.setattr("visualgebra.search.photos.find", lambda fingerprint: backbone)
+    fitted = Algebra(composer=None, adapter=False, device=device).fit(index, labels)
+    for algebra, query, x in [(fitted, "red", [photo]), (Algebra(device=device), Like(str(photo)), index)]:
+        monkeypatch.setattr("visualgebra.index.loose._last_embedder", {})
+        batches.clear()
+        algebra.compile(query).predict_proba(x)
+        assert batches[0] == (device, 1)
 
 
 def full(vectors):

@@ -12,7 +12,7 @@ from visualgebra.backbones.base import Backbone, is_transformers
 from visualgebra.backbones.fingerprint import Fingerprint
 from visualgebra.backbones.named import DEFAULT, NAMED
 from visualgebra.backbones.preprocessing import OWN, OWN_WITH_TEXT, load_processor
-from visualgebra.backbones.pretrained import Pretrained, Published
+from visualgebra.backbones.pretrained import HubBackbone, Pretrained
 from visualgebra.errors import BackboneError
 from visualgebra.storage import store
 from visualgebra.storage.checksums import digest
@@ -39,13 +39,13 @@ def resolve(backbone: BackboneLike) -> Backbone:
         tuned.has_regions = False
         return tuned
     if (folder / "config.json").is_file():
-        return Published(str(folder), None)
+        return HubBackbone(str(folder), None)
     if (
         isinstance(backbone, str)
         and not folder.exists()
         and (hub := re.fullmatch(r"(\w[\w.-]*/[\w.-]+)(?:@(.+))?", backbone))
     ):
-        return Published(hub[1], hub[2])
+        return HubBackbone(hub[1], hub[2])
     raise BackboneError(
         f"unknown backbone {str(backbone)!r}: use {', '.join(NAMED)}, a hub's owner/model, or a model's folder"
     )
@@ -73,7 +73,7 @@ def find(fingerprint: Fingerprint) -> Backbone | None:
     if name in NAMED or (Path(name).is_absolute() and Path(name, "config.json").is_file()):
         return found if (found := resolve(name)).fingerprint == fingerprint else None
     on_hub = fingerprint.preprocessing in (OWN, OWN_WITH_TEXT) and len(fingerprint.weights or "") == 40
-    return Published(name, fingerprint.weights) if on_hub else None
+    return HubBackbone(name, fingerprint.weights) if on_hub else None
 
 
 def fingerprint_of(backbone: BackboneLike | Fingerprint | None, width: int) -> Fingerprint:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from visualgebra.backbones.named import NAMED, Named
+from visualgebra.backbones.named import NAMED, BackboneSpec
 from visualgebra.backbones.preprocessing import OWN_WITH_TEXT
 from visualgebra.backbones.word_constants import WordConstants
 from visualgebra.errors import BackboneError
@@ -26,7 +26,7 @@ class Fingerprint:
         return f"{self.name} ({', '.join(filter(None, details))})"
 
     @property
-    def _named(self) -> Named | None:
+    def _named(self) -> BackboneSpec | None:
         named = NAMED.get(self.name or "")
         return named if named and named.revision == self.weights else None
 

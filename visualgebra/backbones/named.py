@@ -10,7 +10,7 @@ from visualgebra.backbones.word_constants import SIGLIP, SIGLIP2, WordConstants
 DEFAULT = "siglip2"
 
 
-class Named(NamedTuple):
+class BackboneSpec(NamedTuple):
     """All that is particular to one named backbone. No other code looks at its name."""
 
     repository: str
@@ -28,7 +28,7 @@ class Named(NamedTuple):
 _CENTRED = Preprocessing(mean=(0.5, 0.5, 0.5), std=(0.5, 0.5, 0.5))
 _POOLED = "the `pooler_output` of the vision model, divided by its length"
 NAMED = {
-    "dinov2-small": Named(
+    "dinov2-small": BackboneSpec(
         "facebook/dinov2-small",
         "ed25f3a31f01632728cabb09d1542f84ab7b0056",
         "networks.Dinov2",
@@ -36,14 +36,14 @@ NAMED = {
         "the first token of `last_hidden_state`, followed by the mean of the other tokens",
         int8=True,
     ),
-    "resnet18": Named(
+    "resnet18": BackboneSpec(
         "timm/resnet18.a1_in1k",
         "491b427b45c94c7fb0e78b5474cc919aff584bbf",
         "networks.Resnet18",
         512,
         "the mean of the last map of features, which the classifier reads",
     ),
-    "siglip": Named(
+    "siglip": BackboneSpec(
         "google/siglip-base-patch16-224",
         "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
         "siglip.Siglip",
@@ -53,7 +53,7 @@ NAMED = {
         "siglip.SiglipText",
         SIGLIP,
     ),
-    "siglip2": Named(
+    "siglip2": BackboneSpec(
         "google/siglip2-base-patch16-224",
         "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
         "siglip.Siglip",

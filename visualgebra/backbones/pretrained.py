@@ -66,7 +66,7 @@ class Pretrained(Backbone):
         return _load(self._named.text, downloaded(self._named.repository, self._named.revision))
 
 
-class Published(Pretrained):
+class HubBackbone(Pretrained):
     """A timm or transformers model in a folder or on the hub, where it stays at the revision that was first used."""
 
     _half_precision = False

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
+from visualgebra.backbones.devices import choose_device
 from visualgebra.backbones.fingerprint import Fingerprint
 from visualgebra.common.kernels import to_tensor
 from visualgebra.index.arrays import spread_sample
@@ -52,9 +53,11 @@ def _label_checksums(model: Model, data: TrainingData) -> dict[str, str]:
     }
 
 
-def blank_model(device: torch.device) -> Model:
+def blank_model(device: str | torch.device | None) -> Model:
     """Return a model with no concepts, which is enough for facts and example images."""
-    return fit_model(TrainingData(Index(np.empty((0, 0), np.float16), [], _NO_BACKBONE)), device)
+    model = fit_model(TrainingData(Index(np.empty((0, 0), np.float16), [], _NO_BACKBONE)), choose_device(device))
+    model.embedding_device = device
+    return model
 
 
 def standardising(embeddings: np.ndarray, device: torch.device) -> Encoder:

@@ -58,6 +58,7 @@ class Model:
     report: dict[str, Any] = field(default_factory=dict)  # what the fit found, for people to read
     has_regions: bool = False  # whether the index of the fit had regions, so that new photos are given theirs
     length: float | None = None  # of its embeddings, where the encoder was not made from them and so cannot tell
+    embedding_device: str | torch.device | None = "cpu"  # for new photos; unlike `device`, it may be MPS
 
     def __post_init__(self) -> None:
         self._made: dict[tuple[str, str], Any] = {}

@@ -26,7 +26,7 @@ def embedded(x: Any, model: Model, backbone: BackboneLike | None) -> Any:
     photos = [each if isinstance(each, Image) else Path(each) for each in x]
     if folder := next((each for each in photos if isinstance(each, Path) and each.is_dir()), None):
         raise DataError(f"{folder} is a folder: give its photos, or Index.build of it")
-    index = embed_images(photos, backbone_of(model, backbone), model.device, regions=model.has_regions)
+    index = embed_images(photos, backbone_of(model, backbone), model.embedding_device, regions=model.has_regions)
     index.ids = [""] * len(index)  # as for raw embeddings: a position is no path, and names no image
     return index
 

@@ -276,11 +276,10 @@ class Workspace:
     @cached_property
     def knowledge(self) -> Known:
         """What reads a query as `compile` does: the model's names, and the facts of the labels."""
-        from visualgebra.backbones.devices import choose_device
         from visualgebra.scorers.fitting import blank_model
         from visualgebra.search.known import Known
 
-        return Known.of(getattr(self.algebra, "model_", None) or blank_model(choose_device(self.device)), self.known)
+        return Known.of(getattr(self.algebra, "model_", None) or blank_model(self.device), self.known)
 
     @cached_property
     def _any_words(self) -> Vocabulary:

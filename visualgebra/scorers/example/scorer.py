@@ -38,7 +38,7 @@ class ExampleScorer(Scorer[Like]):
     atom = Like
 
     def module(self, model: Model, atom: Like) -> Leaf:
-        return ExampleLeaf(atom)
+        return ExampleLeaf(atom, model.embedding_device)
 
     def linear(self, model: Model, atom: Like) -> LinearLeaf:
         raise NoHyperplaneError(f"one hyperplane cannot hold {atom}: filter by it separately")
@@ -51,20 +51,20 @@ class ExampleLeaf(Leaf):
     is_relative = True
     is_cached = False
 
-    def __init__(self, example: Like) -> None:
+    def __init__(self, example: Like, embedding_device: str | torch.device | None) -> None:
         super().__init__()
-        self.example = example
+        self.example, self.embedding_device = example, embedding_device
         self._by_index: WeakKeyDictionary[Index, Part] = WeakKeyDictionary()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return ExampleLeaf, (self.example,)
+        return ExampleLeaf, (self.example, self.embedding_device)
 
     def forward(self, images: Images) -> Tensor:
         index, device = images.index, images.embeddings.device
         if index is None:
             raise VisualgebraError(f"a module reads embeddings alone, which do not hold {self.example}")
         if index not in self._by_index:
-            self._by_index[index] = _likeness(self.example, index, device).to(device)
+            self._by_index[index] = _likeness(self.example, index, self.embedding_device).to(device)
         return self._by_index[index](images)
 
 
@@ -104,7 +104,7 @@ def _is_file(path: Path) -> bool:
         return False
 
 
-def _likeness(example: Like, index: Index, device: torch.device) -> Part:
+def _likeness(example: Like, index: Index, device: str | torch.device | None) -> Part:
     """Return the module that scores an index by an example.
 
     A box is compared with each image's regions. Where the index has none, it is cut out and taken for a whole image.
