@@ -21,6 +21,7 @@ from visualgebra.errors import QueryError
 from visualgebra.language.attribute_words import is_compound, is_verb
 from visualgebra.language.counts import Quantity
 from visualgebra.language.expression import Atom, Count, Expression, Not, Or, Xor, all_of, any_of
+from visualgebra.language.operators import by_precedence
 from visualgebra.language.facts import Comparison
 from visualgebra.language.lexicon import Lexicon
 from visualgebra.language.walk import walk
@@ -260,20 +261,6 @@ def negated(expression: Expression, times: int) -> Expression:
     for _ in range(times):
         expression = Not(expression)
     return expression
-
-
-def by_precedence(operands: Sequence[Joined]) -> Expression:
-    """Join operands as the formal grammar does: AND first, then XOR, then OR."""
-    alternatives: list[list[list[Expression]]] = []
-    for joiner, operand in operands:
-        if joiner == "or" or not alternatives:
-            alternatives.append([[operand]])
-        elif joiner == "xor":
-            alternatives[-1].append([operand])
-        else:
-            alternatives[-1][-1].append(operand)
-    parities = ([all_of(factors) for factors in parity] for parity in alternatives)
-    return any_of([Xor(*parity) if len(parity) > 1 else parity[0] for parity in parities])
 
 
 def _expression(item: Item, words: WordClasses) -> Expression:

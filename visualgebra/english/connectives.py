@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 from visualgebra.english.scanner import PIECES, Scanner, wording
 from visualgebra.language.attribute_words import ARTICLES, PICTURES, PREPOSITIONS, is_verb
+from visualgebra.language.operators import BINARY
 
 _THAT = "(?:that|which|who)"
 _HAS = "(?:ha(?:s|ve)(?: got)?|contains?|shows?|includes?|features?)"
@@ -101,7 +102,7 @@ def _ends_run(scanner: Scanner, at: int) -> bool:
 def skip_opening(scanner: Scanner, at: int, starts_fact: Callable[[int], bool]) -> int | None:
     """Pass over `show me`, `all my photos of` and their like. `starts_fact` says whether a date stands at a place."""
     last = scanner.tagged[-1].type if scanner.tagged else ""
-    opens_sentence = last in ("", "_OPEN", "_OR", "_AND", "_XOR")
+    opens_sentence = last in ("", "_OPEN", *BINARY)
     if last == "FACT" and scanner.word(at) in PICTURES and scanner.is_plain(at):
         return at + 1  # `2019 photos`
     start = at

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 from lark import Token, v_args
 
 from visualgebra.language.expression import Bound, Expression
+from visualgebra.language.operators import BINARY
 from visualgebra.language.parsing import Parser, TreeBuilder, bound_and_number
 
 Piece = str | Expression  # a bare word, or what quotes or brackets set apart
-_JOINERS = {"_AND": "and", "_OR": "or", "_XOR": "xor", "PAUSE": ","}
+_JOINERS = {kind: name.lower() for kind, name in BINARY.items()} | {"PAUSE": ","}
 _NEGATING = {"_NOT", "MINUS", "WITHOUT", "NO", "NOR"}
 
 
@@ -57,7 +58,7 @@ class Item:
     """One member of a sentence's list: a run of `pieces`, and what links it to the member before."""
 
     pieces: list[Piece]
-    joiner: str = ""  # "and", "or", "xor", a comma, or nothing
+    joiner: str = ""  # an operator in lower case, a comma, or nothing
     is_strict: bool = False  # its link is an operator in upper case, or a symbol
     connectives: frozenset[str] = frozenset()  # the types of its link's everyday words
     negations: int = 0
@@ -71,7 +72,7 @@ class Item:
         """Return an item with no pieces yet, that follows a `link`."""
         joiners = [token for token in link if token.type in _JOINERS]
         first = joiners[-1] if joiners else link[0] if link else None
-        is_operator = first is not None and first.type in ("_AND", "_OR", "_XOR", "_NOT")
+        is_operator = first is not None and first.type in (*BINARY, "_NOT")
         return cls(
             [],
             joiner=_JOINERS[joiners[-1].type] if joiners else "",

@@ -14,6 +14,7 @@ from visualgebra.language.lexicon import Lexicon
 from visualgebra.language.names import close_matches, name_key, normalize_name, quote
 from visualgebra.language.nouns import NOUNS, is_known_form, known_noun
 from visualgebra.language.numbers import is_known_unit
+from visualgebra.language.operators import BINARY
 from visualgebra.language.spelling import corrections, is_word
 
 _OPERATORS = {"and": "AND", "or": "OR", "not": "NOT", "xor": "XOR", "without": "without", "except": "except"}
@@ -158,7 +159,7 @@ def _slip(tokens: Sequence[Token], words: Sequence[str], at: int, lexicon: Lexic
     word, lower = words[at], words[at].lower().replace("’", "'")
     start, end = tokens[at].start_pos or 0, tokens[at].end_pos or 0
     has_before = at > 0 and tokens[at - 1].type in ("WORD", "QUOTED", "_CLOSE", "COMPARISON", "FACT")
-    has_after = at + 1 < len(tokens) and tokens[at + 1].type not in ("_AND", "_OR", "_XOR", "_CLOSE", "PAUSE", "_COMMA")
+    has_after = at + 1 < len(tokens) and tokens[at + 1].type not in (*BINARY, "_CLOSE", "PAUSE", "_COMMA")
     searched = f"{word!r} is searched as a word"
     following = words[at + 1].lower() if at + 1 < len(words) else ""
     if (

@@ -17,6 +17,7 @@ from visualgebra.errors import LimitError
 from visualgebra.language.diagnosis import mistake
 from visualgebra.language.lexicon import Lexicon
 from visualgebra.language.names import is_everyday_word
+from visualgebra.language.operators import BINARY, with_arrows, with_operator_words
 from visualgebra.language.phrases import MAX_PHRASE_WORDS
 
 _FULL_WIDTH = {"＆": "_AND", "｜": "_OR", "！": "_NOT", "（": "_OPEN", "）": "_CLOSE"}
@@ -29,8 +30,9 @@ _RUN_ON = ("WORD", "QUOTED", "_EQUALS", "COMPARISON")
 def tag(text: str, lexicon: Lexicon, choices: Choices) -> list[Token]:
     """Return the tokens of a text, with its everyday forms marked wherever the `lexicon` has no such name."""
     lexed = SENTENCES.lex(_without_last_mark(text, lexicon))
-    tokens = [each for token in lexed for each in _split(token, lexicon)]
-    scanner = Scanner(text, tokens, lexicon, choices)
+    words = [each for token in with_arrows(lexed, SENTENCES.lex, lexicon.is_name) for each in _split(token, lexicon)]
+    scanner = Scanner(text, words, lexicon, choices)
+    scanner.tokens = tokens = with_operator_words(words, lambda at: scanner.is_named(at, at + 1))
     counting = [False]  # for each open bracket: whether its commas part the operands of a count
     at = run = 0
     while at < len(tokens):
@@ -78,7 +80,7 @@ def _tag_at(scanner: Scanner, at: int) -> int | None:
 
 def _is_strict(scanner: Scanner, at: int) -> bool:
     """Return whether an operator in upper case, a symbol or a closing bracket stands at a place."""
-    return scanner.kind(at) in ("_AND", "_OR", "_XOR", "_CLOSE") and scanner.tokens[at] == scanner.tokens[at].upper()
+    return scanner.kind(at) in (*BINARY, "_CLOSE") and scanner.tokens[at] == scanner.tokens[at].upper()
 
 
 def _without_last_mark(text: str, lexicon: Lexicon) -> str:

@@ -127,7 +127,7 @@ class _Comparable(ABC):
     def __and__(self, other: object) -> Expression:
         raise QueryError(f"put each comparison in brackets, as in ({self!r} {self._example}) & ...")
 
-    __or__ = __xor__ = __rand__ = __ror__ = __rxor__ = __and__
+    __or__ = __xor__ = __rand__ = __ror__ = __rxor__ = __rshift__ = __rrshift__ = __and__
 
 
 class Number(_Comparable):

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from lark import Token
 
 from visualgebra.errors import QueryError
+from visualgebra.language.operators import BINARY, needs_brackets
 
-_BINARY = {"_AND": "AND", "_OR": "OR", "_XOR": "XOR"}
-_OPERATORS = {**_BINARY, "_NOT": "NOT"}
+_OPERATORS = {**BINARY, "_NOT": "NOT"}
 _EVERYDAY = {"WITH", "WITHOUT", "NO", "NOR", "BUT", "EITHER", "BOTH", "THAT_IS", "WITH_OR_WITHOUT", "MINUS", "NUMBER"}
 _STRAY = dict.fromkeys("”’", "a closing quote that was never opened: remove it, or add the opening quote")
 _STRAY |= dict.fromkeys(
@@ -73,11 +73,14 @@ def _unexpected_token(read: Sequence[Token], token: Token) -> tuple[Token, str]:
         if last == "!":
             return last, "'!=' is not an operator: write NOT column=value"
         return (culprit, "'=' needs a name on each side: write column=value, and quote a value that is a keyword")
-    if kind in _BINARY and last.type in _OPERATORS:
-        pair = f"{_OPERATORS[last.type]} {_BINARY[kind]}"
+    if last.type not in (*_OPERATORS, "_OPEN", "_COMMA", "PAUSE", "$START") and kind in _OPERATORS:
+        paired = (each.type for each in (token, *read[::-1]) if each.type in ("_NAND", "_NOR", "_XNOR", "_IFF"))
+        return token, needs_brackets(BINARY[next(paired, "_NAND")])
+    if kind in BINARY and last.type in _OPERATORS:
+        pair = f"{_OPERATORS[last.type]} {BINARY[kind]}"
         return token, f"a doubled operator, {pair}: remove one, or put a name between them"
-    if kind in _BINARY:
-        return token, f"nothing before {_BINARY[kind]}: add a name, remove it, or quote it if it is a name"
+    if kind in BINARY:
+        return token, f"nothing before {BINARY[kind]}: add a name, remove it, or quote it if it is a name"
     if last.type in _OPERATORS:
         return (last, f"nothing after {_OPERATORS[last.type]}: add a name, remove it, or quote it if it is a name")
     if kind == "_CLOSE" and not opened:

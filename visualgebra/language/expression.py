@@ -29,7 +29,9 @@ MAX_ATTRIBUTES = 4  # on one object among several: each shorter phrase is a vari
 
 
 class Expression:
-    """A query. Combine with `&`, `|`, `^` and `~`; `==` compares structure, `equivalent` meaning.
+    """A query. Combine with `&`, `|`, `^`, `~` and `>>`; `==` compares structure, `equivalent` meaning.
+
+    `a >> b` is `a -> b`. Python binds it more tightly than `&` and groups it to the left, so give it brackets.
 
     It is a tree of `And`, `Or`, `Xor`, `Not` and `Count` nodes, each with its `operands`, over the atoms `Concept`
     and `Phrase`. `parse` makes one from text.
@@ -128,6 +130,12 @@ class Expression:
 
     def __xor__(self, other: Query) -> Expression:
         return Xor(self, as_expression(other))
+
+    def __rshift__(self, other: Query) -> Expression:
+        return Or(Not(self), as_expression(other))
+
+    def __rrshift__(self, other: str) -> Expression:
+        return _left_operand(other) >> self
 
     def __rand__(self, other: str) -> Expression:
         return _left_operand(other) & self

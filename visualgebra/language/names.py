@@ -15,9 +15,9 @@ CONNECTIVE_WORDS = frozenset(["but", "either", "except", "neither", "no", "nor",
 # Alone, these would not read back as names: connectives, dates, and words with a mark that reading takes away.
 _EVERYDAY = re.compile(
     rf"(?i){'|'.join(sorted(CONNECTIVE_WORDS))}|and/or|w/o?|anything|everything|nobody|no-one|today|yesterday|(?:19|20)[0-9]{{2}}(?:[-/][0-9]+){{0,2}}"
-    r"|\+[^\W\d].*|[^=]*\w[?.;]+|.*[＆｜！（）].*"
+    r"|\+[^\W\d].*|[^=]*\w[?.;]+|.*[＆｜！（）].*|(?-i:NAND|XNOR|IMPLIES|IFF)"
 )
-_BARE = re.compile(r"""(?![-'‘’−–—]|(?:(?i:and|or|xor|not)|TRUE|FALSE)$)[^\s()&|~^!,="“”„∧∨¬\\]+""")
+_BARE = re.compile(r"""(?![-'‘’−–—]|(?:(?i:and|or|xor|not)|TRUE|FALSE)$|.*(?:->|[→↔]))[^\s()&|~^!,="“”„∧∨¬\\]+""")
 
 
 def name_key(name: str) -> str:

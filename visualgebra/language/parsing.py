@@ -13,6 +13,7 @@ from lark.parsers.lalr_interactive_parser import InteractiveParser
 
 from visualgebra.errors import LimitError, QueryError
 from visualgebra.language import expression as ast
+from visualgebra.language import operators
 from visualgebra.language.counts import Quantity
 from visualgebra.language.diagnosis import diagnose, misplaced_in_phrase, mistake
 from visualgebra.language.expression import Expression
@@ -36,6 +37,8 @@ class TreeBuilder(Transformer):
     parity = ast.Xor
     conjunction = ast.And
     negation = ast.Not
+    implication = staticmethod(operators.implication)
+    nand, nor, xnor = map(staticmethod, (operators.nand, operators.nor, operators.xnor))
 
     def phrase(self, *parts: Expression | str) -> Expression:
         return phrase(parts)
@@ -157,7 +160,8 @@ def parse(text: str | Expression) -> Expression:
     """
     if isinstance(text, Expression):
         return text
-    tokens = FORMAL.lex(text)
+    words = list(operators.with_arrows(FORMAL.lex(text), FORMAL.lex, lambda _: False))
+    tokens = operators.with_operator_words(words, lambda _: False)
     tree = FORMAL.parse(tokens, text)
     # The tree of `pets except (cats or dogs)` no longer shows what was excepted, so binding needs the text.
     return tree.with_source(text) if any(token.lower() in CONNECTIVE_WORDS for token in tokens) else tree
