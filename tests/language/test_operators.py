@@ -49,7 +49,7 @@ def test_every_operator_agrees_with_sympy(formula):
         ('p->"r s"', 'NOT p OR "r s"'),
         ("price<5->red car", "NOT price<5 OR red car"),
         ("AT MOST 1 OF (p -> q, r)", "AT MOST 1 OF (NOT p OR q, r)"),
-        ("land=NOR OR NOR", 'land="NOR" OR "NOR"'),
+        ("land=NOR OR NAND", 'land="NOR" OR "NAND"'),
     ],
 )
 def test_precedence(typed, means):
@@ -86,7 +86,7 @@ def test_a_mistake_is_refused(text):
 
 
 def test_lower_case_and_labels_stay_names():
-    assert [atom.name for atom in parse("p nand q").atoms()] == ["p nand q"]
+    assert parse("p nand q").words == ("p", "nand", "q")
     labels = SimpleNamespace(vocabulary=Vocabulary([Term(name, name) for name in ("cheap NAND chip", "in->out")]))
     for name in ("cheap NAND chip", "in->out"):
         assert read_query(name, labels).query == read_query(parse(name), labels).query == Concept(name)

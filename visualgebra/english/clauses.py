@@ -21,9 +21,9 @@ from visualgebra.errors import QueryError
 from visualgebra.language.attribute_words import is_compound, is_verb
 from visualgebra.language.counts import Quantity
 from visualgebra.language.expression import Atom, Count, Expression, Not, Or, Xor, all_of, any_of
-from visualgebra.language.operators import by_precedence
 from visualgebra.language.facts import Comparison
 from visualgebra.language.lexicon import Lexicon
+from visualgebra.language.operators import by_precedence
 from visualgebra.language.walk import walk
 from visualgebra.language.words import phrase
 

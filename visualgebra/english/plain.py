@@ -3,9 +3,9 @@
 import re
 
 from visualgebra.english.clauses import Joined, negated
-from visualgebra.language.operators import by_precedence
 from visualgebra.language.expression import Concept, Expression
 from visualgebra.language.names import is_everyday_word
+from visualgebra.language.operators import by_precedence
 from visualgebra.language.parsing import MAX_LENGTH, MAX_NESTING
 
 _JOINERS = {"AND": "and", "OR": "or", "XOR": "xor"}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from functools import reduce
+from itertools import pairwise
 
 from lark import Token
 
@@ -13,7 +13,7 @@ from visualgebra.language.expression import And, Expression, Not, Or, Xor
 
 # The type of each token that joins two queries, and how an error names it.
 BINARY = {f"_{name}": name for name in ("AND", "OR", "XOR", "NAND", "NOR", "XNOR", "IMPLIES", "IFF")}
-OPERATOR_WORDS = frozenset(["NAND", "NOR", "XNOR", "IMPLIES", "IFF"])
+_WORDS = frozenset(["NAND", "NOR", "XNOR", "IMPLIES", "IFF"])
 _OPERAND_ENDS = ("WORD", "QUOTED", "CONSTANT", "COMPARISON", "QUANTITY", "_CLOSE")
 _NEGATING = frozenset(["neither", "no", "without"])
 _GLUED = re.compile(r"""([^"“„]+?)(<->|->|[→↔])(.*)""", re.DOTALL)
@@ -58,7 +58,7 @@ def by_precedence(operands: Sequence[tuple[str, Expression]]) -> Expression:
     for chained, chain, paired, pair in _LEVELS:
         if cutting := joiners & ({chained, paired} - {""}):
             cuts = [0, *(at for at, (joiner, _) in enumerate(operands) if at and joiner in cutting), len(operands)]
-            parts = [by_precedence(operands[start:end]) for start, end in zip(cuts, cuts[1:], strict=False)]
+            parts = [by_precedence(operands[start:end]) for start, end in pairwise(cuts)]
             return _pair(pair, paired, parts) if paired in cutting else chain(*parts)
     parts = [operand for _, operand in operands]
     return _pair(nand, "nand", parts) if "nand" in joiners else And(*parts)
@@ -67,11 +67,11 @@ def by_precedence(operands: Sequence[tuple[str, Expression]]) -> Expression:
 def _pair(join: Callable[..., Expression], operator: str, parts: Sequence[Expression]) -> Expression:
     if len(parts) > 2:
         raise QueryError(needs_brackets(operator.upper()))
-    return reduce(join, parts)
+    return join(*parts)
 
 
 def with_arrows(
-    tokens: Sequence[Token], lex: Callable[[str], list[Token]], is_name: Callable[[str], bool]
+    tokens: Sequence[Token], lex: Callable[[str], list[Token]], is_name: Callable[[str], bool] = lambda _: False
 ) -> Iterator[Token]:
     """Yield the tokens, with a word such as `bicycle->helmet` cut at its arrows, unless it is a name or a value."""
     for at, token in enumerate(tokens):
@@ -90,7 +90,7 @@ def with_arrows(
                 )
 
 
-def with_operator_words(tokens: Sequence[Token], is_named: Callable[[int], bool]) -> list[Token]:
+def with_operator_words(tokens: Sequence[Token], is_named: Callable[[int], bool] = lambda _: False) -> list[Token]:
     """Return the tokens with NAND, NOR, XNOR, IMPLIES and IFF marked, wherever one follows a query.
 
     They stay words where `is_named` says that a place is in a name, and NOR does in `NEITHER a NOR b`.
@@ -98,7 +98,7 @@ def with_operator_words(tokens: Sequence[Token], is_named: Callable[[int], bool]
     marked = list(tokens)
     negated = [False]  # for each open bracket: whether an everyday word has opened a negated list
     for at, token in enumerate(tokens):
-        if token.type == "WORD" and token in OPERATOR_WORDS and at and marked[at - 1].type in _OPERAND_ENDS:
+        if token.type == "WORD" and token in _WORDS and at and marked[at - 1].type in _OPERAND_ENDS:
             is_column = at + 1 < len(tokens) and tokens[at + 1].type == "_EQUALS"
             if not (is_column or is_named(at) or (token == "NOR" and negated[-1])):
                 marked[at] = token.update(f"_{token}")

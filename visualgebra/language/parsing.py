@@ -25,7 +25,7 @@ MAX_LENGTH = 500_000
 MAX_NESTING = 10_000
 _OPENING_QUOTES = frozenset("\"“„'‘")
 _COMPARED = re.compile(r"""(["“„](?:[^\\]|\\.)*?["”“]|['‘].*?['’](?!\w)|[^\s<>≤≥=]+)\s*(<=|>=|[<>≤≥=])\s*(.+)""", re.S)
-
+_OTHER_ARROW = re.compile(r"(?<=\s)(?:<?=+>|<?--+>|<-+|[⇒⇔←])(?=\s)")
 _COUNTED = re.compile(r"[^(]*\((.*)\)\s*([<>=!≤≥≠]+)\s*(.+)", re.S)
 
 
@@ -110,9 +110,14 @@ class Parser:
             raise LimitError(f"the query has {len(text):,} characters, past the length limit of {MAX_LENGTH:,}")
         try:
             # `Lark.lex` would build a new lexer for each text.
-            return list(self._lark.parse_interactive(text).lexer_thread.lex(None))
+            tokens = list(self._lark.parse_interactive(text).lexer_thread.lex(None))
         except UnexpectedInput as error:
             raise diagnose(text, [], None, error.pos_in_stream or 0) from None
+        for arrow in _OTHER_ARROW.finditer(text):
+            if any(token.start_pos == arrow.start() for token in tokens):  # and so not inside quotes
+                cause = f"{arrow[0]!r} is not an operator: write a -> b, a <-> b or price >= 5"
+                raise mistake(QueryError, text, arrow.start(), cause)
+        return tokens
 
     def parse(self, tokens: Sequence[Token], text: str) -> Any:
         """Return the tree of some tokens. An error points into their `text`."""
@@ -160,8 +165,14 @@ def parse(text: str | Expression) -> Expression:
     """
     if isinstance(text, Expression):
         return text
-    words = list(operators.with_arrows(FORMAL.lex(text), FORMAL.lex, lambda _: False))
-    tokens = operators.with_operator_words(words, lambda _: False)
+    words = FORMAL.lex(text)
+    tokens = operators.with_operator_words(list(operators.with_arrows(words, FORMAL.lex)))
     tree = FORMAL.parse(tokens, text)
+    if tokens != words:  # a label of the same spelling would win over these operators
+        tree = tree.with_source(text)
     # The tree of `pets except (cats or dogs)` no longer shows what was excepted, so binding needs the text.
-    return tree.with_source(text) if any(token.lower() in CONNECTIVE_WORDS for token in tokens) else tree
+    return (
+        tree.with_source(text)
+        if any(token.lower() in CONNECTIVE_WORDS for token in tokens if token.type == "WORD")
+        else tree
+    )
