@@ -11,6 +11,7 @@ import worlds
 from visualgebra import Algebra, Index, Labels
 from visualgebra.backbones import text
 from visualgebra.backbones.backbone import resolve
+from visualgebra.index import file_facts
 from visualgebra.search import cached_scores
 from visualgebra.workspace import model_cache
 
@@ -49,6 +50,7 @@ def work(tmp_path, monkeypatch):
         algebra = model_cache.cached_fit(Algebra(composer=None, adapter=False, seed=seed), index, labels)[0]
         return (
             algebra.decision_function(index, "red").round(3).tolist(),
+            file_facts.read_all(index)["width"].tolist(),
             Index.read(tmp_path / "e.npy", ids=["a", "b", "c"]).embeddings.tolist(),
             text.embed_text(resolve("siglip").fingerprint, ["a word"]).tolist(),
         )
@@ -64,7 +66,7 @@ def files(folder):
 def test_a_damaged_entry_is_made_again(work, tmp_path, damage):
     expected, entries = work(), files(tmp_path / "cache")
     kinds = {path.relative_to(tmp_path / "cache").parts[0] for path in entries}
-    assert kinds == {"indexes", "imports", "models", "columns", "text"}
+    assert kinds == {"indexes", "imports", "models", "columns", "text", "file-facts"}
     for path in entries:
         DAMAGE[damage](path)
         os.utime(tmp_path / "cache" if damage == "gone" else path, (1, 1))  # a clock may not have ticked

@@ -25,8 +25,7 @@ from visualgebra.errors import DataError
 from visualgebra.index import metadata, taken
 from visualgebra.index.sidecars import Sidecars, find_sidecars
 from visualgebra.language.names import name_key
-from visualgebra.storage.atomic import json_writer, write_atomically
-from visualgebra.storage.cache import cache_folder
+from visualgebra.storage.cache import cache_folder, recall, remember
 from visualgebra.storage.checksums import digest
 
 if TYPE_CHECKING:
@@ -90,16 +89,11 @@ def _cache_file(folder: Path, content: str) -> Path:
 
 
 def _load(path: Path) -> dict[str, Any]:
-    try:
-        return json.loads(path.read_bytes())
-    except (OSError, ValueError):
-        return {}
+    return json.loads(recall(path) or "{}")
 
 
 def _keep(path: Path, content: dict[str, Any]) -> None:
-    with suppress(OSError):  # the cache only saves time
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(path, json_writer(content), durable=False)
+    remember(path, json.dumps(content).encode())
 
 
 def _columns(rows: Sequence[Sequence[object]]) -> Columns:
