@@ -13,7 +13,11 @@ from .language.builders import at_least as at_least, at_most as at_most, exactly
 from .language.builders import Field as Field, Number as Number, Relation as Relation
 from .language.expression import And as And, Concept as Concept, Constant as Constant, Count as Count
 from .language.expression import Expression as Expression, Not as Not, Or as Or, Phrase as Phrase, Xor as Xor
-from .language.facts import Like as Like
+from .language.expression import Atom as Atom
+from .language.counts import Quantity as Quantity
+from .language.descriptions import Description as Description
+from .language.facts import Comparison as Comparison, Like as Like
+from .language.relations import Placement as Placement
 from .language.parsing import parse as parse
 from .english.reading import Reading as Reading, read_query as read_query
 from .logic.measures import complexity as complexity

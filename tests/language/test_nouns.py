@@ -136,8 +136,6 @@ def test_a_close_up_is_an_attribute(text):
     assert WORDS.bind(text).words == ("close-up", "face")
 
 
-@pytest.mark.parametrize(
-    "text", ["(sleeping) cat", "red (sleeping) cat", "(red) panda", "(dark) (blue) car", "red car"]
-)
+@pytest.mark.parametrize("text", ["(sleeping) cat", "red (sleeping) cat", "(red) panda", "(dark) blue car", "red car"])
 def test_a_phrase_prints_the_brackets_that_it_needs(text):
     assert str(WORDS.bind(text)) == text

@@ -15,13 +15,11 @@ from visualgebra.english.plain import parse_plain_boolean
 from visualgebra.english.sentences import SENTENCES, Choices
 from visualgebra.english.tagging import tag
 from visualgebra.errors import QueryError
-from visualgebra.language.expression import Atom, Expression, Query
+from visualgebra.language.expression import Expression, Phrase, Query
 from visualgebra.language.lexicon import ANY_NAME, Lexicon
-from visualgebra.language.names import quote
 from visualgebra.language.parsing import parse
 from visualgebra.language.phrases import MAX_PHRASE_WORDS
 from visualgebra.language.walk import walk
-from visualgebra.language.words import Word, words_of
 
 
 class Parsed(NamedTuple):
@@ -44,9 +42,8 @@ def parse_english(query: Query, lexicon: Lexicon, overruled: int | None = None) 
     def visit(node: Expression, below: list[Expression]) -> Expression:
         if node.source is not None:
             return _from_text(node.source, lexicon, choices).tree
-        words = words_of(node) if isinstance(node, Atom) else []
-        if 1 < len(words) <= MAX_PHRASE_WORDS and not all(word.apart for word in words):
-            return _from_text(" ".join(map(_spelled, words)), lexicon, choices).tree  # as `parse` leaves `two dogs`
+        if isinstance(node, Phrase) and len(node.apart) < len(node.words) <= MAX_PHRASE_WORDS:
+            return _from_text(node.text, lexicon, choices).tree  # as `parse` leaves `two dogs`
         return node.with_operands(below)
 
     return Parsed(walk(query, visit, children=lambda node: node.operands if node.source is None else ()), [], choices)
@@ -80,10 +77,3 @@ def _from_text(text: str, lexicon: Lexicon, choices: Choices) -> Parsed:
             if str(formal).startswith(str(error)):
                 raise formal from None
         raise
-
-
-def _spelled(word: Word) -> str:
-    """Return a word of a phrase as it would be typed."""
-    if word.negated:
-        return f"(NOT {quote(word.text)})"
-    return f"({quote(word.text)})" if word.apart else word.text

@@ -15,6 +15,7 @@ from visualgebra.language.names import normalize_name, quote
 from visualgebra.language.nouns import concept_key, known_noun
 from visualgebra.language.phrases import MAX_PHRASE_WORDS, joined, split_names, split_relation
 from visualgebra.language.relations import Placement
+from visualgebra.language.word_groups import is_function_word, is_quoted
 from visualgebra.language.words import Word, words_of
 
 _IMAGE_FILE = re.compile(r"(?i)\.(jpe?g|png|webp|gif|bmp|tiff?|hei[cf]|avif)$")
@@ -115,16 +116,16 @@ class Binder:
         typed = [word.text for word in shown]
         plain = [at for at, word in enumerate(shown[:-1]) if not word.negated and quote(word.text) == word.text]
         unusual = [at for at in plain if not is_attribute_word(typed[at]) and not self.lexicon.is_label(typed[at])]
-        for bracketed in ([], unusual, plain):
-            again = [
-                word._replace(apart=at in bracketed or word.negated or quote(word.text) != word.text)
-                for at, word in enumerate(shown)
-            ]
+        needed = {at for at, word in enumerate(shown) if word.negated or is_quoted(word.text)}
+        needed |= {at for at, text in enumerate(typed) if is_function_word(text) and not self.lexicon.is_label(text)}
+        for bracketed in ([], unusual, plain, range(len(shown))):
+            apart = needed.union(bracketed)
+            again = [word._replace(apart=at in apart) for at, word in enumerate(shown)]
             if [name.text for name in split_names(again, self.lexicon)] == typed:
                 break
         negated = [at for at, word in enumerate(shown) if word.negated]
         names = [name for name, _ in attributes]
-        return Phrase(*names, target.name, negated=negated, typed=typed, bracketed=bracketed)
+        return Phrase(*names, target.name, negated=negated, typed=typed, apart=apart)
 
     def _nouns_of(self, name: Word, words: Sequence[Word]) -> list[Concept]:
         """Return the known nouns that a name is about, if it was joined from several unquoted words."""

@@ -13,11 +13,12 @@ from typing import Any, ClassVar
 from visualgebra.errors import QueryError
 from visualgebra.language import expression as ast
 from visualgebra.language.counts import Quantity
-from visualgebra.language.expression import Atom, Bound, Concept, Expression, Or, Query, any_of
+from visualgebra.language.expression import Atom, Bound, Concept, Expression, Or, Phrase, Query, any_of
 from visualgebra.language.facts import Comparison
 from visualgebra.language.parsing import parse
+from visualgebra.language.phrases import is_sentence
 from visualgebra.language.relations import Placement, relation_named
-from visualgebra.language.words import phrase
+from visualgebra.language.words import phrase, words_of
 
 
 class Attribute:
@@ -208,6 +209,9 @@ class Relation:
     def __call__(self, first: Query, second: Query) -> Expression:
         sides = (parse(side) for side in (first, second))
         firsts, seconds = (side.operands if isinstance(side, Or) else (side,) for side in sides)
+        for side in (*firsts, *seconds):
+            if isinstance(side, Phrase) and is_sentence(words_of(side)):
+                raise QueryError(f"each side of {self.name!r} is one noun or phrase: if {side} is one name, quote it")
         return any_of([Placement(self.name, one, other) for one in firsts for other in seconds])
 
     def __repr__(self) -> str:

@@ -6,16 +6,15 @@ import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import combinations, pairwise
+from itertools import combinations
 from numbers import Real
 from operator import is_
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NoReturn, TypeVar, get_args
 
 from visualgebra.errors import LimitError, QueryError
-from visualgebra.language.attribute_words import is_attribute_word, is_compound
-from visualgebra.language.names import name_key, quote
-from visualgebra.language.nouns import known_noun
+from visualgebra.language.names import name_key, quote, word_key
 from visualgebra.language.walk import walk
+from visualgebra.language.word_groups import is_quoted, meaningful
 
 if TYPE_CHECKING:
     import numpy as np
@@ -40,14 +39,15 @@ class Expression:
     leather boots AND NOT (zipper OR "lace up")
     """
 
-    __slots__ = ("_hash", "operands", "source")
+    __slots__ = ("_hash", "is_unread", "operands", "source")
     operands: tuple[Expression, ...]
     source: str | None  # the text that it was made from, if that has everyday words, which a label could overrule
+    is_unread: bool  # the tree leaves those words unread, so it is the text that is compared and printed
     _hash: int | None
     is_thing: ClassVar[bool] = False  # true of a noun or a phrase, which can be counted and placed
 
     def _set(self, operands: tuple[Expression, ...] = (), **fields: object) -> None:
-        for field, value in {"operands": operands, "_hash": None, "source": None, **fields}.items():
+        for field, value in {"operands": operands, "_hash": None, "source": None, "is_unread": False, **fields}.items():
             object.__setattr__(self, field, value)
 
     def _arguments(self) -> tuple[Any, ...]:
@@ -56,6 +56,9 @@ class Expression:
 
     def _label(self) -> object:
         return type(self), self._arguments()
+
+    def _identity(self) -> object:
+        return (self._label(), self.source) if self.is_unread else self._label()
 
     def _maker(self) -> Callable[..., Expression]:
         return type(self)
@@ -69,10 +72,15 @@ class Expression:
         same = len(operands) == len(self.operands) and all(map(is_, operands, self.operands))
         return self if same or not operands else type(self)(*self._arguments(), *operands)
 
-    def with_source(self, text: str) -> Expression:
-        """Record the `text` that this newly made query came from, and return the query. Binding reads that text."""
+    def with_source(self, text: str, is_unread: bool = False) -> Expression:
+        """Record the `text` that this newly made query came from, and return the query. Binding reads that text.
+
+        `is_unread` says that the tree takes its everyday words for names.
+        """
         if self is not TRUE and self is not FALSE:  # which all queries share
             object.__setattr__(self, "source", text)
+            object.__setattr__(self, "is_unread", is_unread)
+            object.__setattr__(self, "_hash", None)
         return self
 
     def thing(self, context: str) -> Concept | Phrase:
@@ -102,20 +110,26 @@ class Expression:
         return atoms(self)
 
     def substitute(self, mapping: Mapping[Any, Query | bool]) -> Expression:
-        """Return the query with atoms replaced, all at once. A phrase is one atom.
+        """Return the query with words replaced, all at once.
 
-        `mapping` goes from an atom, or its name, to a query or a bool.
+        `mapping` goes from an atom, or its name, to a query or a bool. It also reaches a plural, and a word inside a
+        phrase, a count or a relation. A replacement that cannot stand there raises `QueryError`.
 
         >>> print(And("pet", "NOT wet").substitute({"pet": "cat OR dog", Concept("wet"): False}))
         (cat OR dog) AND NOT FALSE
+        >>> print(And("red dog", "count(dogs) > 1").substitute({"dog": "cat"}))
+        red cat AND count(cat) > 1
         """
-        known = {
+        from visualgebra.english.substitution import substitute
+
+        values = {
             key: as_expression(value)
             if isinstance(value, Expression | str)
             else Constant(_truth_value(value, repr(key)))
-            for key, value in _by_name(mapping).items()
+            for key, value in mapping.items()
         }
-        return replace_atoms(self, lambda atom: next((known[key] for key in _keys(atom) if key in known), atom))
+        known = _by_name(values)
+        return substitute(self, values, lambda atom: next((known[key] for key in _keys(atom) if key in known), None))
 
     def __setattr__(self, name: str, value: object = None) -> NoReturn:
         raise AttributeError("an Expression is immutable")
@@ -154,7 +168,7 @@ class Expression:
 
     def __hash__(self) -> int:
         def visit(node: Expression, below: list[int]) -> int:
-            value = hash((node._label(), *below)) if node._hash is None else node._hash
+            value = hash((node._identity(), *below)) if node._hash is None else node._hash
             object.__setattr__(node, "_hash", value)
             return value
 
@@ -169,7 +183,7 @@ class Expression:
         while pairs:
             left, right = pairs.pop()
             if left is not right and (id(left), id(right)) not in seen:
-                if left._label() != right._label() or len(left.operands) != len(right.operands):
+                if left._identity() != right._identity() or len(left.operands) != len(right.operands):
                     return False
                 seen.add((id(left), id(right)))
                 pairs.extend(zip(left.operands, right.operands, strict=True))
@@ -179,7 +193,8 @@ class Expression:
         steps: list[_Step] = []
 
         def visit(node: Expression, below: list[int]) -> int:
-            steps.append((node._maker(), node._arguments(), below))
+            maker = partial(_sourced, node._maker(), node.source, node.is_unread) if node.source else node._maker()
+            steps.append((maker, node._arguments(), below))
             return len(steps) - 1
 
         walk(self, visit)
@@ -208,6 +223,8 @@ class Expression:
         """
         from visualgebra.language.semantics import interpret
 
+        if hasattr(values, "columns"):
+            raise QueryError("evaluate takes the values of one row. For the rows of a table, use query.filter(frame)")
         known = _by_name(values)
 
         def literal(atom: Atom, positive: bool) -> bool:
@@ -240,7 +257,7 @@ def _truth_value(value: Any, owner: str) -> bool:
 
 def _keys(atom: Atom) -> list[str]:
     """Return the names under which a mapping may hold an atom: as it was typed, and as it was bound."""
-    return [name_key(atom.as_typed().name), name_key(atom.name), atom.key]
+    return [name_key(atom.text), name_key(atom.as_typed().name), name_key(atom.name), atom.key]
 
 
 def _by_name(mapping: Mapping[Any, T]) -> dict[str, T]:
@@ -260,6 +277,10 @@ def _rebuild(steps: list[_Step]) -> Expression:
     for kind, arguments, below in steps:
         nodes.append(kind(*arguments, *(nodes[position] for position in below)))
     return nodes[-1]
+
+
+def _sourced(maker: Callable[..., Expression], text: str, is_unread: bool, *arguments: Any) -> Expression:
+    return maker(*arguments).with_source(text, is_unread)
 
 
 def _left_operand(value: str) -> Expression:
@@ -309,7 +330,7 @@ class Atom(Expression):
         return self.words
 
     def _label(self) -> object:
-        return tuple(map(name_key, self.typed))
+        return tuple(map(word_key, self.typed))
 
     @property
     def text(self) -> str:
@@ -442,18 +463,19 @@ class Phrase(Atom):
     """An atom about one object. Its `words` are the attributes, and last the object.
 
     `negated` holds the positions of the attributes that the object lacks. `apart` holds those of the words that
-    were set apart by brackets or quotes, which only guides binding; by default, all are. Binding sets `typed`, the
-    words as they are printed, and `bracketed`, the positions of those that need brackets to read back the same.
+    are set apart, as by brackets or quotes; by default, all are, and `bracketed` adds to them. Brackets that change
+    nothing are dropped, and the others are printed and compared. Binding sets `typed`, the words as they are printed.
 
     >>> print(Phrase("red", "old", "car", negated=[1]))
     red (NOT old) car
+    >>> print(Phrase("sleeping", "cat"))
+    (sleeping) cat
     """
 
-    __slots__ = ("apart", "bracketed", "negated")
+    __slots__ = ("apart", "negated")
     __match_args__ = ("words", "negated")
     negated: frozenset[int]
     apart: frozenset[int]
-    bracketed: frozenset[int]
     is_thing = True
 
     def __init__(
@@ -467,22 +489,16 @@ class Phrase(Atom):
         words, negated = tuple(map(_checked, words)), frozenset(negated)
         if len(words) < 2 or not negated.issubset(range(len(words) - 1)):
             raise QueryError("a Phrase takes attributes and then an object, and negated= lists attributes by position")
-        name = _phrase_text(words, negated)
-        self._set(
-            name=name,
-            key=name_key(name),
-            words=words,
-            typed=words if typed is None else tuple(map(_checked, typed)),
-            negated=negated,
-            apart=frozenset(range(len(words)) if apart is None else apart),
-            bracketed=frozenset(bracketed),
-        )
+        name = " ".join(f"(NOT {quote(word)})" if at in negated else quote(word) for at, word in enumerate(words))
+        typed = words if typed is None else tuple(map(_checked, typed))
+        apart = meaningful(typed, frozenset(range(len(words)) if apart is None else [*apart, *bracketed]), negated)
+        self._set(name=name, key=name_key(name), words=words, typed=typed, negated=negated, apart=apart)
 
     def _label(self) -> Any:
-        return super()._label(), self.negated
+        return super()._label(), self.negated, self.apart
 
     def _maker(self) -> Callable[..., Expression]:
-        return partial(type(self), negated=self.negated, apart=self.apart, typed=self.typed, bracketed=self.bracketed)
+        return partial(type(self), negated=self.negated, apart=self.apart, typed=self.typed)
 
     @property
     def attributes(self) -> tuple[tuple[str, bool], ...]:
@@ -498,13 +514,13 @@ class Phrase(Atom):
         """The phrase without its first attribute."""
         if len(self.words) == 2:
             return self.object
-        negated, bracketed = ([at - 1 for at in positions if at] for positions in (self.negated, self.bracketed))
-        return Phrase(*self.words[1:], negated=negated, typed=self.typed[1:], bracketed=bracketed)
+        negated, apart = ([at - 1 for at in positions if at] for positions in (self.negated, self.apart))
+        return Phrase(*self.words[1:], negated=negated, typed=self.typed[1:], apart=apart)
 
     @property
     def text(self) -> str:
         """The words as they were typed, with the quotes and brackets that they need."""
-        return _phrase_text(self.typed, self.negated, self.bracketed)
+        return " ".join(_spelled(word, at in self.negated, at in self.apart) for at, word in enumerate(self.typed))
 
     @property
     def title(self) -> str:
@@ -542,19 +558,14 @@ class Phrase(Atom):
             return self.written
         if self.typed == self.words:
             return self
-        return Phrase(*self.typed, negated=self.negated, bracketed=self.bracketed)
+        return Phrase(*self.typed, negated=self.negated, apart=self.apart)
 
     def canonical(self) -> Atom:
         """Return the phrase with its attributes sorted. One has brackets if it might be read as a part of a name."""
         attributes = sorted(self.attributes, key=lambda each: name_key(each[0]))
         words = [*(name for name, _ in attributes), self.words[-1]]
         negated = [at for at, (_, has) in enumerate(attributes) if not has]
-        bracketed = [
-            at
-            for at, pair in enumerate(map(" ".join, pairwise(words)))
-            if not is_attribute_word(words[at]) or is_attribute_word(pair) or is_compound(pair) or known_noun(pair)
-        ]
-        return Phrase(*words, negated=negated, bracketed=bracketed)
+        return Phrase(*words, negated=negated)
 
     def bind(self, binder: Binder) -> Expression:
         """Return the attributes and the object that `binder` finds among the words."""
@@ -569,9 +580,10 @@ class Phrase(Atom):
         return evidence.phrase(self)
 
 
-def _phrase_text(words: Sequence[str], negated: frozenset[int], bracketed: frozenset[int] = frozenset()) -> str:
-    forms = ("(NOT {})" if at in negated else "({})" if at in bracketed else "{}" for at in range(len(words)))
-    return " ".join(form.format(quote(word)) for form, word in zip(forms, words, strict=True))
+def _spelled(word: str, negated: bool, apart: bool) -> str:
+    if negated:
+        return f"(NOT {quote(word)})"
+    return word if not apart else quote(word) if is_quoted(word) else f"({word})"
 
 
 class Constant(Expression):

@@ -54,6 +54,11 @@ class Comparison(Concept):
     def _arguments(self) -> tuple[Any, ...]:
         return self.field, self.relation, self.value, self.kind
 
+    def _label(self) -> object:
+        """Tell `size = 8`, which rules out other sizes, from `size=8`, which may be one tag of several."""
+        is_spaced = self.relation == "=" and self.name != self.words[0]
+        return (Comparison, super()._label()) if is_spaced else super()._label()
+
     @property
     def text(self) -> str:
         return quote(self.name) if self.name == self.words[0] else self.name

@@ -16,13 +16,21 @@ CONNECTIVE_WORDS = frozenset(["but", "either", "except", "neither", "no", "nor",
 _EVERYDAY = re.compile(
     rf"(?i){'|'.join(sorted(CONNECTIVE_WORDS))}|and/or|w/o?|anything|everything|nobody|no-one|today|yesterday|(?:19|20)[0-9]{{2}}(?:[-/][0-9]+){{0,2}}"
     r"|\+[^\W\d].*|[^=]*\w[?.;]+|.*[＆｜！（）].*|(?-i:NAND|XNOR|IMPLIES|IFF)"
+    r"|\w+n['’]t|(?:that|there|who)['’]s"
 )
 _BARE = re.compile(r"""(?![-'‘’−–—]|(?:(?i:and|or|xor|not)|TRUE|FALSE)$|.*(?:->|[→↔]))[^\s()&|~^!,="“”„∧∨¬\\]+""")
+_CASED_VALUE = re.compile(r"(?is)(like=|.*[<>≤≥=].*\d ?(?=[mb]$)).*")
 
 
 def name_key(name: str) -> str:
     """Return the key by which names are compared: the text after NFC and case folding."""
     return unicodedata.normalize("NFC", unicodedata.normalize("NFD", name).casefold())
+
+
+def word_key(word: str) -> str:
+    """Return `name_key`, but keep the case of a value whose case counts: `like=A.jpg`, or `5M` against `5m`."""
+    found = _CASED_VALUE.fullmatch(word)
+    return name_key(found[1]) + word[found.end(1) :] if found else name_key(word)
 
 
 def is_everyday_word(word: str) -> bool:

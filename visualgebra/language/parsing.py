@@ -168,11 +168,11 @@ def parse(text: str | Expression) -> Expression:
     words = FORMAL.lex(text)
     tokens = operators.with_operator_words(list(operators.with_arrows(words, FORMAL.lex)))
     tree = FORMAL.parse(tokens, text)
-    if tokens != words:  # a label of the same spelling would win over these operators
-        tree = tree.with_source(text)
+    if tokens == words and not any(token.lower() in CONNECTIVE_WORDS for token in tokens):
+        return tree
     # The tree of `pets except (cats or dogs)` no longer shows what was excepted, so binding needs the text.
-    return (
-        tree.with_source(text)
-        if any(token.lower() in CONNECTIVE_WORDS for token in tokens if token.type == "WORD")
-        else tree
-    )
+    in_phrases = {word for atom in tree.atoms() if len(atom.words) > 1 for word in atom.words}
+    has_connective = any(token in in_phrases and token.lower() in CONNECTIVE_WORDS for token in tokens)
+    # A label may win over `NAND` or `->`, so that text is kept too, and any `red or blue car` in it shares its noun.
+    has_list = tokens != words and bool(in_phrases) and any(token in ("and", "or", "not") for token in tokens)
+    return tree.with_source(text.strip(), has_connective or has_list) if has_connective or tokens != words else tree

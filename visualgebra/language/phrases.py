@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import dropwhile
 
 from visualgebra.errors import QueryError
 from visualgebra.language.attribute_words import (
@@ -15,10 +16,11 @@ from visualgebra.language.attribute_words import (
     is_verb,
     listed,
 )
-from visualgebra.language.lexicon import Lexicon
+from visualgebra.language.lexicon import ANY_NAME, Lexicon
 from visualgebra.language.names import normalize_name
 from visualgebra.language.nouns import known_noun
 from visualgebra.language.relations import WORDINGS, is_setting
+from visualgebra.language.word_groups import is_function_word
 from visualgebra.language.words import Word
 
 MAX_PHRASE_WORDS = 64
@@ -75,7 +77,18 @@ def _is_one_thing(words: Sequence[Word], lexicon: Lexicon) -> bool:
     names, is_label = _longest_labels(words, lexicon)
     names = _without_opening(_with_framing(_without_opening(names, is_label), is_label), is_label)
     bare = _bare(_with_compounds(names, lexicon, is_label), is_label)
+    if names[-1].apart:  # `(sleeping cat) on sofa`
+        bare = list(dropwhile(lambda word: not word or is_verb(word) or is_attribute_word(word), bare))
     return not names[-1].negated and not any(word in _NO_THING or is_verb(word) for word in bare)
+
+
+def is_sentence(words: Sequence[Word]) -> bool:
+    """Return whether some words say more than a noun and its attributes, as `two dogs` and `dog on a sofa` do."""
+    names = _with_framing(_without_opening(list(words), ANY_NAME.is_label), ANY_NAME.is_label)
+    bare = [name.text for name in names if not name.apart and normalize_name(name.text) not in FRAMING_SPELLINGS]
+    in_brackets = [*words[:-1], words[-1]._replace(apart=True)]
+    ends_in_action = words[-2].apart and not words[-1].apart and is_verb(normalize_name(words[-1].text))
+    return ends_in_action or any(map(is_function_word, bare)) or not _is_one_thing(in_brackets, ANY_NAME)
 
 
 def joined(words: Sequence[Word]) -> Word:

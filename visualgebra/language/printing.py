@@ -43,6 +43,8 @@ def to_text(expression: Expression) -> str:
 
 
 def _pieces(expression: Expression) -> Iterator[str]:
+    if expression.is_unread:
+        return iter([str(expression.source)])
     return (piece if isinstance(piece, str) else label(piece) for piece in pieces(expression))
 
 
@@ -51,7 +53,9 @@ def pieces(expression: Expression) -> Iterator[Expression | str]:
     stack: list[Expression | str] = [expression]
     while stack:
         item = stack.pop()
-        if isinstance(item, str) or not item.operands:
+        if not isinstance(item, str) and item.is_unread:
+            yield f"({item.source})"
+        elif isinstance(item, str) or not item.operands:
             yield item
         else:
             stack.extend(reversed(_spell(item)))
@@ -63,7 +67,8 @@ def _spell(node: Expression) -> list[Expression | str]:
     for operand in node.operands:
         if parts:
             parts.append(_JOINERS.get(type(node), ", "))
-        parts += ("(", operand, ")") if _PRECEDENCE.get(type(operand), 5) < own else (operand,)
+        is_looser = _PRECEDENCE.get(type(operand), 5) < own and not operand.is_unread
+        parts += ("(", operand, ")") if is_looser else (operand,)
     if isinstance(node, Count):
         return [f"{label(node)} (", *parts, ")"]
     return ["NOT ", *parts] if isinstance(node, Not) else parts

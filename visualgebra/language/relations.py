@@ -9,6 +9,8 @@ from visualgebra.language.attribute_words import listed
 from visualgebra.language.expression import Atom, Concept, Expression, Phrase, Remainder, all_of
 from visualgebra.language.names import name_key, normalize_name
 from visualgebra.language.nouns import concept_key
+from visualgebra.language.word_groups import describes_scene, is_quoted
+from visualgebra.language.words import words_of
 
 if TYPE_CHECKING:
     import numpy as np
@@ -60,9 +62,7 @@ class Placement(Atom):
         first, second = (side.thing(f"each side of {relation!r} is") for side in (first, second))
         name = f"{first.name} {relation} {second.name}"
         key = f"{first.key}\0{relation}\0{name_key(second.name)}"
-        # Without the brackets, `dog on (beach)` would read back as a description.
-        ending = f"({second.text})" if is_setting(relation, second.words[-1]) else second.text
-        typed = (f"{first.text} {relation} {ending}",)
+        typed = (f"{_side(first)} {relation} {_side(second, is_setting(relation, second.words[-1]))}",)
         self._set(name=name, key=key, words=(name,), typed=typed, relation=relation, first=first, second=second)
 
     def _arguments(self) -> tuple[Any, ...]:
@@ -116,6 +116,12 @@ class Placement(Atom):
         if placement.relation in _AXES:
             return evidence.in_order(placement.first, placement.second, _AXES[placement.relation])
         return evidence.needing(self.parts)
+
+
+def _side(thing: Concept | Phrase, is_scenery: bool = False) -> str:
+    """Return a side's text. Without their brackets, `(sleeping cat) on (beach)` would read back as a description."""
+    bare = [word.text for word in words_of(thing) if not (word.apart or is_quoted(word.text))]
+    return f"({thing.text})" if is_scenery or describes_scene(bare) else thing.text
 
 
 def relation_named(relation: str) -> str:
