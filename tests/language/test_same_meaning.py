@@ -151,7 +151,6 @@ def test_every_node_that_fold_meets_is_public(query):
         (parse("foo bar"), Phrase("foo", "bar")),
         (parse("dog without cat"), Phrase("dog", "without", "cat")),
         (parse("pets except (cats or dogs)"), parse("pets except cats OR pets except dogs")),
-        (parse("size=8 AND size=9"), parse("size = 8 AND size = 9")),
         (parse("like=A.jpg"), parse("like=a.jpg")),
     ],
     ids=str,
@@ -165,6 +164,7 @@ def test_brackets_that_change_nothing_do_not_count():
     assert parse("red car") == Phrase("red", "car") == Attribute("red")("car") == parse('(red) "car"')
     for noun in ("teddy bear", "sports car"):
         assert str(Attribute("red")(noun)) == f"red {noun}"
+    assert parse("size=8") != parse("size = 8")  # only the second rules out size=9
     assert parse("width < 5M") != parse("width < 5m")
 
 

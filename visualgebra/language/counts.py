@@ -73,7 +73,7 @@ class Quantity(Atom):
         return Quantity(binder.thing(self.subject), self.relation, self.number)
 
     def definition(self, definitions: Definitions) -> Expression:
-        """Return the count in terms of its subject, and of a remainder for each step from one to two, and so on."""
+        """Return the subject's `definitions` AND a remainder for each step from one to two, and so on."""
         if self.number > MAX_NUMBER:
             raise LimitError(f"{self} passes the limit of {MAX_NUMBER} things in a count")
         fewest, most = self.span

@@ -31,7 +31,7 @@ _BETWEEN_NOUNS |= listed("few, many, several, two, three, four, five, six")
 
 
 class Description(Atom):
-    """A text that is searched by its words. Its `parts` are the known nouns that must be in a picture of it."""
+    """A `text` that is searched by its words. Its `parts` are the known `nouns` that must be in a picture of it."""
 
     __slots__ = ("nouns",)
     __match_args__ = ("name", "parts")
@@ -62,7 +62,7 @@ class Description(Atom):
         return binder.words(Phrase(*self.text.split(), apart=()))
 
     def definition(self, definitions: Definitions) -> Expression:
-        """Return the nouns AND a remainder, which says that they are as the text describes them."""
+        """Return the nouns' `definitions` AND a remainder, which says that they are as the text describes them."""
         return all_of([*(noun.definition(definitions) for noun in self.nouns), Remainder(self)])
 
     def truth(self, evidence: Evidence) -> np.ndarray:

@@ -79,12 +79,12 @@ class Comparison(Concept):
 
     @classmethod
     def spelled(cls, word: str) -> Comparison | None:
-        """Return the comparison that a name would be, were it no label."""
+        """Return the comparison that a `word` would be, were it no label."""
         found = _SPELLED.fullmatch(word)
         return cls(found[1].strip(), found[2], found[3]) if found else None
 
     def range(self, kind: str) -> Range | None:
-        """Return the numbers or the seconds for which this holds; None where its value is not of that kind."""
+        """Return the numbers or the seconds for which this holds; None where its value is not of that `kind`."""
         if kind == "date":
             periods = set(read_date(self.value).values())
             own = periods.pop() if len(periods) == 1 else None

@@ -105,7 +105,7 @@ class Placement(Atom):
         return Placement(self.relation, binder.thing(self.first), binder.thing(self.second))
 
     def definition(self, definitions: Definitions) -> Expression:
-        """Return both sides AND a remainder. A red cup on a desk is also a cup on a desk, which has its own."""
+        """Return the `definitions` of both sides AND a remainder. A red cup on a desk is also a cup on a desk."""
         bare = Placement(self.relation, self.first.broader()[-1], self.second.broader()[-1])
         remainders = dict.fromkeys(Remainder(each.canonical()) for each in (bare, self))
         return all_of([self.first.definition(definitions), self.second.definition(definitions), *remainders])
@@ -120,7 +120,7 @@ class Placement(Atom):
 
 def _side(thing: Concept | Phrase, is_scenery: bool = False) -> str:
     """Return a side's text. Without their brackets, `(sleeping cat) on (beach)` would read back as a description."""
-    bare = [word.text for word in words_of(thing) if not (word.apart or is_quoted(word.text))]
+    bare = [word.text for word in words_of(thing) if not (word.apart or is_quoted(word.text) or word.text.isdigit())]
     return f"({thing.text})" if is_scenery or describes_scene(bare) else thing.text
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from visualgebra.errors import LimitError, QueryError
 from visualgebra.language import expression as ast
 from visualgebra.language.builders import Field
-from visualgebra.language.expression import Atom, Concept, Expression
+from visualgebra.language.expression import Atom, Concept, Expression, Phrase
 from visualgebra.language.parsing import parse
 from visualgebra.language.printing import shorten
 from visualgebra.language.semantics import interpret, threshold
@@ -36,13 +36,18 @@ _FROM_SYMPY: dict[str, Callable[..., Expression]] = {
 }
 
 
+def _name(atom: Atom) -> str:
+    """Return a symbol's name. That of a phrase has its brackets, as `(sleeping) cat` is not `sleeping cat`."""
+    return atom.text if isinstance(atom, Phrase) and atom.typed == atom.words else atom.name
+
+
 def _atom_named(name: str) -> Atom:
     """Return a phrase or a comparison, if this is just how one prints, and otherwise a concept."""
     try:
         atom = parse(name)
     except QueryError:
         return Concept(name)
-    return atom if isinstance(atom, Atom) and atom.name == name else Concept(name)
+    return atom if isinstance(atom, Atom) and _name(atom) == name else Concept(name)
 
 
 @cache
@@ -61,9 +66,27 @@ def _concept_symbol() -> Any:
     return ConceptSymbol
 
 
+@cache
+def _phrase_symbol() -> Any:
+    import sympy
+
+    class PhraseSymbol(sympy.Symbol):
+        """A phrase with brackets in its name. `subs` takes the symbol of the phrase's `name`, which has none, too."""
+
+        def _eval_subs(self, old: Any, new: Any) -> Any:
+            return new if old in (sympy.Symbol(self.name), sympy.Symbol(_atom_named(self.name).name)) else None
+
+        def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+            return _symbol, (_atom_named(self.name),)
+
+    return PhraseSymbol
+
+
 def _symbol(atom: Atom) -> Any:
     import sympy
 
+    if _name(atom) != atom.name:
+        return _phrase_symbol()(_name(atom))
     plain = not isinstance(atom, Concept) or atom.name.isidentifier() or _atom_named(atom.name) == atom
     return (sympy.Symbol if plain else _concept_symbol())(atom.name)
 
@@ -81,12 +104,12 @@ def to_sympy(expression: Expression) -> Any:
 
     if walk(expression, size) > MAX_NODES:
         raise LimitError(f"written out for SymPy, the query passes the limit of {MAX_NODES:,} terms")
-    symbols = {atom.key: _symbol(atom) for atom in expression.atoms()}
+    symbols: dict[object, Any] = {}
     operators = {ast.And: sympy.And, ast.Or: sympy.Or, ast.Xor: sympy.Xor, ast.Not: sympy.Not}
 
     def visit(node: Expression, below: list[Any]) -> Any:
         if isinstance(node, Atom):
-            return symbols[node.key]
+            return symbols.setdefault((node.key, getattr(node, "apart", None)), _symbol(node))
         if isinstance(node, ast.Constant):
             return sympy.true if node.value else sympy.false
         if isinstance(node, ast.Count):
