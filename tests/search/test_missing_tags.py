@@ -6,6 +6,7 @@ import pytest
 from exports import photo, save
 
 from visualgebra import Algebra, Index, Labels
+from visualgebra.web.wording import for_page
 
 XMP = '<r:RDF xmlns:r="r" xmlns:d="d"><d:subject><r:Bag><r:li>{}</r:li></r:Bag></d:subject></r:RDF>'
 IDS = [f"{number:02}.jpg" for number in range(60)]
@@ -56,7 +57,7 @@ def test_a_tables_missing_tags_are_counted(index, algebra):
     frame = pd.DataFrame({"image": IDS, "tags": [f"{tag};2019" for tag in TAGS]})
     results = algebra.compile("dog").search(index, min_probability=0.5, known=Labels.from_frame(frame))
     assert sorted(results.ids) == IDS[:10]
-    assert any("rules out 10 images" in note and "--absent unknown" in note for note in results.notes)
+    assert any("rules out 10 images" in note and "--absent unknown" in for_page(note) for note in results.notes)
     with pytest.warns(UserWarning, match="it: .* rules out 10 images"):
         algebra.tag(index, {"it": "dog"}, known=Labels.from_frame(frame))
     unknown = algebra.compile("dog").search(

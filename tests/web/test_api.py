@@ -168,3 +168,11 @@ def test_a_catalogue_is_corrected_and_asked_about_by_column_and_value(serve, tmp
     assert sandal not in client.ranked("sandals")
     assert "is a column" in client.call("concept", 400, name="kind")["error"]
     assert client.call("picture", key=key_of(sandal), query="", concepts=[])["nodes"] == []
+
+
+def test_a_copied_photo_ranks_once_and_says_where_else_it_lies(serve, own_photos):
+    (own_photos / "copy.png").write_bytes((own_photos / "0100.png").read_bytes())
+    client = serve(own_photos)
+    assert {"0100.png", "copy.png"} & set(client.ranked("red")) == {"0100.png"}
+    assert client.call("search", query="red")["images"] == len(list(own_photos.iterdir()))
+    assert ["also at", "copy.png"] in client.call("picture", key=key_of("0100.png"), query="", concepts=[])["facts"]

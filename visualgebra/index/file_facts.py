@@ -144,7 +144,7 @@ def _camera(make: str, model: str) -> str:
     >>> _camera("Apple", "iPhone 13"), _camera("NIKON CORPORATION", "NIKON D750")
     ('Apple iPhone 13', 'NIKON D750')
     """
-    brand = re.sub(r"(?i)[ ,]+(corp|co|company|imaging|optical|electronics?|camera|inc|ltd)\b.*", "", make)
+    brand = re.sub(r"(?i)[ ,]+(corp|corporation|co|company|imaging|optical|electronics?|camera|inc|ltd)\b.*", "", make)
     return model if name_key(model).startswith(name_key(brand)) else f"{brand} {model}".strip()
 
 

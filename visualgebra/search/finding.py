@@ -144,15 +144,10 @@ def missing_tags_note(informed: InformedQuery, scan: Scan, allowed: np.ndarray |
     hidden = likely[informed.logits(scan.index, likely) == -np.inf]
     if not len(hidden):
         return None
-    images = (
-        "1 image that the model finds likely"
-        if len(hidden) == 1
-        else f"{len(hidden):,} images that the model finds likely"
-    )
-    advice = ". If the tags are incomplete, pass --absent unknown (absent= in Labels.read)"
+    images = "1 image" if len(hidden) == 1 else f"{len(hidden):,} images"
     return Note(
-        f"a tag that is not listed counts as false, which rules out {images}, such as {scan.index.ids[hidden[0]]}",
-        advice,
+        f"without --absent unknown, a tag that is not listed counts as false. That rules out {images} which the "
+        f"model finds likely, such as {scan.index.ids[hidden[0]]}"
     )
 
 
