@@ -7,6 +7,7 @@ from .errors import QueryError as QueryError, VisualgebraError as VisualgebraErr
 from .search.audit.estimate import Estimate as Estimate
 from .evaluation.estimator import QueryClassifier as QueryClassifier
 from .index.index import Index as Index
+from .labels.detections import Detections as Detections
 from .labels.labels import Labels as Labels
 from .language.builders import Attribute as Attribute
 from .language.builders import at_least as at_least, at_most as at_most, exactly as exactly

@@ -81,7 +81,9 @@ def read_labels_and_answers(arguments: Namespace) -> "tuple[Labels | None, list[
 def _read_tables(arguments: Namespace) -> "list[Table]":
     from visualgebra.labels.readers import formats
 
-    return [formats.read_labels(path, arguments.encoding, arguments.separator) for path in arguments.labels]
+    folder = getattr(arguments, "folder", None)
+    photos = Path(folder) if folder and Path(folder).is_dir() else None
+    return [formats.read_labels(path, arguments.encoding, arguments.separator, photos) for path in arguments.labels]
 
 
 def _labels_of(tables: "list[Table]", arguments: Namespace) -> "Labels":

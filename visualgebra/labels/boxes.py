@@ -58,6 +58,8 @@ class Boxes:
     def measured(self) -> np.ndarray:
         """For each box, whether it outlines one object, which a crowd and a keypoint do not."""
         left, top, right, bottom = self.corners.T
+        if self.scores is not None:
+            return ~np.isnan(left)
         return (self.crowd == 0) & (right > left) & (bottom > top)
 
     @cached_property

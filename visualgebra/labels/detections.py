@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from visualgebra.errors import DataError
 from visualgebra.index.matching import match_ids
 from visualgebra.labels.boxes import Boxes
+from visualgebra.labels.readers import detected
+from visualgebra.labels.readers.detected import Classes, Images
 
 if TYPE_CHECKING:
     from visualgebra.index.index import Index
@@ -22,10 +25,71 @@ class Detections:
     ids: the images, in order, with those that have no box.
     boxes: the `rows`, `corners`, `classes` and `scores` of the boxes, in the order of their images.
     notes: what was guessed or left out in reading.
+
+    >>> import pandas
+    >>> box = {"xmin": 0.1, "ymin": 0.1, "xmax": 0.5, "ymax": 0.5}
+    >>> Detections.from_frame(pandas.DataFrame({"image": "a.jpg", "class": "dog", "score": [0.9, 0.5], **box}))
+    Detections(1 images, 2 boxes, 1 classes)
     """
 
     def __init__(self, ids: list[str], boxes: Boxes, notes: Sequence[str] = ()) -> None:
         self.ids, self.boxes, self.notes = ids, _by_image(boxes), list(notes)
+
+    @classmethod
+    def read(
+        cls,
+        path: str | Path,
+        *,
+        images: Images = None,
+        classes: Classes = None,
+        encoding: str | None = None,
+        separator: str | None = None,
+    ) -> Detections:
+        """Read a detector's output, and return its detections.
+
+        path: COCO with scores, a COCO results list, a YOLO folder with confidences, or a table with a row for each box.
+        images: all that the detector saw, so that one with no box has no object. It is their folder, a COCO file that
+            lists them, their ids, or a mapping from those to width and height. Sizes that the file lacks come from it.
+        classes: the names of classes that the file gives by number, as a list or a mapping.
+        encoding, separator: of a text file. By default they are guessed.
+
+        >>> _ = Path("found.csv").write_text("image,class,score,x1,y1,x2,y2\\na.jpg,0,0.9,0,0,4,4")
+        >>> found = Detections.read("found.csv", images={"a.jpg": (8, 8), "b.jpg": (8, 8)}, classes=["dog", "cat"])
+        >>> found.ids, found.classes, found.boxes.corners.tolist()
+        (['a.jpg', 'b.jpg'], ['dog', 'cat'], [[0.0, 0.0, 0.5, 0.5]])
+        """
+        return cls(*detected.from_file(Path(path), images, classes, encoding, separator))
+
+    @classmethod
+    def from_frame(cls, frame: Any, *, images: Images = None, classes: Classes = None) -> Detections:
+        """Return the detections in a data frame of pandas, Polars, Arrow, DuckDB or Spark.
+
+        frame: a row for each box, with its image, class, score and place. A row with only an image lists that image.
+        images, classes: as for `read`.
+
+        >>> import pandas
+        >>> frame = pandas.DataFrame({"image": ["a.jpg"], "label": "dog", "score": 0.9, "xyxy": [[0, 0, 0.5, 1]]})
+        >>> Detections.from_frame(frame).boxes.areas.tolist()
+        [0.5]
+        """
+        return cls(*detected.from_frame(frame, images, classes))
+
+    @classmethod
+    def from_supervision(
+        cls, records: Mapping[str, Any], *, images: Images = None, classes: Classes = None
+    ) -> Detections:
+        """Return the detections in supervision's records, which it makes from the output of most detectors.
+
+        records: for each image's id, its `supervision.Detections`, or anything with the fields `xyxy`, `confidence`,
+            and `class_id` or `data["class_name"]`.
+        images, classes: as for `read`. The boxes are in pixels, so all but counting needs the images' folder or sizes.
+
+        >>> from types import SimpleNamespace
+        >>> record = SimpleNamespace(xyxy=[[0, 0, 4, 4]], confidence=[0.9], class_id=[0])
+        >>> Detections.from_supervision({"a.jpg": record}, images={"a.jpg": (8, 8)}, classes=["dog"])
+        Detections(1 images, 1 boxes, 1 classes)
+        """
+        return cls(*detected.from_supervision(records, images, classes))
 
     def __len__(self) -> int:
         return len(self.ids)

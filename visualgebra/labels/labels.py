@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -26,18 +26,21 @@ from visualgebra.labels.entries import (
 )
 from visualgebra.labels.facts import Fact, as_fact, merge_facts
 from visualgebra.labels.merging import is_suggestion, merge, merge_chosen
+from visualgebra.labels.readers.boxed_labels import read_with_boxes
 from visualgebra.labels.readers.fact_columns import FactReader
 from visualgebra.labels.readers.layouts import briefly, read_entries
-from visualgebra.labels.readers.objects import ObjectTable, read_with_boxes
+from visualgebra.labels.readers.object_tables import ObjectTable
 from visualgebra.labels.single_valued import clashes, exclusive_columns, is_single_valued
 from visualgebra.labels.truth import Truths
 from visualgebra.labels.vocabulary import Term, Vocabulary
 from visualgebra.language.expression import Expression, Query
 from visualgebra.language.names import normalize_name
 from visualgebra.storage.checksums import digest
-from visualgebra.tables.files import table_from_frame
 from visualgebra.tables.ids import find_column
 from visualgebra.tables.table import Table
+
+if TYPE_CHECKING:
+    from visualgebra.index.index import Index
 
 Columns = Sequence[str] | Mapping[str, str | None] | str | None
 Names = str | Sequence[str] | None
@@ -51,7 +54,7 @@ class Labels:
     attribute, object: the columns that form phrases.
     single_valued: by column, whether its values exclude each other, where the guess is overruled.
     notes: what was guessed or left out in reading.
-    boxes: None, or the `rows`, `corners` and `boxed` of the objects' boxes.
+    boxes: None, or the `rows`, `corners`, `classes`, `flags` and `boxed` of the objects' boxes.
     fact_columns: the columns that are looked up and never learned.
 
     >>> import pandas
@@ -102,6 +105,7 @@ class Labels:
         encoding: str | None = None,
         separator: str | None = None,
         facts: Columns = None,
+        images: str | Path | None = None,
     ) -> Labels:
         """Read a table, another tool's export or a folder, and return its labels.
 
@@ -116,6 +120,8 @@ class Labels:
         encoding, separator: of a text file. By default they are guessed.
         facts: the columns that are looked up and never learned, or a mapping from them to kinds. Numbers and dates are
             facts without being listed.
+        images: the photos' folder, if it is not beside the file. Boxes in pixels need it where the file has no image
+            sizes, or a photo lies sideways.
 
         >>> _ = Path("pets.csv").write_text("image,tags\\na.jpg,dog;wet\\nb.jpg,cat")
         >>> Labels.read("pets.csv").concepts
@@ -124,7 +130,8 @@ class Labels:
         from visualgebra.labels.readers.formats import read_labels
 
         paths = [path] if isinstance(path, str | Path) else path
-        tables = [each if isinstance(each, Table) else read_labels(Path(each), encoding, separator) for each in paths]
+        options = encoding, separator, None if images is None else Path(images)
+        tables = [each if isinstance(each, Table) else read_labels(Path(each), *options) for each in paths]
         if absent not in ("false", "unknown"):
             raise DataError(f"absent must be 'false' or 'unknown', not {absent!r}")
         if not tables:
@@ -167,7 +174,10 @@ class Labels:
         >>> Labels.from_frame(pandas.DataFrame({"image": ["a.jpg", "b.jpg"], "kind": ["hat", "sock"]}))
         Labels(2 images, 2 concepts)
         """
-        return cls.read([table_from_frame(frame)], **options)
+        from visualgebra.labels.readers.formats import read_frame
+
+        images = options.pop("images", None)
+        return cls.read([read_frame(frame, None if images is None else Path(images))], **options)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -224,15 +234,22 @@ class Labels:
         boxes = [self.boxes.checksum] if self.boxes else []
         return digest(self.ids, names, arrays, self.attribute, self.object, self.single_valued, *boxes)
 
-    def truth(self, query: Query) -> np.ndarray:
+    def truth(self, query: Query, index: Index | None = None) -> np.ndarray:
         """Return 1, 0 or NaN (unknown) for each of `ids`, in three-valued logic.
 
         query: text or an expression. A phrase needs one box where there are boxes, and is else the AND of its words.
+        index: gives a value for each of its images instead, in its order, to line up with `predict_proba(index)`. An
+            image that has no labels is unknown.
 
         >>> labels.truth("red OR NOT red")[:2]
         array([1., 1.], dtype=float32)
         """
-        return self.truth_of_bound(self.vocabulary.bind(query))
+        truth = self.truth_of_bound(self.vocabulary.bind(query))
+        if index is None:
+            return truth
+        rows, ordered = self._rows_in(index.ids), np.full(len(index.ids), np.nan, np.float32)
+        ordered[rows[rows >= 0]] = truth[rows >= 0]
+        return ordered
 
     @cached_property
     def truths(self) -> Truths:
@@ -393,15 +410,20 @@ class Labels:
         >>> matched.ids, rows.tolist()
         (['trips/0-00002.jpg'], [1])
         """
-        rows = match_ids(self.ids, index_ids)
+        rows = self._rows_in(index_ids)
         found = np.flatnonzero(rows >= 0)
-        if not len(found):
+        matched = self.take(found, [index_ids[row] for row in rows[found].tolist()])
+        return matched, rows[found], [self.ids[position] for position in np.flatnonzero(rows < 0).tolist()]
+
+    def _rows_in(self, index_ids: Sequence[str]) -> np.ndarray:
+        """Return each image's row in an index, or -1."""
+        rows = match_ids(self.ids, index_ids)
+        if (rows < 0).all():
             raise DataError(
                 f"no label matches an image: the labels have ids like {next(iter(self.ids), None)!r}, and the images "
                 f"ids like {next(iter(index_ids), None)!r}. If another column holds the ids, pass --id-column"
             )
-        matched = self.take(found, [index_ids[row] for row in rows[found].tolist()])
-        return matched, rows[found], [self.ids[position] for position in np.flatnonzero(rows < 0).tolist()]
+        return rows
 
 
 def _kinds(columns: Columns) -> Mapping[str, str | None] | None:

@@ -42,10 +42,16 @@ def table_from_frame(frame: Any) -> Table:
         arrow = as_narwhals(frame).lazy().collect().to_arrow()
         rows = _arrow_rows(arrow.to_batches(4096))
         return Table.from_rows("the frame", arrow.column_names, enumerate(rows), unit="row")
-    indexed = frame.index.name is not None or frame.index.dtype.kind not in "iu"
-    header = [*([str(frame.index.name or "id")] if indexed else []), *map(str, frame.columns)]
-    rows = ([to_cell(value) for value in row] for row in frame.itertuples(index=indexed, name=None))
+    indexed = index_columns(frame)
+    header = [*indexed, *map(str, frame.columns)]
+    rows = ([to_cell(value) for value in row] for row in frame.itertuples(index=bool(indexed), name=None))
     return Table.from_rows("the frame", header, enumerate(rows), unit="row")
+
+
+def index_columns(frame: Any) -> list[str]:
+    """Return the name of a pandas frame's index as a column, or none if it is just row numbers."""
+    is_column = frame.index.name is not None or frame.index.dtype.kind not in "iu"
+    return [str(frame.index.name or "id")] if is_column else []
 
 
 def as_narwhals(frame: Any) -> Any:

@@ -45,7 +45,7 @@ def test_every_format_reads_back(tmp_path, write, scenes):
             labels.boxes.corners * [WIDTH, HEIGHT, WIDTH, HEIGHT], [o[3] for o in objects], atol=1e-3
         )
         assert labels.box_truth("heron").tolist() == [label == "heron" for _, label, _, _ in objects]
-        assert labels.boxes.boxed.all() == (write not in (exports.lvis, exports.open_images))
+        assert labels.boxes.boxed.all()
     if write in exports.WITH_ATTRIBUTES:
         assert values(labels, "red heron") == [("heron", "red") in [o[:2] for o in s] for s in scenes.values()]
 
@@ -103,7 +103,10 @@ def test_what_is_not_understood_is_refused_briefly(tmp_path, name):
         (dict.fromkeys(["x/metadata.csv", "x/_classes.csv"], "file_name,red\na.jpg,1"), "both label 'a.jpg'"),
         ({"train/a.jpg": "", "test/b.jpg": ""}, "holds no labels"),
         ({"a.jpg": "", "a.txt": "a heron standing in the reeds, at dawn"}, "captions, not tags"),
-        ({"a.jpg": "", "a.txt": "0 .5 .5 .1 .1 .93", "classes.txt": "heron"}, "line 1.*predictions are not labels"),
+        (
+            {"a.jpg": "", "a.txt": "0 .5 .5 .1 .1 .93", "classes.txt": "heron"},
+            "predictions are not labels.*--detections",
+        ),
         ({"a.jpg": "", "a.txt": "0 .5 .5 .1 .1\n1 .5 .5 .1 .1", "classes.txt": "heron"}, "line 2: class 1 is not"),
         ({"a.jpg": "", "a.txt": "0 50 50 10 10"}, "shares of the image"),
     ],

@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from visualgebra.labels.readers.objects import Object, ObjectTable, corners_of_size, object_table, upright_size
+from visualgebra.labels.readers.object_tables import ObjectTable, object_table
+from visualgebra.labels.readers.objects import NO_SIZE, Object, corners_of_size
 
 NAME = "Create ML"
 
@@ -24,9 +25,8 @@ def read(path: Path, content: Any) -> ObjectTable:
     }
     objects = []
     for name, record in records.items():
-        size = upright_size(path.parent / name)
         for each in _objects(record):
             x, y, width, height = (each["coordinates"][key] for key in ("x", "y", "width", "height"))
-            corners = corners_of_size((x - width / 2, y - height / 2, width, height), *size)
-            objects.append(Object(name, each["label"], corners))
+            corners = corners_of_size((x - width / 2, y - height / 2, width, height))
+            objects.append(Object(name, each["label"], corners, {"confidence": each.get("confidence")}, NO_SIZE))
     return object_table(path, {name: {"label": []} for name in records}, objects)

@@ -6,15 +6,8 @@ from typing import Any
 
 from visualgebra.errors import DataError
 from visualgebra.labels.readers.folder import SPLIT_NAMES
-from visualgebra.labels.readers.objects import (
-    Object,
-    ObjectTable,
-    Record,
-    corners_of,
-    corners_of_size,
-    object_table,
-    table_of_checks,
-)
+from visualgebra.labels.readers.object_tables import ObjectTable, object_table, table_of_checks
+from visualgebra.labels.readers.objects import Object, Objects, Record, corners_of, corners_of_size
 
 NAME = "FiftyOne"
 _WHOLE_IMAGE, _SHAPES = ("Classification", "Classifications"), ("Detection", "Detections", "Polyline", "Polylines")
@@ -42,7 +35,7 @@ def read(path: Path, content: Any) -> ObjectTable:
         listed = given if isinstance(given, list) else [given]
         if (labels := _named([each if isinstance(each, dict) else {"label": each} for each in listed])) or not listed:
             field[name] = labels
-    if _is_predicted(field):
+    if _is_predicted(field) and not any("bounding_box" in each for labels in field.values() for each in labels):
         raise DataError(f"{path} holds a model's predictions, with their confidences: export a field of labels")
     images: dict[str, Record | None] = dict.fromkeys(content["labels"])
     objects = []
@@ -51,7 +44,7 @@ def read(path: Path, content: Any) -> ObjectTable:
             each["label"] = classes[each["label"]] if classes and isinstance(each["label"], int) else each["label"]
         images[name] = {"label": [str(each["label"]) for each in labels]}
         objects += [_object(name, each) for each in labels if "bounding_box" in each]
-    return object_table(path, images, objects)
+    return object_table(path, images, Objects.of(objects, images, map(str, classes.values())))
 
 
 def _named(labels: list[Record]) -> list[Record]:
@@ -137,4 +130,4 @@ def _table_of_checks(path: Path, ids: list[str], true: Field, false: Field, othe
         for each in labels
     ]
     objects = [_object(image, each) for image, labels in others.get("detections", {}).items() for each in labels]
-    return table_of_checks(path, ids, checks, objects)
+    return table_of_checks(path, checks, Objects.of(objects, ids))

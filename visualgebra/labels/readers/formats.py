@@ -21,6 +21,7 @@ from visualgebra.labels.readers import (
     awa2,
     box_rows,
     coco,
+    coco_results,
     createml,
     cub,
     cvat,
@@ -41,13 +42,15 @@ from visualgebra.labels.readers import (
     zappos,
 )
 from visualgebra.labels.readers.folder import Folder
+from visualgebra.labels.readers.object_tables import ObjectTable
 from visualgebra.labels.readers.parts import Part, concatenate, in_split_of, under
+from visualgebra.labels.readers.placing import count_unsized, find_photos, placed
 from visualgebra.labels.readers.yolo_settings import Settings
-from visualgebra.tables.files import read_table
+from visualgebra.tables.files import read_table, table_from_frame
 from visualgebra.tables.records import JSON_SUFFIXES, read_json, table_from_json
 from visualgebra.tables.table import Table
 
-JSON = [lvis, coco, label_studio, label_studio_flat, fiftyone, createml, labelme, exiftool]
+JSON = [lvis, coco, coco_results, label_studio, label_studio_flat, fiftyone, createml, labelme, exiftool]
 XML = [cvat, voc]
 TABLES = [answers, label_studio_flat, open_images, exiftool, huggingface, roboflow, zappos, box_rows]
 FOLDERS = [cub, awa2, pairs, mit_states, yolo]
@@ -63,7 +66,33 @@ _MOST_TRIED = 20  # JSON files of unknown names
 _WAY_OUT = "export it as COCO, or save a table with a row for each image"
 
 
-def read_labels(path: Path, encoding: str | None = None, separator: str | None = None) -> Table:
+def read_labels(
+    path: Path, encoding: str | None = None, separator: str | None = None, images: Path | None = None
+) -> Table:
+    """Read a file or folder, with any boxes as shares of the upright photos. Those are in `images`, or near `path`."""
+    return _with_shares(read_as_stated(path, encoding, separator), path, images)
+
+
+def read_frame(frame: Any, images: Path | None = None) -> Table:
+    """Read a data frame, as `read_labels` would a file of it."""
+    table = table_from_frame(frame)
+    return _with_shares(_by_signature([open_images, box_rows], Path(table.source), table) or table, None, images)
+
+
+def _with_shares(table: Table, path: Path | None, images: Path | None) -> Table:
+    if isinstance(table, ObjectTable) and not table.objects.is_predicted:
+        stated = table.objects
+        table.objects = placed(stated, find_photos(stated, path, images))
+        if unsized := count_unsized(stated, table.objects):
+            table.notes.append(
+                f"{table.source} has no width and height for {unsized:,} images, and their photos were not found, "
+                "so their boxes count as tags"
+            )
+    return table
+
+
+def read_as_stated(path: Path, encoding: str | None = None, separator: str | None = None) -> Table:
+    """Read a file or folder, with any boxes in its own unit."""
     if path.is_dir():
         return _by_signature(FOLDERS, path, folder := Folder(path)) or _read_folder(folder, encoding, separator)
     if answers.is_as_written(path) and encoding is None:
@@ -81,18 +110,19 @@ def read_labels(path: Path, encoding: str | None = None, separator: str | None =
     if suffix in (".yaml", ".yml"):
         if not Settings.read(path):
             raise DataError(f"{path} is YAML, but has no YOLO class names: {_WAY_OUT}")
-        return _read_as(yolo, path, Folder(path.parent))
+        return read_as(yolo, path, Folder(path.parent))
     table = read_table(path, encoding=encoding, separator=separator)
     return _by_signature(TABLES, path, table) or table
 
 
 def _by_signature(readers: Sequence[ModuleType], path: Path, content: Any) -> Table | None:
-    return next((_read_as(reader, path, content) for reader in readers if reader.matches(content)), None)
+    return next((read_as(reader, path, content) for reader in readers if reader.matches(content)), None)
 
 
-def _read_as(reader: ModuleType, path: Path, content: Any) -> Table:
+def read_as(reader: ModuleType, path: Path, content: Any, *options: Any) -> Table:
+    """Return what a reader makes of some content, or say that this does not follow its format."""
     try:
-        return reader.read(path, content)
+        return reader.read(path, content, *options)
     except (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else f"a field has the wrong form ({error})"
         raise DataError(f"{path} looks like {reader.NAME}, but does not follow it: {cause[:200]}") from None
@@ -109,7 +139,8 @@ def _plain_json(path: Path, content: Any) -> Table:
         if not known:
             keys = ", ".join(repr(key[:30]) for key in list(content)[:6])
             raise DataError(f"{path} is JSON with the keys {keys}, which is no format that can be read: {_WAY_OUT}")
-    return table_from_json(path, content)
+    table = table_from_json(path, content)
+    return _by_signature([box_rows], path, table) or table
 
 
 def _holds_objects(value: Any) -> bool:
@@ -121,7 +152,7 @@ def _read_folder(folder: Folder, encoding: str | None, separator: str | None) ->
         return sorted(name for name in folder.files if pattern.fullmatch(name.rpartition("/")[2]))
 
     def read(name: str) -> Table:
-        return read_labels(folder.path / name, encoding, separator)
+        return read_as_stated(folder.path / name, encoding, separator)
 
     files = [name for name in zappos.METADATA if name in folder.files] or named(_EXPORTED)
     if not files and len(set(photo_folder.classes_of(folder.images).values())) < 2:
@@ -171,7 +202,7 @@ def _one_for_each_image(folder: Folder, encoding: str | None) -> list[Part]:
         parts: list[Part] = []
         for name in files:
             if reader.matches(content := parse(folder.path / name, encoding)):
-                parts.append((_read_as(reader, folder.path / name, content), partial(_image_for, folder, name)))
+                parts.append((read_as(reader, folder.path / name, content), partial(_image_for, folder, name)))
         return parts
     return []
 

@@ -8,16 +8,8 @@ from urllib.parse import unquote
 
 from visualgebra.backbones.images import is_image_name
 from visualgebra.errors import DataError
-from visualgebra.labels.readers.objects import (
-    Ballot,
-    Corners,
-    Object,
-    ObjectTable,
-    Record,
-    corners_of,
-    rotated,
-    table_of_votes,
-)
+from visualgebra.labels.readers.object_tables import Ballot, ObjectTable, table_of_votes
+from visualgebra.labels.readers.objects import Corners, Object, Record, corners_of, rotated
 from visualgebra.tables.ids import tidy_id
 
 NAME = "Label Studio"
@@ -103,13 +95,13 @@ def _corners(result: Record) -> Corners | None:
     shape = result["value"]
     width, height = (result.get(key) or shape.get(key) or 1 for key in ("original_width", "original_height"))
     if "points" in shape:
-        return corners_of((x for x, _ in shape["points"]), (y for _, y in shape["points"]), 100, 100)
+        return corners_of((x / 100 for x, _ in shape["points"]), (y / 100 for _, y in shape["points"]))
     if "radiusX" in shape:
         xs, ys = ([shape[axis] + sign * shape[f"radius{axis.upper()}"] for sign in (-1, 1)] for axis in "xy")
     elif "height" in shape and "x" in shape:
         xs, ys = [shape["x"], shape["x"] + shape["width"]], [shape["y"], shape["y"] + shape["height"]]
-    else:
-        return None
+    else:  # a keypoint, or a brush's strokes
+        return corners_of([shape["x"] / 100], [shape["y"] / 100]) if "x" in shape else None
     pivot = complex(shape["x"] * width, shape["y"] * height)
-    turned = rotated([x * width for x in xs], [y * height for y in ys], shape.get("rotation") or 0, pivot)
-    return corners_of(*turned, 100 * width, 100 * height)
+    xs, ys = rotated([x * width for x in xs], [y * height for y in ys], shape.get("rotation") or 0, pivot)
+    return corners_of((x / (100 * width) for x in xs), (y / (100 * height) for y in ys))

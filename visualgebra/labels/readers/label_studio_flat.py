@@ -7,7 +7,8 @@ from typing import Any
 
 from visualgebra.errors import DataError
 from visualgebra.labels.readers.label_studio import image_id, image_key, table_of_annotations
-from visualgebra.labels.readers.objects import ObjectTable, Record
+from visualgebra.labels.readers.object_tables import ObjectTable
+from visualgebra.labels.readers.objects import Record
 from visualgebra.tables.table import Table, to_cell
 
 NAME = "Label Studio"

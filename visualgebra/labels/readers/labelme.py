@@ -4,7 +4,8 @@ import math
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from visualgebra.labels.readers.objects import Object, ObjectTable, Record, corners_of, object_table
+from visualgebra.labels.readers.object_tables import ObjectTable, object_table
+from visualgebra.labels.readers.objects import Object, Record, as_one, corners_of, size_of
 
 NAME = "LabelMe"
 _NO_CLASSES = ("__ignore__", "_background_")
@@ -16,22 +17,15 @@ def matches(content: Any) -> bool:
 
 def read(path: Path, content: Any) -> ObjectTable:
     name = PureWindowsPath(content["imagePath"]).name
-    groups: dict[object, list[Record]] = {}
+    size = size_of(content.get("imageWidth"), content.get("imageHeight"))
+    groups: dict[object, list[Object]] = {}
     for number, shape in enumerate(content["shapes"]):
         if shape["label"] not in _NO_CLASSES:
             key = number if shape.get("group_id") is None else (shape["label"], shape["group_id"])
-            groups.setdefault(key, []).append(shape)
-    objects = []
-    for shapes in groups.values():
-        points = [point for shape in shapes for point in _points(shape)]
-        size = content.get("imageWidth"), content.get("imageHeight")
-        flags: Record = {}
-        for shape in shapes:
-            flags |= {flag: flags.get(flag) or value for flag, value in (shape.get("flags") or {}).items()}
-        corners = corners_of((x for x, _ in points), (y for _, y in points), *size)
-        objects.append(Object(name, shapes[0]["label"], corners, flags))
+            corners = corners_of((x for x, _ in _points(shape)), (y for _, y in _points(shape)))
+            groups.setdefault(key, []).append(Object(name, shape["label"], corners, shape.get("flags") or {}, size))
     own = {flag: value for flag, value in (content.get("flags") or {}).items() if flag not in _NO_CLASSES}
-    return object_table(path, {name: {"label": [], **own}}, objects)
+    return object_table(path, {name: {"label": [], **own}}, map(as_one, groups.values()))
 
 
 def _points(shape: Record) -> list[Any]:

@@ -1,10 +1,10 @@
-"""LVIS: COCO's layout, but a category is absent from an image only where the file says so."""
+"""LVIS: COCO's layout, but a category is absent from an image, or lacks boxes there, only where the file says so."""
 
 from pathlib import Path
 from typing import Any
 
 from visualgebra.labels.readers import coco
-from visualgebra.labels.readers.objects import ObjectTable, table_of_checks
+from visualgebra.labels.readers.object_tables import ObjectTable, table_of_checks
 
 NAME = "LVIS"
 
@@ -15,12 +15,13 @@ def matches(content: Any) -> bool:
 
 
 def read(path: Path, content: Any) -> ObjectTable:
-    names, objects = coco.read_objects(path, content)
+    objects = coco.read_objects(path, content)
     categories = {category["id"]: category["name"] for category in content["categories"]}
-    checks = [
-        (names[image["id"]], categories[each], answer)
-        for image in content["images"]
-        for key, answer in (("neg_category_ids", False), ("not_exhaustive_category_ids", True))
-        for each in image.get(key, ())
-    ]
-    return table_of_checks(path, names.values(), checks, objects)
+    absent, incomplete = (
+        [(coco.name_of(image), categories[each]) for image in content["images"] for each in image.get(key, ())]
+        for key in ("neg_category_ids", "not_exhaustive_category_ids")
+    )
+    checks = [*((*pair, False) for pair in absent), *((*pair, True) for pair in incomplete)]
+    table = table_of_checks(path, checks, objects)
+    table.incomplete = incomplete
+    return table

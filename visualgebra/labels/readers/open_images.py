@@ -1,4 +1,7 @@
-"""Open Images: a row for each label that was checked, or for each box. What was not checked is unknown."""
+"""Open Images: a row for each label that was checked, or for each box. What was not checked is unknown.
+
+A class that has a box in an image has all its boxes there.
+"""
 
 from collections import Counter
 from pathlib import Path
@@ -6,12 +9,15 @@ from pathlib import Path
 import numpy as np
 
 from visualgebra.common.textfiles import open_text
-from visualgebra.labels.readers.objects import Object, ObjectTable, corners_of
+from visualgebra.labels.readers.box_fields import numbers_of, role_of
+from visualgebra.labels.readers.object_tables import ObjectTable, object_table
+from visualgebra.labels.readers.objects import SHARES, Objects
 from visualgebra.labels.spelling import spelling_key
 from visualgebra.tables.delimited import split_rows
 from visualgebra.tables.table import Column, Table
 
 NAME = "Open Images"
+_SIDES = ("XMin", "YMin", "XMax", "YMax")
 
 
 def matches(table: Table) -> bool:
@@ -29,7 +35,7 @@ def _class_names(path: Path) -> dict[str, str]:
 
 
 def read(path: Path, table: Table) -> Table:
-    names = _class_names(path)
+    names = _class_names(path) if path.is_file() else {}
     labels, confidence = table["LabelName"], table["Confidence"]
     spelled = [names.get(str(cell), str(cell)) for cell in labels.cells]
     if twin := next(
@@ -45,15 +51,18 @@ def read(path: Path, table: Table) -> Table:
         answers.append("")
     if guesses := int(np.isin(codes, np.flatnonzero(np.array(answers) == "")).sum()):
         table.notes.append(f"{path}: {guesses:,} labels are a machine's guesses, and were read as unknown")
-    objects = []
-    if {"XMin", "XMax", "YMin", "YMax"} <= set(table.names):
+    objects = Objects.of(())
+    if set(_SIDES) <= set(table.names):
+        corners = np.column_stack([numbers_of(table[side]) for side in _SIDES]).astype(np.float32)
+        fields = {column.name: column for column in table.columns if role_of(column.name) not in ("", "attribute")}
+        sizes = np.broadcast_to(np.float32(SHARES), (len(corners), 2))
+        objects = Objects(table["ImageID"], Column("", list(spelled), labels.codes), corners, sizes, fields)
+        if objects.is_predicted:
+            return object_table(path, {str(name): {} for name in objects.image.cells}, objects)
         table.notes.append(f"{path} says only what is present: give the image-level labels too, for what is absent")
-        boxes = zip(table.records(), labels.codes.tolist(), strict=True)
-        objects = [
-            Object(row["ImageID"], spelled[code], corners_of((row["XMin"], row["XMax"]), (row["YMin"], row["YMax"])))
-            for row, code in boxes
-        ]
+        codes[~objects.real] = len(answers)  # a box that was rejected says nothing of its image
+        answers.append("")
     concepts = Column("concept", [f"label={name}" for name in spelled], labels.codes)
     table.columns = [table["ImageID"], concepts, Column("value", list(answers), codes)]
     table.id_column = "ImageID"
-    return ObjectTable(**vars(table), objects=objects, complete=False)
+    return ObjectTable(**vars(table), objects=objects, by_checks=True)

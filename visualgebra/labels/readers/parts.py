@@ -7,7 +7,8 @@ from pathlib import Path
 from visualgebra.backbones.images import is_image_name
 from visualgebra.errors import DataError
 from visualgebra.labels.readers.folder import Folder, is_derived
-from visualgebra.labels.readers.objects import ObjectTable
+from visualgebra.labels.readers.object_tables import ObjectTable
+from visualgebra.labels.readers.objects import Objects
 from visualgebra.tables.ids import guess_id_column, tidy_id
 from visualgebra.tables.table import Table
 
@@ -40,7 +41,7 @@ def concatenate(path: Path, parts: Sequence[Part]) -> ObjectTable:
     """Join the parts into one table. They share their classes, so one that a part lacks is false there."""
     first = parts[0][0]
     id_column = first.id_column or first.names[guess_id_column(first)]
-    records, objects = [], []
+    records, objects, classes, incomplete = [], [], [], []
     sources: dict[str, str] = {}
     for table, rename in parts:
         own = table.id_column or table.names[guess_id_column(table)]
@@ -52,8 +53,11 @@ def concatenate(path: Path, parts: Sequence[Part]) -> ObjectTable:
             records.append({id_column: name, **record})
         if isinstance(table, ObjectTable):
             objects += [each._replace(image=rename(tidy_id(each.image))) for each in table.objects]
+            classes += map(str, table.objects.label.cells)
+            incomplete += [(rename(tidy_id(image)), label) for image, label in table.incomplete]
     records.sort(key=lambda record: record[id_column])
     notes = list(dict.fromkeys(note for table, _ in parts for note in table.notes))
     whole = Table.from_records(str(path), enumerate(records, 1), unit="row", id_column=id_column, notes=notes)
-    details = {key: value for key, value in vars(first).items() if key in ("object_column", "complete")}
-    return ObjectTable(**vars(whole), objects=objects, **details)
+    details = {key: value for key, value in vars(first).items() if key in ("object_column", "by_checks")}
+    joined = Objects.of(objects, (record[id_column] for record in records), classes)
+    return ObjectTable(**vars(whole), objects=joined, incomplete=incomplete, **details)

@@ -1,16 +1,17 @@
 """YOLO, as Ultralytics and Darknet have it: a list of class names, and a text file of objects for each image."""
 
+import math
 import os
 import re
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from visualgebra.common.textfiles import read_lines
 from visualgebra.errors import DataError
 from visualgebra.labels.readers.columns import MAX_CONCEPTS
 from visualgebra.labels.readers.folder import SPLIT_NAMES, Folder, is_derived
-from visualgebra.labels.readers.objects import Object, ObjectTable, Record, corners_of, object_table, upright_size
+from visualgebra.labels.readers.object_tables import ObjectTable, object_table
+from visualgebra.labels.readers.objects import NO_SIZE, SHARES, Object, Objects, Record, corners_of
 from visualgebra.labels.readers.yolo_settings import Settings, beside_images
 
 NAME = "YOLO"
@@ -18,8 +19,9 @@ _NAME_LISTS = ("classes.txt", ".names", "_darknet.labels")
 _LABEL_FOLDER = re.compile(r"^(.*/)?(labels|labelTxt|obj_\w+_data)/")
 _OBJECT = re.compile(r"\d+(\.0*)?(\s+[-+.\deE]+){4,}")
 # An oriented box as DOTA has it: four corners in pixels, the class's name, and whether it is difficult.
-_DOTA = re.compile(r"((?:[-+.\deE]+\s+){8})(\S*[^-+.\deE\s].*?)(?:\s+\d)?")
+_DOTA = re.compile(r"((?:[-+.\deE]+\s+){8})(\S*[^-+.\deE\s].*?)(?:\s+(\d))?")
 _DOTA_HEADER = ("imagesource:", "gsd:")
+_POSE = 17 * 3  # the numbers of COCO's keypoints
 
 
 def _label_files(folder: Folder) -> list[str]:
@@ -50,20 +52,21 @@ def read(path: Path, folder: Folder) -> ObjectTable:
     names = (settings and settings.names) or _listed_names(folder)
     stated = settings.values if settings else {}
     classes = names or {number: str(number) for number in range(min(int(stated.get("nc", 0)), MAX_CONCEPTS))}
-    objects: list[Object] = []
-    for image, file in labelled.items():
-        objects += _objects(folder, image, file, classes, has_keypoints="kpt_shape" in stated)
-    # To Ultralytics, an image with no file is background. Labelling tools have just not reached it.
-    images: dict[str, Record] = {name: {"label": []} for name in sorted([*labelled, *(background if settings else ())])}
-    table = object_table(path, images, objects)
-    if background:
+    keypoints = _keypoints(stated.get("kpt_shape"), (folder.path / file for file in labelled.values()))
+    found = [each for image, file in labelled.items() for each in _objects(folder, image, file, classes, keypoints)]
+    # To Ultralytics and to a detector, an image with no file is background. Labelling tools have just not reached it.
+    is_scored = any("score" in each.attributes for each in found)
+    ids = sorted([*labelled, *(background if settings or is_scored else ())])
+    images: dict[str, Record] = {name: {"label": []} for name in ids}
+    table = object_table(path, images, Objects.of(found, ids, classes.values()))
+    if background and not is_scored:
         reading = "showing no object" if settings else "unlabelled"
         table.notes.append(
             f"{len(background):,} images have no label file, and were read as {reading}: {background[0]}"
         )
     if others := [file for image, file in files.items() if image not in labelled]:
         table.notes.append(f"{len(others):,} label files are in no split of {path}, and were left out: {others[0]}")
-    if not names and all(each.label.isdigit() for each in objects):
+    if not names and all(each.label.isdigit() for each in found):
         table.notes.append(f"{path} has no names for its classes, so they are numbers: ask for label=0")
     return table
 
@@ -166,19 +169,23 @@ def _listed_names(folder: Folder) -> dict[int, str]:
     return dict(enumerate(longest))
 
 
-def _objects(folder: Folder, image: str, file: str, names: dict[int, str], *, has_keypoints: bool) -> Iterator[Object]:
-    """Yield a file's objects. A row has a class, then a box by its centre and size or the points of an outline."""
-    size = cache(lambda: upright_size(folder.path / image))
+def _objects(folder: Folder, image: str, file: str, names: dict[int, str], keypoints: int) -> Iterator[Object]:
+    """Yield a file's objects.
+
+    A row has a class, then a box by its centre and size with this many numbers of `keypoints`, or the points of an
+    outline. One more number is a confidence.
+    """
     for line_number, line in _rows(folder.path / file):
         place = f"{folder.path / file}, line {line_number}"
         if dota := _DOTA.fullmatch(line):
-            yield Object(image, dota[2], corners_of(dota[1].split()[::2], dota[1].split()[1::2], *size()))
+            corners = corners_of(dota[1].split()[::2], dota[1].split()[1::2])
+            yield Object(image, dota[2], corners, {"difficult": dota[3]}, NO_SIZE)
             continue
-        numbers = [float(word) for word in line.split()] if _OBJECT.fullmatch(line) else []
-        if not numbers or (len(numbers) % 2 == 0 and not has_keypoints):
-            hint = "; one more is a confidence, and predictions are not labels" if numbers else ""
-            raise DataError(f"{place}: expected a class number, then a box or an outline{hint}")
-        number, values = int(numbers[0]), numbers[1:5] if has_keypoints else numbers[1:]
+        if not _OBJECT.fullmatch(line):
+            raise DataError(f"{place}: expected a class number, then a box or an outline")
+        first, *values = map(float, line.split())
+        score = values.pop() if (len(values) == 5 + keypoints if keypoints else len(values) % 2) else None
+        number, values = int(first), values[:4] if keypoints else values
         if names and number not in names:
             raise DataError(f"{place}: class {number} is not among the {len(names)} classes")
         in_pixels = max(values) > 1.5
@@ -187,4 +194,15 @@ def _objects(folder: Folder, image: str, file: str, names: dict[int, str], *, ha
         xs, ys = values[::2], values[1::2]
         if len(values) == 4:
             xs, ys = ([centre - side / 2, centre + side / 2] for centre, side in (xs, ys))
-        yield Object(image, names.get(number, str(number)), corners_of(xs, ys, *(size() if in_pixels else (1, 1))))
+        fields = {} if score is None else {"score": score}
+        yield Object(
+            image, names.get(number, str(number)), corners_of(xs, ys), fields, NO_SIZE if in_pixels else SHARES
+        )
+
+
+def _keypoints(shape: list[str] | None, files: Iterable[Path]) -> int:
+    """Return how many numbers a row has for its keypoints. With no `shape`, a person's pose is known by its length."""
+    if shape:
+        return math.prod(map(int, shape))
+    is_pose = all(len(line.split()) - _POSE in (5, 6) for file in files for _, line in _rows(file))
+    return _POSE if is_pose else 0

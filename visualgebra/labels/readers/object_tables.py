@@ -1,0 +1,104 @@
+"""What the readers of formats with boxes give: a table of the images' labels, beside their objects."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from visualgebra.labels.entries import distinct
+from visualgebra.labels.readers.box_fields import role_of
+from visualgebra.labels.readers.objects import Object, Objects, Record
+from visualgebra.tables.table import Table, to_cell
+
+Ballot = tuple[Record, list[Object]]  # what one annotator says of a whole image, and the objects that they drew
+
+
+@dataclass
+class ObjectTable(Table):
+    objects: Objects = field(default_factory=lambda: Objects.of(()))
+    object_column: str = "label"
+    by_checks: bool = False  # whether a class is known of an image only where it has a box or was checked
+    incomplete: list[tuple[str, str]] = field(default_factory=list)  # an image, and a class that lacks boxes there
+
+
+def object_table(
+    source: object,
+    images: Mapping[str, Record | None],
+    objects: Iterable[Object],
+    *,
+    id_column: str = "image",
+    object_column: str = "label",
+) -> ObjectTable:
+    """Return a table with a row for each image, to which its objects' classes are added.
+
+    `images` has each image's own labels, or None where nobody has labelled it. None for the `object_column` says that
+    nobody has looked for its objects.
+    """
+    listed = objects if isinstance(objects, Objects) else Objects.of(objects, images)
+    records = {name: {id_column: name, **(record or {})} for name, record in images.items()}
+    for name, record in images.items():
+        if record is not None and record.get(object_column, ()) is not None and (listed or object_column in record):
+            tags = to_cell(record.get(object_column) or ())
+            records[name][object_column] = {tags} if isinstance(tags, str) else set(tags)
+    for image, label in _classes_shown(listed):
+        records[image][object_column].add(label)
+    table = Table.from_records(str(source), enumerate(records.values(), 1), unit="image", id_column=id_column)
+    return ObjectTable(**vars(table), objects=listed, object_column=object_column)
+
+
+def _classes_shown(objects: Objects) -> list[tuple[str, str]]:
+    """Return each pair of an image and a class that has a box there, once."""
+    images, labels = objects.image.cells, objects.label.cells
+    pairs = distinct((objects.image.codes.astype(np.int64) * len(labels) + objects.label.codes)[objects.real])
+    found = [(str(images[pair // len(labels)]), str(labels[pair % len(labels)])) for pair in pairs.tolist()]
+    if nameless := next((image for image, label in found if not label.strip()), None):
+        raise ValueError(f"an object in {nameless} has no name")
+    return found
+
+
+def table_of_checks(source: object, checks: Iterable[tuple[str, str, bool]], objects: Objects) -> ObjectTable:
+    """Return a table in which an image's classes are unknown, but for those that have a box or were checked."""
+    answers = [*((image, label, True) for image, label in _classes_shown(objects)), *checks]
+    rows = [(name, "", "") for name in objects.image.cells]
+    rows += [(name, f"label={label}", f"{true:d}") for name, label, true in answers]
+    header = ["image", "concept", "value"]
+    table = Table.from_rows(str(source), header, enumerate(rows, 1), unit="label", id_column="image")
+    return ObjectTable(**vars(table), objects=objects, by_checks=True)
+
+
+def table_of_votes(
+    source: object, ballots: Mapping[str, Sequence[Ballot]], *, id_column: str, object_column: str
+) -> ObjectTable:
+    """Return an `object_table` with a row for each annotator of each image, or an unlabelled row where it has none."""
+    rows: dict[str, Record | None] = {}
+    drawn: list[Object] = []
+    several = any(len(given) > 1 for given in ballots.values())
+    for image, given in ballots.items():
+        if not given:
+            rows[image] = None
+        for number, (record, objects) in enumerate(given, 1):
+            rows[f"{image}\0{number}"] = {**record, id_column: image} | ({"annotator": number} if several else {})
+            drawn += [each._replace(image=f"{image}\0{number}") for each in objects]
+    table = object_table(source, rows, drawn, id_column=id_column, object_column=object_column)
+    agreed = (each for given in ballots.values() for each in _agreed_objects([objects for _, objects in given]))
+    table.objects = Objects.of(agreed, ballots)
+    return table
+
+
+def _agreed_objects(drawings: Sequence[list[Object]]) -> list[Object]:
+    """For each class that most annotators drew, return the boxes of one who drew it as most of them did."""
+    if len(drawings) == 1:
+        return drawings[0]
+    chosen = {}
+    for label in {each.label for objects in drawings for each in objects}:
+        summaries = [sorted(_summary(each) for each in objects if each.label == label) for objects in drawings]
+        drawn = [summary for summary in summaries if summary]
+        if 2 * len(drawn) > len(drawings):
+            chosen[label] = summaries.index(max(drawn, key=drawn.count))
+    return [each for who, objects in enumerate(drawings) for each in objects if chosen.get(each.label) == who]
+
+
+def _summary(each: Object) -> str:
+    return str(sorted(item for item in each.attributes.items() if role_of(item[0]) == "attribute"))
