@@ -20,6 +20,7 @@ _SHARED = {  # what serves no one folder, by its place in the cache
     "columns": "scores",
     "text": "embedded words",
     "file-facts": "file facts",
+    "labels": "large files of boxes",
     "backbones": "backbones' fingerprints",
 }
 _CHECKSUM = re.compile("[0-9a-f]{32}")

@@ -124,11 +124,11 @@ def matches(table: Table) -> bool:
 def read(path: Path, table: Table) -> ObjectTable:
     layout = layout_of(table)
     assert layout is not None
-    objects, rows = read_objects(table, layout, table.__getitem__, table.__getitem__)
+    objects, kept = read_objects(table, layout, table.__getitem__, table.__getitem__)
     image, label = layout.image, layout.label
     if (annotator := next(filter(is_annotator_name, layout.others), None)) and not objects.is_predicted:
         ballots: dict[str, dict[int, Ballot]] = {}
-        voters, drawn = table[annotator].codes.tolist(), dict(zip(rows.tolist(), objects, strict=True))
+        voters, drawn = table[annotator].codes.tolist(), dict(zip(np.flatnonzero(kept).tolist(), objects, strict=True))
         for row, code in enumerate(table[image].codes.tolist()):
             _, own = ballots.setdefault(str(table[image].cells[code]), {}).setdefault(voters[row], ({label: []}, []))
             own += [drawn[row]] if row in drawn else []
@@ -144,7 +144,7 @@ def read(path: Path, table: Table) -> ObjectTable:
 def read_objects(
     table: Table, layout: Layout, texts: Callable[[str], Column], values: Callable[[str], Values]
 ) -> tuple[Objects, np.ndarray]:
-    """Return the objects, and the row of each. A row with neither a class nor a box only lists its image.
+    """Return the objects, and which rows hold one. A row with neither a class nor a box only lists its image.
 
     `texts` gives a column's cells, and `values` may give its numbers instead. `table` names the rows, and takes notes.
     """
@@ -172,8 +172,8 @@ def read_objects(
     else:
         size = np.broadcast_to(np.float32(NO_SIZE), (len(box), 2))
     corners = _corners(box, _form(table, layout, box, size))
-    label = label if kept.all() else label.take(np.flatnonzero(kept))
-    return Objects(replace(image, codes=image.codes[rows]), label, corners, size, fields), np.flatnonzero(kept)
+    label = label if kept.all() else label.take(kept)
+    return Objects(replace(image, codes=image.codes[rows]), label, corners, size, fields), kept
 
 
 def _at(values: Values, rows: slice | np.ndarray) -> Values:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
@@ -87,15 +88,15 @@ def _are_placed(table: ObjectTable) -> np.ndarray:
 def _without_parts(boxes: Boxes) -> Boxes:
     """Leave out each keypoint that lies in a box of its own class, since it marks that object and is no other."""
     is_point = ~boxes.measured & (boxes.crowd == 0)
-    if not is_point.any():
-        return boxes
-    import pandas as pd
-
-    frame = pd.DataFrame(boxes.corners, columns=["left", "top", "right", "bottom"]).reset_index()
-    frame["image"], frame["kind"] = boxes.rows, boxes.classes
-    pairs = frame[is_point].merge(frame[~is_point], on=["image", "kind"])
-    parts = pairs.query("left_x >= left_y and top_x >= top_y and right_x <= right_y and bottom_x <= bottom_y")
-    return boxes.keep(~np.isin(np.arange(len(boxes)), parts["index_x"]))
+    groups = boxes.rows * (len(boxes.names) + 1) + boxes.classes
+    wholes = defaultdict(list)
+    for at in np.flatnonzero(~is_point & np.isin(groups, groups[is_point])).tolist():
+        wholes[groups[at]].append(at)
+    wanted = np.ones(len(boxes), bool)
+    for at in np.flatnonzero(is_point).tolist() if wholes else ():
+        margins = (boxes.corners[at] - boxes.corners[wholes[groups[at]]]) * (1, 1, -1, -1)
+        wanted[at] = not (margins >= 0).all(1).any()
+    return boxes.keep(wanted)
 
 
 def _attribute_columns(table: ObjectTable) -> list[Column]:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from visualgebra.common.garbage import collector_paused
 from visualgebra.errors import DataError
 from visualgebra.index.ignoring import list_photos
 from visualgebra.index.matching import match_ids
@@ -17,7 +18,7 @@ from visualgebra.labels.readers import box_rows, coco, coco_results, formats
 from visualgebra.labels.readers.box_fields import is_yes_or_no, role_of, truth_of
 from visualgebra.labels.readers.object_tables import ObjectTable
 from visualgebra.labels.readers.objects import NO_SIZE, Objects, size_of
-from visualgebra.labels.readers.placing import count_unsized, find_photos, placed
+from visualgebra.labels.readers.placing import placed
 from visualgebra.labels.spelling import spelling_key
 from visualgebra.language.names import normalize_name
 from visualgebra.tables.arrays import Arrays
@@ -34,9 +35,10 @@ _FORMATS = f"COCO with scores, YOLO with confidences, or a table with a score, {
 _MOST_OUTSIDE = 0.1  # the share of boxes that may lie wholly outside their pictures
 
 
+@collector_paused()
 def from_file(path: Path, images: Images, classes: Classes, encoding: str | None, separator: str | None) -> Found:
     if path.suffix.lower() == ".parquet" and path.is_file():
-        return _from_arrays(_parquet(path), path, images, classes)
+        return _found(*_objects_in(_parquet(path)), path, images, classes)
     if isinstance(images, str | Path) and Path(images).is_file() and path.suffix.lower() in JSON_SUFFIXES:
         content = read_json(path, encoding)
         if content == [] or coco_results.matches(content):
@@ -57,17 +59,16 @@ def _from_table(table: Table, path: Path, images: Images, classes: Classes) -> F
 
 
 def from_frame(frame: Any, images: Images, classes: Classes) -> Found:
-    return _from_arrays(Arrays.of_frame(frame), None, images, classes)
+    return _found(*_objects_in(Arrays.of_frame(frame)), None, images, classes)
 
 
-def _from_arrays(arrays: Arrays, path: Path | None, images: Images, classes: Classes) -> Found:
+def _objects_in(arrays: Arrays) -> tuple[Table, Objects]:
     head = arrays.head()
     if (layout := box_rows.layout_of(head)) is None:
         shown = ", ".join(repr(name[:30]) for name in head.names[:12])
         raise DataError(f"{head.source} needs columns for a score, {box_rows.COLUMNS}; it has {shown}")
     wanted = [name for name in layout.others if role_of(name) != "attribute" or arrays.may_be_yes_or_no(name)]
-    objects = box_rows.read_objects(head, replace(layout, others=wanted), arrays.texts, arrays.values)[0]
-    return _found(head, objects, path, images, classes)
+    return head, box_rows.read_objects(head, replace(layout, others=wanted), arrays.texts, arrays.values)[0]
 
 
 def from_supervision(records: Mapping[str, Any], images: Images, classes: Classes) -> Found:
@@ -102,7 +103,7 @@ def _found(table: Table, objects: Objects, path: Path | None, images: Images, cl
     ids, rows = [], numbers
     if len(numbers):
         _, ids, rows = read_ids(Table(table.source, [replace(objects.image, codes=numbers)], numbers), None)
-    if (rows[objects.image.codes] < 0).any():
+    if (rows < 0)[objects.image.codes].any():
         raise DataError(f"{table.source} has a box with no image")
     if listed:
         found = match_ids(ids, list(listed))
@@ -113,7 +114,7 @@ def _found(table: Table, objects: Objects, path: Path | None, images: Images, cl
         if np.isnan(objects.sizes[:, 0]).any():
             given = np.array([*listed.values(), NO_SIZE], np.float32)[found[rows]][objects.image.codes]
             objects = replace(objects, sizes=np.where(np.isnan(objects.sizes), given, objects.sizes))
-    corners = _shares(table, objects, find_photos(objects, path, folder))
+    corners = _shares(table, objects, path, folder)
     names, codes = _classes(table.source, objects.label, classes)
     own = {normalize_name(name): each for name, each in objects.with_role("attribute").items() if is_yes_or_no(each)}
     flags = {name: truth_of(values) for name, values in own.items()} | objects.flags
@@ -155,12 +156,12 @@ def _listed_images(images: Images) -> tuple[dict[str, Sequence[float]], Path | N
         raise DataError(f"{images} is neither a folder of photos nor a COCO file that lists them") from None
 
 
-def _shares(table: Table, objects: Objects, photos: Mapping[int, Path]) -> np.ndarray:
+def _shares(table: Table, objects: Objects, path: Path | None, folder: Path | None) -> np.ndarray:
     """Return the corners as shares. Refuse boxes that miss their pictures, as those on another size of them do."""
     if not (finite := np.isfinite(objects.corners).all(1)).all():
         raise DataError(f"{table.source}: {_box(objects, int(finite.argmin()))} has no place. Give all its numbers")
-    found = placed(objects, photos)
-    if unsized := count_unsized(objects, found):
+    found, unsized = placed(objects, path, folder)
+    if unsized:
         table.notes.append(
             f"{table.source} has no width and height for {unsized:,} images, so their boxes can only be counted: "
             "add those columns, or give the photos as images="
@@ -181,8 +182,7 @@ def _classes(source: str, label: Column, classes: Classes) -> tuple[list[str], n
     given = dict(classes if isinstance(classes, Mapping) else enumerate(() if classes is None else classes))
     named = {str(number): name for number, name in given.items()}
     cells = [clean(cell if isinstance(cell, str) else " ".join(cell)) for cell in label.cells]
-    used = np.flatnonzero(np.bincount(label.codes)).tolist()
-    if named and all(cell.isdigit() for cell in cells) and (lacking := {cells[at] for at in used} - named.keys()):
+    if named and all(cell.isdigit() for cell in cells) and (lacking := set(cells) - named.keys()):
         raise DataError(f"{source}: class {min(lacking)} is not among the {len(named)} classes")
     spelled = [named.get(cell, cell) for cell in cells]
     names: dict[str, str] = {}

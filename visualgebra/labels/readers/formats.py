@@ -14,12 +14,14 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from visualgebra.common.garbage import collector_paused
 from visualgebra.common.markup import read_xml
 from visualgebra.errors import DataError
 from visualgebra.labels.readers import (
     answers,
     awa2,
     box_rows,
+    cached,
     coco,
     coco_results,
     createml,
@@ -44,7 +46,7 @@ from visualgebra.labels.readers import (
 from visualgebra.labels.readers.folder import Folder
 from visualgebra.labels.readers.object_tables import ObjectTable
 from visualgebra.labels.readers.parts import Part, concatenate, in_split_of, under
-from visualgebra.labels.readers.placing import count_unsized, find_photos, placed
+from visualgebra.labels.readers.placing import placed
 from visualgebra.labels.readers.yolo_settings import Settings
 from visualgebra.tables.files import read_table, table_from_frame
 from visualgebra.tables.records import JSON_SUFFIXES, read_json, table_from_json
@@ -81,9 +83,8 @@ def read_frame(frame: Any, images: Path | None = None) -> Table:
 
 def _with_shares(table: Table, path: Path | None, images: Path | None) -> Table:
     if isinstance(table, ObjectTable) and not table.objects.is_predicted:
-        stated = table.objects
-        table.objects = placed(stated, find_photos(stated, path, images))
-        if unsized := count_unsized(stated, table.objects):
+        table.objects, unsized = placed(table.objects, path, images)
+        if unsized:
             table.notes.append(
                 f"{table.source} has no width and height for {unsized:,} images, and their photos were not found, "
                 "so their boxes count as tags"
@@ -91,6 +92,7 @@ def _with_shares(table: Table, path: Path | None, images: Path | None) -> Table:
     return table
 
 
+@collector_paused()
 def read_as_stated(path: Path, encoding: str | None = None, separator: str | None = None) -> Table:
     """Read a file or folder, with any boxes in its own unit."""
     if path.is_dir():
@@ -99,8 +101,7 @@ def read_as_stated(path: Path, encoding: str | None = None, separator: str | Non
         return answers.read(path, answers.read_rows(path))
     suffix = path.suffix.lower()
     if suffix in JSON_SUFFIXES:
-        content = read_json(path, encoding)
-        return _by_signature(JSON, path, content) or _plain_json(path, content)
+        return _read_json(path, encoding)
     if suffix in (".xml", ".xmp"):
         root = read_xml(path, encoding)
         if table := _by_signature(XML, path, root):
@@ -126,6 +127,18 @@ def read_as(reader: ModuleType, path: Path, content: Any, *options: Any) -> Tabl
     except (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else f"a field has the wrong form ({error})"
         raise DataError(f"{path} looks like {reader.NAME}, but does not follow it: {cause[:200]}") from None
+
+
+def _read_json(path: Path, encoding: str | None) -> Table:
+    """Read JSON in any format. A large COCO file is read once, and then comes from the cache."""
+    version = cached.version_of(path, encoding)
+    if version and (kept := cached.kept_table(path, version)):
+        return kept
+    content = read_json(path, encoding)
+    table = _by_signature(JSON, path, content) or _plain_json(path, content)
+    if version and isinstance(table, ObjectTable) and coco.matches(content):
+        cached.keep_table(path, version, table)
+    return table
 
 
 def _plain_json(path: Path, content: Any) -> Table:

@@ -42,7 +42,7 @@ def object_table(
         if record is not None and record.get(object_column, ()) is not None and (listed or object_column in record):
             tags = to_cell(record.get(object_column) or ())
             records[name][object_column] = {tags} if isinstance(tags, str) else set(tags)
-    for image, label in _classes_shown(listed):
+    for image, label in () if listed.is_predicted else _classes_shown(listed):
         records[image][object_column].add(label)
     table = Table.from_records(str(source), enumerate(records.values(), 1), unit="image", id_column=id_column)
     return ObjectTable(**vars(table), objects=listed, object_column=object_column)

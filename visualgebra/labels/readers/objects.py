@@ -72,10 +72,10 @@ class Objects:
         found = map(numbers_of, self.with_role("score").values())
         return next((scores for scores in found if not np.isnan(scores).all()), None)
 
-    @property
+    @cached_property
     def is_predicted(self) -> bool:
         """Whether a detector drew the boxes. Scores that are all 0 or 1 are a person's answers."""
-        return self.scores is not None and not np.isin(self.scores[~np.isnan(self.scores)], (0, 1)).all()
+        return self.scores is not None and bool((abs(self.scores * (1 - self.scores)) > 0).any())
 
     @cached_property
     def real(self) -> np.ndarray:

@@ -3,38 +3,76 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+import stat
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from visualgebra.backbones import decoding
+from visualgebra.backbones.images import Stamp
 from visualgebra.index.ignoring import list_photos
 from visualgebra.index.matching import match_ids
+from visualgebra.labels.readers.cached import keep_arrays, kept_arrays
 from visualgebra.labels.readers.folder import is_container, is_derived
 from visualgebra.labels.readers.objects import NO_SIZE, SHARES, Objects
+from visualgebra.storage.checksums import digest
 from visualgebra.tables.ids import tidy_id
 
 _USUAL_FOLDERS = ("", "images", "JPEGImages", "photos", "data")
 _TRIED = 20  # images looked for in each such folder
+_FEW = 500  # photos whose headers are read sooner than kept
 # For each EXIF orientation that lies sideways, whether the upright x and y run against the stored y and x.
 _MIRRORED = {5: (False, False), 6: (True, False), 7: (True, True), 8: (False, True)}
 
+Photo = tuple[str, Stamp] | None  # its path in a folder, if it is there
 
-def find_photos(objects: Objects, source: Path | None, folder: Path | None) -> dict[int, Path]:
-    """Return the photo of each image that has boxes in pixels, by its number: in `folder`, or near the `source`."""
-    in_pixels = np.flatnonzero(np.bincount(objects.image.codes[objects.sizes[:, 0] != SHARES[0]])).tolist()
-    if not in_pixels or not (folder or source):
-        return {}
-    ids = [tidy_id(str(objects.image.cells[number])) for number in in_pixels]
-    if folder is None and source is not None and not source.is_dir():
-        home = _folder_near(source, ids[:_TRIED])
-        return {number: home / name for number, name in zip(in_pixels, ids, strict=True)} if home else {}
-    home = Path(folder or source or "")
-    listed = [name for name in list_photos(home).files if not is_derived(name)]
-    rows = match_ids(ids, listed).tolist()
-    return {number: home / listed[row] for number, row in zip(in_pixels, rows, strict=True) if row >= 0}
+
+def placed(objects: Objects, source: Path | None, folder: Path | None) -> tuple[Objects, int]:
+    """Return the objects with their corners as shares of the upright photo, and how many images have no known size.
+
+    The photos are in `folder`, or near the `source`. A size that the file states tells whether its boxes are on a
+    sideways photo's stored pixels. With none, they are on the photo as it is shown, or are NaN if it is not found.
+    The objects' own corners are overwritten, to spare memory.
+    """
+    sizes, images, corners = objects.sizes, objects.image.codes, objects.corners.reshape(-1, 2, 2)
+    turns = np.zeros(len(objects), np.int8)
+    if (headers := _headers(objects, source, folder)) is not None:
+        upright = headers[images, :2]
+        is_stored = (sizes[:, 0] - sizes[:, 1]) * (upright[:, 0] - upright[:, 1]) < 0
+        turns[is_stored] = headers[images[is_stored], 2]
+        sizes = np.where(np.isnan(sizes), upright, sizes)
+    unsized = np.count_nonzero(np.bincount(images[np.isnan(sizes[:, 0]) & ~np.isnan(corners[:, 0, 0])]))
+    corners /= sizes[:, None]
+    for orientation, mirrored in _MIRRORED.items():
+        swapped = corners[turns == orientation, :, ::-1]
+        corners[turns == orientation] = np.where(mirrored, 1 - swapped[:, ::-1], swapped)
+    shares = np.broadcast_to(np.array(SHARES, np.float32), sizes.shape)
+    return replace(objects, corners=corners.reshape(-1, 4), sizes=shares), int(unsized)
+
+
+def _headers(objects: Objects, source: Path | None, folder: Path | None) -> np.ndarray | None:
+    """Return the `_header` of each image, or None if no box is in pixels or no photo is found."""
+    if (objects.sizes[:, 0] == SHARES[0]).all() or (start := folder or source) is None:
+        return None
+    is_folder = start.is_dir()
+    first = [tidy_id(str(name)) for name in objects.image.cells[:_TRIED]]
+    if (home := start if is_folder else _folder_near(start, first)) is None:
+        return None
+    ids = [tidy_id(str(name)) for name in objects.image.cells]
+    photos = [_photo(home, name) for name in ids]
+    if is_folder and None in photos:
+        listed = [each for each in list_photos(home).files.items() if not is_derived(each[0])]
+        rows = match_ids(ids, [name for name, _ in listed]).tolist()
+        photos = [photo or (listed[row] if row >= 0 else None) for photo, row in zip(photos, rows, strict=True)]
+    what, version = f"headers for {source and source.absolute()}", digest(photos)
+    if len(photos) > _FEW and (kept := kept_arrays(home, what, version)):
+        return kept["headers"]
+    headers = np.array([_header(home / photo[0]) if photo else (*NO_SIZE, 0) for photo in photos], np.float32)
+    if len(photos) > _FEW:
+        keep_arrays(home, what, version, {"headers": headers})
+    return headers
 
 
 def _folder_near(file: Path, ids: Sequence[str]) -> Path | None:
@@ -42,28 +80,15 @@ def _folder_near(file: Path, ids: Sequence[str]) -> Path | None:
     here, split = file.absolute().parent, file.stem.rpartition("_")[2]
     homes = [here, here.parent] if is_container(here.name) else [here]
     folders = (home / usual / below for home in homes for usual in _USUAL_FOLDERS for below in ("", split))
-    return next((folder for folder in folders if any(os.path.isfile(folder / name) for name in ids)), None)
+    return next((folder for folder in folders if any(_photo(folder, name) for name in ids)), None)
 
 
-def placed(objects: Objects, photos: Mapping[int, Path]) -> Objects:
-    """Return the objects with their corners as shares of the upright photo, or NaN where its size is not known.
-
-    A size that the file states tells whether its boxes are on a sideways photo's stored pixels. With none, they are on
-    the photo as it is shown.
-    """
-    sizes, turns = objects.sizes, np.zeros(len(objects), np.int8)
-    if photos:
-        headers = np.full((len(objects.image.cells), 3), np.nan, np.float32)
-        headers[list(photos)] = list(map(_header, photos.values()))
-        upright, orientations = headers[objects.image.codes, :2], headers[objects.image.codes, 2]
-        is_stored = (sizes[:, 0] - sizes[:, 1]) * (upright[:, 0] - upright[:, 1]) < 0
-        turns[is_stored] = orientations[is_stored]
-        sizes = np.where(np.isnan(sizes), upright, sizes)
-    corners = objects.corners.reshape(-1, 2, 2) / sizes[:, None]
-    for orientation, mirrored in _MIRRORED.items():
-        swapped = corners[turns == orientation, :, ::-1]
-        corners[turns == orientation] = np.where(mirrored, 1 - swapped[:, ::-1], swapped)
-    return replace(objects, corners=corners.reshape(-1, 4), sizes=np.broadcast_to(np.float32(1), sizes.shape))
+def _photo(folder: Path, name: str) -> Photo:
+    try:
+        status = os.stat(os.path.join(folder, name))
+    except (OSError, ValueError):
+        return None
+    return (name, (status.st_size, status.st_mtime_ns)) if stat.S_ISREG(status.st_mode) else None
 
 
 def _header(path: Path) -> tuple[float, float, int]:
@@ -74,9 +99,3 @@ def _header(path: Path) -> tuple[float, float, int]:
             return *size, 0 if size == image.size else image.getexif()[0x0112]
     except Exception:  # indexing reports a photo that cannot be opened
         return *NO_SIZE, 0
-
-
-def count_unsized(before: Objects, after: Objects) -> int:
-    """Return how many images have boxes that could not be `placed`."""
-    lost = np.isnan(after.corners[:, 0]) & ~np.isnan(before.corners[:, 0])
-    return int(np.count_nonzero(np.bincount(before.image.codes[lost])))
