@@ -96,8 +96,8 @@ def test_boxes_decide_every_count_side_and_size(labels):
 
 def test_each_box_says_whether_it_is_a_thing(labels):
     expected = [bool(things([each], "distant red heron")) for scene in SCENES.values() for each in scene]
-    assert PartialEvidence(labels, WORDS).boxes_of(WORDS.bind("distant red herons")).tolist() == expected
-    assert np.isnan(PartialEvidence(labels, WORDS).boxes_of(WORDS.bind("dog"))).all()
+    assert np.all([labels.box_truth(word) for word in ("distant", "red", "heron")], 0).tolist() == expected
+    assert np.isnan(PartialEvidence(labels, WORDS).truth(WORDS.bind("dog[area > 0.1]"))).all()
 
 
 @settings(max_examples=60)
@@ -105,7 +105,7 @@ def test_each_box_says_whether_it_is_a_thing(labels):
 def test_the_logic_never_rules_out_a_scene(labels, query):
     truth = [holds(query, world) for world in WORLDS]
     bound = labels.vocabulary.bind(query)
-    assert satisfiable(query) == (Diagram(bound, labels.vocabulary.theory).root != -1) >= any(truth)
+    assert (Diagram(bound, labels.vocabulary.theory).root != -1) >= satisfiable(query) >= any(truth)
     form, positive = canonical(bound, labels.vocabulary.theory)
     for same in (str(simplify(query)), form if positive else ~form):
         assert labels.truth(same).tolist() == truth
@@ -166,7 +166,7 @@ def test_a_label_of_the_whole_name_wins():
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda: parse("count(cat OR dog) >= 2"), "one noun or phrase, not cat OR dog"),
+        (lambda: parse("count(cat AND dog) >= 2"), "one noun or phrase, not cat AND dog"),
         (lambda: parse("count(dog) >= 2.5"), "whole number"),
         (lambda: parse("red count(dog) >= 2"), "join it to the rest with AND"),
         (lambda: Number("dog") > -1, "whole number"),

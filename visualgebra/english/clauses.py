@@ -25,7 +25,7 @@ from visualgebra.language.facts import Comparison
 from visualgebra.language.lexicon import Lexicon
 from visualgebra.language.operators import by_precedence
 from visualgebra.language.walk import walk
-from visualgebra.language.words import phrase
+from visualgebra.language.words import Brackets, phrase
 
 Joined = tuple[str, Expression]  # an operand, and the operator before it
 _Clause = list[Item]  # the first has the connective
@@ -96,7 +96,7 @@ def _ends_here(item: Item, rest: Sequence[Any], words: WordClasses) -> bool:
     if item.connectives and item.negations and not _compares(item.pieces, words) and _compares(rest[:1], words):
         names = (" ".join([*map(str, item.pieces[at:]), _field(rest[0])]) for at in range(len(item.pieces)))
         return not any(map(words.lexicon.facts.knows, names))  # as `heel height < 3` has a name of two words
-    if "MINUS" not in item.connectives or words.are_attributes(item.pieces):
+    if "MINUS" not in item.connectives or isinstance(rest[0], Brackets) or words.are_attributes(item.pieces):
         return False
     runs = ([*item.pieces, *rest[:length]] for length in (1, 2, 3))
     return not any(words.is_name(run) or is_compound(" ".join(map(str, run[-2:]))) for run in runs)

@@ -14,7 +14,7 @@ from visualgebra.language.lexicon import Lexicon
 T = TypeVar("T")
 
 PIECES = ("WORD", "QUOTED", "COMPARISON", "QUANTITY", "CONSTANT", "COUNT", "_OPEN")  # the tokens that can open a run
-_WITHIN_RUN = ("WORD", "QUOTED", "COMPARISON", "QUANTITY", "CONSTANT", "NUMBER", "_CLOSE", "_EQUALS")
+_WITHIN_RUN = ("WORD", "QUOTED", "COMPARISON", "QUANTITY", "CONSTANT", "NUMBER", "CONDITION", "_CLOSE", "_EQUALS")
 _MARKS = re.compile("[=<>≤≥]")
 _LONGEST_VALUE = 6  # tokens, as in `the 3rd of June, 2024`
 

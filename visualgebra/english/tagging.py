@@ -23,13 +23,13 @@ from visualgebra.language.phrases import MAX_PHRASE_WORDS
 _FULL_WIDTH = {"＆": "_AND", "｜": "_OR", "！": "_NOT", "（": "_OPEN", "）": "_CLOSE"}
 _SIGNS = _FULL_WIDTH | {"+": "WITH", ";": "_COMMA"}
 _MARKS = re.compile(f"[{''.join(_FULL_WIDTH)}]|^\\+|;$")
-_LAST_WORD = re.compile(r"""(?:[^\s=]*\w|[)"”])([!?.]+)""")
+_LAST_WORD = re.compile(r"""(?:[^\s=]*[\w\]]|[)"”])([!?.]+)""")
 _RUN_ON = ("WORD", "QUOTED", "_EQUALS", "COMPARISON")
 
 
 def tag(text: str, lexicon: Lexicon, choices: Choices) -> list[Token]:
     """Return the tokens of a text, with its everyday forms marked wherever the `lexicon` has no such name."""
-    lexed = SENTENCES.lex(_without_last_mark(text, lexicon))
+    lexed = SENTENCES.lex(_without_last_mark(text, lexicon), lexicon.is_name)
     words = [each for token in with_arrows(lexed, SENTENCES.lex, lexicon.is_name) for each in _split(token, lexicon)]
     scanner = Scanner(text, words, lexicon, choices)
     scanner.tokens = tokens = with_operator_words(words, lambda at: scanner.is_named(at, at + 1))

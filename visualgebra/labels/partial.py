@@ -7,23 +7,23 @@ from contextlib import suppress
 import numpy as np
 
 from visualgebra.errors import QueryError
-from visualgebra.labels.box_evidence import BoxEvidence
 from visualgebra.labels.entries import ConceptLabels
 from visualgebra.labels.labels import Labels
 from visualgebra.labels.readers.cells import is_tag_name
+from visualgebra.labels.truth import LabelEvidence
 from visualgebra.labels.vocabulary import Term, Vocabulary
-from visualgebra.language.attribute_words import FRAMING
+from visualgebra.language.attribute_words import BOX_FLAGS, FRAMING
 from visualgebra.language.expression import Atom, Concept, Phrase
 from visualgebra.language.facts import Comparison
 from visualgebra.language.names import normalize_name
 
 
-class PartialEvidence(BoxEvidence):
+class PartialEvidence(LabelEvidence):
     """Answers atoms that are bound to a model's `vocabulary`, with NaN wherever the `labels` do not say."""
 
     def __init__(self, labels: Labels, vocabulary: Vocabulary) -> None:
-        super().__init__(len(labels), labels.boxes)
-        self.labels, self.vocabulary = labels.without_missing_keywords, vocabulary
+        self.labels = labels.without_missing_keywords
+        super().__init__(self.labels.truths, vocabulary)
         self._truths: dict[str, np.ndarray] = {}
 
     def truth(self, atom: Atom) -> np.ndarray:
@@ -53,18 +53,18 @@ class PartialEvidence(BoxEvidence):
                 truth[other.positives[np.isnan(truth[other.positives])]] = 0
         return truth
 
-    def concept_in_boxes(self, concept: Concept) -> np.ndarray | None:
-        entry = self._entry(self.vocabulary.by_key.get(concept.key, Term(concept.name)))
-        return None if entry is None else self.labels.truths.of_boxes(entry)
+    def entry(self, concept: Concept) -> ConceptLabels | None:
+        return self._entry(self.vocabulary.by_key.get(concept.key, Term(concept.name)))
 
-    def is_labelled(self, phrase: Atom, position: int) -> bool:
-        return not self.labels.truths.is_other_sense(phrase, position)
+    def is_labelled(self, attribute: Concept) -> bool:
+        return not self.truths.is_other_sense(attribute)
 
     def phrase(self, phrase: Phrase) -> np.ndarray:
         """Where a picture has many objects, only a box shows that the words of a phrase are true of the same one."""
-        concepts = enumerate(phrase.concepts)
-        words = [self.truth(each) if self.is_labelled(phrase, at) else self.unknown(each) for at, each in concepts]
-        is_boxed = all(self.concept_in_boxes(concept) is not None for concept in phrase.concepts)
+        *attributes, noun = phrase.concepts
+        words = [self.truth(each) if self.is_labelled(each) else self.unknown(each) for each in attributes]
+        words.append(self.truth(noun))
+        is_boxed = all(self.of_boxes(concept) is not None for concept in phrase.concepts)
         if (is_boxed or not self.vocabulary.regions) and not any(np.isnan(truth).all() for truth in words):
             with suppress(QueryError):
                 return self.labels.truth_of_bound(phrase, self.vocabulary)
@@ -79,8 +79,8 @@ class PartialEvidence(BoxEvidence):
         """Find the labels of a model's concept: in its own column, or under its words where those mean nothing else."""
         column, theirs = normalize_name(term.column or ""), self.labels.vocabulary
         options = self.labels.truths.matching(term, self.vocabulary)
-        if term.name in FRAMING and term.name in self.labels.truths.framing:
-            return self.labels.truths.framing[term.name][0]
+        if term.name in FRAMING | BOX_FLAGS and term.name in self.truths.looked_up:
+            return self.truths.looked_up[term.name][0]
         same = [each for each in options if normalize_name(each.column or "") == column]
         if not same and len(set(options)) == 1 and len(self.vocabulary.lookup(term.words)) <= 1:
             is_bare = None in (term.value, options[0].value) or any(map(is_tag_name, [str(options[0].column), column]))

@@ -41,8 +41,9 @@ CLOSE_UP_SHARE = 0.15  # a box that covers more of the picture than this is a cl
 DISTANT_SHARE = 0.02  # and one that covers less than this is distant
 FRAMING_SPELLINGS = dict.fromkeys(listed("close up, close ups, closeup, closeups"), "close-up")
 FRAMING_SPELLINGS |= dict.fromkeys(listed("distant, far away, faraway"), "distant")
+BOX_FLAGS = listed("difficult, occluded, truncated")  # what label files say of a box
 
-_ATTRIBUTES = COLOURS | MATERIALS | PATTERNS | SIZES | STATES | frozenset(FRAMING_SPELLINGS)
+_ATTRIBUTES = COLOURS | MATERIALS | PATTERNS | SIZES | STATES | BOX_FLAGS | frozenset(FRAMING_SPELLINGS)
 
 # Nouns of two words that the lists above, or a label named like one of the words, would cut in two.
 _COMPOUNDS = listed(

@@ -6,12 +6,13 @@ import re
 from collections.abc import Iterator, Sequence
 
 from visualgebra.errors import LimitError, QueryError
-from visualgebra.language.attribute_words import FRAMING, is_attribute_word
+from visualgebra.language.attribute_words import BOX_FLAGS, FRAMING, is_attribute_word
+from visualgebra.language.conditions import ANY_OBJECT, ANY_OBJECT_WORDS, MEASURES, Measure, Partner, conditioned
 from visualgebra.language.descriptions import Description, nouns_in
 from visualgebra.language.expression import FALSE, Atom, Concept, Expression, Phrase, all_of, replace_atoms, signed
 from visualgebra.language.facts import Comparison
 from visualgebra.language.lexicon import Lexicon, Term
-from visualgebra.language.names import normalize_name, quote
+from visualgebra.language.names import CONNECTIVE_WORDS, normalize_name, quote
 from visualgebra.language.nouns import concept_key, known_noun
 from visualgebra.language.phrases import MAX_PHRASE_WORDS, joined, split_names, split_relation
 from visualgebra.language.relations import Placement
@@ -47,7 +48,45 @@ class Binder:
 
     def thing(self, atom: Atom) -> Expression:
         """Return the noun or phrase that an atom's words name, where they are counted or placed."""
-        return self._phrase(_checked(atom), describing=False)
+        if not isinstance(atom, Concept | Phrase):
+            return atom.bind(self)
+        *leading, last = split_names(_checked(atom), self.lexicon)
+        if last.text.lower() not in ANY_OBJECT_WORDS or self.lexicon.is_name(last.text) or self.lexicon.find(last.text):
+            return self._phrase(_checked(atom), describing=False)
+        return conditioned(ANY_OBJECT, self._attributes(leading, ANY_OBJECT)) if leading else ANY_OBJECT
+
+    def of_one_object(self, atom: Atom, noun: Expression) -> Expression:
+        """Return what an atom means in the brackets after a bound `noun`."""
+        if isinstance(atom, Measure | Partner):
+            if self.lexicon.is_label(atom.text):
+                return self._attributes([Word(atom.text)], noun)
+            return Partner(atom.relation, self.thing(atom.other)) if isinstance(atom, Partner) else atom
+        words = _checked(atom)
+        for text in (word.text for word in words if not word.apart):
+            if text.lower() in CONNECTIVE_WORDS and not self.lexicon.longest_name_with(text):
+                raise QueryError(f"brackets take AND, OR and NOT, not {text!r}, as in person[NOT overlaps helmet]")
+        return self._attributes(split_names(words, self.lexicon), noun)
+
+    def _attributes(self, names: Sequence[Word], noun: Expression) -> Expression:
+        """Return the AND of some names, each said of one object."""
+        literals = []
+        for name in names:
+            is_measure = _COMPARISON.search(name.text) or name.text.lower() in MEASURES
+            if is_measure and not self.lexicon.is_label(name.text):
+                fields = f"{', '.join(MEASURES[:-1])} and {MEASURES[-1]}"
+                raise QueryError(f"{name.text!r} is no attribute: brackets compare {fields} with a share from 0 to 1")
+            term = self._attribute(name.text, True, name.text)
+            is_noun = term.role == "object" or (known_noun(name.text) and not self.lexicon.is_attribute(name.text))
+            if is_noun and noun != ANY_OBJECT:
+                raise QueryError(
+                    f"{noun}[{quote(name.text)}] says that one object is both. For two objects, write "
+                    f"{noun}[overlaps {quote(name.text)}], or {noun}[overlaps ({quote(name.text)} OR …)]"
+                )
+            if is_noun and not is_attribute_word(name.text):
+                term = self._term(name.text, "object", name.text)
+            self._check(name.text, term)
+            literals.append(signed(Concept(term.name, typed=self._shown(name.text, term)), not name.negated))
+        return all_of(literals)
 
     def words(self, atom: Atom) -> Expression:
         """Return the labels, facts and unlabelled words that an atom's words name."""
@@ -169,7 +208,7 @@ class Binder:
             return options[0]
         plain = normalize_name(name) or name
         key = concept_key(name) if has_forms else plain
-        if (lexicon.open_words and "=" not in name) or (lexicon.regions and key in FRAMING):
+        if (lexicon.open_words and "=" not in name) or (lexicon.regions and key in FRAMING | BOX_FLAGS):
             return Term(plain if lexicon.is_label(key) else key, role=role)  # `oranges` beside a label for the colour
         if lexicon.takes_any_name:
             return Term(name, role=role)
@@ -187,6 +226,8 @@ class Binder:
             raise QueryError(f"{name!r} looks like a file: for images like it, write {quote('like=' + name)}")
         if _COMPARISON.search(name):
             raise QueryError(f"{name!r} looks like a comparison, but of no known fact: write one as price < 100")
+        if "[" in name or " overlaps " in name:
+            yield f"{name!r} is searched as words: write a condition as in person[overlaps bicycle]"
         if _PATH.search(name):
             yield f"{name!r} is searched as words: for the files under a path, write {quote('path=' + name)}"
         self._compared += 1

@@ -12,6 +12,8 @@ from typing import Any, ClassVar
 
 from visualgebra.errors import QueryError
 from visualgebra.language import expression as ast
+from visualgebra.language.brackets import as_condition
+from visualgebra.language.conditions import conditioned, one_thing
 from visualgebra.language.counts import Quantity
 from visualgebra.language.expression import Atom, Bound, Concept, Expression, Or, Phrase, Query, any_of
 from visualgebra.language.facts import Comparison
@@ -65,6 +67,12 @@ def _condition(attribute: Attribute) -> Expression:
     if not isinstance(attribute, Attribute):
         raise QueryError(f"an Attribute combines with another, not with {attribute!r}: call it on its object first")
     return attribute.condition
+
+
+def where(things: Expression, condition: Query | Attribute) -> Expression:
+    """Return a thing, or each of an OR of things, with a condition on one object."""
+    query = condition.condition if isinstance(condition, Attribute) else parse(condition)
+    return conditioned(things, as_condition(query))
 
 
 def _count(bound: Bound, number: int, queries: Iterable[Query | Iterable[Query]]) -> Expression:
@@ -134,7 +142,8 @@ class _Comparable(ABC):
 class Number(_Comparable):
     """How many of a `subject` an image shows. Compare it with `<`, `<=`, `==`, `!=`, `>=` or `>` to get a query.
 
-    The subject is one noun or phrase. Python binds `&` and `|` tighter than `<`, so put each comparison in brackets.
+    The subject is a noun, a phrase or an OR of them.
+    Python binds `&` and `|` tighter than `<`, so put each comparison in brackets.
 
     >>> print((Number("red car") >= 2) & (Number("person") == 0))
     count(red car) >= 2 AND count(person) = 0
@@ -143,7 +152,7 @@ class Number(_Comparable):
     _example = ">= 2"
 
     def __init__(self, subject: Query) -> None:
-        self.subject = parse(subject).thing("Number takes")
+        self.subject = one_thing(parse(subject), "Number takes")
 
     def __repr__(self) -> str:
         return f"Number({str(self.subject)!r})"

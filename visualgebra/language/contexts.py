@@ -11,8 +11,10 @@ from typing import TYPE_CHECKING, Protocol
 if TYPE_CHECKING:
     import numpy as np
 
-    from visualgebra.language.expression import Atom, Concept, Expression, Phrase
+    from visualgebra.language.conditions import Conditioned
+    from visualgebra.language.expression import Atom, Concept, Expression, Phrase, Thing
     from visualgebra.language.facts import Comparison
+    from visualgebra.language.relations import Placement
 
 
 class Definitions(Protocol):
@@ -34,14 +36,17 @@ class Evidence(Protocol):
     def phrase(self, phrase: Phrase) -> np.ndarray:
         """Return whether each image has one object that is all that a phrase says."""
 
-    def boxes_of(self, thing: Concept | Phrase) -> np.ndarray:
-        """Return 1, 0 or NaN for each box, which says whether it shows a concept or a phrase."""
+    def conditioned(self, thing: Conditioned) -> np.ndarray:
+        """Return whether each image has an object that meets a condition."""
 
-    def numbering(self, thing: Concept | Phrase, fewest: int, most: float) -> np.ndarray:
+    def any_of(self, atoms: Sequence[Atom]) -> np.ndarray:
+        """Return whether any of some atoms is true of each image."""
+
+    def numbering(self, thing: Thing, fewest: int, most: float) -> np.ndarray:
         """Return whether each image has from `fewest` to `most` of a thing."""
 
-    def in_order(self, first: Concept | Phrase, second: Concept | Phrase, axis: int) -> np.ndarray:
-        """Return whether the centre of some `first` comes before that of some `second`: across (0) or down (1)."""
+    def placement(self, placement: Placement) -> np.ndarray:
+        """Return whether each image has two objects that stand in a relation."""
 
     def needing(self, atoms: Sequence[Atom]) -> np.ndarray:
         """Return 0 where any of the atoms is false, and NaN elsewhere."""

@@ -6,7 +6,8 @@ import math
 from typing import TYPE_CHECKING, Any
 
 from visualgebra.errors import LimitError, QueryError
-from visualgebra.language.expression import TRUE, Atom, Concept, Expression, Phrase, Remainder, all_of
+from visualgebra.language.conditions import one_thing, without_true
+from visualgebra.language.expression import TRUE, Atom, Expression, Remainder, Thing, all_of
 from visualgebra.language.names import name_key
 
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ class Quantity(Atom):
 
     __slots__ = ("number", "relation", "subject")
     __match_args__ = ("subject", "relation", "number")
-    subject: Concept | Phrase
+    subject: Thing
     relation: str  # "<", "<=", "=", ">=" or ">"
     number: int
 
@@ -33,8 +34,8 @@ class Quantity(Atom):
             raise QueryError(f"a count is compared by <, <=, =, >= or >, not {relation!r}")
         if isinstance(number, bool) or not hasattr(number, "__index__") or number < 0:
             raise QueryError(f"a count is compared with a whole number from 0 up, not {number!r}")
-        relation, number, subject = _RELATIONS[relation], int(number), subject.thing("count() takes")
-        name, typed = (f"count({each}) {relation} {number}" for each in (subject.name, subject.text))
+        relation, number, subject = _RELATIONS[relation], int(number), one_thing(subject, "count() takes")
+        name, typed = (f"count({without_true(each)}) {relation} {number}" for each in (subject.name, subject.text))
         key = f"{name_key(name)}\0count"
         self._set(name=name, key=key, words=(name,), typed=(typed,), subject=subject, relation=relation, number=number)
 

@@ -83,13 +83,25 @@ class Expression:
             object.__setattr__(self, "_hash", None)
         return self
 
-    def thing(self, context: str) -> Concept | Phrase:
+    def thing(self, context: str) -> Thing:
         """Return this query as a noun or phrase. If it is neither, raise an error that starts with `context`."""
-        if not (self.is_thing and isinstance(self, Concept | Phrase)):
+        if not (self.is_thing and isinstance(self, Thing)):
             from visualgebra.language.printing import shorten
 
             raise QueryError(f"{context} one noun or phrase, not {shorten(self, 80)}")
         return self
+
+    def where(self, condition: Any) -> Expression:
+        """Return this noun or phrase with a `condition` on one object, as square brackets give it.
+
+        The condition is a text, an `Attribute`, or a query of attributes and of `Field`s such as "area".
+
+        >>> print(Concept("person").where("area < 0.01 AND NOT overlaps helmet"))
+        person[area < 0.01 AND NOT overlaps helmet]
+        """
+        from visualgebra.language.builders import where
+
+        return where(self, condition)
 
     def fold(self, visit: Callable[[Expression, list[T]], T]) -> T:
         """Walk the tree: call `visit(node, the results for its operands)` from the atoms up.
@@ -397,7 +409,18 @@ class Remainder(Atom):
         return self.atom.concepts
 
 
-class Concept(Atom):
+class Thing(Atom):
+    """An atom that says that an image shows some object of a kind. Such objects can be counted and placed."""
+
+    __slots__ = ()
+    is_thing = True
+
+    def broader(self) -> list[Thing]:
+        """Return this thing, and then the more general things that each such object is too."""
+        raise NotImplementedError
+
+
+class Concept(Thing):
     """An atom with one `name`, whatever characters it holds.
 
     Binding sets `typed` where the concept was typed in another form, such as a plural. That form is printed.
@@ -408,7 +431,6 @@ class Concept(Atom):
 
     __slots__ = ()
     __match_args__ = ("name",)
-    is_thing = True
 
     def __init__(self, name: str, *, typed: str | None = None) -> None:
         name = _checked(name)
@@ -432,7 +454,7 @@ class Concept(Atom):
         """Itself, under the name that a model knows."""
         return [Concept(self.name)]
 
-    def broader(self) -> list[Concept | Phrase]:
+    def broader(self) -> list[Thing]:
         """Return this concept alone: it has no attributes to drop, as a phrase has."""
         return [Concept(self.name)]
 
@@ -459,7 +481,7 @@ class Concept(Atom):
         return evidence.concept(self)
 
 
-class Phrase(Atom):
+class Phrase(Thing):
     """An atom about one object. Its `words` are the attributes, and last the object.
 
     `negated` holds the positions of the attributes that the object lacks. `apart` holds those of the words that
@@ -476,7 +498,6 @@ class Phrase(Atom):
     __match_args__ = ("words", "negated")
     negated: frozenset[int]
     apart: frozenset[int]
-    is_thing = True
 
     def __init__(
         self,
@@ -537,7 +558,7 @@ class Phrase(Atom):
         """The attributes, and last the object."""
         return list(map(Concept, self.words))
 
-    def broader(self) -> list[Concept | Phrase]:
+    def broader(self) -> list[Thing]:
         """Return this phrase, then each phrase with fewer of its attributes, and last its object.
 
         Their attributes are sorted, so `old red car` and `red old car` give the same list.
@@ -545,7 +566,7 @@ class Phrase(Atom):
         attributes = sorted({(name_key(name), not has): name for name, has in self.attributes}.items())
         if len(attributes) > MAX_ATTRIBUTES:
             raise LimitError(f"{self} passes the limit of {MAX_ATTRIBUTES} attributes on one object")
-        things: list[Concept | Phrase] = []
+        things: list[Thing] = []
         for size in range(len(attributes), 0, -1):
             for some in combinations(attributes, size):
                 negated = [at for at, ((_, lacks), _) in enumerate(some) if lacks]

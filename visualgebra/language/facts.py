@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from visualgebra.errors import QueryError
 from visualgebra.language.dates import read_date
 from visualgebra.language.expression import Atom, Concept, Expression
-from visualgebra.language.names import in_quotes, name_key, quote
+from visualgebra.language.names import in_quotes, is_one_word, name_key, quote
 from visualgebra.language.numbers import read_number
 
 if TYPE_CHECKING:
@@ -47,6 +47,8 @@ class Comparison(Concept):
         relation = _STANDARD.get(relation, relation)
         word = unicodedata.normalize("NFC", f"{field}{relation}{value}")
         left = in_quotes(field) if re.search("[<>≤≥=]", field) else quote(field)
+        if field.endswith("]") and is_one_word(field) and not re.search("[<>≤≥=]", field):
+            left = field  # before a comparison, brackets are never a condition
         is_bare = _BARE_VALUE.fullmatch(value)
         name = f"{left} {relation} {value if is_bare else in_quotes(value)}" if is_bare or relation != "=" else word
         self._set(name=name, key=name_key(word), words=(word,), field=field, relation=relation, value=value, kind=kind)

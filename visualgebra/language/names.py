@@ -20,6 +20,7 @@ _EVERYDAY = re.compile(
 )
 _BARE = re.compile(r"""(?![-'‘’−–—]|(?:(?i:and|or|xor|not)|TRUE|FALSE)$|.*(?:->|[→↔]))[^\s()&|~^!,="“”„∧∨¬\\]+""")
 _CASED_VALUE = re.compile(r"(?is)(like=|.*[<>≤≥=].*\d ?(?=[mb]$)).*")
+_CONDITION = re.compile(r"\[[^\]]*$|^\[|\]$|\]\W")  # square brackets that might be read as a condition
 
 
 def name_key(name: str) -> str:
@@ -43,6 +44,11 @@ def in_quotes(text: str) -> str:
     return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
 
 
+def is_one_word(text: str) -> bool:
+    """Return whether a text has no space, operator or quote in it."""
+    return bool(_BARE.fullmatch(text)) and text.isprintable()
+
+
 def quote(name: str) -> str:
     """Return a name as it must be typed.
 
@@ -51,8 +57,8 @@ def quote(name: str) -> str:
     """
 
     def part(text: str) -> str:
-        bare = _BARE.fullmatch(text) and text.isprintable() and ("=" in name or not is_everyday_word(text))
-        return text if bare else in_quotes(text)
+        bare = is_one_word(text) and ("=" in name or not is_everyday_word(text))
+        return text if bare and ("=" in name or not _CONDITION.search(text)) else in_quotes(text)
 
     column, _, value = name.partition("=")
     return f"{column}={part(value)}" if value and part(column) == column else part(name)

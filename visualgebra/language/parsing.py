@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -14,18 +15,20 @@ from lark.parsers.lalr_interactive_parser import InteractiveParser
 from visualgebra.errors import LimitError, QueryError
 from visualgebra.language import expression as ast
 from visualgebra.language import operators
+from visualgebra.language.brackets import IsName, as_condition, find_conditions
 from visualgebra.language.counts import Quantity
 from visualgebra.language.diagnosis import diagnose, misplaced_in_phrase, mistake
 from visualgebra.language.expression import Expression
 from visualgebra.language.facts import Comparison
 from visualgebra.language.names import CONNECTIVE_WORDS
-from visualgebra.language.words import phrase
+from visualgebra.language.words import Brackets, phrase
 
 MAX_LENGTH = 500_000
 MAX_NESTING = 10_000
 _OPENING_QUOTES = frozenset("\"“„'‘")
 _COMPARED = re.compile(r"""(["“„](?:[^\\]|\\.)*?["”“]|['‘].*?['’](?!\w)|[^\s<>≤≥=]+)\s*(<=|>=|[<>≤≥=])\s*(.+)""", re.S)
 _OTHER_ARROW = re.compile(r"(?<=\s)(?:<?=+>|<?--+>|<-+|[⇒⇔←])(?=\s)")
+_UNIT = re.compile(r"\[[\w%./-]+\]")
 _COUNTED = re.compile(r"[^(]*\((.*)\)\s*([<>=!≤≥≠]+)\s*(.+)", re.S)
 
 
@@ -55,6 +58,11 @@ class TreeBuilder(Transformer):
             raise QueryError(f"a count is compared with a whole number from 0 up, not {number!r}")
         differs = relation in ("!=", "≠")
         return ast.signed(Quantity(parse(subject), "=" if differs else relation, _whole(number)), not differs)
+
+    def brackets(self, token: Token) -> Expression:
+        if not token[1:-1].strip():
+            raise QueryError("empty brackets: put a condition between them, such as area > 0.1, or remove them")
+        return Brackets(as_condition(parse(token[1:-1])))
 
     def comparison(self, token: Token) -> Expression | str:
         """Return a comparison. With no space or quote in it, it is a name like any other until it is bound."""
@@ -102,22 +110,26 @@ class Parser:
         grammar = path.read_text(encoding="utf-8")
         return Lark(grammar, start=self.start, parser="lalr", lexer="basic", transformer=self.builder)
 
-    def lex(self, text: str) -> list[Token]:
-        """Return the words, operators and brackets of a text."""
+    def lex(self, text: str, is_name: IsName | None = None) -> list[Token]:
+        """Return the words, operators and conditions of a text. Square brackets stay text where `is_name` says so."""
         if not isinstance(text, str):
             raise QueryError(f"a query is text or an Expression, not {type(text).__name__}")
         if len(text) > MAX_LENGTH:
             raise LimitError(f"the query has {len(text):,} characters, past the length limit of {MAX_LENGTH:,}")
+        spans = list(find_conditions(text, is_name))
+        cuts = [0, *(end for span in spans for end in span), len(text)]
+        pieces = (text[start:end] for start, end in pairwise(cuts))
+        blanked = "".join(" " * len(piece) if at % 2 else piece for at, piece in enumerate(pieces))
         try:
             # `Lark.lex` would build a new lexer for each text.
-            tokens = list(self._lark.parse_interactive(text).lexer_thread.lex(None))
+            tokens = list(self._lark.parse_interactive(blanked).lexer_thread.lex(None))
         except UnexpectedInput as error:
             raise diagnose(text, [], None, error.pos_in_stream or 0) from None
         for arrow in _OTHER_ARROW.finditer(text):
             if any(token.start_pos == arrow.start() for token in tokens):  # and so not inside quotes
                 cause = f"{arrow[0]!r} is not an operator: write a -> b, a <-> b or price >= 5"
                 raise mistake(QueryError, text, arrow.start(), cause)
-        return tokens
+        return _with_conditions(tokens, spans, text) if spans else tokens
 
     def parse(self, tokens: Sequence[Token], text: str) -> Any:
         """Return the tree of some tokens. An error points into their `text`."""
@@ -140,12 +152,22 @@ class Parser:
             raise diagnose(text, read, error.token, error.token.start_pos or 0) from None
 
 
+def _with_conditions(tokens: list[Token], spans: list[tuple[int, int]], text: str) -> list[Token]:
+    """Return the tokens with one more for each span of a condition, unless that lies inside a token, as in a count."""
+    places = [(each.start_pos or 0, each.end_pos or 0, each.type) for each in tokens]
+    result: list[Token] = []
+    for start, end, kind in sorted([*places, *((*span, "CONDITION") for span in spans)]):
+        if not result or start >= (result[-1].end_pos or 0):
+            result.append(Token(kind, text[start:end], start, end_pos=end))
+    return result
+
+
 def _feed(state: InteractiveParser, token: Token, text: str, read: list[Token]) -> Expression:
     """Give the parser one token. A tree that cannot be built is only found out at the token after it."""
     try:
         return state.feed_token(token)
     except QueryError as error:
-        if read[-1].type == "QUANTITY":
+        if read[-1].type in ("QUANTITY", "CONDITION"):
             raise mistake(type(error), text, read[-1].start_pos or 0, str(error).partition(" (column")[0]) from None
         position, fix = misplaced_in_phrase(read)
         cause = str(error) if isinstance(error, LimitError) else f"{error}: {fix}"
@@ -165,14 +187,24 @@ def parse(text: str | Expression) -> Expression:
     """
     if isinstance(text, Expression):
         return text
-    words = FORMAL.lex(text)
+    try:
+        return _parse(text, FORMAL.lex(text))
+    except QueryError:
+        held = [text[start:end] for start, end in find_conditions(text)] if isinstance(text, str) else []
+        if not held or not all(map(_UNIT.fullmatch, held)):
+            raise
+        return _parse(text, FORMAL.lex(text, lambda _: True))  # they are parts of names, as in `leather[faux] boots`
+
+
+def _parse(text: str, words: list[Token]) -> Expression:
     tokens = operators.with_operator_words(list(operators.with_arrows(words, FORMAL.lex)))
     tree = FORMAL.parse(tokens, text)
-    if tokens == words and not any(token.lower() in CONNECTIVE_WORDS for token in tokens):
+    may_be_label = tokens != words or "[" in text  # which wins over `NAND`, `->` and a condition
+    if not may_be_label and not any(token.lower() in CONNECTIVE_WORDS for token in tokens):
         return tree
     # The tree of `pets except (cats or dogs)` no longer shows what was excepted, so binding needs the text.
     in_phrases = {word for atom in tree.atoms() if len(atom.words) > 1 for word in atom.words}
     has_connective = any(token in in_phrases and token.lower() in CONNECTIVE_WORDS for token in tokens)
-    # A label may win over `NAND` or `->`, so that text is kept too, and any `red or blue car` in it shares its noun.
-    has_list = tokens != words and bool(in_phrases) and any(token in ("and", "or", "not") for token in tokens)
-    return tree.with_source(text.strip(), has_connective or has_list) if has_connective or tokens != words else tree
+    # Such a text is kept too, and any `red or blue car` in it shares its noun.
+    has_list = may_be_label and bool(in_phrases) and any(token in ("and", "or", "not") for token in tokens)
+    return tree.with_source(text.strip(), has_connective or has_list) if has_connective or may_be_label else tree

@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 from visualgebra.errors import QueryError
 from visualgebra.language.attribute_words import listed
-from visualgebra.language.expression import Atom, Concept, Expression, Phrase, Remainder, all_of
+from visualgebra.language.expression import Atom, Expression, Phrase, Remainder, Thing, all_of
 from visualgebra.language.names import name_key, normalize_name
 from visualgebra.language.nouns import concept_key
 from visualgebra.language.word_groups import describes_scene, is_quoted
-from visualgebra.language.words import words_of
 
 if TYPE_CHECKING:
     import numpy as np
@@ -30,7 +29,6 @@ WORDINGS |= {
 WORDINGS |= {"on top of": "on", "atop": "on", "beneath": "under", "underneath": "under"}
 WORDINGS |= {"beside": "next to", "right next to": "next to", "alongside": "next to"}
 _SWAPPED = {"right of": "left of", "below": "above"}
-_AXES = {"left of": 0, "above": 1}
 # After `on` or `under`, these name the scene or make an idiom. They are no object with a place in the picture.
 _SETTINGS = frozenset(
     listed(
@@ -54,8 +52,8 @@ class Placement(Atom):
     __slots__ = ("first", "relation", "second")
     __match_args__ = ("relation", "first", "second")
     relation: str
-    first: Concept | Phrase
-    second: Concept | Phrase
+    first: Thing
+    second: Thing
 
     def __init__(self, relation: str, first: Expression, second: Expression) -> None:
         relation = relation_named(relation)
@@ -112,15 +110,13 @@ class Placement(Atom):
 
     def truth(self, evidence: Evidence) -> np.ndarray:
         """Return what `evidence` says. Boxes show what is left of or above what, but not what touches what."""
-        placement = self.canonical()
-        if placement.relation in _AXES:
-            return evidence.in_order(placement.first, placement.second, _AXES[placement.relation])
-        return evidence.needing(self.parts)
+        return evidence.placement(self)
 
 
-def _side(thing: Concept | Phrase, is_scenery: bool = False) -> str:
+def _side(thing: Thing, is_scenery: bool = False) -> str:
     """Return a side's text. Without their brackets, `(sleeping cat) on (beach)` would read back as a description."""
-    bare = [word.text for word in words_of(thing) if not (word.apart or is_quoted(word.text) or word.text.isdigit())]
+    apart = thing.apart if isinstance(thing, Phrase) else ()
+    bare = [word for at, word in enumerate(thing.typed) if not (at in apart or is_quoted(word) or word.isdigit())]
     return f"({thing.text})" if is_scenery or describes_scene(bare) else thing.text
 
 

@@ -10,11 +10,15 @@ from typing import NamedTuple
 
 from visualgebra.errors import LimitError, QueryError
 from visualgebra.language import expression as ast
+from visualgebra.language.conditions import CONTACTS, PARTNER_WORDINGS, Conditioned, Partner, conditioned
 from visualgebra.language.expression import Atom, Concept, Expression, Phrase
+from visualgebra.language.relations import Placement
 from visualgebra.language.semantics import interpret
 
 MAX_PHRASES = 10_000
 MAX_ALTERNATIVES = 200  # of one Boolean of attributes that is more than a plain OR
+
+_LONGEST_WORDING = max(len(wording.split()) for wording in PARTNER_WORDINGS)
 
 _Term = dict[tuple[Atom, bool], None]  # an AND of signed attributes, in the order written
 
@@ -25,6 +29,19 @@ class Word(NamedTuple):
     text: str
     negated: bool = False
     apart: bool = False
+
+
+class Brackets(Expression):
+    """A `condition` in square brackets, as a part of a phrase that is not yet built."""
+
+    __slots__ = ("condition",)
+    condition: Expression
+
+    def __init__(self, condition: Expression) -> None:
+        self._set(condition=condition)
+
+    def __str__(self) -> str:
+        return f"[{self.condition}]"
 
 
 def words_of(atom: Atom) -> list[Word]:
@@ -49,8 +66,12 @@ def phrase(parts: Sequence[Expression | str]) -> Expression:
 
     "Some object" distributes over OR, so the result is an OR of phrases: `(a OR NOT b) c` is `a c OR (NOT b) c`.
     """
+    if isinstance(parts[0], Brackets):
+        raise QueryError(f"{parts[0]} needs a noun before it, as in object{parts[0]}")
     if len(parts) == 1:
         return Concept(parts[0]) if isinstance(parts[0], str) else parts[0]
+    if any(map(_has_condition, parts)):
+        return _with_conditions(parts)
     choices = [_choices(part, last=at == len(parts) - 1) for at, part in enumerate(parts)]
     count = prod(map(len, choices))
     longest = sum(max(map(len, options), default=0) for options in choices)
@@ -59,10 +80,56 @@ def phrase(parts: Sequence[Expression | str]) -> Expression:
     return ast.any_of([from_words([word for words in chosen for word in words]) for chosen in product(*choices)])
 
 
+def find_relation(bare: Sequence[str]) -> tuple[int, int, str] | None:
+    """Return where the first wording of a relation starts and ends among some bare words, and the relation."""
+    for start in range(len(bare)):
+        for end in range(min(start + _LONGEST_WORDING, len(bare)), start, -1):
+            if relation := PARTNER_WORDINGS.get(" ".join(bare[start:end]).lower()):
+                return start, end, relation
+    return None
+
+
+def _alternatives(query: Expression) -> Sequence[Expression]:
+    return query.operands if isinstance(query, ast.Or) else (query,)
+
+
+def _has_condition(part: Expression | str) -> bool:
+    return not isinstance(part, str) and any(isinstance(each, Brackets | Conditioned) for each in _alternatives(part))
+
+
+def _with_conditions(parts: Sequence[Expression | str]) -> Expression:
+    """Return the thing, or the relation between two things, that some parts with square brackets spell."""
+    *leading, last = parts
+    before_noun = leading[:-1] if isinstance(last, Brackets) else leading
+    if found := find_relation([part if isinstance(part, str) else "" for part in before_noun]):
+        start, end, relation = found
+        seconds = _alternatives(phrase(parts[end:]))
+        if not start:
+            return ast.any_of([Partner(relation, second) for second in seconds])
+        firsts = _alternatives(phrase(parts[:start]))
+        if relation in CONTACTS:
+            meant = conditioned(firsts[0], Partner(relation, seconds[0]))
+            raise QueryError(f"{relation!r} stands only in brackets, as in {meant}")
+        return ast.any_of([Placement(relation, first, second) for first in firsts for second in seconds])
+    if isinstance(last, Brackets):
+        return conditioned(phrase(leading), last.condition)
+    if any(map(_has_condition, leading)):
+        raise QueryError("only a relation, such as 'left of', may follow a condition in brackets")
+    assert not isinstance(last, str)
+    return ast.any_of(
+        [
+            conditioned(phrase([*leading, "object" if each.noun is None else each.noun]), each.condition)
+            if isinstance(each, Conditioned)
+            else phrase([*leading, each])
+            for each in _alternatives(last)
+        ]
+    )
+
+
 def _choices(part: Expression | str, *, last: bool) -> list[list[Word]]:
     if isinstance(part, str):
         return [[Word(part)]]
-    options = part.operands if isinstance(part, ast.Or) else (part,)
+    options = _alternatives(part)
     if len(names := [option for option in options if isinstance(option, Atom)]) == len(options):
         return [_set_apart(name, True) for name in names]
     if last or isinstance(part, ast.Constant):
@@ -72,7 +139,7 @@ def _choices(part: Expression | str, *, last: bool) -> list[list[Word]]:
 
 
 def _set_apart(atom: Atom, positive: bool) -> list[Word]:
-    if atom.parts and not atom.is_thing:
+    if (atom.parts and not atom.is_thing) or isinstance(atom, Conditioned):
         raise QueryError(f"{atom} cannot stand inside a phrase: join it to the rest with AND")
     words = words_of(atom)
     if positive:

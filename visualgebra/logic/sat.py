@@ -16,6 +16,7 @@ from visualgebra.language.names import name_key
 from visualgebra.logic import ranges
 from visualgebra.logic.circuit import FALSE, TRUE, Circuit
 from visualgebra.logic.diagram import MAX_STEPS, Diagram
+from visualgebra.logic.objects import object_axioms
 from visualgebra.logic.theory import Theory, bind_all
 
 MAX_CONFLICTS = 50_000
@@ -48,7 +49,8 @@ def _clauses(circuit: Circuit, theory: Theory) -> Iterator[list[int]]:
 def cases(names: Sequence[Atom], theory: Theory, condition: Expression = ast.TRUE) -> Iterator[list[bool]]:
     """Yield each way in which some atoms can come out where a condition holds."""
     circuit = Circuit(theory.meaning)
-    goal, edges = circuit.add(condition), [circuit.add(atom) for atom in names]
+    axioms = object_axioms([*names, *atoms(condition)], theory)
+    goal, edges = circuit.conjoin(circuit.add_all([condition, axioms])), [circuit.add(atom) for atom in names]
     if goal == FALSE:
         return
     with Minisat22(bootstrap_with=_clauses(circuit, theory)) as solver:
