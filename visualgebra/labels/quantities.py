@@ -33,7 +33,7 @@ _SHORT_YEAR_FIRST = re.compile(r"(\d\d)([-/.])\d\d?\2\d\d?(?!\d)")
 _COMPACT = re.compile(r"((?:19|20)\d\d)(\d\d)(?:(\d\d)(?:[T_ -]?(\d\d)(\d\d)(\d\d)Z?)?)?")
 _DAY_COUNT = re.compile(r"[2-6][0-9]{4}(?:[.,][0-9]+)?")
 _UNIX_TIME = re.compile(r"([0-9]{9,10})(?:[.,][0-9]+)?|([0-9]{9,10})[0-9]{3}")
-_DATE_NAME = re.compile(r"\b(?:date|datum|fecha|added|created|updated|modified|released|taken|timestamp)\b")
+DATE_NAME = re.compile(r"\b(?:date|datum|fecha|added|created|updated|modified|released|taken|timestamp)\b")
 _SAMPLE = 200
 
 Readings = dict[str, Range]  # a cell's range under each way to read it
@@ -62,7 +62,7 @@ def _date_readings(text: str) -> Readings:
 def guess_quantity(name: str, texts: Sequence[str], counts: Sequence[int]) -> tuple[str, float]:
     """Return whichever of "number" and "date" fits more of a column's rows, and the share that it fits."""
     step = max(1, len(texts) // _SAMPLE)
-    named_as_date = _DATE_NAME.search(normalize_name(name))
+    named_as_date = DATE_NAME.search(normalize_name(name))
     units: Counter[str] = Counter()
     dates = 0
     for text, rows in zip(texts[::step], counts[::step], strict=True):

@@ -247,6 +247,34 @@ class Expression:
 
         return interpret(self, literal, all, any)
 
+    def filter(self, frame: T, **options: Any) -> T:
+        """Return the rows of a table of tags and facts that match. A missing cell is unknown, and so is no match.
+
+        `frame` is of pandas, Polars, Arrow, DuckDB or Spark. The result has its type, so a lazy frame stays lazy.
+        Its columns are read as by `Labels.from_frame`, with the same `options`.
+
+        >>> import pandas
+        >>> frame = pandas.DataFrame({"kind": ["hat", "sock", "hat"], "price": [20, 5, None]})
+        >>> And("hat", "NOT price > 50").filter(frame).index.tolist()
+        [0]
+        """
+        from visualgebra.labels.filters.frames import filter_frame
+
+        return filter_frame(self, frame, options)
+
+    def to_sql(self, dialect: str | None = None, frame: Any = None, **options: Any) -> str:
+        """Return the condition of a WHERE clause, in one of SQLGlot's dialects. It needs the `sql` extra.
+
+        With the `dialect` alone, each word is a yes/no column. With a `frame` of the table's rows, the columns are
+        read as `filter` reads them, with the same `options`.
+
+        >>> print(And("NOT wet", "price < 50").to_sql("postgres"))
+        ("wet" = FALSE AND "price" < 50)
+        """
+        from visualgebra.labels.filters.sql import to_sql
+
+        return to_sql(self, dialect, frame, options)
+
     def to_sympy(self) -> Any:
         """Return the query as a SymPy Boolean, with one `Symbol` for each atom. `from_sympy` goes back.
 
