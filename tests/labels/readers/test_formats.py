@@ -45,7 +45,8 @@ def test_every_format_reads_back(tmp_path, write, scenes):
             labels.boxes.corners * [WIDTH, HEIGHT, WIDTH, HEIGHT], [o[3] for o in objects], atol=1e-3
         )
         assert labels.box_truth("heron").tolist() == [label == "heron" for _, label, _, _ in objects]
-        assert labels.boxes.boxed.all()
+        unseen = [write is exports.open_images and not scene for scene in scenes.values()]  # by its file of boxes
+        assert (~labels.boxes.boxed).tolist() == unseen
     if write in exports.WITH_ATTRIBUTES:
         assert values(labels, "red heron") == [("heron", "red") in [o[:2] for o in s] for s in scenes.values()]
 

@@ -13,7 +13,7 @@ from visualgebra.backbones.images import is_image_name
 from visualgebra.errors import DataError
 from visualgebra.labels.readers import cells
 from visualgebra.labels.readers.box_fields import Values, compact, decimal_mark, numbers_in, role_of
-from visualgebra.labels.readers.object_tables import Ballot, ObjectTable, object_table, table_of_votes
+from visualgebra.labels.readers.object_tables import Ballot, ObjectTable, table_of_objects, table_of_votes
 from visualgebra.labels.readers.objects import NO_SIZE, SHARES, Objects
 from visualgebra.labels.readers.votes import is_annotator_name
 from visualgebra.tables.ids import guess_id_column
@@ -135,8 +135,7 @@ def read(path: Path, table: Table) -> ObjectTable:
         by_image = {name: list(given.values()) for name, given in ballots.items()}
         found = table_of_votes(path, by_image, id_column=image, object_column=label)
     else:
-        images = {str(name): {label: []} for name in objects.image.cells}
-        found = object_table(path, images, objects, id_column=image, object_column=label)
+        found = table_of_objects(path, objects, id_column=image, object_column=label)
     found.notes += table.notes
     return found
 

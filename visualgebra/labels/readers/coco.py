@@ -8,7 +8,7 @@ import numpy as np
 
 from visualgebra.errors import DataError
 from visualgebra.labels.readers.box_fields import role_of
-from visualgebra.labels.readers.object_tables import ObjectTable, object_table
+from visualgebra.labels.readers.object_tables import ObjectTable, table_of_objects
 from visualgebra.labels.readers.objects import NOWHERE, Objects, Record, corners_of, fields_of, rotated, size_of
 from visualgebra.tables.table import Column, to_cell
 
@@ -21,12 +21,11 @@ def matches(content: Any) -> bool:
 
 
 def read(path: Path, content: Any) -> ObjectTable:
-    objects = read_objects(path, content)
-    return object_table(path, {str(name): {"label": []} for name in objects.image.cells}, objects)
+    return table_of_objects(path, read_objects(path, content))
 
 
 def name_of(image: Record) -> str:
-    return image.get("file_name") or image["coco_url"].rpartition("/")[2]
+    return str(image.get("file_name") or image["coco_url"].rpartition("/")[2])
 
 
 def read_objects(path: Path, content: Any) -> Objects:

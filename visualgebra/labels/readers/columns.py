@@ -157,11 +157,8 @@ class ColumnReader:
         known = mask_of(part.images[(~blank | empty)[column.codes]], len(self.ids))
         order = np.argsort(column.codes, kind="stable")
         starts = np.searchsorted(column.codes[order], np.arange(len(column.cells) + 1))
-        sizes = np.diff(starts)
         for spellings, codes in named.values():
-            first, lengths = starts[codes], sizes[codes]
-            places = np.repeat(first + lengths - np.cumsum(lengths), lengths) + np.arange(lengths.sum())
-            positives = distinct(part.images[order[places]])
+            positives = distinct(np.concatenate([part.images[order[starts[c] : starts[c + 1]]] for c in codes]))
             if len(positives):
                 yield ConceptLabels(column.name, usual_spelling(spellings), positives, known)
 

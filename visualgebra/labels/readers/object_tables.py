@@ -10,7 +10,7 @@ import numpy as np
 from visualgebra.labels.entries import distinct
 from visualgebra.labels.readers.box_fields import role_of
 from visualgebra.labels.readers.objects import Object, Objects, Record
-from visualgebra.tables.table import Table, to_cell
+from visualgebra.tables.table import Cell, Column, Table, clean, to_cell
 
 Ballot = tuple[Record, list[Object]]  # what one annotator says of a whole image, and the objects that they drew
 
@@ -42,20 +42,47 @@ def object_table(
         if record is not None and record.get(object_column, ()) is not None and (listed or object_column in record):
             tags = to_cell(record.get(object_column) or ())
             records[name][object_column] = {tags} if isinstance(tags, str) else set(tags)
-    for image, label in () if listed.is_predicted else _classes_shown(listed):
+    for image, label in _classes_shown(listed):
         records[image][object_column].add(label)
     table = Table.from_records(str(source), enumerate(records.values(), 1), unit="image", id_column=id_column)
     return ObjectTable(**vars(table), objects=listed, object_column=object_column)
 
 
+def table_of_objects(
+    source: object, objects: Objects, *, id_column: str = "image", object_column: str = "label"
+) -> ObjectTable:
+    """Return what `object_table` would for images that have no labels but their objects, with no loop over those."""
+    images, classes = _shown(objects)
+    bare = np.flatnonzero(np.bincount(images, minlength=len(objects.image.cells)) == 0)
+    order = np.argsort(rows := np.concatenate([images, bare]), kind="stable")
+    codes = np.concatenate([classes, np.full(len(bare), len(objects.label.cells))])[order]
+    tags: list[Cell] = [*((clean(str(name)),) for name in objects.label.cells), ()]
+    used = list(dict.fromkeys(codes.tolist()))  # concepts come in the order in which they are first met
+    numbers = np.zeros(len(tags), np.int32)
+    numbers[used] = np.arange(len(used))
+    columns = [
+        Column(id_column, [str(name).strip() for name in objects.image.cells], rows[order]),
+        Column(clean(object_column), [tags[code] for code in used], numbers[codes]),
+    ]
+    return ObjectTable(
+        str(source), columns, rows[order] + 1, "image", id_column, objects=objects, object_column=object_column
+    )
+
+
+def _shown(objects: Objects) -> tuple[np.ndarray, np.ndarray]:
+    """Return the numbers of each image and each class that has a box there, once, with the classes by name."""
+    names = list(map(str, objects.label.cells))
+    if (nameless := np.array([not name.strip() for name in names], bool)[objects.label.codes]).any():
+        raise ValueError(f"an object in {objects.image.cells[objects.image.codes[nameless.argmax()]]} has no name")
+    by_name = np.array(sorted(range(len(names)), key=names.__getitem__), np.int64)
+    pairs = objects.image.codes.astype(np.int64) * len(names) + np.argsort(by_name)[objects.label.codes]
+    images, ranks = np.divmod(distinct(pairs[objects.real]), max(1, len(names)))
+    return images, by_name[ranks]
+
+
 def _classes_shown(objects: Objects) -> list[tuple[str, str]]:
-    """Return each pair of an image and a class that has a box there, once."""
-    images, labels = objects.image.cells, objects.label.cells
-    pairs = distinct((objects.image.codes.astype(np.int64) * len(labels) + objects.label.codes)[objects.real])
-    found = [(str(images[pair // len(labels)]), str(labels[pair % len(labels)])) for pair in pairs.tolist()]
-    if nameless := next((image for image, label in found if not label.strip()), None):
-        raise ValueError(f"an object in {nameless} has no name")
-    return found
+    pairs = zip(*(numbers.tolist() for numbers in _shown(objects)), strict=True)
+    return [(str(objects.image.cells[image]), str(objects.label.cells[label])) for image, label in pairs]
 
 
 def table_of_checks(source: object, checks: Iterable[tuple[str, str, bool]], objects: Objects) -> ObjectTable:

@@ -10,7 +10,7 @@ import numpy as np
 
 from visualgebra.common.textfiles import open_text
 from visualgebra.labels.readers.box_fields import numbers_of, role_of
-from visualgebra.labels.readers.object_tables import ObjectTable, object_table
+from visualgebra.labels.readers.object_tables import ObjectTable, table_of_objects
 from visualgebra.labels.readers.objects import SHARES, Objects
 from visualgebra.labels.spelling import spelling_key
 from visualgebra.tables.delimited import split_rows
@@ -58,7 +58,7 @@ def read(path: Path, table: Table) -> Table:
         sizes = np.broadcast_to(np.float32(SHARES), (len(corners), 2))
         objects = Objects(table["ImageID"], Column("", list(spelled), labels.codes), corners, sizes, fields)
         if objects.is_predicted:
-            return object_table(path, {str(name): {} for name in objects.image.cells}, objects)
+            return table_of_objects(path, objects)
         table.notes.append(f"{path} says only what is present: give the image-level labels too, for what is absent")
         codes[~objects.real] = len(answers)  # a box that was rejected says nothing of its image
         answers.append("")
