@@ -9,16 +9,16 @@ from torch import Tensor
 from visualgebra.common.kernels import to_tensor
 
 IMITATIONS = 1536  # enough to measure a covariance and to follow `exact`
-_FEWEST = 16  # photos that any mean is taken over, unless there are fewer in all
+_FEWEST = 8  # photos that any mean is taken over, unless there are fewer in all
 _GOLDEN = (5**0.5 - 1) / 2
-_MOST_GROUPS, _ROUNDS = 48, 8
+_MOST_GROUPS, _ROUNDS = 128, 8
 _FLOOR = 4.0  # so many photos' worth of variance in every direction, so that a few do not show through
 
 
 def imitations(embeddings: np.ndarray, count: int, seed: int) -> np.ndarray:
     """Return an even `count` of draws from a mixture of normal distributions that is fitted to some embeddings.
 
-    They depend on nothing but the means of large groups, and one covariance. They also show concepts together that no
+    They depend on nothing but the means of groups of photos, and one covariance. They also show concepts together that no
     photo does, so that a query for an unseen pair has some matches.
     """
     real, generator = to_tensor(embeddings, torch.device("cpu")), torch.Generator().manual_seed(seed)
