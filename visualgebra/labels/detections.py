@@ -4,18 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from visualgebra.errors import DataError
+from visualgebra.english.reading import Readable
+from visualgebra.errors import DataError, QueryError
 from visualgebra.index.matching import match_ids
 from visualgebra.labels.boxes import Boxes
+from visualgebra.labels.detected_scene import DetectedWords
+from visualgebra.labels.possible_worlds import PossibleWorlds
 from visualgebra.labels.readers import detected
 from visualgebra.labels.readers.detected import Classes, Images
+from visualgebra.labels.vocabulary import Vocabulary
+from visualgebra.language.expression import TRUE
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from visualgebra.index.index import Index
 
 
@@ -101,6 +109,41 @@ class Detections:
     def classes(self) -> list[str]:
         """The names of the classes that the detector knows."""
         return self.boxes.names
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        """What a query may name: the classes, and the boxes' flags."""
+        return self._words.vocabulary
+
+    @cached_property
+    def _words(self) -> DetectedWords:
+        return DetectedWords(self.boxes)
+
+    @cached_property
+    def _id_column(self) -> pd.Index:
+        import pandas as pd
+
+        return pd.Index(self.ids, dtype=object, name="id")
+
+    def probability(self, query: Readable) -> pd.Series:
+        """Return, by id, the probability that a query holds of each image. It needs no index and no backbone.
+
+        query: text or an expression, of the detector's classes, their counts, sides and conditions.
+
+        >>> import pandas
+        >>> box = {"xmin": [0.1, 0.6], "ymin": 0.1, "xmax": [0.4, 0.9], "ymax": 0.5}
+        >>> frame = pandas.DataFrame({"image": "a.jpg", "class": "dog", "score": [0.75, 0.5], **box})
+        >>> Detections.from_frame(frame).probability("count(dog) = 1 AND dog[x > 0.5]").to_dict()
+        {'a.jpg': 0.125}
+        """
+        import pandas as pd
+
+        bound = self.vocabulary.bind(query)
+        for atom in bound.atoms():
+            if (word := self._words.unanswered(atom)) is not None:
+                raise QueryError(f"detections alone cannot answer {word!r}: search an index with detections=")
+        chances = PossibleWorlds(self.boxes, self._words, self.ids).remains(bound).get(TRUE, np.zeros(len(self)))
+        return pd.Series(chances.clip(0, 1), self._id_column, name="probability")
 
     def boxes_in(self, index: Index) -> Boxes:
         """Return the boxes with the rows of an index. An image that the detections do not name has no object.

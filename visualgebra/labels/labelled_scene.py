@@ -62,7 +62,7 @@ class LabelledScene(Scene):
 
     def count(self, thing: Thing) -> np.ndarray:
         """Return how many of a thing each image has. One that may lack a box stands for any number."""
-        return np.where(self.objects(thing).probabilities > 0, np.where(self._at < 0, np.inf, self.fewest), 0).sum(-1)
+        return np.where(self.chances(thing) > 0, np.where(self._at < 0, np.inf, self.fewest), 0).sum(-1)
 
     @cached_property
     def opposite(self) -> LabelledScene:

@@ -57,9 +57,13 @@ class Scene(ABC):
         """The scene in which to look for what must be absent. It is another only where some truths are unknown."""
         return self
 
+    def chances(self, thing: Thing) -> Array:
+        """Return the probability that each object exists and is a thing."""
+        return self.real * self.fits(thing)
+
     def objects(self, thing: Thing) -> Objects:
-        """Return the objects, each with the probability that it exists and is a thing."""
-        return Objects(self.boxes, self.real * self.fits(thing))
+        """Return the boxes with those probabilities."""
+        return Objects(self.boxes, self.chances(thing))
 
     def placed(self, placement: Placement) -> Array:
         """Return, for each image, the probability that two of its objects stand in a relation."""

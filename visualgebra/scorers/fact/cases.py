@@ -9,10 +9,10 @@ import numpy as np
 
 from visualgebra.errors import LimitError
 from visualgebra.language import expression as ast
-from visualgebra.language.expression import FALSE, TRUE, Atom, Constant, Expression
+from visualgebra.language.expression import Expression
 from visualgebra.language.facts import Comparison
-from visualgebra.language.walk import walk
 from visualgebra.logic import ranges
+from visualgebra.logic.restriction import restrict
 
 MAX_OUTCOMES = 1000  # of one image's missing facts
 
@@ -56,7 +56,7 @@ def split(query: Expression, rows: np.ndarray, truth: Callable[[Comparison, np.n
     cases: dict[object, int] = {}
     found, numbers = list[tuple[Expression, Expression, tuple[str, ...]]](), list[int]()
     for given in answers:
-        bounds = _bounds(_restrict(query, given), given, lines)
+        bounds = _bounds(restrict(query, given), given, lines)
         numbers.append(cases.setdefault((bounds, *(atom.key for atom in ast.atoms(*bounds[:2]))), len(cases)))
         if len(cases) > len(found):
             found.append(bounds)
@@ -70,7 +70,7 @@ def _bounds(
     """Try every value that the missing facts could have, so that equivalent queries give the same results."""
     missing, outcomes = comparisons(rest), [rest]
     for choices in _choices(missing, given, lines):
-        outcomes = list(dict.fromkeys(_restrict(outcome, choice) for outcome in outcomes for choice in choices))
+        outcomes = list(dict.fromkeys(restrict(outcome, choice) for outcome in outcomes for choice in choices))
         if len(outcomes) > MAX_OUTCOMES:
             raise LimitError(f"an image's missing facts pass the limit of {MAX_OUTCOMES:,} outcomes: ask for fewer")
     names = tuple(dict.fromkeys(each.field for each in missing)) if len(outcomes) > 1 else ()
@@ -95,27 +95,4 @@ def _join(kind: type[ast.And | ast.Or], parts: Sequence[Expression]) -> Expressi
     dual = ast.Or if kind is ast.And else ast.And
     terms = dict.fromkeys(term for part in parts for term in (part.operands if type(part) is kind else [part]))
     kept = [term for term in terms if not (type(term) is dual and any(each in terms for each in term.operands))]
-    return _restrict(kind(*kept), {})
-
-
-def _restrict(query: Expression, values: Mapping[str, bool]) -> Expression:
-    """Return the query with these atoms fixed, and simplified until no constant is left inside it."""
-
-    def visit(node: Expression, below: list[Expression]) -> Expression:
-        if isinstance(node, Atom | Constant):
-            return Constant(values[node.key]) if isinstance(node, Comparison) and node.key in values else node
-        rest = [part for part in below if not isinstance(part, Constant)]
-        true = sum(part.value for part in below if isinstance(part, Constant))
-        if isinstance(node, ast.And):
-            return ast.all_of(rest) if true + len(rest) == len(below) else FALSE
-        if isinstance(node, ast.Or):
-            return TRUE if true else ast.any_of(rest)
-        if isinstance(node, ast.Count):
-            low, high = node.span[0] - true, node.span[1] - true
-            if high < 0 or low > len(rest) or (low <= 0 and high >= len(rest)):
-                return Constant(high >= 0 and low <= len(rest))
-            return ast.Count(node.bound, node.number - true, *rest)
-        flipped = (true % 2 == 1) != isinstance(node, ast.Not)
-        return ast.signed(ast.Xor(*rest) if len(rest) > 1 else rest[0], not flipped) if rest else Constant(flipped)
-
-    return walk(query, visit)
+    return restrict(kind(*kept), {})
