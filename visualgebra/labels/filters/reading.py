@@ -27,6 +27,11 @@ from visualgebra.language.names import normalize_name
 from visualgebra.language.numbers import read_number
 from visualgebra.tables.ids import ID_NAMES
 
+# What an error says of the table that stands in for the frame, or of a model, and so would mislead.
+_OF_THE_STAND_IN = re.compile(
+    r"^the frame, rows? [\d and]+: |(?<=') in row \d+| beside 'row number'|\. A word with no.*"
+)
+
 
 def condition_on(frame: Any, query: Expression, engine: Engine, options: Mapping[str, Any]) -> Any:
     """Return the condition that a query is true of a row of a Narwhals `frame`. `options` are as for `Labels.read`."""
@@ -59,7 +64,7 @@ def _bind(frame: Any, query: Expression, columns: list[FrameColumn], options: Ma
     except LimitError:
         raise
     except (QueryError, DataError) as error:
-        message = re.sub(r"^the frame, rows? [\d and]+: |(?<=') in row \d+| beside 'row number'", "", str(error))
+        message = _OF_THE_STAND_IN.sub("", str(error))
         large = {each.name for each in whole if each.kind in ("text", "list") and not each.is_complete}
         others = set(frame.collect_schema()) - {each.name for each in whole}
         if unread := sorted(large | {name for name in others if normalize_name(name) in text}):
