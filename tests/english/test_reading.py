@@ -68,6 +68,18 @@ dogs in black and white                           => dogs AND "black and white"
 photos that do not have dogs                      => NOT dogs
 pictures that aren't blurry                       => NOT blurry
 streets where there are no cars                   => streets AND NOT cars
+black and white                                   => "black and white"
+not black and white                               => NOT "black and white"
+red, black and white                              => red AND black AND white
+car that is black and white                       => black white car
+(black and white) dog                             => black white dog
+groups of three or more people                    => count(people) >= 3
+a group of 3+ people with a dog                   => count(people) >= 3 AND dog
+group of people                                   => group of people
+table for two or more people                      => "table for two or more people"
+car with nobody near                              => car AND NOT person
+car without people nearby in 2019                 => car AND NOT people AND taken = 2019
+nobody near the car                               => NOT person near the car
 rooms with nobody in them                         => rooms AND NOT person
 street without a single car                       => street AND NOT car
 man who isn't wearing a hat                       => man AND NOT man wearing a hat
@@ -163,6 +175,9 @@ the cat is on top of a car                        => cat on car
 boat in the distance                              => distant boat
 """
 OFFERS = """
+car with nobody near                              => car[NOT near person]
+dog with people nearby                            => dog[near people]
+black and white                                   => black AND white
 red car or bus                                    => red car OR red bus
 red and blue cars                                 => red cars AND blue cars
 cat or dog and width < 100                        => (cat OR dog) AND width < 100

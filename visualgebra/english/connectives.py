@@ -6,9 +6,13 @@ Each function looks at one place. If its wording starts there, it tags it and re
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import takewhile
 
+from visualgebra.english.periods import read_whole_number
 from visualgebra.english.scanner import PIECES, Scanner, wording
 from visualgebra.language.attribute_words import ARTICLES, PICTURES, PREPOSITIONS, is_verb
+from visualgebra.language.names import quote
+from visualgebra.language.nouns import known_noun
 from visualgebra.language.operators import BINARY
 
 _THAT = "(?:that|which|who)"
@@ -74,6 +78,9 @@ _CLOSING = wording(
 _THAT_I_TOOK = wording("(?:that )?(?:i|we) (?:took|shot|have taken)")
 _OR_BOTH = wording(r"(?-i:or) both(?!\s+\w)|, (?:please|thanks)$")
 _MONOCHROME = wording(r"(?:in )?black (?-i:and|&) white")
+_NEARBY = wording("near(?: it| them| by)?|nearby|close by")
+_GROUP = wording("(?:(?:an?|any|the) )?(?:group|crowd|herd|flock)s? of")
+_OR_MORE = wording("(?-i:or) (?:more|fewer|less)")
 
 
 def tag_connective(scanner: Scanner, at: int) -> int | None:
@@ -152,13 +159,56 @@ def skip_closing(scanner: Scanner, at: int, starts_fact: Callable[[int], bool]) 
 
 
 def tag_monochrome(scanner: Scanner, at: int) -> int | None:
-    """Tag `black and white` as one name in `black and white photos`, and in `dogs in black and white`."""
+    """Tag `black and white` as one name where it stands alone, in `black and white photos`, and after `in`."""
     if not (found := scanner.match(_MONOCHROME, at)) or (scanner.word(at) == "in" and scanner.word(found[1])):
         return None
     is_marked = scanner.word(at) == "in" or scanner.word(found[1]) in PICTURES
+    is_marked = is_marked or _stands_alone(scanner, at, found[1])
     if (scanner.word(found[1]) and not is_marked) or not scanner.choices.choose(is_marked):
         return None
     if not scanner.opens_run:
         scanner.add("WITH", at, at + 1)
     scanner.tagged.append(scanner.tokens[at].update("QUOTED", '"black and white"'))
     return found[1]
+
+
+def _stands_alone(scanner: Scanner, start: int, end: int) -> bool:
+    """Return whether `black and white` is said of no object, is in no list of colours, and has no label in it."""
+    if not scanner.opens_run or not _ends_run(scanner, end) or scanner.tokens[start + 1] == "&":
+        return False
+    is_in_brackets = scanner.kind(end) == "_CLOSE" and scanner.kind(end + 1) in PIECES  # `(black and white) dog`
+    is_in_clause = any(token.type == "THAT_IS" for token in scanner.tagged[-2:])
+    is_in_list = any(scanner.lexicon.is_attribute(scanner.word(at)) for at in (start - 2, end + 1))
+    return not (is_in_brackets or is_in_clause or is_in_list or scanner.is_named(start, end))
+
+
+def tag_nearby(scanner: Scanner, at: int, starts_fact: Callable[[int], bool]) -> int | None:
+    """Pass over the last word of `car with nobody near`. Its other meaning is `car[NOT near person]`."""
+    noun = scanner.last_words(1)
+    if not (found := scanner.match(_NEARBY, at)) or scanner.is_named(at, found[1]) or not noun:
+        return None
+    if not (known_noun(noun[-1]) or scanner.lexicon.is_name(noun[-1])):
+        return None
+    if not (_ends_run(scanner, found[1]) or starts_fact(found[1])):
+        return None
+    link = list(takewhile(lambda token: token.type in ("WITH", "WITHOUT", "NO"), scanner.tagged[-2::-1]))
+    before = scanner.tagged[-len(link) - 2 : -len(link) - 1]
+    if not (link and before and before[0].type == "WORD"):
+        scanner.choices.note(f"{found[0][0]!r} was left out: say near what, as in dog[near {quote(noun[-1])}]")
+    elif scanner.choices.choose(False):
+        negation = "NOT " * (sum(token.type != "WITH" for token in link) % 2)
+        scanner.tagged[-len(link) - 1 :] = [link[-1].update("CONDITION", f"[{negation}near {quote(noun[-1])}]")]
+    return found[1]
+
+
+def skip_group(scanner: Scanner, at: int, starts_number: Callable[[int], bool]) -> int | None:
+    """Pass over the opening of `groups of three or more people`, which is a count."""
+    if not scanner.opens_run or not (found := scanner.match(_GROUP, at)) or scanner.is_named(at, found[1]):
+        return None
+    return found[1] if starts_number(found[1]) else None
+
+
+def tag_or_more(scanner: Scanner, at: int) -> int | None:
+    """Keep `or` as a word of the text in `table for two or more people`, where it joins no alternatives."""
+    follows_number = len(scanner.last_words(2)) == 2 and read_whole_number(scanner.word(at - 1)) is not None
+    return scanner.add("WORD", at, at + 1) if follows_number and scanner.match(_OR_MORE, at) else None

@@ -8,7 +8,15 @@ from collections.abc import Iterator
 
 from lark import Token
 
-from visualgebra.english.connectives import skip_closing, skip_opening, tag_connective, tag_monochrome
+from visualgebra.english.connectives import (
+    skip_closing,
+    skip_group,
+    skip_opening,
+    tag_connective,
+    tag_monochrome,
+    tag_nearby,
+    tag_or_more,
+)
 from visualgebra.english.facts_in_words import tag_comparison, tag_date
 from visualgebra.english.number_words import tag_number
 from visualgebra.english.scanner import Scanner
@@ -71,10 +79,16 @@ def _tag_at(scanner: Scanner, at: int) -> int | None:
             trial.tagged, place = [scanner.tokens[place]], place + 1
         return bool(scanner.word(place) and (tag_date(trial, place) or tag_comparison(trial, place)))
 
-    for tagger in (tag_comparison, tag_date, tag_number, tag_monochrome):
+    def starts_number(place: int) -> bool:
+        trial = copy.copy(scanner)
+        trial.tagged, trial.choices, trial.used = [], Choices(), {}
+        return bool(scanner.word(place) and tag_number(trial, place))
+
+    for tagger in (tag_comparison, tag_date, tag_number, tag_monochrome, tag_or_more):
         if (end := tagger(scanner, at)) is not None:
             return end
     end = skip_opening(scanner, at, starts_fact) or skip_closing(scanner, at, starts_fact)
+    end = end or skip_group(scanner, at, starts_number) or tag_nearby(scanner, at, starts_fact)
     return end or tag_connective(scanner, at)
 
 

@@ -23,7 +23,7 @@ _FUNCTION_WORDS |= listed(
     """afar, also, are, away, both, each, every, has, have, her, his, is, it, its, just, left, multiple, only, please,
     present, right, several, that, thanks, their, them, there, this, too, up, visible, whose, one, two, three, four,
     five, six, seven, eight, nine, ten, zero, arent, doesnt, dont, isnt, bring, contains, exclude, find, maybe, minus,
-    ones, perhaps, shots, snaps, something, unless"""
+    nearby, ones, perhaps, shots, snaps, something, unless"""
 )
 
 
