@@ -15,6 +15,7 @@ from .language.builders import Field as Field, Number as Number, Relation as Rel
 from .language.expression import And as And, Concept as Concept, Constant as Constant, Count as Count
 from .language.expression import Expression as Expression, Not as Not, Or as Or, Phrase as Phrase, Xor as Xor
 from .language.expression import Atom as Atom
+from .language.conditions import Conditioned as Conditioned, Either as Either, Measure as Measure, Partner as Partner
 from .language.counts import Quantity as Quantity
 from .language.descriptions import Description as Description
 from .language.facts import Comparison as Comparison, Like as Like

@@ -27,6 +27,7 @@ from visualgebra import (
     read_query,
 )
 from visualgebra.english.reading import bind
+from visualgebra.language.conditions import within
 from visualgebra.language.expression import Expression
 from visualgebra.language.lexicon import ANY_NAME, Lexicon, Term
 
@@ -78,6 +79,7 @@ THINGS = st.one_of(
 )
 TEXTS = ["pets except (cats or dogs)", "dog without cat", "two dogs", "man riding horse", "price under $1,000"]
 TEXTS += ["dog -> red or blue car", "cat NAND sleeping dog", "cat <-> (sleeping) dog", "cat NOR dog"]
+CONDITIONS = ["area < 0.1", "red OR NOT wet", "near (sleeping) cat", "on dog[x > 0.5] -> sleeping"]
 
 
 @st.composite
@@ -88,6 +90,9 @@ def atoms(draw):
         lambda: Number(first) >= 2,
         lambda: Relation(draw(st.sampled_from(["on", "left of"])))(first, second),
         lambda: (~Attribute(draw(st.sampled_from(BEFORE))))(first),
+        lambda: first.where(draw(st.sampled_from(CONDITIONS))),
+        lambda: Number(first.where(draw(st.sampled_from(CONDITIONS)))) == 1,
+        lambda: parse(f"person[NOT overlaps {first}] AND count({first} OR {second}) > 1"),
         lambda: parse(draw(st.sampled_from(TEXTS))),
         lambda: And(draw(st.sampled_from(TEXTS)), "cat"),
         lambda: read_query(first).query,
@@ -141,7 +146,8 @@ def test_what_prints_reads_back_with_its_meaning(query):
 def test_every_node_that_fold_meets_is_public(query):
     assume(meaning(query) != "refused")
     for tree in (query, read_query(query).query):
-        tree.fold(lambda node, _: getattr(visualgebra, type(node).__name__))
+        assert tree.fold(lambda node, below: all(below) and type(node).__name__ in visualgebra.__all__)
+        assert {type(each).__name__ for atom in tree.atoms() for each in within(atom)} <= set(visualgebra.__all__)
 
 
 @pytest.mark.parametrize(
@@ -180,6 +186,9 @@ def test_brackets_that_change_nothing_do_not_count():
         ("count(red dogs) > 1", {"dog": "cat"}, "count(red cat) > 1"),
         ("two dogs", {"dog": "cat"}, "count(cat) = 2"),
         ("dog left of a cat", {"dog": "cat", "cat": "dog"}, "cat left of dog"),
+        ("dogs[tiny AND near dog]", {"dog": "cat", "tiny": "area < 0.01"}, "cat[area < 0.01 AND near cat]"),
+        ("count(dogs) > 1", {"dog": "cat OR bird"}, "count(cat OR bird) > 1"),
+        ("dog -> leash", {"dog": "cat"}, "NOT cat OR leash"),
         ("pets except (cats or dogs)", {"dog": "bird"}, "pets AND NOT (cats OR bird)"),
         ('hot dog OR "dog bowl" OR two cats', {"dog": "cat"}, 'hot dog OR "dog bowl" OR two cats'),
         ("sleeping dog", {"sleeping dog": "a", "dog": "b"}, "a"),
@@ -196,6 +205,7 @@ def test_substitute_reaches_a_word_wherever_it_stands(query, mapping, expected):
         ("red dog", {"red": False}),
         ("orange car", {"orange": "apple"}),
         ("count(dog) > 1", {"dog": "cat AND bird"}),
+        ("dog[red]", {"red": "count(cat) > 1"}),
         ("man riding horse", {"horse": "camel"}),
         ("sleeping wombat", {"wombat": "cat"}),
     ],

@@ -8,6 +8,8 @@ from contextlib import suppress
 from visualgebra.english.reading import bind
 from visualgebra.errors import LimitError, QueryError
 from visualgebra.language.attribute_words import is_attribute_word, is_compound
+from visualgebra.language.brackets import as_condition
+from visualgebra.language.conditions import Conditioned
 from visualgebra.language.descriptions import Description
 from visualgebra.language.expression import Atom, Concept, Expression, Or, Phrase, any_of, replace_atoms, signed
 from visualgebra.language.lexicon import ANY_NAME
@@ -72,6 +74,8 @@ class _Substitution:
         if all(new is old for new, old in zip(replaced, arguments, strict=True)):
             return atom
         try:
+            if isinstance(atom, Conditioned) and replaced[1] is not atom.condition:
+                replaced[1] = as_condition(replaced[1])
             return atom._maker()(*replaced)
         except QueryError as error:
             raise _refusal(atom, str(error)) from None

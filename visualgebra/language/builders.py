@@ -72,7 +72,15 @@ def _condition(attribute: Attribute) -> Expression:
 def where(things: Expression, condition: Query | Attribute) -> Expression:
     """Return a thing, or each of an OR of things, with a condition on one object."""
     query = condition.condition if isinstance(condition, Attribute) else parse(condition)
-    return conditioned(things, as_condition(query))
+    return conditioned(_no_sentence(things, "a condition is on"), as_condition(query))
+
+
+def _no_sentence(things: Expression, context: str) -> Expression:
+    """Refuse words such as `dog on a sofa` where one thing must stand. They would be taken for its name."""
+    for atom in things.atoms():
+        if isinstance(atom, Phrase) and is_sentence(words_of(atom)):
+            raise QueryError(f"{context} one noun or phrase: if {atom} is one name, quote it")
+    return things
 
 
 def _count(bound: Bound, number: int, queries: Iterable[Query | Iterable[Query]]) -> Expression:
@@ -216,11 +224,8 @@ class Relation:
         self.name = relation_named(name)
 
     def __call__(self, first: Query, second: Query) -> Expression:
-        sides = (parse(side) for side in (first, second))
+        sides = (_no_sentence(parse(side), f"each side of {self.name!r} is") for side in (first, second))
         firsts, seconds = (side.operands if isinstance(side, Or) else (side,) for side in sides)
-        for side in (*firsts, *seconds):
-            if isinstance(side, Phrase) and is_sentence(words_of(side)):
-                raise QueryError(f"each side of {self.name!r} is one noun or phrase: if {side} is one name, quote it")
         return any_of([Placement(self.name, one, other) for one in firsts for other in seconds])
 
     def __repr__(self) -> str:

@@ -45,12 +45,12 @@ class OfOneObject(Atom):
     __slots__ = ()
 
     def bind(self, binder: Binder) -> NoReturn:
-        """Refuse it, as it stands outside brackets."""
+        """Refuse it, as a `binder` meets it only outside brackets."""
         raise QueryError(f"{self} is said of one object, so it needs brackets, as in person[{self}]")
 
 
 class Measure(OfOneObject):
-    """Compares a `field` of an object's box, which is one of `MEASURES`, with a `value` from 0 to 1."""
+    """Compares a `field` of an object's box, which is one of `MEASURES`, by a `relation` with a `value`."""
 
     __slots__ = ("field", "relation", "value")
     __match_args__ = ("field", "relation", "value")
@@ -216,7 +216,7 @@ class Conditioned(Thing):
         return None
 
     def definition(self, definitions: Definitions) -> Expression:
-        """Return the definition of what is `simpler`, or else all that this thing implies AND a remainder."""
+        """Return the `definitions` of what is `simpler`, or else all that this thing implies AND a remainder."""
         if (simpler := self.simpler()) is not None:
             return simpler.definition(definitions)
         phrase, rest = self._phrase()
@@ -271,7 +271,7 @@ class Either(Thing):
         return Either(*map(binder.thing, self.things))
 
     def definition(self, definitions: Definitions) -> Expression:
-        """Return the OR of the things."""
+        """Return the OR of the things' `definitions`."""
         return any_of([thing.definition(definitions) for thing in self.things])
 
     def truth(self, evidence: Evidence) -> np.ndarray:
