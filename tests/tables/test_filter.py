@@ -167,6 +167,9 @@ def test_a_table_that_labels_would_read_otherwise_is_refused():
     long = pd.DataFrame({"image": ["a.jpg", "a.jpg", "b.jpg"], "tag": ["dog", "cat", "dog"]})
     with pytest.raises(DataError, match=r"'image' has 'a\.jpg' in several rows"):
         parse("dog AND cat").filter(long)
+    votes = long.assign(annotator=["x", "y", "x"], wet=[True, False, True])
+    with pytest.raises(DataError, match="in several rows"):
+        parse("wet").filter(votes)
     with pytest.raises(DataError, match=r"^'dog' is a yes/no column, but holds 'yse'"):
         parse("dog").filter(pd.DataFrame({"dog": ["yes", "no", "yse"]}))
 

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 
 from visualgebra.errors import DataError, LimitError, QueryError
@@ -43,7 +44,9 @@ def condition_on(frame: Any, query: Expression, engine: Engine, options: Mapping
     if id_column := options.pop("id_column", None):
         ids = next((column for column in columns if column.name == id_column), None)
     bound = _bind(frame, query, [each for each in columns if each is not ids or each.kind != "text"], options)
-    if ids is not None and any(bound.column_of(atom).kind in ("text", "list") for atom in bound.query.atoms()):
+    tags = [bound.column_of(atom) for atom in bound.query.atoms() if not isinstance(atom, Comparison)]
+    is_untouched = isinstance(frame, nw.LazyFrame) and not any(column.is_complete for column in tags)
+    if ids is not None and tags and not is_untouched:
         require_one_row_each(frame, ids.name)
     return condition(bound.query, lambda atom: bound.outcomes(atom, engine), engine)
 
