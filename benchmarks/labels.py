@@ -1,7 +1,12 @@
-"""Time and peak memory of reading labels, at 100,000 and 1,000,000 rows, beside pandas' bare read of the file."""
+"""Time and peak memory of reading labels, at 100,000 and 1,000,000 rows, beside pandas' bare read of the file.
+
+A large COCO file is read beside `json.load`: for the first time, and then from the cache.
+"""
 
 from __future__ import annotations
 
+import json
+import os
 import tempfile
 from pathlib import Path
 
@@ -12,12 +17,13 @@ from common import run_measured, table
 READ = """
 import sys, time
 {setup}
-start = time.perf_counter()
+start = time.process_time()
 kept = {call}
-print(time.perf_counter() - start)
+print(time.process_time() - start)
 """
 OURS = READ.format(setup="from visualgebra import Labels", call="Labels.read(sys.argv[1]).concepts")
 PANDAS = READ.format(setup="import pandas", call="pandas.read_csv(sys.argv[1], dtype=str)")
+JSON = READ.format(setup="import json", call="json.load(open(sys.argv[1]))")
 
 
 def layouts(rows: int) -> dict[str, pd.DataFrame]:
@@ -36,6 +42,32 @@ def layouts(rows: int) -> dict[str, pd.DataFrame]:
         "id, concept, value": pd.DataFrame({"id": ids[np.arange(rows) // 5], **long}),
         "id, concept, value; 20,000 concepts": pd.DataFrame({"id": ids[np.arange(rows) // 5], **long, "concept": tags}),
     }
+
+
+def write_coco(path: Path, images: int = 118_000, boxes: int = 860_000) -> None:
+    """Write as many images and boxes as COCO's training set has, with short outlines."""
+    rng = np.random.default_rng(0)
+    drawn = rng.integers(images, size=boxes), rng.integers(80, size=boxes), (230 * rng.random((boxes, 4))).round(2)
+    content = {
+        "images": [{"id": n, "file_name": f"{n:012}.jpg", "width": 640, "height": 480} for n in range(images)],
+        "categories": [{"id": n, "name": f"thing{n}"} for n in range(80)],
+        "annotations": [
+            {"id": n, "image_id": image, "category_id": kind, "bbox": box, "segmentation": [2 * box]}
+            | {"area": 702.1057, "iscrowd": 0}
+            for n, (image, kind, box) in enumerate(zip(*(each.tolist() for each in drawn), strict=True))
+        ],
+    }
+    path.write_text(json.dumps(content))
+
+
+def coco() -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["VISUALGEBRA_CACHE"] = scratch
+        write_coco(path := Path(scratch) / "instances.json")
+        runs = {"json.load": JSON, "the first read": OURS, "later reads": OURS}
+        measured = {name: run_measured(script, path) for name, script in runs.items()}
+        rows = [[name, f"{float(seconds):.1f}", f"{memory:.0f}"] for name, (seconds, memory) in measured.items()]
+        table(f"A COCO file of {path.stat().st_size / 1e6:.0f} MB", ["", "CPU seconds", "peak MB"], rows)
 
 
 def main() -> None:
@@ -57,3 +89,4 @@ def main() -> None:
 
 if __name__ == "__main__":
     main()
+    coco()

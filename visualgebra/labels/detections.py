@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from visualgebra.english.reading import Readable
-from visualgebra.errors import DataError, QueryError
+from visualgebra.errors import DataError, QueryError, warn
 from visualgebra.index.matching import match_ids
 from visualgebra.labels.boxes import Boxes
 from visualgebra.labels.detected_scene import DetectedWords
@@ -156,6 +156,8 @@ class Detections:
                 f"no detection matches an image: the detections have ids like {self.ids[0]!r}, and the images ids like "
                 f"{next(iter(index.ids), None)!r}"
             )
+        if (matched := np.count_nonzero(rows >= 0)) < len(rows) and matched < len(index.ids):
+            warn(detected.about_strays("the detections", self.ids, rows))
         return _by_image(replace(self.boxes.moved(rows, len(index.ids)), searched=np.ones(len(index.ids), bool)))
 
 

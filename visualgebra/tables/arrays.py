@@ -31,7 +31,7 @@ class Arrays:
         wrapped = as_narwhals(frame)
         if not hasattr(frame, "itertuples"):
             return cls.of_arrow("the frame", wrapped.lazy().collect().to_arrow())
-        columns = [*((name, frame.index) for name in index_columns(frame)), *frame.items()]
+        columns = [*((name, frame.index) for name in index_columns(frame) if name not in frame), *frame.items()]
         arrow = pa.table([_from_pandas(values) for _, values in columns], [str(name) for name, _ in columns])
         return cls.of_arrow("the frame", arrow)
 

@@ -66,6 +66,10 @@ def coco_results(root):
     return save(root / "results.json", results())
 
 
+def folder_of_results(root):
+    return coco_results(root).parent
+
+
 def yolo(root, shape=lambda x0, y0, x1, y1: [(x0 + x1) / 2, (y0 + y1) / 2, x1 - x0, y1 - y0]):
     for name in IDS:
         save(root / "images" / name)
@@ -121,7 +125,7 @@ def supervision_csv(root):
     return save(root / "found.csv", table.assign(tracker_id="").to_csv(index=False))
 
 
-WITH_ALL_CLASSES = [coco, cvat_coco, coco_results, yolo, yolo_outlines, yolo_poses, fiftyone]
+WITH_ALL_CLASSES = [coco, cvat_coco, coco_results, folder_of_results, yolo, yolo_outlines, yolo_poses, fiftyone]
 
 
 @pytest.mark.parametrize("write", [*WITH_ALL_CLASSES, csv, german_csv, parquet, json_lines, supervision_csv])
@@ -217,6 +221,17 @@ def test_results_with_their_list_elsewhere(tmp_path):
         Detections.read(save(tmp_path / "results.json", results()))
 
 
+def test_results_that_name_their_images_need_no_list(tmp_path):
+    path = save(tmp_path / "found.json", [each | {"file_name": IDS[each["image_id"] - 7]} for each in results()])
+    check(Detections.read(path, images=dict.fromkeys(IDS, (200, 100)), classes=dict(enumerate(CLASSES, 1))))
+
+
+def test_labels_with_no_boxes_are_not_a_detector_that_found_nothing(tmp_path):
+    with pytest.raises(DataError, match="holds no boxes"):
+        Detections.read(save(tmp_path / "labels.json", {"labels": {"a": "dog"}}))
+    assert Detections.read(save(tmp_path / "none.json", image_list() | {"annotations": []})).ids == IDS
+
+
 def test_yes_or_no_columns_are_flags():
     table = frame().assign(moving=[True, False, None], IsTruncated=[0, 1, -1], depth=[0.5, 2, 1], camera="front")
     flags = Detections.from_frame(table).boxes.flags
@@ -228,6 +243,8 @@ def test_an_image_of_the_index_that_has_no_box_has_no_object():
     boxes = found.boxes_in(Index.from_embeddings(np.eye(3), ["x/c.jpg", "x/a.jpg", "x/b.jpg"]))
     assert (boxes.rows.tolist(), boxes.searched.all()) == ([1, 1, 2], True)
     np.testing.assert_allclose(boxes.scores, [0.9, 0.5, 0.25])
+    with pytest.warns(UserWarning, match="1 images in the detections match none.*'b.jpg'"):
+        found.boxes_in(Index.from_embeddings(np.eye(2), ["a.jpg", "b-renamed.jpg"]))
     with pytest.raises(DataError, match="no detection matches"):
         found.boxes_in(Index.from_embeddings(np.eye(2), ["x.jpg", "y.jpg"]))
 

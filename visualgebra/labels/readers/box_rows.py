@@ -14,7 +14,7 @@ from visualgebra.errors import DataError
 from visualgebra.labels.readers import cells
 from visualgebra.labels.readers.box_fields import Values, compact, decimal_mark, numbers_in, role_of
 from visualgebra.labels.readers.object_tables import Ballot, ObjectTable, table_of_objects, table_of_votes
-from visualgebra.labels.readers.objects import NO_SIZE, SHARES, Objects
+from visualgebra.labels.readers.objects import NO_SIZE, SHARES, Objects, all_of_size
 from visualgebra.labels.readers.votes import is_annotator_name
 from visualgebra.tables.ids import guess_id_column
 from visualgebra.tables.table import Cell, Column, Table
@@ -105,7 +105,7 @@ def _hold_boxes(columns: list[Column]) -> bool:
     if "xmin" in compact(columns[0].name):
         return True
     numbers = numbers_in(filled)
-    return 2 * np.count_nonzero(np.isnan(numbers)) < len(numbers) and not np.isin(numbers, (-1, 0, 1)).all()
+    return 2 * int(np.isnan(numbers).sum()) < len(numbers) and not np.isin(numbers, (-1, 0, 1)).all()
 
 
 def may_list_boxes(name: str) -> bool:
@@ -164,12 +164,12 @@ def read_objects(
     fields = {name: _at(values(name), rows) for name in layout.others if role_of(name)}
     box = box[rows]
     if np.fmax.reduce(box, None, initial=0) <= _LARGEST_SHARE:
-        size = np.broadcast_to(np.float32(SHARES), (len(box), 2))
+        size = all_of_size(SHARES, len(box))
     elif size is not None:
         size = size[rows]
         size[~(size > 0).all(1)] = np.nan
     else:
-        size = np.broadcast_to(np.float32(NO_SIZE), (len(box), 2))
+        size = all_of_size(NO_SIZE, len(box))
     corners = _corners(box, _form(table, layout, box, size))
     label = label if kept.all() else label.take(kept)
     return Objects(replace(image, codes=image.codes[rows]), label, corners, size, fields), kept
@@ -214,7 +214,7 @@ def _form(table: Table, layout: Layout, box: np.ndarray, size: np.ndarray) -> st
         corners = _corners(box.copy(), form)
         margin = np.where(np.isnan(size), corners[:, 2:] - corners[:, :2], size) * _OVERHANG
         outside = (corners[:, :2] < -margin) | (corners[:, 2:] > size + margin)
-        return np.count_nonzero((outside | ((box[:, 2:] < box[:, :2]) & (form == "corners"))).any(1))
+        return int((outside | ((box[:, 2:] < box[:, :2]) & (form == "corners"))).any(1).sum())
 
     counts = {form: misfits(form) for form in layout.forms}
     best = [form for form in layout.forms if counts[form] == min(counts.values())]

@@ -21,7 +21,7 @@ def read(path: Path, root: Element) -> ObjectTable:
     if root.find("track") is not None:
         raise DataError(f"{path} is CVAT for video, which names no images: export it as 'CVAT for images 1.1'")
     images: dict[str, Record] = {}
-    objects = []
+    objects: list[Object] = []
     names = [image.get("name") for image in root.findall("image")]
     shared = len(set(names)) < len(names)  # a project's subsets each have a folder, and may use one name
     for image in root.findall("image"):

@@ -17,7 +17,7 @@ from visualgebra.labels.boxes import Boxes
 from visualgebra.labels.readers import box_rows, coco, coco_results, formats
 from visualgebra.labels.readers.box_fields import is_yes_or_no, role_of, truth_of
 from visualgebra.labels.readers.object_tables import ObjectTable
-from visualgebra.labels.readers.objects import NO_SIZE, Objects, size_of
+from visualgebra.labels.readers.objects import NO_SIZE, Objects, all_of_size, size_of
 from visualgebra.labels.readers.placing import placed
 from visualgebra.labels.spelling import spelling_key
 from visualgebra.language.names import normalize_name
@@ -37,6 +37,10 @@ _MOST_OUTSIDE = 0.1  # the share of boxes that may lie wholly outside their pict
 
 @collector_paused()
 def from_file(path: Path, images: Images, classes: Classes, encoding: str | None, separator: str | None) -> Found:
+    if path.is_dir() and (results := coco_results.files_in(path)):
+        if len(results) > 1:
+            raise DataError(f"{path} holds several lists of results: give one, such as {results[0]}")
+        path = results[0]
     if path.suffix.lower() == ".parquet" and path.is_file():
         return _found(*_objects_in(_parquet(path)), path, images, classes)
     if isinstance(images, str | Path) and Path(images).is_file() and path.suffix.lower() in JSON_SUFFIXES:
@@ -53,9 +57,14 @@ def _parquet(path: Path) -> Arrays:
 
 
 def _from_table(table: Table, path: Path, images: Images, classes: Classes) -> Found:
-    if not isinstance(table, ObjectTable):
+    if not isinstance(table, ObjectTable) or not (table.objects or _found_nothing(table)):
         raise DataError(f"{path} holds no boxes: give {_FORMATS}")
     return _found(table, table.objects, path, images, classes)
+
+
+def _found_nothing(table: ObjectTable) -> bool:
+    """Say whether a table with no boxes lists images that have no object, and is no file of other labels."""
+    return table.names[1:] == [table.object_column] and not any(table.columns[1].cells)
 
 
 def from_frame(frame: Any, images: Images, classes: Classes) -> Found:
@@ -75,7 +84,8 @@ def from_supervision(records: Mapping[str, Any], images: Images, classes: Classe
     """Read a record with the fields `xyxy`, `confidence`, `class_id` and `data` for each image."""
     if not isinstance(records, Mapping) or not all(hasattr(each, "xyxy") for each in records.values()):
         raise DataError("expected a mapping from each image's id to its supervision Detections")
-    names, scores, corners = [], [np.empty(0)], [np.empty((0, 4))]
+    names: list[str] = []
+    scores, corners = [np.empty(0)], [np.empty((0, 4))]
     for image, each in records.items():
         if len(each.xyxy):
             labels = getattr(each, "data", {}).get("class_name", each.class_id)
@@ -89,7 +99,7 @@ def from_supervision(records: Mapping[str, Any], images: Images, classes: Classe
         Column("", list(map(str, records)), rows),
         Column.of("", names),
         np.concatenate(corners, dtype=np.float32),
-        np.broadcast_to(np.array(NO_SIZE, np.float32), (len(rows), 2)),
+        all_of_size(NO_SIZE, len(rows)),
         {"score": np.concatenate(scores)},
     )
     return _found(Table("the mapping", [], rows), objects, None, images, classes)
@@ -100,7 +110,7 @@ def _found(table: Table, objects: Objects, path: Path | None, images: Images, cl
     scores = _scores(table.source, objects)
     listed, folder = _listed_images(images)
     numbers = np.arange(len(objects.image.cells))
-    ids, rows = [], numbers
+    ids, rows = list[str](), numbers
     if len(numbers):
         _, ids, rows = read_ids(Table(table.source, [replace(objects.image, codes=numbers)], numbers), None)
     if (rows < 0)[objects.image.codes].any():
@@ -110,6 +120,8 @@ def _found(table: Table, objects: Objects, path: Path | None, images: Images, cl
         if ids and (found < 0).all():
             raise DataError(f"{table.source} has ids like {ids[0]!r}, and the images ids like {next(iter(listed))!r}")
         unboxed = np.setdiff1d(np.arange(len(listed)), found).tolist()
+        if unboxed and (found < 0).any():
+            table.notes.append(about_strays(table.source, ids, found))
         ids += map(list(listed).__getitem__, unboxed)
         if np.isnan(objects.sizes[:, 0]).any():
             given = np.array([*listed.values(), NO_SIZE], np.float32)[found[rows]][objects.image.codes]
@@ -121,6 +133,15 @@ def _found(table: Table, objects: Objects, path: Path | None, images: Images, cl
     crowd, searched = np.zeros(len(objects), np.int8), np.ones(len(ids), bool)
     boxes = Boxes(rows[objects.image.codes], corners, codes, names, crowd, searched, scores=scores, flags=flags)
     return ids, boxes, table.notes
+
+
+def about_strays(source: str, ids: Sequence[str], rows: np.ndarray) -> str:
+    """Return the warning that some of a detector's images were not found, while others pass as having no object."""
+    strays = np.flatnonzero(rows < 0).tolist()
+    return (
+        f"{len(strays):,} images in {source} match none of the images, such as {ids[strays[0]]!r}. "
+        "An image that is not matched has no object"
+    )
 
 
 def _scores(source: str, objects: Objects) -> np.ndarray:

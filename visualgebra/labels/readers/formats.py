@@ -168,7 +168,8 @@ def _read_folder(folder: Folder, encoding: str | None, separator: str | None) ->
         return read_as_stated(folder.path / name, encoding, separator)
 
     files = [name for name in zappos.METADATA if name in folder.files] or named(_EXPORTED)
-    if not files and len(set(photo_folder.classes_of(folder.images).values())) < 2:
+    has_classes = not files and len(set(photo_folder.classes_of(folder.images).values())) > 1
+    if not files and not has_classes:
         files = named(_MAYBE_EXPORTED)
     files = files or _exports_of_any_name(folder, encoding)
     if top := [name for name in files if name.startswith("metadata.") or name in zappos.METADATA]:
@@ -180,6 +181,8 @@ def _read_folder(folder: Folder, encoding: str | None, separator: str | None) ->
         return concatenate(folder.path, [(read(name), rename) for name, rename in renamers.items()])
     if parts := _one_for_each_image(folder, encoding):
         return concatenate(folder.path, parts)
+    if not has_classes and (results := coco_results.files_in(folder.path)):
+        return read(results[0].name)
     return photo_folder.read(folder.path, folder)
 
 
@@ -193,7 +196,7 @@ def _exports_of_any_name(folder: Folder, encoding: str | None) -> list[str]:
             if (
                 fiftyone.matches(content)
                 or label_studio.matches(content)
-                or (coco.matches(content) and "annotations" in content)
+                or (coco.matches(content) and content.get("annotations"))
             ):
                 found.append(name)
     return [name for name in found if "captions" not in name] or found

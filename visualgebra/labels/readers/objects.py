@@ -118,6 +118,11 @@ def _cell(value: Any) -> Any:
     return "" if isinstance(value, str) and value == "__undefined__" else to_cell(value)  # CVAT's word for no value
 
 
+def all_of_size(size: Size, count: int) -> np.ndarray:
+    """Return the `sizes` of so many objects whose images have one size, in no memory."""
+    return np.broadcast_to(np.array(size, np.float32), (count, 2))
+
+
 def size_of(width: Any, height: Any) -> Size:
     """Return an image's size as a file states it, which may be as text, as zeros or not at all."""
     size = float(width or 0), float(height or 0)

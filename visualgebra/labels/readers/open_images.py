@@ -11,7 +11,7 @@ import numpy as np
 from visualgebra.common.textfiles import open_text
 from visualgebra.labels.readers.box_fields import numbers_of, role_of
 from visualgebra.labels.readers.object_tables import ObjectTable, table_of_objects
-from visualgebra.labels.readers.objects import SHARES, Objects
+from visualgebra.labels.readers.objects import SHARES, Objects, all_of_size
 from visualgebra.labels.spelling import spelling_key
 from visualgebra.tables.delimited import split_rows
 from visualgebra.tables.table import Column, Table
@@ -55,7 +55,7 @@ def read(path: Path, table: Table) -> Table:
     if set(_SIDES) <= set(table.names):
         corners = np.column_stack([numbers_of(table[side]) for side in _SIDES]).astype(np.float32)
         fields = {column.name: column for column in table.columns if role_of(column.name) not in ("", "attribute")}
-        sizes = np.broadcast_to(np.float32(SHARES), (len(corners), 2))
+        sizes = all_of_size(SHARES, len(corners))
         objects = Objects(table["ImageID"], Column("", list(spelled), labels.codes), corners, sizes, fields)
         if objects.is_predicted:
             return table_of_objects(path, objects)

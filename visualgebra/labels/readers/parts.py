@@ -41,7 +41,8 @@ def concatenate(path: Path, parts: Sequence[Part]) -> ObjectTable:
     """Join the parts into one table. They share their classes, so one that a part lacks is false there."""
     first = parts[0][0]
     id_column = first.id_column or first.names[guess_id_column(first)]
-    records, objects, classes, incomplete = [], [], [], []
+    records, objects, incomplete = [], [], []
+    classes: list[str] = []
     sources: dict[str, str] = {}
     for table, rename in parts:
         own = table.id_column or table.names[guess_id_column(table)]

@@ -16,7 +16,7 @@ from visualgebra.index.ignoring import list_photos
 from visualgebra.index.matching import match_ids
 from visualgebra.labels.readers.cached import keep_arrays, kept_arrays
 from visualgebra.labels.readers.folder import is_container, is_derived
-from visualgebra.labels.readers.objects import NO_SIZE, SHARES, Objects
+from visualgebra.labels.readers.objects import NO_SIZE, SHARES, Objects, all_of_size
 from visualgebra.storage.checksums import digest
 from visualgebra.tables.ids import tidy_id
 
@@ -48,8 +48,7 @@ def placed(objects: Objects, source: Path | None, folder: Path | None) -> tuple[
     for orientation, mirrored in _MIRRORED.items():
         swapped = corners[turns == orientation, :, ::-1]
         corners[turns == orientation] = np.where(mirrored, 1 - swapped[:, ::-1], swapped)
-    shares = np.broadcast_to(np.array(SHARES, np.float32), sizes.shape)
-    return replace(objects, corners=corners.reshape(-1, 4), sizes=shares), int(unsized)
+    return replace(objects, corners=corners.reshape(-1, 4), sizes=all_of_size(SHARES, len(corners))), int(unsized)
 
 
 def _headers(objects: Objects, source: Path | None, folder: Path | None) -> np.ndarray | None:
