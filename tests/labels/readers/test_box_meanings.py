@@ -9,6 +9,8 @@ from exports import save
 from PIL import Image, ImageOps
 
 from visualgebra import DataError, Index, Labels
+from visualgebra.cli.labelling import read_labels_and_answers
+from visualgebra.cli.main import parse_arguments
 
 NAN = np.nan
 
@@ -46,6 +48,7 @@ def test_open_images_groups_flags_and_rejected_boxes(tmp_path):
     assert labels.boxes.crowd.tolist() == [6, 1, 0]
     check([labels.boxes.flags[name] for name in ("occluded", "truncated")], [[1, NAN, 0], [0, NAN, 1]])
     check(labels.truth("count(cat) = 1"), [NAN, 1])
+    check([labels.truth(f"count(dog) {how}") for how in (">= 6", ">= 7", "= 1")], [[1, NAN], [NAN, NAN], [0, NAN]])
     checked = save(tmp_path / "checked.csv", "ImageID,LabelName,Confidence\na,cat,1\nb,bird,1\nc,cat,0\n")
     for files in ([boxes, checked], [checked, boxes]):
         check(Labels.read(files).select("abc").truth("count(cat) = 1"), [NAN, 1, 0])
@@ -58,6 +61,7 @@ def test_lvis_is_complete_for_each_category_unless_it_says_not(tmp_path):
     for labels in (Labels.read(path), Labels.read(tmp_path), Labels.read([path, path])):
         assert [labels.boxes.complete(name).tolist() for name in ("dog", "cat")] == [[True, False, True], [True] * 3]
         check(labels.truth("count(dog) >= 2"), [0, NAN, 0])
+        check(labels.truth("count(cat) = 1"), [1, 1, NAN])
     assert labels.take(np.array([1, 0])).boxes.complete("dog").tolist() == [False, True]
 
 
@@ -95,6 +99,13 @@ def test_boxes_on_a_sideways_photos_stored_pixels_are_turned_with_it(tmp_path, o
         check(labels.boxes.corners, [expected])
 
 
+def test_a_command_finds_the_sideways_photo_in_its_folder(tmp_path):
+    expected = sideways(tmp_path / "shots" / "2020" / "a.jpg", 6)
+    path = save(tmp_path / "elsewhere" / "l.json", coco({"bbox": [16, 8, 48, 24]}, size=(200, 100)))
+    arguments = parse_arguments(["search", str(tmp_path / "shots"), "dog", "--labels", str(path)])
+    check(read_labels_and_answers(arguments)[0].boxes.corners, [expected])
+
+
 def test_boxes_on_a_sideways_photo_as_it_is_shown_stay(tmp_path):
     sideways(tmp_path / "a.jpg", 6)
     check(Labels.read(save(tmp_path / "l.json", coco({}, size=(100, 200)))).boxes.corners, [[0.1, 0.1, 0.4, 0.3]])
@@ -110,6 +121,7 @@ def test_flags_are_kept_and_are_no_concepts(tmp_path):
     labels = Labels.read(tmp_path)
     assert (labels.concepts, list(labels.boxes.flags)) == (["dog"], ["truncated", "difficult"])
     check(list(labels.boxes.flags.values()), [[1, NAN], [0, 1]])
+    check([labels.truth(query) for query in ("dog[truncated]", "difficult dog")], [[1, NAN], [0, 1]])
     check(labels.select(["b"]).boxes.flags["difficult"], [1])
 
 
@@ -130,6 +142,7 @@ def test_a_keypoint_leaves_its_images_counts_known(tmp_path):
         labels = Labels.read(save(tmp_path / name, content))
         check(labels.truth("count(dog) = 2 AND count(nose) = 1"), [1])
         check(labels.boxes.areas, [0.25, NAN, NAN])
+        check([labels.truth(query)[0] for query in ("dog[x > 0.7]", "dog[area < 0.1]", "distant nose")], [1, NAN, NAN])
         check(labels.boxes.centres[2], [0.8, 0.9])
 
 
