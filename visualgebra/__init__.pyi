@@ -24,6 +24,7 @@ from .language.parsing import parse as parse
 from .english.reading import Reading as Reading, read_query as read_query
 from .logic.measures import complexity as complexity
 from .logic.normal_forms import to_cnf as to_cnf, to_dnf as to_dnf
+from .logic.rules import Rules as Rules
 from .logic.simplification import simplify as simplify
 from .logic.sympy_bridge import from_sympy as from_sympy
 from .logic.sat import counterexample as counterexample, equivalent as equivalent

@@ -23,7 +23,7 @@ from visualgebra.compiler.composer.fitting import prepare_composer, trained_comp
 from visualgebra.compiler.methods import find_method
 from visualgebra.compiler.neural import NO_COMPOSER
 from visualgebra.compiler.teaching import update_model, with_answers
-from visualgebra.english.reading import Readable
+from visualgebra.english.reading import Given, Readable, in_book, names_given, rules_of
 from visualgebra.errors import QueryError, VisualgebraError, require_one_of
 from visualgebra.index.index import Index, blocks
 from visualgebra.labels.counterexamples import reliable_counterexamples
@@ -31,7 +31,7 @@ from visualgebra.labels.labels import Labels
 from visualgebra.labels.vocabulary import Vocabulary
 from visualgebra.language.expression import Concept, Expression, Query
 from visualgebra.language.names import name_key
-from visualgebra.logic import rules
+from visualgebra.logic.rules import Rules, RulesLike
 from visualgebra.scorers import fitting
 from visualgebra.scorers.given_classifiers import fingerprint_for, given_model
 from visualgebra.scorers.model import Model
@@ -300,7 +300,13 @@ class Algebra:
         return self._adopt(model)
 
     def compile(
-        self, query: Readable, *, method: str | None = None, form: str | None = None, known: Labels | None = None
+        self,
+        query: Readable,
+        *,
+        method: str | None = None,
+        form: str | None = None,
+        known: Labels | None = None,
+        given: Given | None = None,
     ) -> Classifier:
         """Turn a query into a classifier, in milliseconds. A query of facts and example images alone needs no fit.
 
@@ -309,6 +315,8 @@ class Algebra:
             method: "exact", "neural" or "independent"; by default, this Algebra's.
             form: "cnf" or "dnf": the method is then "neural", and it composes that normal form.
             known: labels whose facts the query may name, and the default `known` of `search` and `explain`.
+            given: `Rules`, whose names the query may use. "exact" gives its probability given their assumptions. In a
+                list with them, labels stand for `known`.
 
         Returns:
             A `Classifier`.
@@ -316,7 +324,9 @@ class Algebra:
         >>> algebra.compile("leather boots without zipper")
         Classifier('leather boots AND NOT zipper', method='exact')
         """
-        method = find_method(method, form, self.method).name
+        method, query = find_method(method, form, self.method).name, in_book(query, rules_of(given))
+        if known is None and isinstance(labels := names_given(given), Labels):
+            known = labels
         if hasattr(self, "model_"):
             return Classifier(self.model_, query, method, known=known)
         try:
@@ -346,13 +356,13 @@ class Algebra:
         return predictions([self.compile(each, method=method).informed for each in _several(queries)], self._model, x)
 
     def tag(
-        self, index: Index, queries: rules.Rules, *, method: str | None = None, known: Labels | None = None
+        self, index: Index, queries: RulesLike, *, method: str | None = None, known: Labels | None = None
     ) -> pd.DataFrame:
         """Score several named queries on every image, in one pass.
 
         Args:
             index: the images.
-            queries: a file of `name: query` lines, or a mapping. A query may use the names before it.
+            queries: `Rules`, a file of `name: query` lines, or a mapping. A query may use the others' names.
             method: as for `compile`.
             known: labels, which replace predictions leaf by leaf and supply facts.
 
@@ -365,14 +375,16 @@ class Algebra:
         import pandas as pd
 
         model = self._model_or_blank
-        logits = score_rules(queries, model, find_method(method, default=self.method), Known.of(model, known), index)
+        logits = score_rules(
+            Rules.of(queries), model, find_method(method, default=self.method), Known.of(model, known), index
+        )
         columns = {name: sigmoid(column) for name, column in logits.items()}
         return pd.DataFrame({"id": pd.Series(index.ids, dtype=object), **columns})
 
     def to_onnx(
         self,
         path: str | Path,
-        queries: rules.Rules,
+        queries: RulesLike,
         *,
         method: str | None = None,
         inputs: str = "pixels",
@@ -389,8 +401,8 @@ class Algebra:
         """
         from visualgebra.export.onnx_file import write_onnx
 
-        named = rules.read_rules(queries, self.vocabulary.read, self.vocabulary)
-        compiled = {name: self.compile(rule.query, method=method).informed for name, rule in named.items()}
+        named = Rules.of(queries).against(self.vocabulary).checked(self.vocabulary.read)
+        compiled = {name: self.compile(rule.named, method=method).informed for name, rule in named.items()}
         warn_of_readings(named)
         write_onnx(Path(path), compiled, inputs, backbone, regions, several=True)
 
@@ -634,4 +646,4 @@ def open_cached(path: Path, unfitted: Algebra, index: Index | None, labels: Labe
 
 
 def _several(queries: Queries) -> list[Query]:
-    return [queries] if isinstance(queries, str | Expression) else list(queries)
+    return list(queries) if isinstance(queries, Iterable) and not isinstance(queries, str) else [queries]

@@ -3,14 +3,14 @@
 import pytest
 
 from visualgebra.labels.vocabulary import Term, Vocabulary
-from visualgebra.logic.rules import read_rules
+from visualgebra.logic.rules import Rules
 
 WORDS = Vocabulary([], open_words=True)
 LABELS = Vocabulary([Term(name, name) for name in ("dog", "cat", "red")])
 
 
 def notes(rule, vocabulary):
-    return read_rules({"petz": "dog OR cat", "b": rule}, vocabulary.bind, vocabulary)["b"].notes
+    return Rules({"petz": "dog OR cat", "b": rule}).against(vocabulary).checked(vocabulary.bind)["b"].notes
 
 
 def test_a_slip():

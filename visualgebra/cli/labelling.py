@@ -6,8 +6,9 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
 from visualgebra.cli.idle import warn_if_given
+from visualgebra.english.reading import Given, HasVocabulary
 from visualgebra.errors import log
-from visualgebra.logic.theory import Given
+from visualgebra.logic.rules import Rules
 
 if TYPE_CHECKING:
     from visualgebra.labels.labels import Labels
@@ -111,7 +112,19 @@ def _labels_of(tables: "list[Table]", arguments: Namespace) -> "Labels":
     return labels
 
 
-def read_given(arguments: Namespace) -> Given | None:
+def add_rules_option(parser: ArgumentParser) -> None:
+    """Add --queries, to a command that reads a rule book beside its other input."""
+    meaning = "a rule book: a file of 'name: query' lines, whose names a query may use, and of assumptions"
+    parser.add_argument("--queries", dest="saved_queries", type=Path, metavar="FILE", help=meaning)
+
+
+def read_given(arguments: Namespace) -> Given:
+    """Return what the logic commands know: the names of any labels or model, and any rule book."""
+    rules = arguments.saved_queries and Rules.of(arguments.saved_queries)
+    return [each for each in (read_names(arguments), rules) if each is not None]
+
+
+def read_names(arguments: Namespace) -> HasVocabulary | None:
     """Return what the logic commands know of the concepts: the labels, or a saved model with the labels' facts."""
     labels = _labels_of(_read_tables(arguments), arguments) if arguments.labels else None
     if labels is None:

@@ -88,12 +88,6 @@ def add_predicted_option(parser: ArgumentParser) -> None:
     parser.add_argument("--predicted", action="store_true", help="predict even where --labels give the answer")
 
 
-def add_saved_queries_option(parser: ArgumentParser) -> None:
-    """Add --queries, to a command that takes one query."""
-    meaning = "a file of 'name: query' lines, whose names the query may use"
-    parser.add_argument("--queries", dest="saved_queries", type=Path, metavar="FILE", help=meaning)
-
-
 def workspace_options(arguments: Namespace, **changes: Any) -> Options:
     """Return the `Options` that a command line stands for. Each field is the option of that name."""
     given: dict[str, Any] = vars(arguments) | {"progress": not arguments.quiet} | changes
@@ -133,7 +127,11 @@ def open_workspace(
             warn_if_given(arguments, f"labels id_column {READING_OPTIONS}", SAVED_MODEL)
     if labels is not None and labels.object is None:
         warn_if_given(arguments, _OPERATOR_OPTIONS, "phrases need --attribute and --object")
-    if (workload.queries or workload.rules) and workspace.options.method != "neural" and not workspace.options.form:
+    if (
+        (workload.queries or workload.rules is not None)
+        and workspace.options.method != "neural"
+        and not workspace.options.form
+    ):
         warn_if_given(arguments, "composer", "only --method neural has a composer")
     warn_of_index_options(arguments, workspace)
     return workspace

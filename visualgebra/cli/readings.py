@@ -9,7 +9,7 @@ from visualgebra.language.printing import shorten
 
 if TYPE_CHECKING:
     from visualgebra.classifier import Classifier
-    from visualgebra.logic.rules import Rule
+    from visualgebra.logic.book import Rule
 
 
 def announce(reading: Reading, notes: Sequence[str] = (), name: str = "query") -> None:

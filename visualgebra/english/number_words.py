@@ -12,6 +12,7 @@ from visualgebra.english.scanner import Scanner, wording
 from visualgebra.errors import QueryError
 from visualgebra.language.attribute_words import ARTICLES, PICTURES, is_verb, listed
 from visualgebra.language.diagnosis import mistake
+from visualgebra.language.names import normalize_name
 from visualgebra.language.nouns import is_plural
 from visualgebra.language.numbers import is_known_unit
 
@@ -108,6 +109,12 @@ def _is_plural_next(scanner: Scanner, at: int) -> bool:
         word = scanner.word(place)
         if scanner.kind(place) in ("QUOTED", "_OPEN"):
             return True
+        if (
+            word
+            and normalize_name(scanner.between(at, place + 1)).endswith(tuple(scanner.lexicon.query_names))
+            and scanner.is_named(place, place + 1)
+        ):
+            return True  # a rule's name has no plural
         if not word and scanner.kind(place) in ("_AND", "_OR", "_COMMA") and scanner.lexicon.is_attribute(last):
             continue
         opens_description = is_verb(word) or word in ("left", "right")

@@ -9,8 +9,12 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import reduce
 from itertools import islice
-from typing import Any, Protocol
+from operator import add
+from typing import TYPE_CHECKING, Any, Protocol, Union
+
+from lark import Token
 
 from visualgebra.english.parsing import Parsed, parse_english
 from visualgebra.english.sentences import Choices
@@ -24,16 +28,30 @@ from visualgebra.language.names import name_key, normalize_name, quote
 from visualgebra.language.parsing import FORMAL
 from visualgebra.language.printing import shorten
 
+if TYPE_CHECKING:
+    from visualgebra.logic.rules import Rules
+
 MAX_ALTERNATIVES = 3
 DID_YOU_MEAN = "did you mean: "
 _LONGEST_DOUBTED = 1_000  # characters: a longer text was not typed by hand
 
 
-class Given(Protocol):
+class HasVocabulary(Protocol):
     """`Labels`, or a fitted `Algebra`."""
 
     @property
     def vocabulary(self) -> Any: ...
+
+
+Given = Union[HasVocabulary, "Rules", Sequence[Union[HasVocabulary, "Rules"]]]
+
+
+@dataclass(frozen=True)
+class InBook:
+    """A `query` that may name the `rules` of a book, and that stands under its assumptions."""
+
+    query: Query
+    rules: Rules
 
 
 @dataclass
@@ -42,13 +60,25 @@ class _Source:
 
     written: Query
     names: object
+    rules: Rules | None = None
     parses: dict[tuple[str | None, int | None], Parsed] = field(default_factory=dict)
 
     def parse(self, lexicon: Lexicon, *, mended: str | None = None, overruled: int | None = None) -> Parsed:
         """Return the parse of the query, or of a `mended` text, parsing it only the first time."""
         if (mended, overruled) not in self.parses:
-            self.parses[mended, overruled] = parse_english(mended or self.written, lexicon, overruled)
-        return self.parses[mended, overruled]
+            self.parses[mended, overruled] = parse_english(mended or self.written, self.naming(lexicon), overruled)
+        found = self.parses[mended, overruled]
+        return found if self.rules is None else found._replace(tree=self.rules.against(lexicon).written_out(found.tree))
+
+    def naming(self, lexicon: Lexicon) -> Lexicon:
+        """Return a lexicon in which the rules are names too."""
+        return lexicon if self.rules is None else self.rules.against(lexicon).names.lexicon
+
+    def slips(self, tokens: Sequence[Token], lexicon: Lexicon, library: Library | None) -> list[Slip]:
+        """Return the likely slips in the text. A misspelt name of a rule comes before any other guess at a word."""
+        names = [] if self.rules is None else self.rules.against(lexicon).slips(tokens)
+        others = find_slips(tokens, self.naming(lexicon), library)
+        return sorted([*names, *(s for s in others if not any(s.start < n.end and n.start < s.end for n in names))])
 
 
 @dataclass(frozen=True)
@@ -72,6 +102,11 @@ class Reading:
         return self.query if self._source is None else self._source.written
 
     @property
+    def rules(self) -> Rules | None:
+        """The rule book that it was read with, whose assumptions go with it."""
+        return None if self._source is None else self._source.rules
+
+    @property
     def needs(self) -> frozenset[Need]:
         """Which of "facts", "embeddings" and "model" the query needs. A name that may be a label needs a model."""
         return frozenset(atom.needs for atom in self.query.atoms())
@@ -82,7 +117,7 @@ class Reading:
         return list(map(_offer, self.alternatives))
 
 
-Readable = Query | Reading
+Readable = Query | Reading | InBook
 
 
 def _offer(alternative: Expression) -> str:
@@ -92,8 +127,8 @@ def _offer(alternative: Expression) -> str:
 def read_query(text: Readable, given: Given | None = None, *, index: Any = None) -> Reading:
     """Return how a query's `text` is understood, as every function and command understands it.
 
-    `given` is labels or a fitted algebra, whose names win over everyday words. With an `index`, a word that is the
-    name of one of its files or folders, or a photo's camera or place, is pointed out.
+    `given` is labels, a fitted algebra, `Rules` or a list of them, whose names win over everyday words. With an
+    `index`, a word that is the name of one of its files or folders, or a photo's camera or place, is pointed out.
 
     >>> reading = read_query("show me red or blue cars without peple")
     >>> print(reading.query)
@@ -101,14 +136,46 @@ def read_query(text: Readable, given: Given | None = None, *, index: Any = None)
     >>> print(reading.alternatives[0])
     (red cars OR blue cars) AND NOT people
     """
-    return read(text, lexicon_of(given), index)
+    return read(in_book(text, rules_of(given)), lexicon_of(given), index)
+
+
+def _each(given: Given | None) -> list[Any]:
+    every = [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
+    for each in every:
+        if not hasattr(each, "against") and not hasattr(each, "vocabulary"):
+            raise QueryError(
+                f"given= takes Labels, a fitted Algebra, Rules or a list of them, not {type(each).__name__}"
+            )
+    return every
+
+
+def names_given(given: Given | None) -> HasVocabulary | None:
+    """Return the labels or the algebra among what is `given`."""
+    found = [each for each in _each(given) if not hasattr(each, "against")]
+    if len(found) > 1:
+        raise QueryError("given= takes one Labels or one Algebra beside its Rules, and not several")
+    return found[0] if found else None
 
 
 def lexicon_of(given: Given | None) -> Lexicon:
     """Return the names that a query is read against."""
-    if given is not None and not hasattr(given, "vocabulary"):
-        raise QueryError(f"given= takes Labels or a fitted Algebra, not {type(given).__name__}")
-    return ANY_NAME if given is None else given.vocabulary
+    return ANY_NAME if (names := names_given(given)) is None else names.vocabulary
+
+
+def rules_of(given: Given | None, *queries: Readable) -> Rules | None:
+    """Return the rule books that are `given` as one, or else the book that one of the `queries` came with."""
+    if books := [each for each in _each(given) if hasattr(each, "against")]:
+        return reduce(add, books)
+    return next((each.rules for each in queries if isinstance(each, Reading | InBook) and each.rules is not None), None)
+
+
+def in_book(query: Readable, rules: Rules | None) -> Readable:
+    """Return a query that is read with some `rules`, if there are any."""
+    if rules is None or rules is rules_of(None, query):
+        return query
+    return InBook(
+        query.written if isinstance(query, Reading) else query.query if isinstance(query, InBook) else query, rules
+    )
 
 
 def read(query: Readable, lexicon: Lexicon, library: Library | None = None) -> Reading:
@@ -122,7 +189,7 @@ def read(query: Readable, lexicon: Lexicon, library: Library | None = None) -> R
     if isinstance(query, Reading) and query._source is source and not library:
         slips = query._slips  # which may name the folders of an index that is no longer at hand
     else:
-        slips = list(find_slips(tokens or FORMAL.lex(source.written), lexicon, library))
+        slips = source.slips(tokens or FORMAL.lex(source.written), lexicon, library)
     others = _other_readings(source, lexicon, slips, choices.count)
     alternatives = [each for each in dict.fromkeys(others) if each != bound][:MAX_ALTERNATIVES]
     notes = list(dict.fromkeys([*notes, *(slip.note for slip in slips)]))
@@ -134,6 +201,11 @@ def bind(query: Readable, lexicon: Lexicon) -> Expression:
     return _bound(_source_of(query, lexicon), Binder(lexicon))
 
 
+def parsed(query: Readable, lexicon: Lexicon) -> Expression:
+    """Return a query with its everyday forms and its rules written out, and its words not yet bound."""
+    return _source_of(query, lexicon).parse(lexicon).tree
+
+
 def bind_each(queries: Sequence[Readable], lexicon: Lexicon) -> list[Expression]:
     """Return what `bind` does for several queries. A word that they share is bound once."""
     binder = Binder(lexicon)
@@ -141,11 +213,15 @@ def bind_each(queries: Sequence[Readable], lexicon: Lexicon) -> list[Expression]
 
 
 def _source_of(query: Readable, lexicon: Lexicon) -> _Source:
+    if isinstance(query, InBook):
+        book = query.rules.against(lexicon)
+        text = book.names.quoted(query.query) if isinstance(query.query, str) else query.query
+        return _Source(text, lexicon.names, query.rules)
     if not isinstance(query, Reading):
         return _Source(query, lexicon.names)
     if query._source is not None and query._source.names == lexicon.names:
         return query._source
-    return _Source(query.written, lexicon.names)
+    return _Source(query.written, lexicon.names, query.rules)
 
 
 def _bound(source: _Source, binder: Binder, library: Library | None = None) -> Expression:
@@ -155,24 +231,24 @@ def _bound(source: _Source, binder: Binder, library: Library | None = None) -> E
         bound = binder.bind(source.parse(lexicon).tree)
     except QueryError as error:
         if isinstance(written, str) and not isinstance(error, LimitError):
-            _explain(error, written, lexicon, library, hint)
+            _explain(error, source, lexicon, library, hint)
         raise
     if hint:
         warn(f"the query was read as {shorten(bound)}. {hint}")
     return bound
 
 
-def _explain(error: QueryError, text: str, lexicon: Lexicon, library: Library | None, hint: str | None) -> None:
+def _explain(error: QueryError, source: _Source, lexicon: Lexicon, library: Library | None, hint: str | None) -> None:
     """Add to an error where its unknown name stands, and what may have been meant."""
-    lines = [hint] if hint else []
+    text, lines = str(source.written), [hint] if hint else []
     if error.name:
         found = re.search(rf"(?<!\w){re.escape(error.name)}(?!\w)", text)
         error.span = found.span() if found else None
     if len(text) <= _LONGEST_DOUBTED:
         with suppress(QueryError):  # the same error, if the text cannot even be cut into words
-            slips = list(find_slips(tag(text, lexicon, Choices()), lexicon, library))
+            slips = source.slips(tag(text, source.naming(lexicon), Choices()), lexicon, library)
             slips = [] if all(slip.meant in str(error).partition("Nearest")[2] for slip in slips) else slips
-            lines += map(_offer, islice(_other_readings(_source_of(text, lexicon), lexicon, slips, 0), 1))
+            lines += map(_offer, islice(_other_readings(source, lexicon, slips, 0), 1))
     error.args = ("\n".join([str(error), *lines]),)
 
 

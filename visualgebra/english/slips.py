@@ -197,13 +197,13 @@ def _slip(tokens: Sequence[Token], words: Sequence[str], at: int, lexicon: Lexic
 def _near_operator(word: str, all_upper: bool) -> str | None:
     """Return the operator that is one letter from a word. A real word counts only in upper case, as in `dog AN cat`."""
     lower = word.lower()
-    near = next((operator for name, operator in _OPERATORS.items() if _is_one_letter_from(lower, name)), None)
+    near = next((operator for name, operator in _OPERATORS.items() if is_one_letter_from(lower, name)), None)
     if near is None or len(lower) < 2 or known_noun(lower):
         return None
     return near if (word.isupper() and not all_upper) or not is_word(lower) else None
 
 
-def _is_one_letter_from(typed: str, word: str) -> bool:
+def is_one_letter_from(typed: str, word: str) -> bool:
     """Return whether one letter is added, left out, changed, or swapped with its neighbour."""
     same = next((at for at, (a, b) in enumerate(zip(typed, word, strict=False)) if a != b), min(len(typed), len(word)))
     typed, word = typed[same:], word[same:]

@@ -48,7 +48,7 @@ def term_bound(expression: Expression, *, positive: bool) -> int:
 def complexity(q: Readable, *, given: Given | None = None) -> Complexity:
     """Return the numbers of names, literals and levels in the query `q`, and bounds on the sizes of its normal forms.
 
-    Nothing is expanded. `given` (labels or a fitted algebra) binds the query first.
+    Nothing is expanded. `given` (labels, an algebra or `Rules`) binds the query first.
 
     >>> complexity("(a AND b) OR (c AND d) OR NOT a")
     Complexity(names=4, literals=5, depth=2, cnf_clauses=4, dnf_terms=3)

@@ -28,7 +28,7 @@ _Size = tuple[int, int, int]
 def to_dnf(q: Readable, *, given: Given | None = None) -> Expression:
     """Return an OR of ANDs that means the same as `q`. One that could pass 10,000 terms raises `LimitError`.
 
-    `given` (labels or a fitted algebra) binds the query first.
+    `given` (labels, an algebra or `Rules`) binds the query first.
 
     >>> print(to_dnf("a AND (b OR NOT c)"))
     a AND b OR a AND NOT c
@@ -40,7 +40,7 @@ def to_dnf(q: Readable, *, given: Given | None = None) -> Expression:
 def to_cnf(q: Readable, *, given: Given | None = None) -> Expression:
     """Return an AND of ORs that means the same as `q`. One that could pass 10,000 clauses raises `LimitError`.
 
-    `given` (labels or a fitted algebra) binds the query first.
+    `given` (labels, an algebra or `Rules`) binds the query first.
 
     >>> print(to_cnf("a XOR b"))
     (a OR b) AND (NOT a OR NOT b)

@@ -1,78 +1,20 @@
-"""Named queries that build on each other, read from a file of `name: query` lines."""
+"""`Rules`: a book of named queries that build on each other, with the assumptions that hold of every photo."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any
 
 from visualgebra.common.textfiles import read_lines
-from visualgebra.english.parsing import parse_english
-from visualgebra.english.reading import read
 from visualgebra.errors import QueryError
-from visualgebra.language.attribute_words import ARTICLES
-from visualgebra.language.expression import TRUE, Atom, Concept, Expression, Query, all_of, replace_atoms, signed
-from visualgebra.language.lexicon import Lexicon
+from visualgebra.language.expression import Expression, Query
+from visualgebra.language.lexicon import ANY_NAME, Lexicon
 from visualgebra.language.names import normalize_name
-from visualgebra.language.words import from_words, phrase, words_of
+from visualgebra.logic.book import ASSUME, Book, Line
 
-T = TypeVar("T")
-Rules = str | Path | Mapping[str, Query]
-
-
-class Rule(NamedTuple, Generic[T]):
-    place: str
-    query: Expression  # with the rules that it names written out
-    checked: T
-    notes: list[str]  # on its text, where `checked` has none because it was given a tree
-
-
-def expand(query: Query, named: Mapping[str, Expression], lexicon: Lexicon) -> Expression:
-    """Return a query with each rule that it names written out. `named` holds the rules by their normalised names.
-
-    A rule's name wins over everyday words, as a label's does.
-    """
-    return _written_out(parse_english(query, lexicon.with_query_names(named)).tree, named)
-
-
-def _written_out(
-    expression: Expression, named: Mapping[str, Expression], alone: Expression | None = None
-) -> Expression:
-    """Return a query with rules in place of their names. `alone`, if given, replaces a rule with no attribute."""
-
-    def replacement(atom: Atom) -> Expression:
-        if not atom.is_thing and (rules := [part for part in atom.parts if normalize_name(part.title) in named]):
-            raise QueryError(
-                f"{atom}: {rules[0].title!r} is a saved query, and only a noun or a phrase can stand there"
-            )
-        words = words_of(atom)
-        for start in range(len(words)):  # the longest name that ends the phrase
-            rule = named.get(normalize_name(" ".join(atom.typed[start:])))
-            if rule is None or any(word.negated for word in words[start:]):
-                continue
-            if all(word.text.lower() in ARTICLES and not word.apart for word in words[:start]):
-                return rule if alone is None else alone
-            if any(word.negated for word in words):
-                attributes = all_of([signed(Concept(word.text), not word.negated) for word in words[:start]])
-            else:
-                attributes = from_words(words[:start])
-            try:
-                return phrase([attributes, rule])
-            except QueryError:  # no object to apply an attribute to
-                return attributes & rule
-        return atom
-
-    return replace_atoms(expression, replacement)
-
-
-def _notes_on(query: Query, lexicon: Lexicon) -> list[str]:
-    """Return the notes and the offers for a rule that names others, with those names left as they were typed."""
-    try:
-        reading = read(query, lexicon.with_any_name())
-    except QueryError:  # as where a rule has the name of a label that is too rare to use
-        return []
-    return [*reading.notes, *reading.offers]
+THRESHOLD = re.compile(r"#\s*threshold:\s*(0?\.[0-9]+|0|1|1\.0+)")  # a comment, just above its rule
 
 
 def split_rule(line: str) -> tuple[str, str]:
@@ -81,42 +23,109 @@ def split_rule(line: str) -> tuple[str, str]:
     return (parts[1].strip(), parts[2]) if parts else ("", line)
 
 
-def read_rules(rules: Rules, check: Callable[[Query], T], lexicon: Lexicon) -> dict[str, Rule[T]]:
-    """Return the rules by name, in order. One error lists every rule that fails, with its place.
+class Rules(Mapping[str, Expression]):
+    """A rule book: queries by name, in any order. Pass it as `given=` to the logic or to `compile`, or to `tag`.
 
-    `check` gets each rule's own part, with TRUE for the rules that it builds on, so a long chain is checked once.
+    A rule may use the name of any other. Inside its own query, a rule's name is the plain word. `rules[name]` is its
+    query with the others written out. A book with a circle, or one that contradicts itself, raises `QueryError`.
+
+    Args:
+        mapping: from each name to its query.
+        assume: queries that hold of every photo, and statements such as "puppy IS A dog", which hold of every object.
+
+    >>> rules = Rules({"lonely pets": "pets AND NOT person", "pets": "dog OR cat"}, assume=["puppy IS A dog"])
+    >>> print(rules["lonely pets"])
+    (dog OR cat) AND NOT person
+    >>> from visualgebra import implies
+    >>> implies("red puppy", "red pets", given=rules)
+    True
     """
-    problems: list[str] = []
-    entries: list[tuple[str, str, Query]] = []
-    if isinstance(rules, Mapping):
-        entries = [(f"the tag {name!r}", str(name), query) for name, query in rules.items()]
-    else:
-        for number, line in read_lines(Path(rules)):
+
+    lines: list[Line]
+
+    def __init__(self, mapping: Mapping[str, Query] | None = None, assume: Query | Iterable[Query] = ()) -> None:
+        self._start(_lines_of({} if mapping is None else mapping, assume))
+        self.against(ANY_NAME).require_readable()
+
+    def _start(self, lines: Iterable[Line]) -> Rules:
+        self.lines, self._books = list(lines), list[tuple[object, Book]]()
+        return self
+
+    @classmethod
+    def read(cls, path: str | Path) -> Rules:
+        """Read a file of `name: query` and `assume: query` lines. A line that starts with `#` is a comment."""
+        rules = cls.of(Path(path))
+        rules.against(ANY_NAME).require_readable()
+        return rules
+
+    @classmethod
+    def of(cls, source: RulesLike) -> Rules:
+        """Return a book, a mapping or a file as a book. Its mistakes wait until it is read against some labels."""
+        if isinstance(source, Rules):
+            return source
+        if isinstance(source, str | Path):
+            return cls.from_lines((f"{source}, line {number}", line) for number, line in read_lines(Path(source)))
+        return cls.__new__(cls)._start(_lines_of(source, ()))
+
+    @classmethod
+    def from_lines(cls, lines: Iterable[tuple[str, str]]) -> Rules:
+        """Return the book of a file's lines, each with its place. A line that cannot be read stops only itself."""
+        found, threshold = [], None
+        for place, line in lines:
             if not line.startswith("#"):
-                entries.append((f"{rules}, line {number}", *split_rule(line)))
-    named: dict[str, Expression] = {}
-    found: dict[str, Rule[T]] = {}
-    for place, name, query in entries:
-        try:
-            if not name:
-                raise QueryError("expected 'name: query'")
-            if normalize_name(name) in named or normalize_name(name) == "id":
-                raise QueryError(f"the name {name!r} is already taken")
-            with_names = lexicon.with_query_names(named)
-            written = parse_english(query, with_names).tree
-            whole, own = _written_out(written, named), _written_out(written, named, alone=TRUE)
-            if whole is written:
-                found[name] = Rule(place, whole, check(query), [])
-            else:
-                found[name] = Rule(place, whole, check(own), _notes_on(query, with_names))
-            named[normalize_name(name)] = whole
-        except QueryError as error:
-            problems.append(f"{place}: {error}")
-            # Rules that build on this one are checked for their own mistakes, not blamed for this one.
-            named.setdefault(normalize_name(name), TRUE)
-    if problems or not entries:
-        count = (
-            f"{len(problems)} of the {len(entries)} queries cannot run:\n" if entries else "there are no queries to tag"
-        )
-        raise QueryError(count + "\n".join(problems))
-    return found
+                found.append(Line(place, line, *split_rule(line), threshold))
+            threshold = float(comment[1]) if (comment := THRESHOLD.fullmatch(line)) else None
+        return cls.__new__(cls)._start(found)
+
+    def __add__(self, other: Rules) -> Rules:
+        both = type(self).__new__(type(self))._start([*self.lines, *other.lines])
+        both.against(ANY_NAME).require_readable()
+        return both
+
+    def __getitem__(self, name: str) -> Expression:
+        book = self.against(ANY_NAME)
+        if not isinstance(name, str) or normalize_name(name) not in book.rules:
+            raise KeyError(name)
+        return book.meaning(normalize_name(name))
+
+    def __iter__(self) -> Iterator[str]:
+        return (line.name for line in self.against(ANY_NAME).rules.values())
+
+    def __len__(self) -> int:
+        return len(self.against(ANY_NAME).rules)
+
+    def __eq__(self, other: object) -> bool:
+        def stated(rules: Rules) -> list[tuple[str, Query]]:
+            return [(line.name, line.query) for line in rules.lines]
+
+        return isinstance(other, Rules) and stated(self) == stated(other)
+
+    def __repr__(self) -> str:
+        assumed = [str(line.query) for line in self.lines if line.is_assumption]
+        rules = {line.name: str(line.query) for line in self.lines if not line.is_assumption}
+        return f"Rules({rules!r}, assume={assumed!r})" if assumed else f"Rules({rules!r})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_books": []}
+
+    def against(self, lexicon: Lexicon) -> Book:
+        """Return the book as it is read with the labels and facts of a `lexicon`."""
+        key = lexicon.names, lexicon.terms, lexicon.open_words, lexicon.regions, lexicon.takes_any_name
+        if (book := next((book for known, book in self._books if known == key), None)) is None:
+            book = Book(self, lexicon)
+            self._books = [(key, book), *self._books[:5]]
+        return book
+
+
+RulesLike = Rules | str | Path | Mapping[str, Query]
+
+
+def _lines_of(mapping: Mapping[str, Query], assume: Query | Iterable[Query]) -> list[Line]:
+    if not isinstance(mapping, Mapping):
+        raise QueryError(f"rules are a mapping from names to queries, not {type(mapping).__name__}: see Rules.read")
+    lines = list(mapping.lines) if isinstance(mapping, Rules) else []
+    for name, query in {} if isinstance(mapping, Rules) else mapping.items():
+        lines.append(Line(f"the rule {name!r}", "", str(name).strip(), query))
+    for number, query in enumerate([assume] if isinstance(assume, str | Expression) else assume, 1):
+        lines.append(Line(f"assumption {number}", "", ASSUME, query))
+    return lines

@@ -49,6 +49,7 @@ def _clauses(circuit: Circuit, theory: Theory) -> Iterator[list[int]]:
 def cases(names: Sequence[Atom], theory: Theory, condition: Expression = ast.TRUE) -> Iterator[list[bool]]:
     """Yield each way in which some atoms can come out where a condition holds."""
     circuit = Circuit(theory.meaning)
+    condition = condition if theory.assumed is ast.TRUE else condition & theory.assumed
     axioms = object_axioms([*names, *atoms(condition)], theory)
     goal, edges = circuit.conjoin(circuit.add_all([condition, axioms])), [circuit.add(atom) for atom in names]
     if goal == FALSE:
@@ -97,7 +98,7 @@ def witness(expression: Expression, theory: Theory) -> dict[str, bool] | None:
 
 
 def satisfiable(a: Readable, *, given: Given | None = None) -> bool:
-    """Return whether anything could match the query `a`. `given` (labels or a fitted algebra) binds it first.
+    """Return whether anything could match the query `a`. `given` (labels, an algebra or `Rules`) binds it first.
 
     >>> satisfiable("(a OR b) AND NOT a AND NOT b")
     False
@@ -107,7 +108,7 @@ def satisfiable(a: Readable, *, given: Given | None = None) -> bool:
 
 
 def implies(a: Readable, b: Readable, *, given: Given | None = None) -> bool:
-    """Return whether all that matches `a` matches `b`. `given` (labels or a fitted algebra) binds them first.
+    """Return whether all that matches `a` matches `b`. `given` (labels, an algebra or `Rules`) binds them first.
 
     >>> implies("a AND b", "a OR c")
     True
@@ -119,7 +120,7 @@ def implies(a: Readable, b: Readable, *, given: Given | None = None) -> bool:
 def counterexample(a: Readable, b: Readable, *, given: Given | None = None) -> dict[str, bool] | None:
     """Return values for the names on which the queries `a` and `b` differ, or None if they never do.
 
-    `given` (labels or a fitted algebra) binds them first.
+    `given` (labels, an algebra or `Rules`) binds them first.
 
     >>> counterexample("a", "a OR b")
     {'a': False, 'b': True}
@@ -129,7 +130,7 @@ def counterexample(a: Readable, b: Readable, *, given: Given | None = None) -> d
 
 
 def equivalent(a: Readable, b: Readable, *, given: Given | None = None) -> bool:
-    """Return whether the queries `a` and `b` mean the same. `given` (labels or a fitted algebra) binds them first.
+    """Return whether the queries `a` and `b` mean the same. `given` (labels, an algebra or `Rules`) binds them first.
 
     >>> equivalent("NOT (a OR b)", "NOT a AND NOT b")
     True

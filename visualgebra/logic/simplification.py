@@ -25,7 +25,7 @@ _Split = tuple[Callable[[list[Expression]], Expression], list[Expression]]  # ho
 
 
 def simplify(q: Readable, *, given: Given | None = None) -> Expression:
-    """Return an equivalent of `q` with no more literals. `given` (labels or a fitted algebra) binds it first.
+    """Return an equivalent of `q` with no more literals. `given` (labels, an algebra or `Rules`) binds it first.
 
     Each part of up to twelve names is minimised. Where more are tied together, a warning says that it was not.
 

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
+import copy
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from visualgebra.english.reading import Given, Readable, bind_each, lexicon_of
+from visualgebra.english.reading import Given, Readable, bind_each, in_book, lexicon_of, names_given, rules_of
 from visualgebra.errors import LimitError
 from visualgebra.language import expression as ast
 from visualgebra.language.expression import MAX_ATTRIBUTES, Atom, Concept, Expression, Phrase, Remainder, all_of, any_of
 from visualgebra.language.lexicon import Lexicon
 from visualgebra.language.names import name_key
+from visualgebra.logic.assumptions import Assumptions, Widening, widening
+from visualgebra.logic.groups import connected
 from visualgebra.logic.ranges import fact_of
 
 _Literals = frozenset[tuple[Concept, bool]]  # attributes, each with whether the object has it
@@ -27,6 +30,10 @@ class Theory:
     them is all that it names. Without, a phrase is about the whole image. `homonyms` are the words that mean one
     thing in a phrase and another alone. With `any_name`, no labels are at hand to say which names are facts.
     """
+
+    assumed: Expression = ast.TRUE  # holds of every image
+    _widened: Widening | None = None
+    _assumed_families: frozenset[Hashable] = frozenset()
 
     def __init__(
         self,
@@ -46,6 +53,28 @@ class Theory:
         self.attributes = set() if regions else set(map(name_key, attributes))
         self.objects = {} if regions else {name_key(name): Concept(name) for name in objects}
         self._through_objects: dict[str, Expression] = {}
+
+    def under(self, assumptions: Assumptions, queries: Sequence[Expression]) -> Theory:
+        """Return the theory for some queries: with the kinds of their words, and the assumptions joined to them."""
+        kinds = assumptions.kinds_among(queries)
+        if not kinds and not assumptions.holding:
+            return self
+        theory = copy.copy(self)
+        theory._widened = widening(kinds)
+        theory.assumed = all_of(theory.joined(queries, assumptions.holding))
+        theory._assumed_families = frozenset(
+            map(theory.family, ast.replace_atoms(theory.assumed, theory.meaning).atoms())
+        )
+        return theory
+
+    def joined(self, queries: Sequence[Expression], others: Sequence[Expression]) -> list[Expression]:
+        """Return those of some `others` that can say anything of the queries, directly or through each other."""
+        if not others:
+            return []
+        every = [ast.Count("AT LEAST", 0, ast.TRUE, *queries), *others]
+        families = [set(map(self.family, self.variables(each))) for each in every]
+        constant = [at for at, own in enumerate(families) if not own]
+        return [every[at] for at in sorted({*connected(families)[0], *constant}) if at]
 
     def meaning(self, atom: Atom) -> Expression:
         """Return an atom as the logic reasons about it. On whole images, a phrase of labelled words is their AND."""
@@ -101,10 +130,14 @@ class Theory:
 
     def family(self, variable: Atom) -> Hashable:
         """Return a key that all the variables share which constrain each other."""
-        return self.column(variable) or fact_of(variable, bound=self.knows_facts) or (variable.key,)
+        family = self.column(variable) or fact_of(variable, bound=self.knows_facts) or (variable.key,)
+        return "\0assumed" if family in self._assumed_families else family
 
     def _spell(self, atom: Atom, alone: _Alone, pair: _Pair) -> Expression:
-        return atom.definition(_Definitions(self, alone, pair)) if self.bound else atom
+        definitions = _Definitions(self, alone, pair)
+        if self._widened is not None:
+            return ast.replace_atoms(self._widened(atom), lambda each: each.definition(definitions))
+        return atom.definition(definitions) if self.bound else atom
 
     def _attribute(self, attribute: Concept) -> Expression:
         if attribute.key not in self._through_objects:
@@ -217,10 +250,12 @@ def theory_of(lexicon: Lexicon) -> Theory:
 def bind_all(given: Given | None, *queries: Readable) -> tuple[Theory, list[Expression]]:
     """Return the theory of what is `given`, and the queries as it reads them."""
     lexicon = lexicon_of(given)
-    theory = theory_of(lexicon) if given is None else given.vocabulary.theory
-    return theory, bind_each(queries, lexicon)
+    rules, names = rules_of(given, *queries), names_given(given)
+    bound = bind_each([in_book(query, rules) for query in queries], lexicon)
+    theory = theory_of(lexicon) if names is None else names.vocabulary.theory
+    return theory.under(Assumptions(lexicon) if rules is None else rules.against(lexicon).assumptions, bound), bound
 
 
 def for_caller(result: Expression, given: Given | None) -> Expression:
-    """Return a rewritten query. With nothing `given` to bind it to, its atoms get back the names that were typed."""
-    return result if given is not None else ast.replace_atoms(result, lambda atom: atom.as_typed())
+    """Return a rewritten query. With no labels `given` to bind it to, its atoms get back the names that were typed."""
+    return result if names_given(given) is not None else ast.replace_atoms(result, lambda atom: atom.as_typed())

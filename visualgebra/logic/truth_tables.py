@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cache, reduce
 from operator import and_, or_
 
-from visualgebra.language.expression import Atom, Expression, all_of, any_of, signed
+from visualgebra.language.expression import TRUE, Atom, Expression, all_of, any_of, signed
 from visualgebra.language.semantics import interpret
 from visualgebra.logic.groups import connected
 from visualgebra.logic.sat import cases
@@ -26,7 +26,7 @@ def _columns(size: int) -> list[int]:
 def _linked(atoms: Sequence[Atom], theory: Theory) -> list[list[int]]:
     """Return the positions of the atoms, in groups of those that could constrain each other."""
     families = [[theory.family(variable) for variable in theory.meaning(atom).atoms()] for atom in atoms]
-    return [group for group in connected(families) if len(group) > 1]
+    return [group for group in connected(families) if len(group) > 1 or theory.assumed is not TRUE]
 
 
 class Tables:

@@ -10,13 +10,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from visualgebra.compiler.assuming import WithFacts, conditional, joined
+from visualgebra.compiler.exact import compile_conditional
 from visualgebra.compiler.inference import any_chances, with_known
 from visualgebra.compiler.methods import Method
 from visualgebra.compiler.query import CompiledQuery
 from visualgebra.compiler.remainder import remainder_logits
 from visualgebra.english.reading import Readable, Reading
+from visualgebra.errors import warn
 from visualgebra.index.index import Index
-from visualgebra.language.expression import Atom, Constant, Expression, Remainder, atoms
+from visualgebra.language.expression import TRUE, Atom, Constant, Expression, Or, Remainder, atoms
+from visualgebra.logic.assumptions import Assumptions, widening
 from visualgebra.scorers.fact.cases import Case
 from visualgebra.scorers.model import Model
 from visualgebra.scorers.modules.formula import CERTAIN
@@ -28,16 +32,26 @@ FEW = 16  # rows are scored on their own, with no scan of the whole index, while
 
 
 class InformedQuery:
-    """A bound `query` on a `model`, with the facts and labels that are `known`.
+    """A bound `query` on a `model`, with the facts and labels that are `known`, under the rules of its `reading`.
 
     Its logits are infinite where what is known settles the query, and NaN where it hangs on a missing fact.
     """
 
     def __init__(
-        self, query: Expression, model: Model, method: Method, known: Known, reading: Reading | None = None
+        self,
+        query: Expression,
+        model: Model,
+        method: Method,
+        known: Known,
+        reading: Reading | None = None,
+        assumptions: Assumptions | None = None,
     ) -> None:
         self.query, self.model, self.method, self.known = query, model, method, known
         self.reading = reading or Reading(query)  # how its text was read
+        rules, lexicon = self.reading.rules, known.vocabulary
+        self.assumptions = assumptions or (
+            Assumptions(lexicon) if rules is None else rules.against(lexicon).assumptions
+        )
         self._compiled: dict[object, CompiledQuery] = {}
 
     @classmethod
@@ -48,30 +62,59 @@ class InformedQuery:
 
     def part(self, part: Expression, method: Method | None = None) -> InformedQuery:
         """Return a part of the query, with the same knowledge."""
-        return InformedQuery(part, self.model, method or self.method, self.known)
+        return InformedQuery(part, self.model, method or self.method, self.known, assumptions=self.assumptions)
 
     def knowing(self, known: Known) -> InformedQuery:
         """Return the same query with other labels. It is not compiled again."""
-        other = InformedQuery(self.query, self.model, self.method, known, self.reading)
+        other = InformedQuery(self.query, self.model, self.method, known, self.reading, self.assumptions)
         other._compiled = self._compiled
         return other
 
     @cached_property
     def has_facts(self) -> bool:
-        """Whether any part of the query is looked up."""
-        return any(atom.needs == "facts" for atom in atoms(self.query))
+        """Whether any part of the query, or of the assumptions that it is conditioned on, is looked up."""
+        return self.assumes_facts or any(atom.needs == "facts" for atom in atoms(self.query))
+
+    @cached_property
+    def _assumed(self) -> Expression:
+        return joined(self.query, self.assumptions, self.model)
+
+    @cached_property
+    def assumes_facts(self) -> bool:
+        """Whether the query is conditioned on an assumption about a fact that the images have."""
+        facts = [atom for atom in atoms(self._assumed) if atom.needs == "facts"]
+        return self.method.is_exact and bool(facts) and all(map(self.known.facts.has, facts))
 
     def split(self, index: Index, rows: np.ndarray) -> list[Case]:
         """Group some rows by what their facts leave of the query."""
-        return self.known.facts.split(self.query, index, rows)
+        cases = self.known.facts.split(self.query, index, rows)
+        if not self.assumes_facts:
+            return cases
 
-    def compiled(self, query: Expression, *, by_leaves: bool = False) -> CompiledQuery:
-        """Return the module of a query with no facts. With `by_leaves`, it has a leaf for each variable."""
-        key = query, by_leaves and self.method.composes, *(atom.key for atom in atoms(query))
+        def under(holding: Expression, query: Expression) -> Expression:
+            return query if isinstance(query, Constant) else WithFacts(holding, query)
+
+        return [
+            Case(own.rows, under(own.possibly, case.surely), under(own.possibly, case.possibly), case.missing)
+            for case in cases
+            for own in self.known.facts.split(self._assumed, index, case.rows)
+        ]
+
+    def compiled(self, query: Expression, *, by_leaves: bool = False, conditioned: bool = True) -> CompiledQuery:
+        """Return the module of a query with no facts. With `by_leaves`, it has a leaf for each variable.
+
+        Unless it is `conditioned`, only the kinds of its words are assumed.
+        """
+        key = query, by_leaves and self.method.composes, conditioned, *(atom.key for atom in atoms(query))
         if key not in self._compiled:
+            wanted = conditional(query, self.assumptions, self.model)
+            if conditioned and wanted.given is not TRUE:
+                if self.method.is_exact:
+                    return self._compiled.setdefault(key, compile_conditional(wanted, self.model))
+                warn(f"the method {self.method.family!r} uses only the assumptions with IS A: for all, use 'exact'")
             # A query that is itself constant still has its hyperplane. One that facts have settled needs no composer.
             is_settled = isinstance(query, Constant) and (query != self.query or self.model.composer is None)
-            self._compiled[key] = self.method.compile(query, self.model, by_leaves=by_leaves or is_settled)
+            self._compiled[key] = self.method.compile(wanted.query, self.model, by_leaves=by_leaves or is_settled)
         return self._compiled[key]
 
     def logits(self, x: Any, rows: np.ndarray | None = None, *, predicted: np.ndarray | None = None) -> np.ndarray:
@@ -104,7 +147,7 @@ class InformedQuery:
         """Return for each row whether it has a label that counts; and an infinite logit, NaN, or 0 if it is open."""
         labelled = np.zeros(len(case.rows), bool)
         if self.known.labels is not None:
-            for variable in self.model.theory.variables(case.possibly | case.surely):
+            for variable in self._variables(case):
                 labelled |= ~np.isnan(self._label(variable, scan.index, case.rows))
 
         def settled(query: Expression) -> np.ndarray:
@@ -122,13 +165,25 @@ class InformedQuery:
         logits[stated == 1], logits[stated == 0] = np.inf, -np.inf
         return labelled | ~np.isnan(stated), logits
 
+    def _variables(self, case: Case) -> list[Atom]:
+        """Return the variables whose labels can bear on a case."""
+        sides = [conditional(each, self.assumptions, self.model) for each in {case.surely, case.possibly}]
+        return self.model.theory.variables(Or(*(part for side in sides for part in side)))
+
     def with_labels(
-        self, query: Expression, scan: Scan, rows: np.ndarray, *, predict: bool = True, precise: bool = True
+        self,
+        query: Expression,
+        scan: Scan,
+        rows: np.ndarray,
+        *,
+        predict: bool = True,
+        precise: bool = True,
+        conditioned: bool = True,
     ) -> np.ndarray:
         """Return a query's logits with each label in place of its leaf. Without `predict`, no embedding is read."""
         if not len(rows):
             return np.empty(0)
-        compiled = self.compiled(query, by_leaves=True)
+        compiled = self.compiled(query, by_leaves=True, conditioned=conditioned)
         if compiled.constant is not None:
             return np.full(len(rows), np.inf if compiled.constant else -np.inf)
         leaves, result = list(compiled.leaves), np.empty(len(rows))
@@ -139,6 +194,10 @@ class InformedQuery:
                 logits = any_chances(compiled.formula.variables, rows[span])
             logits = self.replace_known(logits, compiled.formula.variables, scan.index, rows[span])
             result[span] = compiled.join(logits).cpu().numpy()
+        if conditioned and (broken := np.isnan(result)).any():  # the labels break an assumption, and they win
+            result[broken] = self.with_labels(
+                query, scan, rows[broken], predict=predict, precise=precise, conditioned=False
+            )
         return result
 
     def replace_known(self, logits: Tensor, variables: Sequence[Atom], index: Index, rows: np.ndarray) -> Tensor:
@@ -154,7 +213,7 @@ class InformedQuery:
         """
         places = {variable.key: at for at, variable in enumerate(variables)}
         remainders = [variable for variable in variables if isinstance(variable, Remainder)]
-        formulas = {variable: self.compiled(variable.atom, by_leaves=True).formula for variable in remainders}
+        formulas = {variable: self._plain.compiled(variable.atom, by_leaves=True).formula for variable in remainders}
         for variable, formula in sorted(formulas.items(), key=lambda each: len(each[1].variables)):
             inside, position = [places.get(each.key, -1) for each in formula.variables], formula.position(variable)
             if position is not None and -1 not in inside:
@@ -164,7 +223,29 @@ class InformedQuery:
         return known
 
     def _label(self, variable: Atom, index: Index, rows: np.ndarray) -> np.ndarray:
-        return self.known.truth(self.model.theory.label_of(variable), index, rows)
+        """Return a variable's label. Where a photo is known to have no dog, it has no puppy either."""
+        atom = self.model.theory.label_of(variable)
+        truth = self.known.truth(atom, index, rows)
+        for broad in self._broader.get(atom.key, ()):
+            truth = np.where(np.isnan(truth) & (self.known.truth(broad, index, rows) == 0), 0, truth)
+        return truth
+
+    @cached_property
+    def _broader(self) -> dict[str, list[Atom]]:
+        """The atoms of the query and of the assumptions, by the key of each narrower atom that they take in."""
+        found: dict[str, list[Atom]] = {}
+        if kinds := self.assumptions.kinds_among([self.query]):
+            widened = widening(kinds)
+            named = atoms(self.query, self._assumed)
+            for atom in atoms(*named, *(concept for each in named for concept in each.concepts)):
+                for narrower in wide.operands[1:] if isinstance(wide := widened(atom), Or) else ():
+                    found.setdefault(atoms(narrower)[0].key, []).append(atom)
+        return found
+
+    @cached_property
+    def _plain(self) -> InformedQuery:
+        """The same query with nothing assumed."""
+        return InformedQuery(self.query, self.model, self.method, self.known)
 
 
 def score_together(

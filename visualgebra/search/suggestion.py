@@ -68,7 +68,7 @@ def _stakes(query: InformedQuery, scan: Scan, pool: np.ndarray, by_sway: bool) -
         doubt = logits.sigmoid() * (-logits).sigmoid()
         total += float(doubt.sum())
         for at, variable in enumerate(compiled.formula.variables):
-            if variable.concepts:
+            if variable.concepts and variable.key in smallest_atom:
                 lowered = leaves.clone()
                 lowered[at] -= 0.1
                 sway = (logits - compiled.join(lowered)).abs() / 0.1

@@ -6,16 +6,18 @@ from contextlib import suppress
 import numpy as np
 import torch
 
+from visualgebra.compiler.assuming import conditional
+from visualgebra.compiler.exact import conditional_formula
 from visualgebra.compiler.leaves import leaf_of
 from visualgebra.compiler.methods import Method
 from visualgebra.english.reading import Reading
 from visualgebra.errors import LimitError, warn
 from visualgebra.index.index import Index
 from visualgebra.language.expression import Count, Expression
-from visualgebra.logic.diagram import MAX_STEPS, Diagram
-from visualgebra.logic.rules import Rule, Rules, read_rules
+from visualgebra.logic.book import Rule
+from visualgebra.logic.diagram import MAX_STEPS
+from visualgebra.logic.rules import Rules
 from visualgebra.scorers.model import Model
-from visualgebra.scorers.modules.formula import Formula
 from visualgebra.search.cached_scores import Columns
 from visualgebra.search.finding import missing_tags_note
 from visualgebra.search.informed import InformedQuery, score_together
@@ -25,14 +27,18 @@ from visualgebra.search.scanning import Scan, spans
 
 def score_rules(rules: Rules, model: Model, method: Method, known: Known, index: Index) -> dict[str, np.ndarray]:
     """Return each rule's logits: infinite where labels or logic settle it, and NaN where it hangs on a missing fact."""
-    scan, named = Scan(model, index), read_rules(rules, known.read, known.vocabulary)
+    scan, named = Scan(model, index), rules.against(known.vocabulary).checked(known.read)
     warn_of_readings(named)
-    queries = [InformedQuery(query, model, method, known) for query in bind_rules(list(named.values()), known)]
+    assumptions = rules.against(known.vocabulary).assumptions
+    queries = [
+        InformedQuery(query, model, method, known, assumptions=assumptions)
+        for query in bind_rules(list(named.values()), known)
+    ]
     for name, query in zip(named, queries, strict=True):
         with suppress(LimitError):  # it is raised below, with the rule's place
             if note := missing_tags_note(query, scan):
                 warn(f"{name}: {note}")
-    if method.is_exact and queries:
+    if method.is_exact and not any(each.assumes_facts for each in queries):
         with suppress(LimitError):  # no one order of the variables suits them all
             return dict(zip(named, _jointly(queries, scan), strict=True))
     for rule, query in zip(named.values(), queries, strict=True):
@@ -62,7 +68,9 @@ def _jointly(queries: Sequence[InformedQuery], scan: Scan) -> np.ndarray:
     A fact is a variable whose truth is known. Where one is missing, the rules that name it are scored on their own.
     """
     index, model, known = scan.index, scan.model, queries[0].known
-    formula = Formula.of_diagram(Diagram([each.query for each in queries], model.theory, 3 * MAX_STEPS))
+    conditionals = [conditional(each.query, each.assumptions, model) for each in queries]
+    formula = conditional_formula(conditionals, model.theory, 3 * MAX_STEPS)
+    together = queries[0].part(Count("AT LEAST", 0, *(each.query for each in queries)))
     every_row, variables = np.arange(len(index)), formula.variables
     facts, gaps = {}, {}
     for at, variable in enumerate(variables):
@@ -80,12 +88,13 @@ def _jointly(queries: Sequence[InformedQuery], scan: Scan) -> np.ndarray:
         logits = torch.empty(len(variables), span.stop - span.start, dtype=torch.float64, device=model.device)
         logits[seen] = columns.tensor(span)
         if known.labels is not None:
-            logits[seen] = queries[0].replace_known(
-                logits[seen], [variables[at] for at in seen], index, every_row[span]
-            )
+            logits[seen] = together.replace_known(logits[seen], [variables[at] for at in seen], index, every_row[span])
         for at, holds in facts.items():
             logits[at].copy_(holds[span]).sub_(0.5).mul_(torch.inf)
         result[:, span] = formula(logits).cpu().numpy()
+    for logits_of_rule, query in zip(result, queries, strict=True):
+        if len(rows := np.flatnonzero(np.isnan(logits_of_rule))):  # their labels break an assumption
+            logits_of_rule[rows] = query.logits(index, rows)
     for logits_of_rule, query in zip(result, queries, strict=True) if gaps else ():
         if missing := [gaps[atom.key] for atom in query.query.atoms() if atom.key in gaps]:
             rows = np.flatnonzero(np.logical_or.reduce(missing))

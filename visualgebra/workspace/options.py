@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from visualgebra.language.expression import Query
+from visualgebra.logic.rules import Rules
 
 
 @dataclass(frozen=True)
@@ -39,11 +40,11 @@ class Options:
 
 @dataclass(frozen=True)
 class Workload:
-    """The `queries`, or the file of `rules`, that a workspace will be asked, where they are known at the start.
+    """The `queries`, or the `rules`, that a workspace will be asked, where they are known at the start.
 
     With `only_those`, nothing else will be asked, so facts and example images need no model.
     """
 
     queries: Sequence[Query] = ()
-    rules: Path | None = None
+    rules: Rules | None = None
     only_those: bool = False

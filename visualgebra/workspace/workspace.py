@@ -13,7 +13,7 @@ import numpy as np
 from visualgebra.backbones.backbone import DEFAULT, Backbone
 from visualgebra.backbones.images import list_images
 from visualgebra.backbones.word_vectors import WordVectors
-from visualgebra.english.reading import Readable, Reading
+from visualgebra.english.reading import Readable, Reading, in_book, parsed
 from visualgebra.errors import BackboneError, DataError, QueryError, log, warn
 from visualgebra.index.building import OnProgress
 from visualgebra.index.embedding_files import holds_embeddings
@@ -22,8 +22,8 @@ from visualgebra.index.listing import listed
 from visualgebra.index.matching import match_ids
 from visualgebra.labels.labels import Labels
 from visualgebra.labels.vocabulary import Vocabulary
-from visualgebra.language.expression import Expression, Need, Query, as_expression
-from visualgebra.logic.rules import Rules, read_rules
+from visualgebra.language.expression import Expression, Need, Query
+from visualgebra.logic.rules import Rules
 from visualgebra.storage import store
 from visualgebra.workspace.backbone_choice import choose_backbone
 from visualgebra.workspace.options import Options, Workload
@@ -93,7 +93,7 @@ class Workspace:
         try:
             readings = [self._read(query, vocabulary) for query in workload.queries]
             if workload.rules is not None:
-                rules = read_rules(workload.rules, partial(self._read, vocabulary=vocabulary), vocabulary)
+                rules = workload.rules.against(vocabulary).checked(partial(self._read, vocabulary=vocabulary))
                 readings += [rule.checked for rule in rules.values()]
         except QueryError:  # which `check` reports
             return "model"
@@ -115,7 +115,7 @@ class Workspace:
     def backbone(self) -> Backbone:
         """The backbone that embeds a folder of photos."""
         backbone, reason = choose_backbone(self.options)
-        name, is_asked = backbone.fingerprint.name, self.workload.queries or self.workload.rules
+        name, is_asked = backbone.fingerprint.name, self.workload.queries or self.workload.rules is not None
         has_only_words = not (self.learns or self.has_answers or self.options.model)
         if is_asked and has_only_words and self.needs == "model" and not backbone.fingerprint.reads_text:
             raise BackboneError(f"{name}{reason} reads no text: give --labels or --model, or use --backbone {DEFAULT}")
@@ -255,23 +255,23 @@ class Workspace:
             return labels
         return labels.only_facts(self.algebra.vocabulary.facts.without_order if self.options.model else ())
 
-    def expand(self, query: Query, vocabulary: Vocabulary) -> Query:
-        """Return a query with the named queries in it written out."""
-        return self.named.expand(query, vocabulary) if self.named and isinstance(query, str) else query
+    def in_book(self, query: Readable) -> Readable:
+        """Return a text so that it is read with the saved queries, and stands under their assumptions."""
+        rules = self.named.rules() if self.named and isinstance(query, str) else None
+        return in_book(query, rules) if rules is not None and rules.lines else query
 
-    def _parsed(self, query: Query, vocabulary: Vocabulary) -> Readable:
-        """Return a text's last reading, which saves parsing it again, or else the query expanded."""
-        return (isinstance(query, str) and self._readings.get(query)) or self.expand(query, vocabulary)
+    def _parsed(self, query: Readable) -> Readable:
+        """Return a text's last reading, which saves parsing it again, or else the query in its book."""
+        return (isinstance(query, str) and self._readings.get(query)) or self.in_book(query)
 
     def _read(self, query: Query, vocabulary: Vocabulary) -> Reading:
-        reading = self._readings[query] = vocabulary.read(self._parsed(query, vocabulary))
+        reading = self._readings[query] = vocabulary.read(self._parsed(query))
         return reading
 
-    def compile(self, query: Query, model: CurrentModel | None = None) -> Classifier:
+    def compile(self, query: Readable, model: CurrentModel | None = None) -> Classifier:
         """Return the classifier of a query, with the labels and the answers. The app passes the `model` it holds."""
         algebra, known = (model.algebra, model.labels) if model else (self.algebra, self.known)
-        vocabulary = algebra.vocabulary if hasattr(algebra, "model_") else self._vocabulary
-        return algebra.compile(self._parsed(query, vocabulary), known=known)
+        return algebra.compile(self._parsed(query), known=known)
 
     @cached_property
     def knowledge(self) -> Known:
@@ -311,11 +311,11 @@ class Workspace:
         from visualgebra.scorers.fact.lookup import require_facts
 
         if self.has_answers:  # which names are concepts depends on the photos that the answers are about
-            return as_expression(self.expand(query, self._vocabulary))
+            return parsed(self.in_book(query), self._vocabulary)
         if self.options.model is None:
             bound = self._read(query, self._vocabulary).query
         else:
-            classifier = self._base.compile(self._parsed(query, self._vocabulary), known=self.file_labels)
+            classifier = self._base.compile(self._parsed(query), known=self.file_labels)
             bound, self._readings[query] = classifier.query, classifier.informed.reading
         require_facts(bound, self._vocabulary, self.file_labels)
         if self.source == "photos":
@@ -325,11 +325,11 @@ class Workspace:
     def read(self, query: Query) -> Reading:
         """Return how a query that passed `check` is read. Once the index is open, the names of its files count too."""
         known = self.knowledge
-        return known.read(self._parsed(query, known.vocabulary), self._index)
+        return known.read(self._parsed(query), self._index)
 
     def check_rules(self, rules: Rules) -> None:
         """Do what `check` does, for every rule of a file."""
-        read_rules(rules, self.check, self._vocabulary)
+        rules.against(self._vocabulary).checked(self.check)
 
     def labelled_ids(self) -> list[str]:
         """Return the index's images that have labels, or that the saved model was fitted on."""

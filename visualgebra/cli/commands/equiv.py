@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from visualgebra.cli.labelling import add_label_options, read_given
+from visualgebra.cli.labelling import add_label_options, add_rules_option, read_given
 from visualgebra.cli.readings import announce, remark_on
 from visualgebra.common.terminal import printable
 from visualgebra.english.reading import Given, read_query
@@ -12,6 +12,7 @@ from visualgebra.logic.sat import counterexample
 
 def add_options(parser: ArgumentParser) -> None:
     add_label_options(parser)
+    add_rules_option(parser)
     parser.add_argument("first", metavar="A", help="a query, in quotes")
     parser.add_argument("second", metavar="B", help="the query to compare it with")
 

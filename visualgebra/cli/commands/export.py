@@ -11,7 +11,7 @@ from visualgebra.cli.options import add_workspace_options, open_workspace
 from visualgebra.cli.readings import remark_on, remark_on_rule
 from visualgebra.common.terminal import printable
 from visualgebra.errors import VisualgebraError, log
-from visualgebra.logic.rules import read_rules
+from visualgebra.logic.rules import Rules
 from visualgebra.storage.outputs import ONNX
 from visualgebra.workspace.options import Workload
 
@@ -44,21 +44,22 @@ def _to_onnx(arguments: Namespace) -> None:
 
     require_onnx()
     warn_if_given(arguments, "query_only", "an ONNX file holds no image vectors")
-    workload = Workload(rules=arguments.queries) if arguments.queries else Workload(queries=[arguments.query])
+    rules = Rules.of(arguments.queries) if arguments.queries else None
+    workload = Workload(rules=rules) if rules is not None else Workload(queries=[arguments.query])
     workspace = open_workspace(arguments, workload, uses_seed=False, uses_labels=False)
-    if arguments.queries:
-        workspace.check_rules(arguments.queries)
+    if rules is not None:
+        workspace.check_rules(rules)
     else:
         require_visible(workspace.check(arguments.query))
     index = workspace.index
     backbone = workspace.backbone if workspace.source == "photos" else find(index.fingerprint)
     inputs, regions = "embeddings" if backbone is None else "pixels", index.regions is not None
-    if arguments.queries:
+    if rules is not None:
         vocabulary = workspace.knowledge.vocabulary
-        for name, rule in read_rules(arguments.queries, workspace.compile, vocabulary).items():
+        for name, rule in rules.against(vocabulary).checked(workspace.compile).items():
             require_visible(rule.checked.query)  # the labels' facts are known here, and not to the model
             remark_on_rule(name, rule)
-        workspace.algebra.to_onnx(arguments.onnx, arguments.queries, inputs=inputs, backbone=backbone, regions=regions)
+        workspace.algebra.to_onnx(arguments.onnx, rules, inputs=inputs, backbone=backbone, regions=regions)
         what = f"the queries of {arguments.queries}"
     else:
         classifier = workspace.compile(arguments.query)

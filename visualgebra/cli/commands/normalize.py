@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from visualgebra.cli.labelling import add_label_options, read_given
+from visualgebra.cli.labelling import add_label_options, add_rules_option, read_given
 from visualgebra.cli.readings import remark_on
 from visualgebra.common.terminal import printable
 from visualgebra.english.reading import read_query
@@ -14,6 +14,7 @@ FORMS = {"cnf": to_cnf, "dnf": to_dnf, "simplified": simplify}
 
 def add_options(parser: ArgumentParser) -> None:
     add_label_options(parser)
+    add_rules_option(parser)
     parser.add_argument("query", metavar="QUERY", help="the query, in quotes")
     parser.add_argument("--form", choices=FORMS, default="simplified", help="the form to print")
 

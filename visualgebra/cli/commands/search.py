@@ -4,7 +4,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from visualgebra.cli.idle import warn_if_given
-from visualgebra.cli.options import add_saved_queries_option, whole_number
+from visualgebra.cli.labelling import add_rules_option
+from visualgebra.cli.options import whole_number
 from visualgebra.cli.output import TABLES, write_paths, write_rows
 from visualgebra.cli.readings import announce
 from visualgebra.cli.selection import Selection, add_selection_options
@@ -18,7 +19,7 @@ OUTPUTS = {"html": GALLERY}
 
 def add_options(parser: ArgumentParser) -> None:
     add_selection_options(parser)
-    add_saved_queries_option(parser)
+    add_rules_option(parser)
     add = parser.add_argument
     add("query", metavar="QUERY", help="the query, in quotes")
     add("-k", type=whole_number, metavar="N", help="how many (default: 20, or every match with a threshold)")

@@ -8,7 +8,7 @@ from visualgebra.cli.readings import remark_on_rule
 from visualgebra.cli.selection import Selection, add_selection_options
 from visualgebra.errors import log
 from visualgebra.language.printing import shorten
-from visualgebra.logic.rules import read_rules
+from visualgebra.logic.rules import Rules
 from visualgebra.workspace.options import Workload
 
 
@@ -22,17 +22,18 @@ def run(arguments: Namespace) -> None:
     from visualgebra.search.ranking import allowed_rows
     from visualgebra.search.tagging import bind_rules
 
-    selection = Selection(arguments, Workload(rules=arguments.queries))
+    book = Rules.of(arguments.queries)
+    selection = Selection(arguments, Workload(rules=book))
     workspace = selection.workspace
-    workspace.check_rules(arguments.queries)
+    workspace.check_rules(book)
     compile, known = workspace.compile, workspace.knowledge
-    rules = read_rules(arguments.queries, compile, known.vocabulary)
+    rules = book.against(known.vocabulary).checked(compile)
     for (name, rule), whole in zip(rules.items(), bind_rules(list(rules.values()), known), strict=True):
         log.info("%s: %s", name, shorten(whole, 500))
         remark_on_rule(name, rule)
-    thresholds = selection.thresholds([compile(r.query) if selection.measured else r.checked for r in rules.values()])
+    thresholds = selection.thresholds([compile(r.named) if selection.measured else r.checked for r in rules.values()])
     allowed = allowed_rows(workspace.index, selection.only, selection.excluded())
-    table = workspace.algebra.tag(workspace.index, arguments.queries, known=workspace.known)
+    table = workspace.algebra.tag(workspace.index, book, known=workspace.known)
     if None not in thresholds:
         for name, matches in (table[list(rules)] >= thresholds).astype(int).items():
             matches = matches.astype(object).where(table[name].notna())

@@ -14,7 +14,7 @@ from visualgebra.labels.labels import Labels
 from visualgebra.labels.positions import positions
 from visualgebra.labels.vocabulary import Vocabulary
 from visualgebra.language.dates import show_date
-from visualgebra.language.expression import Expression
+from visualgebra.language.expression import Atom, Expression
 from visualgebra.language.fact_names import FILE_FACTS
 from visualgebra.language.facts import Comparison
 from visualgebra.language.names import nearest, normalize_name, quote
@@ -47,6 +47,11 @@ class FactLookup:
     def split(self, query: Expression, index: Index, rows: np.ndarray) -> list[cases.Case]:
         """Group some rows by what their facts leave of a query."""
         return cases.split(query, rows, lambda comparison, some: self.truth(comparison, index, some))
+
+    def has(self, atom: Atom) -> bool:
+        """Return whether an atom compares a fact of these labels, or of the images' files."""
+        name = normalize_name(atom.field) if isinstance(atom, Comparison) else ""
+        return name in self._facts or self.vocabulary.facts.by_name.get(name) in FILE_FACTS
 
     def truth(self, comparison: Comparison, index: Index, rows: np.ndarray) -> np.ndarray:
         """Return 1 or 0 for each of these rows, or NaN where the fact is missing."""

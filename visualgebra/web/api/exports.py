@@ -22,9 +22,9 @@ def table(bench: Workbench, ranking: Name, threshold: Share) -> bytes:
 
 def command(bench: Workbench, query: QueryText, threshold: Share) -> Reply:
     """Give the command that finds the same matches, with the same labels, answers and saved queries."""
-    workspace, (folder, *options) = bench.workspace, bench.arguments
+    folder, *options = bench.arguments
     with bench.current_model() as model:
-        names_saved = bool(query.strip()) and workspace.expand(query, model.algebra.vocabulary) is not query
+        names_saved = bool(query.strip()) and bench.named.bear_on(query, model.algebra.vocabulary)
     if bench.log.answers():
         options += ["--labels", str(bench.places.answers)]
     if names_saved:

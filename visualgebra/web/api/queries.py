@@ -12,10 +12,10 @@ from visualgebra.language.attribute_words import is_attribute_word
 from visualgebra.language.expression import Atom, Expression
 from visualgebra.language.names import quote
 from visualgebra.language.printing import label, pieces, shorten
+from visualgebra.logic.book import Line
 from visualgebra.web.api.fields import MAX_PARTS, MAX_QUERY, Key, Name, QueryText, Reply, Share
 from visualgebra.web.wording import for_page
 from visualgebra.web.workbench import Workbench
-from visualgebra.workspace.named_queries import Saved
 
 
 def concept_named(name: str, vocabulary: Vocabulary) -> Reply:
@@ -69,7 +69,7 @@ def read(bench: Workbench, query: QueryText) -> Reply:
         return {"pieces": [], "parts": [], "concepts": [], "notes": [], "alternatives": []}
     with bench.current_model() as model:
         known, vocabulary = Known.of(model.algebra.model_, model.labels), model.algebra.vocabulary
-        reading = known.read(bench.workspace.expand(query, vocabulary), model.index)
+        reading = known.read(bench.workspace.in_book(query), model.index)
     shown = list(islice(_pieces(reading.query, vocabulary), MAX_PARTS + 1))
     if len(shown) > MAX_PARTS:
         shown[-1] = {"kind": "operator", "text": "…"}
@@ -83,7 +83,7 @@ def read(bench: Workbench, query: QueryText) -> Reply:
     }
 
 
-def described(saved: Saved) -> Reply:
+def described(saved: Line) -> Reply:
     """Return a saved query as the page holds it."""
     fields = {name: getattr(saved, name) for name in ("line", "name", "query", "threshold", "problem")}
     return fields | {"typed": quote(saved.name)}
@@ -98,7 +98,7 @@ def saved(bench: Workbench) -> Reply:
         for each in bench.named.saved(model.algebra.vocabulary):
             listed.append(described(each))
             try:
-                if each.written_out is not None:
+                if each.written_out is not None and not each.is_assumption:
                     known.read(each.written_out)
             except QueryError as error:
                 listed[-1]["problem"] = for_page(str(error))

@@ -107,7 +107,7 @@ def questions(
 def _useful_questions(
     bench: Workbench, model: CurrentModel, query: str, audited: set[str], passed: set[Question]
 ) -> list[Question]:
-    expanded = bench.workspace.expand(query, model.algebra.vocabulary)
+    expanded = bench.workspace.in_book(query)
     wanted = model.algebra.suggest(
         model.index, expanded, labels=model.labels, k=QUESTIONS + len(passed), exclude=audited
     )

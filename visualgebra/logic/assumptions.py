@@ -1,0 +1,123 @@
+"""What is taken to be true: the assumptions of a rule book, and the kinds of the shipped broad words."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from itertools import product
+
+from visualgebra.language.counts import Quantity
+from visualgebra.language.expression import Atom, Concept, Expression, Phrase, all_of, any_of, atoms
+from visualgebra.language.kinds import sure_kinds
+from visualgebra.language.lexicon import Lexicon
+from visualgebra.language.nouns import concept_key
+from visualgebra.language.relations import Placement
+
+Thing = Concept | Phrase
+Kinds = Mapping[str, Sequence[Thing]]  # by the key of their broad word
+Widening = Callable[[Atom], Expression]
+
+
+@dataclass(frozen=True, eq=False)
+class Assumptions:
+    """Queries that hold of every photo, and the `kinds` that `IS A` gives to broad words, bound to a `lexicon`.
+
+    A shipped broad word has its kinds too, unless it is a label or one of the `rule_names`.
+    """
+
+    lexicon: Lexicon
+    holding: Sequence[Expression] = ()
+    kinds: Kinds = field(default_factory=dict)
+    rule_names: frozenset[str] = frozenset()  # as `concept_key` writes them
+
+    @cached_property
+    def _concepts(self) -> dict[str, Concept]:
+        return _concepts_of(atoms(*self.holding))
+
+    def kinds_among(self, queries: Sequence[Expression]) -> dict[str, list[Thing]]:
+        """Return the kinds of each broad word in some queries, and the kinds of those.
+
+        Of the shipped kinds, only those that the queries or the assumptions name are given. The logic needs no other,
+        and a broad word's scorer looks for them all by itself.
+        """
+        named = self._concepts | _concepts_of(atoms(*queries))
+        if not self.kinds and not any(sure_kinds(word.name) for word in named.values()):
+            return {}
+        known = {key: Concept(key) for key in self.kinds} | named
+        by_word = {self._word(concept): concept for concept in known.values()}
+
+        def own(word: Thing) -> Sequence[Thing]:
+            return self.kinds.get(word.key, ())
+
+        def every(word: Thing) -> Sequence[Thing]:
+            return [*own(word), *(by_word[kind] for kind in self._shipped(word) if kind in by_word)]
+
+        mentioned = {key: [k for k in _reached([word], every) if k.key in named] for key, word in named.items()}
+        return {key: kinds for key, words in mentioned.items() if (kinds := _reached(words, own)[1:])}
+
+    def _word(self, concept: Concept) -> str:
+        """Return the English word that a concept is. A label for an attribute is no noun."""
+        term = self.lexicon.by_key.get(concept.key)
+        return concept.name if term is None else "" if term.role == "attribute" else concept_key(term.words)
+
+    def _shipped(self, word: Thing) -> Sequence[str]:
+        is_taken = word.key in self.lexicon.by_key or word.key in self.rule_names
+        return () if is_taken else sure_kinds(word.name)
+
+
+def _reached(start: Sequence[Thing], step: Callable[[Thing], Sequence[Thing]]) -> list[Thing]:
+    """Return some words, and then all that any number of steps lead to."""
+    found, keys = list(start), {word.key for word in start}
+    for word in found:  # the list grows as it is read
+        new = {each.key: each for each in step(word) if each.key not in keys}
+        found += new.values()
+        keys.update(new)
+    return found
+
+
+def _concepts_of(found: Iterable[Atom]) -> dict[str, Concept]:
+    return {concept.key: concept for atom in found for concept in atom.concepts}
+
+
+def widening(kinds: Kinds, can_score: Callable[[Atom], bool] = lambda _: True) -> Widening:
+    """Return the function that writes an atom as itself or the same of any of its words' `kinds`.
+
+    So `red animal` becomes `red animal OR red dog`. What a model `can_score` no word of is left out.
+    """
+
+    def things(thing: Thing) -> list[Thing]:
+        if isinstance(thing, Concept):
+            return [thing, *kinds.get(thing.key, ())]
+        options = [
+            [(name, has), *((kind.name, has) for kind in kinds.get(Concept(name).key, ()) if has and not kind.parts)]
+            for name, has in thing.attributes
+        ]
+        return [thing, *[_described(*chosen) for chosen in product(things(Concept(thing.words[-1])), *options)][1:]]
+
+    def either(own: Atom, *others: Atom) -> Expression:
+        return any_of([own, *filter(can_score, others)])
+
+    @cache
+    def widened(atom: Atom, _key: str) -> Expression:
+        if not any(concept.key in kinds for concept in atom.concepts):
+            return atom
+        if isinstance(atom, Quantity):
+            (fewest, most), subjects = atom.span, things(atom.subject)
+            enough = [either(*(Quantity(each, ">=", fewest) for each in subjects))] if fewest else []
+            more = [] if most == math.inf else [~either(*(Quantity(each, ">", int(most)) for each in subjects))]
+            return all_of([*enough, *more]) if most >= 0 else atom
+        if isinstance(atom, Placement):
+            return either(
+                *(Placement(atom.relation, *sides) for sides in product(things(atom.first), things(atom.second)))
+            )
+        return either(*things(atom)) if isinstance(atom, Concept | Phrase) else atom
+
+    return lambda atom: widened(atom, atom.key)
+
+
+def _described(target: Thing, *attributes: tuple[str, bool]) -> Phrase:
+    every = [*attributes, *(target.attributes if isinstance(target, Phrase) else ())]
+    negated = [at for at, (_, has) in enumerate(every) if not has]
+    return Phrase(*(name for name, _ in every), target.words[-1], negated=negated)
