@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from visualgebra import Algebra, Index, Labels, Rules, parse
 
 NAMES = "pqrs"
-LOGITS = np.random.default_rng(0).normal(0, 2, (12, 4)).astype(np.float32)
+LOGITS = np.random.default_rng(0).normal(0, 2, (20, 4)).astype(np.float16).astype(np.float32)  # as an index keeps them
 CHANCES = dict(zip(NAMES, 1 / (1 + np.exp(-LOGITS.T.astype(float))), strict=True))
 IDS = [f"{n}.jpg" for n in range(len(LOGITS))]
 

@@ -125,10 +125,10 @@ class Book:
 
     def meaning(self, name: str) -> Expression:
         """Return the query of a rule, by its key."""
-        line = self.lines[self._places[name]]
+        line = self.lines[at := self._places[name]]
         if line.written_out is None:
-            cause = str(line.problem).partition("\n")[0].rpartition("cannot run: ")[2]
-            raise QueryError(f"the rule {line.name!r} cannot run: {cause}")
+            cause = str(line.problem).partition("\n")[0]
+            raise QueryError(cause if at in self._blameless else f"the rule {line.name!r} cannot run: {cause}")
         return line.written_out
 
     def written_out(self, tree: Expression) -> Expression:

@@ -19,7 +19,7 @@ from visualgebra.compiler.remainder import remainder_logits
 from visualgebra.english.reading import Readable, Reading
 from visualgebra.errors import warn
 from visualgebra.index.index import Index
-from visualgebra.language.expression import TRUE, Atom, Constant, Expression, Or, Remainder, atoms
+from visualgebra.language.expression import TRUE, Atom, Concept, Constant, Expression, Or, Remainder, atoms
 from visualgebra.logic.assumptions import Assumptions, widening
 from visualgebra.scorers.fact.cases import Case
 from visualgebra.scorers.model import Model
@@ -234,9 +234,9 @@ class InformedQuery:
     def _broader(self) -> dict[str, list[Atom]]:
         """The atoms of the query and of the assumptions, by the key of each narrower atom that they take in."""
         found: dict[str, list[Atom]] = {}
-        if kinds := self.assumptions.kinds_among([self.query]):
-            widened = widening(kinds)
-            named = atoms(self.query, self._assumed)
+        broad = list(map(Concept, self.assumptions.kinds))
+        if kinds := self.assumptions.kinds_among([self.query, *broad]):
+            widened, named = widening(kinds), atoms(self.query, self._assumed, *broad)
             for atom in atoms(*named, *(concept for each in named for concept in each.concepts)):
                 for narrower in wide.operands[1:] if isinstance(wide := widened(atom), Or) else ():
                     found.setdefault(atoms(narrower)[0].key, []).append(atom)
