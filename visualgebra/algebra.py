@@ -446,7 +446,9 @@ class Algebra:
             if not any(concept.key in rare for atom in query.atoms() for concept in atom.concepts)
         ]
 
-    def find_label_errors(self, index: Index, labels: Labels, *, k: int | None = DEFAULT_K) -> pd.DataFrame:
+    def find_label_errors(
+        self, index: Index, labels: Labels, *, k: int | None = DEFAULT_K, given: Rules | None = None
+    ) -> pd.DataFrame:
         """Find the labels that are likeliest to be wrong, by predictions that did not see them. It needs no `fit`.
 
         A model that knows these concepts, and saw none of these images, judges them. Otherwise five are fitted with
@@ -456,6 +458,7 @@ class Algebra:
             index: holds the labelled images.
             labels: those to check.
             k: how many to give. None gives all that are likelier wrong than right.
+            given: a rule book. Where an image's labels break an assumption, the most doubtful of them comes first.
 
         Returns:
             Rows of `id`, `concept`, the `label` (1 or 0) and the `probability` that the image shows the concept. First
@@ -468,7 +471,7 @@ class Algebra:
 
         from visualgebra.search import label_errors
 
-        suspects = label_errors.find_suspects(self, index, labels, k)
+        suspects = label_errors.find_suspects(self, index, labels, k, rules_of(given))
         return pd.DataFrame([each.row for each in suspects], columns=label_errors.COLUMNS)
 
     def suggest(

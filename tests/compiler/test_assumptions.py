@@ -124,3 +124,11 @@ def test_the_shipped_broad_words(monkeypatch, tmp_path):
         assert not chances(never).any()
     for query, same in [("animal OR dog", "animal"), ("dog AND animal", "dog"), ("animal OR red cat", "animals")]:
         np.testing.assert_allclose(chances(query), chances(same), atol=1e-6)
+
+
+def test_labels_that_break_an_assumption_come_first(algebra, index):
+    frame = pd.DataFrame({"id": IDS, "p": 0, "q": 0, "r": (CHANCES["r"] > 0.5).astype(int), "s": 1})
+    frame.loc[2, ["p", "q"]], frame.loc[5, "p"], frame.loc[5, "s"] = 1, 1, 0
+    rules = Rules(assume=["p NAND q", "p IS A u", "u IS A s", "r -> unheard"])
+    found = algebra.find_label_errors(index, Labels.from_frame(frame), k=2, given=rules)
+    assert set(zip(found["id"], found["concept"], strict=True)) == {("2.jpg", "q"), ("5.jpg", "s")}

@@ -34,6 +34,11 @@ BOOK = Rules(
         ("person right of pets", "dog left of person OR cat left of person"),
         ("red Rex on pets", "red dog on dog OR red dog on cat"),
         ("two Rex", "count(dog) = 2"),
+        ("two pets", "count(dog OR cat) = 2"),
+        ("Rex[area > 0.5]", "dog[area > 0.5]"),
+        ("person[near Rex AND bright]", "person[near dog AND (red OR yellow)]"),
+        ("person[NOT near pets]", "person[NOT (near dog OR near cat)]"),
+        ("pets[x < 0.5]", "dog[x < 0.5] OR cat[x < 0.5]"),
         ("count(red Rex) > 1", "count(red dog) >= 2"),
         ("Rex riding a horse", "dog riding a horse"),
         ("man walking Rex", "man walking dog"),
@@ -52,7 +57,18 @@ def test_a_name_means_its_query_wherever_it_stands(typed, means):
 
 @pytest.mark.parametrize(
     "typed",
-    ["red lone", "lone left of dog", "two lone", "count(lone) > 1", "lone bicycle", "dog on lone", "man in lone"],
+    [
+        "red lone",
+        "lone left of dog",
+        "two lone",
+        "count(lone) > 1",
+        "lone bicycle",
+        "dog on lone",
+        "man in lone",
+        "lone[area > 0.5]",
+        "dog[near lone]",
+        "dog[lone]",
+    ],
 )
 def test_or_it_is_refused_there_by_name(typed):
     with pytest.raises(QueryError, match="the rule 'lone' cannot stand inside"):

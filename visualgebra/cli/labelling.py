@@ -6,8 +6,9 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
 from visualgebra.cli.idle import warn_if_given
-from visualgebra.english.reading import Given, HasVocabulary
+from visualgebra.english.reading import Given, HasVocabulary, lexicon_of
 from visualgebra.errors import log
+from visualgebra.logic.book import Book
 from visualgebra.logic.rules import Rules
 
 if TYPE_CHECKING:
@@ -116,6 +117,12 @@ def add_rules_option(parser: ArgumentParser) -> None:
     """Add --queries, to a command that reads a rule book beside its other input."""
     meaning = "a rule book: a file of 'name: query' lines, whose names a query may use, and of assumptions"
     parser.add_argument("--queries", dest="saved_queries", type=Path, metavar="FILE", help=meaning)
+
+
+def read_books(arguments: Namespace, *paths: Path) -> list[Book]:
+    """Return the rule books in some files, read with the names of any labels or model."""
+    lexicon = lexicon_of(read_names(arguments))
+    return [Rules.of(path).against(lexicon).require_readable() for path in paths]
 
 
 def read_given(arguments: Namespace) -> Given:

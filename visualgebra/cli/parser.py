@@ -21,6 +21,8 @@ COMMANDS = {
     "audit": "draw a random sample to check, and from its answers count the matches",
     "export": "write queries as an ONNX file, or one as vectors for a vector database",
     "equiv": "exit 0 if two queries mean the same, else 1 with a case that tells them apart",
+    "lint": "check a rule book: exit 1 for a rule that never or always matches, repeats one, or misspells one",
+    "diff": "compare two rule books: exit 1 if a meaning has changed, with a photo that shows it",
     "normalize": "print a query's normal form",
     "cache": "list what is cached, with its folder and size, or clear it",
 }

@@ -6,16 +6,16 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from itertools import product
+from itertools import chain, product
 
+from visualgebra.language.conditions import Conditioned, Either, Partner, conditioned
 from visualgebra.language.counts import Quantity
-from visualgebra.language.expression import Atom, Concept, Expression, Phrase, all_of, any_of, atoms
+from visualgebra.language.expression import And, Atom, Concept, Expression, Phrase, Thing, all_of, any_of, atoms
 from visualgebra.language.kinds import sure_kinds
 from visualgebra.language.lexicon import Lexicon
 from visualgebra.language.nouns import concept_key
 from visualgebra.language.relations import Placement
 
-Thing = Concept | Phrase
 Kinds = Mapping[str, Sequence[Thing]]  # by the key of their broad word
 Widening = Callable[[Atom], Expression]
 
@@ -87,14 +87,28 @@ def widening(kinds: Kinds, can_score: Callable[[Atom], bool] = lambda _: True) -
     So `red animal` becomes `red animal OR red dog`. What a model `can_score` no word of is left out.
     """
 
-    def things(thing: Thing) -> list[Thing]:
-        if isinstance(thing, Concept):
-            return [thing, *kinds.get(thing.key, ())]
-        options = [
-            [(name, has), *((kind.name, has) for kind in kinds.get(Concept(name).key, ()) if has and not kind.parts)]
-            for name, has in thing.attributes
-        ]
-        return [thing, *[_described(*chosen) for chosen in product(things(Concept(thing.words[-1])), *options)][1:]]
+    def things(thing: Thing) -> Sequence[Thing]:
+        """Return a thing, and then those that are narrower."""
+        if isinstance(thing, Either):
+            every = [things(part) for part in thing.things]
+            return [*(Either(*chosen) for chosen in product(*every)), Either(*chain(*every))]
+        if isinstance(thing, Conditioned):
+            terms = thing.condition.operands if isinstance(thing.condition, And) else [thing.condition]
+            choices = product([None] if thing.noun is None else things(thing.noun), *map(narrower_terms, terms))
+            return [conditioned(noun, all_of(chosen)).thing("") for noun, *chosen in choices]
+        if isinstance(thing, Phrase):
+            options = [attributes(name) if has else [name] for name, has in thing.attributes]
+            choices = product(things(Concept(thing.words[-1])), *options)
+            return [thing, *[_described(target, names, thing.negated) for target, *names in choices][1:]]
+        return [thing, *kinds.get(thing.key, ())]
+
+    def attributes(name: str) -> list[str]:
+        return [name, *(kind.name for kind in kinds.get(Concept(name).key, ()) if isinstance(kind, Concept))]
+
+    def narrower_terms(term: Expression) -> Sequence[Expression]:
+        if isinstance(term, Partner):
+            return [Partner(term.relation, each) for each in things(term.other)]
+        return list(map(Concept, attributes(term.name))) if isinstance(term, Concept) else [term]
 
     def either(own: Atom, *others: Atom) -> Expression:
         return any_of([own, *filter(can_score, others)])
@@ -112,12 +126,11 @@ def widening(kinds: Kinds, can_score: Callable[[Atom], bool] = lambda _: True) -
             return either(
                 *(Placement(atom.relation, *sides) for sides in product(things(atom.first), things(atom.second)))
             )
-        return either(*things(atom)) if isinstance(atom, Concept | Phrase) else atom
+        return either(*things(atom)) if isinstance(atom, Thing) and atom.is_thing else atom
 
     return lambda atom: widened(atom, atom.key)
 
 
-def _described(target: Thing, *attributes: tuple[str, bool]) -> Phrase:
-    every = [*attributes, *(target.attributes if isinstance(target, Phrase) else ())]
-    negated = [at for at, (_, has) in enumerate(every) if not has]
-    return Phrase(*(name for name, _ in every), target.words[-1], negated=negated)
+def _described(target: Thing, attributes: Sequence[str], negated: frozenset[int]) -> Phrase:
+    own = (at + len(attributes) for at in target.negated) if isinstance(target, Phrase) else ()
+    return Phrase(*attributes, *target.words, negated=[*negated, *own])

@@ -16,14 +16,14 @@ from visualgebra.english.reading import InBook, read
 from visualgebra.english.slips import Slip
 from visualgebra.errors import QueryError
 from visualgebra.language.binding import Binder
-from visualgebra.language.expression import TRUE, Atom, Concept, Expression, Or, Query
+from visualgebra.language.expression import TRUE, Atom, Concept, Expression, Or, Phrase, Query, Thing
 from visualgebra.language.lexicon import ANY_NAME, Lexicon
 from visualgebra.language.names import normalize_name
 from visualgebra.language.nouns import concept_key
 from visualgebra.language.parsing import FORMAL
 from visualgebra.language.printing import shorten
 from visualgebra.language.walk import walk_all
-from visualgebra.logic.assumptions import Assumptions, Thing
+from visualgebra.logic.assumptions import Assumptions
 from visualgebra.logic.rule_names import RuleNames
 from visualgebra.logic.sat import witness
 from visualgebra.logic.theory import theory_of
@@ -139,11 +139,9 @@ class Book:
         """Return the words of a text that look like misspelt names of rules."""
         return [slip for slip, _ in self.names.misspelt(tokens)]
 
-    def misspelt(self, at: int) -> list[tuple[str, Slip, str]]:
-        """Return the words in one of the `lines` that are almost a rule's name, each with its slip and that rule."""
-        line = self.lines[at]
-        if len(self._parses[at]) > 1:
-            return []
+    def misspelt(self, name: str) -> list[tuple[str, Slip, str]]:
+        """Return the words in a rule that are almost another's name, each with its slip and that name."""
+        line = self.lines[at := self._places[name]]
         text = line.query if isinstance(line.query, str) else shorten(line.query, 10_000).removesuffix("…")
         with suppress(QueryError):
             found = self.names.misspelt(self._parses[at][0].tokens or FORMAL.lex(text), line.key)
@@ -159,10 +157,11 @@ class Book:
             shown = "\n".join(f"{self.lines[at].place}: {faults[at]}" for at in sorted(faults))
             raise QueryError(f"{len(faults)} of the {len(self.lines)} queries cannot run:\n{shown}")
 
-    def require_readable(self) -> None:
-        """Raise one error that lists every line which cannot be read, or else the assumptions that clash."""
+    def require_readable(self) -> Book:
+        """Return the book. One error lists every line that cannot be read, or else the assumptions that clash."""
         self._refuse(self._faults())
         _ = self.assumptions
+        return self
 
     def checked(self, check: Callable[[Query], T]) -> dict[str, Rule[T]]:
         """Return the rules by name, in order. One error lists every line that fails, with its place.
@@ -189,7 +188,7 @@ class Book:
 
     def _notes(self, at: int) -> list[str]:
         """Return the notes on a rule's text that its own part would not get, with names left as they were typed."""
-        notes = [slip.note for _, slip, _ in self.misspelt(at)]
+        notes = [slip.note for _, slip, _ in self.misspelt(self.lines[at].key)]
         if self.lines[at].uses:
             with suppress(QueryError):  # as where a rule has the name of a label that is too rare to use
                 reading = read(self.lines[at].query, self.names.lexicon.with_any_name())
@@ -223,6 +222,8 @@ class Book:
         broad, *kinds = (self._either_way(lambda binder, thing=thing: binder.thing(thing)) for thing in things)  # type: ignore[misc]
         if type(broad) is not Concept:
             raise QueryError(f"one noun or attribute must follow IS A, not {shorten(broad, 80)}")
+        for kind in (kind for kind in kinds if not isinstance(kind, Concept | Phrase)):
+            raise QueryError(f"a noun or a phrase must stand before IS A, not {shorten(kind, 80)}")
         return broad.key, [kind.thing("each side of IS A is") for kind in kinds]
 
     def assuming(self, lines: Sequence[Line]) -> Assumptions:

@@ -15,6 +15,7 @@ from visualgebra.errors import LimitError, QueryError
 from visualgebra.language.attribute_words import ARTICLES, PREPOSITIONS, is_attribute_word, is_compound, is_verb
 from visualgebra.language.binding import Binder
 from visualgebra.language.builders import Relation
+from visualgebra.language.conditions import Partner
 from visualgebra.language.expression import Atom, Concept, Expression, Or, Phrase, all_of, any_of, replace_atoms, signed
 from visualgebra.language.lexicon import Lexicon
 from visualgebra.language.names import longest_by_word, normalize_name, quote
@@ -71,6 +72,9 @@ class RuleNames:
             try:
                 if isinstance(atom, Placement):
                     return Relation(atom.relation)(*arguments[1:])
+                if isinstance(atom, Partner):
+                    others = arguments[1].operands if isinstance(arguments[1], Or) else arguments[1:]
+                    return any_of([Partner(atom.relation, each) for each in others])
                 rebuilt = atom._maker()(*arguments)
                 self._any_name.bind(rebuilt)
             except QueryError:

@@ -5,14 +5,20 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from visualgebra.common.textfiles import read_lines
+from visualgebra.english.reading import Given, lexicon_of
 from visualgebra.errors import QueryError
 from visualgebra.language.expression import Expression, Query
 from visualgebra.language.lexicon import ANY_NAME, Lexicon
 from visualgebra.language.names import normalize_name
 from visualgebra.logic.book import ASSUME, Book, Line
+from visualgebra.logic.changes import Change, changes
+from visualgebra.logic.lint import Finding, findings
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 THRESHOLD = re.compile(r"#\s*threshold:\s*(0?\.[0-9]+|0|1|1\.0+)")  # a comment, just above its rule
 
@@ -107,6 +113,49 @@ class Rules(Mapping[str, Expression]):
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_books": []}
+
+    def lint(self, given: Given | None = None) -> pd.DataFrame:
+        """Find the rules that are likely mistakes, and how the others relate.
+
+        Args:
+            given: labels or a fitted algebra, whose names and columns the logic then knows.
+
+        Returns:
+            Rows of `rule`, `finding`, `other` and `example`. A rule may match "never" or "always", be the "same as" an
+            earlier one, or have an "unknown name": the word in `example`, which is close to the rule `other`. Where it
+            "implies" another, the example is a photo that only the other matches. Where it "excludes" one, no photo
+            matches both.
+
+        >>> rules = Rules({"pets": "dog OR cat", "alone": "dog AND NOT person", "odd": "dog AND NOT animal"})
+        >>> rules.lint().values.tolist()
+        [['alone', 'implies', 'pets', 'dog AND person'], ['odd', 'never', None, None]]
+        """
+        import pandas as pd
+
+        return pd.DataFrame(findings(self._readable(given)), columns=Finding._fields, dtype=object)
+
+    def diff(self, newer: RulesLike, given: Given | None = None) -> pd.DataFrame:
+        """Find the rules whose meaning differs in a `newer` book. One that was only reworded has no row.
+
+        Args:
+            newer: the other book. The rules are compared under its assumptions.
+            given: as for `lint`.
+
+        Returns:
+            Rows of `rule`, `change` and `example`. A rule is "added", "removed", "wider", "narrower" or "changed", and
+            the example is a photo that only one of its two forms matches. A new or a lost assumption is the rule
+            "assume", with its text as the example.
+
+        >>> Rules({"pets": "dog OR cat"}).diff({"pets": "cats OR dogs OR bird"}).values.tolist()
+        [['pets', 'wider', 'bird AND NOT dog AND NOT cat']]
+        """
+        import pandas as pd
+
+        found = changes(self._readable(given), Rules.of(newer)._readable(given))
+        return pd.DataFrame(found, columns=Change._fields, dtype=object)
+
+    def _readable(self, given: Given | None) -> Book:
+        return self.against(lexicon_of(given)).require_readable()
 
     def against(self, lexicon: Lexicon) -> Book:
         """Return the book as it is read with the labels and facts of a `lexicon`."""

@@ -24,7 +24,8 @@ MAX_PROPAGATIONS = 12_000_000
 _SLICES = 10
 
 
-def _clauses(circuit: Circuit, theory: Theory) -> Iterator[list[int]]:
+def clauses(circuit: Circuit, theory: Theory) -> Iterator[list[int]]:
+    """Yield the clauses that tie each node of a circuit to its inputs, and the theory's own on its variables."""
     yield [TRUE]
     for node, inputs in enumerate(circuit.inputs):
         if inputs:
@@ -54,9 +55,9 @@ def cases(names: Sequence[Atom], theory: Theory, condition: Expression = ast.TRU
     goal, edges = circuit.conjoin(circuit.add_all([condition, axioms])), [circuit.add(atom) for atom in names]
     if goal == FALSE:
         return
-    with Minisat22(bootstrap_with=_clauses(circuit, theory)) as solver:
+    with Minisat22(bootstrap_with=clauses(circuit, theory)) as solver:
         solver.add_clause([goal])
-        while solved := _solve(solver):
+        while solved := solve(solver):
             true = set(solver.get_model())
             values = [(abs(edge) in true) == (edge > 0) for edge in edges]
             yield values
@@ -65,16 +66,21 @@ def cases(names: Sequence[Atom], theory: Theory, condition: Expression = ast.TRU
         with suppress(LimitError):  # counts and parities are hard for the solver, and easy for a diagram
             if circuit.size <= MAX_STEPS and Diagram(condition, theory).root == FALSE:
                 return
-        limit = f"{MAX_CONFLICTS:,} conflicts or {MAX_PROPAGATIONS:,} propagations"
-        raise LimitError(f"the question is too hard: the solver reached its limit of {limit}")
+        raise too_hard()
 
 
-def _solve(solver: Minisat22) -> bool | None:
+def too_hard() -> LimitError:
+    """Return the error for a solver that has reached its limit."""
+    limit = f"{MAX_CONFLICTS:,} conflicts or {MAX_PROPAGATIONS:,} propagations"
+    return LimitError(f"the question is too hard: the solver reached its limit of {limit}")
+
+
+def solve(solver: Minisat22, assumptions: Sequence[int] = ()) -> bool | None:
     """Run the solver in slices, between which Python sees a Ctrl-C. Return None if it reaches its limit."""
     for _ in range(_SLICES):
         solver.conf_budget(MAX_CONFLICTS // _SLICES)
         solver.prop_budget(MAX_PROPAGATIONS // _SLICES)
-        if (outcome := solver.solve_limited(expect_interrupt=True)) is not None:
+        if (outcome := solver.solve_limited(assumptions, expect_interrupt=True)) is not None:
             return outcome
     return None
 

@@ -17,10 +17,13 @@ from visualgebra.compiler.exact import compile_exact
 from visualgebra.errors import DataError, QueryError, VisualgebraError, muted, warn
 from visualgebra.index.files import image_file
 from visualgebra.index.index import Index
+from visualgebra.labels.assumed import broken_assumptions
 from visualgebra.labels.labels import Labels
 from visualgebra.labels.single_valued import is_nearly_single_valued
 from visualgebra.language.expression import Concept
+from visualgebra.language.names import name_key
 from visualgebra.language.printing import shorten
+from visualgebra.logic.rules import Rules
 from visualgebra.scorers.model import Model
 from visualgebra.scorers.training_data import FOLDS, held_out_folds, usable_vocabulary
 from visualgebra.search.gallery import Card, Section, write_gallery
@@ -44,6 +47,7 @@ class Suspect(NamedTuple):
     rival: str | None = None  # a likelier value of the same single-valued column
     rival_probability: float = np.nan
     clashes: bool = False  # the image is labelled with the rival too
+    breaks: str | None = None  # an assumption that the image's labels go against
 
     @property
     def row(self) -> tuple[str, str, int, float]:
@@ -58,11 +62,13 @@ class Predicted(NamedTuple):
     logits: np.ndarray
 
 
-def find_suspects(algebra: Algebra, index: Index, labels: Labels, k: int | None) -> list[Suspect]:
+def find_suspects(
+    algebra: Algebra, index: Index, labels: Labels, k: int | None, rules: Rules | None = None
+) -> list[Suspect]:
     """Return the `k` most doubtful labels or, with no `k`, all that are likelier wrong than right."""
     if k is not None and k < 0:
         raise VisualgebraError(f"k must be a whole number from 0 up, not {k}")
-    return rank_suspects(predict_unseen(algebra, index, labels), k, getattr(algebra, "model_", None))
+    return rank_suspects(predict_unseen(algebra, index, labels), k, getattr(algebra, "model_", None), rules)
 
 
 def predict_unseen(algebra: Algebra, index: Index, labels: Labels) -> Predicted:
@@ -121,7 +127,9 @@ def _logits(model: Model, index: Index, labels: Labels, rows: np.ndarray) -> np.
     return logits
 
 
-def rank_suspects(predicted: Predicted, k: int | None, model: Model | None = None) -> list[Suspect]:
+def rank_suspects(
+    predicted: Predicted, k: int | None, model: Model | None = None, rules: Rules | None = None
+) -> list[Suspect]:
     """Return the `k` labels that some predictions doubt most or, with no `k`, all that they contradict.
 
     First come the labels that give an image a second value of a single-valued column, as the `model` or the labels
@@ -142,15 +150,29 @@ def rank_suspects(predicted: Predicted, k: int | None, model: Model | None = Non
             clashes[:, values], likeliest_given, np.where(given & (values != likeliest), likeliest, -1)
         )
         doubt[:, values] = np.where(given.any(1, keepdims=True) & ~given, -np.inf, doubt[:, values])
-    places = np.flatnonzero(clashes | (doubt > (0 if k is None else -np.inf)))
-    places = places[np.lexsort((-doubt.ravel()[places], ~clashes.ravel()[places]))][:k]
+    breaks = {} if rules is None else _blamed(labels, rules, truth, doubt)
+    is_sure = clashes.copy()
+    is_sure.flat[list(breaks)] = True
+    places = np.flatnonzero(is_sure | (doubt > (0 if k is None else -np.inf)))
+    places = places[np.lexsort((-doubt.ravel()[places], ~is_sure.ravel()[places]))][:k]
     suspects = []
     for row, at in zip(*np.unravel_index(places, truth.shape), strict=True):
         suspect = Suspect(labels.ids[row], names[at], int(truth[row, at]), _probability(logits[row, at]))
         if (rival := rivals[row, at]) >= 0:
             suspect = Suspect(*suspect[:4], names[rival], _probability(logits[row, rival]), bool(clashes[row, at]))
-        suspects.append(suspect)
+        suspects.append(suspect._replace(breaks=breaks.get(row * truth.shape[1] + at)))
     return suspects
+
+
+def _blamed(labels: Labels, rules: Rules, truth: np.ndarray, doubt: np.ndarray) -> dict[int, str]:
+    """Return each broken assumption, by the flat position of the most doubtful of the image's labels that it names."""
+    blamed, positions = {}, {name_key(name): at for at, name in enumerate(labels.concepts)}
+    for text, concepts, rows in broken_assumptions(labels, rules):
+        named = [positions[concept.key] for concept in concepts if concept.key in positions]
+        for row in rows.tolist():
+            if given := [at for at in named if not np.isnan(truth[row, at])]:
+                blamed[row * truth.shape[1] + given[int(doubt[row, given].argmax())]] = text
+    return blamed
 
 
 def _probability(logit: np.float32) -> float:

@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from visualgebra.cli.labelling import add_rules_option
 from visualgebra.cli.options import add_workspace_options, open_workspace, whole_number
 from visualgebra.cli.output import TABLES, write_rows, write_sheet
 from visualgebra.errors import VisualgebraError, log
@@ -14,6 +15,7 @@ OUTPUTS = {"out": SHEET, "html": GALLERY}
 
 def add_options(parser: ArgumentParser) -> None:
     add_workspace_options(parser, methods=False)
+    add_rules_option(parser)
     add = parser.add_argument
     add("-k", type=whole_number, default=20, metavar="N", help="how many labels")
     add("--format", choices=TABLES, default="table", help="how to print the rows")
@@ -30,11 +32,16 @@ def run(arguments: Namespace) -> None:
     workspace = open_workspace(arguments, Workload())
     if workspace.labels is None:
         raise VisualgebraError("check looks for mistakes in labels: give --labels")
+    rules = workspace.named and workspace.named.rules()
+    if rules is not None:
+        _ = rules.against(workspace.labels.vocabulary).assumptions  # a mistake in them should not wait for the fits
     algebra = starting_algebra(workspace.options, workspace.device)  # which has learned from none of the answers
-    suspects = find_suspects(algebra, workspace.index, workspace.labels, arguments.k)
+    suspects = find_suspects(algebra, workspace.index, workspace.labels, arguments.k, rules)
     for each in suspects:
         if each.clashes:
             log.info("%s is labelled both %s and %s, which exclude each other", each.id, each.concept, each.rival)
+        if each.breaks:
+            log.info("the labels of %s break the assumption %s", each.id, each.breaks)
     if arguments.html:
         write_suspects(arguments.html, suspects, workspace.index.folder)
     if arguments.out:

@@ -1,0 +1,178 @@
+"""Checking a rule book: which rules match nothing or everything, and which repeat, imply or exclude others.
+
+Most pairs of rules are unrelated, and a few thousand random photos show that, all at once as the bits of an integer.
+One SAT solver then decides the pairs that are left.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from visualgebra.language.conditions import Conditioned, Either, within
+from visualgebra.language.counts import Quantity
+from visualgebra.language.expression import Atom, Concept, Expression
+from visualgebra.language.walk import walk_all
+from visualgebra.logic.book import Book
+from visualgebra.logic.examples import Questions, shortest_example
+from visualgebra.logic.theory import Theory, theory_of
+
+FAULTS = ("never", "always", "same as", "unknown name")  # the other findings are no mistakes
+_PHOTOS = 4096
+_EVERY_PHOTO = (1 << _PHOTOS) - 1
+_CASES = 64  # of the variables that constrain each other
+_RARE = _PHOTOS // 32  # a rule that matches fewer photos gets some more of its own
+
+
+class Finding(NamedTuple):
+    rule: str
+    finding: str
+    other: str | None = None
+    example: str | None = None
+
+
+def findings(book: Book) -> list[Finding]:
+    """Return the findings on the rules that can be read, in their order."""
+    lines = [line for line in book.rules.values() if line.written_out is not None]
+    queries = book.bound([line.written_out for line in lines if line.written_out is not None])
+    related = _Relations(queries, theory_of(book.lexicon).under(book.assumptions, queries)).all()
+    found = []
+    for line, own in zip(lines, related, strict=True):
+        unknown = (Finding(line.name, "unknown name", name, word) for word, _, name in book.misspelt(line.key))
+        found += dict.fromkeys(unknown)
+        found += (Finding(line.name, kind, None if at is None else lines[at].name, shown) for kind, at, shown in own)
+    return found
+
+
+class _Photos:
+    """Random cases that a theory allows. Each node of the circuit has an integer, with a bit for each case."""
+
+    def __init__(self, questions: Questions, theory: Theory) -> None:
+        self.questions, circuit, rng = questions, questions.circuit, np.random.default_rng(0)
+        families: dict[Hashable, list[int]] = defaultdict(list)
+        for node, atom in circuit.atoms.items():
+            families[theory.family(atom)].append(node)
+        self.families = list(families.values())
+        cases, chances = self._cases(rng), rng.choice([0.15, 0.5, 0.5, 0.85], _PHOTOS)
+        self.bits, support = [0, _EVERY_PHOTO] + [0] * (len(circuit.inputs) - 2), [0] * len(circuit.inputs)
+        for number, (family, nodes) in enumerate(families.items()):
+            is_free, chosen = family == (circuit.atoms[nodes[0]].key,), rng.integers(_CASES, size=_PHOTOS)
+            for node in nodes:
+                flags = rng.random(_PHOTOS) < chances if is_free else cases[chosen, node - 1] > 0
+                self.bits[node], support[node] = int.from_bytes(np.packbits(flags).tobytes()), 1 << number
+        self._gates = [(node, inputs) for node, inputs in enumerate(circuit.inputs) if inputs]
+        for node, inputs in self._gates:
+            for edge in inputs:
+                support[node] |= support[abs(edge)]
+        self.support = [support[abs(edge)] for edge in questions.edges]  # a bit for each family that a query reads
+
+    def _cases(self, rng: np.random.Generator) -> np.ndarray:
+        size, solver, found = len(self.questions.circuit.inputs), self.questions.solver, []
+        for _ in range(_CASES):
+            solver.set_phases((np.arange(1, size) * rng.choice([-1, 1], size - 1)).tolist())
+            self.questions.can()
+            found.append(solver.get_model())
+        return np.array(found)
+
+    def matches(self, like: int | None = None) -> list[int]:
+        """Return the cases that each query matches. With `like`, they are changed so that this query matches all."""
+        bits, questions = list(self.bits), self.questions
+        if like is not None and questions.can(questions.edges[like]):
+            model, own = questions.solver.get_model(), self.support[like]
+            for node in (node for number, nodes in enumerate(self.families) if own >> number & 1 for node in nodes):
+                bits[node] = _EVERY_PHOTO if model[node - 1] > 0 else 0
+        for node, inputs in self._gates:
+            value = _EVERY_PHOTO
+            for edge in inputs:
+                value &= bits[edge] if edge > 0 else _EVERY_PHOTO ^ bits[-edge]
+            bits[node] = value
+        return [bits[edge] if edge > 0 else _EVERY_PHOTO ^ bits[-edge] for edge in questions.edges]
+
+
+_Row = tuple[str, int | None, str | None]  # a finding, the position of the other rule, and an example
+
+
+class _Relations:
+    """How some bound `queries` relate under a `theory`. Each is known by its position."""
+
+    def __init__(self, queries: Sequence[Expression], theory: Theory) -> None:
+        self.queries, self.theory = queries, theory
+        self.questions = Questions(queries, theory, objects=False)
+        self.edges, self.photos = self.questions.edges, _Photos(self.questions, theory)
+        self.matches = self.photos.matches()
+        # Conditions on objects are compared a pair of rules at a time, by a solver of their own.
+        *self.has_objects, self.assumes_objects = walk_all([*queries, theory.assumed], _has_objects)
+        for at in (at for at, has_objects in enumerate(self.has_objects) if has_objects):
+            things = (each for atom in queries[at].atoms() for each in within(atom) if isinstance(each, Conditioned))
+            if any(thing.noun is None for thing in things):  # any object may be what another rule is about
+                self.photos.support[at] = -1
+        self._examples: dict[int, list[dict[str, bool]]] = defaultdict(list)
+        self._keys = cache(lambda at: [atom.key for atom in queries[at].atoms()])
+        self._needed = cache(lambda goal, values: self.questions.needed(goal, dict(values)))
+
+    def all(self) -> list[list[_Row]]:
+        """Return the findings on each query."""
+        rows: list[list[_Row]] = [[] for _ in self.queries]
+        for at, query in enumerate(self.queries):
+            questions = Questions([query], self.theory) if self.has_objects[at] or self.assumes_objects else None
+            can, edge = (questions.can, questions.edges[0]) if questions else (self.questions.can, self.edges[at])
+            if not can(edge) or not can(-edge):
+                rows[at].append(("always" if can(edge) else "never", None, None))
+        live = [at for at, own in enumerate(rows) if not own]
+        implied, excluded = [set[int]() for _ in rows], [set[int]() for _ in rows]
+        for at in live:
+            for other, excludes in self._ties(at, live):
+                (excluded if excludes else implied)[at].add(other)
+                if excludes:
+                    excluded[other].add(at)
+        for at in live:
+            same = {other for other in implied[at] if at in implied[other]}
+            rows[at] += [("same as", min(same), None)] if min(same, default=at) < at else []
+            rows[at] += (("implies", other, self._example(other, at)) for other in sorted(implied[at] - same))
+            rows[at] += (("excludes", other, None) for other in sorted(excluded[at]))
+        return rows
+
+    def _ties(self, at: int, live: Sequence[int]) -> Iterator[tuple[int, bool]]:
+        """Yield each query that one implies, with False, and each earlier one that it excludes, with True."""
+        own, support, has_objects = self.matches[at], self.photos.support, self.has_objects
+        more = self.photos.matches(like=at) if own.bit_count() < _RARE else self.matches
+        for other in (other for other in live if other != at and support[at] & support[other]):
+            can, first, second = self.questions.can, self.edges[at], self.edges[other]
+            both, more_both = own & self.matches[other], more[at] & more[other]
+            is_seen_with, is_seen_without = both or more_both, both != own or more_both != more[at]
+            if has_objects[at] or has_objects[other]:
+                pair = Questions([self.queries[at], self.queries[other]], self.theory)
+                can, (first, second), is_seen_with, is_seen_without = pair.can, pair.edges, False, False
+            if other < at and not is_seen_with and not can(first, second):
+                yield other, True
+            elif not is_seen_without and not can(first, -second):
+                yield other, False
+
+    def _example(self, wider: int, narrower: int) -> str:
+        """Return a photo that only the `wider` query matches. One of its own short examples will mostly do."""
+        questions, outside = self.questions, -self.edges[narrower]
+        has_objects = self.has_objects[wider] or self.has_objects[narrower]
+        for known in () if has_objects else self._examples[wider]:
+            values = {key: known.get(key, False) for key in self._keys(narrower)}
+            if questions.can(outside, *questions.edges_of(known | values)):
+                return str(questions.example(known | self._needed(outside, tuple(values.items()))))
+        example = shortest_example(self.queries[wider] & ~self.queries[narrower], self.theory, search=0)
+        assert example is not None
+        if not has_objects and len(self._examples[wider]) < 4:
+            found = {atom.key: value for atom, value in example.values}
+            self._examples[wider].append(questions.needed(self.edges[wider], found))
+            self._examples[wider].sort(key=len)
+        return str(example)
+
+
+def _has_objects(node: Expression, below: list[bool]) -> bool:
+    """Return whether a query has a thing in it of which its definition alone does not say all."""
+    if isinstance(node, Quantity) and not isinstance(node.subject, Concept):
+        return True
+    return any(below) or (
+        isinstance(node, Atom) and any(isinstance(each, Conditioned | Either) for each in within(node))
+    )
