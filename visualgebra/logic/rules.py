@@ -128,7 +128,7 @@ class Rules(Mapping[str, Expression]):
 
         >>> rules = Rules({"pets": "dog OR cat", "alone": "dog AND NOT person", "odd": "dog AND NOT animal"})
         >>> rules.lint().values.tolist()
-        [['alone', 'implies', 'pets', 'dog AND person'], ['odd', 'never', None, None]]
+        [['alone', 'implies', 'pets', 'cat AND NOT dog'], ['odd', 'never', None, None]]
         """
         import pandas as pd
 
