@@ -27,6 +27,7 @@ from visualgebra.english.reading import Given, Readable, in_book, names_given, r
 from visualgebra.errors import QueryError, VisualgebraError, require_one_of
 from visualgebra.index.index import Index, blocks
 from visualgebra.labels.counterexamples import reliable_counterexamples
+from visualgebra.labels.detections import Detections
 from visualgebra.labels.labels import Labels
 from visualgebra.labels.vocabulary import Vocabulary
 from visualgebra.language.expression import Concept, Expression, Query
@@ -307,8 +308,9 @@ class Algebra:
         form: str | None = None,
         known: Labels | None = None,
         given: Given | None = None,
+        detections: Detections | None = None,
     ) -> Classifier:
-        """Turn a query into a classifier, in milliseconds. A query of facts and example images alone needs no fit.
+        """Turn a query into a classifier, in milliseconds. Facts, example images and detections need no fit.
 
         Args:
             query: text or an `Expression`.
@@ -317,6 +319,7 @@ class Algebra:
             known: labels whose facts the query may name, and the default `known` of `search` and `explain`.
             given: `Rules`, whose names the query may use. "exact" gives its probability given their assumptions. In a
                 list with them, labels stand for `known`.
+            detections: a detector's boxes. Its classes come from them, and all other words from the model.
 
         Returns:
             A `Classifier`.
@@ -328,9 +331,9 @@ class Algebra:
         if known is None and isinstance(labels := names_given(given), Labels):
             known = labels
         if hasattr(self, "model_"):
-            return Classifier(self.model_, query, method, known=known)
+            return Classifier(self.model_, query, method, known=known, detections=detections)
         try:
-            return Classifier(self._model_or_blank, query, method, known=known)
+            return Classifier(self._model_or_blank, query, method, known=known, detections=detections)
         except QueryError as error:
             raise (VisualgebraError(_NOT_FITTED) if error.name else error) from None
 
@@ -356,7 +359,13 @@ class Algebra:
         return predictions([self.compile(each, method=method).informed for each in _several(queries)], self._model, x)
 
     def tag(
-        self, index: Index, queries: RulesLike, *, method: str | None = None, known: Labels | None = None
+        self,
+        index: Index,
+        queries: RulesLike,
+        *,
+        method: str | None = None,
+        known: Labels | None = None,
+        detections: Detections | None = None,
     ) -> pd.DataFrame:
         """Score several named queries on every image, in one pass.
 
@@ -365,6 +374,7 @@ class Algebra:
             queries: `Rules`, a file of `name: query` lines, or a mapping. A query may use the others' names.
             method: as for `compile`.
             known: labels, which replace predictions leaf by leaf and supply facts.
+            detections: as for `compile`.
 
         Returns:
             A row for each image: its `id`, and each query's probability, or NaN where that hangs on a missing fact.
@@ -376,7 +386,11 @@ class Algebra:
 
         model = self._model_or_blank
         logits = score_rules(
-            Rules.of(queries), model, find_method(method, default=self.method), Known.of(model, known), index
+            Rules.of(queries),
+            model,
+            find_method(method, default=self.method),
+            Known.of(model, known, detections),
+            index,
         )
         columns = {name: sigmoid(column) for name, column in logits.items()}
         return pd.DataFrame({"id": pd.Series(index.ids, dtype=object), **columns})

@@ -15,6 +15,7 @@ from visualgebra.compiler.neural import NOT_LINEAR, Hyperplane
 from visualgebra.english.reading import Readable
 from visualgebra.errors import VisualgebraError, warn
 from visualgebra.index.index import Index
+from visualgebra.labels.detections import Detections
 from visualgebra.labels.labels import Labels
 from visualgebra.language.printing import shorten
 from visualgebra.scorers.model import Model, NoHyperplaneError
@@ -45,8 +46,16 @@ class Classifier:
 
     classes_ = np.array([False, True])
 
-    def __init__(self, model: Model, query: Readable, method: str, *, known: Labels | None = None) -> None:
-        self.informed = InformedQuery.of(query, model, find_method(method), Known.of(model, known))
+    def __init__(
+        self,
+        model: Model,
+        query: Readable,
+        method: str,
+        *,
+        known: Labels | None = None,
+        detections: Detections | None = None,
+    ) -> None:
+        self.informed = InformedQuery.of(query, model, find_method(method), Known.of(model, known, detections))
         self.model, self.query = model, self.informed.query
         self.method, self.form = self.informed.method.family, self.informed.method.form
         self._known = known
@@ -58,16 +67,20 @@ class Classifier:
     def __repr__(self) -> str:
         return f"Classifier({shorten(self.query)!r}, method={self.method!r})"
 
-    def _knowing(self, known: Labels | None) -> InformedQuery:
-        """Return the query with other labels. With other facts it is bound again, as a concept may now be a fact."""
-        if known is None or known is self._known:
+    def _knowing(self, known: Labels | None, detections: Detections | None = None) -> InformedQuery:
+        """Return the query with other labels or detections. It is bound again where those may change its names."""
+        own = self.informed.known.detections
+        known, detections = self._known if known is None else known, own if detections is None else detections
+        if known is self._known and detections is own:
             return self.informed
-        given = Known.of(self.model, known)
-        if not known.fact_columns and not self.informed.known.vocabulary.facts.given:
+        given = Known.of(self.model, known, detections)
+        if detections is own and not given.vocabulary.facts.given and not self.informed.known.vocabulary.facts.given:
             return self.informed.knowing(given)
         return InformedQuery.of(self.informed.reading, self.model, self.informed.method, given)
 
     def _hyperplane(self) -> np.ndarray:
+        if self.informed.boxed is not None:
+            raise NoHyperplaneError("one hyperplane cannot hold what boxes answer: compile the query without them")
         if (atom := next((atom for atom in self.query.atoms() if atom.needs != "model"), None)) is not None:
             raise NoHyperplaneError(f"one hyperplane cannot hold {atom}: filter by it separately")
         if not isinstance(self._compiled, Hyperplane):
@@ -175,6 +188,7 @@ class Classifier:
         only: Iterable[str] | None = None,
         exclude: Iterable[str] | None = None,
         known: Labels | None = None,
+        detections: Detections | None = None,
     ) -> Results:
         """Find the images that match best.
 
@@ -185,6 +199,7 @@ class Classifier:
             only: the ids to consider. Like facts, they filter before the best are chosen.
             exclude: the ids to pass over.
             known: labels, which replace predictions leaf by leaf and supply facts.
+            detections: a detector's boxes, which answer for its classes wherever the labels do not.
 
         Returns:
             `Results`, best first, with no image that labels or facts rule out. The model's own probability
@@ -199,7 +214,7 @@ class Classifier:
             raise VisualgebraError(f"k must be a whole number from 0 up, not {k!r}")
         if min_probability is not None and not 0 <= min_probability <= 1:
             raise VisualgebraError(f"the least probability must be from 0 to 1, not {min_probability}")
-        informed, allowed = self._knowing(known), allowed_rows(index, only, exclude)
+        informed, allowed = self._knowing(known, detections), allowed_rows(index, only, exclude)
         count = DEFAULT_K if k is None and min_probability is None else k
         found = find(informed, index, count, min_probability, allowed)
         if found.why_empty:
@@ -266,14 +281,19 @@ class Classifier:
         return estimate_from(self.informed, index, answers)
 
     def explain(
-        self, index: Index | None = None, image: str | None = None, *, known: Labels | None = None
+        self,
+        index: Index | None = None,
+        image: str | None = None,
+        *,
+        known: Labels | None = None,
+        detections: Detections | None = None,
     ) -> Explanation:
         """Show how the query was read, and why an image scores as it does.
 
         Args:
             index: the images, with `image`.
             image: the id of one.
-            known: labels, as for `search`.
+            known, detections: as for `search`.
 
         Returns:
             An `Explanation`: the bound query, its normal form and its tree, with the image's probability at each node.
@@ -283,4 +303,4 @@ class Classifier:
         """
         if (index is None) != (image is None):
             raise VisualgebraError("to explain an image, give both the index and the image's id")
-        return explain(self._knowing(known), index, image)
+        return explain(self._knowing(known, detections), index, image)

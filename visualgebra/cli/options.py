@@ -83,6 +83,12 @@ def add_workspace_options(parser: ArgumentParser, *, methods: bool = True) -> No
     add("--seed", type=whole_number, default=0, help="fixes every random choice")
 
 
+def add_detections_option(parser: ArgumentParser) -> None:
+    """Add --detections, to a command in which a detector's boxes answer for its classes."""
+    meaning = "a detector's boxes and scores, which answer for its classes"
+    parser.add_argument("--detections", type=Path, metavar="FILE", help=meaning)
+
+
 def add_predicted_option(parser: ArgumentParser) -> None:
     """Add --predicted, to a command in which labels replace predictions."""
     parser.add_argument("--predicted", action="store_true", help="predict even where --labels give the answer")

@@ -5,7 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from visualgebra.cli.options import add_predicted_option, add_workspace_options, open_workspace, share
+from visualgebra.cli.options import (
+    add_detections_option,
+    add_predicted_option,
+    add_workspace_options,
+    open_workspace,
+    share,
+)
 from visualgebra.errors import DataError, VisualgebraError, log
 from visualgebra.language.printing import shorten
 from visualgebra.search.audit.sheet import Sheet, read_sheet
@@ -22,6 +28,7 @@ def add_selection_options(parser: ArgumentParser) -> None:
     """Add the workspace's options, and those that choose the images and the threshold."""
     add_workspace_options(parser)
     add_predicted_option(parser)
+    add_detections_option(parser)
     add = parser.add_argument_group("selection").add_argument
     cut = parser.add_mutually_exclusive_group().add_argument
     cut("--min-probability", type=share, metavar="P", help="count as a match from this probability up")
@@ -42,6 +49,10 @@ class Selection:
         has_precision = arguments.precision is not None
         if has_precision and not (arguments.labels or arguments.audit):
             raise VisualgebraError("--precision is measured on answers: give --labels too, or --audit")
+        if has_precision and arguments.detections and not arguments.audit:
+            raise VisualgebraError(
+                "held-out labels measure the model alone: with --detections, --precision needs --audit"
+            )
         self.arguments = arguments
         self.measured = has_precision or bool(arguments.audit)  # so each query has its own threshold
         needs_model = self.measured or (arguments.unlabelled and not arguments.labels)  # whatever the queries are

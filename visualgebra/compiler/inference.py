@@ -69,7 +69,10 @@ class Inference:
 
     def about(self, query: Expression) -> list[Statement]:
         """Return the statements that can say anything of a query."""
-        families = self.families(query) if self.statements else frozenset()
+        try:
+            families = self.families(query) if self.statements else frozenset()
+        except LimitError:  # a count that only boxes can answer
+            return []
         return [statement for statement in self.statements if statement.families & families]
 
     def answered(self, statement: Statement, index: Index) -> tuple[np.ndarray, np.ndarray]:

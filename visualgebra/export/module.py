@@ -114,6 +114,8 @@ def reads_regions(queries: Sequence[InformedQuery], regions: bool | None) -> boo
     """Return whether a search reads regions for some queries, on an index that has `regions` or is like the fit's."""
     for each in queries:
         require_visible(each.query)
+        if each.boxed is not None:
+            raise VisualgebraError(f"a module reads pixels or embeddings alone, and no boxes: {each.query} needs them")
     has_regions = queries[0].model.has_regions if regions is None else regions
     return has_regions and any(leaf.reads_regions for each in queries for leaf in each.compiled(each.query).leaves)
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import copy
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from operator import attrgetter
 
 import numpy as np
 
@@ -22,18 +22,25 @@ from visualgebra.language.relations import Placement
 
 
 class DetectedWords:
-    """The classes and the flags of some `boxes`. `spell` gives the words for a concept of another vocabulary."""
+    """The classes and the flags of some `boxes`. `spellings` has, by key, the words for a model's concepts."""
 
-    def __init__(self, boxes: Boxes, spell: Callable[[Concept], str] = attrgetter("name")) -> None:
-        self._spell, self._flags = spell, boxes.flags
+    def __init__(self, boxes: Boxes, spellings: Mapping[str, str] | None = None) -> None:
+        self._spellings = spellings or {}
+        self._kinds: Mapping[str, Sequence[Atom]] = {}
         self._names = np.array([*map(normalize_name, boxes.names), ""])  # the last is that of a box with no class
         classes = {normalize_name(name): Term(name, name, role="object") for name in boxes.names if name}
         flags = {name: Term(name, name, role="attribute") for name in (*boxes.flags, *SIZES) if name not in classes}
         self.vocabulary = Vocabulary([*classes.values(), *flags.values()], regions=True)
 
+    def with_kinds(self, kinds: Mapping[str, Sequence[Atom]]) -> DetectedWords:
+        """Return the same words, where a class takes in the classes among its `kinds`, which go by its key."""
+        other = copy.copy(self)
+        other._kinds = kinds
+        return other
+
     def term(self, concept: Concept, *, is_attribute: bool = False) -> Term | None:
         """Return the class, the flag or the size that a concept is, if any. The colour orange is no class."""
-        words = self._spell(concept)
+        words = self._spellings.get(concept.key, concept.name)
         found = self.vocabulary.find(words) if type(concept) is Concept else []
         if len(found) != 1 or (is_attribute and found[0].role == "object" and is_attribute_word(words)):
             return None
@@ -42,8 +49,10 @@ class DetectedWords:
     def classes(self, noun: Concept | None) -> np.ndarray:
         """Return, for each class number, whether an object of that class can be a noun. None is any object."""
         term = None if noun is None else self.term(noun)
-        is_class = term is not None and term.role == "object"
-        return self._names == normalize_name(term.name) if term and is_class else np.ones(len(self._names), bool)
+        if noun is None or term is None or term.role != "object":
+            return np.ones(len(self._names), bool)
+        kinds = (self.term(kind) for kind in self._kinds.get(noun.key, ()) if isinstance(kind, Concept))
+        return np.isin(self._names, [normalize_name(each.name) for each in (term, *kinds) if each is not None])
 
     def classes_in(self, atom: Atom) -> np.ndarray:
         """Return, for each class number, whether an atom is about objects of that class."""

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from visualgebra.labels.detected_scene import DetectedWords
 from visualgebra.labels.possible_worlds import PossibleWorlds
 from visualgebra.labels.readers import detected
 from visualgebra.labels.readers.detected import Classes, Images
+from visualgebra.labels.scene import SIZES
 from visualgebra.labels.vocabulary import Vocabulary
 from visualgebra.language.expression import TRUE
 
@@ -25,6 +27,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from visualgebra.index.index import Index
+
+_MATCHED: WeakKeyDictionary[Detections, WeakKeyDictionary[Index, Boxes]] = WeakKeyDictionary()
 
 
 class Detections:
@@ -125,6 +129,15 @@ class Detections:
 
         return pd.Index(self.ids, dtype=object, name="id")
 
+    def added_to(self, vocabulary: Vocabulary) -> tuple[Vocabulary, DetectedWords]:
+        """Return a model's `vocabulary` with the classes and flags that it lacks, and what answers its concepts."""
+        own = self.vocabulary
+        kept = [term for term in vocabulary.terms if not (term.problem and own.find(term.words))]
+        known = {term for each in kept for term in own.find(each.words)}
+        added = [term for term in own.terms if term not in known and not (vocabulary.regions and term.name in SIZES)]
+        extended = vocabulary.with_terms([*kept, *added])
+        return extended, DetectedWords(self.boxes, {key: term.words for key, term in extended.by_key.items()})
+
     def probability(self, query: Readable) -> pd.Series:
         """Return, by id, the probability that a query holds of each image. It needs no index and no backbone.
 
@@ -150,6 +163,12 @@ class Detections:
 
         index: the images that are searched.
         """
+        by_index = _MATCHED.setdefault(self, WeakKeyDictionary())
+        if index not in by_index:
+            by_index[index] = self._matched(index)
+        return by_index[index]
+
+    def _matched(self, index: Index) -> Boxes:
         rows = match_ids(self.ids, index.ids)
         if len(rows) and (rows < 0).all():
             raise DataError(

@@ -8,7 +8,7 @@ real and not, and in each such world the rest is independent again.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import product
@@ -57,22 +57,43 @@ class _Counted:
 _Factor = list[_Counted] | tuple[str, Placement]  # things that are counted together, or an atom's key and its meaning
 
 
+def given_truths(query: Expression, known: Mapping[Atom, np.ndarray], images: int) -> Remains:
+    """Return what is left of a query in so many images, where some atoms are `known` to be 1, 0 or NaN in each."""
+    remains = {restrict(query, {}): np.ones(images)}
+    for atom, truth in known.items():
+        outcomes = {((atom.key, True),): truth == 1, ((atom.key, False),): truth == 0, (): np.isnan(truth)}
+        remains = _after(remains, outcomes, _restricted)
+    return remains
+
+
+def _restricted(query: Expression, truths: Truths) -> Expression:
+    return restrict(query, dict(truths))
+
+
+def _after(remains: Remains, outcomes: Outcomes, restricted: Callable[[Expression, Truths], Expression]) -> Remains:
+    after: Remains = {}
+    for (query, before), (truths, chances) in product(remains.items(), outcomes.items()):
+        if (both := before * chances).any():
+            left = restricted(query, truths)
+            after[left] = after[left] + both if left in after else both
+            if len(after) > MAX_REMAINS:
+                raise LimitError(f"on boxes, the query passes the limit of {MAX_REMAINS:,} cases")
+    return after
+
+
 class PossibleWorlds:
     """Answers atoms from a detector's `boxes`, which lie in the order of their images. Those have the `ids`."""
 
     def __init__(self, boxes: Boxes, words: DetectedWords, ids: Sequence[str]) -> None:
         self.boxes, self.words, self.ids = boxes, words, ids
-        self._restrict = cache(lambda query, truths: restrict(query, dict(truths)))
 
     def remains(self, query: Expression, known: Mapping[Atom, np.ndarray] | None = None) -> Remains:
         """Return what is left of a bound query once the atoms that the boxes answer are true or false.
 
         `known` holds 1, 0 or NaN for some atoms in each image. It wins, and the worlds that deny it do not count.
         """
-        known, remains = known or {}, {restrict(query, {}): np.ones(len(self.ids))}
-        for atom, truth in known.items():
-            given = {((atom.key, True),): truth == 1, ((atom.key, False),): truth == 0, (): np.isnan(truth)}
-            remains = self._after(remains, given)
+        known = known or {}
+        remains, restricted = given_truths(query, known, len(self.ids)), cache(_restricted)
         atoms = {atom.key: atom for atom in (*query.atoms(), *known) if self.words.unanswered(atom) is None}
         listed, by_key = list(atoms.values()), {atom.key: truth for atom, truth in known.items()}
         for group in connected([np.flatnonzero(self.words.classes_in(atom)).tolist() for atom in listed]):
@@ -82,20 +103,10 @@ class PossibleWorlds:
                 weights, factors = _agreeing(weights, factors, own) if own else (weights, factors)
                 after = {each: chances[images] * weights for each, chances in before.items()}
                 for outcomes in factors:
-                    after = self._after(after, outcomes)
+                    after = _after(after, outcomes, restricted)
                 for each, chances in after.items():
                     remains[each][images] = chances.sum(0)
         return dict(remains)
-
-    def _after(self, remains: Remains, outcomes: Outcomes) -> Remains:
-        after: Remains = {}
-        for (query, before), (truths, chances) in product(remains.items(), outcomes.items()):
-            if (both := before * chances).any():
-                left = self._restrict(query, truths)
-                after[left] = after[left] + both if left in after else both
-                if len(after) > MAX_REMAINS:
-                    raise LimitError(f"on detections, the query passes the limit of {MAX_REMAINS:,} cases")
-        return after
 
     def chosen(self, atoms: Sequence[Atom]) -> tuple[np.ndarray, np.ndarray]:
         """Return the positions of the boxes that some atoms are about, and how many of them each image has."""

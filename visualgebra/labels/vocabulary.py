@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
+from typing import Any
 
 from visualgebra.english.reading import Readable, Reading, bind, read
 from visualgebra.english.slips import Library
@@ -30,6 +31,13 @@ class Vocabulary(Lexicon):
         other = copy.copy(self)
         other.theory = self.theory
         other.facts = FactNames([*self.facts.given.values(), *facts], self.facts.columns)
+        return other
+
+    def with_terms(self, terms: Sequence[Term]) -> Vocabulary:
+        """Return a vocabulary with other concepts, and all else the same. Its `theory` stays that of a model."""
+        how: dict[str, Any] = {name: getattr(self, name) for name in ("open_words", "open_object", "regions")}
+        other = Vocabulary(terms, **how, facts=self.facts.given.values())
+        other.theory = self.theory
         return other
 
     def bind(self, query: Readable) -> Expression:

@@ -149,7 +149,7 @@ def _normal_form(informed: InformedQuery) -> str:
         return f"{shorten(compiled.composed, 2000)}  ({f'{asked.upper()}, ' if asked else ''}as composed)"
     try:
         dnf = asked == "dnf" if asked else term_bound(query, positive=True) < term_bound(query, positive=False)
-        form = normal_form(query, informed.model.theory, dnf=dnf)
+        form = normal_form(query, informed.theory, dnf=dnf)
     except LimitError as error:
         return f"none: {error}"
     return f"{shorten(form, 2000)}  ({'DNF' if dnf else 'CNF'})"

@@ -16,8 +16,8 @@ from visualgebra.language.expression import Expression, all_of
 from visualgebra.language.names import quote
 from visualgebra.language.printing import shorten
 from visualgebra.logic.sat import witness
+from visualgebra.scorers.fact.cases import comparisons
 from visualgebra.search.informed import FEW, InformedQuery
-from visualgebra.search.known import Known
 from visualgebra.search.notes import Note, is_impossible, notes_of
 from visualgebra.search.ranking import best_first, candidates
 from visualgebra.search.scanning import Scan
@@ -111,7 +111,14 @@ def rank(
     parts = [(np.empty(0, np.int64), np.empty(0), np.empty(0))]
     has_label, left_out, doubted = np.zeros(len(index), bool), 0, 0
     missing: dict[str, None] = {}
-    for case in informed.split(index, np.arange(len(index)) if allowed is None else np.flatnonzero(allowed)):
+    rows = np.arange(len(index)) if allowed is None else np.flatnonzero(allowed)
+    if informed.boxed is not None:
+        logits = informed.logits(index, rows)
+        parts.append((rows[kept := logits > -np.inf], logits[kept], logits[kept]))
+        left_out, missing = int(np.isnan(logits).sum()), {each.field: None for each in comparisons(informed.query)}
+        for atom in informed.query.atoms() if known.labels is not None else ():
+            has_label[rows] |= atom.needs != "facts" and ~np.isnan(known.truth(atom, index, rows))
+    for case in informed.split(index, rows) if informed.boxed is None else ():
         labelled, logits = informed.settle(case, scan)
         if case.missing and (np.isnan(logits) | (logits == 0)).any():
             left_out, doubted = left_out + int(np.isnan(logits).sum()), doubted + int((logits == 0).sum())
@@ -139,7 +146,7 @@ def missing_tags_note(informed: InformedQuery, scan: Scan, allowed: np.ndarray |
     known = informed.known
     if known.labels is None or known.labels.without_missing_tags is known.labels:
         return None
-    lenient = informed.knowing(Known(known.facts, known.labels.without_missing_tags))
+    lenient = informed.knowing(known.with_labels(known.labels.without_missing_tags))
     likely = rank(lenient, scan, None, 0.5, allowed, precise=False).rows
     hidden = likely[informed.logits(scan.index, likely) == -np.inf]
     if not len(hidden):
@@ -181,6 +188,7 @@ def _absent_words(informed: InformedQuery, scan: Scan) -> Note | None:
     model, query = informed.model, informed.query
     objects = dict.fromkeys(atom.concepts[-1] for atom in query.atoms() if atom.concepts)
     words = [word for word in objects if word.key not in model.learned and not is_attribute_word(word.name)]
+    words = [word for word in words if not informed.known.is_detected(word)]
     if not model.vocabulary.open_words or not len(scan.index) or len(words) > _MOST_WORDS:
         return None
     alone = InformedQuery(query, model, EXACT, informed.known.without_labels())

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -19,11 +19,13 @@ from visualgebra.compiler.remainder import remainder_logits
 from visualgebra.english.reading import Readable, Reading
 from visualgebra.errors import warn
 from visualgebra.index.index import Index
-from visualgebra.language.expression import TRUE, Atom, Concept, Constant, Expression, Or, Remainder, atoms
+from visualgebra.language.expression import TRUE, Atom, Concept, Constant, Expression, Or, Remainder, all_of, atoms
 from visualgebra.logic.assumptions import Assumptions, widening
+from visualgebra.logic.theory import Theory
 from visualgebra.scorers.fact.cases import Case
 from visualgebra.scorers.model import Model
 from visualgebra.scorers.modules.formula import CERTAIN
+from visualgebra.search.boxed import BoxedQuery
 from visualgebra.search.known import Known
 from visualgebra.search.ranking import score_all
 from visualgebra.search.scanning import Scan, spans
@@ -72,8 +74,29 @@ class InformedQuery:
 
     @cached_property
     def has_facts(self) -> bool:
-        """Whether any part of the query, or of the assumptions that it is conditioned on, is looked up."""
-        return self.assumes_facts or any(atom.needs == "facts" for atom in atoms(self.query))
+        """Whether any part of the query, or of the assumptions that it is conditioned on, is looked up or boxed."""
+        return self.boxed is not None or self.assumes_facts or any(atom.needs == "facts" for atom in atoms(self.query))
+
+    @cached_property
+    def boxed(self) -> BoxedQuery | None:
+        """The query as boxes split it, if they answer any part of it in the model's place."""
+        return BoxedQuery.of(self.query, self.known, self.assumptions, partial(self.compiled, by_leaves=True))
+
+    @property
+    def theory(self) -> Theory:
+        """What the logic knows of the query. Among boxes an image has many objects, even if the model sees it whole."""
+        return self.model.theory if self.boxed is None or self.model.theory.regions else Theory({}, regions=True)
+
+    @property
+    def predicted(self) -> Expression:
+        """The query, or where boxes answer some of it, the AND of its other atoms."""
+        return self.query if self.boxed is None else all_of(self.boxed.predicted)
+
+    def _left_by_boxes(self, left: Expression, index: Index, rows: np.ndarray) -> np.ndarray:
+        known = self.known.without_detections
+        other = InformedQuery(left, self.model, self.method, known, assumptions=self.assumptions)
+        other._compiled = self._compiled
+        return other.logits(index, rows)
 
     @cached_property
     def _assumed(self) -> Expression:
@@ -121,6 +144,8 @@ class InformedQuery:
         """Return the query's logit for each row. Pass `predicted` if the model's logits are already computed."""
         scan = Scan(self.model, x)
         wanted = np.arange(len(scan.index)) if rows is None else rows
+        if self.boxed is not None:
+            return self.boxed.logits(scan.index, wanted, self._left_by_boxes)
         result, place_of = np.empty(len(scan.index)), np.empty(len(scan.index), np.int64)
         place_of[wanted] = np.arange(len(wanted))
         for case in self.split(scan.index, wanted):

@@ -1,9 +1,11 @@
-"""What is given about the images of an index: their labels, and their facts."""
+"""What is given about the images of an index: their labels, their facts, and a detector's boxes."""
 
 from __future__ import annotations
 
+import copy
 import shlex
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -11,6 +13,8 @@ from visualgebra.compiler.inference import Inference
 from visualgebra.english.reading import Readable, Reading
 from visualgebra.errors import QueryError, VisualgebraError
 from visualgebra.index.index import Index
+from visualgebra.labels.detected_scene import DetectedWords
+from visualgebra.labels.detections import Detections
 from visualgebra.labels.labels import Labels
 from visualgebra.labels.positions import positions
 from visualgebra.labels.vocabulary import Vocabulary
@@ -22,21 +26,50 @@ from visualgebra.scorers.model import Model
 class Known(Inference):
     """Reads queries into a `vocabulary` with the `facts`, and says what those and the `labels` give for their atoms."""
 
+    detections: Detections | None = None
+    detected_words: DetectedWords | None = None
+
     @property
     def vocabulary(self) -> Vocabulary:
-        """The model's, with the facts of the labels."""
+        """The model's, with the facts of the labels and the detector's classes."""
         return self.facts.vocabulary
 
     @classmethod
-    def of(cls, model: Model, labels: Labels | None) -> Known:
-        """Return what some labels add to a model, and to the facts that it was fitted with."""
+    def of(cls, model: Model, labels: Labels | None, detections: Detections | None = None) -> Known:
+        """Return what some labels and detections add to a model, and to the facts that it was fitted with."""
         if not isinstance(labels, Labels | None):
             raise VisualgebraError(f"known= takes Labels, not {type(labels).__name__}: see Labels.read")
-        return cls(FactLookup.of(model, labels), labels if labels and (labels.entries or labels.statements) else None)
+        if not isinstance(detections, Detections | None):
+            raise VisualgebraError(
+                f"detections= takes Detections, not {type(detections).__name__}: see Detections.read"
+            )
+        facts, words = FactLookup.of(model, labels), None
+        if detections is not None:
+            facts.vocabulary, words = detections.added_to(facts.vocabulary)
+        known = cls(facts, labels if labels and (labels.entries or labels.statements) else None)
+        known.detections, known.detected_words = detections, words
+        return known
+
+    def with_labels(self, labels: Labels | None) -> Known:
+        """Return the same facts and detections with other labels."""
+        other = Known(self.facts, labels)
+        other.detections, other.detected_words = self.detections, self.detected_words
+        return other
 
     def without_labels(self) -> Known:
-        """Return the facts alone."""
-        return Known(self.facts, None)
+        """Return the facts and the detections alone."""
+        return self.with_labels(None)
+
+    @cached_property
+    def without_detections(self) -> Known:
+        """The facts and the labels alone. The model then scores the detector's classes too."""
+        other = copy.copy(self)
+        other.detections = other.detected_words = None
+        return other
+
+    def is_detected(self, atom: Atom) -> bool:
+        """Return whether the detections answer all of an atom."""
+        return self.detected_words is not None and self.detected_words.unanswered(atom) is None
 
     def read(self, query: Readable, index: Index | None = None) -> Reading:
         """Return a query in the names of the model and the facts. An `index` adds its files' names and facts."""

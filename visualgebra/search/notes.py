@@ -30,7 +30,7 @@ class Note(str):
 
 def _variables(informed: InformedQuery) -> list[Atom]:
     """An attribute that stands only in phrases is left out, as each phrase's own leaf speaks for it."""
-    variables = replace_atoms(informed.query, informed.model.theory.composition).atoms()
+    variables = replace_atoms(informed.predicted, informed.model.theory.composition).atoms()
     alone = {atom.key for atom in informed.query.atoms()}
     in_phrases = {each.key for each in variables if is_attribute_word(each.key) and each.key not in alone}
     return [variable for variable in variables if variable.needs != "facts" and variable.key not in in_phrases]
@@ -56,13 +56,14 @@ def notes_of(informed: InformedQuery) -> list[str]:
     notes = [
         *informed.reading.notes,
         *informed.reading.offers,
+        *(informed.boxed.notes() if informed.boxed else ()),
         *dict.fromkeys(leaf.note for leaf in leaves if leaf.note),
     ]
     if names := list(dict.fromkeys(leaf.uncalibrated for leaf in leaves if leaf.uncalibrated)):
         notes.append(f"uncalibrated until there are labels: {shorten(', '.join(names), 80)}")
     if _is_raw(informed):
         notes.append("the probabilities are uncalibrated: the composer was trained with calibrate=False")
-    named = {concept.key for atom in informed.query.atoms() for concept in atom.concepts}
+    named = {concept.key for atom in informed.predicted.atoms() for concept in atom.concepts}
     for term in (model.learned[key] for key in map(name_key, model.report.get("chance", ())) if key in named):
         advice = f": to look it up instead, pass --facts {shlex.quote(str(term.column))} (facts= in Labels.read)"
         notes.append(
@@ -78,5 +79,5 @@ def is_impossible(informed: InformedQuery) -> bool:
         if informed.method.is_exact or constant is not None:
             return constant is False
     with suppress(LimitError):
-        return witness(informed.query, informed.model.theory) is None
+        return witness(informed.query, informed.theory) is None
     return False

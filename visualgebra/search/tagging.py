@@ -38,7 +38,7 @@ def score_rules(rules: Rules, model: Model, method: Method, known: Known, index:
         with suppress(LimitError):  # it is raised below, with the rule's place
             if note := missing_tags_note(query, scan):
                 warn(f"{name}: {note}")
-    if method.is_exact and not any(each.assumes_facts for each in queries):
+    if method.is_exact and not any(each.assumes_facts or each.boxed for each in queries):
         with suppress(LimitError):  # no one order of the variables suits them all
             return dict(zip(named, _jointly(queries, scan), strict=True))
     for rule, query in zip(named.values(), queries, strict=True):

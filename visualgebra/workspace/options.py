@@ -24,6 +24,7 @@ class Options:
     vector_column: str | None = None
     images: Path | None = None
     model: Path | None = None
+    detections: Path | None = None
     method: str | None = None
     form: str | None = None
     composer: str = "gated"

@@ -20,6 +20,7 @@ from visualgebra.index.embedding_files import holds_embeddings
 from visualgebra.index.index import Index
 from visualgebra.index.listing import listed
 from visualgebra.index.matching import match_ids
+from visualgebra.labels.detections import Detections
 from visualgebra.labels.labels import Labels
 from visualgebra.labels.vocabulary import Vocabulary
 from visualgebra.language.expression import Expression, Need, Query
@@ -84,8 +85,22 @@ class Workspace:
         return NamedQueries(path, self.places.lock(path) if self.places else None)
 
     @cached_property
+    def detections(self) -> Detections | None:
+        """A detector's boxes, if the options name a file of them."""
+        if self.options.detections is None:
+            return None
+        folder = self.options.folder if self.source == "photos" else self.options.images
+        detections = Detections.read(self.options.detections, images=folder)
+        for note in detections.notes:
+            log.warning("note: %s", note)
+        return detections
+
+    def _with_classes(self, vocabulary: Vocabulary) -> Vocabulary:
+        return vocabulary if self.detections is None else self.detections.added_to(vocabulary)[0]
+
+    @cached_property
     def needs(self) -> Need:
-        """The most that any query of the workload needs: "facts", "embeddings" or "model"."""
+        """The most that any query of the workload needs: "facts" (or detections), "embeddings" or "model"."""
         workload = self.workload
         if self.has_answers or not workload.only_those:
             return "model"
@@ -98,6 +113,9 @@ class Workspace:
         except QueryError:  # which `check` reports
             return "model"
         needs = {need for reading in readings for need in reading.needs}
+        if self.detections is not None:
+            words, atoms = self.detections.added_to(vocabulary)[1], (a for each in readings for a in each.query.atoms())
+            needs = {atom.needs if words.unanswered(atom) else "facts" for atom in atoms}
         return "model" if "model" in needs or not needs else "embeddings" if "embeddings" in needs else "facts"
 
     @cached_property
@@ -166,7 +184,8 @@ class Workspace:
             how: dict[str, Any] = {"id_column": options.id_column, "column": options.vector_column, "ids": options.ids}
             return Index.read(options.folder, backbone=options.backbone, folder=options.images, to=options.index, **how)
         if self.needs == "facts":
-            log.info("facts alone need no backbone or model, so no image is embedded")
+            given = "facts alone" if self.detections is None else "detections and facts"
+            log.info("%s need no backbone or model, so no image is embedded", given)
             return listed(options.folder, options.ignore or ())
 
         def embedding(done: int, total: int, part: Callable[[], Index | None]) -> None:
@@ -271,7 +290,7 @@ class Workspace:
     def compile(self, query: Readable, model: CurrentModel | None = None) -> Classifier:
         """Return the classifier of a query, with the labels and the answers. The app passes the `model` it holds."""
         algebra, known = (model.algebra, model.labels) if model else (self.algebra, self.known)
-        return algebra.compile(self._parsed(query), known=known)
+        return algebra.compile(self._parsed(query), known=known, detections=self.detections)
 
     @cached_property
     def knowledge(self) -> Known:
@@ -279,13 +298,17 @@ class Workspace:
         from visualgebra.scorers.fitting import blank_model
         from visualgebra.search.known import Known
 
-        return Known.of(getattr(self.algebra, "model_", None) or blank_model(self.device), self.known)
+        return Known.of(getattr(self.algebra, "model_", None) or blank_model(self.device), self.known, self.detections)
 
     @cached_property
     def _any_words(self) -> Vocabulary:
         """The concepts and facts of the label files, and any other word."""
         given = self.file_labels.vocabulary if self.file_labels else Vocabulary([])
-        return Vocabulary(given.terms, open_words=True, facts=given.facts.given.values())
+        return self._with_classes(
+            Vocabulary(
+                given.terms, open_words=True, regions=self.detections is not None, facts=given.facts.given.values()
+            )
+        )
 
     @cached_property
     def _vocabulary(self) -> Vocabulary:
@@ -295,7 +318,7 @@ class Workspace:
 
         labels = self.file_labels
         if self.options.model is not None:
-            return Known.of(self._base.model_, labels).vocabulary
+            return Known.of(self._base.model_, labels, self.detections).vocabulary
         if labels is None or not self.learns or self.needs != "model":
             return self._any_words
         fingerprint = (self.backbone if self.source == "photos" else self.index).fingerprint
@@ -303,7 +326,7 @@ class Workspace:
         vocabulary.regions = fingerprint.reads_text  # the model may have them, and then takes `count(red car) > 1`
         if self.options.word_vectors:
             vocabulary.open_object = WordVectors(self.options.word_vectors).knows
-        return vocabulary
+        return self._with_classes(vocabulary)
 
     def check(self, query: Query) -> Expression:
         """Return a query bound. Raise now, before any image is embedded, if it could not run."""
@@ -315,7 +338,7 @@ class Workspace:
         if self.options.model is None:
             bound = self._read(query, self._vocabulary).query
         else:
-            classifier = self._base.compile(self._parsed(query), known=self.file_labels)
+            classifier = self._base.compile(self._parsed(query), known=self.file_labels, detections=self.detections)
             bound, self._readings[query] = classifier.query, classifier.informed.reading
         require_facts(bound, self._vocabulary, self.file_labels)
         if self.source == "photos":

@@ -4,7 +4,14 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from visualgebra.cli.labelling import add_rules_option
-from visualgebra.cli.options import add_predicted_option, add_workspace_options, open_workspace, share, within
+from visualgebra.cli.options import (
+    add_detections_option,
+    add_predicted_option,
+    add_workspace_options,
+    open_workspace,
+    share,
+    within,
+)
 from visualgebra.cli.output import TABLES, write_rows, write_sheet
 from visualgebra.cli.readings import announce
 from visualgebra.errors import VisualgebraError, log
@@ -19,6 +26,7 @@ OUTPUTS = {"out": SHEET, "html": GALLERY}
 def add_options(parser: ArgumentParser) -> None:
     add_workspace_options(parser)
     add_predicted_option(parser)
+    add_detections_option(parser)
     add_rules_option(parser)
     parser.add_argument("query", metavar="QUERY", help="the query, in quotes")
     add = parser.add_argument_group("drawing a sample").add_argument

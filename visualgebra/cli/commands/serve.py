@@ -8,7 +8,7 @@ from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 from pathlib import Path
 
-from visualgebra.cli.options import add_workspace_options, open_workspace, within
+from visualgebra.cli.options import add_detections_option, add_workspace_options, open_workspace, within
 from visualgebra.errors import DataError, log
 from visualgebra.workspace.named_queries import require_queries_file
 from visualgebra.workspace.options import Workload
@@ -19,6 +19,7 @@ _OWN_OPTIONS = ("folder", "answers", "queries", "out", "port", "no_browser", "qu
 
 def add_options(parser: ArgumentParser) -> None:
     add_workspace_options(parser)
+    add_detections_option(parser)
     add = parser.add_argument_group("the app", "What is not named here is kept in the user's data folder.").add_argument
     add("--answers", type=Path, metavar="FILE", help="the label file that answers are added to")
     add("--queries", type=Path, metavar="FILE", help="the file of 'name: query' lines that queries are saved in")

@@ -33,7 +33,7 @@ def run(arguments: Namespace) -> None:
         remark_on_rule(name, rule)
     thresholds = selection.thresholds([compile(r.named) if selection.measured else r.checked for r in rules.values()])
     allowed = allowed_rows(workspace.index, selection.only, selection.excluded())
-    table = workspace.algebra.tag(workspace.index, book, known=workspace.known)
+    table = workspace.algebra.tag(workspace.index, book, known=workspace.known, detections=workspace.detections)
     if None not in thresholds:
         for name, matches in (table[list(rules)] >= thresholds).astype(int).items():
             matches = matches.astype(object).where(table[name].notna())
