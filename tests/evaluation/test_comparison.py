@@ -1,3 +1,5 @@
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,8 +10,11 @@ from sklearn.model_selection import KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from visualgebra import Labels, QueryClassifier, complexity, evaluation
+from visualgebra import Labels, QueryClassifier, QueryError, complexity, evaluation
+from visualgebra.errors import VisualgebraWarning
+from visualgebra.papers.baselines import truth_table
 from visualgebra.papers.comparison import errors_of
+from visualgebra.papers.level_sampling import LevelSampler
 from visualgebra.papers.splits import Split, normal_forms
 
 
@@ -39,6 +44,47 @@ def test_the_complexity_study_is_seeded(world, tmp_path):
     assert first["pooled_map"].tolist() == second["pooled_map"].tolist()
     assert (first["pooled_map"] > first["chance"]).all()
     assert len(evaluation.plot_complexity(first, tmp_path / "c.png").axes) == 12
+
+
+@pytest.mark.parametrize("form", ["cnf", "dnf"])
+def test_the_share_of_true_images_stays_level_and_every_clause_matters(form):
+    rng = np.random.default_rng(0)
+    names = [f"c{at}" for at in range(24)]
+    frame = pd.DataFrame(rng.random((1600, 24)) < np.linspace(0.03, 0.3, 24), columns=names)
+    labels = Labels.from_frame(frame.assign(image=frame.index))
+    seen, unseen = labels.take(np.arange(800)), labels.take(np.arange(800, 1600))
+    pairs = list(combinations(names, 2))
+    sampler = LevelSampler(seen, pairs, rng)
+    for c in (1, 4, 10):
+        queries = sampler.draw(c, 10, rng, form=form)
+        assert truth_table(unseen, queries).mean() == pytest.approx(sampler.share, rel=0.2)
+        assert {complexity(query).literals for query in queries} == {2 * c}
+    assert all(len(query.atoms()) < 8 for query in sampler.draw(4, 10, rng, form=form)[1::2])
+    for at in range(10):
+        rest = queries[0].with_operands(queries[0].operands[:at] + queries[0].operands[at + 1 :])
+        assert (seen.truth(rest) != seen.truth(queries[0])).any()
+    short, long = (truth_table(unseen, normal_forms(pairs, c, 30, rng, form=form)).mean() for c in (1, 10))
+    assert max(short / long, long / short) > 3  # which is what the paper's sampling does
+
+
+def test_the_study_takes_rules_and_says_when_labels_are_few(world):
+    rules = {"wet": "red AND NOT shod", "shod": "boots OR sandals", "odd": "red AND boots OR NOT red AND zipper"}
+    rules |= {"rare": "red AND boots AND sandals", "none": "wet AND shod"}
+    with pytest.warns(VisualgebraWarning, match="too few labels to trust"):
+        study = evaluation.complexity_study(
+            world.index, world.labels, algebra=worlds.quick(), methods=["exact"], rules=rules
+        )
+    assert study[["form", "c", "queries", "repeating"]].values.tolist() == [
+        ["rules", 2, 1, 0],
+        ["rules", 3, 2, 0],
+        ["rules", 4, 1, 1],
+        ["rules", 5, 1, 1],
+    ]
+    assert study["drawn"][1] == ["red AND NOT (boots OR sandals)", "red AND boots AND sandals"]
+    assert study["true_images"][2] == round(study["chance"][2] * (len(world.labels) // 4))
+    assert study["repeating_map"][2] == study["pooled_map"][2] > 0.9
+    with pytest.raises(QueryError, match=r"(?s)'other'.*zebra"):
+        evaluation.complexity_study(world.index, world.labels, rules={"other": "zebra"})
 
 
 def test_the_estimator_works_in_scikit_learn(world):
@@ -84,3 +130,12 @@ def test_the_plot_has_a_chance_line_and_error_bands():
     assert [axes.lines[-1].get_ydata().tolist() for axes in (precision, auc)] == [[0.4, 0.2], [0.5, 0.5]]
     heights = precision.collections[0].get_paths()[0].vertices[:, 1]
     assert (heights.min(), heights.max()) == pytest.approx((0.6, 0.8))
+
+
+def test_the_plot_marks_an_unknown_error_and_too_few_labels():
+    values = dict.fromkeys(["pooled_map", "auc", "eer", "ece", "compile_ms", "score_ms"], 0.7)
+    table = pd.DataFrame({"form": "cnf", "method": "exact", "c": [1, 2], "true_images": [30, 4], **values})
+    figure = evaluation.plot_complexity(table.assign(pooled_map_error=[0.1, np.nan]))
+    assert figure.axes[0].collections[1].get_offsets().tolist() == [[2, 0.7]]
+    assert [mark.get_text() for mark in figure.axes[0].get_xticklabels()] == ["1\n(30)", "2\n(4*)"]
+    assert {"error unknown", "* too few labels to trust"} < {text.get_text() for text in figure.legends[0].texts}

@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+FEW_TRUE_IMAGES = 10  # with fewer, one image moves a query's average precision by a tenth or more
+
 
 class Curve:
     """Precision and recall at each distinct score, from the highest down, for accepting that score and above.

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from visualgebra.common.metrics import FEW_TRUE_IMAGES
 from visualgebra.common.terminal import printable
 from visualgebra.errors import VisualgebraError
 from visualgebra.language.printing import shorten
@@ -25,6 +26,7 @@ _PANELS = {
     "compile_ms": "compile time (ms a query)",
     "score_ms": "scoring time (ms a query)",
 }
+_ALONG = {"cnf": "clauses of a CNF", "dnf": "terms of a DNF", "rules": "literals of a rule"}
 
 
 def _literal(text: str) -> str:
@@ -54,7 +56,8 @@ def precision_recall(curves: Mapping[str, tuple[np.ndarray, np.ndarray, float]])
 def plot_complexity(table: pd.DataFrame, path: str | Path | None = None) -> Figure:
     """Draw the complexity study's metrics and times against c: a row of panels for each form.
 
-    A band is two standard errors either way, and a dashed line is chance.
+    A band is two standard errors either way, a hollow point has an unknown error, and a dashed line is chance. Under
+    each c is the number of true test images of the median query, with a star where that is too few to trust.
 
     Args:
         table: from `complexity_study`.
@@ -69,25 +72,46 @@ def plot_complexity(table: pd.DataFrame, path: str | Path | None = None) -> Figu
     'pooled MAP'
     """
     forms = list(table.groupby("form", sort=False))
-    figure = _figure(2.7 * len(_PANELS), 2.8 * len(forms) + 0.4)
+    figure = _figure(2.7 * len(_PANELS), 3 * len(forms) + 0.4)
     grid = figure.subplots(len(forms), len(_PANELS), squeeze=False)
     for row, (form, part) in zip(grid, forms, strict=True):
         for axes, (column, title) in zip(row, _PANELS.items(), strict=True):
-            for method, line in part.groupby("method", sort=False):
-                (drawn,) = axes.plot(line["c"], line[column], marker="o", markersize=4, label=_literal(str(method)))
+            for at, (method, line) in enumerate(part.groupby("method", sort=False)):
+                width = 1.3 if at else 3.5  # so that the first shows under another with the same values
+                style = {"linewidth": width, "marker": "o", "markersize": 3 + width, "label": _literal(str(method))}
+                (drawn,) = axes.plot(line["c"], line[column], **style)
                 if (error := line.get(f"{column}_error")) is not None:
                     low, high = (line[column] - error).clip(0, 1), (line[column] + error).clip(0, 1)
+                    unknown = line[error.isna()]
+                    hollow = {"facecolors": "white", "edgecolors": drawn.get_color(), "zorder": 3, "s": 36}
                     axes.fill_between(line["c"], low, high, color=drawn.get_color(), alpha=0.15, linewidth=0)
+                    axes.scatter(unknown["c"], unknown[column], **hollow)
             if column in ("pooled_map", "auc", "eer") and "chance" in part:
                 chance = part.groupby("c")["chance"].mean()
                 levels = chance if column == "pooled_map" else np.full(len(chance), 0.5)
                 axes.plot(chance.index, levels, color="grey", linestyle="--", label=" chance")
-            axes.set(title=title, xlabel=f"c ({str(form).upper()})", xticks=sorted(set(part["c"])))
+            axes.set(title=title, xlabel=_ALONG.get(str(form), "c"), xticks=sorted(set(part["c"])))
             axes.grid(alpha=0.3)
-    figure.legend(*grid[0][0].get_legend_handles_labels(), loc="outside lower center", ncols=6, frameon=False)
+        if "true_images" in part:
+            counts = part.groupby("c")["true_images"].min()
+            marks = [f"{c}\n({count}{'*' * (count < FEW_TRUE_IMAGES)})" for c, count in counts.items()]
+            row[0].set_xticks(counts.index, marks, fontsize="small")
+            row[0].set_xlabel(f"{row[0].get_xlabel()}\n(true images)")
+    _add_legend(figure, grid[0][0], table)
     if path is not None:
         save(figure, Path(path))
     return figure
+
+
+def _add_legend(figure: Figure, axes: Any, table: pd.DataFrame) -> None:
+    from matplotlib.lines import Line2D
+
+    handles, _ = axes.get_legend_handles_labels()
+    if table.filter(items=[f"{column}_error" for column in _PANELS]).isna().any(axis=None):
+        handles.append(Line2D([], [], linestyle="", marker="o", color="grey", mfc="white", label="error unknown"))
+    if "true_images" in table and (table["true_images"] < FEW_TRUE_IMAGES).any():
+        handles.append(Line2D([], [], linestyle="", label="* too few labels to trust"))
+    figure.legend(handles=handles, loc="outside lower center", ncols=8, frameon=False)
 
 
 def save(figure: Figure, path: Path) -> None:

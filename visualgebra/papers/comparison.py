@@ -4,25 +4,32 @@ from __future__ import annotations
 
 import copy
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from visualgebra.algebra import Algebra
-from visualgebra.common.metrics import pooled_metrics
+from visualgebra.common.metrics import FEW_TRUE_IMAGES, average_precision, pooled_metrics
 from visualgebra.compiler.methods import METHODS
-from visualgebra.errors import VisualgebraError, muted
+from visualgebra.english.reading import Readable
+from visualgebra.errors import VisualgebraError, muted, warn
 from visualgebra.index.index import Index
 from visualgebra.labels.labels import Labels
 from visualgebra.language.expression import Expression
+from visualgebra.logic.measures import literal_count
+from visualgebra.logic.rules import Rules, RulesLike
 from visualgebra.papers.baselines import Method, standard, truth_table
+from visualgebra.papers.level_sampling import LevelSampler
 from visualgebra.papers.splits import Split, mixed_depths, normal_forms
 from visualgebra.scorers.settings import require_one_of
 from visualgebra.search.informed import predictions
 
 FORMS = ("cnf", "dnf")
+SAMPLINGS = ("level", "paper")
 _TRAINING_EXPRESSIONS = 1000
 _PARTS = 10
 _METRICS = ["pooled_map", "auc", "eer", "mean_ap", "ece"]
@@ -91,7 +98,7 @@ def compare(
 
 
 def measure(
-    algebra: Algebra, method: str, queries: Sequence[Expression], images: Index, truth: np.ndarray
+    algebra: Algebra, method: str, queries: Sequence[Readable], images: Index, truth: np.ndarray, repeats: list[bool]
 ) -> dict[str, float]:
     """The papers' metrics, and the time to compile each query and to score the images with it in one batch."""
     start = time.perf_counter()
@@ -101,7 +108,8 @@ def measure(
     logits = predictions(informed, algebra.model_, images)
     times = {"compile_ms": compiled - start, "score_ms": time.perf_counter() - compiled}
     each = {name: 1000 * took / len(queries) for name, took in times.items()}
-    return pooled_metrics(truth, logits) | each | errors_of(truth, logits)
+    repeating = {"repeating_map": average_precision(truth[:, repeats], logits[:, repeats])}
+    return pooled_metrics(truth, logits) | repeating | each | errors_of(truth, logits)
 
 
 def errors_of(truth: np.ndarray, logits: np.ndarray) -> dict[str, float]:
@@ -126,15 +134,31 @@ def complexity_study(
     complexities: Sequence[int] = (1, 2, 4, 6, 8, 10),
     forms: Sequence[str] = FORMS,
     count: int = 100,
+    sampling: str = "level",
+    rules: RulesLike | None = None,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """Accuracy and time for each form, complexity c and method, on unknown expressions and unseen images.
+    """Measure accuracy and time against the complexity of the query, on images that the fit never saw.
 
-    `index` and `labels` are the data, and `seed` fixes their split. `algebra` gives the settings; a copy of it is
-    fitted on the split. For each of the `forms` ("cnf", "dnf") and `complexities` (numbers of clauses or terms),
-    `count` random queries are written in that form. `methods` may also hold "neural-cnf" and "neural-dnf", which
-    compose the query's CNF and DNF, as `compile(form=)` does. The result has a row for each form, c and method.
-    A column that ends in `_error` has two standard errors of its metric, or NaN where the data are too few to tell.
+    Args:
+        index, labels: the data. A quarter of the images is kept for the test.
+        algebra: gives the settings. A copy of it is fitted.
+        methods: may also hold "neural-cnf" and "neural-dnf", which compose the query's CNF and DNF.
+        complexities: each c, which is a number of clauses or terms of two concepts.
+        forms: "cnf", "dnf" or both.
+        count: how many random queries, for each form and c.
+        sampling: "level" keeps the share of true images the same at each c, lets every clause matter where it can, and
+            repeats a concept in half of the queries or more. "paper" draws each clause at random, so that a long CNF
+            is seldom true.
+        rules: a `Rules`, a mapping or a file, to measure in place of random queries. Their form is "rules", and c is
+            the number of literals.
+        seed: fixes the split and the queries.
+
+    Returns:
+        A row for each form, c and method. `queries` counts the distinct queries, `repeating` those that name a concept
+        twice, and `drawn` lists them. `chance` is the share of test images that are true, and `true_images` their
+        number for the median query. Then come the `pooled_metrics`, `repeating_map` (the pooled MAP of the repeating
+        queries) and the times. A column that ends in `_error` has two standard errors, or NaN where that is unknown.
 
     >>> both = ["neural-cnf", "neural-dnf"]
     >>> study = complexity_study(index, labels, algebra=algebra, methods=both, complexities=[2], count=2)
@@ -145,20 +169,46 @@ def complexity_study(
         require_one_of("form", form, FORMS)
     for method in methods:
         require_one_of("method", method, list(METHODS))
+    require_one_of("sampling", sampling, SAMPLINGS)
     if count < 1 or min(complexities, default=0) < 1:
         raise VisualgebraError("the count and each complexity must be 1 or more")
     rng = np.random.default_rng(seed)
     split = Split.of(index, labels, rng)
     known = mixed_depths(split.known, _TRAINING_EXPRESSIONS, rng, forms=forms)
+    cases: Mapping[tuple[str, int], Sequence[Readable]]
+    if rules is not None:
+        cases = _by_literals(rules, split.truth)
+    else:
+        is_level = sampling == "level"
+        draw = LevelSampler(split.labels, split.unknown, rng).draw if is_level else partial(normal_forms, split.unknown)
+        cases = {(form, c): draw(c, count, rng, form=form) for form in forms for c in complexities}
     fitted = copy.copy(algebra or Algebra(seed=seed))
     fitted.fit(index, split.labels, expressions=known, validation=split.validation)
     rows = []
-    for form in forms:
-        for c in complexities:
-            queries = normal_forms(split.unknown, c, count, rng, form=form)
-            truth = truth_table(split.truth, queries)
-            case = {"form": form, "c": c, "chance": float(np.nanmean(truth))}
-            rows += [
-                case | {"method": method} | measure(fitted, method, queries, split.test, truth) for method in methods
-            ]
-    return pd.DataFrame(rows)
+    for (form, c), queries in cases.items():
+        bound = list(map(split.truth.vocabulary.bind, queries))
+        truth, drawn = truth_table(split.truth, bound), list(dict.fromkeys(bound))
+        case = {"form": form, "c": c, "queries": len(drawn), "repeating": sum(map(_repeats, drawn))}
+        case |= {"chance": float(np.nanmean(truth)), "true_images": int(np.median((truth == 1).sum(0)))}
+        for method in methods:
+            measured = measure(fitted, method, queries, split.test, truth, list(map(_repeats, bound)))
+            rows.append(case | {"method": method} | measured | {"drawn": list(map(str, drawn))})
+    study = pd.DataFrame(rows)
+    if len(rough := study[study["true_images"] < FEW_TRUE_IMAGES].drop_duplicates(["form", "c"])):
+        warn(
+            f"too few labels to trust {len(rough)} of the {len(cases)} points: the median query there is true of fewer "
+            f"than {FEW_TRUE_IMAGES} of the {len(split.truth):,} test images"
+        )
+    return study
+
+
+def _repeats(query: Expression) -> bool:
+    return literal_count(query) > len(query.atoms())
+
+
+def _by_literals(rules: RulesLike, labels: Labels) -> dict[tuple[str, int], list[Readable]]:
+    """Return a book's rules by their number of literals. One that the labels cannot judge is refused."""
+    cases = defaultdict(list)
+    for rule in Rules.of(rules).against(labels.vocabulary).checked(labels.truth).values():
+        cases["rules", literal_count(labels.vocabulary.bind(rule.query))].append(rule.named)
+    return dict(sorted(cases.items()))
