@@ -41,13 +41,13 @@ def _candidates(model: Model, pairs: Iterable[tuple[str, str]] | None) -> list[P
         raise VisualgebraError(_NO_PAIRS)
     if pairs is None:
         return list(model.pairs)
-    known: dict[object, Phrase] = {phrase: phrase for phrase in model.pairs}
+    known = {phrase.key: phrase for phrase in model.pairs}
     chosen = []
     for pair in pairs:
         bound = None if isinstance(pair, str) or len(pair) != 2 else model.vocabulary.bind(Phrase(*pair))
-        if bound not in known:
+        if not isinstance(bound, Phrase) or bound.key not in known:
             raise QueryError(f"each of the pairs must be an attribute and an object that the model knows, not {pair!r}")
-        chosen.append(known[bound])
+        chosen.append(known[bound.key])
     if not chosen:
         raise QueryError("the list of pairs is empty")
     return list(dict.fromkeys(chosen))
