@@ -81,7 +81,8 @@ def test_the_study_takes_rules_and_says_when_labels_are_few(world):
         ["rules", 5, 1, 1],
     ]
     assert study["drawn"][1] == ["red AND NOT (boots OR sandals)", "red AND boots AND sandals"]
-    assert study["true_images"][2] == round(study["chance"][2] * (len(world.labels) // 4))
+    unseen = Split.of(world.index, world.labels, np.random.default_rng(0)).truth
+    assert study["true_images"][2] == np.nansum(unseen.truth(rules["odd"]))
     assert study["repeating_map"][2] == study["pooled_map"][2] > 0.9
     with pytest.raises(QueryError, match=r"(?s)'other'.*zebra"):
         evaluation.complexity_study(world.index, world.labels, rules={"other": "zebra"})
