@@ -55,7 +55,7 @@ if TYPE_CHECKING:
 _NOT_FITTED = "this Algebra is not fitted: call fit, or use Algebra.load"
 _NO_ROLES = "operators are learned from labels that were read with attribute= and object="
 
-Queries = Query | Iterable[Query]
+Queries = Readable | Iterable[Readable]
 
 
 class Algebra:
@@ -662,5 +662,5 @@ def open_cached(path: Path, unfitted: Algebra, index: Index | None, labels: Labe
     return Algebra._of(*saving.load_model(path, choose_device(unfitted.device), None, data), unfitted.device)
 
 
-def _several(queries: Queries) -> list[Query]:
+def _several(queries: Queries) -> list[Readable]:
     return list(queries) if isinstance(queries, Iterable) and not isinstance(queries, str) else [queries]

@@ -94,12 +94,13 @@ def widening(kinds: Kinds, can_score: Callable[[Atom], bool] = lambda _: True) -
             return [*(Either(*chosen) for chosen in product(*every)), Either(*chain(*every))]
         if isinstance(thing, Conditioned):
             terms = thing.condition.operands if isinstance(thing.condition, And) else [thing.condition]
-            choices = product([None] if thing.noun is None else things(thing.noun), *map(narrower_terms, terms))
-            return [conditioned(noun, all_of(chosen)).thing("") for noun, *chosen in choices]
+            nouns: Sequence[Thing | None] = [None] if thing.noun is None else things(thing.noun)
+            conditions = map(all_of, product(*map(narrower_terms, terms)))
+            return [conditioned(*each).thing("brackets follow") for each in product(nouns, conditions)]
         if isinstance(thing, Phrase):
             options = [attributes(name) if has else [name] for name, has in thing.attributes]
-            choices = product(things(Concept(thing.words[-1])), *options)
-            return [thing, *[_described(target, names, thing.negated) for target, *names in choices][1:]]
+            choices = product(things(Concept(thing.words[-1])), product(*options))
+            return [thing, *[_described(target, names, thing.negated) for target, names in choices][1:]]
         return [thing, *kinds.get(thing.key, ())]
 
     def attributes(name: str) -> list[str]:

@@ -40,7 +40,7 @@ def findings(book: Book) -> list[Finding]:
     lines = [line for line in book.rules.values() if line.written_out is not None]
     queries = book.bound([line.written_out for line in lines if line.written_out is not None])
     related = _Relations(queries, theory_of(book.lexicon).under(book.assumptions, queries)).all()
-    found = []
+    found: list[Finding] = []
     for line, own in zip(lines, related, strict=True):
         unknown = (Finding(line.name, "unknown name", name, word) for word, _, name in book.misspelt(line.key))
         found += dict.fromkeys(unknown)

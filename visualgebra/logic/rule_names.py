@@ -44,7 +44,7 @@ class RuleNames:
 
     def used_in(self, tree: Expression, own: str = "") -> list[str]:
         """Return the rules that a parsed query names. Inside the rule named `own`, that name is the plain word."""
-        used, waiting = {}, [tree]
+        used, waiting = dict[str, None](), [tree]
         for each in waiting:  # the list grows as it is read
             for atom in each.atoms():
                 waiting += _inner(atom)

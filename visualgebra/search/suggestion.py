@@ -21,12 +21,13 @@ from torch import Tensor
 
 from visualgebra.compiler.leaves import leaf_of
 from visualgebra.compiler.methods import EXACT
+from visualgebra.english.reading import Readable
 from visualgebra.index.arrays import blocks
 from visualgebra.index.index import Index
 from visualgebra.labels.labels import Labels
 from visualgebra.labels.statements import answer_name
 from visualgebra.labels.vocabulary import MIN_EXAMPLES
-from visualgebra.language.expression import Atom, Constant, Query
+from visualgebra.language.expression import Atom, Constant
 from visualgebra.scorers.model import Model
 from visualgebra.search.finding import rank
 from visualgebra.search.informed import InformedQuery
@@ -79,7 +80,7 @@ def _stakes(query: InformedQuery, scan: Scan, pool: np.ndarray, by_sway: bool) -
 
 def suggest(
     model: Model,
-    queries: Sequence[Query],
+    queries: Sequence[Readable],
     x: object,
     labels: Labels | None,
     count: int,

@@ -32,7 +32,7 @@ def run(arguments: Namespace) -> None:
     workspace = open_workspace(arguments, Workload())
     if workspace.labels is None:
         raise VisualgebraError("check looks for mistakes in labels: give --labels")
-    rules = workspace.named and workspace.named.rules()
+    rules = workspace.named.rules() if workspace.named else None
     if rules is not None:
         _ = rules.against(workspace.labels.vocabulary).assumptions  # a mistake in them should not wait for the fits
     algebra = starting_algebra(workspace.options, workspace.device)  # which has learned from none of the answers
