@@ -658,7 +658,7 @@ def store_cached(algebra: Algebra, path: Path) -> None:
 
 def open_cached(path: Path, unfitted: Algebra, index: Index | None, labels: Labels | None) -> Algebra:
     """Open a cached model. The settings, `index` and `labels` of its fit let it train the rest when that is needed."""
-    data = None if index is None or labels is None else unfitted._training_data(index, labels, None)
+    data = None if index is None else unfitted._training_data(index, labels, None)
     return Algebra._of(*saving.load_model(path, choose_device(unfitted.device), None, data), unfitted.device)
 
 

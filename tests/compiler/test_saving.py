@@ -43,7 +43,7 @@ def test_a_saved_model_has_no_vector_name_or_path_of_a_photo(method, tmp_path):
     assert "secret" not in text
     assert json.dumps(str(tmp_path))[1:-1] not in text
     batches = {name: each for name, each in tensors_in(tmp_path / "model").items() if each.shape[1:] == (128,)}
-    assert {"composer_images", "composition.reference.features"} & batches.keys()
+    assert {"composer_features", "composition.reference.features"} & batches.keys()
     assert max(nearest(each, index.embeddings) for each in batches.values() if len(each) > 1) < 0.6
     before, after = (
         each.compile("red AND old", method="neural") for each in (algebra, Algebra.load(tmp_path / "model"))
@@ -51,13 +51,14 @@ def test_a_saved_model_has_no_vector_name_or_path_of_a_photo(method, tmp_path):
     np.testing.assert_allclose(after.decision_function(index), before.decision_function(index), atol=1e-4)
 
 
-@pytest.mark.parametrize(
-    ("sample", "name"), [("shoes-taught", "composer_images"), ("shoes-composed", "composition.reference.features")]
-)
-def test_an_old_model_loses_its_photos_when_saved_again(sample, name, tmp_path):
-    Algebra.load(old := SAMPLES / "v3" / sample / "model").save(tmp_path)
-    assert nearest(tensors_in(tmp_path)[name], tensors_in(old)[name]) < 0.99
-    assert "trained_on.sketches" in tensors_in(old).keys() - tensors_in(tmp_path).keys()
+@pytest.mark.parametrize("sample", ["shoes-taught", "shoes-composed"])
+def test_an_old_model_loses_its_photos_when_saved_again(sample, tmp_path):
+    (algebra := Algebra.load(folder := SAMPLES / "v3" / sample / "model")).save(tmp_path)
+    old, new, reference = tensors_in(folder), tensors_in(tmp_path), "composition.reference.features"
+    photos = old[reference] if reference in old else algebra.transform(old["composer_images"])
+    assert nearest(new[reference if reference in old else "composer_features"], photos) < 0.99
+    assert not {"composer_images", "trained_on.sketches"} & new.keys()
+    assert Algebra.load(tmp_path).compile("red AND boots", method="neural").coef_.any()
 
 
 def counting(monkeypatch, module, name):
@@ -97,6 +98,6 @@ def test_beside_regions_whole_images_are_learned_only_for_what_reads_them(monkey
 def test_to_module_takes_pixels_where_search_reads_regions(monkeypatch, tmp_path):
     scene_world.use_tower(monkeypatch)
     index, _ = scene_world.scenes(20, 0, tmp_path)
-    monkeypatch.setattr("visualgebra.classifier.module_of", lambda queries, inputs, *_, **__: inputs)
+    monkeypatch.setattr("visualgebra.export.module.module_of", lambda queries, inputs, *_, **__: inputs)
     plain = Index.from_embeddings(index.embeddings, index.ids, backbone=index.fingerprint)
     assert [Algebra().fit(each).compile("dog").to_module() for each in (index, plain)] == ["pixels", "embeddings"]

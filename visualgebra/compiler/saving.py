@@ -10,13 +10,15 @@ from torch import Tensor
 
 from visualgebra.backbones.fingerprint import Fingerprint
 from visualgebra.common.randomness import seeded
-from visualgebra.compiler.composer.imitations import IMITATIONS, imitations
+from visualgebra.compiler.composer.fitting import prepare_composer
+from visualgebra.compiler.composer.imitations import imitations
 from visualgebra.compiler.composer.networks import Composition, DeferredComposer
-from visualgebra.compiler.composer.reference import IMAGES, Reference
+from visualgebra.compiler.composer.reference import Reference
 from visualgebra.index.training_images import TrainingImages
 from visualgebra.labels.vocabulary import Term
 from visualgebra.scorers.concept import ConceptScorer
 from visualgebra.scorers.corrections import Correction
+from visualgebra.scorers.deferred import Deferred
 from visualgebra.scorers.manifest import upgraded
 from visualgebra.scorers.migration import upgraded_tensors
 from visualgebra.scorers.model import Model
@@ -39,13 +41,14 @@ def save_model(model: Model, options: dict[str, Any], path: Path, *, for_cache: 
     if model.concepts.whole and not for_cache:
         model.concepts.whole.complete()
     composer = model.composer
-    tensors = model.encoder.state_dict(prefix="encoder.") | _composer_tensors(model)
+    tensors = model.encoder.state_dict(prefix="encoder.") | _composer_tensors(model, for_cache)
     tensors |= {name: torch.from_numpy(array) for name, array in model.trained_on.to_arrays().items()}
     manifest: dict[str, Any] = {
         "fingerprint": asdict(model.fingerprint),
         "options": options,
         "composer": composer and to_json(composer.settings),
         "composer_seed": composer.seed if isinstance(composer, DeferredComposer) else None,
+        "has_photos": for_cache and composer is not None and composer.has_photos,
         "report": {name: value for name, value in model.report.items() if for_cache or name not in _NAMES_FILES},
         "has_regions": model.has_regions,
         "length": model.length,
@@ -63,16 +66,15 @@ def save_model(model: Model, options: dict[str, Any], path: Path, *, for_cache: 
         store.publish(path, "model", manifest, {"weights.safetensors": lambda file: file.write(weights)})
 
 
-def _composer_tensors(model: Model) -> dict[str, Tensor]:
-    composer, encoder = model.composer, model.encoder
-    if isinstance(composer, DeferredComposer):
-        images = imitations(composer.embeddings, IMITATIONS, 0) if composer.has_photos else composer.embeddings
-        return {"composer_images": torch.tensor(images)}
+def _composer_tensors(model: Model, for_cache: bool) -> dict[str, Tensor]:
+    if isinstance(composer := model.composer, DeferredComposer):
+        if for_cache:
+            return {}
+        features = composer.features.get()
+        return {"composer_features": imitations(features, model, 0) if composer.has_photos else features}
     tensors = {} if composer is None else composer.state_dict(prefix="composition.")
-    if composer is not None and composer.reference is not None and composer.has_photos:
-        real = composer.reference.features[:, : len(encoder.mean)].cpu().numpy()
-        made_up = torch.from_numpy(imitations(real, IMAGES, 0)).to(model.device)
-        tensors["composition.reference.features"] = encoder.extend(made_up)
+    if composer is not None and composer.reference is not None and composer.has_photos and not for_cache:
+        tensors["composition.reference.features"] = imitations(composer.reference.features, model, 0).float()
     return tensors
 
 
@@ -101,24 +103,29 @@ def load_model(
             length=manifest.get("length"),
         )
         model = model.plus(ConceptScorer.load(model, stored))
-        scorers = (scorer.load(model, stored) for scorer in SCORERS)
-        model = model.plus(*scorers, composer=_load_composer(stored, model.encoder.width, network))
+        model = model.plus(*(scorer.load(model, stored) for scorer in SCORERS))
+        model.composer = _load_composer(stored, model, network)
     operators = Operators(**manifest["operators"]) if manifest["operators"] else "residual"
     return model, manifest["options"] | {"operators": operators}
 
 
-def _load_composer(stored: Stored, width: int, network: Any) -> Composition | DeferredComposer | None:
+def _load_composer(stored: Stored, model: Model, network: Any) -> Composition | DeferredComposer | None:
     if not (settings := stored.manifest["composer"]):
         return None
-    has_photos = stored.manifest["version"] < 4
-    if "composer_images" in stored.tensors:
-        images = stored.tensors["composer_images"].numpy()
-        return DeferredComposer(Composer(**settings), stored.manifest["composer_seed"], images, has_photos=has_photos)
+    has_photos, seed = stored.manifest.get("has_photos", True), stored.manifest.get("composer_seed")
+    if seed is not None and stored.data is not None:
+        return prepare_composer(model, Composer(**settings), stored.data, None, seed=seed, needed=False, progress=False)
+    if seed is not None:
+        real = stored.tensors.get("composer_images")
+        features = stored.tensors["composer_features"] if real is None else model.encoder.features(real.numpy())
+        return DeferredComposer(Composer(**settings), seed, Deferred(features), has_photos=has_photos)
     if settings["network"].startswith("custom:"):
         if network is None:
             return None
         settings = settings | {"network": network}
     reference = Reference(**held) if (held := stored.under("composition.reference")) else None
-    composition = Composition(Composer(**settings), width, reference, stored.tensors.get("composition.centre"))
+    composition = Composition(
+        Composer(**settings), model.encoder.width, reference, stored.tensors.get("composition.centre")
+    )
     composition.has_photos = has_photos
     return stored.restore("composition", composition)

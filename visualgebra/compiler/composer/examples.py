@@ -33,7 +33,7 @@ def random_tree(literals: Sequence[Expression], rng: np.random.Generator) -> Exp
     return parts[0]
 
 
-def _atoms(model: Model) -> tuple[list[Atom], np.ndarray]:
+def weighted_atoms(model: Model) -> tuple[list[Atom], np.ndarray]:
     """Return the concepts and seen phrases, each with a chance of being drawn that favours the common ones."""
     weighted: list[tuple[Atom, float]] = [(Concept(term.name), term.positives + 1) for term in model.learned.values()]
     weighted += [(phrase, count / 2) for phrase, count in model.pairs.items() if count]
@@ -46,7 +46,7 @@ def _atoms(model: Model) -> tuple[list[Atom], np.ndarray]:
 
 def sample_expressions(model: Model, count: int, rng: np.random.Generator) -> list[Expression]:
     """Return random queries of two to twelve of a model's concepts and phrases."""
-    atoms, chances = _atoms(model)
+    atoms, chances = weighted_atoms(model)
     drawn = (rng.choice(len(atoms), min(len(atoms), rng.choice(_SIZES)), False, chances) for _ in range(count))
     return [random_tree([ast.signed(atoms[at], rng.random() > 0.25) for at in chosen], rng) for chosen in drawn]
 

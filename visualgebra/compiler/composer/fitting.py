@@ -4,20 +4,23 @@ from collections.abc import Sequence
 from threading import RLock
 
 import numpy as np
+import torch
 
 from visualgebra.common.randomness import seeded
 from visualgebra.compiler.composer import training as composition_training
 from visualgebra.compiler.composer.examples import exact_targets, sample_expressions, training_expressions, true_targets
-from visualgebra.compiler.composer.imitations import IMITATIONS, imitations
+from visualgebra.compiler.composer.imitations import imitations
 from visualgebra.compiler.composer.networks import Composition, DeferredComposer
 from visualgebra.compiler.composer.reference import Reference
 from visualgebra.errors import DataError, log
 from visualgebra.labels.labels import Labels
 from visualgebra.language.expression import Expression, atoms
+from visualgebra.scorers.deferred import Deferred
 from visualgebra.scorers.model import Model
 from visualgebra.scorers.settings import Composer
 from visualgebra.scorers.training_data import TrainingData
 
+_IMAGES = 3072  # enough to measure a covariance
 _LABELLED_IMAGES = 20_000
 _DIRECTIONS = 32
 _TRAINING = RLock()  # so that two threads do not both train one composer
@@ -40,9 +43,10 @@ def prepare_composer(
     (rows, labels), distils = data.not_held_out, settings.loss == "distil"
     if distils and model.vocabulary.open_words:  # labels may be few, and all images shape such a model
         rows = np.arange(len(data.index))
-    order = np.random.default_rng(seed).permutation(len(rows))[: 2 * IMITATIONS if distils else _LABELLED_IMAGES]
+    order = np.random.default_rng(seed).permutation(len(rows))[: _IMAGES if distils else _LABELLED_IMAGES]
     embeddings = np.asarray(data.index.embeddings[rows[order]])
-    deferred = DeferredComposer(settings, seed, imitations(embeddings, IMITATIONS, seed), progress)
+    made_up = Deferred(train=lambda: imitations(model.encoder.features(embeddings), model, seed))
+    deferred = DeferredComposer(settings, seed, made_up, progress)
     if distils and not needed and expressions is None and isinstance(settings.network, str):
         return deferred
     return _train(model, deferred, None if distils or labels is None else (embeddings, labels.take(order)), expressions)
@@ -68,11 +72,11 @@ def _train(
     settings = job.settings
     log.info("training the composer")
     with seeded(job.seed) as rng:
-        made_up = model.encoder.features(job.embeddings)
+        made_up = job.features.get().to(model.device, torch.float32)
         features = made_up if labelled is None else model.encoder.features(labelled[0])
         centre = features.mean(0) if model.encoder.is_identity else None
         composition = Composition(settings, model.encoder.width, centre=centre).to(model.device)
-        composition.measure(features[: 4 * IMITATIONS])
+        composition.measure(features[: 2 * _IMAGES])
         drawn = expressions
         if drawn is None:
             drawn = sample_expressions(model, min(2000, 100 + 2 * settings.steps), rng)

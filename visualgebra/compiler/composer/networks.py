@@ -9,7 +9,6 @@ import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -17,6 +16,7 @@ from visualgebra.compiler.composer import plans
 from visualgebra.compiler.composer.plans import Plan
 from visualgebra.compiler.composer.reference import Reference
 from visualgebra.errors import VisualgebraError
+from visualgebra.scorers.deferred import Deferred
 from visualgebra.scorers.settings import Composer
 
 
@@ -26,9 +26,9 @@ class DeferredComposer:
 
     settings: Composer
     seed: int
-    embeddings: np.ndarray  # imitations of some images, on which it learns to follow `exact`
+    features: Deferred[Tensor]  # of made-up images, on which it learns to follow `exact`
     progress: bool = False
-    has_photos: bool = False  # a model of an earlier release kept real embeddings, which are not saved again
+    has_photos: bool = False  # a model of an earlier release kept real images, which are not saved again
 
 
 class Gated(nn.Module):

@@ -1,4 +1,4 @@
-"""Calibrating one composed hyperplane, on a few hundred made-up images that the model keeps for it.
+"""Calibrating one composed hyperplane, on some made-up images that the model keeps for it.
 
 No label is read: the targets are the query's probabilities on those images, from the primitives.
 """
@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from visualgebra.common.metrics import sigmoid
 from visualgebra.scorers.solvers.newton import LEAST_SLOPE, fit_logistic, ridge_solve
 
-IMAGES = 512
+IMAGES = 1024
 _PENALTY = 0.02  # on the step, for each image expected on the query's rarer side
 _PRIOR = 0.5  # the same for its likeliest image alone, so that a query with few matches moves less
 _FAR = 20.0  # logits
