@@ -52,6 +52,7 @@ def test_python_and_text_give_one_query(made, text):
         ("person[overlaps (bicycle OR a horse)]", "person[overlaps bicycle OR overlaps horse]"),
         ("two teddy bears[to the left of dog] without cats[x > 0.5]!", None),
         ("red or blue car[area < 0.1] -dog[red]", "(red car[area < 0.1] OR blue car[area < 0.1]) AND NOT dog[red]"),
+        ("dog[red]AND cat", "dog[red] AND cat"),
         ("cat->dog[red]", "NOT cat OR dog[red]"),
         ("count(red objects) > 1", "count(object[red]) > 1"),
         ("size[cm] > 3", "size[cm] > 3"),
@@ -76,6 +77,7 @@ def test_a_label_or_a_fact_of_the_same_spelling_wins():
     ("text", "message"),
     [
         ("dog[area > 0.1", "unclosed bracket"),
+        ("dog[overlaps]", "nothing after 'overlaps'"),
         ("dog[]", "empty brackets"),
         ("dog[area > 500]", "share from 0 to 1"),
         ("dog[width > 0.5]", "brackets compare area, x, y and score"),

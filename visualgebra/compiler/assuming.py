@@ -8,10 +8,13 @@ from typing import Any, NamedTuple
 
 from visualgebra.compiler.leaves import leaf_of
 from visualgebra.errors import VisualgebraError
-from visualgebra.language.expression import FALSE, TRUE, And, Atom, Expression, all_of, replace_atoms
+from visualgebra.language.conditions import Conditioned, Either, within
+from visualgebra.language.expression import FALSE, TRUE, And, Atom, Concept, Expression, Phrase, all_of, replace_atoms
 from visualgebra.logic.assumptions import Assumptions, widening
 from visualgebra.logic.circuit import Circuit
+from visualgebra.logic.objects import object_axioms
 from visualgebra.logic.sat import witness
+from visualgebra.logic.theory import Theory
 from visualgebra.scorers.model import Model
 
 _MOST_TRIED = 20  # atoms that are tried for whether a query can do without them
@@ -47,6 +50,7 @@ def conditional(query: Expression, assumptions: Assumptions, model: Model) -> Co
     holding = None
     if isinstance(query, WithFacts):
         holding, query = query.holding, query.operands[0]
+    query = _without_idle_things(query, model.theory)
     if not assumptions.holding and not assumptions.kinds_among([query]):
         return Conditional(query)
     query, can_score = _without_idle_kinds(query, assumptions, model), cache(partial(_can_score, model))
@@ -73,6 +77,23 @@ def _without_idle_kinds(query: Expression, assumptions: Assumptions, model: Mode
     shipped -= {kind.key for kinds in assumptions.kinds.values() for kind in kinds}
     atoms = [atom for atom in query.atoms() if any(concept.key in shipped for concept in atom.concepts)]
     theory = model.theory.under(assumptions, [query]) if atoms else model.theory
+    return _without_idle(query, atoms, theory)
+
+
+def _without_idle_things(query: Expression, theory: Theory) -> Expression:
+    """Return `dog[area > 0.2] AND dog[area > 0.1]` as the first. A diagram takes the two for independent."""
+    atoms = query.atoms()
+    inner = [each for atom in atoms for each in within(atom)]
+    is_tied = any(
+        isinstance(each, Conditioned | Either) or (isinstance(each, Phrase) and each.negated) for each in inner
+    )
+    if not (is_tied and 1 < len(atoms) <= _MOST_TRIED and object_axioms(atoms, theory) is not TRUE):
+        return query
+    return _without_idle(query, [atom for atom in atoms if not isinstance(atom, Concept)], theory)
+
+
+def _without_idle(query: Expression, atoms: Sequence[Atom], theory: Theory) -> Expression:
+    """Return the same query with each of some atoms fixed, where that does not change its meaning."""
     for atom in atoms[:_MOST_TRIED]:
         options = (_with_value(query, atom, value) for value in (FALSE, TRUE))
         query = next((other for other in options if witness(other ^ query, theory) is None), query)

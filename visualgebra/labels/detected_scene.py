@@ -89,7 +89,7 @@ class DetectedScene(Scene):
         self.real = self.scores().astype(np.float64)
 
     @cached_property
-    def boxes(self) -> np.ndarray:  # type: ignore[override]
+    def boxes(self) -> np.ndarray:
         """The corners of each box."""
         corners = self.detected.corners.take(self.slots.T, 0).swapaxes(0, 1)
         if np.isnan(corners.sum()):

@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Protocol
 
 import numpy as np
@@ -51,7 +52,7 @@ class LabelledScene(Scene):
         return result
 
     @cached_property
-    def boxes(self) -> np.ndarray:  # type: ignore[override]
+    def boxes(self) -> np.ndarray:
         """The corners of each box."""
         return self._of_boxes(self.labelled.corners, 0)
 
@@ -130,7 +131,7 @@ def _objects_in(words: Words, atom: Atom) -> LabelledObjects:
     nouns = {None if noun is None else noun.key: noun for noun in nouns_of(atom)}
     named = [each.concepts[:-1] for each in within(atom) if isinstance(each, Phrase)]
     conditions = (each.condition.atoms() for each in within(atom) if isinstance(each, Conditioned))
-    attributes = {each.key: each for some in (*named, *conditions) for each in some if isinstance(each, Concept)}
+    attributes = {each.key: each for each in chain(*named, *conditions) if isinstance(each, Concept)}
 
     def read(word: Concept | None, is_attribute: bool) -> tuple[np.ndarray, np.ndarray]:
         boxed = np.ones(len(words.boxes)) if word is None else words.in_boxes(word, is_attribute=is_attribute)

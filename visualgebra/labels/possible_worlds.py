@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import product
 from math import prod
+from typing import Any
 
 import numpy as np
 
@@ -161,11 +162,11 @@ class _Group:
         parts = [
             [each.thing for each in factor] if isinstance(factor, list) else [factor[1]] for factor in self.factors
         ]
-        uses = sum(np.any([self.words.classes_in(atom) for atom in atoms], 0).astype(int) for atoms in parts)
+        uses: Any = sum(np.any([self.words.classes_in(atom) for atom in atoms], 0).astype(int) for atoms in parts)
         partners = (
             each for atoms in parts for atom in atoms for each in relations_in(atom) if isinstance(each, Partner)
         )
-        return np.any([uses > 1, *(self.words.classes_in(partner.other) for partner in partners)], 0)
+        return uses + 2 * sum(self.words.classes_in(partner.other) for partner in partners) > 1
 
     def blocks(self) -> Iterator[tuple[np.ndarray, np.ndarray, list[Outcomes]]]:
         """Yield some images, the probabilities of their worlds, and each factor's outcomes: worlds × images."""
@@ -237,7 +238,7 @@ def _agreeing(
         return np.all([known[key] != (not true) for key, true in truths if key in known], 0)
 
     kept = [{truths: chances * agrees(truths) for truths, chances in each.items()} for each in factors]
-    total = prod((sum(each.values()) for each in kept), start=weights).sum(0)
+    total = np.prod([weights, *(np.sum(list(each.values()), 0) for each in kept)], 0).sum(0)
     chosen = [
         {truths: np.where(total > 0, some[truths], every[truths]) for truths in every}
         for some, every in zip(kept, factors, strict=True)

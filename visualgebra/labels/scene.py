@@ -17,7 +17,7 @@ from visualgebra.common.objects import Array, Objects, areas, centres, gaps, int
 from visualgebra.errors import LimitError, QueryError
 from visualgebra.language.attribute_words import CLOSE_UP_SHARE, DISTANT_SHARE
 from visualgebra.language.conditions import Conditioned, Either, Measure, Partner, within
-from visualgebra.language.expression import Atom, Concept, Phrase, Thing
+from visualgebra.language.expression import Atom, Concept, Expression, Phrase, Thing
 from visualgebra.language.relations import Placement
 from visualgebra.language.semantics import interpret
 
@@ -74,19 +74,27 @@ class Scene(ABC):
         if isinstance(thing, Either):
             return _any([self.fits(each) for each in thing.things])
         if isinstance(thing, Conditioned):
-            return self.fits(thing.noun) * interpret(thing.condition, self._literal, prod, _any)
+            return self.fits(thing.noun) * self.holds(thing.condition)
         if isinstance(thing, Phrase):
             literals = (self.has(Concept(name), positive) for name, positive in thing.attributes)
             return prod(literals, start=self.is_a(Concept(thing.words[-1])))
         assert thing is None or isinstance(thing, Concept)
         return self.is_a(thing)
 
+    def holds(self, condition: Expression) -> Array:
+        """Return the probability that each object meets a condition."""
+        return interpret(condition, self._literal, _all, _any)
+
+    def has_partner(self, partner: Partner) -> Array:
+        """Return the probability that each object stands in a relation to some other."""
+        return partnered(self.objects(partner.other), self.pairs(partner.relation))
+
     def _literal(self, atom: Atom, positive: bool) -> Array:
         if isinstance(atom, Concept):
             return self.has(atom, positive)
         scene = self if positive else self.opposite
         if isinstance(atom, Partner):
-            holds = partnered(scene.objects(atom.other), scene.pairs(atom.relation))
+            holds = scene.has_partner(atom)
         else:
             assert isinstance(atom, Measure)
             holds = scene.meets(atom) * 1.0
@@ -111,6 +119,10 @@ class Scene(ABC):
         if relation != "inside":
             return touch
         return touch & (intersections(boxes, boxes) >= (INSIDE - 1e-5) * areas(boxes)[..., None])
+
+
+def _all(chances: Sequence[Array]) -> Array:
+    return prod(chances)
 
 
 def _any(chances: Sequence[Array]) -> Array:

@@ -7,7 +7,15 @@ from collections.abc import Iterator, Sequence
 
 from visualgebra.errors import LimitError, QueryError
 from visualgebra.language.attribute_words import BOX_FLAGS, FRAMING, is_attribute_word
-from visualgebra.language.conditions import ANY_OBJECT, ANY_OBJECT_WORDS, MEASURES, Measure, Partner, conditioned
+from visualgebra.language.conditions import (
+    ANY_OBJECT,
+    ANY_OBJECT_WORDS,
+    CONTACTS,
+    MEASURES,
+    Measure,
+    Partner,
+    conditioned,
+)
 from visualgebra.language.descriptions import Description, nouns_in
 from visualgebra.language.expression import FALSE, Atom, Concept, Expression, Phrase, all_of, replace_atoms, signed
 from visualgebra.language.facts import Comparison
@@ -75,6 +83,8 @@ class Binder:
             if is_measure and not self.lexicon.is_label(name.text):
                 fields = f"{', '.join(MEASURES[:-1])} and {MEASURES[-1]}"
                 raise QueryError(f"{name.text!r} is no attribute: brackets compare {fields} with a share from 0 to 1")
+            if name.text.lower() in CONTACTS and not self.lexicon.is_label(name.text):
+                raise QueryError(f"nothing after {name.text!r}: name the other thing, as in person[{name.text} car]")
             term = self._attribute(name.text, True, name.text)
             is_noun = term.role == "object" or (known_noun(name.text) and not self.lexicon.is_attribute(name.text))
             if is_noun and noun != ANY_OBJECT:

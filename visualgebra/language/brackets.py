@@ -22,7 +22,7 @@ _MARKS = re.compile(
 _ENDS_NOUN = re.compile(r"""(?:[\w)\]"”'’]|\w[^\s\w=<>≤≥(,&|~^!]+)\s*$""")
 # After one of these, brackets are text: a value, as in `size=[10]`, or a name that starts with a bracket.
 _OPENS_TEXT = re.compile(r"""(?:[=≤≥]|<(?!->)|(?<!-)>)\s*[^\s()&|~^!,]*$|(?<![^\s(])(?i:and|or|xor|not)\s*$""")
-_GOES_ON = re.compile(r"\w|[-_.]\w|\s*[=<>≤≥](?![-=]+>)")  # as in `size[cm] > 3` and `a[1]_b`
+_GOES_ON = re.compile(r"(?!(?:AND|X?OR|NOT)\b)\w|[-_.]\w|\s*[=<>≤≥](?![-=]+>)")  # as in `size[cm] > 3` and `a[1]_b`
 _AROUND = 200  # characters
 _LONGEST_NAME = 6  # words on either side of the brackets
 

@@ -20,7 +20,7 @@ _EVERYDAY = re.compile(
 )
 _BARE = re.compile(r"""(?![-'‘’−–—]|(?:(?i:and|or|xor|not)|TRUE|FALSE)$|.*(?:->|[→↔]))[^\s()&|~^!,="“”„∧∨¬\\]+""")
 _CASED_VALUE = re.compile(r"(?is)(like=|.*[<>≤≥=].*\d ?(?=[mb]$)).*")
-_CONDITION = re.compile(r"\[[^\]]*$|^\[|\]$|\]\W")  # square brackets that might be read as a condition
+_CONDITION = re.compile(r"\[[^\]]*$|^\[|\]$|\](?:\W|AND|X?OR|NOT)")  # square brackets that might be read as a condition
 
 
 def name_key(name: str) -> str:

@@ -13,6 +13,7 @@ from visualgebra.common.terminal import printable
 from visualgebra.compiler.neural import Hyperplane
 from visualgebra.errors import LimitError
 from visualgebra.index.index import Index
+from visualgebra.language.conditions import without_true
 from visualgebra.language.expression import Atom, Expression, all_of
 from visualgebra.language.printing import label, shorten
 from visualgebra.logic.measures import term_bound
@@ -112,7 +113,7 @@ def explain(informed: InformedQuery, index: Index | None, image: str | None) -> 
         nodes.append((depth, node))
         below = node.parts if isinstance(node, Atom) else node.operands
         stack.extend((depth + 1, child) for child in reversed(below))
-    lines, path = [Line(depth, label(node), None) for depth, node in nodes], None
+    lines, path = [Line(depth, without_true(label(node)), None) for depth, node in nodes], None
     if index is not None and image is not None:
         rows = np.array([index.find(image)])
         image, path = index.ids[rows[0]], index.file(index.ids[rows[0]])
@@ -134,6 +135,8 @@ def explain(informed: InformedQuery, index: Index | None, image: str | None) -> 
 def _own_value(informed: InformedQuery, node: Expression, line: Line, index: Index, rows: np.ndarray) -> list[Line]:
     """Return a line for what an operator on regions adds: the probability of its atom, given that atom's parts."""
     if not (isinstance(node, Atom) and node.parts and informed.model.vocabulary.regions and informed.method.is_exact):
+        return []
+    if informed.known.is_detected(node):
         return []
     given = float(sigmoid(informed.part(all_of(node.parts)).logits(index, rows))[0])
     if line.remark or line.probability is None or given < _LEAST_GIVEN:
