@@ -22,6 +22,7 @@ from visualgebra import (
     QueryError,
     Relation,
     at_least,
+    counterexample,
     equivalent,
     parse,
     read_query,
@@ -164,6 +165,13 @@ def test_every_node_that_fold_meets_is_public(query):
 def test_what_differs_in_meaning_is_not_equal(first, second):
     assert not equivalent(first, second)
     assert first != second and str(first) != str(second)
+
+
+@pytest.mark.parametrize("words", [("sleeping", "cat"), ("foo", "bar")])
+def test_a_counterexample_tells_a_phrase_from_its_bare_words(words):
+    first, second = parse(" ".join(words)), Phrase(*words)
+    values = counterexample(first, second)
+    assert first.evaluate(values) != second.evaluate(values)
 
 
 def test_brackets_that_change_nothing_do_not_count():

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
@@ -87,19 +87,20 @@ def solve(solver: Minisat22, assumptions: Sequence[int] = ()) -> bool | None:
 
 def witness(expression: Expression, theory: Theory) -> dict[str, bool] | None:
     """Return values that make a query true, under each name that was typed in it, or None if there are none."""
-    names = atoms(expression)
-    values = next(cases(names, theory, expression), None)
+    nodes: list[Atom] = []
+    expression.fold(lambda node, _: nodes.append(node) if isinstance(node, Atom) else None)
+    distinct = {(type(node), node.key): node for node in nodes[::-1]}
+    order = list(dict.fromkeys((type(node), node.key) for node in nodes))
+    values = next(cases([distinct[key] for key in order], theory, expression), None)
     if values is None:
         return None
-    by_key = {atom.key: value for atom, value in zip(names, values, strict=True)}
+    by_key = dict(zip(order, values, strict=True))
+    uses = Counter(name_key(node.as_typed().name) for node in distinct.values())
     found: dict[str, tuple[str, bool]] = {}
-
-    def visit(node: Expression, _: list[None]) -> None:
-        if isinstance(node, Atom):
-            name = node.as_typed().name
-            found.setdefault(name_key(name), (name, by_key[node.key]))
-
-    expression.fold(visit)
+    for node in nodes:
+        typed = node.as_typed()
+        name = typed.text if uses[name_key(typed.name)] > 1 else typed.name  # `(sleeping) cat` beside `sleeping cat`
+        found.setdefault(name_key(name), (name, by_key[type(node), node.key]))
     return dict(found.values())
 
 

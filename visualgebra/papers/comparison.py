@@ -208,7 +208,7 @@ def _repeats(query: Expression) -> bool:
 
 def _by_literals(rules: RulesLike, labels: Labels) -> dict[tuple[str, int], list[Readable]]:
     """Return a book's rules by their number of literals. One that the labels cannot judge is refused."""
-    cases = defaultdict(list)
+    cases: dict[tuple[str, int], list[Readable]] = defaultdict(list)
     for rule in Rules.of(rules).against(labels.vocabulary).checked(labels.truth).values():
         cases["rules", literal_count(labels.vocabulary.bind(rule.query))].append(rule.named)
     return dict(sorted(cases.items()))

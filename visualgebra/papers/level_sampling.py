@@ -35,7 +35,8 @@ class LevelSampler:
         self.clauses = [tuple(zip(pair, signs, strict=True)) for pair in pairs for signs in product([1, 0], repeat=2)]
         holds = np.array([[truths[name] == sign for name, sign in clause] for clause in self.clauses])
         fails = np.array([[truths[name] == 1 - sign for name, sign in clause] for clause in self.clauses])
-        self._true, self._open = holds.any(1).astype(np.float32), (~fails.all(1)).astype(np.float32)
+        self._true = np.asarray(holds.any(1), np.float32)  # clauses × images
+        self._open = np.asarray(~fails.all(1), np.float32)  # where a clause is true or unknown
         self._having = {
             name: np.array([at for at, clause in enumerate(self.clauses) if name in dict(clause)]) for name in names
         }
