@@ -240,8 +240,9 @@ def test_a_guessed_date_is_said():
     assert read_query("last summer").notes == ["'last summer' was taken as 2023-06 to 2023-08"]
 
 
-def test_shared_sentences(shared):
-    for line in (shared / "cases" / "sentences.jsonl").read_text(encoding="utf-8").splitlines():
+@pytest.mark.parametrize("name", ["sentences.jsonl", "operators.jsonl"])
+def test_shared_sentences(shared, name):
+    for line in (shared / "cases" / name).read_text(encoding="utf-8").splitlines():
         case = json.loads(line)
         reading = read_query(case["typed"])
         found = [reading.query] if "means" in case else [reading.query, *reading.alternatives]

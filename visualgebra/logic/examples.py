@@ -73,11 +73,13 @@ class Questions:
 
     def needed(self, goal: int, values: dict[str, bool]) -> dict[str, bool]:
         """Return some values that make a `goal` true, without those that it can spare. The false ones go first."""
-        kept = dict(values)
+        kept, denied = dict(values), 0
         for key in sorted(values, key=values.__getitem__):
+            if denied > _MOST_DENIED and not values[key]:
+                continue  # none of them will be listed
             del kept[key]
             if self.can(-goal, *self.edges_of(kept)):
-                kept[key] = values[key]
+                kept[key], denied = values[key], denied + (not values[key])
         return {key: value for key, value in values.items() if key in kept}
 
     def example(self, values: dict[str, bool]) -> Example:

@@ -13,10 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from visualgebra.language.conditions import Conditioned, Either, within
+from visualgebra.language.conditions import Conditioned, within
 from visualgebra.language.counts import Quantity
-from visualgebra.language.expression import Atom, Concept, Expression
-from visualgebra.language.walk import walk_all
+from visualgebra.language.expression import Atom, Concept, Expression, Phrase
 from visualgebra.logic.book import Book
 from visualgebra.logic.examples import Questions, shortest_example
 from visualgebra.logic.theory import Theory, theory_of
@@ -25,6 +24,7 @@ FAULTS = ("never", "always", "same as", "unknown name")  # the other findings ar
 _PHOTOS = 4096
 _EVERY_PHOTO = (1 << _PHOTOS) - 1
 _CASES = 64  # of the variables that constrain each other
+_ANY = ""  # in place of a noun, for any object
 _RARE = _PHOTOS // 32  # a rule that matches fewer photos gets some more of its own
 
 
@@ -104,21 +104,21 @@ class _Relations:
         self.questions = Questions(queries, theory, objects=False)
         self.edges, self.photos = self.questions.edges, _Photos(self.questions, theory)
         self.matches = self.photos.matches()
-        # Conditions on objects are compared a pair of rules at a time, by a solver of their own.
-        *self.has_objects, self.assumes_objects = walk_all([*queries, theory.assumed], _has_objects)
-        for at in (at for at, has_objects in enumerate(self.has_objects) if has_objects):
-            things = (each for atom in queries[at].atoms() for each in within(atom) if isinstance(each, Conditioned))
-            if any(thing.noun is None for thing in things):  # any object may be what another rule is about
-                self.photos.support[at] = -1
+        self._atoms = cache(lambda at: queries[at].atoms())
+        self._things = [_Things.of(self._atoms(at)) for at in range(len(queries))]
+        self._assumed = _Things.of(theory.assumed.atoms())
+        for at in (at for at, things in enumerate(self._things) if _ANY in things.conditioned):
+            self.photos.support[at] = -1  # any object may be what another rule is about
         self._examples: dict[int, list[dict[str, bool]]] = defaultdict(list)
-        self._keys = cache(lambda at: [atom.key for atom in queries[at].atoms()])
         self._needed = cache(lambda goal, values: self.questions.needed(goal, dict(values)))
 
     def all(self) -> list[list[_Row]]:
         """Return the findings on each query."""
         rows: list[list[_Row]] = [[] for _ in self.queries]
         for at, query in enumerate(self.queries):
-            questions = Questions([query], self.theory) if self.has_objects[at] or self.assumes_objects else None
+            questions = (
+                Questions([query], self.theory) if self._things[at].conditioned or self._assumed.conditioned else None
+            )
             can, edge = (questions.can, questions.edges[0]) if questions else (self.questions.can, self.edges[at])
             if not can(edge) or not can(-edge):
                 rows[at].append(("always" if can(edge) else "never", None, None))
@@ -129,7 +129,9 @@ class _Relations:
                 (excluded if excludes else implied)[at].add(other)
                 if excludes:
                     excluded[other].add(at)
-        for at in live:
+        for at in sorted(
+            live, key=lambda at: len(implied[at])
+        ):  # an example that a wide rule lacks, its parts lack too
             same = {other for other in implied[at] if at in implied[other]}
             rows[at] += [("same as", min(same), None)] if min(same, default=at) < at else []
             rows[at] += (("implies", other, self._example(other, at)) for other in sorted(implied[at] - same))
@@ -138,13 +140,13 @@ class _Relations:
 
     def _ties(self, at: int, live: Sequence[int]) -> Iterator[tuple[int, bool]]:
         """Yield each query that one implies, with False, and each earlier one that it excludes, with True."""
-        own, support, has_objects = self.matches[at], self.photos.support, self.has_objects
+        own, support = self.matches[at], self.photos.support
         more = self.photos.matches(like=at) if own.bit_count() < _RARE else self.matches
         for other in (other for other in live if other != at and support[at] & support[other]):
             can, first, second = self.questions.can, self.edges[at], self.edges[other]
             both, more_both = own & self.matches[other], more[at] & more[other]
             is_seen_with, is_seen_without = both or more_both, both != own or more_both != more[at]
-            if has_objects[at] or has_objects[other]:
+            if self._meet(at, other):
                 pair = Questions([self.queries[at], self.queries[other]], self.theory)
                 can, (first, second), is_seen_with, is_seen_without = pair.can, pair.edges, False, False
             if other < at and not is_seen_with and not can(first, second):
@@ -152,27 +154,53 @@ class _Relations:
             elif not is_seen_without and not can(first, -second):
                 yield other, False
 
+    def _meet(self, first: int, second: int) -> bool:
+        """Return whether two queries say things of the same objects. Those are compared by a solver of their own."""
+        parts = self._things[first], self._things[second], self._assumed
+        if not (nouns := parts[0].conditioned | parts[1].conditioned | parts[2].conditioned):
+            return False
+        return _ANY in nouns or any(
+            len(set().union(*(part.by_noun.get(noun, ()) for part in parts))) > 1 for noun in nouns
+        )
+
     def _example(self, wider: int, narrower: int) -> str:
         """Return a photo that only the `wider` query matches. One of its own short examples will mostly do."""
         questions, outside = self.questions, -self.edges[narrower]
-        has_objects = self.has_objects[wider] or self.has_objects[narrower]
+        has_objects = self._meet(wider, narrower)
         for known in () if has_objects else self._examples[wider]:
-            values = {key: known.get(key, False) for key in self._keys(narrower)}
+            values = {atom.key: known.get(atom.key, False) for atom in self._atoms(narrower)}
             if questions.can(outside, *questions.edges_of(known | values)):
                 return str(questions.example(known | self._needed(outside, tuple(values.items()))))
         example = shortest_example(self.queries[wider] & ~self.queries[narrower], self.theory, search=0)
         assert example is not None
-        if not has_objects and len(self._examples[wider]) < 4:
+        if not has_objects:
             found = {atom.key: value for atom, value in example.values}
-            self._examples[wider].append(questions.needed(self.edges[wider], found))
-            self._examples[wider].sort(key=len)
+            self._examples[wider] = sorted(
+                [questions.needed(self.edges[wider], found), *self._examples[wider][:5]], key=len
+            )
         return str(example)
 
 
-def _has_objects(node: Expression, below: list[bool]) -> bool:
-    """Return whether a query has a thing in it of which its definition alone does not say all."""
-    if isinstance(node, Quantity) and not isinstance(node.subject, Concept):
-        return True
-    return any(below) or (
-        isinstance(node, Atom) and any(isinstance(each, Conditioned | Either) for each in within(node))
-    )
+class _Things(NamedTuple):
+    """The keys of a query's phrases, counts and conditions `by_noun`, and the nouns that are `conditioned`.
+
+    Of a condition, or a count of more than a noun, the definition alone does not say all that it implies.
+    """
+
+    by_noun: dict[str, set[str]]
+    conditioned: set[str]
+
+    @classmethod
+    def of(cls, atoms: Sequence[Atom]) -> _Things:
+        found = cls(defaultdict(set), set())
+        for atom in (atom for atom in atoms if not isinstance(atom, Concept)):
+            inner = list(within(atom))
+            nouns = {each.concepts[-1].key for each in inner if isinstance(each, Concept | Phrase) and each.concepts}
+            for noun in nouns:
+                found.by_noun[noun].add(atom.key)
+            if any(isinstance(each, Conditioned) and each.noun is None for each in inner):
+                found.conditioned.add(_ANY)
+            is_counted = isinstance(atom, Quantity) and not isinstance(atom.subject, Concept)
+            if is_counted or any(isinstance(each, Conditioned) for each in inner):
+                found.conditioned.update(nouns)
+        return found

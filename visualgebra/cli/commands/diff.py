@@ -19,7 +19,7 @@ def add_options(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     found = changes(*read_books(arguments, arguments.old, arguments.new))
     if found or arguments.format != "table":
-        write_rows(arguments.format, Change._fields, found)
+        write_rows(arguments.format, Change._fields, ([cell or "" for cell in each] for each in found))
     else:
         log.info("every rule means what it did")
     return int(bool(found))

@@ -20,8 +20,8 @@ def run(arguments: Namespace) -> int:
     found = [(str(path), each) for path, book in books.items() for each in findings(book)]
     skipped = int(len(books) == 1)  # one file needs no column for its name
     if found or arguments.format != "table":
-        header, rows = ("file", *Finding._fields), ((path, *each)[skipped:] for path, each in found)
-        write_rows(arguments.format, header[skipped:], rows)
+        rows = ([path, *(cell or "" for cell in each)][skipped:] for path, each in found)
+        write_rows(arguments.format, ("file", *Finding._fields)[skipped:], rows)
     faults = sum(each.finding in FAULTS for _, each in found)
     log.info("rules: %s, likely mistakes: %s", f"{sum(len(book.rules) for book in books.values()):,}", f"{faults:,}")
     return int(faults > 0)
