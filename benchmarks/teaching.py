@@ -2,8 +2,8 @@
 
 The photos of truth.json, which no shipped weight has seen, are cut in two. A user searches one half and answers about
 it, and the model is scored on the other; then the halves change places. `--validate` does the same on labels.json,
-where settings are chosen. The shipped nouns know those photos, so it leaves them out. `answering.py` measures how soon
-an answer shows.
+where settings are chosen. The shipped nouns know those photos, so it leaves them out. The kind `concepts` teaches a
+new concept under three names. `answering.py` measures how soon an answer shows.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -14,16 +14,28 @@ from pathlib import Path
 import numpy as np
 from common import arguments, photo_index, say, table
 
-from visualgebra import Algebra, Expression, Index, Labels
+from visualgebra import Algebra, Concept, Expression, Index, Labels
 from visualgebra.common.metrics import average_precision
 from visualgebra.labels.readers.answers import Answer
 from visualgebra.labels.statements import answer_name, answered_query, labels_of_answers
 from visualgebra.web.api.teaching import QUESTIONS
+from visualgebra.workspace.new_concept import NewConcept
 
 CHECKPOINTS = (0, 1, 5, 10, 30)  # numbers of answers
 CROSSES = 5
 FIRST_PAGE = 24  # the photos that a user sees even where fewer match
 LEAST = 20  # photos that must show a noun or a phrase, for it to be scored
+CONCEPT_ANSWERS, EXAMPLES = 34, 2  # in all, and of each kind to start with
+CONCEPTS = {  # two kinds of object, with a misleading name and a fitting one
+    ("cat", "dog"): ("keepers", "pets"),
+    ("bus", "train"): ("car", "public transport"),
+    ("sheep", "cow"): ("winners", "farm animals"),
+    ("bicycle", "motorcycle"): ("traffic", "bikes"),
+    ("giraffe", "zebra"): ("animal", "safari"),
+    ("skis", "surfboard"): ("holiday", "board sports"),
+    ("pizza", "cake"): ("food", "baked goods"),
+    ("airplane", "boat"): ("bird", "planes and boats"),
+}
 
 Question = tuple[str, str]  # an image's id, and a concept or a statement
 
@@ -52,6 +64,7 @@ class Search:
     part: Part
     answers: dict[Question, bool] = field(default_factory=dict)
     labels: Labels | None = None
+    meant: dict[str, Expression] = field(default_factory=dict)  # by the names of new concepts
 
     def logits(self, part: Part) -> np.ndarray:
         """Return the model's own logits, in which no answer replaces a prediction."""
@@ -60,7 +73,8 @@ class Search:
     def answer(self, questions: Sequence[Question]) -> None:
         """Answer some questions truly, and refit."""
         for image, name in questions:
-            self.answers[image, name] = bool(self.part.truth(answered_query(name))[self.part.index.ids.index(image)])
+            truth = self.part.truth(self.meant.get(name, answered_query(name)))
+            self.answers[image, name] = bool(truth[self.part.index.ids.index(image)])
         given = [Answer(0, image, name, value) for (image, name), value in self.answers.items()]
         self.labels = labels_of_answers(given, "answers")
         self.algebra = self.algebra.update(self.part.index, self.labels, {name for _, name in questions})
@@ -149,6 +163,46 @@ def report_crosses(title: str, start: Algebra, queries: Sequence[Expression], wh
         table(f"{title} ({len(counts)}): after {CROSSES} crosses", ["other matches", "before", "remain"], rows)
 
 
+def taught_concept(start: Algebra, name: str, kinds: Sequence[str], part: Part, other: Part) -> list[float]:
+    """Teach a new concept as the app does. Return its F1 on other photos, and whether the app called it good enough.
+
+    The user finds the first examples of each kind by searching for it.
+    """
+    query, ids = start.vocabulary.bind(" OR ".join(kinds)), part.index.ids
+    search, truth = Search(start, Concept(name), part), part.truth(query)
+    search.meant[name] = query
+    for kind in kinds:
+        found = np.argsort(-start.compile(kind).decision_function(part.index))
+        search.answer([(ids[row], name) for row in found[truth[found]][:EXAMPLES]])
+    while True:
+        examples = {ids.index(image): value for (image, _), value in search.answers.items()}
+        concept = NewConcept(start, part.index, name, examples)
+        if len(examples) >= CONCEPT_ANSWERS:
+            break
+        first = [(ids[row], name) for row in concept.first_questions(())]
+        search.answer((first or teach(search))[: CONCEPT_ANSWERS - len(examples)])
+    matches, truth, counts = search.logits(other) > 0, other.truth(query), concept.held_out()
+    return [200 * (matches & truth).sum() / (matches.sum() + truth.sum()), counts is not None and counts.is_good]
+
+
+def report_concepts(title: str, start: Algebra, whole: Part, most: int) -> None:
+    halves, found = [whole.half(first) for first in (0, 1)], []
+    for kinds, names in list(CONCEPTS.items())[:most]:
+        say(title, *kinds)
+        sides = (halves, halves[::-1])
+        found.append([[taught_concept(start, name, kinds, *side) for side in sides] for name in ("zorp", *names)])
+    f1, is_good = np.moveaxis(found, -1, 0)
+    rows = [
+        [" or ".join(kinds), *(f"{name}: {value:.0f}" for name, value in zip(("zorp", *names), values, strict=True))]
+        for (kinds, names), values in zip(CONCEPTS.items(), f1.mean(2), strict=False)
+    ]
+    rows.append(["mean", *(f"{value:.1f}" for value in f1.mean((0, 2)))])
+    table(f"{title}: F1 after {CONCEPT_ANSWERS} answers", ["concept", "nonsense", "misleading", "fitting"], rows)
+    verdicts = {"good enough": f1[is_good == 1], "keep going": f1[is_good == 0]}
+    rows = [[name, len(each), f"{each.mean():.1f}", (each < 70).sum()] for name, each in verdicts.items() if len(each)]
+    table("What the app said by then", ["", "runs", "mean F1", "runs under 70"], rows)
+
+
 def common_enough(texts: Sequence[str], labels: Labels) -> list[str]:
     return [text for text in texts if np.nansum(labels.truth(text)) >= LEAST]
 
@@ -168,7 +222,7 @@ def subjects(name: str, folder: Path, labels: Labels) -> list[str]:
     return common_enough([form.format(noun) for form in forms for noun in nouns if noun != '"person"'], labels)
 
 
-KINDS = {"nouns": "scenes", "queries": "scenes", "operators": "scenes", "phrases": "mosaics"}
+KINDS = {"nouns": "scenes", "queries": "scenes", "operators": "scenes", "phrases": "mosaics", "concepts": "scenes"}
 STARTS = {"shipped": True, "words": False}
 
 
@@ -187,6 +241,9 @@ def main() -> None:
         labels = Labels.read(folder / ("labels.json" if options.validate else "truth.json")).align(index.ids)[0]
         whole = Part(index.select(labels.ids), labels)
         start = Algebra(composer=None, pretrained=STARTS[name]).fit(whole.index)
+        if kind == "concepts":
+            report_concepts(f"new concepts, from {name}", start, whole, 1 if options.quick else options.most)
+            continue
         queries = [start.vocabulary.bind(text) for text in subjects(kind, folder, labels)]
         count = min(len(queries), 3 if options.quick else options.most)
         chosen, title = [queries[at * len(queries) // count] for at in range(count)], f"{kind}, from {name}"

@@ -21,7 +21,7 @@ def matches(client, query):
 
 def test_crosses_remove_other_wrong_matches_and_no_right_one(misled, visit):
     right, wrong = matches(misled, "dog")
-    page = visit(misled, "&q=dog", viewport={"width": 1600, "height": 2000})
+    page = visit(misled, "&q=dog", viewport={"width": 2000, "height": 2400})
     expect(page.locator("#count strong")).to_have_text(str(len(right) + len(wrong)))
     for name in wrong[:5]:
         crossed = page.locator(".tile", has=page.get_by_alt_text(name, exact=True))

@@ -8,7 +8,7 @@ from visualgebra import Labels
 
 def test_the_answers_view_changes_removes_renames_and_deletes(serve, visit):
     client = serve()
-    for image, concept in (("0100.png", "gren"), ("0101.png", "gren"), ("0102.png", "red")):
+    for image, concept in (("0102.png", "red"), ("0100.png", "gren"), ("0101.png", "gren")):
         client.answer(image, concept, True)
     page = visit(client, "&view=answers")
     expect(page.locator(".concepts strong")).to_have_text(["gren", "red"])
@@ -44,6 +44,7 @@ def test_undo_outlasts_a_reload_keeps_to_its_query_and_tells_the_truth(serve, vi
         page.keyboard.press("n")
         expect(tile(page, position).locator(".badge")).to_have_text("0%")
     run_query(page, "blue")
+    page.keyboard.press("ArrowDown")
     page.keyboard.press("u")
     expect(page.locator("#toast")).to_have_text("Nothing to undo here")
     page.go_back()
@@ -83,7 +84,6 @@ def test_teach_takes_one_answer_for_each_picture_that_was_seen(serve, visit):
 def test_a_key_over_a_tile_answers_right_after_a_search_and_while_the_model_is_busy(serve, visit):
     client = serve()
     page = visit(client)
-    tile(page, 0).hover()
     run_query(page, "red")
     images = [name_at(page, position) for position in range(3)]
     with client.bench.current_model():  # as a slow refit holds it

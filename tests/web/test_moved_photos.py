@@ -11,6 +11,7 @@ from PIL import Image, PngImagePlugin
 from tabs import button, expect, name_at, standing, tile, vote
 
 from visualgebra.web.pictures import key_of
+from visualgebra.web.wording import for_page
 from visualgebra.workspace.places import Places
 
 
@@ -85,7 +86,7 @@ def test_the_app_shows_the_notes_that_search_prints(serve, visit, search, own_ph
     assert len(shown) == len(printed) >= 4
     for note in shown:
         assert "--" not in note
-        assert any(each.startswith(note) for each in printed), note
+        assert any(each.startswith(note) or for_page(each) == note for each in printed), note
 
 
 def test_a_photo_that_only_gained_a_keyword_keeps_its_answer_after_a_later_move(serve, own_photos):

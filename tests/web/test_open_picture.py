@@ -32,7 +32,7 @@ def test_words_need_no_labels_and_a_box_lies_where_the_thing_is(words, visit):
 def test_each_part_has_a_row_and_no_label_covers_another(words, visit):
     image = words.truth.ids[int(np.argmax(words.truth.truth("red car")))]
     page = visit(words, f"&q=red+car+AND+NOT+boat&image={key_of(image)}")
-    rows = ["AND", "red car", "red car, given car", "car", "NOT", "boat", "red"]
+    rows = ["AND", "red car", "if it shows car", "car", "NOT", "boat", "red"]
     expect(page.locator(".nodes .name")).to_have_text(rows)
     expect(page.locator(".nodes .vote.yes")).to_have_count(5)
     expect(page.locator(".nodes .value")).to_have_count(7)
@@ -49,8 +49,8 @@ def test_each_part_has_a_row_and_no_label_covers_another(words, visit):
 @pytest.mark.parametrize(
     ("query", "rows", "nouns"),
     [
-        ("count(dogs) >= 2", ["count(dogs) >= 2, given dogs", "dogs"], ["dog"]),
-        ("car left of bus", ["car left of bus, given car and bus", "car", "bus"], ["car", "bus"]),
+        ("count(dogs) >= 2", ["if it shows dogs", "dogs"], ["dog"]),
+        ("car left of bus", ["if it shows car and bus", "car", "bus"], ["car", "bus"]),
     ],
 )
 def test_a_count_or_a_relation_has_a_value_and_a_box_round_all_its_objects(words, visit, query, rows, nouns):

@@ -23,10 +23,10 @@ def test_the_query_box_completes_reads_and_marks_and_the_address_follows(serve, 
         page.keyboard.press("Tab")
     page.keyboard.press("Enter")
     expect(page.locator("#query")).to_have_value("red AND NOT blue")
-    expect(page.locator("#reading button")).to_have_text(["red", "blue", "whole query"])
+    expect(page.locator("#reading button")).to_have_text(["red", "blue", "the whole search"])
     ranked = client.ranked("red AND NOT blue")
     expect(page.locator("#count strong")).to_have_text(str(sum(p >= 0.5 for p in ranked.values())))
-    page.locator("#slider").fill("90")
+    page.get_by_label("At least").fill("90")
     strict = str(sum(p >= 0.9 for p in ranked.values()))
     expect(page.locator("#count strong")).to_have_text(strict)
     for text, marked, cause in (
@@ -133,7 +133,7 @@ def test_an_audit_ends_in_intervals_and_a_threshold_on_a_phone(serve, visit, dra
     assert low <= truth.sum() <= high
     page.get_by_label("I want a precision of").fill("75")
     page.get_by_role("button", name="Set the threshold").tap()
-    page.wait_for_url("**&p=*")
+    expect(page.locator("#toast")).to_contain_text("The threshold is now")
     page.get_by_role("button", name="See the matches").tap()
     least = client.call("audit_threshold", query="red", precision=0.75)["threshold"]
     expect(page.locator("#count strong")).to_have_text(str(sum(p >= least for p in client.ranked("red").values())))

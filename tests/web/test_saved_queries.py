@@ -10,16 +10,16 @@ def test_a_threshold_belongs_to_its_query_and_is_saved_with_it(serve, visit):
     page, least = visit(client, "&q=red"), "#threshold output"
     page.locator("#slider").fill("90")
     run_query(page, "blue")
-    expect(page.locator(least)).to_have_text("≥ 50%")
+    expect(page.locator(least)).to_have_text("50%")
     run_query(page, "red")
-    expect(page.locator(least)).to_have_text("≥ 90%")
+    expect(page.locator(least)).to_have_text("90%")
     button(page, "Saved queries").click()
     page.get_by_label("Name for this query").fill("ripe or ready")
     page.keyboard.press("Enter")
     expect(page.locator(".named")).to_contain_text("≥ 90%")
     other = visit(serve())
     run_query(other, "ripe or ready")
-    expect(other.locator(least)).to_have_text("≥ 90%")
+    expect(other.locator(least)).to_have_text("90%")
     expect(other.locator("#count strong")).to_have_text(str(sum(p >= 0.9 for p in client.ranked("red").values())))
 
 

@@ -15,12 +15,13 @@ from visualgebra.common.metrics import sigmoid
 from visualgebra.compiler.evidence import Results, evidence_of, leaves_of, run_or_recall, stacked, subject_of
 from visualgebra.compiler.inference import Inference
 from visualgebra.errors import QueryError
-from visualgebra.index.arrays import spread_rows, spread_sample
+from visualgebra.index.contents import sample_rows
 from visualgebra.index.index import Index
 from visualgebra.labels.entries import is_statement
 from visualgebra.labels.labels import Labels
 from visualgebra.labels.statements import bound_statement
 from visualgebra.labels.vocabulary import Term
+from visualgebra.language.attribute_words import is_attribute_word
 from visualgebra.language.expression import Atom, Concept, Expression, Remainder
 from visualgebra.language.names import name_key, quote
 from visualgebra.scorers.corrections import Correction
@@ -30,7 +31,8 @@ from visualgebra.scorers.model import Model
 from visualgebra.scorers.modules.detectors import chained, region_weights
 from visualgebra.scorers.regions import fitting as on_regions
 from visualgebra.scorers.solvers.corrections import Solver, fit_to_answers, fit_to_labels, refine_by_labels
-from visualgebra.scorers.training_data import Targets, TrainingData, label_checksum, usable_vocabulary
+from visualgebra.scorers.solvers.examples import fit_to_examples, trust_in_name
+from visualgebra.scorers.training_data import Targets, TrainingData, label_checksums, usable_vocabulary
 
 _SAMPLE = 4096  # the most images among which a concept's matches are looked for
 _VARIANCE = 6.0  # of a logit's correction through the whole image, before any label
@@ -58,7 +60,7 @@ def update_model(model: Model, index: Index, labels: Labels | None, names: Seque
     Its correction starts afresh from what `fit` made of it, or from its words, so the order of answers is no matter.
     """
     if not model.fingerprint.width:  # a blank model has seen no embeddings yet
-        encoder = standardising(spread_sample(index.embeddings, _SAMPLE), model.device)
+        encoder = standardising(index.embeddings[sample_rows(index, _SAMPLE)], model.device)
         model = replace(model, fingerprint=index.fingerprint, encoder=encoder, has_regions=index.regions is not None)
     model.fingerprint.require(index.fingerprint, ours="the model", theirs="the index")
     labels, rows = labels.align(index.ids)[:2] if labels else (Labels([], []), np.empty(0, np.int64))
@@ -87,7 +89,8 @@ def _taught(
         concept = plain.theory.label_of(variable)
         if concept.key in plain.learned and (concept in concepts or variable.key in model.corrections):
             targets = Targets.of(labels, concept.name, plain.vocabulary)
-            if not answers_only and model.label_checksums.get(concept.key) != label_checksum(rows, targets.in_files):
+            then, now = model.label_checksums.get(concept.key, ""), label_checksums(index, rows, targets.in_files)
+            if not answers_only and set(then.split()).isdisjoint(now.split()):
                 new_labels[at, rows] = targets.labels
             answered = ~np.isnan(targets.answers)
             evidence[at, rows[answered]] = np.where(targets.answers[answered] > 0.5, np.inf, -np.inf)
@@ -96,7 +99,7 @@ def _taught(
     corrections = {key: each for key, each in model.corrections.items() if key not in touched}
     has_lessons = ~(np.isnan(evidence) & np.isnan(new_labels))
     taught = np.flatnonzero(has_lessons.any(1)).tolist()
-    sample = np.union1d(np.flatnonzero(has_lessons.any(0)), spread_rows(len(index), _SAMPLE))
+    sample = sample_rows(index, _SAMPLE, np.flatnonzero(has_lessons.any(0)))
     for is_remainder in (False, True):  # a phrase, a count or a relation is built on the corrected concepts
         chosen = [at for at in taught if isinstance(variables[at], Remainder) == is_remainder]
         base = replace(model, corrections=dict(corrections)) if is_remainder and chosen else plain
@@ -170,9 +173,30 @@ def _correction(
             truth = sigmoid(beliefs.double().numpy() + evidence) if given is None else given
             whole = whole + _linear_correction(model, index, rows, beliefs.numpy(), truth, solve)
     if regions is None:
-        return Correction(whole, whole)
-    unchanged = region_weights(torch.zeros(model.fingerprint.width), 0, share=1)
-    return Correction(unchanged if region is None else region, whole)
+        region = whole
+    elif region is None:
+        region = region_weights(torch.zeros(model.fingerprint.width), 0, share=1)
+    is_named = isinstance(variable, Concept) and model.vocabulary.open_words
+    if not is_named or has_labels or variable.key in model.label_checksums or is_attribute_word(variable.name):
+        return Correction(region, whole, torch.tensor(1.0), torch.zeros_like(whole))
+    return Correction(region, whole, *_nameless(model, index, rows, results[module].double().numpy(), evidence))
+
+
+def _nameless(
+    model: Model, index: Index, rows: np.ndarray, beliefs: np.ndarray, evidence: np.ndarray
+) -> tuple[Tensor, Tensor]:
+    """Return the trust in a concept's name, and what its examples alone add where that is not complete."""
+    encoder, truth = model.encoder, np.where(np.isinf(evidence), evidence > 0, np.nan)
+
+    def features(chosen: np.ndarray) -> Tensor:
+        return encoder.features(index.embeddings[rows[chosen]])[:, : model.fingerprint.width].cpu()
+
+    vector = torch.zeros(encoder.width + 1)
+    if (trust := trust_in_name(beliefs, truth, features)) < 1:
+        answered = np.flatnonzero(~np.isnan(truth))
+        weights, vector[-1] = fit_to_examples(features(answered), truth[answered] == 1)
+        vector[: len(weights)] = torch.from_numpy(weights)
+    return torch.tensor(trust), (1 - trust) * vector
 
 
 def _linear(model: Model, vector: Tensor, index: Index, rows: np.ndarray) -> Tensor:

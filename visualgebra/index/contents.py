@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import unicodedata
 from collections import defaultdict
+from collections.abc import Sequence
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import xxhash
 
+from visualgebra.index.arrays import spread_rows
 from visualgebra.index.index import Index
 
 _FILE_DIGITS = 16
+_orders: WeakKeyDictionary[Index, np.ndarray] = WeakKeyDictionary()
 
 
 class Contents:
@@ -61,6 +65,15 @@ class Contents:
         if row is None or (content and self.of(row) and not content.endswith(self._embedding_checksum(row))):
             return []
         return [row]
+
+
+def sample_rows(index: Index, count: int, including: Sequence[int] | np.ndarray = ()) -> np.ndarray:
+    """Return at most `count` rows, and those `including`. The photos and their order do not depend on their names."""
+    if index not in _orders:
+        _orders[index] = np.arange(len(index)) if index.digests is None else np.argsort(index.digests, kind="stable")
+    order, wanted = _orders[index], np.zeros(len(index), bool)
+    wanted[order[spread_rows(len(index), count)]] = wanted[np.asarray(including, np.int64)] = True
+    return order[wanted[order]]
 
 
 def file_checksum(digests: np.ndarray | None, row: int) -> str:

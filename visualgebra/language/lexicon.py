@@ -10,7 +10,8 @@ from functools import cached_property
 
 from visualgebra.errors import QueryError
 from visualgebra.language.attribute_words import COLOURS, is_attribute_word
-from visualgebra.language.fact_names import FactName, FactNames
+from visualgebra.language.fact_names import FILE_FACTS, FactName, FactNames
+from visualgebra.language.facts import KeywordAtom
 from visualgebra.language.names import close_matches, longest_by_word, name_key, nearest, normalize_name, quote
 from visualgebra.language.nouns import NOUNS, spellings_of
 from visualgebra.language.printing import shorten
@@ -40,6 +41,13 @@ class Term:
         return self.name if self.value is None else f"{self.column}={self.value}"
 
 
+def _hiding(term: Term) -> str | None:
+    """Return a concept's column, unless it is a yes/no one such as `camera`, which leaves `camera=…` its meaning."""
+    name = normalize_name(term.column or "")
+    is_built_in = any(fact.name == name for fact in FILE_FACTS) or KeywordAtom.with_keyword(name)
+    return None if is_built_in and term.value is None else term.column
+
+
 class Lexicon:
     """The labelled concepts (`terms`) and the `facts` that a query's words are matched to.
 
@@ -65,7 +73,7 @@ class Lexicon:
         self.by_key = {name_key(term.name): term for term in self.terms}
         self.query_names: frozenset[str] = frozenset()
         self._query_lengths: dict[str, int] = {}
-        self.facts = FactNames(facts, (term.column for term in self.terms if term.column))
+        self.facts = FactNames(facts, filter(None, map(_hiding, self.terms)))
 
     @property
     def names(self) -> object:

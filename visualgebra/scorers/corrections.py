@@ -21,10 +21,15 @@ class Correction(NamedTuple):
 
     In a model that reads regions, the weights are laid out as a `LearnedDetector`'s, and images with no regions get the
     stand-in. In any other, they are on those features too. `neural` composes the stand-in.
+
+    A concept's name may say little of it. The corrected logit then counts only by the `trust` in that name, and
+    `nameless` is added: a classifier of whole images that its examples alone taught, times the rest.
     """
 
     weights: Tensor
     linear: Tensor
+    trust: Tensor
+    nameless: Tensor
 
 
 class Pooling(Part):
@@ -49,14 +54,22 @@ class Corrected(Leaf):
         self.base, self.pooling = base, pooling
         self.on_whole = LinearLeaf.of(encoder, correction.weights if pooling is None else correction.linear)
         self.on_regions = None if pooling is None else LearnedDetector(correction.weights)
+        self.trust = float(correction.trust)
+        self.nameless = LinearLeaf.of(encoder, correction.nameless) if self.trust < 1 else None
 
     @property
     def detector(self) -> Detector | None:
         return self.base.detector
 
     def forward(self, images: Images) -> Tensor:
+        logits = self._named(images)
+        if self.nameless is not None:
+            logits = self.trust * logits + images.result(self.nameless)
+        return logits.clamp(-LEAF_LIMIT, LEAF_LIMIT)
+
+    def _named(self, images: Images) -> Tensor:
         logits = images.result(self.base)
         if self.pooling is None or self.on_regions is None or not images.has_regions:
-            return (logits + images.result(self.on_whole)).clamp(-LEAF_LIMIT, LEAF_LIMIT)
+            return logits + images.result(self.on_whole)
         change = (images.result(self.pooling) * images.result(self.on_regions)).sum(1)
-        return (self.on_regions.share * logits + change).clamp(-LEAF_LIMIT, LEAF_LIMIT)
+        return self.on_regions.share * logits + change

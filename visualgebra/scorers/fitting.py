@@ -8,7 +8,7 @@ import torch
 from visualgebra.backbones.devices import choose_device
 from visualgebra.backbones.fingerprint import Fingerprint
 from visualgebra.common.kernels import to_tensor
-from visualgebra.index.arrays import spread_sample
+from visualgebra.index.contents import sample_rows
 from visualgebra.index.index import Index
 from visualgebra.index.training_images import TrainingImages
 from visualgebra.language.names import name_key
@@ -16,10 +16,11 @@ from visualgebra.scorers.concept import ConceptScorer
 from visualgebra.scorers.model import Model
 from visualgebra.scorers.modules.encoder import Encoder
 from visualgebra.scorers.registry import SCORERS
-from visualgebra.scorers.training_data import TrainingData, label_checksum
+from visualgebra.scorers.training_data import TrainingData, label_checksums
 
 TRAINING_VERSION = 6  # part of a cached model's key: raise it whenever `fit` would learn something else
 STAGES = 7  # the most times that a fit moves its progress bar on
+_SAMPLE = 8192  # images that measure how the embeddings vary
 _NO_BACKBONE = Fingerprint(None, 0)
 
 
@@ -27,7 +28,7 @@ def fit_model(data: TrainingData, device: torch.device) -> Model:
     """Return the model that some labels teach. With no labels and no text, it knows only facts and examples."""
     index, fingerprint = data.index, data.index.fingerprint
     if fingerprint.reads_text:  # labels may be few, and every image says how words vary
-        encoder = standardising(spread_sample(index.embeddings), device)
+        encoder = standardising(index.embeddings[sample_rows(index, _SAMPLE)], device)
     elif data.labels is not None:
         encoder = standardising(index.embeddings[data.rows], device)
     else:
@@ -47,7 +48,7 @@ def _label_checksums(model: Model, data: TrainingData) -> dict[str, str]:
     if data.labels is None:
         return {}
     return {
-        key: label_checksum(data.rows, entry.from_files.targets())
+        key: label_checksums(data.index, data.rows, entry.from_files.targets())
         for term, entry in zip(model.terms, data.labels.entries, strict=True)
         if (key := name_key(term.name)) in model.learned and entry.from_files.answers
     }

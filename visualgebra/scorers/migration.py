@@ -27,5 +27,6 @@ def upgraded_tensors(manifest: dict[str, Any], tensors: dict[str, Tensor]) -> di
             tensors["gates.shared"] += adjustments[attributes] / tensors["gates.calibration"][0]
     if (answered := tensors.get("answered")) is not None:
         nothing = torch.zeros(len(answered), len(tensors["encoder.mean"]) + len(tensors["encoder.bias"]) + 1)
-        tensors |= {"corrections.weights": answered, "corrections.linear": nothing}
+        fields = {"weights": answered, "linear": nothing, "trust": torch.ones(len(answered)), "nameless": nothing}
+        tensors |= prefixed(fields, "corrections")
     return tensors

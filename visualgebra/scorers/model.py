@@ -135,9 +135,10 @@ class Model:
     def linear_leaf(self, variable: Atom) -> LinearLeaf:
         """Return the nearest that one vector on the whole image comes to a variable's corrected leaf."""
         leaf, correction = self._linear(variable), self.corrections.get(variable.key)
-        if correction is None or not correction.linear.any():
+        if correction is None or (correction.trust == 1 and not correction.linear.any()):
             return leaf
-        vector = leaf.vector + correction.linear.to(self.device)
+        linear, nameless = correction.linear.to(self.device), correction.nameless.to(self.device)
+        vector = float(correction.trust) * (leaf.vector + linear) + nameless
         return self.shared("linear leaf", variable.key, lambda: LinearLeaf.of(self.encoder, vector).described_as(leaf))
 
     def corrected(self, variable: Atom, module: Leaf) -> Leaf:

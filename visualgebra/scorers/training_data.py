@@ -95,10 +95,16 @@ class Targets(NamedTuple):
         return not np.isnan(self.answers).all()
 
 
-def label_checksum(rows: np.ndarray, targets: np.ndarray) -> str:
-    """Return a checksum of a concept's `targets` at some `rows` of an index. Those that are NaN do not count."""
-    known = ~np.isnan(targets)
-    return digest(rows[known].astype(np.int64), targets[known])
+def label_checksums(index: Index, rows: np.ndarray, targets: np.ndarray) -> str:
+    """Return checksums of a concept's `targets` at some `rows`, as words. Those that are NaN do not count.
+
+    One goes by the rows, and one by the photos' files, which stays when other photos come or are renamed.
+    """
+    rows, targets = rows[~np.isnan(targets)].astype(np.int64), targets[~np.isnan(targets)]
+    if index.digests is None:
+        return digest(rows, targets)
+    order = np.lexsort((targets, files := index.digests[rows]))
+    return f"{digest(rows, targets)} {digest(files[order], targets[order])}"
 
 
 def usable_vocabulary(labels: Labels, *, reads_text: bool) -> Vocabulary:

@@ -12,8 +12,7 @@ asked about as a whole, since answers about its words would not settle it.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Container, Mapping, Sequence
-from itertools import islice
+from collections.abc import Container, Sequence
 
 import numpy as np
 import torch
@@ -22,11 +21,8 @@ from torch import Tensor
 from visualgebra.compiler.leaves import leaf_of
 from visualgebra.compiler.methods import EXACT
 from visualgebra.english.reading import Readable
-from visualgebra.index.arrays import blocks
-from visualgebra.index.index import Index
 from visualgebra.labels.labels import Labels
 from visualgebra.labels.statements import answer_name
-from visualgebra.labels.vocabulary import MIN_EXAMPLES
 from visualgebra.language.expression import Atom, Constant
 from visualgebra.scorers.model import Model
 from visualgebra.search.finding import rank
@@ -117,26 +113,6 @@ def suggest(
         picks = _greedy(inputs, curvature, torch.from_numpy(weights).float(), torch.from_numpy(known), count)
     spelled = [term.qualified if (term := model.learned.get(atom.key)) else answer_name(atom) for atom in atoms]
     return [(index.ids[pool[image]], spelled[concept]) for image, concepts in picks for concept in concepts]
-
-
-def first_questions(index: Index, examples: Mapping[int, bool], skipped: Container[int], count: int) -> list[int]:
-    """Return the rows to ask about for a new concept, from the answers so far by row. Return none once it has enough.
-
-    A new name may mean nothing as a word. So the first rows are those nearest its examples, and then any.
-    """
-    positives = [row for row, value in examples.items() if value]
-    if not positives or min(len(positives), len(examples) - len(positives)) >= MIN_EXAMPLES:
-        return []
-    if len(positives) < MIN_EXAMPLES:
-        centre = index.embeddings[:: 1 + len(index) // 2000].mean(0, dtype=np.float32)
-        wanted, likeness = index.embeddings[positives].mean(0, dtype=np.float32) - centre, np.empty(len(index))
-        for start, block in blocks(index.embeddings):
-            centred = block - centre
-            likeness[start : start + len(block)] = centred @ wanted / (np.linalg.norm(centred, axis=1) + 1e-9)
-        order = np.argsort(-likeness)
-    else:
-        order = np.random.default_rng(0).permutation(len(index))
-    return list(islice((row for row in map(int, order) if row not in examples and row not in skipped), count))
 
 
 def _largest(stakes: np.ndarray, count: int) -> list[tuple[int, list[int]]]:

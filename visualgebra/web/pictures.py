@@ -3,16 +3,17 @@
 import base64
 import io
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
-from visualgebra.backbones.decoding import open_image
+from visualgebra.backbones.decoding import open_header, open_image, upright_size
 from visualgebra.common.terminal import printable
 from visualgebra.errors import DataError
 from visualgebra.index.contents import file_checksum
-from visualgebra.index.files import FileVersions
+from visualgebra.index.files import FileVersions, image_file
 from visualgebra.workspace.places import file_stamp
 from visualgebra.workspace.snapshot import Snapshot
 
@@ -38,6 +39,20 @@ def named(ids: Sequence[str], digests: np.ndarray | None, row: int) -> dict[str,
 def named_in(snapshot: Snapshot, image: str) -> dict[str, object]:
     """Return the key and the name of the image with this id."""
     return named(snapshot.index.ids, snapshot.index.digests, snapshot.contents.rows[image])
+
+
+def shape_of(folder: Path | None, image: str) -> float | None:
+    """Return a picture's width over its height, if its file says."""
+    path = image_file(folder, image)
+    return path and _shape(path, file_stamp(path))
+
+
+@lru_cache(maxsize=50_000)
+def _shape(path: Path, *version: object) -> float | None:
+    with suppress(Exception), open_header(path) as picture:  # a decoder may raise anything on a damaged file
+        width, height = upright_size(picture)
+        return round(width / height, 3)
+    return None
 
 
 def image_of(key: str, snapshot: Snapshot) -> str:

@@ -32,6 +32,7 @@ class Ranking:
     order: np.ndarray
     probabilities: np.ndarray | None  # by row
     notes: list[str]
+    why_empty: str | None = None
 
     def probability(self, image: str) -> float | None:
         """Return an image's probability."""

@@ -13,21 +13,21 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from visualgebra.errors import VisualgebraError
-from visualgebra.web.api import answers, audits, checking, exports, queries, results, status, teaching
+from visualgebra.web.api import answers, audits, checking, exports, queries, results, status, teaching, thresholds
 from visualgebra.web.pictures import NotIndexed, jpeg
 from visualgebra.web.rankings import Expired
-from visualgebra.web.wording import for_page
+from visualgebra.web.wording import capitalised, for_page
 from visualgebra.web.workbench import Workbench
 from visualgebra.workspace.answer_log import Conflict
 
 CALLS: tuple[Callable[..., object], ...] = (
     *(status.status, status.retry),
     *(queries.read, queries.saved, queries.name, queries.unname),
-    *(results.search, results.page, results.position, results.picture),
-    *(teaching.answer, teaching.concept, teaching.questions, checking.suspects),
-    *(answers.answered, answers.answers_about, answers.remove_answers, answers.rename_concept),
+    *(results.search, results.page, results.position, results.picture, thresholds.first_threshold),
+    *(teaching.answer, teaching.concept, teaching.held_out, teaching.questions, checking.suspects),
+    *(answers.answered, answers.answers_about, answers.remove_answers, answers.rename_concept, answers.undo_change),
     *(audits.audits, audits.audit, audits.audit_draw, audits.audit_extend, audits.audit_answer),
-    *(audits.audit_estimate, audits.audit_threshold),
+    *(audits.audit_estimate, audits.audit_threshold, audits.audit_delete, audits.audit_restore),
     *(exports.command, exports.copy, exports.save),
 )
 _STATIC = Path(__file__).with_name("static")
@@ -49,7 +49,8 @@ async def _failure(request: Request, error: Exception) -> Response:
     span = getattr(error, "span", None)
     # The page marks the place in the query itself, and needs no copy of it with a caret.
     message = "\n".join(line for line in for_page(str(error)).split("\n") if not (span and line.startswith("  ")))
-    return _json({"error": message[:1].upper() + message[1:], "span": span}, _STATUSES.get(type(error), 400))
+    reply = {"error": capitalised(message), "span": span, "offers": getattr(error, "offers", [])}
+    return _json(reply, _STATUSES.get(type(error), 400))
 
 
 def make_app(bench: Workbench) -> Starlette:

@@ -18,6 +18,8 @@ from visualgebra.workspace.snapshot import Snapshot
 from visualgebra.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
+    from visualgebra.english.reading import Reading
+    from visualgebra.search.known import Known
     from visualgebra.search.label_errors import Suspect
 
 
@@ -65,6 +67,16 @@ class Workbench:
     def current_model(self) -> AbstractContextManager[CurrentModel]:
         """Hold the model with every answer, for one request at a time."""
         return self.workspace.current_model(self.snapshot)
+
+    def known(self, model: CurrentModel) -> Known:
+        """Return what reads a query as a model's `compile` does."""
+        from visualgebra.search.known import Known
+
+        return Known.of(model.algebra.model_, model.labels)
+
+    def read(self, query: str, model: CurrentModel) -> Reading:
+        """Return how a query is read, with the saved ones written out. No image is scored and no word embedded."""
+        return self.known(model).read(self.workspace.in_book(query), model.index)
 
     def suspects(self) -> tuple[Snapshot, list[Suspect]]:
         """Return the whole index, and the labels of the label files that a model contradicts. They are found once."""

@@ -5,14 +5,34 @@ from __future__ import annotations
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from datetime import datetime
 from functools import cache
+from typing import NamedTuple
 
 from visualgebra.errors import QueryError, VisualgebraError
+from visualgebra.labels.entries import STATEMENT, is_statement
 from visualgebra.labels.readers.answers import Answer
+from visualgebra.labels.statements import answer_name
 from visualgebra.workspace.answer_log import AnswerLog, Conflict
 from visualgebra.workspace.current_answers import CurrentAnswers
 from visualgebra.workspace.places import Places
 from visualgebra.workspace.snapshot import Snapshot
+
+
+class Given(NamedTuple):
+    """The `row` that holds an answer, the row `before` it, and the other answers that it contradicts and `replaced`."""
+
+    row: Answer | None
+    before: Answer | None
+    replaced: Sequence[Answer] = ()
+
+
+class Change(NamedTuple):
+    """A change to `size` answers, which `undo` knows by its `time`. In `clashes` of them, two answers disagreed."""
+
+    time: datetime
+    size: int
+    clashes: int = 0
 
 
 class AnswerBook:
@@ -46,43 +66,78 @@ class AnswerBook:
         asked: str,
         *,
         replaces: int | None = None,
-    ) -> tuple[Answer | None, Answer | None]:
-        """Answer for an image. Return the row that holds the answer, once it is on disk, and the row before it.
+    ) -> Given:
+        """Answer for an image, and return once that is on disk.
 
-        An answer that stands already is not written again, and the two are then the same. With `replaces`, the row
-        before must be on that line.
+        An answer that stands already is not written again, and its row is then also the one before. With `replaces`,
+        the row before must be on that line.
         """
         with self._changing(snapshot) as (current, log):
-            before, counted = current.latest(image, concept), current.of_concept(concept).get(image)
+            before = current.latest(image, concept)
             if replaces is not None and (before is None or before.line != replaces):
                 raise Conflict("That has been answered again since, perhaps in another tab. The later answer stands.")
-            if before is not None and counted is None:
+            if before is not None and current.standing(image, concept) is None:
+                if value is None and before.value is not None and replaces is not None:  # it is overruled, for now
+                    log.add([_as_now(current, before._replace(value=None))])
                 before = before._replace(value=None)
             if value == (before and before.value):
-                return before, before
-            content = snapshot.contents.of(snapshot.contents.rows[image])
-            return log.add([Answer(0, image, current.name_of(concept), value, asked, content=content)])[0], before
+                return Given(before, before)
+            answer = _as_now(current, Answer(0, image, current.name_of(concept), value, asked))
+            saved, now = log.add([*_example_rows(current, answer), answer])[-1], self.current(snapshot)
+            others = (each[image] for each in current.by_concept.values() if image in each)
+            return Given(
+                saved, before, [each for each in others if each != before and not now.standing(image, each.concept)]
+            )
 
-    def remove(self, snapshot: Snapshot, concept: str, line: int | None = None) -> int:
-        """Take back all the answers about a concept, or only the one on a `line`. Return how many there were."""
+    def remove(self, snapshot: Snapshot, concept: str, line: int | None = None, expected: int | None = None) -> Change:
+        """Take back all the answers about a concept, which must be as many as `expected`, or the one on a `line`."""
         with self._changing(snapshot) as (current, log):
             answers = [each for each in _all_about(current, concept) if line in (None, each.line)]
             if not answers:
                 raise Conflict("That has been removed already, perhaps in another tab.")
-            return len(log.add([each._replace(value=None, asked="list") for each in answers]))
+            if expected not in (None, len(answers)):
+                raise Conflict(f"There are {len(answers):,} answers now, as another tab has changed them. Look again.")
+            hidden = current.overruled(concept) if line is None else []
+            return Change(log.add(_taken_back(current, [*answers, *hidden]))[0].time, len(answers))
 
-    def rename(self, snapshot: Snapshot, concept: str, name: str) -> int:
-        """Move a concept's answers to another name, whose own answers stand. Return how many were moved."""
+    def rename(self, snapshot: Snapshot, concept: str, name: str) -> Change:
+        """Move the answers about a concept and the statements that name it. Of two that clash, the later wins."""
         with self._changing(snapshot) as (current, log):
-            name, answers = current.name_of(name), _all_about(current, concept)
-            if name == current.name_of(concept):
+            concept, name = current.name_of(concept), current.name_of(name)
+            if name == concept:
                 raise QueryError(f"That is another way to write {name!r}: choose a different name.")
-            if not answers:
+            if not _all_about(current, concept):
                 raise VisualgebraError(f"There are no answers about {concept!r}.")
-            taken = {(each.image, each.content) for each in _all_about(current, name)}
-            moved = [each._replace(concept=name) for each in answers if (each.image, each.content) not in taken]
-            log.add([*moved, *(each._replace(value=None, asked="list") for each in answers)])
-            return len(moved)
+            old, moved, size, clashes = list[Answer](), list[Answer](), 0, 0
+            for source, target in _new_names(current, concept, name).items():
+                there = {(each.image, each.content): each for each in _all_about(current, target)}
+                for answer in (answers := _all_about(current, source)):
+                    other = there.get((answer.image, answer.content))
+                    clashes += other is not None and other.value != answer.value
+                    if other is None or (other.time, other.line) < (answer.time, answer.line):
+                        moved.append(answer._replace(concept=target))
+                old, size = [*old, *answers, *current.overruled(source)], size + len(answers)
+            moved.sort(key=lambda each: (each.time, each.line))
+            return Change(log.add([*moved, *_taken_back(current, old)])[0].time, size, clashes)
+
+    def undo(self, snapshot: Snapshot, time: datetime) -> int:
+        """Undo the `Change` of this time, and return how many answers are back. Those given since then stand."""
+        with self._changing(snapshot) as (current, log):
+            rows = self.given + log.answers()
+            then, restored = CurrentAnswers(snapshot).after([row for row in rows if row.time < time]), []
+            for row in (row for row in rows if row.time == time):
+                ids = [snapshot.index.ids[each] for each in snapshot.contents.find(row.image, row.content)]
+                if not ids:
+                    earlier = then.lost.get(then.name_of(row.concept), {}).get(row.content or row.image)
+                elif (latest := current.latest(ids[0], row.concept)) and latest.time == time:
+                    earlier = then.standing(ids[0], row.concept)
+                else:
+                    continue
+                restored.append(earlier or row._replace(value=None))
+            if not restored:
+                raise Conflict("That has been undone already, or answered again since.")
+            log.add([_as_now(current, each) for each in sorted(restored, key=lambda each: (each.time, each.line))])
+            return sum(each.value is not None for each in restored)
 
     def record_contents(self, snapshot: Snapshot) -> None:
         """Record in the file what each answered photo holds, where a row is older than that column or than an edit."""
@@ -97,10 +152,37 @@ class AnswerBook:
             self.log.record_contents(lambda answer: now(answer.image, answer.content))
 
 
-def _all_about(current: CurrentAnswers, concept: str) -> list[Answer]:
-    """Return a concept's answers, with or without a photo. Each of the first kind has its photo's present content."""
+def _as_now(current: CurrentAnswers, answer: Answer) -> Answer:
+    """Return an answer with the present content of its photo, if that is the one under its id."""
     contents = current.snapshot.contents
-    here = [
-        each._replace(content=contents.of(contents.rows[each.image])) for each in current.of_concept(concept).values()
-    ]
+    row = contents.rows.get(answer.image, -1)
+    return answer._replace(content=contents.of(row)) if row in contents.find(answer.image, answer.content) else answer
+
+
+def _all_about(current: CurrentAnswers, concept: str) -> list[Answer]:
+    """Return a concept's answers, with or without a photo."""
+    here = [_as_now(current, each) for each in current.of_concept(concept).values()]
     return [*here, *current.lost.get(current.name_of(concept), {}).values()]
+
+
+def _taken_back(current: CurrentAnswers, answers: Sequence[Answer]) -> list[Answer]:
+    return [_as_now(current, each)._replace(value=None, asked="list") for each in answers]
+
+
+def _example_rows(current: CurrentAnswers, answer: Answer) -> list[Answer]:
+    """Return an empty row for each example image in an answer's statement, by which it is found again once moved."""
+    examples = (
+        each for each in current.meanings.examples(answer.concept) if each.image in current.snapshot.contents.rows
+    )
+    rows = (_as_now(current, Answer(0, each.image, answer_name(each), None, answer.asked)) for each in examples)
+    return [row for row in rows if row.content != current.recorded.get(row.image, "")]
+
+
+def _new_names(current: CurrentAnswers, concept: str, name: str) -> dict[str, str]:
+    """Return the new name of a concept, and of each answered statement that has it."""
+    names = {concept: name}
+    for statement in filter(is_statement, {*current.by_concept, *current.lost}):
+        text = statement[len(STATEMENT) :].strip()
+        if (renamed := current.meanings.renamed(text, concept, name)) != text:
+            names[statement] = f"{STATEMENT} {renamed}"
+    return names

@@ -7,7 +7,7 @@ import re
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from filelock import FileLock
@@ -112,7 +112,7 @@ class AnswerLog:
             lacks_column = "content" not in map(normalize_name, self._layout[0]) and any(each.content for each in new)
             if lacks_column or not self._is_utf8:  # a spreadsheet's own encoding may lack a new name's letters
                 self._rewrite({})
-            time = max(datetime.now(UTC), self._newest)  # even if a clock was set back
+            time = max(datetime.now(UTC), self._newest + timedelta(microseconds=1))  # even if a clock was set back
             rows = answers.answer_rows((each._replace(time=time) for each in new), *self._layout)
             self._append(rows)
             if (stamp := file_stamp(self.path)) and stamp[0] == len(self._bytes) + len(rows):

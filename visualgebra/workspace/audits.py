@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import json
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -15,16 +16,21 @@ import numpy as np
 from filelock import FileLock
 
 from visualgebra.common.terminal import write_csv
-from visualgebra.errors import DataError
+from visualgebra.errors import DataError, VisualgebraError
 from visualgebra.index.data_folder import slug
+from visualgebra.language.expression import Expression
 from visualgebra.search.audit.sheet import COLUMNS, Outdated, Row, Sheet, photos_of, read_sheet, stamp, with_contents
-from visualgebra.storage.atomic import write_atomically
+from visualgebra.storage.atomic import json_writer, write_atomically
+from visualgebra.workspace.answer_log import Conflict
 from visualgebra.workspace.places import Places, file_stamp
 from visualgebra.workspace.snapshot import Snapshot
 
 if TYPE_CHECKING:
     from visualgebra.search.audit.estimate import Estimate
     from visualgebra.search.informed import InformedQuery
+    from visualgebra.search.known import Known
+
+_SUFFIXES = (".npz", ".json", ".csv")  # of an audit's scores, its threshold and its rows
 
 
 class AuditStore:
@@ -46,14 +52,43 @@ class AuditStore:
                 found[path] = sheet_in(path)
         return {path: sheet for path, sheet in found.items() if sheet}
 
-    def audited(self, snapshot: Snapshot) -> set[str]:
-        """Return the ids of the photos that are in any audit."""
-        photos = (photo for sheet in self.sheets().values() for photo in photos_of(sheet, snapshot.contents))
+    def audited(self, query: Expression, known: Known, snapshot: Snapshot) -> set[str]:
+        """Return the ids of the photos in those audits that answers about a query would flatter."""
+        families, photos = known.families(query), list[int | None]()
+        for sheet in self.sheets().values():
+            with suppress(VisualgebraError):  # a query that can no longer be read has no scores to flatter
+                if known.families(known.read(sheet[0].query.removeprefix("'")).query) & families:
+                    photos += photos_of(sheet, snapshot.contents)
         return {snapshot.index.ids[photo] for photo in photos if photo is not None}
+
+    def threshold(self, query: str) -> float | None:
+        """Return the threshold that an audit of a bound query set last, if any did."""
+        paths = (path.with_suffix(".json") for path, sheet in self.sheets().items() if sheet.covers(query))
+        for path in sorted(filter(Path.exists, paths), key=lambda path: -path.stat().st_mtime_ns):
+            with suppress(ValueError, LookupError, TypeError):
+                return min(1.0, max(0.0, float(json.loads(path.read_bytes())["threshold"])))
+        return None
 
     def new_path(self, query: str) -> Path:
         """Return the file for another audit of a query."""
-        return self.folder / f"{slug(query)}-{stamp(query)}-{1 + max(map(_number, self.paths()), default=0)}.csv"
+        number = 1 + max(map(_number, self.folder.rglob("*.csv")), default=0)
+        return self.folder / f"{slug(query)}-{stamp(query)}-{number}.csv"
+
+    def delete(self, name: str) -> None:
+        """Move the audit with this file name aside, from where `restore` brings it back."""
+        self._move(name, self.folder, self.folder / "deleted")
+
+    def restore(self, name: str) -> None:
+        """Bring back an audit that was deleted."""
+        self._move(name, self.folder / "deleted", self.folder)
+
+    def _move(self, name: str, source: Path, target: Path) -> None:
+        with self.lock:
+            if (path := next((each for each in source.glob("*.csv") if each.name == name), None)) is None:
+                raise Conflict("That audit's file has been moved or deleted.")
+            target.mkdir(exist_ok=True)
+            for each in filter(Path.exists, map(path.with_suffix, _SUFFIXES)):
+                each.replace(target / each.name)
 
     def record_contents(self, snapshot: Snapshot) -> None:
         """Give the tickets of an older audit their photos' contents, if the index still has the very same ids."""
@@ -85,7 +120,7 @@ class Audit:
         self.photos = photos_of(self.rows, self.snapshot.contents)
         self.old: str | None = None
         try:
-            check_fit(self.rows, self.photos, self.snapshot.index, self.informed.model.trained_on)
+            check_fit(self.rows, self.photos, self.snapshot.index, self.informed)
         except Outdated as error:
             self.old = error.reason
         if self.rows and not self.rows.covers(str(self.informed.query)):
@@ -112,6 +147,10 @@ class Audit:
     def answer(self, turn: int, value: bool | None) -> None:
         """Set the answer of the row at this position. None takes it back."""
         self._save([row._replace(match=value) if at == turn else row for at, row in enumerate(self.rows)])
+
+    def keep_threshold(self, threshold: float) -> None:
+        """Record a threshold that was chosen by this audit."""
+        write_atomically(self.path.with_suffix(".json"), json_writer({"version": 1, "threshold": threshold}))
 
     @property
     def _scores(self) -> Path:

@@ -10,6 +10,7 @@ from visualgebra.labels.entries import is_statement
 from visualgebra.labels.readers.answers import Answer
 from visualgebra.language.names import normalize_name
 from visualgebra.language.nouns import NOUNS, concept_key
+from visualgebra.workspace.meanings import Meanings
 from visualgebra.workspace.snapshot import Snapshot
 
 ByPhoto = dict[str, Answer]
@@ -20,15 +21,18 @@ class CurrentAnswers:
 
     `by_concept` has the answers that count, by concept and then by the photo's present id. `lost` has those whose
     photo is not in the index. A concept's dictionary is the same object for as long as its answers do not change.
+    An answer does not count while later ones about its photo contradict it.
     """
 
     def __init__(self, snapshot: Snapshot) -> None:
-        self.snapshot = snapshot
+        self.snapshot, self.meanings = snapshot, Meanings(snapshot)
         self.by_concept: dict[str, ByPhoto] = {}
         self.lost: dict[str, ByPhoto] = {}
         self._rows: Sequence[Answer] = ()
         self._latest: dict[str, ByPhoto] = {}  # also those that were taken back or overruled
         self._names: dict[str, str] = {}  # of each concept, by its key
+        self._overruled: dict[str, frozenset[str]] = {}  # the names of concepts, by photo
+        self.recorded: dict[str, str] = {}  # the content that each id had in the last row about it
 
     def name_of(self, concept: str) -> str:
         """Return the one name under which the answers about a concept are kept, however it is spelled."""
@@ -47,7 +51,16 @@ class CurrentAnswers:
 
     def latest(self, image: str, concept: str) -> Answer | None:
         """Return the last row about an image and a concept, whether or not it counts."""
-        return self._latest.get(self.name_of(concept), {}).get(image)
+        return self._latest.get(self.name_of(self.meanings.without_paths(concept, image)), {}).get(image)
+
+    def standing(self, image: str, concept: str) -> Answer | None:
+        """Return the answer about an image and a concept, if one counts."""
+        return self.of_concept(self.meanings.without_paths(concept, image)).get(image)
+
+    def overruled(self, concept: str) -> list[Answer]:
+        """Return the answers about a concept that later ones contradict."""
+        name = self.name_of(concept)
+        return [self._latest[name][image] for image, names in self._overruled.items() if name in names]
 
     def of_concept(self, concept: str) -> ByPhoto:
         """Return the answers that count for a concept, by id."""
@@ -67,45 +80,53 @@ class CurrentAnswers:
         new = copy.copy(self)
         new.by_concept, new.lost = dict(self.by_concept), dict(self.lost)
         new._latest, new._names = dict(self._latest), dict(self._names)
-        new._rows = rows
+        new._rows, new._overruled, new.recorded = rows, dict(self._overruled), dict(self.recorded)
         new._take(rows[count:])
         return new
 
     def _take(self, rows: Sequence[Answer]) -> None:
-        spellings = dict.fromkeys(row.concept for row in rows)
-        names = {each: self._names.setdefault(*self._key_and_name(each)) for each in spellings}
-        for name in dict.fromkeys(names.values()):
-            self._latest[name], self.lost[name] = dict(self._latest.get(name, {})), dict(self.lost.get(name, {}))
-        contents = self.snapshot.contents
+        contents, names, images = self.snapshot.contents, dict[str, str](), set[str]()
+        changed: dict[str, None] = {}
         for row in rows:
-            name, found = names[row.concept], contents.find(row.image, row.content)
-            for image in (contents.index.ids[each] for each in found):
+            self.recorded[row.image] = row.content
+            said = self.meanings.with_examples(self.meanings.without_paths(row.concept, row.image), self._id_now)
+            if said not in names:
+                names[said] = self._names.setdefault(*self._key_and_name(said))
+            if (name := names[said]) not in changed:
+                self._latest[name], self.lost[name] = dict(self._latest.get(name, {})), dict(self.lost.get(name, {}))
+                changed[name] = None
+            found = [contents.index.ids[each] for each in contents.find(row.image, row.content)]
+            images.update(found)
+            for image in found:
                 self._latest[name][image] = row._replace(image=image, concept=name)
             if not found and row.value is None:
                 self.lost[name].pop(row.content or row.image, None)
             elif not found:
                 self.lost[name][row.content or row.image] = row._replace(concept=name)
-        for name in {each for answered in set(names.values()) for each in (answered, *self._exclusive_with(answered))}:
-            exclusive = self._exclusive_with(name)
+        for name in {*changed, *self._overrule(images)}:
             self.by_concept[name] = {
                 image: answer
                 for image, answer in self._latest[name].items()
-                if answer.value is not None and not (exclusive and self._is_overruled(answer, exclusive))
+                if answer.value is not None and name not in self._overruled.get(image, ())
             }
         self.by_concept = {name: self.by_concept[name] for name in self._latest if self.by_concept.get(name)}
 
-    def _exclusive_with(self, name: str) -> list[str]:
-        """Return the answered concepts that are mutually exclusive with this one, as values of the same column."""
-        column, equals, _ = normalize_name(name).partition("=")
-        if not equals or column not in self.snapshot.single_valued:
-            return []
-        return [other for other in self._latest if other != name and normalize_name(other).startswith(f"{column}=")]
+    def _id_now(self, image: str) -> str:
+        """Return the present id of the photo that had this one."""
+        contents = self.snapshot.contents
+        ids = [contents.index.ids[row] for row in contents.find(image, self.recorded.get(image, ""))]
+        return image if image in ids or not ids else ids[0]
 
-    def _is_overruled(self, answer: Answer, exclusive: list[str]) -> bool:
-        """Return whether this is a yes that a later yes, for another value of its column, has replaced."""
-        others = filter(None, (self._latest[name].get(answer.image) for name in exclusive))
-        when = answer.time, answer.line
-        return bool(answer.value) and any(other.value and (other.time, other.line) > when for other in others)
+    def _overrule(self, images: set[str]) -> set[str]:
+        """Find the contradictions among the answers about some photos. Return the concepts for which that is news."""
+        related, changed = [self._latest[name] for name in self.meanings.related(self._latest)], set[str]()
+        for image in images if related else ():
+            answers = [each[image] for each in related if image in each and each[image].value is not None]
+            overruled = self.meanings.overruled(answers)
+            changed |= overruled ^ self._overruled.pop(image, frozenset())
+            if overruled:
+                self._overruled[image] = overruled
+        return changed
 
     @property
     def notes(self) -> list[str]:

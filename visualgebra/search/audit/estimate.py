@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -12,7 +13,7 @@ from visualgebra.common.terminal import format_table, printable
 from visualgebra.errors import DataError, VisualgebraError
 from visualgebra.index.contents import Contents
 from visualgebra.index.index import Index
-from visualgebra.index.training_images import TrainingImages
+from visualgebra.labels.positions import positions
 from visualgebra.search.audit import sheet as audit_sheet
 from visualgebra.search.audit.sampling import Matches, draw, odds_of_draw
 from visualgebra.search.audit.sheet import (
@@ -101,10 +102,10 @@ class Estimate:
         ends = ends[ends + 1 >= min(FEWEST_MATCHES, found[-1])]
         precisions = found[ends] / (ends + 1)
         if not (precisions >= precision).any():
-            best = float(cuts[ends[precisions.argmax()]])
+            best, most = float(cuts[ends[precisions.argmax()]]), math.floor(100 * precisions.max()) / 100
             raise DataError(
-                f"a precision of {precision:g} cannot be reached for {self.query}: by the audit, the best is "
-                f"{self.precision(best):.2f}, at a recall of {self.recall(best):.2f}. Ask for less, or label more"
+                f"a precision of {precision:g} cannot be reached for {self.query}: the audit supports {most:g} "
+                f"at most, at a recall of {self.recall(best).estimate:.2f}. Ask for less, or answer more"
             )
         return float(cuts[ends[precisions >= precision][-1]])
 
@@ -141,7 +142,7 @@ def draw_rows(informed: InformedQuery, index: Index, k: int, seed: int, earlier:
         raise DataError(f"no {'other ' if earlier else ''}image is in doubt for {query}, so there is nothing to audit")
     first = 1 + max((row.ticket.turn for row in earlier), default=0)
     odds, stamps = np.rint(1000 * odds_of_draw(logits)[rows]), (stamp(query), stamp(index.ids))
-    drawn = np.c_[first : first + len(rows), rows, odds, informed.model.trained_on.among(index, rows)]
+    drawn = np.c_[first : first + len(rows), rows, odds, learned_from(informed, index, rows)]
     tickets = [Ticket(turn, row, odds, seen, *stamps) for turn, row, odds, seen in drawn.astype(int).tolist()]
     return [Row("", index.ids[ticket.row], None, query, ticket) for ticket in with_contents(tickets, index)]
 
@@ -154,12 +155,30 @@ def draw_audit(informed: InformedQuery, index: Index, k: int, seed: int) -> pd.D
     return pd.DataFrame(lines, columns=audit_sheet.COLUMNS, dtype=object)
 
 
-def check_fit(rows: Sequence[Row], photos: Sequence[int | None], index: Index, learned: TrainingImages) -> list[str]:
+def learned_from(informed: InformedQuery, index: Index, rows: np.ndarray) -> np.ndarray:
+    """Flag the rows that a query's scores were fitted on. An answer about another concept does not count."""
+    model, known = informed.model, informed.known
+    variables = [each for each in model.theory.variables(informed.query) if each.needs == "model"]
+    atoms = [model.theory.label_of(each) for each in variables]
+    if not any(each.key in model.learned or each.key in model.corrections for each in (*variables, *atoms)):
+        return np.zeros(len(rows), bool)
+    learned = model.trained_on.among(index, rows)
+    if known.labels is None:
+        return learned
+    is_about = ~np.isnan([known.labelled(atom, index, rows) for atom in atoms]).all(0)
+    for statement in known.about(informed.query):
+        is_about |= np.isin(rows, known.answered(statement, index)[0])
+    return learned & (is_about | (positions(known.labels, index)[rows] < 0))
+
+
+def check_fit(rows: Sequence[Row], photos: Sequence[int | None], index: Index, informed: InformedQuery) -> list[str]:
     """Return notes on how well an audit's rows and their `photos` still fit. Raise `Outdated` if they do not."""
     notes = changes_since(rows, photos, index)
     pairs = zip(rows, photos, strict=True)
     then = {photo: row.ticket.learned for row, photo in pairs if photo is not None and row.match is not None}
-    since = int((learned.among(index, np.array(list(then), np.int64)) > list(then.values())).sum()) if then else 0
+    since = (
+        int((learned_from(informed, index, np.array(list(then), np.int64)) > list(then.values())).sum()) if then else 0
+    )
     if since > max(2, 0.1 * len(then)):
         reason = f"the model has since been fitted on {since:,} of the audit's {len(then):,} images"
         raise Outdated(f"{reason}, so they would flatter it", "draw a new audit, with another seed")
@@ -173,7 +192,7 @@ def estimate_from(informed: InformedQuery, index: Index, answers: Any) -> Estima
     if not (rows := [row for row in sheet if row.ticket.query == stamp(query)]):
         raise DataError(f"the audit is of {sheet[0].query!r}, not of {query!r}" if sheet else "the audit has no rows")
     photos = photos_of(rows, Contents(index))
-    notes = check_fit(rows, photos, index, informed.model.trained_on)
+    notes = check_fit(rows, photos, index, informed)
     require_whole_rows(rows, index.ids)
     return estimate_on(query, logits, rows, photos, notes)
 

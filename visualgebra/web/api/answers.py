@@ -1,59 +1,81 @@
-"""All the answers, by concept: listing them, removing them and moving them to another name."""
+"""All the answers, by concept: listing them, removing them, moving them to another name, and undoing that."""
 
-from typing import Annotated
+from datetime import datetime
 
-from pydantic import Field
+from pydantic import AwareDatetime
 
 from visualgebra.common.terminal import printable
+from visualgebra.errors import QueryError
+from visualgebra.labels.readers.answers import NEVER, Answer
 from visualgebra.language.names import quote
-from visualgebra.web.api.fields import ConceptName, Name, Position, Reply
-from visualgebra.web.api.queries import concept_named
+from visualgebra.web.api import queries
+from visualgebra.web.api.fields import ConceptName, Name, Reply
+from visualgebra.web.api.queries import concept_named, examples_in
 from visualgebra.web.api.teaching import usable_name
 from visualgebra.web.pictures import named_in
 from visualgebra.web.workbench import Workbench
+from visualgebra.workspace.answer_book import Change
+
+
+def _when(answer: Answer) -> tuple[datetime, int]:
+    return answer.time, answer.line
 
 
 def answered(bench: Workbench) -> Reply:
-    """List the concepts that have answers, with how many say yes, say no, and have no photo."""
+    """List the concepts that have answers, the last answered first, with how many say yes, say no or have no photo."""
     current, vocabulary, concepts = bench.current_answers, bench.snapshot.base.vocabulary, []
     for name in {*current.by_concept, *current.lost}:
-        here, lost = current.by_concept.get(name, {}), len(current.lost.get(name, {}))
-        yes, concept = sum(bool(each.value) for each in here.values()), concept_named(name, vocabulary)
-        query = concept["label"] if concept["statement"] else quote(concept["label"])
+        here, lost = current.by_concept.get(name, {}).values(), current.lost.get(name, {}).values()
+        yes, concept = sum(bool(each.value) for each in here), concept_named(name, vocabulary)
+        concept["query"] = concept["label"] if concept["statement"] else quote(concept["label"])
+        concept["examples"] = examples_in(current.meanings.examples(name), current.snapshot)
         if here or lost:
-            concepts.append(concept | {"query": query, "yes": yes, "no": len(here) - yes, "lost": lost})
-    return {"concepts": sorted(concepts, key=lambda each: (each["statement"], each["label"].casefold()))}
+            tally = {"yes": yes, "no": len(here) - yes, "lost": len(lost)}
+            concepts.append((max(map(_when, [*here, *lost])), concept | tally))
+    return {"concepts": [concept for _, concept in sorted(concepts, key=lambda each: each[0], reverse=True)]}
 
 
-def answers_about(
-    bench: Workbench, concept: ConceptName, start: Position, count: Annotated[int, Field(ge=0, le=500)]
-) -> Reply:
+def answers_about(bench: Workbench, concept: ConceptName) -> Reply:
     """List a concept's answers, the latest first. Those with no photo come last, and have a `row` and no `key`."""
     current = bench.current_answers
-    here = sorted(current.of_concept(concept).values(), key=lambda each: (each.time, each.line), reverse=True)
-    answers = [*here, *current.lost.get(current.name_of(concept), {}).values()]
-    items = [
-        (
-            named_in(current.snapshot, each.image)
-            if at < len(here)
-            else {"name": printable(each.image), "row": each.line}
-        )
-        | {"answers": {concept: each.value}}
-        for at, each in enumerate(answers[start : start + count], start)
-    ]
-    return {"items": items, "total": len(answers)}
+
+    def item(answer: Answer, photo: Reply) -> Reply:
+        return photo | {"answers": {concept: answer.value}, "time": answer.time > NEVER and answer.time.isoformat()}
+
+    here = sorted(current.of_concept(concept).values(), key=_when, reverse=True)
+    lost = current.lost.get(current.name_of(concept), {}).values()
+    items = [item(each, named_in(current.snapshot, each.image)) for each in here]
+    return {"items": items + [item(each, {"name": printable(each.image), "row": each.line}) for each in lost]}
 
 
-def remove_answers(bench: Workbench, concept: ConceptName, row: int | None = None) -> Reply:
-    """Take back all the answers about a concept, or only the one in a `row`."""
-    return {"removed": bench.answers.remove(bench.snapshot, concept, row)}
+def _described(change: Change) -> Reply:
+    return {"change": change.time.isoformat(), "size": change.size, "clashes": change.clashes}
+
+
+def remove_answers(
+    bench: Workbench, concept: ConceptName, row: int | None = None, expected: int | None = None
+) -> Reply:
+    """Take back all the answers about a concept, if there are as many as `expected`, or only the one in a `row`."""
+    return _described(bench.answers.remove(bench.snapshot, concept, row, expected))
 
 
 def rename_concept(bench: Workbench, concept: ConceptName, name: Name) -> Reply:
-    """Move a concept's answers to another name, and say which saved queries still have the old one."""
+    """Move a concept's answers to another name, and put that in the saved queries, whose old lines are `rewritten`."""
     snapshot = bench.snapshot
     vocabulary = snapshot.base.vocabulary
     new, old = concept_named(usable_name(bench, name, vocabulary), vocabulary), concept_named(concept, vocabulary)
-    moved = bench.answers.rename(snapshot, concept, new["name"])
-    users = [each.name for each in bench.named.saved(vocabulary) if old["label"].lower() in each.query.lower()]
-    return {"name": bench.current_answers.name_of(new["name"]), "moved": moved, "used_by": users}
+    change, rewritten, stale = bench.answers.rename(snapshot, concept, new["name"]), [], []
+    for each in bench.named.saved(vocabulary):
+        if (text := bench.current_answers.meanings.renamed(each.query, old["label"], new["label"])) != each.query:
+            try:
+                queries.name(bench, each.name, text, each.threshold, each.line)
+                rewritten.append(queries.described(each))
+            except QueryError:
+                stale.append(each.name)
+    name = bench.current_answers.name_of(new["name"])
+    return _described(change) | {"name": name, "rewritten": rewritten, "used_by": stale}
+
+
+def undo_change(bench: Workbench, change: AwareDatetime) -> Reply:
+    """Undo a removal or a renaming."""
+    return {"size": bench.answers.undo(bench.snapshot, change)}

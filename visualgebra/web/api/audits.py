@@ -10,9 +10,10 @@ from pydantic import Field
 from visualgebra.common.terminal import printable
 from visualgebra.errors import DataError, VisualgebraError
 from visualgebra.web.api.fields import Key, Position, QueryText, Reply, Share
+from visualgebra.web.api.queries import name, saved_as
 from visualgebra.web.pictures import named
 from visualgebra.web.rankings import STEPS
-from visualgebra.web.wording import for_page
+from visualgebra.web.wording import for_page, precisions_in_percent
 from visualgebra.web.workbench import Workbench
 from visualgebra.workspace.answer_log import Conflict
 from visualgebra.workspace.audits import Audit, sheet_in
@@ -52,7 +53,14 @@ def _state(audit: Audit) -> Reply:
         elif photo is not None and not audit.old:
             waiting.append(item | {"turn": turn})
     counts = {"size": len(done) + len(waiting) or len(audit.rows), "answered": len(done)}
-    return {"file": str(audit.path), **counts, "next": waiting[:2], "done": done, "old": audit.old}
+    return {
+        "file": str(audit.path),
+        "name": audit.path.name,
+        **counts,
+        "next": waiting[:2],
+        "done": done,
+        "old": audit.old,
+    }
 
 
 def audits(bench: Workbench) -> Reply:
@@ -120,7 +128,27 @@ def audit_estimate(bench: Workbench, query: QueryText, threshold: Share, file: K
 
 
 def audit_threshold(bench: Workbench, query: QueryText, precision: Share, file: Key | None = None) -> Reply:
-    """Give the lowest threshold that reaches a precision."""
+    """Give the lowest threshold that reaches a precision, and keep it with the audit and any saved query."""
     with _opened(bench, query, file) as opened:
         opened.require_current()
-        return {"threshold": math.ceil(STEPS * opened.estimate().threshold(precision)) / STEPS}
+        try:
+            threshold = math.ceil(STEPS * opened.estimate().threshold(precision)) / STEPS
+        except DataError as error:
+            raise DataError(precisions_in_percent(str(error))) from None
+        opened.keep_threshold(threshold)
+    same = saved_as(bench, query)
+    for each in same:
+        name(bench, each.name, each.query, threshold, each.line)
+    return {"threshold": threshold, "saved_with": [each.name for each in same]}
+
+
+def audit_delete(bench: Workbench, file: Key) -> Reply:
+    """Delete the audit with this file name."""
+    bench.audits.delete(file)
+    return {}
+
+
+def audit_restore(bench: Workbench, file: Key) -> Reply:
+    """Bring back an audit that was deleted."""
+    bench.audits.restore(file)
+    return {}

@@ -20,19 +20,23 @@ def table(bench: Workbench, ranking: Name, threshold: Share) -> bytes:
     return text.getvalue().encode("utf-8-sig", "surrogateescape")
 
 
-def command(bench: Workbench, query: QueryText, threshold: Share) -> Reply:
-    """Give the command that finds the same matches, with the same labels, answers and saved queries."""
-    folder, *options = bench.arguments
+def _search_command(bench: Workbench, query: str, threshold: float, *more: str) -> str:
+    folder, *options = *bench.arguments, *more
     with bench.current_model() as model:
         names_saved = bool(query.strip()) and bench.named.bear_on(query, model.algebra.vocabulary)
     if bench.log.answers():
-        options += ["--labels", str(bench.places.answers)]
+        options = [*options, "--labels", str(bench.places.answers)]
     if names_saved:
-        options += ["--queries", str(bench.places.queries)]
+        options = [*options, "--queries", str(bench.places.queries)]
     text = query.strip() or "TRUE"
     text = f" {text}" if text.startswith("-") else text  # or it would be taken for an option
     words = ["visualgebra", "search", folder, text, *options, "--min-probability", f"{threshold:g}"]
-    return {"command": subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)}
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+
+
+def command(bench: Workbench, query: QueryText, threshold: Share) -> Reply:
+    """Give the command that finds the same matches, with the same labels, answers and saved queries."""
+    return {"command": _search_command(bench, query, threshold)}
 
 
 def copy(bench: Workbench, ranking: Name, threshold: Share) -> Reply:
@@ -49,9 +53,10 @@ def copy(bench: Workbench, ranking: Name, threshold: Share) -> Reply:
     return {"said": f"Copied {copied:,} to", "path": str(target), "missing": len(ids) - copied}
 
 
-def save(bench: Workbench) -> Reply:
-    """Save the model, with all that the answers taught it, in a new folder."""
+def save(bench: Workbench, query: QueryText = "", threshold: Share = 0.5) -> Reply:
+    """Save the model, with all that the answers taught it, in a new folder. Give the command that searches with it."""
     with bench.current_model() as model:
         target = bench.places.new_folder("model")
         model.algebra.save(target)
-    return {"said": "Saved in", "path": str(target)}
+    line = _search_command(bench, query, threshold, "--model", str(target))
+    return {"said": "Saved in", "path": str(target), "command": line}

@@ -1,21 +1,26 @@
 """Reading a query, and saving it under a name."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 
-from visualgebra.errors import QueryError
+from visualgebra.errors import QueryError, VisualgebraError
 from visualgebra.labels.entries import STATEMENT, is_statement
 from visualgebra.labels.statements import answer_name
 from visualgebra.labels.vocabulary import Term, Vocabulary
 from visualgebra.language.attribute_words import is_attribute_word
 from visualgebra.language.expression import Atom, Expression
-from visualgebra.language.names import quote
+from visualgebra.language.facts import Like
+from visualgebra.language.names import normalize_name, quote
 from visualgebra.language.printing import label, pieces, shorten
 from visualgebra.logic.book import Line
 from visualgebra.web.api.fields import MAX_PARTS, MAX_QUERY, Key, Name, QueryText, Reply, Share
+from visualgebra.web.offers import Mistake, offers, offers_in
+from visualgebra.web.pictures import named_in
 from visualgebra.web.wording import for_page
 from visualgebra.web.workbench import Workbench
+from visualgebra.workspace.snapshot import Snapshot
 
 
 def concept_named(name: str, vocabulary: Vocabulary) -> Reply:
@@ -61,15 +66,27 @@ def _parts(query: Expression, vocabulary: Vocabulary) -> list[Reply]:
     return list(found.values())
 
 
+def examples_in(atoms: Iterable[Atom], snapshot: Snapshot) -> list[Reply]:
+    """Return the example images that are in the folder, each with its `box` and the `texts` that stand for it."""
+    return [
+        named_in(snapshot, atom.image) | {"box": atom.box, "texts": [atom.text, atom.title]}
+        for atom in atoms
+        if isinstance(atom, Like) and atom.image in snapshot.contents.rows
+    ]
+
+
 def read(bench: Workbench, query: QueryText) -> Reply:
     """Say how a query is read. No image is scored and no word embedded, so this can follow the typing."""
-    from visualgebra.search.known import Known
-
     if not query.strip():
-        return {"pieces": [], "parts": [], "concepts": [], "notes": [], "alternatives": []}
+        return {"pieces": [], "parts": [], "concepts": [], "notes": [], "alternatives": [], "examples": []}
     with bench.current_model() as model:
-        known, vocabulary = Known.of(model.algebra.model_, model.labels), model.algebra.vocabulary
-        reading = known.read(bench.workspace.in_book(query), model.index)
+        vocabulary, known = model.algebra.vocabulary, bench.known(model)
+        try:
+            reading = bench.read(query, model)
+            known.vocabulary.facts.require(reading.query)
+            alternatives = offers(reading, known, model)
+        except VisualgebraError as error:
+            raise Mistake(error, query, offers_in(str(error), known, model)) from None
     shown = list(islice(_pieces(reading.query, vocabulary), MAX_PARTS + 1))
     if len(shown) > MAX_PARTS:
         shown[-1] = {"kind": "operator", "text": "…"}
@@ -79,7 +96,8 @@ def read(bench: Workbench, query: QueryText) -> Reply:
         "parts": _parts(reading.query, vocabulary),
         "concepts": [concept_named(name, vocabulary) for name in islice(concepts, MAX_PARTS)],
         "notes": list(map(for_page, reading.notes)),
-        "alternatives": list(map(str, reading.alternatives)),
+        "alternatives": list(map(str, alternatives)),
+        "examples": examples_in(reading.query.atoms(), model.snapshot),
     }
 
 
@@ -91,10 +109,8 @@ def described(saved: Line) -> Reply:
 
 def saved(bench: Workbench) -> Reply:
     """List the saved queries, each with the reason if it cannot run."""
-    from visualgebra.search.known import Known
-
     with bench.current_model() as model:
-        known, listed = Known.of(model.algebra.model_, model.labels), []
+        known, listed = bench.known(model), []
         for each in bench.named.saved(model.algebra.vocabulary):
             listed.append(described(each))
             try:
@@ -103,6 +119,23 @@ def saved(bench: Workbench) -> Reply:
             except QueryError as error:
                 listed[-1]["problem"] = for_page(str(error))
     return {"named": listed}
+
+
+def saved_as(bench: Workbench, query: str) -> list[Line]:
+    """Return the saved query that a text names, or else those that are read just as it is."""
+    with bench.current_model() as model:
+        saved, same = bench.named.saved(model.algebra.vocabulary), []
+        for each in saved:
+            if normalize_name(each.name) == normalize_name(query.strip('"')):
+                return [each]
+            with suppress(QueryError):
+                if (
+                    each.written_out is not None
+                    and not each.is_assumption
+                    and bench.read(quote(each.name), model).query == bench.read(query, model).query
+                ):
+                    same.append(each)
+    return same
 
 
 def name(

@@ -1,6 +1,5 @@
 """Ranking the images, a page of them, and all that is known of one."""
 
-import math
 import re
 from itertools import islice
 from typing import TYPE_CHECKING, Annotated
@@ -8,18 +7,19 @@ from typing import TYPE_CHECKING, Annotated
 import numpy as np
 from pydantic import Field
 
-from visualgebra.errors import QueryError
+from visualgebra.errors import VisualgebraError
 from visualgebra.index.copies import Copies
 from visualgebra.index.index import Index
 from visualgebra.language.facts import Like
 from visualgebra.language.printing import label, shorten
 from visualgebra.storage.checksums import digest
 from visualgebra.web.api.fields import MAX_PARTS, ConceptNames, Key, Name, Position, QueryText, Reply
-from visualgebra.web.pictures import image_of, named, named_in
-from visualgebra.web.rankings import STEPS, Ranking
+from visualgebra.web.offers import Mistake
+from visualgebra.web.pictures import image_of, named, named_in, shape_of
+from visualgebra.web.rankings import Ranking
 from visualgebra.web.wording import for_page
 from visualgebra.web.workbench import Workbench
-from visualgebra.workspace.current_answers import ByPhoto
+from visualgebra.workspace.current_answers import CurrentAnswers
 from visualgebra.workspace.current_model import CurrentModel
 
 if TYPE_CHECKING:
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     from visualgebra.search.informed import InformedQuery
 
 _OPERATOR = re.compile(r"AND|OR|XOR|NOT|(AT LEAST|AT MOST|EXACTLY) \d+ OF")
-_CLOSEST = 40  # images that reach the threshold `closest`
 
 
 def search(bench: Workbench, query: QueryText, keep: Name | None = None) -> Reply:
@@ -39,12 +38,12 @@ def search(bench: Workbench, query: QueryText, keep: Name | None = None) -> Repl
     key, folder = digest(query, bench.version), bench.folder
     if (ranking := bench.rankings.get(key)) is None:
         with bench.current_model() as model:
-            ranking = bench.rankings[key] = _rank(bench, query, model)
+            try:
+                ranking = bench.rankings[key] = _rank(bench, query, model)
+            except VisualgebraError as error:
+                raise Mistake(error, query) from None
     reply = {"id": key, "query": query, "total": len(ranking.order), "images": len(ranking.ids), "notes": ranking.notes}
-    if ranking.probabilities is not None and len(ranking.order):
-        best = ranking.probabilities[ranking.order[:_CLOSEST]]
-        reply |= {"best": best[0], "closest": math.floor(STEPS * best[-1]) / STEPS}
-    return reply | {"counts": ranking.counts(), "folder": folder}
+    return reply | {"counts": ranking.counts(), "folder": folder, "why_empty": ranking.why_empty}
 
 
 def _rank(bench: Workbench, query: str, model: CurrentModel) -> Ranking:
@@ -59,11 +58,18 @@ def _rank(bench: Workbench, query: str, model: CurrentModel) -> Ranking:
     probabilities[found.rows] = found.probabilities
     offers = classifier.informed.reading.offers  # which the page shows as buttons
     notes = [*(for_page(note) for note in found.notes if note not in offers), *model.notes]
-    return Ranking(shorten(classifier.query, 500), *images, found.rows, probabilities, notes)
+    return Ranking(
+        shorten(classifier.query, 500),
+        *images,
+        found.rows,
+        probabilities,
+        notes,
+        found.why_empty and for_page(found.why_empty),
+    )
 
 
-def _answers_about(image: str, by_concept: dict[str, ByPhoto]) -> dict[str, bool | None]:
-    return {name: answers[image].value for name, answers in by_concept.items() if image in answers}
+def _answers_about(image: str, concepts: list[str], current: CurrentAnswers) -> dict[str, bool | None]:
+    return {name: answer.value for name in concepts if (answer := current.standing(image, name))}
 
 
 def page(
@@ -76,14 +82,13 @@ def page(
 ) -> Reply:
     """List the images as they stand in the ranking `order`, with their probabilities in the ranking `scores`."""
     placed, scored, current = bench.rankings[order], bench.rankings[scores], bench.current_answers
-    by_concept = {name: current.of_concept(name) for name in concepts}
-    return {
-        "items": [
-            named(placed.ids, placed.digests, row)
-            | {"p": scored.probability(placed.ids[row]), "answers": _answers_about(placed.ids[row], by_concept)}
-            for row in placed.order[start : start + count].tolist()
-        ]
-    }
+
+    def item(row: int) -> Reply:
+        image = placed.ids[row]
+        known = {"p": scored.probability(image), "answers": _answers_about(image, concepts, current)}
+        return named(placed.ids, placed.digests, row) | known | {"shape": shape_of(placed.folder, image)}
+
+    return {"items": list(map(item, placed.order[start : start + count].tolist()))}
 
 
 def position(bench: Workbench, order: Name, key: Key) -> Reply:
@@ -94,7 +99,9 @@ def position(bench: Workbench, order: Name, key: Key) -> Reply:
 
 
 def _node(line: "Line") -> Reply:
-    node = {"depth": line.depth, "label": line.label, "p": line.probability, "known": line.remark == "known"}
+    given = line.label.partition(", given ")[2]
+    text = f"if it shows {given}" if given else line.label
+    node = {"depth": line.depth, "label": text, "p": line.probability, "known": line.remark == "known"}
     return node | {"atom": not _OPERATOR.fullmatch(line.label)}
 
 
@@ -119,23 +126,21 @@ def picture(bench: Workbench, key: Key, query: QueryText, concepts: ConceptNames
 
     After the query's tree come the nodes that stand `apart` from it: the attributes of its phrases, each on its own.
     """
-    from visualgebra.search.known import Known
-
     with bench.current_model() as model:
         image = image_of(key, model.snapshot)
         row = model.index.find(image)
-        facts = Known.of(model.algebra.model_, model.labels).facts.of_image(model.index, row)
+        facts = bench.known(model).facts.of_image(model.index, row)
         try:
             classifier = bench.workspace.compile(query, model)
             lines = classifier.explain(model.index, image).lines
-        except QueryError:  # there is no query, or its box shows the error
+        except VisualgebraError:  # there is no query, or its box shows the error
             lines, apart = [], []
         else:
             apart = _attributes_apart(classifier.informed, model.index, image)
     nodes = [*map(_node, lines), *(_node(line) | {"apart": True} for line in apart)]
     boxes = {line.label: {"label": line.label, "box": line.box, "p": line.probability} for line in lines if line.box}
     return named_in(model.snapshot, image) | {
-        "answers": _answers_about(image, {name: model.answers.of_concept(name) for name in concepts}),
+        "answers": _answers_about(image, concepts, model.answers),
         "facts": [*facts.items(), *(("also at", other) for other in Copies.of(model.index).elsewhere(row))],
         "like": str(Like(image)),
         "nodes": nodes,

@@ -4,7 +4,7 @@ from visualgebra.backbones.word_constants import EVERYDAY_WORDS
 from visualgebra.labels.entries import is_statement
 from visualgebra.language.attribute_words import ARTICLES, PREPOSITIONS
 from visualgebra.language.names import normalize_name, quote
-from visualgebra.language.nouns import NOUNS
+from visualgebra.language.nouns import NOUNS, plural_of
 from visualgebra.language.relations import RELATIONS
 from visualgebra.web.api.fields import Name, Reply
 from visualgebra.web.api.queries import described
@@ -49,7 +49,7 @@ def _names(bench: Workbench, snapshot: Snapshot) -> Reply:
         "saved query": [each.name for each in saved if not each.problem],
         "concept": [*(term.name for term in terms), *(name for name in answered if not vocabulary.is_label(name))],
         "fact": [fact.name for fact in facts],
-        "word": (*NOUNS, *EVERYDAY_WORDS) if vocabulary.open_words else (),
+        "word": (*NOUNS, *EVERYDAY_WORDS, *map(plural_of, NOUNS)) if vocabulary.open_words else (),
     }
     names: dict[str, Reply] = {}
     for kind, group in groups.items():

@@ -2,14 +2,16 @@
 
 from collections import Counter
 from contextlib import suppress
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field
 
+from visualgebra.english.reading import Reading
 from visualgebra.errors import QueryError
 from visualgebra.labels.entries import STATEMENT, is_statement
 from visualgebra.labels.statements import answered_query
 from visualgebra.labels.vocabulary import Vocabulary
+from visualgebra.language.expression import Concept
 from visualgebra.language.names import normalize_name, quote
 from visualgebra.web.api.fields import ConceptName, Key, Name, QueryText, Reply
 from visualgebra.web.api.queries import concept_named
@@ -17,8 +19,10 @@ from visualgebra.web.pictures import NotIndexed, image_of, named_in
 from visualgebra.web.workbench import Workbench
 from visualgebra.workspace.current_model import CurrentModel
 
+if TYPE_CHECKING:
+    from visualgebra.workspace.new_concept import NewConcept
+
 QUESTIONS = 10  # between one choice of questions and the next
-_FIRST_QUESTIONS = 3  # the same, while a new concept has few examples
 
 Question = tuple[str, str]  # an image's id and a concept
 
@@ -57,15 +61,17 @@ def answer(
     asked: Literal["grid", "picture", "teach", "list", "check"],
     replaces: int | None = None,
 ) -> Reply:
-    """Save an answer, and say whether it `changed` anything. This waits only for the disk: the next search refits."""
+    """Save an answer, and say what it `changed` and `replaced`. The next search refits, so this is quick."""
     snapshot = bench.snapshot
-    saved, before = bench.answers.give(
+    saved, before, replaced = bench.answers.give(
         snapshot, image_of(key, snapshot), _checked(concept), value, asked, replaces=replaces
     )
+    vocabulary = snapshot.base.vocabulary
     return {
         "row": saved and saved.line,
         "before": {"row": before and before.line, "value": before and before.value},
         "changed": saved is not before,
+        "replaced": [concept_named(each.concept, vocabulary) | {"value": each.value} for each in replaced],
     }
 
 
@@ -79,46 +85,53 @@ def concept(bench: Workbench, name: Name) -> Reply:
     return {**found, "query": quote(found["label"]), "yes": values[True], "no": values[False], "usable": usable}
 
 
+def _new_concept(model: CurrentModel, name: str) -> "NewConcept":
+    from visualgebra.workspace.new_concept import NewConcept
+
+    rows = model.snapshot.contents.rows
+    examples = {rows[image]: bool(each.value) for image, each in model.answers.of_concept(name).items()}
+    return NewConcept(model.snapshot.base, model.index, model.answers.name_of(name), examples)
+
+
+def held_out(bench: Workbench, name: Name) -> Reply:
+    """Say how a concept does on its answers when they are held out, and whether that is `good` enough."""
+    with bench.current_model() as model:
+        counts = _new_concept(model, name).held_out()
+    return {} if counts is None else counts._asdict() | {"good": counts.is_good}
+
+
 def questions(
     bench: Workbench,
     query: QueryText,
     concept: Name,
     skipped: Annotated[list[tuple[Key, ConceptName]], Field(max_length=500)],
+    spare_audits: bool = True,
 ) -> Reply:
-    """List the next questions. `concept` is one that was named on the page, or empty.
+    """List the next questions about a query, or about a `concept` that was named on the page, if one is given.
 
-    No photo of an audit is asked about, as a model that had learned from it would look better there than it is.
+    The photos of an audit are `set_aside`, as a model that had learned from them would look better there than it is.
     """
     with bench.current_model() as model:
-        audited, passed = bench.audits.audited(model.snapshot), set()
+        snapshot, passed = model.snapshot, set[Question]()
         for key, name in skipped:
             with suppress(NotIndexed):
-                passed.add((image_of(key, model.snapshot), model.answers.name_of(name)))
-        asked = _first_questions(model, concept, audited | {image for image, _ in passed}) if concept else []
-        asked = asked or _useful_questions(bench, model, query, audited, passed)
+                passed.add((image_of(key, snapshot), model.answers.name_of(name)))
+        try:
+            reading = bench.read(quote(concept) if concept else query, model)
+        except QueryError:
+            if not concept:
+                raise
+            reading = Reading(Concept(concept))  # which has too few examples yet
+        audited = bench.audits.audited(reading.query, bench.known(model), snapshot) if spare_audits else set()
+        left_out = {snapshot.contents.rows[image] for image in audited | {image for image, _ in passed}}
+        rows = _new_concept(model, concept).first_questions(left_out) if concept else []
+        asked = [(model.index.ids[row], concept) for row in rows] or _useful_questions(model, reading, audited, passed)
     vocabulary = model.algebra.vocabulary
-    return {
-        "questions": [
-            named_in(model.snapshot, image) | {"concept": concept_named(name, vocabulary)} for image, name in asked
-        ]
-    }
+    listed = [named_in(snapshot, image) | {"concept": concept_named(name, vocabulary)} for image, name in asked]
+    return {"questions": listed, "set_aside": len(audited)}
 
 
-def _useful_questions(
-    bench: Workbench, model: CurrentModel, query: str, audited: set[str], passed: set[Question]
-) -> list[Question]:
-    expanded = bench.workspace.in_book(query)
-    wanted = model.algebra.suggest(
-        model.index, expanded, labels=model.labels, k=QUESTIONS + len(passed), exclude=audited
-    )
+def _useful_questions(model: CurrentModel, query: Reading, audited: set[str], passed: set[Question]) -> list[Question]:
+    wanted = model.algebra.suggest(model.index, query, labels=model.labels, k=QUESTIONS + len(passed), exclude=audited)
     pairs = zip(wanted["id"], wanted["concept"], strict=True)
     return [(image, name) for image, name in pairs if (image, model.answers.name_of(name)) not in passed][:QUESTIONS]
-
-
-def _first_questions(model: CurrentModel, concept: str, passed: set[str]) -> list[Question]:
-    from visualgebra.search.suggestion import first_questions
-
-    rows = model.snapshot.contents.rows
-    examples = {rows[image]: bool(each.value) for image, each in model.answers.of_concept(concept).items()}
-    found = first_questions(model.index, examples, {rows[image] for image in passed}, _FIRST_QUESTIONS)
-    return [(model.index.ids[row], concept) for row in found]

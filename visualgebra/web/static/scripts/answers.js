@@ -21,7 +21,10 @@ export function answer({ key, name }, concept, value, asked) {
     const saved = await call("answer", { key, concept: concept.name, value, asked });
     if (saved.changed) remember("answers", [...given(), { item: { key, name }, concept, asked, query, ...saved }].slice(-KEPT));
     emit("answered", { key, concept: concept.name, value });
-    if (!["teach", "check"].includes(asked)) toast(`${saved.changed ? "Saved" : "Already saved"}: ${concept.label}, ${said(value)}`);
+    const text = `${saved.changed ? "Saved" : "Already saved"}: ${concept.label}, ${said(value)}`;
+    const replaced = saved.replaced.map((each) => `${each.label}, ${said(each.value)}`).join("; ");
+    if (replaced) toast(`${text}. This replaces your earlier answer: ${replaced}`, { long: true });
+    else if (!["teach", "check"].includes(asked)) toast(text);
     return saved;
   });
 }

@@ -6,7 +6,7 @@ export const on = (name, listener) => events.addEventListener(name, (event) => l
 
 export const emit = (name, detail) => events.dispatchEvent(new CustomEvent(name, { detail }));
 
-/** A failure has the server's message, its HTTP `status` (0 if it did not answer) and, in a query, a `span`. */
+/** A failure has the server's message, its HTTP `status` (0 if it did not answer) and, in a query, a `span` and `offers`. */
 export async function call(route, body = {}) {
   const request = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
   const response = await fetch(`/api/${route}`, request).catch(() => {
@@ -14,7 +14,7 @@ export async function call(route, body = {}) {
     throw Object.assign(new Error(message), { status: 0 });
   });
   const reply = await response.json().catch(() => ({ error: "The server failed. Its terminal says why." }));
-  if (!response.ok) throw Object.assign(new Error(reply.error), { status: response.status, span: reply.span });
+  if (!response.ok) throw Object.assign(new Error(reply.error), { status: response.status, span: reply.span, offers: reply.offers });
   return reply;
 }
 

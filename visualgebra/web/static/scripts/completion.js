@@ -2,6 +2,7 @@
 
 const JOINERS = ["AND", "OR", "AND NOT", "XOR"];
 const OPENERS = ["NOT", "AT LEAST 2 OF (", "AT MOST 1 OF (", "EXACTLY 1 OF ("];
+const JOINING_WORDS = ["with", "without"];
 const MOST = 8;
 
 const ofKind = (kind, texts) => texts.map((text) => ({ text, kind }));
@@ -18,9 +19,12 @@ export function completions(before, { concepts: names, relations, small_words: s
   const from = (place) => (option) => ({ ...option, start: place });
   const joiners = [...ofKind("operator", JOINERS), ...ofKind("relation", relations)];
   if (!before.slice(start)) return earlier.trim() && !nameIsDue ? joiners.slice(0, MOST).map(from(start)) : [];
-  const options = nameIsDue ? [...names, ...ofKind("operator", OPENERS)] : [...joiners, ...names];
+  const things = names.filter(({ kind }) => kind !== "fact"); // a fact is no part of a phrase
+  const options = nameIsDue || smallWords.includes(earlier.trim().split(" ").at(-1).toLowerCase())
+    ? [...names, ...ofKind("operator", OPENERS)]
+    : [...joiners, ...ofKind("word", JOINING_WORDS), ...things];
   const starting = options.filter(({ text }) => bare(text).startsWith(typed));
-  const inner = names.filter(({ text }) => typed.length > 1 && bare(text).split(/[\s_=-]/).some((word) => word.startsWith(typed)));
+  const inner = (nameIsDue ? names : things).filter(({ text }) => typed.length > 1 && bare(text).split(/[\s_=-]/).some((word) => word.startsWith(typed)));
   // A word that is whole already comes first, so that Tab leaves `dog on` and `car` as they are.
   const isSmall = !nameIsDue && typed.length > 1 && smallWords.includes(typed);
   const whole = starting.find(({ text }) => bare(text) === typed) ?? (isSmall && { text: before.slice(start), kind: "word" });

@@ -4,7 +4,9 @@ import { address, closePicture, go } from "./address.js";
 import { answer, showAnswer, undo, yesAndNo } from "./answers.js";
 import { inOrder, newestOnly, on } from "./api.js";
 import { $, fill, keyed, make, percent, toast } from "./dom.js";
-import { activePart, parts } from "./reading.js";
+import { withExamples } from "./examples.js";
+import * as reading from "./reading.js";
+import { listedConcept } from "./review.js";
 import { focusPicture, neighbour, pictureInGrid } from "./search.js";
 import { hue, Stage } from "./stage.js";
 import { status } from "./status.js";
@@ -16,15 +18,21 @@ const [frame, panel, likeness] = [make("div.frame"), make("div.panel"), make("di
 let shown = null; // the open picture: its key and name, and what the server has said of it so far
 let stage = null;
 
+// A picture that was opened from the list of answers is about the concept of that list.
+const listed = () => address.view === "answers" && listedConcept();
+const parts = () => (listed() ? [{ ...listed(), text: listed().query, whole: listed().statement }] : reading.parts());
+const activePart = () => (listed() ? parts()[0] : reading.activePart());
+const query = () => (listed() ? listed().query : address.q);
+
 const failed = (error) => toast(error.message, { failed: true });
 
 /** A node of the query's tree, with a yes and a no if it is a `part` that can be answered. */
 function row({ depth = 0, label, p, known, atom = true, apart }, part) {
   const at = shown.boxes.findIndex((box) => box.label === label);
-  const name = make(atom ? "span.name" : "span.name.operator", {}, at >= 0 && make(`i.${hue(at)}`), label);
+  const name = make(atom ? "span.name" : "span.name.operator", {}, at >= 0 && make(`i.${hue(at)}`), withExamples(label, listed()?.examples ?? reading.examples()));
   const value = p !== undefined && make("span.value", {}, p === null ? "missing" : known ? (p ? "true" : "false") : percent(p));
   const bar = p !== undefined && make("span.bar", {}, make("i", { style: { width: `${100 * (p ?? 0)}%` } }));
-  const remark = (part?.whole || apart) && make("small", {}, apart ? "anywhere in the picture" : "whole query");
+  const remark = (part?.whole || apart) && make("small", {}, apart ? "anywhere in the picture" : "the whole search");
   const line = make("div", { style: { paddingLeft: `${Math.min(depth, 8) * 12}px` } }, name, remark, value, bar);
   return make(part && part.name === activePart().name ? "li.active" : "li", {}, line, part && yesAndNo(shown, part, "picture"));
 }
@@ -77,6 +85,7 @@ function open(key) {
   [shown, stage] = [mine, new Stage(mine, drawLikeness)];
   stage.ready.then(() => (mine.seen = true));
   fill(frame, stage.element);
+  for (const arrow of dialog.querySelectorAll(".previous, .next")) arrow.hidden = address.view !== "search";
   draw();
   if (!dialog.open) dialog.showModal(), dialog.focus();
 }
@@ -86,7 +95,7 @@ async function refresh() {
   if (address.image !== shown?.asked || !dialog.open) open(address.image);
   const mine = shown;
   try {
-    Object.assign(mine, await load("picture", { key: mine.key, query: address.q, concepts: parts().map(({ name }) => name) }));
+    Object.assign(mine, await load("picture", { key: mine.key, query: query(), concepts: parts().map(({ name }) => name) }));
     if (mine === shown) draw();
   } catch (error) {
     failed(error);
@@ -98,7 +107,7 @@ export function answerInDetail(value) {
   if (shown.seen && activePart()) answer(shown, activePart(), value, "picture");
 }
 
-export const undoInDetail = () => undo(({ item, query }) => item.key === shown.key && query === address.q);
+export const undoInDetail = () => undo((given) => given.item.key === shown.key && given.query === address.q);
 
 const turn = (name, key, sign, by) =>
   make(`button.round.${name}`, { "aria-label": `${name} picture`, "data-key": key, "data-repeats": "", onclick: () => step(by) }, sign);

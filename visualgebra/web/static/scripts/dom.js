@@ -60,17 +60,33 @@ export function percent(share) {
   return share > 0 && rounded === 0 ? "<1%" : share < 1 && rounded === 100 ? ">99%" : `${rounded}%`;
 }
 
+/** A time of today, or else a date. */
+export function dated(text) {
+  const time = new Date(text);
+  const isToday = time.toDateString() === new Date().toDateString();
+  return isToday ? `Today, ${time.toLocaleTimeString([], { timeStyle: "short" })}` : time.toLocaleDateString([], { dateStyle: "medium" });
+}
+
 let toastTimer;
 
 export function toast(text, { failed = false, long = failed } = {}) {
   const element = $("#toast");
-  element.textContent = text;
+  fill(element, text);
   element.classList.toggle("failed", failed);
   element.togglePopover(false);
   element.togglePopover(true); // above whichever dialog is open
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => element.togglePopover(false), long ? 8000 : 2200);
+  toastTimer = setTimeout(() => element.togglePopover(false), long ? 15000 : 2200);
 }
+
+/** A button that undoes a change, once. */
+export function undoButton(undo) {
+  const onclick = ({ target }) => ((target.disabled = true), undo().catch((error) => toast(error.message, { failed: true })));
+  return make("button.undo", { onclick }, "Undo that");
+}
+
+/** Say what a change did, with a button that undoes it. */
+export const offerUndo = (text, undo) => toast([make("span", {}, text), undoButton(undo)], { long: true });
 
 /** Open the one small dialog with this content, and return the element that holds it. */
 export function sheet(title, ...children) {

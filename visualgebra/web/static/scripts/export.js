@@ -15,9 +15,9 @@ function writing(title, text, label, route, body) {
     target.disabled = true;
     fill(outcome, "Working…");
     try {
-      const { said, path, missing } = await call(route, body);
+      const { said, path, missing, command } = await call(route, body);
       const gone = missing > 0 && make("span.error", {}, ` Left out: ${counted(missing, "picture")} no longer in the folder, or changed.`);
-      fill(outcome, said, " ", make("code", {}, path), gone);
+      fill(outcome, said, " ", make("code", {}, path), gone, command && [". To search with it and your answers, here or in another folder:", make("code.command", {}, command)]);
     } catch (error) {
       fill(outcome, make("span.error", {}, error.message));
     }
@@ -55,7 +55,7 @@ $("#show-export").addEventListener("click", () => {
       {},
       row("A table", make("p", {}, "Each picture's id and probability, as CSV."), download),
       status.pictures && writing("The files", "Copies in a new folder, with their subfolders.", "Copy files", "copy", chosen),
-      writing("The model", "All that it has learned, to search other folders with.", "Save", "save", {}),
+      writing("The model", "All that it has learned, to search other folders with.", "Save", "save", { query: address.q, threshold: threshold() }),
       command(),
     ),
     make("p.small", {}, "Every answer is already saved in ", make("code", {}, status.places.answers)),

@@ -1,12 +1,13 @@
 // A grid of any length, of which only the rows in view exist.
 
-const GAP = 10;
-const TALLEST = 16_000_000; // pixels: browsers stop laying out not far past this
+import { GAP, Layout } from "./layout.js";
+
 const SPARE_ROWS = 2;
 const DIVIDER = 44; // pixels
 
 export class Grid {
   cells = new Map(); // by position
+  layout = new Layout();
   length = 0;
   cut = 0; // the cells from here on start a new row, below the divider
   current = 0;
@@ -15,51 +16,56 @@ export class Grid {
   constructor(scroller, paint) {
     Object.assign(this, { scroller, paint, plane: scroller.firstElementChild, divider: scroller.querySelector("[role=separator]") });
     scroller.addEventListener("scroll", () => this.draw(), { passive: true });
-    new ResizeObserver(() => this.resize(this.length, this.cut)).observe(scroller);
+    new ResizeObserver(() => (this.plane.clientWidth === this.layout.width ? this.draw() : this.arrange())).observe(scroller);
     scroller.addEventListener("keydown", (event) => this.steer(event));
-    // Once the mouse moves, keys must act on what it points at, and not on a cell that was focused before.
-    scroller.addEventListener("mousemove", ({ movementX, movementY }) => {
-      if ((movementX || movementY) && this.plane.contains(document.activeElement)) scroller.focus();
-    });
     this.plane.addEventListener("focusin", (event) => this.mark(this.positionOf(event.target)));
+  }
+
+  get reach() {
+    return this.layout.reach;
   }
 
   positionOf(element) {
     return Number(element.closest(".tile").dataset.position);
   }
 
-  /** The left and the top of a cell. */
-  cornerOf(position) {
-    const [start, top] = position < this.cut ? [0, 0] : [this.cut, this.dividerTop + DIVIDER];
-    return [((position - start) % this.columns) * this.pitch, top + Math.floor((position - start) / this.columns) * this.pitch];
-  }
-
   firstInView() {
-    return this.pitch && this.cut === this.length ? Math.floor(this.scroller.scrollTop / this.pitch) * this.columns : 0;
+    return this.reach ? this.layout.startOf(this.layout.rowAt(this.scroller.scrollTop)) : 0;
   }
 
-  resize(length, cut = length) {
-    const width = this.plane.clientWidth;
-    Object.assign(this, { length, cut });
+  /** `shapes` maps a position to its picture's width over its height, as far as that is known. */
+  resize(length, cut = length, shapes = this.shapes) {
+    Object.assign(this, { length, cut, shapes });
+    this.arrange();
+  }
+
+  /** Lay the rows out anew. The picture with the focus, or else the first in view, stays at its height on the screen. */
+  arrange() {
+    const { length, cut, shapes, scroller, layout: old } = this;
+    const [width, scrollTop, isFocused] = [this.plane.clientWidth, scroller.scrollTop, this.isInView(document.activeElement)];
     if (!width) return;
-    this.columns = Math.max(2, Math.floor((width + GAP) / (184 + GAP)));
-    this.pitch = (width + GAP) / this.columns;
-    this.reach = Math.min(length, this.columns * Math.floor(TALLEST / this.pitch));
+    const anchor = isFocused ? this.current : this.firstInView();
+    this.layout = new Layout({ length, cut, width, shapes, divider: DIVIDER });
     this.current = Math.max(0, Math.min(this.current, this.reach - 1));
-    this.dividerTop = Math.ceil(cut / this.columns) * this.pitch;
     this.divider.hidden = cut === length;
-    Object.assign(this.divider.style, { top: `${this.dividerTop}px`, height: `${DIVIDER - GAP}px` });
-    this.plane.style.height = `${this.reach ? this.cornerOf(this.reach - 1)[1] + this.pitch : 0}px`;
+    Object.assign(this.divider.style, { top: `${this.layout.dividerTop}px`, height: `${DIVIDER - GAP}px` });
+    this.plane.style.height = `${this.layout.height}px`;
+    const shift = scrollTop && anchor < Math.min(old.reach, this.reach) && this.layout.placeOf(anchor).top - old.placeOf(anchor).top;
+    if (shift) scroller.scrollTop = scrollTop + shift;
     this.draw();
   }
 
+  isInView(element) {
+    const [own, frame] = [element, this.scroller].map((each) => each.getBoundingClientRect());
+    return this.plane.contains(element) && own.bottom > frame.top && own.top < frame.bottom;
+  }
+
   draw() {
-    if (!this.pitch) return;
-    const { scrollTop, clientHeight } = this.scroller;
-    const first = Math.max(0, Math.floor(scrollTop / this.pitch) - SPARE_ROWS) * this.columns;
-    const last = (Math.ceil((scrollTop + clientHeight) / this.pitch) + SPARE_ROWS) * this.columns;
+    const [{ layout }, { scrollTop, clientHeight }] = [this, this.scroller];
+    const first = layout.startOf(layout.rowAt(scrollTop) - SPARE_ROWS);
+    const last = layout.startOf(layout.rowAt(scrollTop + clientHeight) + SPARE_ROWS + 1);
     const wanted = new Set(this.reach ? [this.current] : []); // which keeps the focus while it is scrolled away
-    for (let position = first; position < Math.min(last, this.reach); position++) wanted.add(position);
+    for (let position = first; position < last; position++) wanted.add(position);
     for (const [position, cell] of this.cells) {
       if (wanted.has(position)) continue;
       cell.querySelector("img")?.removeAttribute("src"); // so that its request does not hold up those in view
@@ -68,8 +74,7 @@ export class Grid {
     }
     for (const position of wanted) {
       const { style } = this.cells.get(position) ?? this.add(position);
-      style.width = style.height = `${this.pitch - GAP}px`;
-      [style.left, style.top] = this.cornerOf(position).map((pixels) => `${pixels}px`);
+      for (const [side, pixels] of Object.entries(layout.placeOf(position))) style[side] = `${pixels}px`;
     }
   }
 
@@ -105,12 +110,13 @@ export class Grid {
   }
 
   steer(event) {
-    const page = this.columns * Math.max(1, Math.floor(this.scroller.clientHeight / this.pitch));
-    const steps = { ArrowRight: 1, ArrowLeft: -1, ArrowDown: this.columns, ArrowUp: -this.columns };
-    const step = { ...steps, PageDown: page, PageUp: -page, End: this.reach, Home: -this.reach }[event.key];
-    if (!step || event.altKey || event.metaKey) return;
+    const page = Math.max(1, Math.floor(this.scroller.clientHeight / this.layout.usual));
+    const rows = { ArrowDown: 1, ArrowUp: -1, PageDown: page, PageUp: -page }[event.key];
+    const step = { ArrowRight: 1, ArrowLeft: -1, End: this.reach, Home: -this.reach }[event.key];
+    if (!(rows || step) || !this.reach || event.altKey || event.metaKey) return;
     event.preventDefault();
     const pointed = event.target === this.scroller && this.plane.querySelector(".tile:hover");
-    this.focus((pointed ? this.positionOf(pointed) : this.current) + step);
+    const from = pointed ? this.positionOf(pointed) : this.current;
+    this.focus(rows ? this.layout.below(from, rows) : from + step);
   }
 }

@@ -6,9 +6,10 @@ import { answerInDetail, undoInDetail } from "./detail.js";
 import { $, make, sheet } from "./dom.js";
 import { choosePart, partOfKey } from "./reading.js";
 import { answerInGrid, undoInGrid } from "./search.js";
+import { typeOn } from "./typing.js";
 
 const KEYS = [
-  ["/", "Edit the query; Tab completes, and ↓ moves to the pictures"],
+  ["/", "Edit the query; Tab completes, and ↓ or the mouse moves on to the pictures"],
   ["← ↑ ↓ →", "Move among the pictures; Enter opens one"],
   ["0 – 9", "Choose what to answer for: 0 is the whole query, and the others are its parts"],
   ["Y N", "The picture shows that, or does not"],
@@ -36,11 +37,16 @@ addEventListener("keydown", (event) => {
   const button = buttons.find((each) => each.dataset.key === key && !each.disabled && each.checkVisibility());
   if (button) button.click();
   else if (key === "/" && !inDetail) $("#query").focus(), $("#query").select();
-  else if (key === "u" && address.view === "search") (inDetail ? undoInDetail : undoInGrid)();
+  else if (key === "u" && (inDetail || address.view === "search")) (inDetail ? undoInDetail : undoInGrid)();
   else if (key === "ArrowDown" && event.target === document.body && address.view === "search") emit("leave-query");
   else if (/^[0-9]$/.test(key)) choosePart(partOfKey(Number(key)));
-  else if (/^[yn]$/.test(key) && address.view === "search") (inDetail ? answerInDetail : answerInGrid)(key === "y");
-  else return;
+  else if (/^[yn]$/.test(key) && inDetail) answerInDetail(key === "y");
+  else if (!(/^[yn]$/.test(key) && address.view === "search" && answerInGrid(key === "y"))) {
+    const pressesButton = key === " " && event.target.matches("button, a, summary");
+    const isText = key.length === 1 && !undoing && !pressesButton && !event.defaultPrevented;
+    const isEarly = /^[yn]$/.test(key) && ["teach", "audit", "check"].includes(address.view); // for a question yet to show
+    return void (isText && !inDetail && !isEarly && typeOn());
+  }
   event.preventDefault();
 });
 

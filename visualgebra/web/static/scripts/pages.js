@@ -10,9 +10,9 @@ export class Pages {
   asked = new Set();
   wanted = new Set();
 
-  /** The pictures stand as in the ranking `order`, with the probabilities of the ranking `scores`. */
-  constructor(order, scores, concepts, { repaint, failed }) {
-    Object.assign(this, { order, scores, concepts, repaint, failed });
+  /** The pictures stand as in the ranking `order`, with the probabilities of the ranking `scores`. `shapes` gains theirs. */
+  constructor(order, scores, concepts, { shapes, repaint, failed }) {
+    Object.assign(this, { order, scores, concepts, shapes, repaint, failed });
   }
 
   /** The picture at a position, if it is here yet. Pages that are scrolled past at speed are never fetched. */
@@ -39,7 +39,7 @@ export class Pages {
     this.asked.add(page);
     try {
       const { items } = await call("page", { order, scores, concepts, start: page * PAGE, count: PAGE });
-      items.forEach((item, at) => this.items.set(page * PAGE + at, item));
+      items.forEach((item, at) => (this.items.set(page * PAGE + at, item), this.shapes.set(page * PAGE + at, item.shape)));
     } catch (error) {
       setTimeout(() => (this.asked.delete(page), this.repaint()), RETRY); // which asks again if it is still in view
       throw error;

@@ -1,11 +1,13 @@
 // The query box: its completions, and the colours and the error's mark that lie under its text.
 
 import { address, go } from "./address.js";
-import { emit, on } from "./api.js";
+import { on } from "./api.js";
 import { completions } from "./completion.js";
 import { $, fill, make } from "./dom.js";
+import { withExamples } from "./examples.js";
 import { readingOf, showReading } from "./reading.js";
 import { status } from "./status.js";
+import { leaveBox, searched } from "./typing.js";
 
 const QUOTED = /"(?:[^"\\]|\\.)*"?/;
 const OPERATOR = /(?<![^\s(),])(?:and|or|xor|not|(?:at least|at most|exactly) \d+ of)(?![^\s(),])|[()&|~^!]/;
@@ -17,6 +19,7 @@ const list = $("#completions");
 let options = [];
 let chosen = -1;
 let timer;
+let marks = {}; // the `span` of the mistake in the box's text, and its `examples`
 
 function coloured(text) {
   const parts = [];
@@ -29,9 +32,10 @@ function coloured(text) {
   return [...parts, text.slice(end)];
 }
 
-/** `span` counts characters, as Python does. */
-function paint(span) {
-  const characters = [...input.value];
+/** `span` counts characters, as Python does. Until the box is edited, an example shows as its thumbnail. */
+function paint() {
+  const [{ span, examples }, characters] = [marks, [...input.value]];
+  if (examples?.length && document.activeElement !== input) return fill($("#query-marks"), withExamples(input.value, examples, coloured));
   const [start, end] = span ?? [0, 0];
   const part = (from, to) => characters.slice(from, to).join("");
   const mark = span && make("mark", {}, part(start, Math.max(end, start + 1)) || " ");
@@ -68,15 +72,17 @@ function accept({ text, start }) {
   typed();
 }
 
-/** Show how the box's text is read, or what is wrong with it. */
-async function check() {
+/** Show how the box's text is read, or what is wrong with it. A word that is `halfTyped` is not wrong yet. */
+async function check(halfTyped = false) {
   clearTimeout(timer);
   if (!status.usable) return;
   const query = input.value;
   const reading = await readingOf(query);
   if (query !== input.value) return;
+  if (halfTyped && reading.error) return showReading();
   input.ariaInvalid = Boolean(reading.error);
-  paint(reading.span);
+  marks = reading;
+  paint();
   showReading(reading);
 }
 
@@ -84,15 +90,17 @@ function typed() {
   const wasWrong = input.ariaInvalid === "true";
   input.ariaInvalid = false;
   if (wasWrong) showReading(); // that error was about another text
+  marks = {};
   paint();
   offer(completions(input.value.slice(0, input.selectionStart), status));
   clearTimeout(timer);
-  const halfTyped = options.length && options.every(({ text }) => text !== input.value.slice(options[0].start));
-  if (!halfTyped || /\s$/.test(input.value)) timer = setTimeout(check, PAUSE);
+  const begun = input.value.slice(options[0]?.start ?? Infinity);
+  timer = setTimeout(check, PAUSE, Boolean(begun) && options.every(({ text }) => text !== begun));
 }
 
 function showAddress() {
   input.value = address.q;
+  marks = {};
   offer([]);
   paint();
   check();
@@ -101,7 +109,8 @@ function showAddress() {
 input.addEventListener("input", typed);
 input.addEventListener("scroll", followScroll);
 input.addEventListener("keyup", followScroll);
-input.addEventListener("blur", () => offer([]));
+input.addEventListener("focus", paint);
+input.addEventListener("blur", () => (offer([]), paint()));
 input.addEventListener("keydown", (event) => {
   const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
   const begun = chosen >= 0 || options[0]?.start < input.selectionStart; // else Tab leaves the box, as usual
@@ -112,7 +121,7 @@ input.addEventListener("keydown", (event) => {
   } else if (event.key === "Enter" && chosen >= 0) accept(options[chosen]);
   else if (event.key === "Tab" && !event.shiftKey && begun) accept(options[Math.max(chosen, 0)]);
   else if (event.key === "Escape") options.length ? offer([]) : input.blur();
-  else if (event.key === "ArrowDown") emit("leave-query");
+  else if (event.key === "ArrowDown") leaveBox();
   else return;
   event.preventDefault();
 });
@@ -121,12 +130,12 @@ $("#query-form").addEventListener("submit", (event) => {
   event.preventDefault();
   const query = input.value.trim();
   if (query === address.q) showAddress();
-  else go({ q: query, image: "" });
-  input.blur(); // so that Y and N answer, and are not typed
-  readingOf(query).then(({ error }) => error && document.activeElement === document.body && input.focus());
+  else go({ q: query, image: "", ...(address.concept && { view: "search" }) }); // which is where examples are picked
+  searched();
 });
 
 on("address", (changed) => changed.has("q") && showAddress());
-on("usable", check);
+on("mistake", ({ query, span }) => query === input.value && ((marks = { span }), (input.ariaInvalid = true), paint()));
+on("usable", () => check());
 on("changed", () => input.value === address.q && check());
 showAddress();

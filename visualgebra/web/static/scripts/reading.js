@@ -4,9 +4,10 @@
 import { address, go } from "./address.js";
 import { call, emit, on } from "./api.js";
 import { $, fill, make } from "./dom.js";
+import { withExamples } from "./examples.js";
 import { status } from "./status.js";
 
-const NOTHING = { pieces: [], parts: [], notes: [], alternatives: [] };
+const NOTHING = { pieces: [], parts: [], notes: [], alternatives: [], examples: [] };
 
 let inBox = NOTHING; // the reading of the box's text, which may have moved on from the address
 let ran = NOTHING; // the reading of the query in the address
@@ -17,7 +18,7 @@ let chosen = null;
 const read = (query) =>
   call("read", { query }).then(
     (reply) => ({ ...reply, query }),
-    ({ message, span }) => ({ ...NOTHING, query, error: message, span }),
+    ({ message, span, offers = [] }) => ({ ...NOTHING, query, error: message, span, alternatives: offers }),
   );
 
 /** Resolves to how a query is read. One that cannot be has an `error`, and perhaps the `span` of its mistake. */
@@ -39,7 +40,9 @@ export function activePart() {
 export const partOfKey = (digit) =>
   digit ? parts().filter(({ whole }) => !whole)[digit - 1] : (ran.parts.find(({ whole }) => whole) ?? ran.parts[0]);
 
-export const shortLabel = (part) => (part.whole ? "whole query" : part.label);
+const shortLabel = (part) => (part.whole ? "the whole search" : part.label);
+
+export const examples = () => ran.examples;
 
 export function choosePart(part) {
   if (!part) return;
@@ -53,7 +56,7 @@ function chip(part, text = shortLabel(part)) {
   const attributes = {
     "aria-pressed": part.name === activePart().name,
     "data-name": part.name,
-    title: `Y and N answer for this${key < 10 ? ` (key ${key})` : ""}`,
+    title: `Let ✓ and ✕ say whether a photo has this${key < 10 ? ` (key ${key})` : ""}`,
     onclick: () => choosePart(part),
   };
   return make("button.concept", attributes, text);
@@ -61,17 +64,20 @@ function chip(part, text = shortLabel(part)) {
 
 function piece({ text, kind, concept }) {
   const part = inBox.query === address.q && ran.parts.find(({ name }) => name === concept);
-  return part ? chip(part, text) : make(`span.${kind}`, {}, text);
+  return part ? chip(part, text) : make(`span.${kind}`, {}, withExamples(text, inBox.examples));
 }
 
 /** The parts that the reading does not show by themselves: the whole query, and the words of its phrases. */
 function otherParts() {
   const others = ran.parts.filter(({ name }) => !inBox.pieces.some(({ concept }) => concept === name));
-  return others.length > 0 && [make("span.lead", {}, "or answer for"), others.map((part) => chip(part))];
+  return others.length > 0 && [make("span.lead", {}, "You can also mark"), others.map((part) => chip(part))];
 }
 
 const offers = (lead, kind, queries) =>
-  queries.length > 0 && [make("span.lead", {}, lead), queries.map((q) => make(`button.${kind}`, { onclick: () => go({ q }) }, q))];
+  queries.length > 0 && [make("span.lead", {}, lead), queries.map((q) => make(`button.${kind}`, { onclick: () => go({ q }) }, withExamples(q, inBox.examples)))];
+
+/** The other queries that are offered for the one in the address, as buttons. */
+export const offeredQueries = () => ran.alternatives.map((q) => make("button.offer", { onclick: () => go({ q }) }, `Search for ${q}`));
 
 function foldedNotes() {
   const [first, ...rest] = new Set([...inBox.notes, ...(inBox.query === address.q ? notes : [])]);
@@ -81,7 +87,7 @@ function foldedNotes() {
 
 function draw() {
   const line = $("#reading");
-  if (inBox.error) return fill(line, make("p.error", { role: "alert" }, inBox.error));
+  if (inBox.error) return fill(line, make("p.error", { role: "alert" }, inBox.error), offers("Did you mean", "alternative", inBox.alternatives));
   if (!inBox.pieces.length) return fill(line, inBox.query === "" && [offers("Try", "example", status.examples), foldedNotes()]);
   const reading = [make("span.lead", {}, "Read as"), inBox.pieces.map(piece), inBox.query === address.q && otherParts()];
   fill(line, reading, offers("Did you mean", "alternative", inBox.alternatives), foldedNotes());

@@ -3,8 +3,8 @@
 import { address, go } from "./address.js";
 import { votes } from "./answers.js";
 import { call } from "./api.js";
-import { counted, fill, make, number, percent, problemLine, sentence } from "./dom.js";
-import { threshold, thresholdText } from "./threshold.js";
+import { counted, fill, make, number, percent, problemLine, sentence, toast } from "./dom.js";
+import { threshold, thresholdKnown, thresholdText } from "./threshold.js";
 import { listedTile } from "./tile.js";
 
 const MORE = 50; // pictures that extend an audit
@@ -33,7 +33,10 @@ function precisionForm(file) {
     event.preventDefault();
     wanted = input.value;
     call("audit_threshold", { query: address.q, file, precision: wanted / 100 }).then(
-      (found) => go({ p: found.threshold }, { replace: true }),
+      ({ threshold: p, saved_with: names }) => {
+        go({ p }, { replace: true });
+        toast(`The threshold is now ${thresholdText()}${names.length ? `, also in the saved query ${names.join(", ")}` : ""}`);
+      },
       (error) => (problem.textContent = error.message),
     );
   };
@@ -45,6 +48,7 @@ function precisionForm(file) {
 async function figures({ file, old }) {
   let found;
   try {
+    await thresholdKnown();
     found = await call("audit_estimate", { query: address.q, file, threshold: threshold() });
   } catch (error) {
     return make("p", {}, sentence(error.message));
@@ -74,7 +78,7 @@ export function otherAudits(file = "") {
 }
 
 /** Resolves to the report on an audit. It has figures where there are `enough` answers. */
-export async function report(state, enough, { resume, extend, correct, another }) {
+export async function report(state, enough, { resume, extend, correct, another, remove }) {
   const { file, old, answered, done, next } = state;
   const tile = (item) => listedTile(item, item.value ? "yes" : "no", votes(item.name, item.value, (value) => correct(item.turn, value)));
   const reason = old && `${sentence(old)} What follows is as it stood before then.`;
@@ -91,6 +95,7 @@ export async function report(state, enough, { resume, extend, correct, another }
       next.length > 0 && make("button", { onclick: resume }, "Answer more"),
       !next.length && !old && make("button", { onclick: () => extend(MORE) }, `Check ${MORE} more`),
       make(old ? "button.primary" : "button", { onclick: another }, "Start a new audit"),
+      make("button.plain", { onclick: remove }, "Delete this audit"),
     ),
     done.length > 0 && make("section", {}, make("h3", {}, "Your answers, to correct"), make("div.listed", { role: "list" }, done.map(tile))),
     otherAudits(file),

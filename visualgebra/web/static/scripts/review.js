@@ -1,9 +1,10 @@
 // The answers view: every answer, by concept. One can be changed or removed, and a concept renamed or deleted.
 
 import { address, go } from "./address.js";
-import { showAnswer, undo, yesAndNo } from "./answers.js";
+import { undo, yesAndNo } from "./answers.js";
 import { call, newestOnly, on } from "./api.js";
-import { $, counted, fill, make, notice, number, problemLine, sheet, toast } from "./dom.js";
+import { $, counted, dated, fill, make, notice, number, offerUndo, problemLine, sheet, toast } from "./dom.js";
+import { withExamples } from "./examples.js";
 import { poll, status } from "./status.js";
 import { listedTile } from "./tile.js";
 
@@ -12,29 +13,56 @@ const PAGE = 120;
 const view = $("#answers");
 const [list, heading, tiles, footer] = [make("ul.concepts"), make("div.heading"), make("div.listed", { role: "list" }), make("div")];
 const [loadConcepts, loadAnswers] = [newestOnly(), newestOnly()];
-let concept = null; // whose answers are shown
+let concepts = [];
+let concept = null; // whose answers are listed
 let items = [];
+let shown = PAGE;
+
+export const listedConcept = () => concept;
 
 const failed = (error) => toast(error.message, { failed: true });
 
 const tally = ({ yes, no, lost }) => `${number(yes)} yes, ${number(no)} no${lost ? `, ${number(lost)} with no picture` : ""}`;
 
-function tile(item) {
-  const value = item.answers[concept.name];
-  const text = value === undefined ? "removed" : value ? "yes" : "no";
-  if (item.key) return listedTile(item, text, yesAndNo(item, concept, "list"));
-  const remove = () => call("remove_answers", { concept: concept.name, row: item.row }).then(open, failed);
-  return listedTile(item, text, make("button.vote.no.wide", { "aria-label": `Remove the answer about ${item.name}`, onclick: remove }, "Remove"));
+function reopen(about) {
+  go({ about }, { replace: true });
+  open();
+  poll();
 }
 
-async function showMore() {
-  const reply = await loadAnswers("answers_about", { concept: concept.name, start: items.length, count: PAGE });
-  if (!items.length) fill(tiles);
-  for (const item of reply.items.filter(({ key }) => !key || !items.some((each) => each.key === key))) {
-    items.push(item);
-    tiles.append((item.cell = tile(item)));
+/** Say what a change did, with a button that undoes it. */
+function report(text, { change, rewritten = [] }, { name }) {
+  offerUndo(text, async () => {
+    toast(`Brought back ${counted((await call("undo_change", { change })).size, "answer")}`);
+    await poll();
+    for (const old of rewritten) {
+      const replaces = status.named.find((each) => each.name === old.name)?.line;
+      await call("name", { name: old.name, query: old.query, threshold: old.threshold, replaces });
+    }
+    reopen(name);
+  });
+}
+
+function tile(item) {
+  const [about, value] = [concept, item.answers[concept.name]];
+  const text = value === undefined ? "removed" : value ? "yes" : "no";
+  const extras = { badge: item.time && dated(item.time), open: item.key && (() => go({ image: item.key })) };
+  if (item.key) return listedTile(item, text, yesAndNo(item, concept, "list"), extras);
+  const removed = (change) => (report("Removed 1 answer", change, about), refresh());
+  const onclick = () => call("remove_answers", { concept: about.name, row: item.row }).then(removed, failed);
+  return listedTile(item, text, make("button.vote.no.wide", { "aria-label": `Remove the answer about ${item.name}`, onclick }, "Remove"), extras);
+}
+
+function drawTiles() {
+  for (const item of items.slice(0, shown)) {
+    const state = JSON.stringify([item.answers, item.time]);
+    if (!item.cell) item.cell = tile(item);
+    else if (item.state !== state) for (const part of [".votes", ".badge"]) fill(item.cell.querySelector(part), [...tile(item).querySelector(part).childNodes]);
+    item.state = state;
   }
-  fill(footer, items.length < reply.total && make("button", { onclick: () => showMore().catch(failed) }, "Show more"));
+  const cells = items.slice(0, shown).map(({ cell }) => cell);
+  if (cells.length !== tiles.children.length || cells.some((cell, at) => cell !== tiles.children[at])) fill(tiles, cells);
+  fill(footer, shown < items.length && make("button", { onclick: () => ((shown += PAGE), drawTiles()) }, "Show more"));
 }
 
 /** A small dialog with one form. `change` does the work, and resolves to the concept to show afterwards. */
@@ -43,11 +71,7 @@ function ask(title, text, field, label, change) {
   const onsubmit = async (event) => {
     event.preventDefault();
     try {
-      const about = await change();
-      $("#sheet").close();
-      go({ about }, { replace: true });
-      open();
-      poll();
+      reopen(await change());
     } catch (error) {
       problem.textContent = error.message;
     }
@@ -56,36 +80,41 @@ function ask(title, text, field, label, change) {
 }
 
 function rename() {
-  const field = make("input", { "aria-label": "New name", required: "", maxlength: 100, value: concept.label });
-  const text = "Its answers move to the new name. If that has answers already, the two are merged.";
-  ask(`Rename ${concept.label}`, text, field, "Rename", async () => {
-    const { name, moved, used_by: users } = await call("rename_concept", { concept: concept.name, name: field.value });
-    const stale = users.length ? ` These saved queries still have the old name: ${users.join(", ")}.` : "";
-    toast(`Moved ${counted(moved, "answer")}.${stale}`, { long: users.length > 0 });
-    return name;
+  const old = concept;
+  const field = make("input", { "aria-label": "New name", required: "", maxlength: 100, value: old.label });
+  const text = "Its answers move to the new name, and so do the queries that have it. If that name has answers already, the two are merged.";
+  ask(`Rename ${old.label}`, text, field, "Rename", async () => {
+    const done = await call("rename_concept", { concept: old.name, name: field.value });
+    const clashes = done.clashes ? ` The two disagreed about ${counted(done.clashes, "photo")}, where the later answer stands.` : "";
+    const stale = done.used_by.length ? ` These saved queries still have the old name: ${done.used_by.join(", ")}.` : "";
+    $("#sheet").close();
+    report(`Moved ${counted(done.size, "answer")}.${clashes}${stale}`, done, old);
+    return done.name;
   });
   field.select();
 }
 
 function remove() {
-  const text = `This removes ${counted(concept.yes + concept.no + concept.lost, "answer")}, and what was learned from that.`;
-  ask(`Delete ${concept.label}?`, text, null, "Delete the answers", async () => {
-    toast(`Removed ${counted((await call("remove_answers", { concept: concept.name })).removed, "answer")}`);
+  const [old, expected] = [concept, concept.yes + concept.no + concept.lost];
+  ask(`Delete ${old.label}?`, `This removes ${counted(expected, "answer")}, and what was learned from that.`, null, "Delete the answers", async () => {
+    const done = await call("remove_answers", { concept: old.name, expected });
+    $("#sheet").close();
+    report(`Removed ${counted(done.size, "answer")}`, done, old);
     return "";
   });
 }
 
-const takeBack = () => undo(({ asked, concept: { name } }) => asked === "list" && name === concept.name);
+const takeBack = () => undo(({ asked, concept: { name } }) => ["list", "picture"].includes(asked) && name === concept.name);
 
-function drawConcepts(concepts) {
+function drawConcepts() {
   const row = (each) => {
     const attributes = { "aria-current": each.name === concept.name, "data-name": each.name, onclick: () => go({ about: each.name }, { replace: true }) };
-    return make("li", {}, make("button.plain", attributes, make("strong", {}, each.label), make("span", {}, tally(each))));
+    return make("li", {}, make("button.plain", attributes, make("strong", {}, withExamples(each.label, each.examples)), make("span", {}, tally(each))));
   };
   fill(list, concepts.map(row));
   fill(
     heading,
-    make("div", {}, make("h2", {}, concept.label), make("p.small", {}, `${tally(concept)}. Press the one that is on to remove an answer.`)),
+    make("div", {}, make("h2", {}, withExamples(concept.label, concept.examples)), make("p.small", {}, `${tally(concept)}. Press the one that is on to remove an answer.`)),
     make("button", { "data-key": "u", "data-repeats": "", onclick: takeBack }, "Undo"),
     make("button", { onclick: () => go({ view: "search", q: concept.query }) }, "Search"),
     !concept.statement && make("button", { onclick: rename }, "Rename"),
@@ -93,31 +122,42 @@ function drawConcepts(concepts) {
   );
 }
 
-async function open() {
+/** The `fresh` ones that are new, and then the `old` in their places. `gone` gives what remains of one that has gone. */
+function merged(old, fresh, identity, gone) {
+  const [before, now] = [old, fresh].map((each) => new Map(each.map((one) => [identity(one), one])));
+  const kept = old.map((one) => (now.has(identity(one)) ? Object.assign(one, now.get(identity(one))) : gone(one)));
+  return [...fresh.filter((one) => !before.has(identity(one))), ...kept.filter(Boolean)];
+}
+
+/** Follow the answers. All keeps its place, even a picture whose answer was removed, so that a slip can be mended. */
+async function refresh() {
   if (address.view !== "answers" || !status.usable) return;
   try {
-    const { concepts } = await loadConcepts("answered");
-    concept = concepts.find(({ name }) => name === address.about) ?? concepts[0];
+    const emptied = (each) => each === concept && Object.assign(each, { yes: 0, no: 0, lost: 0 });
+    const listed = (await loadConcepts("answered")).concepts;
+    concepts = merged(concepts, listed, ({ name }) => name, emptied);
+    concept ??= concepts.find(({ name }) => name === address.about) ?? concepts[0];
     if (!concept) return fill(view, notice("No answers yet", "Press ✓ or ✕ on a picture, or answer in Teach. Every answer is listed here."));
-    items = [];
-    await showMore();
-    drawConcepts(concepts);
+    const { name } = concept;
+    const fresh = (await loadAnswers("answers_about", { concept: name })).items;
+    if (name !== concept?.name) return;
+    items = merged(items, fresh, ({ key, row }) => key ?? row, (item) => item.key && item.cell && Object.assign(item, { answers: {} }));
+    drawConcepts();
+    drawTiles();
     if (!list.isConnected) fill(view, list, make("div.of-concept", {}, heading, tiles, footer));
   } catch (error) {
     fill(view, notice("The answers cannot be shown", error.message, make("button", { onclick: open }, "Try again")));
   }
 }
 
-// A picture keeps its place when its answer is changed or removed, so that a slip can be mended.
-on("answered", async (given) => {
-  const item = address.view === "answers" && given.concept === concept?.name && items.find(({ key }) => key === given.key);
-  if (!item) return open();
-  showAnswer(item, given);
-  fill(item.cell.querySelector(".votes"), tile(item).querySelector(".row"));
-  const { concepts } = await loadConcepts("answered");
-  concept = concepts.find(({ name }) => name === concept.name) ?? { ...concept, yes: 0, no: 0, lost: 0 };
-  drawConcepts(concepts.includes(concept) ? concepts : [concept, ...concepts]);
+function open() {
+  [concept, items, shown] = [null, [], PAGE];
+  refresh();
+}
+
+on("address", (changed) => {
+  if (changed.has("view")) concepts = [];
+  if (changed.has("view") || changed.has("about")) open();
 });
-on("address", (changed) => (changed.has("view") || changed.has("about")) && open());
-on("usable", open);
-on("folder", open);
+for (const event of ["usable", "folder"]) on(event, open);
+for (const event of ["answered", "changed"]) on(event, refresh);

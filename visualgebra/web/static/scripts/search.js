@@ -4,12 +4,13 @@
 import { address, go } from "./address.js";
 import { answer, canUndo, showAnswer, undo } from "./answers.js";
 import { emit, newestOnly, on } from "./api.js";
-import { $, counted, fill, make, notice, number, spinner, toast } from "./dom.js";
+import { expand } from "./collapse.js";
+import { $, counted, fill, make, notice, number, sentence, spinner, toast } from "./dom.js";
 import { Grid } from "./grid.js";
 import { Pages, RETRY } from "./pages.js";
-import { activePart, parts, readingOf } from "./reading.js";
+import { activePart, offeredQueries, parts, readingOf } from "./reading.js";
 import { status } from "./status.js";
-import { drawThreshold, matches, thresholdText } from "./threshold.js";
+import { drawThreshold, matches, thresholdKnown, thresholdText } from "./threshold.js";
 import { paintTile } from "./tile.js";
 
 const FEW = 40; // under so many matches, as many of the nearest other pictures follow them
@@ -58,10 +59,10 @@ function draw() {
   fill($("#count"), make("strong", {}, number(count)), ` ${rest}`);
   drawThreshold(latest);
   $("#rerank").hidden = placed === latest;
-  const ruledOut = "Logic, facts or your answers rule out every one. Drop a part of the query, or try OR in place of AND.";
-  showNotice(placed.total ? null : notice("No picture matches", ruledOut));
+  const ruledOut = "Facts or your answers rule out every one. Drop a part of the query, or try OR in place of AND.";
+  showNotice(placed.total ? null : notice("No picture matches", sentence(placed.why_empty ?? ruledOut), offeredQueries()));
   $("#divider").textContent = cut ? `The nearest under ${thresholdText()}` : `No picture reaches ${thresholdText()}. These come nearest`;
-  grid.resize(cut < FEW ? Math.min(placed.total, cut + FEW) : cut, cut);
+  grid.resize(cut < FEW ? Math.min(placed.total, cut + FEW) : cut, cut, pages.shapes);
   grid.repaint();
   if (status.skipped) $("#count").append(`; ${counted(status.skipped, "file")} could not be read`);
   if (grid.reach < grid.length) $("#count").append(`; the grid has the first ${counted(grid.reach, "picture")}`);
@@ -75,7 +76,8 @@ function failed(error) {
 /** Put the pictures in the order of a ranking, once those in view have arrived. */
 async function place(order) {
   const names = parts().map(({ name }) => name);
-  const next = new Pages(order.id, latest.id, names, { repaint: () => grid.repaint(), failed });
+  const shapes = order.id === pages?.order ? pages.shapes : new Map();
+  const next = new Pages(order.id, latest.id, names, { shapes, repaint: () => (grid.arrange(), grid.repaint()), failed });
   coming = next;
   try {
     await next.fetch(grid.firstInView());
@@ -107,7 +109,7 @@ async function run({ keep = false } = {}) {
   }
   const query = address.q;
   try {
-    const [found] = await Promise.all([search("search", { query, keep: keep ? placed?.id : null }), readingOf(query)]);
+    const [found] = await Promise.all([search("search", { query, keep: keep ? placed?.id : null }), readingOf(query), thresholdKnown()]);
     const fresh = !latest;
     if (found.id === latest?.id || query !== address.q) return;
     latest = found;
@@ -121,18 +123,22 @@ async function run({ keep = false } = {}) {
     $("#search").ariaBusy = false;
     $("#threshold").hidden = $("#rerank").hidden = true;
     fill($("#count"));
-    showNotice(notice("This query cannot run", error.message));
+    await readingOf(query);
+    if (query !== address.q) return;
+    if (error.span) emit("mistake", { query, span: error.span });
+    showNotice(notice("This query cannot run", error.message, offeredQueries()));
     shown.resolve();
   }
 }
 
 const rerank = () => latest && placed !== latest && place(latest);
 
-/** Y and N answer for the picture with the keyboard's focus, or else the one under the pointer. */
+/** Y and N answer for the picture with the keyboard's focus, or else the one under a pointer that has moved there. */
 export function answerInGrid(value) {
-  const cell = scroller.querySelector(".tile:focus-visible") ?? scroller.querySelector(".tile:hover");
+  const cell = scroller.querySelector(".tile:focus-visible") ?? (document.activeElement === scroller && scroller.querySelector(".tile:hover"));
   const item = cell && placed?.query === address.q && pages.at(grid.positionOf(cell));
   if (item && activePart()) answer(item, activePart(), value, "grid");
+  return scroller.contains(document.activeElement);
 }
 
 scroller.addEventListener("keydown", (event) => {
@@ -153,7 +159,7 @@ export function undoInGrid() {
 }
 
 on("address", (changed) => {
-  if (changed.has("q") || changed.has("view")) run();
+  if (changed.has("q") || changed.has("view")) expand(), run();
   else if (changed.has("p") && latest && placed) rerank() || draw();
 });
 on("parts", () => {

@@ -6,13 +6,13 @@ import { call, inOrder, newestOnly, on } from "./api.js";
 import { $, counted, fill, make, notice } from "./dom.js";
 import { Question, wordsOf } from "./question.js";
 import { picture, status } from "./status.js";
-import { matches } from "./threshold.js";
+import { matches, thresholdKnown } from "./threshold.js";
 
 const BEST = 12;
 
 const view = $("#teach");
-const [asking, best] = [make("div.asking"), make("aside.best")];
-const search = newestOnly();
+const [asking, best, verdict] = [make("div.asking"), make("aside.best"), make("p.verdict", { role: "status" })];
+const [search, judge, conceptOf] = [newestOnly(), newestOnly(), newestOnly()];
 const inTurn = inOrder();
 let round = null; // the questions about one query, and what became of them
 
@@ -28,7 +28,12 @@ function step(change) {
 async function askNext(mine) {
   const { queue, skipped, question } = mine;
   try {
-    if (!queue.length) queue.push(...(await call("questions", { query: address.q, concept: address.concept, skipped })).questions);
+    if (!queue.length) {
+      const found = await call("questions", { query: address.q, concept: address.concept, skipped, spare_audits: mine.sparesAudits });
+      queue.push(...found.questions);
+      mine.setAside = found.set_aside;
+      if (address.concept) showVerdict();
+    }
   } catch (error) {
     const again = make("button", { onclick: start }, "Try again");
     return mine === round && fill(asking, notice("Nothing can be asked yet", error.message, again));
@@ -40,8 +45,11 @@ async function askNext(mine) {
     return void question.ask(queue[0], wordsOf(queue[0].concept), queue[1]);
   }
   const back = make("button.primary", { onclick: () => go({ view: "search" }) }, "See the results");
-  const text = "Every picture that could help this query has its answer, or is set aside for an audit.";
-  fill(asking, notice("No questions left", text, back, make("button.plain", { "data-key": "u", onclick: takeBack }, "Undo")));
+  const text = mine.setAside
+    ? `${counted(mine.setAside, "picture is", "pictures are")} set aside for an audit. Answers about them would flatter it, so it would be marked as old.`
+    : "Every picture that could help this query has its answer.";
+  const anyway = mine.setAside > 0 && make("button", { onclick: () => step(() => (mine.sparesAudits = false)) }, "Ask about them anyway");
+  fill(asking, notice("No questions left", text, back, anyway, make("button.plain", { "data-key": "u", onclick: takeBack }, "Undo")));
 }
 
 const reply = (value) =>
@@ -69,31 +77,42 @@ function takeBack() {
   });
 }
 
+async function showVerdict() {
+  const { yeses, noes, found, wrongly_found: wrong, good } = await judge("held_out", { name: address.concept }).catch(() => ({}));
+  const counts = ` Tested on answers that it had not seen, it found ${found} of ${yeses} yeses, and fell for ${wrong} of ${noes} noes.`;
+  fill(verdict, yeses > 0 && [make("strong", {}, good ? "Good enough to use." : "Keep going."), counts]);
+  verdict.classList.toggle("good", Boolean(good));
+}
+
 async function showBest() {
   const title = make("h3", {}, "Best matches now");
   const sofar = `${counted(round.answered, "answer")} in this round`;
   try {
-    const found = await search("search", { query: address.q });
+    const [found] = await Promise.all([search("search", { query: address.q }), thresholdKnown()]);
     const { items } = await call("page", { order: found.id, scores: found.id, concepts: [], start: 0, count: BEST });
     const summary = make("p", {}, `${counted(matches(found), "match", "matches")} · ${sofar}`);
-    fill(best, title, summary, make("div.thumbnails", {}, items.map((item) => picture(item, "small"))));
+    fill(best, verdict, title, summary, make("div.thumbnails", {}, items.map((item) => picture(item, "small"))));
   } catch (error) {
     fill(best, title, make("p", {}, address.concept ? `They will show once there are enough examples. ${sofar}.` : error.message));
   }
 }
 
-function start() {
+/** While a concept is taught, the query is that concept, and not the words that found its first examples. */
+async function start() {
   round = null;
   if (address.view !== "teach" || !status.usable) return;
+  const taught = address.concept && (await conceptOf("concept", { name: address.concept }).catch(() => null));
+  if (address.view !== "teach") return;
+  if (taught && address.concept && taught.query !== address.q) return go({ q: taught.query }, { replace: true });
   if (!address.q) {
     const name = make("button.primary", { onclick: () => $("#show-concept").click() }, "Name a new concept");
     const text = "Enter a query above, and you will be asked about the pictures that help it most.";
     return fill(view, notice("What shall it learn?", text, name));
   }
   const question = new Question({ yes: () => reply(true), no: () => reply(false), skip, undo: takeBack });
-  round = { question, queue: [], skipped: [], answered: 0 };
+  round = { question, queue: [], skipped: [], answered: 0, sparesAudits: true };
   fill(asking, question.element);
-  fill(best);
+  fill(best), fill(verdict);
   fill(view, asking, best);
   step(() => {});
 }

@@ -1,7 +1,7 @@
 // Each query's own threshold, and the slider that sets it, over a histogram of the results.
 
 import { address, go } from "./address.js";
-import { on } from "./api.js";
+import { call, on } from "./api.js";
 import { $, fill, make } from "./dom.js";
 import { recall, remember } from "./memory.js";
 import { status } from "./status.js";
@@ -17,10 +17,28 @@ export function savedQuery(query = address.q) {
 
 const place = (query) => `threshold of ${savedQuery(query)?.line ?? query}`;
 
-/** The address's threshold, or else the query's last in this tab, or its saved one. The server counts in thousandths. */
-export function threshold() {
-  const chosen = address.p || recall(place(address.q), savedQuery()?.threshold ?? USUAL);
-  return Math.round(1000 * chosen) / 1000;
+let known = Promise.resolve();
+let given = null; // a threshold that the user did not choose
+
+/** The address holds it, so that a shared search shows the same photos. The server counts in thousandths. */
+export const threshold = () => Math.round(1000 * (address.p || USUAL)) / 1000;
+
+/** Resolves once the address has its query's threshold. */
+export const thresholdKnown = () => known;
+
+/** A query with none gets its last in this tab, or else the one that it was saved with or that its audit set. */
+function follow() {
+  const query = address.q;
+  if (!query || !status.usable) return;
+  if (address.p && address.p !== given) remember(place(query), Number(address.p));
+  given = null;
+  if (address.p) return;
+  const start = (p) => query === address.q && !address.p && go({ p: (given = String(p)) }, { replace: true });
+  const last = recall(place(query));
+  known = (last === undefined ? call("first_threshold", { query }) : Promise.resolve({ threshold: last })).then(
+    (reply) => start(reply.threshold),
+    () => start(USUAL),
+  );
 }
 
 /** Let a saved query's own threshold hold again. */
@@ -41,8 +59,9 @@ export function drawThreshold({ counts }) {
     make((at + 0.5) / BARS >= least ? "i.in" : "i", { style: { height: `${(100 * Math.log1p(size)) / tallest}%` } });
   fill($("#histogram"), sizes.map(bar));
   $("#slider").value = 100 * least;
-  $("#threshold output").textContent = `≥ ${thresholdText()}`;
+  $("#threshold output").textContent = thresholdText();
 }
 
 $("#slider").addEventListener("input", (event) => go({ p: event.target.value / 100 }, { replace: true }));
-for (const event of ["address", "usable"]) on(event, () => address.p && remember(place(address.q), Number(address.p)));
+on("address", (changed) => (changed.has("q") || changed.has("p")) && follow());
+on("usable", follow);

@@ -3,7 +3,7 @@
 import { go } from "./address.js";
 import { yesAndNo } from "./answers.js";
 import { fill, make, percent } from "./dom.js";
-import { activePart, parts, shortLabel } from "./reading.js";
+import { activePart, parts } from "./reading.js";
 import { picture } from "./status.js";
 import { threshold } from "./threshold.js";
 
@@ -14,7 +14,7 @@ function votes(item) {
   return parts().slice(from, from + ROWS).map((part) => {
     const classes = [part.name === activePart().name && "active", part.name in item.answers && "known"];
     const buttons = yesAndNo(item, part, "grid", { tabindex: -1 });
-    return make(["div", "row", ...classes.filter(Boolean)].join("."), {}, make("span", { title: part.label }, shortLabel(part)), buttons);
+    return make(["div", "row", ...classes.filter(Boolean)].join("."), {}, make("span", { title: part.label }, part.whole ? "A match?" : part.label), buttons);
   });
 }
 
@@ -37,8 +37,11 @@ export function paintTile(cell, item, amongMatches) {
 }
 
 /** A picture in a list of answers, with the `controls` that change its answer. One with no key is gone. */
-export function listedTile(item, text, controls) {
+export function listedTile(item, text, controls, { badge, open } = {}) {
   const shown = item.key ? picture(item, "small") : make("span.no-picture", {}, `${item.name} is no longer in the folder`);
+  const frame = make(open ? "button.frame" : "div.frame", { title: item.name, ...(open && { onclick: open }) }, shown);
   const row = make("div.row.known", {}, make("span", {}, text), controls);
-  return make("div.tile", { role: "listitem" }, make("div.frame", { title: item.name }, shown), make("div.votes", {}, row));
+  const cell = make("div.tile", { role: "listitem" }, frame, make("span.badge", {}, badge), make("div.votes", {}, row));
+  shown.addEventListener("load", () => cell.style.setProperty("--shape", shown.naturalWidth / shown.naturalHeight));
+  return cell;
 }

@@ -1,0 +1,36 @@
+"""A search that finds nothing says why, marks its mistake, and offers only what runs."""
+
+from tabs import button, expect, run_query, tile
+
+
+def test_a_date_among_undated_photos_says_so_and_offers_the_rest(words, visit):
+    page = visit(words, "&q=dog+2023")
+    expect(page.locator("#empty")).to_contain_text("60 images were left out for lack of a date")
+    expect(page.locator("#reading .alternative")).to_have_text(["dog"])
+    button(page, "Search for dog").click()
+    expect(tile(page, 0)).to_be_visible()
+
+
+def test_an_example_matches_its_nearest_photos_and_shows_as_a_thumbnail(serve, visit):
+    client = serve()
+    page = visit(client, "&q=like%3D0100.png@0:0:50:100+AND+NOT+blue+AND+NOT+red")
+    expect(page.locator("#count")).to_contain_text("matches")
+    assert int(page.locator("#count strong").inner_text()) >= 12
+    for place in ("#query-marks", "#reading"):
+        expect(page.locator(f"{place} .thumbnail img")).to_have_attribute("alt", "0100.png")
+        expect(page.locator(place)).not_to_contain_text("@")
+
+
+def test_every_error_has_a_mark_and_the_reading_follows_a_bracket(words, visit):
+    page = visit(words)
+    for query, marked in (("dog AND taken >= banana", "banana"), ("count(dog) >", "count(dog) >")):
+        page.locator("#query").fill(query)
+        expect(page.locator("#query-marks mark")).to_have_text(marked)
+    run_query(page, "dog AND like=no.jpg")
+    expect(page.locator("#query-marks mark")).to_have_text("like=no.jpg")
+    page.locator("#query").fill("bus AND (dog OR cat)")
+    expect(page.locator("#reading .concept")).to_have_text(["bus", "dog", "cat"])
+    for typed, completed in (("dog wi", "dog with "), ("dog without peo", "dog without people ")):
+        page.locator("#query").fill(typed)
+        page.keyboard.press("Tab")
+        expect(page.locator("#query")).to_have_value(completed)

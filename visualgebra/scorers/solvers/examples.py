@@ -1,0 +1,80 @@
+"""Learning a concept from its examples alone, and judging whether its name says any more than they do."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from torch import Tensor
+
+from visualgebra.common.metrics import sigmoid
+from visualgebra.index.arrays import spread_rows
+from visualgebra.scorers.solvers.newton import FIXED, fit_logistic
+
+# These were chosen on the labelled scenes, with the users that benchmarks/teaching.py simulates.
+_BASE_LOGIT = -3.5  # of an image that is like none of the examples
+_VARIANCE, _VARIANCE_BESIDE_WORD = 100.0, 10.0  # of the logit that the features add
+_USUAL_LOGIT, _PRIOR_LIMIT = -3.0, 3.0  # the prior log odds of a name are how far it lifts its yeses above the usual
+_NOES_PER_YES = 3
+_SURE = 1.0  # log odds from which a name counts in full, or not at all
+_SUREST, _STANDING = 8, 6  # a name counts in full while so many of its surest matches have not been denied
+_MOST = 300  # examples of each kind
+
+
+class Fit(NamedTuple):
+    """A logistic regression's `weights` and `bias`, and the log of its marginal likelihood by Laplace's method."""
+
+    weights: np.ndarray
+    bias: float
+    log_evidence: float
+
+
+def fit_to_examples(features: Tensor, truth: np.ndarray) -> tuple[np.ndarray, float]:
+    """Return the weights and the bias of a concept, from the standardised `features` of some examples alone."""
+    rows = _some(truth, _MOST)
+    fit = _fit(features[rows], truth[rows], np.full(len(rows), _BASE_LOGIT), _VARIANCE)
+    return fit.weights, fit.bias + _BASE_LOGIT
+
+
+def trust_in_name(beliefs: np.ndarray, truth: np.ndarray, features: Callable[[np.ndarray], Tensor]) -> float:
+    """Return how far a name helps to predict the answers, from 0 to 1, by comparing a fit with it and one without.
+
+    `beliefs` are the name's logits for some images, and `truth` is NaN for those that have no answer. People correct
+    a good word's mistakes and pass over the rest. So a sure match with no answer counts as a yes, and noes count only
+    beside yeses.
+    """
+    standing = [row for row in surest(beliefs) if truth[row] != 0]
+    if len(standing) >= _STANDING or not (yeses := truth == 1).any():
+        return 1.0
+    yeses[standing] = True
+    rows = np.flatnonzero(yeses | (truth == 0))
+    rows = rows[_some(yeses[rows], min(_MOST, _NOES_PER_YES * int(yeses.sum())))]
+    inputs = features(rows)
+    named = _fit(inputs, yeses[rows], beliefs[rows], _VARIANCE_BESIDE_WORD)
+    nameless = _fit(inputs, yeses[rows], np.full(len(rows), _BASE_LOGIT), _VARIANCE)
+    prior = np.clip(beliefs[yeses].mean() - _USUAL_LOGIT, -_PRIOR_LIMIT, _PRIOR_LIMIT)
+    return float(np.clip(0.5 + (prior + named.log_evidence - nameless.log_evidence) / (2 * _SURE), 0, 1))
+
+
+def surest(beliefs: np.ndarray) -> list[int]:
+    """Return the positions of a name's surest matches, whose answers decide whether it is put to the test."""
+    return [row for row in np.argsort(-beliefs, kind="stable")[:_SUREST].tolist() if beliefs[row] > 0]
+
+
+def _some(truth: np.ndarray, most: int) -> np.ndarray:
+    sides = np.flatnonzero(truth), np.flatnonzero(~truth)
+    return np.concatenate([side[spread_rows(len(side), most)] for side in sides if len(side)])
+
+
+def _fit(features: Tensor, truth: np.ndarray, offsets: np.ndarray, variance: float) -> Fit:
+    """Fit in the span of the examples, as there are fewer of them than features."""
+    size = (variance / features.shape[1]) ** 0.5
+    inputs = size * features.double().numpy()
+    root = np.linalg.cholesky(inputs @ inputs.T + 1e-3 * np.eye(len(truth)))
+    design = np.vstack([np.ones(len(truth)), offsets, root.T])
+    prior, ridge = np.r_[0.0, 1.0, np.zeros(len(truth))], np.r_[1.0, FIXED, np.ones(len(truth))]
+    found = fit_logistic(design, truth.astype(np.float64), prior, ridge, prior)
+    logits, free, moved = found @ design, np.delete(design, 1, 0), np.delete(found, 1)
+    curvature = np.eye(len(free)) + free * (sigmoid(logits) * sigmoid(-logits)) @ free.T
+    loss = np.logaddexp(0, np.where(truth, -logits, logits)).sum() + moved @ moved / 2
+    weights = size * np.linalg.solve(root.T, found[2:]) @ inputs
+    return Fit(weights, float(found[0]), -float(loss + np.linalg.slogdet(curvature)[1] / 2))

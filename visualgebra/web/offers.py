@@ -1,0 +1,68 @@
+"""The other queries that the page offers. Each of them runs, and could find something."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from visualgebra.english.reading import DID_YOU_MEAN, Reading
+from visualgebra.errors import VisualgebraError
+from visualgebra.index.index import Index
+from visualgebra.language.expression import And, Atom, Constant, Expression, all_of
+from visualgebra.language.facts import Comparison
+from visualgebra.web.wording import mistake_in
+from visualgebra.workspace.current_model import CurrentModel
+
+if TYPE_CHECKING:
+    from visualgebra.search.known import Known
+
+
+class Mistake(VisualgebraError):
+    """Why a `query` cannot run, with the `span` of its text to mark and the `offers` of others that do run."""
+
+    def __init__(self, error: VisualgebraError, query: str, offers: Sequence[str] = ()) -> None:
+        lines = [line for line in str(error).split("\n") if not line.startswith(DID_YOU_MEAN)]
+        super().__init__("\n".join(lines))
+        self.span, self.offers = getattr(error, "span", None) or mistake_in(query, lines[0]), list(offers)
+
+
+def offers(reading: Reading, known: Known, model: CurrentModel) -> list[Expression]:
+    """Return a query's other likely meanings. One that needs a fact which no photo has is offered without it."""
+    others = [_without_absent_facts(reading.query, known, model.index), *reading.alternatives]
+    return [each for each in dict.fromkeys(others) if each != reading.query and _is_worth_offering(each, known, model)]
+
+
+def offers_in(message: str, known: Known, model: CurrentModel) -> list[str]:
+    """Return those of an error's "did you mean" queries that run."""
+    found = []
+    for line in (line for line in message.split("\n") if line.startswith(DID_YOU_MEAN)):
+        with suppress(VisualgebraError):
+            if _is_worth_offering(query := known.read(line.removeprefix(DID_YOU_MEAN)).query, known, model):
+                found.append(str(query))
+    return found
+
+
+def _is_absent(atom: Atom, known: Known, index: Index) -> bool:
+    return isinstance(atom, Comparison) and bool(np.isnan(known.truth(atom, index, np.arange(len(index)))).all())
+
+
+def _without_absent_facts(query: Expression, known: Known, index: Index) -> Expression:
+    if not isinstance(query, And):
+        return query
+    return all_of([part for part in query.operands if not all(_is_absent(atom, known, index) for atom in part.atoms())])
+
+
+def _is_worth_offering(query: Expression, known: Known, model: CurrentModel) -> bool:
+    """A number alone, as in `"2023"`, is nothing that a picture shows."""
+    atoms = query.atoms()
+    names = (concept.name for atom in atoms for concept in atom.concepts)
+    if isinstance(query, Constant) or any(name.isdigit() and not known.vocabulary.is_label(name) for name in names):
+        return False
+    try:
+        model.algebra.compile(str(query), known=model.labels).informed.logits(model.index, np.arange(1))
+        return not any(_is_absent(atom, known, model.index) for atom in atoms)
+    except VisualgebraError:
+        return False
