@@ -15,7 +15,6 @@ from visualgebra.language.lexicon import ANY_NAME, Lexicon
 from visualgebra.language.names import normalize_name
 from visualgebra.logic.book import ASSUME, Book, Line
 from visualgebra.logic.changes import Change, changes
-from visualgebra.logic.lint import Finding, findings
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -131,6 +130,8 @@ class Rules(Mapping[str, Expression]):
         [['alone', 'implies', 'pets', 'cat AND NOT dog'], ['odd', 'never', None, None]]
         """
         import pandas as pd
+
+        from visualgebra.logic.lint import Finding, findings
 
         return pd.DataFrame(findings(self._readable(given)), columns=Finding._fields, dtype=object)
 
