@@ -91,11 +91,12 @@ def second_command(folder: Path, index: Path | None) -> str:
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--index", type=Path, help="reuse this index; a sample of the photos then times the embedding")
+    parser.add_argument("--backbone", default="siglip2")
     options = parser.parse_args()
     warnings.filterwarnings("ignore", "one hyperplane cannot")
     with tempfile.TemporaryDirectory() as scratch:
         start = time.perf_counter()
-        shoes = Shoes(options.data, "dinov2-small", options.index or Path(scratch) / "index")
+        shoes = Shoes(options.data, options.backbone, options.index or Path(scratch) / "index")
         embedding = time.perf_counter() - start
         if options.index:
             embedding = time_a_sample(shoes)
@@ -132,7 +133,7 @@ def time_a_sample(shoes: Shoes) -> float:
     from visualgebra.backbones import backbone as backbones
     from visualgebra.backbones import decoding
 
-    backbone = backbones.resolve("dinov2-small")
+    backbone = backbones.resolve(shoes.index.fingerprint.name)
     embed, ids = backbone.embedder(), shoes.index.ids[:96]
     start = time.perf_counter()
     pixels = np.stack(

@@ -5,7 +5,7 @@ from visualgebra import __version__
 project, release = "visualgebra", __version__
 extensions = ["myst_parser"]
 root_doc = "docs/site/index"
-include_patterns = ["README.md", "CONTRIBUTING.md", "docs/**", "benchmarks/RESULTS.md", "visualgebra/**/NOTICE.md"]
+include_patterns = ["README.md", "C*.md", "docs/**", "benchmarks/RESULTS.md", "visualgebra/**/NOTICE.md"]
 exclude_patterns = [".*", "build", "visualgebra-demo"]
 myst_heading_anchors = 4
 html_theme = "furo"

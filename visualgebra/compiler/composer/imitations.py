@@ -1,5 +1,7 @@
 """Made-up images that vary as some real ones do. A model keeps these, and never the vector of any photo."""
 
+import itertools
+
 import torch
 from torch import Tensor
 
@@ -8,23 +10,49 @@ from visualgebra.compiler.composer.reference import IMAGES
 from visualgebra.scorers.model import Model
 
 _FLOOR = 4.0  # so many photos' worth of variance in every direction, so that a few do not show through
-_MOST_CONCEPTS, _ROUNDS, _RIDGE = 400, 10, 0.01
+_FEWEST = 8  # photos that any mean is taken over, unless there are fewer in all
+_MOST_CLUSTERS, _MOST_CONCEPTS, _ROUNDS, _RIDGE = 128, 400, 10, 0.01
 
 
 def imitations(real: Tensor, model: Model, seed: int) -> Tensor:
-    """Return features with the mean and covariance of the `real` ones, on which each concept's scores spread alike.
+    """Return features that lie in clusters as the `real` ones do, and on which each concept's scores spread alike.
 
-    They depend on nothing else, so no row stands for a photo. They also show concepts together that no photo does, so
-    that a query for an unseen pair has some matches.
+    They depend only on the clusters' means, on covariances and on quantiles, so no row stands for a photo. Where the
+    photos are few, the other rows are of no cluster. Those show concepts together that no photo does, so that a query
+    for an unseen pair has some matches.
     """
-    real = real.cpu()
-    centred, share = real - real.mean(0), _FLOOR / (len(real) + _FLOOR)
-    covariance = (centred.T @ centred).double() / len(real)
+    real, generator = real.cpu(), torch.Generator().manual_seed(seed)
+    means, clusters = _clusters(real, generator)
+    places = torch.linspace(0, len(real) - 1, min(len(real), IMAGES)).long()
+    within, overall = _covariance(real - means[clusters]), _covariance(real - real.mean(0))
+    clustered = means[clusters.sort().values[places]] + _noise(len(places), within, generator)
+    others = real.mean(0) + _noise(IMAGES - len(places), overall, generator)
+    return _with_quantiles(torch.cat([clustered, others]), real, _concepts(model), overall.float()).half()
+
+
+def _clusters(rows: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+    """Return the means that k-means finds, and each row's cluster. One that is too small joins the nearest others."""
+    means = rows[torch.randperm(len(rows), generator=generator)[: min(_MOST_CLUSTERS, 1 + len(rows) // (2 * _FEWEST))]]
+    for turn in itertools.count(1):
+        clusters = torch.cdist(rows, means).argmin(1)
+        sizes = clusters.bincount(minlength=len(means))
+        means = torch.zeros_like(means).index_add_(0, clusters, rows) / sizes[:, None]
+        kept = (sizes >= _FEWEST) | (torch.arange(len(means)) == sizes.argmax())
+        if kept.all() and turn >= _ROUNDS:
+            break
+        means = means[kept]
+    return means, clusters
+
+
+def _covariance(centred: Tensor) -> Tensor:
+    covariance, share = (centred.T @ centred).double() / len(centred), _FLOOR / (len(centred) + _FLOOR)
     variances = covariance.diagonal().clone()
     covariance.mul_(1 - share).diagonal().add_(share * variances + 1e-4 * variances.mean() + 1e-12)
-    noise = torch.randn(IMAGES // 2, real.shape[1], generator=torch.Generator().manual_seed(seed))
-    made_up = torch.addmm(real.mean(0), torch.cat([noise, -noise]), torch.linalg.cholesky(covariance).float().T)
-    return _with_quantiles(made_up, real, _concepts(model), covariance.float()).half()
+    return covariance
+
+
+def _noise(count: int, covariance: Tensor, generator: torch.Generator) -> Tensor:
+    return torch.randn(count, len(covariance), generator=generator) @ torch.linalg.cholesky(covariance).float().T
 
 
 def _concepts(model: Model) -> Tensor:
