@@ -94,12 +94,10 @@ def test_the_exports_hold_the_matches_and_what_was_taught(serve, drawn):
     copies = [Path(client.call("copy", **chosen)["path"]) for _ in range(2)]
     assert [copy.relative_to(client.bench.places.out).name for copy in copies] == ["red-1", "red-2"]
     assert {path.name for path in copies[0].glob("*.png")} == set(matches)
+    saved = client.call("save", query="red", threshold=0.7)
+    assert f"red --model {saved['path']} --labels {client.bench.places.answers} " in saved["command"]
     labels = Labels.read([drawn.labels, client.bench.places.answers])
-    found = (
-        Algebra.load(client.call("save")["path"])
-        .compile("red")
-        .search(client.bench.snapshot.index, k=500, known=labels)
-    )
+    found = Algebra.load(saved["path"]).compile("red").search(client.bench.snapshot.index, k=500, known=labels)
     assert dict(found) == pytest.approx(ranked, abs=1e-3)
 
 

@@ -1,5 +1,6 @@
 """A search that finds nothing says why, marks its mistake, and offers only what runs."""
 
+import pytest
 from tabs import button, expect, run_query, tile
 
 
@@ -34,3 +35,14 @@ def test_every_error_has_a_mark_and_the_reading_follows_a_bracket(words, visit):
         page.locator("#query").fill(typed)
         page.keyboard.press("Tab")
         expect(page.locator("#query")).to_have_value(completed)
+
+
+def test_detections_answer_their_classes_and_teach_asks_about_the_rest(serve, tmp_path):
+    (path := tmp_path / "found.csv").write_text("image,label,score,xmin,ymin,xmax,ymax\n0100.png,kite,0.9,0,0,0.5,1\n")
+    client = serve(detections=path)
+    assert client.ranked("kite") == {"0100.png": pytest.approx(0.9)}
+    assert [each["text"] for each in client.call("read", query="kite")["pieces"]] == ["kite"]
+    assert {"text": "kite", "kind": "detected"} in client.call("status")["concepts"]
+    assert "do not learn" in client.call("questions", 400, query="kite", concept="", skipped=[])["error"]
+    asked = client.call("questions", query="kite OR red", concept="", skipped=[])["questions"]
+    assert {each["concept"]["name"] for each in asked} == {"red"}

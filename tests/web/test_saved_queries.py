@@ -16,7 +16,7 @@ def test_a_threshold_belongs_to_its_query_and_is_saved_with_it(serve, visit):
     button(page, "Saved queries").click()
     page.get_by_label("Name for this query").fill("ripe or ready")
     page.keyboard.press("Enter")
-    expect(page.locator(".named")).to_contain_text("≥ 90%")
+    expect(page.locator(".named")).to_contain_text("from 90%")
     other = visit(serve())
     run_query(other, "ripe or ready")
     expect(other.locator(least)).to_have_text("90%")
@@ -55,6 +55,25 @@ def test_a_bad_line_stops_only_itself_and_a_query_can_be_edited(serve, visit):
     expect(page.locator(".named .error")).to_have_count(0)
     assert client.ranked("worse") == client.ranked("NOT (red AND NOT blue)")
     assert path.read_text().startswith("# mine\n# threshold: 0.5\nbroken: red AND NOT blue\npurple:")
+
+
+def test_a_query_grows_by_its_own_name_and_its_deletion_is_undone_and_findings_show(words, visit):
+    path, page = words.bench.places.queries, visit(words)
+    words.call("name", name="pets", query="dog OR cat", threshold=0.7)
+    words.call("name", name="odd", query="bus AND NOT bus")
+    words.call("name", name="hounds", query="dog AND NOT bus")
+    button(page, "Saved queries").click()
+    expect(page.locator(".finding")).to_contain_text(["It can never match.", "Its matches are also pets."])
+    button(page, "Edit pets").click()
+    page.get_by_label("Query to save").fill("Pets OR car")
+    page.keyboard.press("Enter")
+    expect(page.locator(".named")).to_contain_text("(dog OR cat) OR car")
+    assert words.ranked("pets") == words.ranked("dog OR cat OR car")
+    button(page, "Delete pets").click()
+    expect(page.locator(".named li")).to_have_count(2)
+    button(page, "Undo that").click()
+    expect(page.locator(".named li")).to_have_count(3)
+    assert path.read_text().endswith("# threshold: 0.7\npets: (dog OR cat) OR car\n")
 
 
 def test_a_name_works_as_it_is_typed_or_is_refused_and_one_that_hides_a_word_warns(words):

@@ -14,6 +14,7 @@ from visualgebra.index.index import Index
 from visualgebra.language.expression import And, Atom, Constant, Expression, all_of
 from visualgebra.language.facts import Comparison
 from visualgebra.web.wording import mistake_in
+from visualgebra.web.workbench import Workbench
 from visualgebra.workspace.current_model import CurrentModel
 
 if TYPE_CHECKING:
@@ -29,18 +30,18 @@ class Mistake(VisualgebraError):
         self.span, self.offers = getattr(error, "span", None) or mistake_in(query, lines[0]), list(offers)
 
 
-def offers(reading: Reading, known: Known, model: CurrentModel) -> list[Expression]:
+def offers(reading: Reading, bench: Workbench, model: CurrentModel) -> list[Expression]:
     """Return a query's other likely meanings. One that needs a fact which no photo has is offered without it."""
-    others = [_without_absent_facts(reading.query, known, model.index), *reading.alternatives]
-    return [each for each in dict.fromkeys(others) if each != reading.query and _is_worth_offering(each, known, model)]
+    others = [_without_absent_facts(reading.query, bench.known(model), model.index), *reading.alternatives]
+    return [each for each in dict.fromkeys(others) if each != reading.query and _is_worth_offering(each, bench, model)]
 
 
-def offers_in(message: str, known: Known, model: CurrentModel) -> list[str]:
+def offers_in(message: str, bench: Workbench, model: CurrentModel) -> list[str]:
     """Return those of an error's "did you mean" queries that run."""
     found = []
     for line in (line for line in message.split("\n") if line.startswith(DID_YOU_MEAN)):
         with suppress(VisualgebraError):
-            if _is_worth_offering(query := known.read(line.removeprefix(DID_YOU_MEAN)).query, known, model):
+            if _is_worth_offering(query := bench.read(line.removeprefix(DID_YOU_MEAN), model).query, bench, model):
                 found.append(str(query))
     return found
 
@@ -55,14 +56,14 @@ def _without_absent_facts(query: Expression, known: Known, index: Index) -> Expr
     return all_of([part for part in query.operands if not all(_is_absent(atom, known, index) for atom in part.atoms())])
 
 
-def _is_worth_offering(query: Expression, known: Known, model: CurrentModel) -> bool:
+def _is_worth_offering(query: Expression, bench: Workbench, model: CurrentModel) -> bool:
     """A number alone, as in `"2023"`, is nothing that a picture shows."""
-    atoms = query.atoms()
+    atoms, known = query.atoms(), bench.known(model)
     names = (concept.name for atom in atoms for concept in atom.concepts)
     if isinstance(query, Constant) or any(name.isdigit() and not known.vocabulary.is_label(name) for name in names):
         return False
     try:
-        model.algebra.compile(str(query), known=model.labels).informed.logits(model.index, np.arange(1))
+        bench.workspace.compile(str(query), model).informed.logits(model.index, np.arange(1))
         return not any(_is_absent(atom, known, model.index) for atom in atoms)
     except VisualgebraError:
         return False

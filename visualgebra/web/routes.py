@@ -22,7 +22,7 @@ from visualgebra.workspace.answer_log import Conflict
 
 CALLS: tuple[Callable[..., object], ...] = (
     *(status.status, status.retry),
-    *(queries.read, queries.saved, queries.name, queries.unname),
+    *(queries.read, queries.saved, queries.name, queries.unname, queries.restore_query),
     *(results.search, results.page, results.position, results.picture, thresholds.first_threshold),
     *(teaching.answer, teaching.concept, teaching.held_out, teaching.questions, checking.suspects),
     *(answers.answered, answers.answers_about, answers.remove_answers, answers.rename_concept, answers.undo_change),

@@ -2,6 +2,14 @@
 
 import re
 
+FINDINGS = {
+    "never": "It can never match.",
+    "always": "It matches every photo.",
+    "same as": "It means the same as {other}.",
+    "implies": "Its matches are also {other}.",
+    "excludes": "Its matches are never {other}.",
+    "unknown name": "Is {example} a slip for {other}?",
+}
 _SHARE = re.compile(r"(precision of |audit supports |recall of )([01](?:\.[0-9]+)?)")
 _OPTION_IN_BRACKETS = re.compile(r" \([^()]*(?<![\w-])--[a-z][^()]*\)")
 # From the start of the first clause that names an option to the end of its line.

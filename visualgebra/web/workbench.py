@@ -72,7 +72,7 @@ class Workbench:
         """Return what reads a query as a model's `compile` does."""
         from visualgebra.search.known import Known
 
-        return Known.of(model.algebra.model_, model.labels)
+        return Known.of(model.algebra.model_, model.labels, self.workspace.detections)
 
     def read(self, query: str, model: CurrentModel) -> Reading:
         """Return how a query is read, with the saved ones written out. No image is scored and no word embedded."""

@@ -3,7 +3,7 @@
 import re
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from functools import lru_cache
 from pathlib import Path
 
@@ -55,8 +55,7 @@ class NamedQueries:
     def bear_on(self, query: str, lexicon: Lexicon) -> bool:
         """Return whether a query may need the file: it names a saved one, or there are assumptions."""
         book = self.rules().against(lexicon)
-        used = book.names.used_in(parse_english(book.names.quoted(query), book.names.lexicon).tree)
-        return bool(used) or any(each.is_assumption for each in book.lines)
+        return bool(_names_in(query, book)) or any(each.is_assumption for each in book.lines)
 
     def save(
         self,
@@ -75,12 +74,12 @@ class NamedQueries:
         if lexicon.is_name(name):
             raise QueryError(f"{name!r} is a concept or a fact already: choose another name.")
         with self._changing(lexicon) as lines:
+            query = _with_own_name_written_out(query, replaces, _book(lines, lexicon))
             place = len(lines) if replaces is None else _take_out(lines, replaces)
             others = _book(lines, lexicon)
             if normalize_name(name) in ("id", ASSUME, *others.rules):
                 raise QueryError(f"The name {name!r} is taken: choose another, or edit that query.")
-            comment = [] if threshold is None else [f"# threshold: {threshold:.3f}".rstrip("0").rstrip(".")]
-            lines[place:place] = [*comment, f"{name}: {others.names.quoted(query)}"]
+            lines[place:place] = _with_threshold(f"{name}: {others.names.quoted(query)}", threshold)
             book = _book(lines, lexicon)
             if (saved := book.rules[normalize_name(name)]).written_out is None:
                 raise QueryError(saved.problem)
@@ -95,6 +94,16 @@ class NamedQueries:
         """Delete the query on a `line`."""
         with self._changing(lexicon) as lines:
             _take_out(lines, line)
+
+    def restore(self, line: str, threshold: float | None, lexicon: Lexicon, replaces: str | None = None) -> None:
+        """Put back a `line` that was deleted, or that was edited into the line `replaces`."""
+        if not line.isprintable():
+            raise QueryError("That is no line of a saved query.")
+        with self._changing(lexicon) as lines:
+            place = len(lines) if replaces is None else _take_out(lines, replaces)
+            if normalize_name(name := split_rule(line)[0]) in _book(lines, lexicon).rules:
+                raise QueryError(f"The name {name!r} has been taken since.")
+            lines[place:place] = _with_threshold(line, threshold)
 
     @contextmanager
     def _changing(self, lexicon: Lexicon) -> Iterator[list[str]]:
@@ -129,6 +138,28 @@ def _book(lines: Sequence[str], lexicon: Lexicon) -> Book:
 @lru_cache(maxsize=4)
 def _rules(lines: tuple[str, ...]) -> Rules:
     return Rules.from_lines((f"the saved line {line!r}", line) for line in lines)
+
+
+def _with_threshold(line: str, threshold: float | None) -> list[str]:
+    return [line] if threshold is None else [f"# threshold: {threshold:.3f}".rstrip("0").rstrip("."), line]
+
+
+def _names_in(query: str, book: Book) -> list[str]:
+    return book.names.used_in(parse_english(book.names.quoted(query), book.names.lexicon).tree)
+
+
+def _with_own_name_written_out(query: str, replaces: str | None, book: Book) -> str:
+    """Return an edited query with its old text in place of its own name, which in the file would be a plain word."""
+    old = next((each for each in book.rules.values() if each.line == replaces and not each.problem), None)
+    if old is None or old.key not in _names_in(query, book) or old.key in _names_in(str(old.query), book):
+        return query
+    words = r"[\s_]+".join(map(re.escape, old.name.split()))
+    text = re.sub(rf'(?<![\w"=])(?:"{words}"|{words})(?![\w"=])', lambda _: f"({old.query})", query, flags=re.I)
+    meant = parsed(InBook(query, book.source), book.lexicon)
+    with suppress(QueryError):
+        if old.key not in _names_in(text, book) and parsed(InBook(text, book.source), book.lexicon) == meant:
+            return text
+    raise QueryError(f"A query cannot use its own name here. In place of {old.name!r}, write out {old.query}")
 
 
 def _names_used(book: Book) -> dict[str, set[str]]:

@@ -1,5 +1,6 @@
 """Reading a query, and saving it under a name."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -15,12 +16,15 @@ from visualgebra.language.facts import Like
 from visualgebra.language.names import normalize_name, quote
 from visualgebra.language.printing import label, pieces, shorten
 from visualgebra.logic.book import Line
+from visualgebra.logic.lint import FAULTS, findings
 from visualgebra.web.api.fields import MAX_PARTS, MAX_QUERY, Key, Name, QueryText, Reply, Share
 from visualgebra.web.offers import Mistake, offers, offers_in
 from visualgebra.web.pictures import named_in
-from visualgebra.web.wording import for_page
+from visualgebra.web.wording import FINDINGS, for_page
 from visualgebra.web.workbench import Workbench
 from visualgebra.workspace.snapshot import Snapshot
+
+_MOST_FINDINGS = 3  # beside one saved query
 
 
 def concept_named(name: str, vocabulary: Vocabulary) -> Reply:
@@ -84,9 +88,9 @@ def read(bench: Workbench, query: QueryText) -> Reply:
         try:
             reading = bench.read(query, model)
             known.vocabulary.facts.require(reading.query)
-            alternatives = offers(reading, known, model)
+            alternatives = offers(reading, bench, model)
         except VisualgebraError as error:
-            raise Mistake(error, query, offers_in(str(error), known, model)) from None
+            raise Mistake(error, query, offers_in(str(error), bench, model)) from None
     shown = list(islice(_pieces(reading.query, vocabulary), MAX_PARTS + 1))
     if len(shown) > MAX_PARTS:
         shown[-1] = {"kind": "operator", "text": "…"}
@@ -104,15 +108,27 @@ def read(bench: Workbench, query: QueryText) -> Reply:
 def described(saved: Line) -> Reply:
     """Return a saved query as the page holds it."""
     fields = {name: getattr(saved, name) for name in ("line", "name", "query", "threshold", "problem")}
-    return fields | {"typed": quote(saved.name)}
+    return fields | {"typed": quote(saved.name), "assumption": saved.is_assumption}
+
+
+def _findings(bench: Workbench, vocabulary: Vocabulary) -> dict[str, list[Reply]]:
+    """Return each rule's findings in plain words, its faults first."""
+    found = defaultdict(list)
+    with suppress(QueryError):  # assumptions that clash, as every search says
+        for each in sorted(
+            findings(bench.named.rules().against(vocabulary)), key=lambda each: each.finding not in FAULTS
+        ):
+            text = FINDINGS[each.finding].format(**each._asdict())
+            found[each.rule].append({"text": text, "fault": each.finding in FAULTS})
+    return found
 
 
 def saved(bench: Workbench) -> Reply:
-    """List the saved queries, each with the reason if it cannot run."""
+    """List the saved queries, each with the reason if it cannot run, and with what checking the book `found`."""
     with bench.current_model() as model:
-        known, listed = bench.known(model), []
+        known, listed, found = bench.known(model), [], _findings(bench, model.algebra.vocabulary)
         for each in bench.named.saved(model.algebra.vocabulary):
-            listed.append(described(each))
+            listed.append(described(each) | {"found": found.get(each.name, [])[:_MOST_FINDINGS]})
             try:
                 if each.written_out is not None and not each.is_assumption:
                     known.read(each.written_out)
@@ -124,17 +140,13 @@ def saved(bench: Workbench) -> Reply:
 def saved_as(bench: Workbench, query: str) -> list[Line]:
     """Return the saved query that a text names, or else those that are read just as it is."""
     with bench.current_model() as model:
-        saved, same = bench.named.saved(model.algebra.vocabulary), []
-        for each in saved:
-            if normalize_name(each.name) == normalize_name(query.strip('"')):
-                return [each]
+        saved = [each for each in bench.named.saved(model.algebra.vocabulary) if not each.problem]
+        if named := [each for each in saved if each.key == normalize_name(query.strip('"'))]:
+            return named
+        bound, same = bench.read(query, model).query, []
+        for each in (each for each in saved if not each.is_assumption):
             with suppress(QueryError):
-                if (
-                    each.written_out is not None
-                    and not each.is_assumption
-                    and bench.read(quote(each.name), model).query == bench.read(query, model).query
-                ):
-                    same.append(each)
+                same += [each] if bench.read(quote(each.name), model).query == bound else []
     return same
 
 
@@ -143,8 +155,16 @@ def name(
 ) -> Reply:
     """Save a query with its threshold. `replaces` is the line of a saved one that is being edited."""
     with bench.current_model() as model:
-        vocabulary, check = model.algebra.vocabulary, partial(model.algebra.compile, known=model.labels)
+        vocabulary = model.algebra.vocabulary
+        check = partial(model.algebra.compile, known=model.labels, detections=bench.workspace.detections)
         return {"warning": bench.named.save(name, query, vocabulary, check, threshold=threshold, replaces=replaces)}
+
+
+def restore_query(bench: Workbench, line: Key, threshold: Share | None = None, replaces: Key | None = None) -> Reply:
+    """Put back a saved query's `line`, after it was deleted or became the line `replaces`."""
+    with bench.current_model() as model:
+        bench.named.restore(line, threshold, model.algebra.vocabulary, replaces)
+    return {}
 
 
 def unname(bench: Workbench, name: Name, line: Key | None = None) -> Reply:

@@ -46,8 +46,9 @@ def _names(bench: Workbench, snapshot: Snapshot) -> Reply:
     answered = (name for name in bench.current_answers.by_concept if not is_statement(name))
     facts = (snapshot.labels or snapshot.base).vocabulary.facts.by_name.values()
     groups = {
-        "saved query": [each.name for each in saved if not each.problem],
+        "saved query": [each.name for each in saved if not (each.problem or each.is_assumption)],
         "concept": [*(term.name for term in terms), *(name for name in answered if not vocabulary.is_label(name))],
+        "detected": () if (detections := bench.workspace.detections) is None else detections.classes,
         "fact": [fact.name for fact in facts],
         "word": (*NOUNS, *EVERYDAY_WORDS, *map(plural_of, NOUNS)) if vocabulary.open_words else (),
     }

@@ -11,7 +11,7 @@ from visualgebra.errors import QueryError
 from visualgebra.labels.entries import STATEMENT, is_statement
 from visualgebra.labels.statements import answered_query
 from visualgebra.labels.vocabulary import Vocabulary
-from visualgebra.language.expression import Concept
+from visualgebra.language.expression import Atom, Concept, Expression, any_of
 from visualgebra.language.names import normalize_name, quote
 from visualgebra.web.api.fields import ConceptName, Key, Name, QueryText, Reply
 from visualgebra.web.api.queries import concept_named
@@ -122,13 +122,23 @@ def questions(
             if not concept:
                 raise
             reading = Reading(Concept(concept))  # which has too few examples yet
-        audited = bench.audits.audited(reading.query, bench.known(model), snapshot) if spare_audits else set()
+        known = bench.known(model)
+        if detected := [atom for atom in reading.query.atoms() if known.is_detected(atom)]:
+            reading = _without(detected, reading.query)
+        audited = bench.audits.audited(reading.query, known, snapshot) if spare_audits else set()
         left_out = {snapshot.contents.rows[image] for image in audited | {image for image, _ in passed}}
         rows = _new_concept(model, concept).first_questions(left_out) if concept else []
         asked = [(model.index.ids[row], concept) for row in rows] or _useful_questions(model, reading, audited, passed)
     vocabulary = model.algebra.vocabulary
     listed = [named_in(snapshot, image) | {"concept": concept_named(name, vocabulary)} for image, name in asked]
     return {"questions": listed, "set_aside": len(audited)}
+
+
+def _without(detected: list[Atom], query: Expression) -> Reading:
+    """Return a query for any of the parts that can learn. What the detections answer cannot."""
+    if not (others := [atom for atom in query.atoms() if atom.concepts and atom not in detected]):
+        raise QueryError("Your detections answer this query, and do not learn. A ✓ or ✕ still corrects its own photo.")
+    return Reading(any_of(others))
 
 
 def _useful_questions(model: CurrentModel, query: Reading, audited: set[str], passed: set[Question]) -> list[Question]:

@@ -2,9 +2,17 @@
 
 import { address, go } from "./address.js";
 import { call } from "./api.js";
-import { $, fill, make, problemLine, sheet } from "./dom.js";
+import { $, fill, make, problemLine, sheet, undoButton } from "./dom.js";
 import { poll, status } from "./status.js";
 import { forgetThreshold, savedQuery, threshold } from "./threshold.js";
+
+/** Put back a saved query as it was. If it was edited and not deleted, it now has the name `editedTo`. */
+export async function restoreQuery({ line, threshold }, editedTo) {
+  await call("restore_query", { line, threshold, replaces: status.named.find(({ name }) => name === editedTo)?.line });
+  await poll();
+}
+
+const undoing = (saved, editedTo) => undoButton(() => restoreQuery(saved, editedTo).then(() => showList(`${saved.name} is back.`)));
 
 /** A form for one query. `saved` is the one that it edits, if it is not new. */
 function editor(saved, { name, query, least }) {
@@ -22,7 +30,7 @@ function editor(saved, { name, query, least }) {
       await poll();
       forgetThreshold(name.trim());
       if (savedQuery()?.name === name.trim()) go({ p: percent / 100 }, { replace: true });
-      showList(warning ?? `Saved ${name.trim()}.`);
+      showList([warning ?? `Saved ${name.trim()}.`, " ", saved && undoing(saved, name.trim())]);
     } catch (error) {
       problem.textContent = error.message;
     }
@@ -38,16 +46,17 @@ function edit(saved) {
 }
 
 function row(saved, problem) {
-  const { name, line, query, typed } = saved;
+  const { name, line, query, typed, assumption, found } = saved;
   const open = () => ($("#sheet").close(), go({ q: typed, ...(saved.threshold !== null && { p: saved.threshold }) }));
-  const remove = () => call("unname", { name, line }).then(poll).then(() => showList(), (error) => (problem.textContent = error.message));
-  const from = saved.threshold !== null && make("span", {}, `≥ ${Math.round(1000 * saved.threshold) / 10}%`);
+  const remove = () => call("unname", { name, line }).then(poll).then(() => showList([`Deleted ${name || line}. `, undoing(saved)]), (error) => (problem.textContent = error.message));
+  const from = saved.threshold !== null && make("span", {}, `from ${Math.round(1000 * saved.threshold) / 10}%`);
   const text = [make("strong", {}, name), make("span", {}, query), from, saved.problem && make("span.error", {}, saved.problem)];
+  text.push(found.map(({ text, fault }) => make(fault ? "span.finding.fault" : "span.finding", {}, text)));
   return make(
     "li",
     {},
-    make("button.plain", { onclick: saved.problem ? () => edit(saved) : open }, text),
-    make("button.plain", { "aria-label": `Edit ${name || line}`, onclick: () => edit(saved) }, "Edit"),
+    assumption ? make("div.assumed", {}, text) : make("button.plain", { onclick: saved.problem ? () => edit(saved) : open }, text),
+    !assumption && make("button.plain", { "aria-label": `Edit ${name || line}`, onclick: () => edit(saved) }, "Edit"),
     make("button.plain.round", { "aria-label": `Delete ${name || line}`, onclick: remove }, "✕"),
   );
 }

@@ -5,6 +5,7 @@ import { undo, yesAndNo } from "./answers.js";
 import { call, newestOnly, on } from "./api.js";
 import { $, counted, dated, fill, make, notice, number, offerUndo, problemLine, sheet, toast } from "./dom.js";
 import { withExamples } from "./examples.js";
+import { restoreQuery } from "./named.js";
 import { poll, status } from "./status.js";
 import { listedTile } from "./tile.js";
 
@@ -35,10 +36,7 @@ function report(text, { change, rewritten = [] }, { name }) {
   offerUndo(text, async () => {
     toast(`Brought back ${counted((await call("undo_change", { change })).size, "answer")}`);
     await poll();
-    for (const old of rewritten) {
-      const replaces = status.named.find((each) => each.name === old.name)?.line;
-      await call("name", { name: old.name, query: old.query, threshold: old.threshold, replaces });
-    }
+    for (const old of rewritten) await restoreQuery(old, old.name);
     reopen(name);
   });
 }

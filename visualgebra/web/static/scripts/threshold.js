@@ -12,7 +12,7 @@ const BARS = 40;
 /** The saved query that the address holds, if it holds one and nothing else. */
 export function savedQuery(query = address.q) {
   const isQuery = (text) => text.toLowerCase() === query.toLowerCase();
-  return status.named.find(({ name, typed, problem }) => !problem && (isQuery(name) || isQuery(typed)));
+  return status.named.find(({ name, typed, problem, assumption }) => !problem && !assumption && (isQuery(name) || isQuery(typed)));
 }
 
 const place = (query) => `threshold of ${savedQuery(query)?.line ?? query}`;
