@@ -10,7 +10,7 @@ from visualgebra.labels.readers.answers import Answer
 from visualgebra.labels.statements import labels_of_answers
 from visualgebra.workspace.new_concept import NewConcept
 
-MEANT = "dog OR cat"
+MEANT = "(dog OR cat) AND NOT bus"
 
 
 @pytest.fixture(scope="module")

@@ -13,6 +13,7 @@ from visualgebra.scorers.solvers.newton import FIXED, fit_logistic
 # These were chosen on the labelled scenes, with the users that benchmarks/teaching.py simulates.
 _BASE_LOGIT = -3.5  # of an image that is like none of the examples
 _VARIANCE, _VARIANCE_BESIDE_WORD = 100.0, 10.0  # of the logit that the features add
+_BIAS_VARIANCE = 30.0  # a concept may be in one photo of a hundred, or in most
 _USUAL_LOGIT, _PRIOR_LIMIT = -3.0, 3.0  # the prior log odds of a name are how far it lifts its yeses above the usual
 _NOES_PER_YES = 3
 _SURE = 1.0  # log odds from which a name counts in full, or not at all
@@ -31,7 +32,7 @@ class Fit(NamedTuple):
 def fit_to_examples(features: Tensor, truth: np.ndarray) -> tuple[np.ndarray, float]:
     """Return the weights and the bias of a concept, from the standardised `features` of some examples alone."""
     rows = _some(truth, _MOST)
-    fit = _fit(features[rows], truth[rows], np.full(len(rows), _BASE_LOGIT), _VARIANCE)
+    fit = _fit(features[rows], truth[rows], np.full(len(rows), _BASE_LOGIT), _VARIANCE, _BIAS_VARIANCE)
     return fit.weights, fit.bias + _BASE_LOGIT
 
 
@@ -65,16 +66,16 @@ def _some(truth: np.ndarray, most: int) -> np.ndarray:
     return np.concatenate([side[spread_rows(len(side), most)] for side in sides if len(side)])
 
 
-def _fit(features: Tensor, truth: np.ndarray, offsets: np.ndarray, variance: float) -> Fit:
+def _fit(features: Tensor, truth: np.ndarray, offsets: np.ndarray, variance: float, bias_variance: float = 1.0) -> Fit:
     """Fit in the span of the examples, as there are fewer of them than features."""
     size = (variance / features.shape[1]) ** 0.5
     inputs = size * features.double().numpy()
     root = np.linalg.cholesky(inputs @ inputs.T + 1e-3 * np.eye(len(truth)))
-    design = np.vstack([np.ones(len(truth)), offsets, root.T])
+    design = np.vstack([np.full(len(truth), bias_variance**0.5), offsets, root.T])
     prior, ridge = np.r_[0.0, 1.0, np.zeros(len(truth))], np.r_[1.0, FIXED, np.ones(len(truth))]
     found = fit_logistic(design, truth.astype(np.float64), prior, ridge, prior)
     logits, free, moved = found @ design, np.delete(design, 1, 0), np.delete(found, 1)
     curvature = np.eye(len(free)) + free * (sigmoid(logits) * sigmoid(-logits)) @ free.T
     loss = np.logaddexp(0, np.where(truth, -logits, logits)).sum() + moved @ moved / 2
     weights = size * np.linalg.solve(root.T, found[2:]) @ inputs
-    return Fit(weights, float(found[0]), -float(loss + np.linalg.slogdet(curvature)[1] / 2))
+    return Fit(weights, float(found[0] * bias_variance**0.5), -float(loss + np.linalg.slogdet(curvature)[1] / 2))
