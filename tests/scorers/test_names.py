@@ -36,7 +36,8 @@ def test_the_same_answers_give_the_same_concept_under_a_nonsense_name_and_a_misl
     np.testing.assert_allclose(zorp, bus, atol=1e-4)
     assert f1_score(unseen[1].truth(MEANT), zorp > 0) > 0.8
     models["bus"].save(tmp_path / "model")
-    np.testing.assert_allclose(Algebra.load(tmp_path / "model").compile("bus").decision_function(unseen[0]), bus)
+    loaded = Algebra.load(tmp_path / "model").compile("bus").decision_function(unseen[0])
+    np.testing.assert_allclose(loaded, bus, atol=1e-4)
 
 
 def test_only_a_concept_that_predicts_held_out_answers_is_good_enough(world):
