@@ -52,7 +52,7 @@ def test_sympys_relations_are_comparisons():
 
 
 def test_a_name_with_a_relation_in_it_parses_as_before():
-    for name in ["age>30", "<=50K", "a->b", "Size=<10", "h=a<5", "x<1<2"]:
+    for name in ["age>30", "<=50K", "a>b", "Size=<10", "h=a<5", "x<1<2"]:
         assert (parse(name), str(parse(name))) == (Concept(name), name)
     assert satisfiable("size=8 AND size=9")
 

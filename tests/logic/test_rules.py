@@ -132,3 +132,31 @@ def test_every_mistake_of_a_file_has_its_line(tmp_path):
 def test_a_long_chain_in_reverse_order():
     rules = Rules({f"r{n}": f"NOT r{n - 1}" for n in range(2000, 0, -1)} | {"r0": "dog"})
     assert equivalent("r2000", "dog", given=rules)
+
+
+def test_a_comment_may_follow_a_query(tmp_path):
+    (tmp_path / "book").write_text('p: dog OR cat  # my "pets"\nq: #beach AND "no # 1" #\n')
+    assert list(Rules.read(tmp_path / "book").values()) == [parse("dog OR cat"), parse('#beach AND "no # 1"')]
+
+
+def test_a_small_word_stays_one_between_others():
+    rules = Rules({"a": "dog", "left": "bus", "p": "a cat left of a", "q": "a AND left"})
+    assert equivalent(rules["p"], "cat left of dog")
+    assert equivalent(rules["q"], "dog AND bus")
+
+
+@pytest.mark.parametrize(
+    "book", [{"asume": "puppy IS A dog"}, {"assume": "puppy IS A"}, {"out": "tree OR sky", "p": "out table"}]
+)
+def test_what_would_be_misread_is_refused(book):
+    with pytest.raises(QueryError, match="cannot run"):
+        Rules(book)
+
+
+@pytest.mark.parametrize(
+    "line", ["puppy IS_A dog", "every puppy is a kind of dog", "Puppies  are dogs", "puppy ISA dog"]
+)
+def test_other_spellings_of_is_a(line):
+    rules = Rules(assume=line)
+    assert satisfiable("NOT puppy", given=rules)
+    assert not satisfiable("puppy AND NOT dog", given=rules)

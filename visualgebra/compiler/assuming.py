@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -96,7 +97,8 @@ def _without_idle(query: Expression, atoms: Sequence[Atom], theory: Theory) -> E
     """Return the same query with each of some atoms fixed, where that does not change its meaning."""
     for atom in atoms[:_MOST_TRIED]:
         options = (_with_value(query, atom, value) for value in (FALSE, TRUE))
-        query = next((other for other in options if witness(other ^ query, theory) is None), query)
+        with suppress(LimitError):
+            query = next((other for other in options if witness(other ^ query, theory) is None), query)
     return query
 
 

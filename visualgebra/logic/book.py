@@ -34,7 +34,11 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 ASSUME = "assume"
-_IS_A = re.compile(r"""((?:[^"]|"[^"]*")+?)(?<!\bthere)\s+(?:is\s+an?|are)\s+(.+)""", re.IGNORECASE)
+_IS_A = re.compile(
+    r"""((?:[^"]|"[^"]*")*?)(?<!\bthere)(?<!\bthat)(?<!\bwhich)(?<!\bwho)"""
+    r"\s(?:is[\s_-]*an?|are)(?:\s+(?:kind|type|sort)s?\s+of)?(\s.*|)",
+    re.IGNORECASE,
+)
 
 
 class Line(NamedTuple):
@@ -96,7 +100,10 @@ class Book:
         lexicon = self.names.lexicon
         if not isinstance(line.query, str) or line.key in normalize_name(line.query):
             lexicon = self.lexicon.with_query_names(lexicon.query_names - {line.key})
-        is_a = _IS_A.fullmatch(line.query) if line.is_assumption and isinstance(line.query, str) else None
+        text = " ".join(line.query.split()) if isinstance(line.query, str) else ""
+        is_a = _IS_A.fullmatch(text) if line.is_assumption or " IS A " in text else None
+        if is_a and not line.is_assumption:
+            raise QueryError(f"IS A stands only in an assumption: write '{ASSUME}: {shorten(text, 80)}'")
         self._parses[at] = [parse_english(each, lexicon) for each in (is_a.groups() if is_a else [line.query])]
         uses = (name for each in self._parses[at] for name in self.names.used_in(each.tree, line.key))
         return line._replace(uses=tuple(uses))

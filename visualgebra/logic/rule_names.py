@@ -12,7 +12,7 @@ from lark import Token
 
 from visualgebra.english.slips import Slip, is_one_letter_from
 from visualgebra.errors import LimitError, QueryError
-from visualgebra.language.attribute_words import ARTICLES, PREPOSITIONS, is_attribute_word, is_compound, is_verb
+from visualgebra.language.attribute_words import ARTICLES, PREPOSITIONS, is_compound, is_verb
 from visualgebra.language.binding import Binder
 from visualgebra.language.builders import Relation
 from visualgebra.language.conditions import Partner
@@ -28,6 +28,7 @@ from visualgebra.language.words import Word, from_words, phrase, words_of
 Meaning = Callable[[str], Expression]  # gives a rule's query by its normalised name
 
 _AFTER_NOUN = PREPOSITIONS | {wording.split()[0] for wording in WORDINGS}
+_SMALL_WORDS = _AFTER_NOUN | ARTICLES
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
 _BEFORE_NAME = r"((?:^|[(,&|~^!]|\b(?:and|or|xor|not|with|without|but)\s|->)\s*)"
 _AFTER_NAME = r"(?=\s*(?:$|[),&|^]|<?->)|\s+(?:and|or|xor|not|with|without|but)\b)"
@@ -97,7 +98,8 @@ class RuleNames:
                 if taken.intersection(range(start, start + length)) or (length > 1 and any(w.negated for w in run)):
                     continue
                 name = normalize_name(" ".join(word.text for word in run))
-                if is_rule := name in self.typed and name != own:
+                is_glue = name in _SMALL_WORDS and not run[0].apart and start + length < len(words)  # `a cat`
+                if is_rule := name in self.typed and name != own and not is_glue:
                     spans.append((start, start + length, name))
                 is_joined = length > 1 and not any(word.apart for word in run[:-1])
                 if is_rule or (is_joined and (self.lexicon.is_label(name) or is_compound(name) or known_noun(name))):
@@ -137,9 +139,12 @@ class RuleNames:
         return all(each.is_thing or (may_be_placed and isinstance(each, Atom) and bool(each.parts)) for each in bound)
 
     def _are_attributes(self, rule: Expression) -> bool:
+        """Return whether a rule is a Boolean of words of which some are known to be attributes, and none a noun."""
         atoms = self._any_name.bind(rule).atoms()
-        are_words = bool(atoms) and all(type(atom) is Concept for atom in atoms)
-        return are_words and all(is_attribute_word(atom.name) or not known_noun(atom.name) for atom in atoms)
+        others = [atom for atom in atoms if not self.lexicon.is_attribute(atom.name)]
+        if any(type(atom) is not Concept for atom in atoms) or any(known_noun(atom.name) for atom in others):
+            return False
+        return len(others) < len(atoms) or any(self.lexicon.is_label(atom.name) for atom in others)
 
     def _is_about_the_image(self, rule: Expression, is_noun: bool) -> bool:
         """Return whether a rule can be ANDed with its neighbours: as facts can, and all labels of whole images."""

@@ -20,12 +20,13 @@ if TYPE_CHECKING:
     import pandas as pd
 
 THRESHOLD = re.compile(r"#\s*threshold:\s*(0?\.[0-9]+|0|1|1\.0+)")  # a comment, just above its rule
+_COMMENT = re.compile(r"""("(?:[^"\\]|\\.)*"|(?<!\w)'[^']*')|\s#(?:\s.*|$)""")  # `#beach` is a tag
 
 
 def split_rule(line: str) -> tuple[str, str]:
-    """Return a line's name, which is empty where it has none, and its query."""
+    """Return a line's name, which is empty where it has none, and its query, without any comment."""
     parts = re.fullmatch(r"([^:]+):(?!:)\s*(.*)", line)
-    return (parts[1].strip(), parts[2]) if parts else ("", line)
+    return (parts[1].strip(), _COMMENT.sub(r"\1", parts[2]).rstrip()) if parts else ("", line)
 
 
 class Rules(Mapping[str, Expression]):
