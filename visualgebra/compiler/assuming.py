@@ -8,7 +8,7 @@ from functools import cache, partial
 from typing import Any, NamedTuple
 
 from visualgebra.compiler.leaves import leaf_of
-from visualgebra.errors import VisualgebraError
+from visualgebra.errors import LimitError, VisualgebraError
 from visualgebra.language.conditions import Conditioned, Either, within
 from visualgebra.language.expression import FALSE, TRUE, And, Atom, Concept, Expression, Phrase, all_of, replace_atoms
 from visualgebra.logic.assumptions import Assumptions, widening
