@@ -107,6 +107,15 @@ def test_an_assumption_about_a_fact(algebra, index):
     np.testing.assert_allclose(algebra.tag(index, rules)["it"], CHANCES["q"], atol=1e-5)
 
 
+def test_a_fact_that_is_not_at_hand_is_unknown(algebra):
+    classifier = algebra.compile(
+        "q", given=Rules(assume=["taken < 2000 -> NOT q", "p -> width > 5", "width > 5 -> NOT q"])
+    )
+    wanted = expected("q", ["p -> NOT q"])
+    np.testing.assert_allclose(classifier.predict_proba(LOGITS)[:, 1], wanted, atol=1e-5)
+    np.testing.assert_allclose(classifier.to_module()(torch.from_numpy(LOGITS)).sigmoid(), wanted, atol=1e-5)
+
+
 def test_another_method_says_what_it_leaves_out(algebra):
     with pytest.warns(UserWarning, match="only the assumptions with IS A"):
         algebra.compile("it", given=RULES, method="independent")

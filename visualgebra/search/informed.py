@@ -104,9 +104,8 @@ class InformedQuery:
 
     @cached_property
     def assumes_facts(self) -> bool:
-        """Whether the query is conditioned on an assumption about a fact that the images have."""
-        facts = [atom for atom in atoms(self._assumed) if atom.needs == "facts"]
-        return self.method.is_exact and bool(facts) and all(map(self.known.facts.has, facts))
+        """Whether the query is conditioned on an assumption about a fact."""
+        return self.method.is_exact and any(atom.needs == "facts" for atom in atoms(self._assumed))
 
     def split(self, index: Index, rows: np.ndarray) -> list[Case]:
         """Group some rows by what their facts leave of the query."""
@@ -120,7 +119,7 @@ class InformedQuery:
         return [
             Case(own.rows, under(own.possibly, case.surely), under(own.possibly, case.possibly), case.missing)
             for case in cases
-            for own in self.known.facts.split(self._assumed, index, case.rows)
+            for own in self.known.facts.split_leniently(self._assumed, index, case.rows)
         ]
 
     def compiled(self, query: Expression, *, by_leaves: bool = False, conditioned: bool = True) -> CompiledQuery:

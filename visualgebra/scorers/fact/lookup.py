@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from visualgebra.errors import QueryError
+from visualgebra.errors import QueryError, VisualgebraError
 from visualgebra.index.file_facts import TEXT_FACTS, file_fact, matching_paths, matching_texts
 from visualgebra.index.index import Index
 from visualgebra.labels.facts import compare
@@ -14,7 +14,7 @@ from visualgebra.labels.labels import Labels
 from visualgebra.labels.positions import positions
 from visualgebra.labels.vocabulary import Vocabulary
 from visualgebra.language.dates import show_date
-from visualgebra.language.expression import Atom, Expression
+from visualgebra.language.expression import Expression
 from visualgebra.language.fact_names import FILE_FACTS
 from visualgebra.language.facts import Comparison
 from visualgebra.language.names import nearest, normalize_name, quote
@@ -48,10 +48,16 @@ class FactLookup:
         """Group some rows by what their facts leave of a query."""
         return cases.split(query, rows, lambda comparison, some: self.truth(comparison, index, some))
 
-    def has(self, atom: Atom) -> bool:
-        """Return whether an atom compares a fact of these labels, or of the images' files."""
-        name = normalize_name(atom.field) if isinstance(atom, Comparison) else ""
-        return name in self._facts or self.vocabulary.facts.by_name.get(name) in FILE_FACTS
+    def split_leniently(self, query: Expression, index: Index, rows: np.ndarray) -> list[cases.Case]:
+        """Do what `split` does, but take a fact that is not at hand for one that every image lacks."""
+
+        def truth(comparison: Comparison, some: np.ndarray) -> np.ndarray:
+            try:
+                return self.truth(comparison, index, some)
+            except VisualgebraError:
+                return np.full(len(some), np.nan)
+
+        return cases.split(query, rows, truth)
 
     def truth(self, comparison: Comparison, index: Index, rows: np.ndarray) -> np.ndarray:
         """Return 1 or 0 for each of these rows, or NaN where the fact is missing."""
