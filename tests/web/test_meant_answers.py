@@ -1,5 +1,7 @@
 """Only the answers that were meant are saved, and they count until a later one contradicts them."""
 
+import re
+
 import pytest
 from tabs import button, expect, run_query, standing, tile, vote
 
@@ -104,7 +106,7 @@ def test_the_answers_view_follows_other_tabs_and_skips_nothing_and_delete_is_und
     page, tiles = visit(client, "&view=answers"), "#answers .tile"
     first = page.locator(tiles).first
     expect(first.locator("img")).to_have_attribute("alt", names[124])
-    expect(first.locator(".badge")).to_contain_text("Today")
+    expect(first.locator(".badge")).to_contain_text(re.compile(r"\d:\d\d"))
     vote(first, "ripe: yes").click()
     expect(page.locator(".concepts span")).to_have_text("124 yes, 0 no")
     button(page, "Show more").click()

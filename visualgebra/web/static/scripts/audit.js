@@ -2,7 +2,7 @@
 
 import { address, go } from "./address.js";
 import { call, inOrder, on } from "./api.js";
-import { $, fill, make, notice, offerUndo, spinner, toast } from "./dom.js";
+import { $, fill, make, notice, spinner, toast } from "./dom.js";
 import { Question } from "./question.js";
 import { otherAudits, report } from "./report.js";
 import { status } from "./status.js";
@@ -81,18 +81,6 @@ function drawQuestion() {
   question.ask(first, ["Does this match ", make("em", {}, address.q), "?"], second).then((asked) => asked && fill(progress, parts));
 }
 
-async function remove() {
-  const [q, file] = [address.q, state.name];
-  const reopen = (audit) => ((state = null), go({ view: "audit", q, audit }, { replace: true }), open());
-  try {
-    await call("audit_delete", { file });
-    reopen("");
-    offerUndo("The audit is deleted", () => call("audit_restore", { file }).then(() => reopen(file)));
-  } catch (error) {
-    toast(error.message, { failed: true });
-  }
-}
-
 async function drawReport() {
   const wanted = shown();
   const actions = {
@@ -100,7 +88,6 @@ async function drawReport() {
     extend: (size) => ((stopped = false), step("audit_extend", () => ({ size }))),
     correct: (turn, value) => step("audit_answer", () => ({ turn, value, corrects: true })),
     another: drawStart,
-    remove,
   };
   const content = await report(state, state.answered >= Math.min(FEWEST, state.size), actions);
   if (wanted !== shown()) return;
@@ -125,5 +112,6 @@ on("address", (changed) => {
   const isReported = changed.has("p") && view.querySelector(".report");
   if (isReported || ["q", "audit", "view"].some((name) => changed.has(name))) open();
 });
+on("audits", () => ((state = null), open()));
 on("usable", open);
 on("changed", () => (!state || view.querySelector(".report")) && open());

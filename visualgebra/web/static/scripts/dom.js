@@ -64,7 +64,7 @@ export function percent(share) {
 export function dated(text) {
   const time = new Date(text);
   const isToday = time.toDateString() === new Date().toDateString();
-  return isToday ? `Today, ${time.toLocaleTimeString([], { timeStyle: "short" })}` : time.toLocaleDateString([], { dateStyle: "medium" });
+  return isToday ? time.toLocaleTimeString([], { timeStyle: "short" }) : time.toLocaleDateString([], { dateStyle: "medium" });
 }
 
 let toastTimer;

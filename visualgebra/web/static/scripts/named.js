@@ -49,7 +49,7 @@ function row(saved, problem) {
   const { name, line, query, typed, assumption, found } = saved;
   const open = () => ($("#sheet").close(), go({ q: typed, ...(saved.threshold !== null && { p: saved.threshold }) }));
   const remove = () => call("unname", { name, line }).then(poll).then(() => showList([`Deleted ${name || line}. `, undoing(saved)]), (error) => (problem.textContent = error.message));
-  const from = saved.threshold !== null && make("span", {}, `from ${Math.round(1000 * saved.threshold) / 10}%`);
+  const from = saved.threshold !== null && make("span.small", {}, `from ${Math.round(1000 * saved.threshold) / 10}%`);
   const text = [make("strong", {}, name), make("span", {}, query), from, saved.problem && make("span.error", {}, saved.problem)];
   text.push(found.map(({ text, fault }) => make(fault ? "span.finding.fault" : "span.finding", {}, text)));
   return make(

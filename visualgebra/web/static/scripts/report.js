@@ -2,8 +2,8 @@
 
 import { address, go } from "./address.js";
 import { votes } from "./answers.js";
-import { call } from "./api.js";
-import { counted, fill, make, number, percent, problemLine, sentence, toast } from "./dom.js";
+import { call, emit } from "./api.js";
+import { counted, fill, make, number, offerUndo, percent, problemLine, sentence, toast } from "./dom.js";
 import { threshold, thresholdKnown, thresholdText } from "./threshold.js";
 import { listedTile } from "./tile.js";
 
@@ -62,13 +62,25 @@ async function figures({ file, old }) {
   return [make("div.figures", {}, cards), found.notes.map((note) => make("p", {}, sentence(note))), !old && precisionForm(file)];
 }
 
+async function remove(file) {
+  const changed = () => (address.audit === file && go({ audit: "" }, { replace: true }), emit("audits"));
+  try {
+    await call("audit_delete", { file });
+    changed();
+    offerUndo("The audit is deleted", () => call("audit_restore", { file }).then(changed));
+  } catch (error) {
+    toast(error.message, { failed: true });
+  }
+}
+
 /** A list, which fills itself, of all the audits but the one in this `file`. */
 export function otherAudits(file = "") {
   const section = make("section.audits");
   const row = ({ file, query, size, answered, problem }) => {
-    if (problem) return make("li", {}, make("p.error", {}, problem));
+    const cross = make("button.plain.round", { "aria-label": `Delete the audit of ${query ?? file}`, onclick: () => remove(file) }, "✕");
+    if (problem) return make("li", {}, make("p.error", {}, problem), cross);
     const text = [make("strong", {}, query), make("span", {}, `${number(answered)} of ${number(size)} answered`)];
-    return make("li", {}, make("button.plain", { onclick: () => go({ q: query, audit: file }) }, text));
+    return make("li", {}, make("button.plain", { onclick: () => go({ q: query, audit: file }) }, text), cross);
   };
   call("audits").then(({ audits }) => {
     const rows = audits.filter((each) => !file.endsWith(each.file)).map(row);
@@ -78,7 +90,7 @@ export function otherAudits(file = "") {
 }
 
 /** Resolves to the report on an audit. It has figures where there are `enough` answers. */
-export async function report(state, enough, { resume, extend, correct, another, remove }) {
+export async function report(state, enough, { resume, extend, correct, another }) {
   const { file, old, answered, done, next } = state;
   const tile = (item) => listedTile(item, item.value ? "yes" : "no", votes(item.name, item.value, (value) => correct(item.turn, value)));
   const reason = old && `${sentence(old)} What follows is as it stood before then.`;
@@ -95,7 +107,7 @@ export async function report(state, enough, { resume, extend, correct, another, 
       next.length > 0 && make("button", { onclick: resume }, "Answer more"),
       !next.length && !old && make("button", { onclick: () => extend(MORE) }, `Check ${MORE} more`),
       make(old ? "button.primary" : "button", { onclick: another }, "Start a new audit"),
-      make("button.plain", { onclick: remove }, "Delete this audit"),
+      make("button.plain", { onclick: () => remove(state.name) }, "Delete this audit"),
     ),
     done.length > 0 && make("section", {}, make("h3", {}, "Your answers, to correct"), make("div.listed", { role: "list" }, done.map(tile))),
     otherAudits(file),

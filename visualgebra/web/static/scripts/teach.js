@@ -7,6 +7,7 @@ import { $, counted, fill, make, notice } from "./dom.js";
 import { Question, wordsOf } from "./question.js";
 import { picture, status } from "./status.js";
 import { matches, thresholdKnown } from "./threshold.js";
+import { shapedAs } from "./tile.js";
 
 const BEST = 12;
 
@@ -91,7 +92,7 @@ async function showBest() {
     const [found] = await Promise.all([search("search", { query: address.q }), thresholdKnown()]);
     const { items } = await call("page", { order: found.id, scores: found.id, concepts: [], start: 0, count: BEST });
     const summary = make("p", {}, `${counted(matches(found), "match", "matches")} · ${sofar}`);
-    fill(best, verdict, title, summary, make("div.thumbnails", {}, items.map((item) => picture(item, "small"))));
+    fill(best, verdict, title, summary, make("div.thumbnails.listed", {}, items.map((item) => shapedAs(picture(item, "small")))));
   } catch (error) {
     fill(best, title, make("p", {}, address.concept ? `They will show once there are enough examples. ${sofar}.` : error.message));
   }

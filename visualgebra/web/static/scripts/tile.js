@@ -41,7 +41,11 @@ export function listedTile(item, text, controls, { badge, open } = {}) {
   const shown = item.key ? picture(item, "small") : make("span.no-picture", {}, `${item.name} is no longer in the folder`);
   const frame = make(open ? "button.frame" : "div.frame", { title: item.name, ...(open && { onclick: open }) }, shown);
   const row = make("div.row.known", {}, make("span", {}, text), controls);
-  const cell = make("div.tile", { role: "listitem" }, frame, make("span.badge", {}, badge), make("div.votes", {}, row));
-  shown.addEventListener("load", () => cell.style.setProperty("--shape", shown.naturalWidth / shown.naturalHeight));
-  return cell;
+  return shapedAs(shown, make("div.tile", { role: "listitem" }, frame, make("span.badge", {}, badge), make("div.votes", {}, row)));
+}
+
+/** Tell an element's style the `--shape` of a picture, once that has arrived. */
+export function shapedAs(image, element = image) {
+  image.addEventListener("load", () => element.style.setProperty("--shape", image.naturalWidth / image.naturalHeight));
+  return element;
 }
