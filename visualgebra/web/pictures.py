@@ -44,7 +44,7 @@ def named_in(snapshot: Snapshot, image: str) -> dict[str, object]:
 def shape_of(folder: Path | None, image: str) -> float | None:
     """Return a picture's width over its height, if its file says."""
     path = image_file(folder, image)
-    return path and _shape(path, file_stamp(path))
+    return None if path is None else _shape(path, file_stamp(path))
 
 
 @lru_cache(maxsize=50_000)

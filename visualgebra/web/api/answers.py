@@ -66,7 +66,7 @@ def rename_concept(bench: Workbench, concept: ConceptName, name: Name) -> Reply:
     new, old = concept_named(usable_name(bench, name, vocabulary), vocabulary), concept_named(concept, vocabulary)
     change, rewritten, stale = bench.answers.rename(snapshot, concept, new["name"]), [], []
     for each in bench.named.saved(vocabulary):
-        if (text := bench.current_answers.meanings.renamed(each.query, old["label"], new["label"])) != each.query:
+        if (text := bench.current_answers.meanings.renamed(str(each.query), old["label"], new["label"])) != each.query:
             try:
                 queries.name(bench, each.name, text, each.threshold, each.line)
                 rewritten.append(queries.described(each))

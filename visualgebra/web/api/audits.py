@@ -138,7 +138,7 @@ def audit_threshold(bench: Workbench, query: QueryText, precision: Share, file: 
         opened.keep_threshold(threshold)
     same = saved_as(bench, query)
     for each in same:
-        name(bench, each.name, each.query, threshold, each.line)
+        name(bench, each.name, str(each.query), threshold, each.line)
     return {"threshold": threshold, "saved_with": [each.name for each in same]}
 
 

@@ -112,6 +112,6 @@ on("address", (changed) => {
   const isReported = changed.has("p") && view.querySelector(".report");
   if (isReported || ["q", "audit", "view"].some((name) => changed.has(name))) open();
 });
-on("audits", () => ((state = null), open()));
+on("audits", () => (([state, stopped] = [null, false]), open()));
 on("usable", open);
 on("changed", () => (!state || view.querySelector(".report")) && open());

@@ -81,7 +81,11 @@ export function toast(text, { failed = false, long = failed } = {}) {
 
 /** A button that undoes a change, once. */
 export function undoButton(undo) {
-  const onclick = ({ target }) => ((target.disabled = true), undo().catch((error) => toast(error.message, { failed: true })));
+  const onclick = ({ target }) => {
+    target.disabled = true;
+    $("#toast").togglePopover(false);
+    undo().catch((error) => toast(error.message, { failed: true }));
+  };
   return make("button.undo", { onclick }, "Undo that");
 }
 
