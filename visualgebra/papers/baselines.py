@@ -26,7 +26,7 @@ _CPU = torch.device("cpu")
 _TUNING_EXPRESSIONS = 200
 
 
-class Estimator(Protocol):
+class Method(Protocol):
     """What `compare` needs of a method: the `fit` and `decision_function` of an `Algebra`, as `Chance` has them."""
 
     def fit(self, index: Index, labels: Labels, *, expressions: Sequence[Query], validation: Sequence[str]) -> Any: ...
@@ -239,7 +239,7 @@ def redwine(*, seed: int = 0, steps: int = 600) -> TunedComposer:
     return TunedComposer([redwine_composer(learning_rate=rate, steps=steps) for rate in (3e-4, 1e-3)], seed=seed)
 
 
-def standard(seed: int = 0) -> dict[str, Callable[[], Estimator]]:
+def standard(seed: int = 0) -> dict[str, Callable[[], Method]]:
     """A function that makes each of the four baselines with this `seed`, by name.
 
     >>> list(standard())

@@ -22,7 +22,7 @@ from visualgebra.labels.labels import Labels
 from visualgebra.language.expression import Expression
 from visualgebra.logic.measures import literal_count
 from visualgebra.logic.rules import Rules, RulesLike
-from visualgebra.papers.baselines import Estimator, standard, truth_table
+from visualgebra.papers.baselines import Method, standard, truth_table
 from visualgebra.papers.level_sampling import LevelSampler
 from visualgebra.papers.splits import Split, mixed_depths, normal_forms
 from visualgebra.scorers.settings import require_one_of
@@ -47,7 +47,7 @@ def _quietly() -> Iterator[None]:
 
 
 def compare(
-    algebras: Mapping[str, Estimator] | Sequence[Algebra],
+    algebras: Mapping[str, Method] | Sequence[Algebra],
     index: Index,
     labels: Labels,
     *,
@@ -81,7 +81,7 @@ def compare(
     ]
     if not isinstance(algebras, Mapping):
         algebras = {f"{n}: {each.method}": each for n, each in enumerate(algebras, 1)}
-    methods: dict[str, Estimator] = {name: copy.copy(each) for name, each in algebras.items()}
+    methods: dict[str, Method] = {name: copy.copy(each) for name, each in algebras.items()}
     makers = standard(seed)
     for name in makers if baselines is True else baselines or ():
         require_one_of("baseline", name, list(makers))
