@@ -27,9 +27,9 @@ def remark_on(reading: Reading, notes: Sequence[str] = ()) -> None:
             log.info("note: %s", note)
 
 
-def remark_on_rule(name: str, rule: "Rule[Classifier]") -> None:
+def remark_on_rule(name: str, rule: "Rule[Classifier] | Rule[Reading]") -> None:
     """Print a rule's notes under its name. Those on how it was read are warnings, as they are in Python."""
-    reading = rule.checked.informed.reading
+    reading = rule.checked if isinstance(rule.checked, Reading) else rule.checked.informed.reading
     doubts = [*rule.notes, *reading.notes, *reading.offers]
     for doubt in doubts:
         warn(f"{name}: {doubt}")

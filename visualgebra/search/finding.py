@@ -18,8 +18,9 @@ from visualgebra.language.printing import shorten
 from visualgebra.logic.sat import witness
 from visualgebra.scorers.fact.cases import comparisons
 from visualgebra.search.informed import FEW, InformedQuery
-from visualgebra.search.notes import Note, is_impossible, notes_of
-from visualgebra.search.ranking import best_first, candidates
+from visualgebra.search.notes import is_impossible, notes_of
+from visualgebra.search.ordering import NEVER, Found, Note, best_first, copies_note, missing_notes
+from visualgebra.search.ranking import candidates
 from visualgebra.search.scanning import Scan
 
 _LONGEST_NOUN = 2  # words
@@ -28,18 +29,6 @@ _MOST_WORDS = 12
 _NO_REGIONS = (
     "the model was fitted on regions, but this index has none: whole images are scored, which is less accurate"
 )
-
-
-class Found(NamedTuple):
-    """The `rows` that match best, in order, with their `probabilities`.
-
-    `why_empty` is the note, if any, which says that no image really matches.
-    """
-
-    rows: np.ndarray
-    probabilities: np.ndarray
-    notes: list[str]
-    why_empty: str | None = None
 
 
 def find(
@@ -58,11 +47,11 @@ def find(
     """
     scan, notes, why_empty = Scan(informed.model, index), notes_of(informed), None
     if is_impossible(informed):
-        why_empty, k = f"the query can never hold, so nothing matches: {shorten(informed.query)}", 0
+        why_empty, k = f"{NEVER}: {shorten(informed.query)}", 0
     found = rank(informed, scan, k, least, allowed, precise=precise)
     notes += found.notes
     if k != 0:
-        notes += filter(None, [_copies_note(index, found.rows), missing_tags_note(informed, scan, allowed)])
+        notes += filter(None, [copies_note(index, found.rows), missing_tags_note(informed, scan, allowed)])
     if informed.model.vocabulary.regions and index.regions is None:
         notes.append(_NO_REGIONS)
     if k != 0 and found.probabilities.max(initial=0) < ABSENT:
@@ -82,13 +71,7 @@ def rank(
     precise: bool = True,
 ) -> Found:
     """Do the ranking of `find`. Its only notes are on what facts and labels did."""
-    index, known, copies = scan.index, informed.known, Copies.of(scan.index)
-    wanted, k = k, copies.enough_for(k)
-
-    def best(rows: np.ndarray, logits: np.ndarray, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        rows, probabilities = best_first(index, rows, logits, predicted, k, least)
-        kept = copies.firsts(rows, wanted)
-        return rows[kept], probabilities[kept]
+    index, known = scan.index, informed.known
 
     def predict(query: Expression, rows: np.ndarray) -> np.ndarray:
         if precise:
@@ -102,12 +85,12 @@ def rank(
         if is_few or (k is None and not least and compiled.constant is not False):
             rows = np.arange(len(index)) if flags is None else np.flatnonzero(flags)
         else:
-            rows = candidates(scan, compiled, k, least, flags)
+            rows = candidates(scan, compiled, Copies.of(index).enough_for(k), least, flags)
         predicted = predict(query, rows)
         return rows, predicted if compiled.constant is None else predicted * np.inf, predicted
 
     if known.labels is None and not informed.has_facts:
-        return Found(*best(*unlabelled(informed.query, allowed)), [])
+        return Found(*best_first(index, *unlabelled(informed.query, allowed), k, least), [])
     parts = [(np.empty(0, np.int64), np.empty(0), np.empty(0))]
     has_label, left_out, doubted = np.zeros(len(index), bool), 0, 0
     missing: dict[str, None] = {}
@@ -133,8 +116,8 @@ def rank(
             logits[logits == 0] = informed.with_labels(case.surely, scan, rows[logits == 0], precise=precise)
             parts.append((rows, logits, predict(case.surely, rows)))
     rows, logits, predicted = (np.concatenate(column) for column in zip(*parts, strict=True))
-    rows, probabilities = best(rows, logits, predicted)
-    notes = [*_missing_notes(left_out, doubted, " or ".join(missing)), *known.facts.doubts(informed.query, index)]
+    rows, probabilities = best_first(index, rows, logits, predicted, k, least)
+    notes = [*missing_notes(left_out, doubted, " or ".join(missing)), *known.facts.doubts(informed.query, index)]
     if given := int(has_label[rows].sum()):
         advice = ": --unlabelled passes over them, and --predicted ranks by the model alone"
         notes.append(Note(f"labels settle some of the query for {given:,} of these {len(rows):,} images", advice))
@@ -156,28 +139,6 @@ def missing_tags_note(informed: InformedQuery, scan: Scan, allowed: np.ndarray |
         f"without --absent unknown, a tag that is not listed counts as false. That rules out {images} which the "
         f"model finds likely, such as {scan.index.ids[hidden[0]]}"
     )
-
-
-def _copies_note(index: Index, rows: np.ndarray) -> Note | None:
-    copies = Copies.of(index)
-    copied = [row for row in rows.tolist() if copies.has_any(row)]
-    if not copied:
-        return None
-    example = f"{index.ids[copied[0]]} also lies at {shorten(', '.join(copies.elsewhere(copied[0])), 200)}"
-    if len(copied) == 1:
-        return Note(f"a photo is ranked once: {example}")
-    return Note(f"{len(copied):,} of these have copies, and are ranked once: {example}", ". --details lists them all")
-
-
-def _missing_notes(left_out: int, doubted: int, facts: str) -> list[str]:
-    notes = []
-    if left_out:
-        images = "1 image was" if left_out == 1 else f"{left_out:,} images were"
-        notes.append(f"{images} left out for lack of a fact that the query needs: {facts}")
-    if doubted:
-        images = "1 image lacks" if doubted == 1 else f"{doubted:,} images lack"
-        notes.append(f"{images} a fact ({facts}), and can match only by the rest of the query")
-    return notes
 
 
 def _absent_words(informed: InformedQuery, scan: Scan) -> Note | None:

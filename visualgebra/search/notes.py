@@ -15,17 +15,7 @@ from visualgebra.language.printing import shorten
 from visualgebra.logic.sat import witness
 from visualgebra.scorers.modules.leaf import Leaf
 from visualgebra.search.informed import InformedQuery
-
-
-class Note(str):
-    """A note that ends with `advice` about a command's options. `plain` is the note alone, as the app shows it."""
-
-    plain: str
-
-    def __new__(cls, plain: str, advice: str = "") -> Note:
-        note = super().__new__(cls, plain + advice)
-        note.plain = plain
-        return note
+from visualgebra.search.ordering import Note
 
 
 def _variables(informed: InformedQuery) -> list[Atom]:

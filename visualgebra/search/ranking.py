@@ -20,26 +20,6 @@ from visualgebra.search.scanning import Scan, growing_spans, needed_leaves, span
 _MARGIN = 0.02  # in logits: more than the screen's rounding could ever move an image
 
 
-def allowed_rows(index: Index, only: Iterable[str] | None, exclude: Iterable[str] | None) -> np.ndarray | None:
-    """Return a flag for each image, or None if all are allowed. Ids are matched as those of labels are."""
-    if only is None and exclude is None:
-        return None
-    allowed = np.full(len(index), only is None)
-    for name, listed in (("only", only), ("exclude", exclude)):
-        if listed is None:
-            continue
-        ids = list(dict.fromkeys([listed] if isinstance(listed, str) else map(str, listed)))
-        rows = match_ids(ids, index.ids)
-        if name == "only" and ids and (rows < 0).all():
-            raise DataError(
-                f"no id to keep is in the index: {ids[0]!r} against ids like {next(iter(index.ids), None)!r}"
-            )
-        if (rows < 0).any():
-            warn(f"{(rows < 0).sum():,} of the ids for '{name}' are not in the index, such as {ids[rows.argmin()]!r}")
-        allowed[rows[rows >= 0]] = name == "only"
-    return allowed
-
-
 def score_all(scan: Scan, queries: Sequence[CompiledQuery], rows: np.ndarray | None = None) -> np.ndarray:
     """Return the logits of every image, or of some rows: rows × queries. A leaf that queries share is scored once."""
     leaves, count = needed_leaves(queries), len(scan.index if rows is None else rows)
@@ -98,20 +78,3 @@ def candidates(
     return rows[0]
 
 
-def best_first(
-    index: Index, rows: np.ndarray, logits: np.ndarray, predicted: np.ndarray, k: int | None, least: float | None
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the best `k` of some rows that have a probability of `least` or more, and those probabilities.
-
-    Equal `logits` are ordered by the model's own `predicted` ones, and then by id. Both are rounded to single
-    precision first, so that equal images tie exactly.
-    """
-    logits, predicted = (each.astype(np.float32).astype(np.float64) for each in (logits, predicted))
-    order = np.flatnonzero(sigmoid(logits) >= (least or 0))
-    order = order[np.lexsort((-predicted[order], -logits[order]))]
-    first, second = logits[order], predicted[order]
-    starts = np.flatnonzero(np.r_[True, (first[1:] != first[:-1]) | (second[1:] != second[:-1]), True])
-    for at in np.flatnonzero(np.diff(starts) > 1).tolist():
-        tied = slice(starts[at], starts[at + 1])
-        order[tied] = sorted(order[tied].tolist(), key=lambda position: index.ids[rows[position]])
-    return rows[order[:k]], sigmoid(logits[order[:k]])

@@ -25,6 +25,7 @@ from visualgebra.labels.labels import Labels
 from visualgebra.labels.vocabulary import Vocabulary
 from visualgebra.language.expression import Expression, Need, Query
 from visualgebra.logic.rules import Rules
+from visualgebra.scorers.fact.lookup import FactLookup, require_facts
 from visualgebra.storage import store
 from visualgebra.workspace.backbone_choice import choose_backbone
 from visualgebra.workspace.options import Options, Workload
@@ -301,6 +302,12 @@ class Workspace:
         return Known.of(getattr(self.algebra, "model_", None) or blank_model(self.device), self.known, self.detections)
 
     @cached_property
+    def facts_alone(self) -> FactLookup | None:
+        """The facts, if they answer the whole workload with no model and no detections."""
+        is_enough = self.needs == "facts" and self.options.model is None and self.detections is None
+        return FactLookup.of(None, self.known) if is_enough else None
+
+    @cached_property
     def _any_words(self) -> Vocabulary:
         """The concepts and facts of the label files, and any other word."""
         given = self.file_labels.vocabulary if self.file_labels else Vocabulary([])
@@ -313,14 +320,15 @@ class Workspace:
     @cached_property
     def _vocabulary(self) -> Vocabulary:
         """What a query may name, known without fitting."""
-        from visualgebra.scorers.training_data import usable_vocabulary
-        from visualgebra.search.known import Known
-
         labels = self.file_labels
         if self.options.model is not None:
+            from visualgebra.search.known import Known
+
             return Known.of(self._base.model_, labels, self.detections).vocabulary
         if labels is None or not self.learns or self.needs != "model":
             return self._any_words
+        from visualgebra.scorers.training_data import usable_vocabulary
+
         fingerprint = (self.backbone if self.source == "photos" else self.index).fingerprint
         vocabulary = usable_vocabulary(labels, reads_text=fingerprint.reads_text)
         vocabulary.regions = fingerprint.reads_text  # the model may have them, and then takes `count(red car) > 1`
@@ -330,9 +338,6 @@ class Workspace:
 
     def check(self, query: Query) -> Expression:
         """Return a query bound. Raise now, before any image is embedded, if it could not run."""
-        from visualgebra.scorers.example.scorer import require_examples
-        from visualgebra.scorers.fact.lookup import require_facts
-
         if self.has_answers:  # which names are concepts depends on the photos that the answers are about
             return parsed(self.in_book(query), self._vocabulary)
         if self.options.model is None:
@@ -341,14 +346,16 @@ class Workspace:
             classifier = self._base.compile(self._parsed(query), known=self.file_labels, detections=self.detections)
             bound, self._readings[query] = classifier.query, classifier.informed.reading
         require_facts(bound, self._vocabulary, self.file_labels)
-        if self.source == "photos":
+        if self.source == "photos" and self.needs != "facts":
+            from visualgebra.scorers.example.scorer import require_examples
+
             require_examples(bound, self.options.folder)
         return bound
 
     def read(self, query: Query) -> Reading:
         """Return how a query that passed `check` is read. Once the index is open, the names of its files count too."""
-        known = self.knowledge
-        return known.read(self._parsed(query), self._index)
+        reader = self.facts_alone.vocabulary if self.facts_alone else self.knowledge
+        return reader.read(self._parsed(query), self._index)
 
     def check_rules(self, rules: Rules) -> None:
         """Do what `check` does, for every rule of a file."""

@@ -1,6 +1,7 @@
 """`search`: the best images for one query."""
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable
 from pathlib import Path
 
 from visualgebra.cli.idle import warn_if_given
@@ -9,8 +10,12 @@ from visualgebra.cli.options import whole_number
 from visualgebra.cli.output import TABLES, write_paths, write_rows
 from visualgebra.cli.readings import announce
 from visualgebra.cli.selection import Selection, add_selection_options
-from visualgebra.errors import log
+from visualgebra.errors import log, warn
+from visualgebra.index.index import Index
+from visualgebra.scorers.fact.lookup import FactLookup
+from visualgebra.search.by_facts import find_by_facts
 from visualgebra.search.copying import count_copied, require_target
+from visualgebra.search.ordering import allowed_rows, how_many
 from visualgebra.storage.outputs import GALLERY
 from visualgebra.workspace.options import Workload
 
@@ -39,6 +44,26 @@ def _boxes_as_text(boxes: dict[str, tuple[float, ...]]) -> str:
     return "; ".join(f"{name}: {' '.join(f'{side:.2f}' for side in box)}" for name, box in boxes.items())
 
 
+def _write(arguments: Namespace, index: Index, results: Iterable[tuple[str, float]]) -> None:
+    if arguments.format == "paths" or arguments.null:
+        as_typed = index.folder == arguments.folder.resolve()
+        write_paths(arguments.folder if as_typed else index.folder, [name for name, _ in results], null=arguments.null)
+    else:
+        write_rows(arguments.format, ["id", "probability"], results)
+
+
+def _search_by_facts(arguments: Namespace, selection: Selection, facts: FactLookup) -> None:
+    index, reading = selection.workspace.index, selection.workspace.read(arguments.query)
+    announce(reading)
+    allowed = allowed_rows(index, selection.only, selection.excluded())
+    found = find_by_facts(facts, reading.query, index, how_many(arguments.k, arguments.min_probability), allowed)
+    if found.why_empty:
+        warn(found.why_empty)
+    for note in found.notes:
+        log.info("note: %s", note)
+    _write(arguments, index, zip([index.ids[row] for row in found.rows], found.probabilities.tolist(), strict=True))
+
+
 def run(arguments: Namespace) -> None:
     targets = {link: path for link, path in ((False, arguments.copy_to), (True, arguments.link_to)) if path}
     for target in targets.values():
@@ -50,6 +75,9 @@ def run(arguments: Namespace) -> None:
     selection = Selection(arguments, Workload(queries=[arguments.query]))
     workspace = selection.workspace
     workspace.check(arguments.query)
+    if (facts := workspace.facts_alone) and not (arguments.details or arguments.html or targets):
+        _search_by_facts(arguments, selection, facts)
+        return
     index, classifier = workspace.index, workspace.compile(arguments.query)
     announce(workspace.read(arguments.query), classifier.notes)
     (least,) = selection.thresholds([classifier])
@@ -68,10 +96,7 @@ def run(arguments: Namespace) -> None:
         manifest = results.copy_to(target, link=link)
         done = count_copied(manifest)
         log.info("%s %s files to %s, listed in %s", "linked" if link else "copied", f"{done:,}", target, manifest.name)
-    if arguments.format == "paths" or arguments.null:
-        as_typed = index.folder == arguments.folder.resolve()
-        write_paths(arguments.folder if as_typed else index.folder, results.ids, null=arguments.null)
-    elif arguments.details:
+    if arguments.details and arguments.format != "paths" and not arguments.null:
         table = results.to_frame(details=True)
         if arguments.format != "json":
             table["known"] = table["known"].map(_as_text)
@@ -81,4 +106,4 @@ def run(arguments: Namespace) -> None:
                 table["copies"] = table["copies"].map("; ".join)
         write_rows(arguments.format, list(table.columns), table.itertuples(index=False, name=None))
     else:
-        write_rows(arguments.format, ["id", "probability"], results)
+        _write(arguments, index, results)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -19,8 +20,9 @@ from visualgebra.language.fact_names import FILE_FACTS
 from visualgebra.language.facts import Comparison
 from visualgebra.language.names import nearest, normalize_name, quote
 from visualgebra.scorers.fact import cases
-from visualgebra.scorers.fact.scorer import FactScorer
-from visualgebra.scorers.model import Model
+
+if TYPE_CHECKING:
+    from visualgebra.scorers.model import Model
 
 
 class FactLookup:
@@ -31,18 +33,19 @@ class FactLookup:
         self._facts = {normalize_name(fact.name): (fact, each) for each in sources[::-1] for fact in each.fact_columns}
 
     @classmethod
-    def of(cls, model: Model, labels: Labels | None) -> FactLookup:
-        """Return the facts of some labels, and after them those that a model was fitted with."""
-        own = model.facts or FactScorer([])
+    def of(cls, model: Model | None, labels: Labels | None) -> FactLookup:
+        """Return the facts of some labels, and after them those that any model was fitted with."""
+        vocabulary = Vocabulary([]) if model is None else model.vocabulary
+        own = [model.facts.values] if model and model.facts and model.facts.values else []
         if labels is None:
-            return cls(model.vocabulary, [own.values] if own.values else [])
+            return cls(vocabulary, own)
         # What the model has as a fact is one in these labels too, however they were read.
         columns = labels.vocabulary.facts.columns
-        if also := [name for name in model.vocabulary.facts.without_order if normalize_name(name) in columns]:
+        if also := [name for name in vocabulary.facts.without_order if normalize_name(name) in columns]:
             labels = labels.only_facts(also)
         given = [fact.described for fact in labels.fact_columns]
-        vocabulary = model.vocabulary.with_facts(given) if given else model.vocabulary  # a copy indexes its names anew
-        return cls(vocabulary, [labels, own.values] if own.values else [labels])
+        vocabulary = vocabulary.with_facts(given) if given else vocabulary  # a copy indexes its names anew
+        return cls(vocabulary, [labels, *own])
 
     def split(self, query: Expression, index: Index, rows: np.ndarray) -> list[cases.Case]:
         """Group some rows by what their facts leave of a query."""

@@ -1,0 +1,39 @@
+"""Answering a query of facts alone. The commands do so with no model, as importing torch would take most of their time."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+import numpy as np
+
+from visualgebra.errors import LimitError
+from visualgebra.index.index import Index
+from visualgebra.language.expression import FALSE, TRUE, Expression
+from visualgebra.language.printing import shorten
+from visualgebra.logic.sat import witness
+from visualgebra.scorers.fact.lookup import FactLookup
+from visualgebra.search.ordering import NEVER, Found, best_first, copies_note, missing_notes
+
+
+def logits_by_facts(facts: FactLookup, query: Expression, index: Index, rows: np.ndarray) -> tuple[np.ndarray, list[str]]:
+    """Return an infinite logit for each row, or NaN where it hangs on a missing fact; and the names of those facts."""
+    logits, missing = np.empty(len(index)), list[str]()
+    for case in facts.split(query, index, rows):
+        logits[case.rows] = np.inf if case.surely == TRUE else -np.inf if case.possibly == FALSE else np.nan
+        missing += case.missing
+    return logits[rows], list(dict.fromkeys(missing))
+
+
+def find_by_facts(facts: FactLookup, query: Expression, index: Index, k: int | None, allowed: np.ndarray | None) -> Found:
+    """Return the first `k` of the `allowed` images that match, in order of id."""
+    rows = np.arange(len(index)) if allowed is None else np.flatnonzero(allowed)
+    logits, missing = logits_by_facts(facts, query, index, rows)
+    matches, left_out = logits > 0, int(np.isnan(logits).sum())
+    rows, probabilities = best_first(index, rows[matches], logits[matches], logits[matches], k, None)
+    notes = [*missing_notes(left_out, 0, " or ".join(missing)), *facts.doubts(query, index)]
+    notes += filter(None, [copies_note(index, rows)])
+    why_empty = notes[0] if left_out and not matches.any() else None
+    with suppress(LimitError):
+        if not matches.any() and witness(query, facts.vocabulary.theory) is None:
+            why_empty = f"{NEVER}: {shorten(query)}"
+    return Found(rows, probabilities, notes, why_empty)
