@@ -15,7 +15,9 @@ from visualgebra.scorers.fact.lookup import FactLookup
 from visualgebra.search.ordering import NEVER, Found, best_first, copies_note, missing_notes
 
 
-def logits_by_facts(facts: FactLookup, query: Expression, index: Index, rows: np.ndarray) -> tuple[np.ndarray, list[str]]:
+def logits_by_facts(
+    facts: FactLookup, query: Expression, index: Index, rows: np.ndarray
+) -> tuple[np.ndarray, list[str]]:
     """Return an infinite logit for each row, or NaN where it hangs on a missing fact; and the names of those facts."""
     logits, missing = np.empty(len(index)), list[str]()
     for case in facts.split(query, index, rows):
@@ -24,7 +26,9 @@ def logits_by_facts(facts: FactLookup, query: Expression, index: Index, rows: np
     return logits[rows], list(dict.fromkeys(missing))
 
 
-def find_by_facts(facts: FactLookup, query: Expression, index: Index, k: int | None, allowed: np.ndarray | None) -> Found:
+def find_by_facts(
+    facts: FactLookup, query: Expression, index: Index, k: int | None, allowed: np.ndarray | None
+) -> Found:
     """Return the first `k` of the `allowed` images that match, in order of id."""
     rows = np.arange(len(index)) if allowed is None else np.flatnonzero(allowed)
     logits, missing = logits_by_facts(facts, query, index, rows)

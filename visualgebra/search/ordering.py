@@ -110,5 +110,3 @@ def missing_notes(left_out: int, doubted: int, facts: str) -> list[str]:
         images = "1 image lacks" if doubted == 1 else f"{doubted:,} images lack"
         notes.append(f"{images} a fact ({facts}), and can match only by the rest of the query")
     return notes
-
-

@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import heapq
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
-from visualgebra.common.metrics import sigmoid
 from visualgebra.compiler.query import CompiledQuery
 from visualgebra.compiler.screening import screen
-from visualgebra.errors import DataError, warn
-from visualgebra.index.index import Index
-from visualgebra.index.matching import match_ids
 from visualgebra.search.cached_scores import Columns
+from visualgebra.search.ordering import allowed_rows as allowed_rows
 from visualgebra.search.scanning import Scan, growing_spans, needed_leaves, spans
 
 _MARGIN = 0.02  # in logits: more than the screen's rounding could ever move an image
@@ -76,5 +73,3 @@ def candidates(
             prune()
     prune()
     return rows[0]
-
-

@@ -70,5 +70,7 @@ def run(arguments: Namespace) -> None:
             log.info("note: %s is empty for %s of the images, as it hangs on a missing fact", name, f"{missing:,}")
         if has_thresholds:
             header.append(f"is_{name}")
-            columns.append(np.where(is_missing, np.nan, (probabilities[rows] >= least).astype(int).astype(object)).tolist())
+            columns.append(
+                np.where(is_missing, np.nan, (probabilities[rows] >= least).astype(int).astype(object)).tolist()
+            )
     write_rows(arguments.format, header, zip(*columns, strict=True))
