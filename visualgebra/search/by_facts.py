@@ -1,4 +1,4 @@
-"""Answering a query of facts alone. The commands do so with no model, as importing torch would take most of their time."""
+"""Answering a query of facts alone. The commands do so with no model, and so need not import torch."""
 
 from __future__ import annotations
 
