@@ -15,15 +15,15 @@ from dataclasses import replace
 from itertools import permutations
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 
 from visualgebra import Detections, Labels, LimitError
-from visualgebra.labels import possible_worlds
+from visualgebra.labels.possible_worlds import MAX_TRIED
 
 os.environ["POLARS_MAX_THREADS"] = "1"
 LEAST = 10  # positive images, and negative ones, for a query to count
+POWERS = (1, 2, 4, 8, 16)  # of the scores, which temper an overconfident detector
 THRESHOLDS = np.r_[np.arange(0.05, 0.96, 0.05), 0.97, 0.98, 0.99, 0.995]
 
 
@@ -118,8 +118,10 @@ def accuracy(data: Path, path: Path) -> None:
     labels = labels.select(detections.ids)
     names = [f'"{name}"' for name in labels.boxes.names if detections.vocabulary.find(name)]
     filters = [filtered(detections, threshold) for threshold in THRESHOLDS]
+    boxes = detections.boxes
+    tempered = [Detections(detections.ids, replace(boxes, scores=boxes.scores**power)) for power in POWERS]
     print(f"{detections}; {len(names)} of the {len(labels.boxes.names)} labelled classes\n")
-    print("| queries | how many | exact | filter | its threshold | share of thresholds |\n|---|---|---|---|---|---|")
+    print("| queries | how many | exact | exact (power) | filter (threshold) | sweep |\n|---|---|---|---|---|---|")
     for family, queries in families(names).items():
         rows = []
         for query in queries:
@@ -130,33 +132,38 @@ def accuracy(data: Path, path: Path) -> None:
             truth = labels.truth(query)
             if min((truth == 1).sum(), (truth == 0).sum()) >= LEAST:
                 passes = [each.probability(query).to_numpy() for each in filters]
-                scores = [detections.probability(query).to_numpy(), np.mean(passes, 0), *passes]
+                scores = [np.mean(passes, 0), *passes, *(each.probability(query).to_numpy() for each in tempered)]
                 rows.append([average_precision_score(truth[truth >= 0], each[truth >= 0]) for each in scores])
-        exact, swept, *by_threshold = 100 * np.mean(rows, 0)
-        best = f"{max(by_threshold):.1f} | {THRESHOLDS[np.argmax(by_threshold)]:.3g}"
-        print(f"| {family} | {len(rows)} | {exact:.1f} | {best} | {swept:.1f} |")
+        (swept,), by_threshold, by_power = np.split(100 * np.mean(rows, 0), [1, 1 + len(THRESHOLDS)])
+        best = (
+            f"{ap.max():.1f} ({of[ap.argmax()]:.3g})" for ap, of in ((by_power, POWERS), (by_threshold, THRESHOLDS))
+        )
+        print(f"| {family} | {len(rows)} | {by_power[0]:.1f} | {' | '.join(best)} | {swept:.1f} |")
     gap(detections)
 
 
-def gap(detections: Detections, most: int = 14) -> None:
-    """Compare with trying every object both ways, on the images with more than are tried and at most so many."""
-    print("\n| query | images | mean gap | largest |\n|---|---|---|---|")
-    boxes = detections.boxes
-    for query in (
-        "person[overlaps person]",
-        "count(car[NOT near person]) = 1",
-        "person left of car AND NOT person right of car",
-        "person above car AND count(person) <= 3",
-    ):
-        classes = [number for number, name in enumerate(boxes.names) if name in ("person", "car") and name in query]
-        own = boxes.keep(np.isin(boxes.classes, classes))
-        counts = np.bincount(own.rows, minlength=len(detections))
-        wanted = (counts > possible_worlds.MAX_TRIED) & (counts <= most)
-        some = Detections(detections.ids, own.keep(wanted[own.rows]))
-        with patch.object(possible_worlds, "MAX_TRIED", most):
-            exact = some.probability(query)
-        gaps = abs(some.probability(query) - exact)[wanted]
-        print(f"| `{query}` | {len(gaps)} | {gaps.mean():.1e} | {gaps.max():.1e} | ({(counts > most).sum()} have more)")
+def gap(detections: Detections, draws: int = 10_000, at_once: int = 1_000) -> None:
+    """Compare with the share of randomly drawn worlds in which a query holds, where too many boxes are shared."""
+    print("\n| query | images | mean gap | largest | mean noise of the draws |\n|---|---|---|---|---|")
+    boxes, rng = detections.boxes, np.random.default_rng(0)
+    for query, shared in {
+        "person[overlaps person]": ["person"],
+        "count(car[NOT near person]) = 1": ["person"],
+        "person left of car AND NOT person right of car": ["person", "car"],
+        "person above car AND count(person) <= 3": ["person"],
+    }.items():
+        named = [name for name in ("person", "car") if name in query]
+        is_named, is_shared = (np.isin(boxes.classes, list(map(boxes.names.index, each))) for each in (named, shared))
+        wanted = np.bincount(boxes.rows[is_shared], minlength=len(detections)) > MAX_TRIED
+        own, drawn = boxes.keep(is_named & wanted[boxes.rows]), np.zeros(len(detections))
+        for _ in range(draws // at_once):
+            worlds, real = np.nonzero(rng.random((at_once, len(own)), np.float32) < own.scores)
+            rows, ones = worlds * len(detections) + own.rows[real], np.ones(len(real), np.float32)
+            certain = Detections(detections.ids * at_once, replace(own.take(real), rows=rows, scores=ones))
+            drawn += certain.probability(query).to_numpy().reshape(at_once, -1).sum(0) / draws
+        gaps = abs(detections.probability(query).to_numpy() - drawn)[wanted]
+        noise = np.sqrt(2 / np.pi * (drawn * (1 - drawn)).clip(min=0) / draws)[wanted].mean()
+        print(f"| `{query}` | {len(gaps)} | {gaps.mean():.4f} | {gaps.max():.3f} | {noise:.4f} |")
 
 
 if __name__ == "__main__":
