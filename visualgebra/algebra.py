@@ -56,6 +56,7 @@ _NOT_FITTED = "this Algebra is not fitted: call fit, or use Algebra.load"
 _NO_ROLES = "operators are learned from labels that were read with attribute= and object="
 
 Queries = Readable | Iterable[Readable]
+Fit = Callable[["Algebra", Index, Labels], "Algebra"]
 
 
 class Algebra:
@@ -435,6 +436,10 @@ class Algebra:
         >>> algebra.evaluate(index, truth, "boots AND zipper").basis
         'measured on 100 labelled images that the fit did not see'
         """
+        return self._evaluate(index, labels, queries, method, Algebra.fit)
+
+    def _evaluate(self, index: Index, labels: Labels, queries: Queries, method: str | None, fit: Fit) -> Evaluation:
+        """Do what `evaluate` does, with another way to `fit` a fold, such as one that has a cache."""
         from visualgebra.evaluation.held_out import assess
 
         chosen = find_method(method, default=self.method)
@@ -444,6 +449,8 @@ class Algebra:
         def refit(part: Labels) -> Model:
             again = copy.copy(self)
             again.composer = self.composer if chosen.composes else None
+            if self._expressions is None:
+                return fit(again, index, part.like(self.vocabulary)).model_
             return again.fit(index, part.like(self.vocabulary), expressions=self._expressions_for(part)).model_
 
         return assess(self._model, index, labels, bound, chosen, refit, self.seed)

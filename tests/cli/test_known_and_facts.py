@@ -82,3 +82,14 @@ def test_an_example_needs_no_labels_and_no_model(shop, cli):
 def test_equiv_knows_the_kinds_of_facts(shop, cli):
     assert cli("equiv", "NOT in_stock", "in_stock=no", *shop.given[1:], "--facts", "in_stock").status == 0
     assert "price = 5 is true" in cli("equiv", "price < 5 OR price = 5", "price < 5").out
+
+
+def test_evaluate_fits_its_folds_once_and_the_cache_changes_no_figure(shop, cli, tmp_path, monkeypatch):
+    shop.frame[["image", "kind", "red"]].to_csv(tmp_path / "few.csv", index=False)
+    command = ["evaluate", shop.folder / "index", "--labels", tmp_path / "few.csv", "--format", "json"]
+    fresh = rows(cli(*command, "red AND boots"))
+    monkeypatch.setenv("VISUALGEBRA_CACHE", str(tmp_path / "another"))
+    other = rows(cli(*command, "NOT boots OR red"))
+    assert other[1:] == [pytest.approx(row) for row in fresh[1:]]
+    monkeypatch.setattr("visualgebra.algebra.Algebra.fit", lambda *_: pytest.fail("fitted again"))
+    assert rows(cli(*command, "red AND boots")) == fresh

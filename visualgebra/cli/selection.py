@@ -78,9 +78,11 @@ class Selection:
         unaudited = [each.query for each in classifiers if not sheet.covers(str(each.query))]
         evaluation = None
         if unaudited and self.arguments.precision is not None:
+            from visualgebra.workspace.model_cache import cached_evaluation
+
             if (labels := self.workspace.labels) is None:
                 raise DataError(f"--precision needs --labels, or an audit of {shorten(str(unaudited[0]))} too")
-            evaluation = self.workspace.algebra.evaluate(self.workspace.index, labels, unaudited)
+            evaluation = cached_evaluation(self.workspace.algebra, self.workspace.index, labels, unaudited)
             log.info("note: a precision from labels holds only if they are a fair sample. To draw one, use `audit`")
         thresholds: list[float | None] = []
         failures = []

@@ -188,7 +188,8 @@ def assess(
         logits[fresh] = _logits(model, expressions, method, index, rows[fresh], labels)
         basis = f"measured on {fresh[fair].sum():,} labelled images that the fit did not see"
     else:
-        for held in held_out_folds(index, rows, truth, seed):
+        concepts = truth[:, len(queries) :]  # they alone shape the folds, so that no query moves another's figures
+        for held in held_out_folds(index, rows, concepts if concepts.size else truth, seed):
             refitted = refit(labels.take(np.flatnonzero(~held)))
             logits[held] = _logits(refitted, expressions, method, index, rows[held], labels)
         basis = f"measured out of fold, on {fair.sum():,} labelled images in {FOLDS} folds"

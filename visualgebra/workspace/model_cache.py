@@ -5,9 +5,9 @@ from __future__ import annotations
 from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from visualgebra.algebra import Algebra, open_cached, store_cached
+from visualgebra.algebra import Algebra, Queries, open_cached, store_cached
 from visualgebra.backbones.word_vectors import read_antonyms
 from visualgebra.compiler.composer.fitting import trained_composer
 from visualgebra.compiler.composer.networks import DeferredComposer
@@ -22,6 +22,9 @@ from visualgebra.storage import store
 from visualgebra.storage.cache import cache_folder, is_entry
 from visualgebra.storage.checksums import digest
 from visualgebra.workspace.options import Options
+
+if TYPE_CHECKING:
+    from visualgebra.evaluation.held_out import Evaluation
 
 _KEPT_MODELS = 40
 
@@ -82,6 +85,16 @@ def cached_fit(algebra: Algebra, index: Index, labels: Labels | None) -> tuple[A
         return found, True
     remember_model(algebra.fit(index, labels), key)
     return algebra, False
+
+
+def fit_fold(algebra: Algebra, index: Index, labels: Labels) -> Algebra:
+    """Return an algebra with these settings that is fitted on some labels, from the cache if it is there."""
+    return cached_fit(algebra, index, labels)[0]
+
+
+def cached_evaluation(algebra: Algebra, index: Index, labels: Labels, queries: Queries) -> Evaluation:
+    """Return what `algebra.evaluate` does, but fit no fold that the cache has."""
+    return algebra._evaluate(index, labels, queries, None, fit_fold)
 
 
 def starting_algebra(options: Options, device: str) -> Algebra:

@@ -31,7 +31,7 @@ def add_options(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     from visualgebra.evaluation.held_out import COLUMNS
-    from visualgebra.workspace.model_cache import starting_algebra
+    from visualgebra.workspace.model_cache import cached_evaluation, starting_algebra
 
     queries = arguments.queries
     if arguments.complexity:
@@ -64,7 +64,7 @@ def run(arguments: Namespace) -> None:
         remark_on(workspace.read(query))
     # To a saved model the answers are the truth that it is measured against, so it must not learn from them.
     algebra = starting_algebra(workspace.options, workspace.device) if arguments.model else workspace.algebra
-    evaluation = algebra.evaluate(workspace.index, labels, queries)
+    evaluation = cached_evaluation(algebra, workspace.index, labels, queries)
     log.info("%s", evaluation.basis)
     if arguments.plot:
         evaluation.plot(arguments.plot)
