@@ -45,7 +45,7 @@ def main() -> None:
     labels = labels.select(sorted(labels.ids)[: 2 * BATCH if options.quick else PHOTOS])
     algebra, backbone = Algebra().fit(index), resolve("siglip2")
     informed = [algebra.compile(query).informed for query in queries]
-    network, compiled = backbone.network(), [each.compiled(each.query) for each in informed]
+    network, compiled = backbone.region_network(backbone.network()), [each.compiled(each.query) for each in informed]
     module = module_of(informed, "pixels", None, None, several=True)
     with tempfile.TemporaryDirectory() as scratch:
         algebra.to_onnx(path := Path(scratch, "all.onnx"), {f"q{at}": query for at, query in enumerate(queries)})
@@ -57,8 +57,8 @@ def main() -> None:
     def three_ways(paths: list[Path]) -> np.ndarray:
         """Return the logits of a float32 search on unpacked regions, of the module, and of the ONNX file."""
         decoded = torch.from_numpy(np.stack([backbone.preprocessing.read(path) for path in paths]))
-        vectors, pixels = network.with_regions(backbone.preprocessing(decoded)), module.read(paths)
-        searched = logits_of(compiled, vectors[:, 0], vectors[:, 1:])
+        vectors, pixels = network(backbone.preprocessing(decoded)), module.read(paths)
+        searched = logits_of(compiled, **vectors)
         return np.stack([searched, module(pixels), session.run(None, {"pixels": pixels.numpy()})[0]])
 
     say("exported")
@@ -74,8 +74,17 @@ def main() -> None:
     for name, (first, second) in pairs.items():
         gaps = abs(expit(first) - expit(second))
         crossed, logit_gap = ((first > 0) != (second > 0)).sum(), abs(first - second).max()
-        rows.append([name, f"{gaps.max():.2g}", f"{gaps.mean():.2g}", crossed, f"{logit_gap:.2g}"])
-    header = ["between", "largest gap", "mean gap", "changed matches", "largest gap of logits"]
+        rows.append(
+            [
+                name,
+                f"{gaps.max():.2g}",
+                f"{np.quantile(gaps, 0.99):.2g}",
+                f"{gaps.mean():.2g}",
+                crossed,
+                f"{logit_gap:.2g}",
+            ]
+        )
+    header = ["between", "largest gap", "99% of gaps", "mean gap", "changed matches", "largest gap of logits"]
     table(f"Probabilities of {len(queries)} queries on {len(paths)} scenes", header, rows)
     truth = np.stack([labels.truth(query) for query in SETTLED_BY_BOXES], 1)
     say("matches", np.nansum(truth, 0), "unknown", np.isnan(truth).sum(0))

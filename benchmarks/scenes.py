@@ -229,7 +229,7 @@ def main() -> None:
     parts = {
         "scenes": lambda: scenes(everyday(), data / "scenes", pretrained=not validate),
         "nouns": lambda: None if validate else nouns(everyday()),
-        "operators": lambda: None if validate else operators(data, kept, everyday().test, everyday().truth),
+        "operators": lambda: None if validate else operators(data, everyday().test, everyday().truth),
         "words": lambda: other_words(everyday()),
         "mosaics": lambda: mosaics(split(data / "mosaics", kept, validate=validate)),
         "birds": lambda: None if validate else birds(data / "cub", kept),

@@ -17,6 +17,7 @@ from PIL import Image
 
 from visualgebra import Algebra, Concept, Index, Labels
 from visualgebra.backbones.backbone import resolve
+from visualgebra.index.shards import as_columns
 
 Row = list[str]
 BATCH = 32
@@ -27,7 +28,7 @@ def clocks() -> np.ndarray:
     return np.array([time.perf_counter(), time.process_time()])
 
 
-def plain_loop(name: str) -> Callable[[Sequence[Path]], tuple[np.ndarray, np.ndarray]]:
+def plain_loop(name: str) -> Callable[[Sequence[Path]], tuple[dict[str, np.ndarray], np.ndarray]]:
     """The loop that anyone would write, on the library's own float32 model. It gives the vectors and its times.
 
     The regions, which only the comparison of accuracy needs, are pooled after the clock has stopped.
@@ -35,23 +36,19 @@ def plain_loop(name: str) -> Callable[[Sequence[Path]], tuple[np.ndarray, np.nda
     from torchvision import transforms
 
     backbone = resolve(name)
-    network, tokens = backbone.network(), []
+    network = backbone.network()
     resize = transforms.Resize((224, 224), transforms.InterpolationMode.BICUBIC)
     normalise = transforms.Normalize(backbone.preprocessing.mean, backbone.preprocessing.std)
     prepare = transforms.Compose([resize, transforms.ToTensor(), normalise])
-    if backbone.has_regions:
-        network.model.post_layernorm.register_forward_hook(lambda _, __, output: tokens.append(output))
+    finder = backbone.region_network(network) if backbone.has_regions else None
 
     @torch.inference_mode()
-    def embed(paths: Sequence[Path]) -> tuple[np.ndarray, np.ndarray]:
+    def embed(paths: Sequence[Path]) -> tuple[dict[str, np.ndarray], np.ndarray]:
         start = clocks()
-        vectors = network(torch.stack([prepare(Image.open(path).convert("RGB")) for path in paths]))[:, None]
+        vectors = network(pixels := torch.stack([prepare(Image.open(path).convert("RGB")) for path in paths]))
         times = clocks() - start
-        if backbone.has_regions:
-            windows = tokens.pop().unflatten(1, (7, 2, 7, 2)).transpose(2, 3).reshape(49 * len(paths), 4, -1)
-            regions = torch.nn.functional.normalize(network.model.head(windows)).unflatten(0, (len(paths), 49))
-            vectors = torch.cat([vectors, regions], 1)
-        return vectors.numpy(), times
+        found = finder(pixels) if finder else {"embeddings": vectors}
+        return as_columns({name: each.numpy() for name, each in found.items()}, [path.name for path in paths]), times
 
     return embed
 
@@ -68,9 +65,12 @@ def both_ways(name: str, paths: Sequence[Path], scratch: Path) -> tuple[Index, I
         ours = Index.build(folder, backbone=backbone, device="cpu")
         times += [taken, clocks() - start]
         parts.append(vectors)
-    vectors, ids = np.concatenate(parts), [path.name for path in paths]
-    regions = vectors[:, 1:] if backbone.has_regions else None
-    return Index.from_embeddings(vectors[:, 0], ids, backbone=name, regions=regions), ours.select(ids), times
+    columns, ids = (
+        {key: np.concatenate([each[key] for each in parts]) for key in parts[0]},
+        [each.name for each in paths],
+    )
+    vectors, regions = columns.pop("vectors"), columns.pop("regions", None)
+    return Index(vectors, ids, backbone.fingerprint, regions=regions, columns=columns), ours.select(ids), times
 
 
 def accuracies(plain: Index, ours: Index, truth: Labels, listed: Path) -> tuple[float, float, str]:

@@ -12,12 +12,14 @@ from common import seconds
 
 from visualgebra import Algebra, Index
 from visualgebra.backbones.backbone import resolve
+from visualgebra.backbones.colours import BINS
+from visualgebra.backbones.regions import OBJECTS, WINDOWS
 from visualgebra.errors import VisualgebraWarning
 from visualgebra.index.regions import pack, unpack
 from visualgebra.language.nouns import NOUNS
 from visualgebra.scorers.words.vectors import directions
 
-PACKED, REGIONS, WIDTH = 500, 49, 768
+PACKED, REGIONS, WIDTH = 500, OBJECTS + WINDOWS, 768
 REST = 0.5  # seconds, until another library's idle threads have stopped spinning
 WORDS = ("dog", "kite", "bench", "lamp", "bridge", "fence", "helmet", "towel", "clock", "piano")
 
@@ -30,7 +32,10 @@ def generate(count: int, folder: Path) -> Index:
         records["levels"][start : start + PACKED] = np.roll(records["levels"][:PACKED], shift, 2)
         whole[start : start + PACKED] = np.roll(vectors[:, 0], shift, 1)
     ids = [f"{number:06}.jpg" for number in range(count)]
-    Index(whole, ids, resolve("siglip2").fingerprint, regions=records).save(folder)
+    shares = np.random.default_rng(1).random((count, REGIONS, 5), np.float32).astype(np.float16)
+    columns = {"boxes": (shares[..., :4] + np.float16([0, 0, 1, 1])) / 2, "objectness": shares[..., 4]}
+    columns["colours"] = np.full((count, REGIONS, len(BINS)), 28, np.uint8)
+    Index(whole, ids, resolve("siglip2").fingerprint, regions=records, columns=columns).save(folder)
     return Index.open(folder)
 
 
@@ -52,7 +57,7 @@ def with_faiss(records: np.ndarray, queries: np.ndarray) -> tuple[list[list[floa
 def regions(options: Namespace, scratch: Path) -> Iterator[list[str]]:
     """Each word is new to the cache of scores. Its text is embedded beforehand, for both sides.
 
-    All the regions would take 15 GB in float32. So FAISS holds a tenth of them at a time, and its times are added.
+    All the regions would take 10 GB in float32. So FAISS holds a tenth of them at a time, and its times are added.
     One of our searches follows each tenth, so that a busy moment falls on both.
     """
     index = generate(20_000 if options.quick else 100_000, scratch / "index")

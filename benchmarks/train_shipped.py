@@ -1,36 +1,40 @@
-"""Learn the algebra that the package ships, from scenes/labels.json and remarks/. It never reads truth.json."""
+"""Learn the weights that the package ships, from labelled scenes, scenes-more and remarks. It reads no truth.json."""
 
 from pathlib import Path
 
-import torch
-from common import OUT, arguments, say
-from safetensors.torch import load_file, save_file
-from shipped import nouns
-from shipped.operators import fit_operators
-from shipped.photos import Photos
+from common import arguments, say
+from safetensors.torch import save_file
+from shipped import head, instances, nouns, operators
+from shipped.photos import Photos, Truth
 from shipped.texts import write_texts
-from torch import Tensor
+from torch import Tensor, arange
 
-from visualgebra.scorers.shipped import shipped_file
-
-_NOUNS = OUT / "shipped-nouns.safetensors"
-
-
-def learned_nouns(photos: Photos, *, again: bool) -> tuple[dict[str, Tensor], nouns.Maps]:
-    """Return the nouns' weights, and the maps that operators learn from. The slow part is kept for `scenes.py`."""
-    if again or not _NOUNS.exists():
-        on_regions, on_whole = nouns.fit_nouns(photos, torch.arange(len(photos.labels)))
-        unseen = nouns.unseen_maps(photos, on_regions, on_whole)
-        OUT.mkdir(exist_ok=True)
-        save_file({"on_regions": on_regions, "on_whole": on_whole, "unseen": unseen}, _NOUNS)
-    weights = load_file(_NOUNS) | nouns.fit_other_words(photos)
-    weights |= {"colour_offset": nouns.colour_offset(photos), "everyday": nouns.everyday_weights(photos)}
-    unseen = weights.pop("unseen")
-    return {f"nouns.{name}": value for name, value in weights.items()}, nouns.map_reader(photos, weights, unseen)
+from visualgebra.backbones.regions import HEAD_FILE
+from visualgebra.scorers.modules.instances import InstanceNetwork
+from visualgebra.scorers.scorer import prefixed
+from visualgebra.scorers.shipped import INSTANCES_FILE, instance_weights, shipped_file
+from visualgebra.scorers.words.shipped import ShippedWords
 
 
 def save(weights: dict[str, Tensor], path: Path) -> None:
     save_file({name: value.detach().clone().contiguous() for name, value in weights.items()}, path)
+    say("wrote", path)
+
+
+def train(photos: Photos, out: Path | None) -> None:
+    """Learn the nouns and operators. The instance network is the package's own, so `out` leaves it as it is."""
+    if out is None:
+        held_back = ShippedWords(photos.fingerprint, nouns.fit_nouns(photos, photos.truth.training))
+        save(instances.fit_instances(photos, held_back, instances.held_out_cells(photos)), INSTANCES_FILE)
+    words = nouns.fit_nouns(photos, arange(len(photos.truth.paths))) | nouns.fit_other_words(photos)
+    words |= {"colour_offset": nouns.colour_offset(photos), "everyday": nouns.everyday_weights(photos)}
+    colours = operators.fit_colours(
+        photos, ShippedWords(photos.fingerprint, words), InstanceNetwork(instance_weights())
+    )
+    weights = prefixed(words, "nouns") | prefixed(colours, "colours")
+    save(
+        weights | prefixed(operators.fit_descriptions(photos), "descriptions"), out or shipped_file(photos.fingerprint)
+    )
 
 
 def main() -> None:
@@ -38,15 +42,16 @@ def main() -> None:
     parser.add_argument("--indexes", type=Path, help="a folder that keeps the indexes")
     parser.add_argument("--out", type=Path, help="write here, for Algebra(pretrained=PATH), and not into the package")
     parser.add_argument("--texts", action="store_true", help="first embed the package's common words again")
+    parser.add_argument("--head", action="store_true", help="train only the object head; then delete every index")
     options = parser.parse_args()
+    if options.head:
+        trained = head.train_head(Truth.read(options.data), quick=options.quick)
+        save({name: each.half() for name, each in trained.state_dict().items()}, options.out or HEAD_FILE)
+        return
     photos = Photos.read(options.data, options.indexes)
     if options.texts:
         write_texts(photos.fingerprint)
-    weights, maps = learned_nouns(photos, again=not options.quick)
-    say("learned the nouns")
-    path = options.out or shipped_file(photos.fingerprint)
-    save(weights | fit_operators(photos, maps), path)
-    say("wrote", path)
+    train(photos, options.out)
 
 
 if __name__ == "__main__":

@@ -66,7 +66,7 @@ def attribute_constants(index: Index, labels: Labels, nouns: Scale) -> list[floa
     features, truth = examples(index, labels, attributes, regions=True)
     offsets = np.linspace(-5, 5, 201)
     expected = sigmoid(features @ nouns[:4] + nouns.offset + offsets[:, None]).mean(1)
-    inside, shown, answers = covered(labels.boxes.corners, 7), [], []
+    inside, shown, answers = covered(labels.boxes.corners, index, labels.boxes.rows), [], []
     for target in objects:
         chosen = labels.box_truth(target) == 1
         vectors = torch.stack([attribute_direction(index.fingerprint, each, target) for each in attributes])

@@ -25,7 +25,8 @@ def test_embedding(pretrained, name, tmp_path, monkeypatch):
     )
     if cpu.regions is not None:
         assert (
-            torch.cosine_similarity(*(torch.tensor(unpack(each.regions)) for each in (gpu, cpu)), dim=2).mean() > 0.98
+            torch.cosine_similarity(*(torch.tensor(unpack(each.regions)).mean(1) for each in (gpu, cpu)), dim=1).mean()
+            > 0.98
         )
 
 

@@ -26,8 +26,10 @@ from visualgebra.search.informed import InformedQuery, predictions
 from visualgebra.search.known import Known
 from visualgebra.search.notes import is_calibrated, notes_of
 from visualgebra.search.photos import embedded
+from visualgebra.search.places import SEEN, objects_of
 from visualgebra.search.ranking import allowed_rows
 from visualgebra.search.results import Results, results_of
+from visualgebra.search.scanning import Scan
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -141,7 +143,7 @@ class Classifier:
         Args:
             inputs: "pixels" puts the backbone inside. The module then takes n × 3 × height × width floats from 0 to 1,
                 at `module.size`, as `module.read(photos)` gives them. With "embeddings" it takes those (… × width) and
-                any regions (… × 49 × width). By default, "pixels" where search reads
+                any regions, with their boxes, objectness and colours. By default, "pixels" where search reads
                 regions, unless `regions` is given.
             backbone: as in `predict_proba`.
             regions: whether the index that you search has regions; by default, as that of the fit.
@@ -279,6 +281,24 @@ class Classifier:
         from visualgebra.search.audit.estimate import estimate_from
 
         return estimate_from(self.informed, index, answers)
+
+    def objects(self, index: Index, *, min_probability: float = SEEN) -> pd.DataFrame:
+        """Return the objects of each thing in the query, whether or not their image matches all of it.
+
+        Args:
+            index: the images, which must have regions.
+            min_probability: the least probability that an object is such a thing.
+
+        Returns:
+            A table of `id`, `thing`, `probability`, and `left`, `top`, `right` and `bottom` as shares of the image.
+
+        >>> algebra.compile("two red cars").objects(photos).thing[0]  # doctest: +SKIP
+        'red car'
+        """
+        import pandas as pd
+
+        rows = objects_of(Scan(self.model, index), self.query.atoms(), min_probability)
+        return pd.DataFrame(rows, columns=["id", "thing", "probability", "left", "top", "right", "bottom"])
 
     def explain(
         self,

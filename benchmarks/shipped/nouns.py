@@ -2,143 +2,160 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import string
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, pad
 
-from shipped.photos import Photos, logistic, spreads_of, where
+from shipped.photos import Photos, logistic
 from visualgebra.backbones.text import embed_text
+from visualgebra.common.objects import areas, intersections, ious
+from visualgebra.language.attribute_words import CLOSE_UP_SHARE, DISTANT_SHARE
 from visualgebra.language.nouns import NOUNS
 from visualgebra.scorers.modules.detectors import BEST
-from visualgebra.scorers.modules.objects import SIDE
-from visualgebra.scorers.regions.locators import covered
-from visualgebra.scorers.solvers.linear import LinearProblem
 from visualgebra.scorers.solvers.optimise import minimise
 from visualgebra.scorers.words.by_text import Words
-from visualgebra.scorers.words.modules import NounDetector
-from visualgebra.scorers.words.shipped import LEARNED, ShippedWords
-from visualgebra.scorers.words.vectors import directions
+from visualgebra.scorers.words.shipped import LEARNED
+from visualgebra.scorers.words.vectors import directions, stored_vectors
 
-# All chosen on a held-out third of the boxed photos.
-_LOCATOR_PENALTY, _WORD_IN_LOCATOR, _LOCATOR_SHARE = 1000.0, 25.0, 0.6
-_REGION_VARIANCE, _CONTEXT_VARIANCE, _WHOLE_VARIANCE = 4.0, 1.5, 5.0
+# All chosen on the held-out photos.
+_REGION_VARIANCE, _CONTEXT_VARIANCE, _WHOLE_VARIANCE = 3.0, 1.0, 5.0  # of a logit's correction, before any label
+_BOX_WEIGHT = 0.05  # of each region's loss, against its photo's
+_EPOCHS, _BATCH = 10, 200
 _REMARKED_LOGIT = 1.5  # what a thing should score, on average, in a photo where somebody remarked on it
 _TYPICAL_RIDGE = 0.4
-_FOLDS = 3
+_MEANINGLESS, _MEANINGLESS_LOGIT = (
+    24,
+    -2.0,
+)  # made-up names, and what they may score in the best hundredth of the photos
 _KINDS_OF_PICTURE = ["a photo of an everyday scene.", "a product photo on a plain background."]
 # In standard deviations of the boxed photos: where half of the calibration holds, and the logits for each one.
 # The labelled shoes and mosaics lie past 3.5.
 _EVERYDAY_REACH, _EVERYDAY_STEEPNESS = 2.8, 4.0
 
-Maps = Callable[[str, Tensor], Tensor]  # gives a word's logits for the regions of some rows
+
+def best_of(logits: Tensor) -> Tensor:
+    """Return each photo's logits from those of its regions: photos × regions × words."""
+    return torch.tensor(BEST) @ logits.topk(len(BEST), 1).values
 
 
-def fit_nouns(photos: Photos, rows: Tensor) -> tuple[Tensor, Tensor]:
-    """Return each learned word's weights on regions, and those on whole images, from some of the boxed photos."""
-    constants, words = photos.fingerprint.word_constants, directions(photos.fingerprint, LEARNED)
-    regions, whole = photos.regions[rows], photos.whole[rows]
-    truths = torch.stack([photos.truth(word)[rows] for word in LEARNED])
-    starts = (constants.on_regions.region * words).lerp(_locators(photos, rows, words), _LOCATOR_SHARE)
-    sample, on_regions, on_whole = regions[:256].flatten(0, 1), [], []
-    spreads = spreads_of(sample, _REGION_VARIANCE), spreads_of(whole, _CONTEXT_VARIANCE)
-    means, places = regions.mean(1), (regions @ starts.T).topk(len(BEST), 1).indices
-    for at, (word, truth) in enumerate(zip(words, truths, strict=True)):
-        best = torch.tensor(BEST) @ regions[torch.arange(len(rows))[:, None], places[:, :, at]]
-        known = where(~truth.isnan())
-        on_regions.append(_corrected(starts[at], best[known], means[known], whole[known], truth[known], spreads))
-        prior = constants.on_whole.whole * word
-        weights, bias = logistic(whole[known], truth[known], spreads_of(whole, _WHOLE_VARIANCE), prior)
-        on_whole.append(pad(weights, (0, 1), value=float(bias)))
-    return torch.stack(on_regions), torch.stack(on_whole)
+def _targets(photos: Photos, rows: Tensor) -> tuple[Tensor, Tensor]:
+    """Return how far each region shows each learned word, and whether each photo does."""
+    true, nouns, boxes = photos.truth.boxes[rows], photos.truth.nouns[rows], photos.columns["boxes"][rows].float()
+    flags = [nouns == at for at in range(len(NOUNS))]
+    flags = torch.stack([*flags, areas(true) > CLOSE_UP_SHARE, (areas(true) < DISTANT_SHARE) & (nouns >= 0)], 2)
+    within = intersections(boxes, true) / areas(boxes)[:, :, None].minimum(areas(true)[:, None]).clamp_min(1e-6)
+    of_objects, of_windows = ((ious(boxes, true) - 0.2) / 0.35).clamp(0, 1), ((within - 0.3) / 0.4).clamp(0, 1) / 2
+    shown = torch.where(photos.columns["objectness"][rows, :, None] > 0, of_objects, of_windows)
+    best = torch.zeros(*boxes.shape[:2], len(LEARNED))
+    for at in range(int((nouns >= 0).sum(1).max())):
+        best = best.maximum(shown[:, :, at, None] * flags[:, None, at])
+    return best, flags.any(1).float()
 
 
-def _locators(photos: Photos, rows: Tensor, words: Tensor) -> Tensor:
-    """Return for each word the weights that say whether one region lies in a box of it."""
-    boxes, vocabulary = photos.labels.boxes, photos.labels.vocabulary
-    inside, targets = covered(boxes.corners, SIDE), np.zeros((len(LEARNED), len(photos.labels), SIDE**2), bool)
-    for target, word in zip(targets, LEARNED, strict=True):
-        chosen = photos.labels.box_truth(word, vocabulary) == 1
-        np.logical_or.at(target, boxes.rows[chosen], inside[chosen])
-    regions = photos.regions[rows].flatten(0, 1)
-    variances, means = torch.var_mean(regions[:: len(regions) // 10_000 + 1], 0)
-    deviations = (variances + 0.03 * variances.mean()).sqrt()
-    prior = pad(_WORD_IN_LOCATOR * words * deviations, (0, 1), value=-2.0)
-    wanted = torch.from_numpy(targets)[:, rows].flatten(1).T.half()
-    problem = LinearProblem(regions.sub_(means).div_(deviations), wanted, prior=prior)
-    return problem.solve(_LOCATOR_PENALTY, iterations=25)[:, :-1] / deviations
+def _prior_root(vectors: Tensor, variance: float) -> Tensor:
+    """Return the matrix that takes standard normal weights to ones that add about `variance` to a logit."""
+    sizes, axes = torch.linalg.eigh(vectors.T.cov())
+    gains = (sizes + 0.3 * sizes.mean()) ** -0.25
+    return (axes * gains * (variance / (gains**2 * sizes).sum()).sqrt()).T
 
 
-def _corrected(
-    start: Tensor, best: Tensor, means: Tensor, whole: Tensor, truth: Tensor, spreads: tuple[Tensor, Tensor]
-) -> Tensor:
-    """Return a `NounDetector`'s row, fitted to whether each photo shows the noun, at the regions that `start` chose."""
-    centres = [each.mean(0) for each in (best, means, whole)]
-    best, means, whole = (each - centre for each, centre in zip((best, means, whole), centres, strict=True))
-    moves, numbers = torch.zeros(2, len(start), requires_grad=True), torch.zeros(3, requires_grad=True)
+def fit_nouns(photos: Photos, rows: Tensor) -> dict[str, Tensor]:
+    """Return the learned words' weights from some boxed photos. Each starts as its text vector."""
+    words, sample = directions(photos.fingerprint, LEARNED), photos.regions[rows[:300]].flatten(0, 1)
+    centre, whole_centre = sample.mean(0), photos.whole[rows].mean(0)
+    regions = torch.cat([(photos.regions[part] - centre).bfloat16() for part in rows.split(50)])
+    whole, objectness = photos.whole[rows] - whole_centre, photos.columns["objectness"][rows].float()
+    of_regions, of_photos = map(torch.cat, zip(*(_targets(photos, part) for part in rows.split(50)), strict=True))
+    roots = [
+        _prior_root(*each)
+        for each in ((sample, _REGION_VARIANCE), (whole, _CONTEXT_VARIANCE), (whole, _WHOLE_VARIANCE))
+    ]
+    moves, shared, own = (torch.zeros(shape, requires_grad=True) for shape in ((3, *words.shape), 7, (5, len(words))))
 
-    def parts() -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        region = (1 + 0.17 * numbers[0]) * start + spreads[0] * moves[0]
-        return region, spreads[1] * moves[1], 0.1 + 0.15 * numbers[1], numbers[2]
+    def parts() -> tuple[Tensor, ...]:
+        region = 35 * (1 + 0.3 * shared[0] + 0.1 * own[0])[:, None] * words + moves[0] @ roots[0]
+        context, alone = (
+            10 * shared[1] * words + moves[1] @ roots[1],
+            (32 + 10 * shared[2]) * words + moves[2] @ roots[2],
+        )
+        return region, context, 0.3 * shared[3] + 0.1 * own[1], shared[4] + own[2] - 6, 2 + shared[5], alone, own[3] - 4
 
-    def loss() -> Tensor:
-        region, context, share, bias = parts()
-        logits = best @ region + share * (means @ region) + whole @ context + bias
-        penalty = (moves.square().sum() + numbers[:2].square().sum()) / 2
-        return binary_cross_entropy_with_logits(logits, truth, reduction="sum") + penalty
+    torch.manual_seed(0)
+    optimiser = torch.optim.Adam([moves, shared, own], 0.06, betas=(0.9, 0.99), fused=True)
+    batches = [batch for _ in range(_EPOCHS) for batch in torch.randperm(len(rows)).split(_BATCH)]
+    for step, batch in enumerate(batches):
+        region, context, share, bias, on_objectness, alone, alone_bias = parts()
+        logits = (regions[batch] @ region.T.bfloat16()).float()
+        logits = logits + (share * logits.mean(1) + whole[batch] @ context.T + bias)[:, None]
+        logits = logits + on_objectness * objectness[batch, :, None]
+        pairs = (
+            (best_of(logits), of_photos),
+            (whole[batch] @ alone.T + alone_bias, of_photos),
+            (logits + shared[6] + own[4], of_regions),
+        )
+        losses = [binary_cross_entropy_with_logits(found, true[batch], reduction="sum") for found, true in pairs]
+        penalty = (moves.square().sum() + own[:2].square().sum()) / 2
+        ((losses[0] + losses[1] + _BOX_WEIGHT * losses[2]) / len(batch) + penalty / len(rows)).backward()
+        optimiser.param_groups[0]["lr"] = 0.06 * min(1, 1.5 * (1 - step / len(batches)))
+        optimiser.step()
+        optimiser.zero_grad()
+    region, context, share, bias, on_objectness, alone, alone_bias = (each.detach() for each in parts())
+    bias = bias - (1 + share) * (region @ centre) - context @ whole_centre
+    return {
+        "on_regions": torch.cat([region, context, share[:, None], bias[:, None]], 1),
+        "on_whole": torch.cat([alone, (alone_bias - alone @ whole_centre)[:, None]], 1),
+        "on_objectness": on_objectness,
+    }
 
-    minimise(loss, [moves, numbers], iterations=60)
-    region, context, share, bias = (each.detach() for each in parts())
-    bias = bias - (centres[0] + share * centres[1]) @ region - centres[2] @ context
-    return torch.cat([region, context, share[None], bias[None]])
 
-
-def unseen_maps(photos: Photos, on_regions: Tensor, on_whole: Tensor) -> Tensor:
-    """Return each learned word's logits for each region of each photo, by a detector that did not train on the photo.
-
-    The operators learn from these, because a detector is surer of its own photos than it will be of a user's.
-    """
-    boxed, maps = torch.arange(len(photos.labels)), torch.empty(len(LEARNED), *photos.regions.shape[:2])
-    parts = [(torch.arange(len(boxed), len(photos.whole)), (on_regions, on_whole))]
-    parts += [(boxed[fold::_FOLDS], fit_nouns(photos, boxed[boxed % _FOLDS != fold])) for fold in range(_FOLDS)]
-    for rows, weights in parts:
-        detectors = [NounDetector(*each) for each in zip(*weights, strict=True)]
-        maps[:, rows] = torch.stack(photos.images(rows).run(detectors))
-    return maps
+def _meaningless_words() -> list[str]:
+    """Return made-up names, which no photo shows."""
+    rng, names = np.random.default_rng(0), []
+    for at in range(_MEANINGLESS):
+        letters = "".join(rng.choice(list(string.ascii_lowercase), rng.integers(2, 8)))
+        names.append(f"{letters[:3]} {rng.integers(100, 99_999)}" if at % 3 else letters)
+    return names
 
 
 def fit_other_words(photos: Photos) -> dict[str, Tensor]:
-    """Return the calibration of a word that has only its text. The 80 nouns' own texts stand in for such words."""
-    count, words = len(photos.labels), directions(photos.fingerprint, NOUNS)
-    typical_region = photos.regions.mean((0, 1))
+    """Return the calibration of a word that has only its text. The 80 nouns' own texts stand in for such words.
+
+    A word's mean cosine with all photos is taken off, as a vague word is near them all without being true of any.
+    Among the nouns only `person` is that near, and it is also the commonest, so a fit would learn the opposite.
+    """
+    boxed, words = slice(len(photos.truth.paths)), directions(photos.fingerprint, NOUNS)
+    usual_region, usual_whole = photos.regions.mean((0, 1)), photos.whole.mean(0)
 
     def cosines(vectors: Tensor, rows: Tensor | slice) -> Tensor:
-        of_regions = photos.regions[rows] @ vectors.T
-        best = torch.tensor(BEST) @ of_regions.topk(len(BEST), 1).values
-        usual = (vectors @ typical_region).expand_as(best)
-        return torch.stack([best, of_regions.mean(1), photos.whole[rows] @ vectors.T, usual], 2)
+        of_regions = photos.regions[rows] @ vectors.T - vectors @ usual_region
+        return torch.stack([best_of(of_regions), of_regions.mean(1), (photos.whole[rows] - usual_whole) @ vectors.T], 2)
 
-    features, truth = cosines(words, slice(count)), torch.stack([photos.truth(noun) for noun in NOUNS], 1)
+    features, truth = cosines(words, boxed), (photos.truth.counts > 0).float()
     # A rare noun counts for as much as a common one, as most words are rare.
     shares = (truth.sum(0).median() / truth.sum(0)).sqrt().clamp_max(1).expand_as(truth)
-    scale, offset = logistic(features.flatten(0, 1), truth.flatten(), torch.full((4,), 30.0), None, shares.flatten())
-    logits = features @ scale + offset
-    own = torch.zeros(len(NOUNS), requires_grad=True)
-    minimise(lambda: binary_cross_entropy_with_logits(logits + own, truth, reduction="sum"), [own], iterations=50)
-    examples = [(word, float(each), 1.0) for word, each in zip(words, own.detach(), strict=True)]
+    scale, offset = logistic(features.flatten(0, 1), truth.flatten(), torch.full((3,), 30.0), None, shares.flatten())
+    logits, own = features @ scale + offset, torch.zeros(len(NOUNS), requires_grad=True)
+    minimise(lambda: binary_cross_entropy_with_logits(logits + own, truth, reduction="sum"), [own], iterations=20)
+    examples = [
+        (word, float(each), 1.0)
+        for word, each, noun in zip(words, own.detach(), NOUNS, strict=True)
+        if noun != "person"
+    ]
     for name, remarks in photos.colours[~photos.colours.object.isin(NOUNS)].groupby("object"):
-        word = directions(photos.fingerprint, [name])
-        missing = _REMARKED_LOGIT - (cosines(word, torch.tensor(remarks.row.unique())) @ scale + offset).mean()
-        examples.append((word[0], float(missing), len(remarks) / (len(remarks) + 6)))
-    vectors, wanted, weights = (
-        torch.stack([each[0] for each in examples]),
-        *torch.tensor([each[1:] for each in examples]).T,
-    )
+        if len(remarks) > 2 or name in stored_vectors(photos.fingerprint):
+            word = directions(photos.fingerprint, [name])
+            missing = _REMARKED_LOGIT - (cosines(word, torch.tensor(remarks.row.unique())) @ scale + offset).mean()
+            examples.append((word[0], float(missing), len(remarks) / (len(remarks) + 6)))
+    made_up = directions(photos.fingerprint, _meaningless_words())
+    excess = (cosines(made_up, boxed) @ scale + offset).quantile(0.99, 0) - _MEANINGLESS_LOGIT
+    examples += [(word, -max(0.0, float(each)), 1.0) for word, each in zip(made_up, excess, strict=True)]
+    vectors, (wanted, weights) = torch.stack([each[0] for each in examples]), torch.tensor([e[1:] for e in examples]).T
     mixture = torch.linalg.solve(vectors @ vectors.T + torch.diag(_TYPICAL_RIDGE / weights), wanted)
-    typical = scale[3] * typical_region + mixture @ vectors
-    return {"scale": torch.cat([scale[:3], offset[None]]), "typical": typical}
+    typical = mixture @ vectors - (scale[0] + scale[1]) * usual_region - scale[2] * usual_whole
+    return {"scale": torch.cat([scale, offset[None]]), "typical": typical}
 
 
 def everyday_weights(photos: Photos) -> Tensor:
@@ -153,16 +170,6 @@ def colour_offset(photos: Photos) -> Tensor:
     """Return what a bare colour needs added, to be likely in nine of ten photos of a thing of that colour."""
     words, logits = Words(photos.fingerprint, photos.fingerprint.word_constants), []
     for colour, remarks in photos.colours.groupby("colour"):
-        maps = photos.maps(words.detector(colour), torch.tensor(remarks.row.unique()))
-        logits.append(maps.topk(len(BEST), 1).values @ torch.tensor(BEST))
+        (maps,) = photos.images(torch.tensor(remarks.row.unique())).run([words.detector(colour)])
+        logits.append(best_of(maps[..., None])[:, 0])
     return 0.5 - torch.cat(logits).quantile(0.1)
-
-
-def map_reader(photos: Photos, weights: dict[str, Tensor], unseen: Tensor) -> Maps:
-    """Return the function that gives any word's maps: a learned word's from `unseen`, and another's from its text."""
-    words = ShippedWords(photos.fingerprint, weights)
-
-    def maps(word: str, rows: Tensor) -> Tensor:
-        return unseen[LEARNED.index(word), rows] if word in LEARNED else photos.maps(words.detector(word), rows)
-
-    return maps

@@ -1,9 +1,10 @@
-"""The photos that the shipped algebra learns from, and what people said of them."""
+"""The photos that the shipped weights learn from, and what people said of them. No test photo is among them."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -11,60 +12,86 @@ import pandas as pd
 import torch
 from common import photo_index
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits
+from torch.nn.functional import binary_cross_entropy_with_logits, one_hot
+from torch.nn.utils.rnn import pad_sequence
 
-from visualgebra import Concept, Expression, Labels
+from visualgebra import Labels
 from visualgebra.backbones.fingerprint import Fingerprint
 from visualgebra.index.regions import unpack
-from visualgebra.language.nouns import concept_key
-from visualgebra.scorers.modules.detectors import Detector
+from visualgebra.language.nouns import NOUNS, concept_key
 from visualgebra.scorers.modules.images import Images
 from visualgebra.scorers.modules.regions import Regions
 from visualgebra.scorers.solvers.optimise import minimise
 
 BACKBONE = "siglip2"
+BOXED = ("scenes", "scenes-more")
+_HELD_OUT = 7  # every so many boxed photos are kept from the head, so that the operators see its real mistakes
+
+
+@dataclass(frozen=True)
+class Truth:
+    """The boxed photos' files, and their objects, which are padded with the noun -1."""
+
+    paths: list[Path]
+    boxes: Tensor  # photos × objects × 4
+    nouns: Tensor  # photos × objects: a position in `NOUNS`
+
+    @classmethod
+    def read(cls, data: Path) -> Truth:
+        paths, objects = [], []
+        for name in BOXED:
+            labels = Labels.read(data / name / "labels.json")
+            nouns = np.array([NOUNS.index(concept_key(each)) for each in labels.boxes.names])[labels.boxes.classes]
+            table = torch.tensor(np.column_stack([labels.boxes.corners, nouns + 1])).float()
+            paths += [data / name / "photos" / each for each in labels.ids]
+            objects += [table[labels.boxes.rows == row] for row in range(len(labels))]
+        padded = pad_sequence(objects, batch_first=True)
+        return cls(paths, padded[..., :4], padded[..., 4].long() - 1)
+
+    @cached_property
+    def counts(self) -> Tensor:
+        """Photos × nouns."""
+        return one_hot(self.nouns + 1, len(NOUNS) + 1).sum(1)[:, 1:]
+
+    @property
+    def training(self) -> Tensor:
+        return where(torch.arange(len(self.paths)) % _HELD_OUT > 0)
+
+    @property
+    def held_out(self) -> Tensor:
+        return torch.arange(0, len(self.paths), _HELD_OUT)
 
 
 @dataclass(frozen=True)
 class Photos:
-    """The boxed photos of scenes/labels.json, and after them those of remarks/photos. No test photo is among them."""
+    """The boxed photos, and after them the others of remarks/photos."""
 
     fingerprint: Fingerprint
-    labels: Labels  # of the boxed photos
+    truth: Truth
     whole: Tensor  # photos × width
     regions: Tensor  # photos × regions × width
+    columns: dict[str, Tensor]  # the regions' boxes, objectness and colours
     colours: pd.DataFrame  # the remarks on these photos, each with its photo's `row`
     relations: pd.DataFrame
-    _truths: dict[Expression | str, np.ndarray] = field(default_factory=dict)
 
     @classmethod
     def read(cls, data: Path, kept: Path | None) -> Photos:
-        labels = Labels.read(data / "scenes" / "labels.json")
-        scenes = photo_index(data / "scenes", BACKBONE, kept).select(labels.ids)
-        indexes = [scenes, photo_index(data / "remarks", BACKBONE, kept)]
-        ids = [name for index in indexes for name in index.ids]
-        whole = torch.cat([torch.tensor(index.embeddings[:]).float() for index in indexes])
-        regions = torch.cat([torch.from_numpy(unpack(index.regions[:])) for index in indexes])
-        return cls(scenes.fingerprint, labels, whole, regions, *read_remarks(data, ids))
+        truth, indexes, ids = Truth.read(data), [], []
+        for name in (*BOXED, "remarks"):
+            index = photo_index(data / name, BACKBONE, kept)
+            boxed = [path.name for path in truth.paths if path.parents[1].name == name]
+            indexes.append(index.select(boxed or sorted(set(index.ids) - set(ids))))
+            ids += indexes[-1].ids
+        whole = torch.cat([torch.tensor(index.embeddings).float() for index in indexes])
+        records = np.concatenate([index.regions for index in indexes])
+        regions = torch.cat([torch.from_numpy(unpack(part)) for part in np.array_split(records, 100)])
+        columns = {name: torch.cat([torch.tensor(each.columns[name]) for each in indexes]) for name in index.columns}
+        return cls(index.fingerprint, truth, whole, regions, columns, *read_remarks(data, ids))
 
-    def truth(self, query: Expression | str) -> Tensor:
-        """Return 1, 0 or NaN for each boxed photo. A text is one noun."""
-        if query not in self._truths:
-            self._truths[query] = self.labels.truth(Concept(query) if isinstance(query, str) else query)
-        return torch.from_numpy(self._truths[query])
-
-    def images(self, rows: Tensor | slice) -> Images:
+    def images(self, rows: Tensor) -> Images:
         """Return some photos as the modules read them."""
-        return Images(self.whole[rows], Regions(self.regions[rows]), torch.float32)
-
-    def maps(self, detector: Detector, rows: Tensor | slice) -> Tensor:
-        """Return a detector's logit for each region of some photos."""
-        return self.images(rows).run([detector])[0]
-
-    def pooled(self, rows: Tensor, maps: Tensor, sharpness: float) -> Tensor:
-        """Return the mean of each row's regions, weighed by the softmax of its map."""
-        weights = (sharpness * maps).softmax(1)
-        return torch.stack([each @ self.regions[row] for each, row in zip(weights, rows.tolist(), strict=True)])
+        columns = {name: each[rows] for name, each in self.columns.items()}
+        return Images(self.whole[rows], Regions(self.regions[rows], **columns), torch.float32)
 
 
 def read_remarks(data: Path, ids: Sequence[str]) -> tuple[pd.DataFrame, pd.DataFrame]:

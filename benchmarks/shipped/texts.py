@@ -10,7 +10,7 @@ from visualgebra.backbones import word_constants
 from visualgebra.backbones.fingerprint import Fingerprint
 from visualgebra.language.attribute_words import COLOURS, FRAMING, listed
 from visualgebra.language.kinds import BROAD_WORDS, with_kinds
-from visualgebra.language.nouns import NOUNS, concept_key
+from visualgebra.language.nouns import NOUNS, concept_key, plural_of
 from visualgebra.scorers.words import vectors
 
 COMMON = listed(
@@ -22,8 +22,22 @@ COMMON = listed(
 )
 
 
+# Pairs of texts whose difference points from one of a thing to several.
+_SEVERAL = (
+    ("multiple {plural}", "a single {noun}"),
+    ("a photo with {plural} in it.", "a photo with a {noun} in it."),
+    ("a photo of a group of {plural}.", "a photo of a {noun}."),
+)
+
+
+def _several(fingerprint: Fingerprint, noun: str) -> torch.Tensor:
+    texts = [each.format(noun=noun, plural=plural_of(noun)) for pair in _SEVERAL for each in pair]
+    embedded = vectors.embed(fingerprint, texts)
+    return torch.nn.functional.normalize(embedded[::2] - embedded[1::2]).mean(0)
+
+
 def write_texts(fingerprint: Fingerprint) -> None:
-    """Embed the common words, and each shipped noun's contrasts, into the package's file."""
+    """Embed the common words, and each shipped noun's direction from one to several, into the package's file."""
     assert fingerprint.word_constants is not None
     path = Path(word_constants.__file__).with_name("data") / str(fingerprint.word_constants.texts)
     save_file({"vectors": torch.empty(0, fingerprint.width)}, path, {"names": "[]"})  # so that each is embedded anew
@@ -31,8 +45,6 @@ def write_texts(fingerprint: Fingerprint) -> None:
     kinds = {kind for word in BROAD_WORDS if concept_key(word) == word for kind in with_kinds(word)}
     words = sorted({*NOUNS, *COLOURS, *FRAMING, *COMMON, *kinds})
     stored = dict(zip(words, vectors.prompted(fingerprint, words), strict=True))
-    stored |= {
-        f"{name}: {noun}": vectors.contrast(fingerprint, name, noun) for name in vectors.CONTRASTS for noun in NOUNS
-    }
+    stored |= {f"number: {noun}": _several(fingerprint, noun) for noun in NOUNS}
     save_file({"vectors": torch.stack(list(stored.values()))}, path, {"names": json.dumps(list(stored))})
     vectors.stored_vectors.cache_clear()

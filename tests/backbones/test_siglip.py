@@ -13,7 +13,7 @@ from visualgebra.backbones.text import embed_text
 
 
 @torch.no_grad()
-def test_a_region_is_the_pooling_head_on_its_window(tmp_path):
+def test_a_region_is_the_pooling_head_on_its_tokens(tmp_path):
     sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
     model = transformers.SiglipVisionModel(transformers.SiglipVisionConfig(**sizes, image_size=28, patch_size=2))
     for weights in model.head.parameters():
@@ -21,12 +21,12 @@ def test_a_region_is_the_pooling_head_on_its_window(tmp_path):
     model.eval().save_pretrained(tmp_path)
     pixels = torch.randn(2, 3, 28, 28)
     output = model(pixels)
-    grid = output.last_hidden_state.unflatten(1, (14, 14))
-    windows = [
-        model.head(grid[:, y : y + 2, x : x + 2].flatten(1, 2)) for y in range(0, 14, 2) for x in range(0, 14, 2)
-    ]
-    expected = torch.nn.functional.normalize(torch.stack([output.pooler_output, *windows], 1), dim=2)
-    torch.testing.assert_close(Siglip(tmp_path).with_regions(pixels), expected, atol=1e-4, rtol=1e-4)
+    network, alone = Siglip(tmp_path), [3, 100]  # with one token, the head's attention has no choice
+    vectors = network.pool(network.tokens(pixels, [1])[:, :, 0], torch.eye(196)[alone])
+    expected = [output.pooler_output, *(model.head(output.last_hidden_state[:, [at]]) for at in alone)]
+    torch.testing.assert_close(
+        vectors, torch.nn.functional.normalize(torch.stack(expected, 1), dim=2), atol=1e-4, rtol=1e-4
+    )
 
 
 @torch.no_grad()

@@ -6,7 +6,7 @@ import scene_world
 import torch
 from PIL import Image
 
-from visualgebra import Algebra, Composer, Index
+from visualgebra import Algebra, Backbone, Composer, Index
 from visualgebra.backbones import devices
 from visualgebra.backbones.pretrained import Pretrained
 from visualgebra.index import loose
@@ -41,6 +41,8 @@ def painted(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("VISUALGEBRA_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setattr(Pretrained, "_untuned", lambda self: Painted())
+        patch.setattr(Pretrained, "region_network", Backbone.region_network)
+        patch.setattr(Pretrained, "region_columns", Backbone.region_columns)
         patch.setattr(devices, "fast_precision", lambda device: torch.float32)
         patch.setattr(loose, "_last_embedder", {})
         scene_world.use_tower(patch)

@@ -50,7 +50,7 @@ def test_embeddings_alone_warn_only_where_they_are_another_classifier(painted, w
     world.algebra.compile("red").to_module()
     assert not [each for each in recwarn if each.category is VisualgebraWarning]
     with pytest.warns(VisualgebraWarning, match="another, less accurate classifier"):
-        painted.algebra.compile(QUERY).to_module()
+        painted.algebra.compile(QUERY).to_module("embeddings")
 
 
 @pytest.mark.filterwarnings("error::visualgebra.errors.VisualgebraWarning")

@@ -130,9 +130,9 @@ class WithObjects(Backbone):
 
     def embedder(self, device=None, *, regions=False):
         def named(vectors):
-            return {"vectors": vectors, "boxes": vectors[:, :8].reshape(-1, 2, 4), "object_scores": vectors[:, :2]}
+            return {"embeddings": vectors, "boxes": vectors[:, :8].reshape(-1, 2, 4), "object_scores": vectors[:, :2]}
 
-        return lambda pixels: named(Backbone.embedder(self, device, regions=True)(pixels)[:, 0])
+        return lambda pixels: named(Backbone.embedder(self, device, regions=True)(pixels)["embeddings"])
 
 
 def test_a_backbones_new_columns_are_stored_after_embedding_once_more(photos, tmp_path, embedded, caplog):

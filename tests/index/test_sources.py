@@ -27,10 +27,10 @@ def build(folder, path=None, **options):
 def assert_true_to_its_files(index, regions=True):
     backbone, paths = worlds.regions_backbone(), [index.folder / name for name in index.ids]
     fresh = backbone.embedder("cpu", regions=True)(np.stack([backbone.preprocessing.read(path) for path in paths]))
-    np.testing.assert_allclose(index.embeddings, fresh[:, 0], atol=2e-3)
+    np.testing.assert_allclose(index.embeddings, fresh["embeddings"], atol=2e-3)
     assert index.digests.tolist() == [file_digest(path).encode() for path in paths]
     if regions:
-        np.testing.assert_allclose(unpack(index.regions), unpack(pack(fresh[:, 1:])), atol=1e-4)
+        np.testing.assert_allclose(unpack(index.regions), unpack(pack(fresh["regions"])), atol=1e-4)
     else:
         assert index.regions is index.regions_checksum is None
 

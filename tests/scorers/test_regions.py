@@ -108,7 +108,7 @@ def test_boxes_say_where_a_concept_was_seen(scenes, words):
     for name, boxes in zip(results.ids, pickle.loads(pickle.dumps(results)).boxes, strict=True):
         corners = truth.boxes.corners[wanted & (truth.boxes.rows == truth.ids.index(name))]
         assert list(boxes) == ["red car"]
-        assert np.abs(corners - boxes["red car"]).max(1).min() < 0.15
+        assert (np.r_[1, 1, -1, -1] * (boxes["red car"] - corners) > -0.01).all(1).any()  # a cell of the object
     explained = words.compile("red car").explain(index, results.ids[0])
     assert explained.boxes["red car"] == results.boxes[0]["red car"]
     assert "across" in explained

@@ -15,9 +15,9 @@ from sklearn.metrics import roc_auc_score
 
 from visualgebra import Algebra, Index, Labels, QueryError, VisualgebraError, to_dnf
 from visualgebra.backbones import text
+from visualgebra.common.objects import ious
 from visualgebra.index.regions import unpack
 from visualgebra.language.counts import Quantity
-from visualgebra.language.relations import Placement
 from visualgebra.scorers import shipped
 from visualgebra.scorers.modules.images import Images
 from visualgebra.scorers.solvers.corrections import fit_to_labels, refine_by_labels
@@ -131,7 +131,7 @@ def test_a_word_is_recalibrated_on_everyday_photos_and_not_on_plain_pictures(que
         missing = logit - index.embeddings @ direction[:-1] - direction[-1]
         whole = index.embeddings + np.outer(missing, direction[:-1]) / np.square(direction[:-1]).sum()
         whole /= np.linalg.norm(whole, axis=1, keepdims=True)
-        moved = Index.from_embeddings(whole, index.ids, backbone="siglip2", regions=unpack(index.regions))
+        moved = Index(whole, index.ids, index.fingerprint, regions=index.regions, columns=index.columns)
         return np.abs(algebra.decision_function(moved, query) - bare.decision_function(moved, query)).mean()
 
     assert gap(-10) < 0.01 and gap(10) > 0.3
@@ -182,7 +182,6 @@ def test_orange_is_a_colour_before_a_noun(drawn, algebra):
 def test_boxes_refine_the_operators_and_a_saved_model_keeps_its_scores(drawn, algebra, tmp_path, monkeypatch):
     (index, labels), taught = drawn, Algebra(composer=None, adapter=False).fit(*drawn)
     assert "clock" in taught.model_.scorers[Quantity].calibration.offsets
-    assert not torch.equal(*(each.model_.scorers[Placement].weights["above"] for each in (algebra, taught)))
     query = "count(clock) >= 2 OR close-up umbrella OR green umbrella above clock"
     expected = chances(taught, index, query)
     assert roc_auc_score(labels.truth(query), expected) > 0.9
@@ -213,6 +212,36 @@ def test_an_explanation_has_the_operators_own_value(drawn, algebra):
     own = lines["red umbrella, given umbrella"].probability
     assert own * lines["umbrella"].probability == pytest.approx(lines["red umbrella"].probability)
     assert lines["umbrella"].box[2] < 0.6
+
+
+def test_the_objects_are_the_drawn_ones_and_a_count_shows_each(drawn, algebra):
+    (index, labels), image = drawn, "19.png"  # of three clocks
+    true = labels.boxes.corners[labels.boxes.rows == labels.ids.index(image)]
+    classifier = algebra.compile("count(clock) >= 2")
+    found = classifier.objects(index, min_probability=0.5).query("id == @image")
+    assert list(found.columns) == ["id", "thing", "probability", "left", "top", "right", "bottom"]
+    assert set(found.thing) == {"clock"} and found.probability.is_monotonic_decreasing
+    counted = [box for name, box in classifier.explain(index, image).boxes.items() if name.startswith("clock #")]
+    shown = classifier.search(index.select([image]), k=1)
+    assert 'title="count(clock) &gt;= 2 #3"' in shown._repr_html_()
+    for boxes in (found.iloc[:, 3:].to_numpy(), counted, list(shown.boxes[0].values())):
+        assert len(boxes) == 3 and (ious(true, np.array(boxes)).max(1) > 0.5).all()
+
+
+def test_a_relation_shows_its_pair(drawn, algebra):
+    (boxes,) = algebra.compile("umbrella left of clock").search(drawn[0].select(["00.png"]), k=1).boxes
+    assert boxes["umbrella left of clock"][2] < 0.55 and boxes["umbrella left of clock #2"][0] > 0.45
+
+
+def test_a_count_is_not_calibrated_on_truth_that_is_all_on_one_side(drawn):
+    index, labels = drawn
+    single = labels.select(labels.ids[:18])
+    assert Algebra(composer=None, adapter=False).fit(index, single).model_.scorers[Quantity].calibration == (1, 0, {})
+
+
+def test_a_photo_takes_under_24_kb(drawn):
+    index = drawn[0]
+    assert sum(each.nbytes for each in (index.embeddings, *index.row_arrays().values())) < 24_000 * len(index)
 
 
 def test_describe_names_the_colour_and_the_noun(drawn, algebra):
@@ -258,18 +287,21 @@ EXPORTED = {
 
 @pytest.fixture(scope="module")
 def vectors(drawn):
-    return torch.tensor(drawn[0].embeddings).float(), torch.tensor(unpack(drawn[0].regions))
+    index = drawn[0]
+    arrays = {"embeddings": index.embeddings, "regions": unpack(index.regions), **index.columns}
+    arrays["colours"] = arrays["colours"] / 255
+    return {name: torch.tensor(each).float() for name, each in arrays.items()}
 
 
 @pytest.mark.parametrize("query", EXPORTED.values())
 def test_each_operator_runs_on_any_device_and_has_a_gradient(query, drawn, algebra, vectors):
-    module, regions = algebra.compile(query).to_module(regions=True), vectors[1].clone().requires_grad_()
-    logits = module(vectors[0], regions)
+    module, regions = algebra.compile(query).to_module(regions=True), vectors["regions"].clone().requires_grad_()
+    logits = module(**vectors | {"regions": regions})
     np.testing.assert_allclose(logits.detach().sigmoid(), chances(algebra, drawn[0], query), atol=1e-3)
     logits.sum().backward()
     assert regions.grad.isfinite().all() and regions.grad.any()
     meta = torch.device("meta")  # it holds no numbers, so nothing there can fall back to NumPy
-    assert module.to(meta)(*(each.to(meta) for each in vectors)).device == meta
+    assert module.to(meta)(**{name: each.to(meta) for name, each in vectors.items()}).device == meta
     assert {each.device for each in Images.of(drawn[0], slice(0, 5), meta).run(module.queries[0].leaves)} == {meta}
 
 
@@ -283,7 +315,7 @@ def test_one_onnx_file_holds_every_operator(with_boxes, drawn, algebra, vectors,
     assert np.ptp(wanted, axis=0).min() > 0.2
     session = onnxruntime.InferenceSession(path)
     for rows in (slice(None), slice(1)):
-        (logits,) = session.run(None, {"embeddings": vectors[0][rows].numpy(), "regions": vectors[1][rows].numpy()})
+        (logits,) = session.run(None, {name: each[rows].numpy() for name, each in vectors.items()})
         np.testing.assert_allclose(expit(logits), wanted[rows], atol=1e-3)
 
 

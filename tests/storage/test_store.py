@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import scene_world
+from sklearn.metrics import average_precision_score
 
 from visualgebra import Algebra, Index, VisualgebraError
 from visualgebra.backbones.backbone import resolve
@@ -23,16 +24,36 @@ def test_the_stored_samples_still_open_and_score_as_they_did(name, monkeypatch):
     index, algebra = Index.open(folder / "index"), Algebra.load(folder / "model")
     expected = json.loads((folder / "expected.json").read_text())
     assert index.ids == expected["ids"]
+    logits, on_a_grid = expected.get("logits", {}), name in ("v2/scenes", "v3")
     for method, probabilities in expected["probabilities"].items():
-        np.testing.assert_allclose(
-            algebra.compile(expected["query"], method=method).predict_proba(index)[:, 1], probabilities, atol=1e-4
-        )
-    for query, logits in expected.get("logits", {}).items():
-        np.testing.assert_allclose(algebra.compile(query).decision_function(index), logits, atol=2e-3)
+        found = algebra.compile(expected["query"], method=method).predict_proba(index)[:, 1]
+        np.testing.assert_array_equal(found > 0.5, np.greater(probabilities, 0.5))
+        if not on_a_grid:  # there, the query has a phrase
+            np.testing.assert_allclose(found, probabilities, atol=1e-4)
+    for query in logits.keys() - CHANGED:
+        np.testing.assert_allclose(algebra.compile(query).decision_function(index), logits[query], atol=2e-3)
+
+
+# Before version 4, phrases, counts and relations read a grid. Their accuracy is checked in place of their scores.
+CHANGED = {"green car", "wooden bus", "close-up cat", "count(dog) >= 2", "car left of bus", "dog on car"}
+QUERIES = ("red car", "count(bus) >= 2", "count(dog) = 1", "car left of bus")
+AP_IN_RELEASE = {"v2/scenes": (0.71, 0.07, 0.72, 1.0), "v3/scenes-taught": (0.65, 0.19, 0.58, 0.37)}
+
+
+@pytest.mark.parametrize("name", AP_IN_RELEASE)
+def test_a_stored_model_is_as_accurate_with_the_operators_on_objects(name, monkeypatch, tmp_path):
+    scene_world.use_tower(monkeypatch)
+    algebra, (index, truth) = Algebra.load(SAMPLES / name / "model"), scene_world.misleading_scenes(200, 7, tmp_path)
+    found = [average_precision_score(truth.truth(query), algebra.decision_function(index, query)) for query in QUERIES]
+    gains = np.subtract(found, AP_IN_RELEASE[name])
+    assert gains.mean() > 0 and gains.min() > -0.1
 
 
 PINNED = [
-    (path.parent, group) for path in sorted(SAMPLES.glob("v*/*/logits.json")) for group in json.loads(path.read_bytes())
+    (path.parent, group)
+    for path in sorted(SAMPLES.glob("v*/*/logits.json"))
+    for group in json.loads(path.read_bytes())
+    if path.parent.name.startswith("shoes") or group not in ("phrases", "counts", "relations")  # a catalogue's stay
 ]
 
 

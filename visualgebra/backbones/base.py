@@ -38,7 +38,7 @@ class Backbone:
     _base: str | None = None  # what `resolve` takes for the pretrained model that this is, or was tuned from
     _half_precision = False  # only the named architectures are known to keep their accuracy in it
     _int8 = False
-    has_regions = False  # whether the network has `with_regions`, which gives n × (the whole, then 49 regions) × width
+    has_regions = False  # a user's module has if its `with_regions` gives n × (the whole, then 49 cells) × width
     region_columns: tuple[str, ...] = ("regions",)  # what an index stores beside `vectors`, if it keeps regions
     folder: Path | None = None  # where tuned weights are stored
 
@@ -70,16 +70,30 @@ class Backbone:
         """A new float32 copy of the network, as a torch module."""
         return copy.deepcopy(self._module)
 
+    def region_network(self, network: torch.nn.Module) -> torch.nn.Module:
+        """Return a module round this backbone's `network`, which gives the `embeddings` and the `regions` by name.
+
+        On `siglip2` it also gives each region's `boxes`, `objectness` and `colours`.
+
+        >>> import torch
+        >>> backbone = Backbone(torch.nn.AdaptiveAvgPool2d(1))
+        >>> isinstance(backbone.region_network(backbone.network()), torch.nn.Module)
+        True
+        """
+        from visualgebra.backbones.regions import Cells
+
+        return Cells(network)
+
     def text_tower(self) -> Callable[[Sequence[str]], np.ndarray]:
         """A function from texts to unit vectors in the images' space, where `fingerprint.reads_text`."""
         raise BackboneError(f"{self.fingerprint} reads no text")
 
     def embedder(
         self, device: str | torch.device | None = None, *, regions: bool = False
-    ) -> Callable[[np.ndarray], np.ndarray]:
+    ) -> Callable[[np.ndarray], Any]:
         """A function from a batch of images, as `preprocessing.read` gives them, to float32 vectors.
 
-        It runs on `device`. With `regions`, each image gets its own vector and then one for each region.
+        It runs on `device`. With `regions`, it gives what `region_network` does, as arrays by name.
 
         >>> import torch
         >>> embed = Backbone(torch.nn.AdaptiveAvgPool2d(1), size=(8, 8)).embedder("cpu")
@@ -93,7 +107,7 @@ class Backbone:
 
     def _embedder_on(
         self, target: torch.device, *, regions: bool, reference: bool = False
-    ) -> Callable[[np.ndarray], np.ndarray]:
+    ) -> Callable[[np.ndarray], Any]:
         """Load the network on a device, in the precision that is fastest there. A `reference` stays in float32."""
         import torch
 
@@ -108,11 +122,14 @@ class Backbone:
         in_int8 = reduced and self.folder is None and int8.wanted(self._int8) and int8.suits(target, dtype)
         network.to(target, dtype, memory_format=layout)
         most = 4 if in_int8 and int8.quantise(network, self.preprocessing) else 128
+        whole = self.region_network(network).to(target) if regions else network
 
         @torch.inference_mode()
-        def embed(pixels: np.ndarray) -> np.ndarray:
+        def embed(pixels: np.ndarray) -> Any:
             batch = self.preprocessing(torch.from_numpy(pixels).to(target)).to(dtype).contiguous(memory_format=layout)
-            return (network.with_regions(batch) if regions else network(batch).flatten(1)).float().cpu().numpy()
+            if regions:
+                return {name: each.float().cpu().numpy() for name, each in whole(batch).items()}
+            return whole(batch).flatten(1).float().cpu().numpy()
 
         return devices.in_batches_that_fit(embed, most)
 

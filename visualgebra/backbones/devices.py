@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,7 +12,7 @@ from visualgebra.errors import VisualgebraError, is_out_of_memory, warn
 CPU = torch.device("cpu")
 _CHOICES = "use 'cpu', 'cuda', 'cuda:N' or 'mps'"
 _LEAST_FREE_BYTES = 1 << 29  # holds a backbone, or a block of a search
-Embedder = Callable[[np.ndarray], np.ndarray]
+Embedder = Callable[[np.ndarray], Any]  # gives the vectors, or arrays by name with those as `embeddings`
 
 
 def embedding_device(device: str | torch.device | None) -> torch.device:
@@ -76,17 +77,30 @@ def fast_precision(device: torch.device) -> torch.dtype:
 def in_batches_that_fit(embed: Embedder, most: int) -> Embedder:
     """Return `embed`, run on at most `most` images at once. That number is halved for good whenever memory runs out."""
 
-    def run(pixels: np.ndarray) -> np.ndarray:
+    def run(pixels: np.ndarray) -> Any:
         nonlocal most
         while True:
             try:
-                return np.concatenate([embed(pixels[start : start + most]) for start in range(0, len(pixels), most)])
+                return _joined([embed(pixels[start : start + most]) for start in range(0, len(pixels), most)])
             except RuntimeError as error:
                 if not is_out_of_memory(error) or min(most, len(pixels)) == 1:
                     raise
             most = min(most, len(pixels)) // 2
 
     return run
+
+
+def _joined(parts: list[Any]) -> Any:
+    if isinstance(parts[0], dict):
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    return np.concatenate(parts)
+
+
+def _compared(output: Any) -> np.ndarray:
+    """Return the last image's vector, with the mean of its regions' if it has any. Their order may differ."""
+    return (
+        np.stack([output["embeddings"][-1], output["regions"][-1].mean(0)]) if isinstance(output, dict) else output[-1]
+    )
 
 
 class CheckedEmbedder:
@@ -103,7 +117,7 @@ class CheckedEmbedder:
         self._embed: Embedder | None = None
         self._largest_checked = 0
 
-    def __call__(self, pixels: np.ndarray) -> np.ndarray:
+    def __call__(self, pixels: np.ndarray) -> Any:
         try:
             self._embed = self._embed or self._load(self._device)
             vectors = self._embed(pixels)
@@ -112,14 +126,14 @@ class CheckedEmbedder:
                 raise
             return self._move_to_cpu("has no memory left for one image: close what else is using it", pixels)
         if self._device != CPU and len(pixels) > self._largest_checked:
-            expected = self._load(CPU, reference=True)(pixels[-1:])
+            expected = _compared(self._load(CPU, reference=True)(pixels[-1:]))
             tolerance = 0.02 if fast_precision(self._device) == torch.float32 else 0.2  # a cosine of 0.98
-            if not np.linalg.norm(vectors[-1:] - expected) <= tolerance * np.linalg.norm(expected):
+            if not np.linalg.norm(_compared(vectors) - expected) <= tolerance * np.linalg.norm(expected):
                 return self._move_to_cpu(f"gives wrong vectors with this torch ({torch.__version__})", pixels)
             self._largest_checked = len(pixels)
         return vectors
 
-    def _move_to_cpu(self, cause: str, pixels: np.ndarray) -> np.ndarray:
+    def _move_to_cpu(self, cause: str, pixels: np.ndarray) -> Any:
         warn(f"the CPU is used, as {self._device} {cause}")
         self._device, self._embed = CPU, None
         return self(pixels)

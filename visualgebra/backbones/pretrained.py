@@ -38,6 +38,7 @@ class Pretrained(Backbone):
     """A named backbone, or a tuned copy of one. Nothing is loaded until an image needs embedding."""
 
     _half_precision = True
+    region_columns = ("regions", "boxes", "objectness", "colours")
 
     def __init__(self, name: str) -> None:
         self._base, self._named, self.preprocessing = name, NAMED[name], NAMED[name].preprocessing
@@ -59,6 +60,11 @@ class Pretrained(Backbone):
             rename = getattr(network, "stored_name", str)
             network.load_state_dict({key: stored[rename(key)] for key in network.state_dict()})
         return network.eval()
+
+    def region_network(self, network: torch.nn.Module) -> torch.nn.Module:
+        from visualgebra.backbones.regions import ObjectFinder
+
+        return ObjectFinder(network)
 
     def text_tower(self) -> Callable[[Sequence[str]], np.ndarray]:
         if self._named.text is None:

@@ -25,20 +25,28 @@ class Siglip(nn.Module):
     def forward(self, pixels: Tensor) -> Tensor:
         return functional.normalize(self.model(pixel_values=pixels).pooler_output.float(), dim=1)
 
-    def with_regions(self, pixels: Tensor) -> Tensor:
-        """n × 50 × width: the pooling head on all the patches, then on each 2 × 2 window of them, row by row."""
-        model, head = self.model, self.model.head
-        tokens = model.post_layernorm(model.encoder(inputs_embeds=model.embeddings(pixels)).last_hidden_state)
-        weights, biases = head.attention.in_proj_weight.chunk(3), head.attention.in_proj_bias.chunk(3)
+    def tokens(self, pixels: Tensor, layers: Sequence[int]) -> Tensor:
+        """Return the tokens after some `layers`, which count from 1: n × tokens × layers × width."""
+        outputs = [self.model.embeddings(pixels)]
+        for layer in self.model.encoder.layers:
+            outputs.append(layer(outputs[-1], None))
+        return torch.stack([outputs[number] for number in layers], 2)
+
+    def pool(self, tokens: Tensor, weights: Tensor) -> Tensor:
+        """Return the whole image's vector from the last `tokens`, and then one for each row of `weights` on them.
+
+        Those weights (n × regions × tokens) take the place of the pooling head's attention.
+        """
+        head, tokens = self.model.head, self.model.post_layernorm(tokens)
+        matrices, biases = head.attention.in_proj_weight.chunk(3), head.attention.in_proj_bias.chunk(3)
         query, keys, values = (
-            functional.linear(source, weight, bias).unflatten(-1, (head.attention.num_heads, -1))
-            for source, weight, bias in zip((head.probe, tokens, tokens), weights, biases, strict=True)
+            functional.linear(source, matrix, bias).unflatten(-1, (head.attention.num_heads, -1))
+            for source, matrix, bias in zip((head.probe, tokens, tokens), matrices, biases, strict=True)
         )
-        scores = (query * keys).sum(-1, keepdim=True) * keys.shape[-1] ** -0.5  # n × patches × heads × 1
-        whole = (scores.softmax(1) * values).sum(1, keepdim=True)
-        windows = (_windows(scores).softmax(2) * _windows(values)).sum(2)
-        pooled = head.attention.out_proj(torch.cat([whole, windows], 1).flatten(2))
-        return functional.normalize((pooled + head.mlp(head.layernorm(pooled))).float(), dim=2)
+        scores = (query * keys).sum(-1, keepdim=True) * keys.shape[-1] ** -0.5  # n × tokens × heads × 1
+        whole = (scores.softmax(1) * values).sum(1, keepdim=True).flatten(2)
+        pooled = head.attention.out_proj(torch.cat([whole, weights.to(values.dtype) @ values.flatten(2)], 1))
+        return functional.normalize((pooled + head.mlp(head.layernorm(pooled))).to(weights.dtype), dim=2)
 
     def layers(self) -> tuple[nn.ModuleList, list[Layer]]:
         def parts(layer: Any) -> Layer:
@@ -47,12 +55,6 @@ class Siglip(nn.Module):
             return Layer(*first, layer.layer_norm2, layer.mlp.fc1, layer.mlp.fc2, attention.num_heads, "tanh")
 
         return self.model.encoder.layers, [parts(layer) for layer in self.model.encoder.layers]
-
-
-def _windows(patches: Tensor) -> Tensor:
-    """n × patches × … to n × windows × 4 × …"""
-    half = round(patches.shape[1] ** 0.5) // 2
-    return patches.unflatten(1, (half, 2, half, 2)).transpose(2, 3).flatten(3, 4).flatten(1, 2)
 
 
 class SiglipText:

@@ -25,6 +25,17 @@ class Objects(NamedTuple):
         return Objects(self.boxes, self.probabilities * condition)
 
 
+def cell_boxes(count: int) -> np.ndarray:
+    """Return the left, top, right and bottom of each of `count` cells of a square grid, row by row.
+
+    >>> cell_boxes(4)[1].tolist()
+    [0.5, 0.0, 1.0, 0.5]
+    """
+    side = round(count**0.5)
+    top, left = np.divmod(np.arange(count), side)
+    return np.column_stack([left, top, left + 1, top + 1]).astype(np.float32) / side
+
+
 def areas(boxes: Array) -> Array:
     """Return each box's share of the picture."""
     return (boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1])

@@ -51,6 +51,7 @@ def save_model(model: Model, options: dict[str, Any], path: Path, *, for_cache: 
         "has_photos": for_cache and composer is not None and composer.has_photos,
         "report": {name: value for name, value in model.report.items() if for_cache or name not in _NAMES_FILES},
         "has_regions": model.has_regions,
+        "has_objects": model.has_objects,
         "length": model.length,
         "label_checksums": model.label_checksums,
         "concepts": [asdict(term) for term in model.terms],
@@ -100,6 +101,7 @@ def load_model(
             label_checksums=manifest.get("label_checksums", {}),
             report=manifest["report"],
             has_regions=manifest.get("has_regions", fingerprint.has_regions or bool(stored.under("regions"))),
+            has_objects=manifest.get("has_objects", fingerprint.has_regions),
             length=manifest.get("length"),
         )
         model = model.plus(ConceptScorer.load(model, stored))

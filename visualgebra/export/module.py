@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 _SLACK = 0.5  # resizing overshoots 0 to 1 a little, and so may an optimiser. Bytes and normalised pixels go further
 WITHOUT_REGIONS = (
     "search reads each photo's regions, so on embeddings alone this module is another, less accurate classifier: "
-    "use to_module(inputs='pixels'), or call it as module(embeddings, regions)"
+    "use to_module(inputs='pixels'), or give it the regions too"
 )
 
 
@@ -40,12 +40,23 @@ class EmbeddingModule(nn.Module):
         self.queries = cast(Sequence[CompiledQuery], nn.ModuleList(queries))
         self.lengths, self.several, self.width = lengths, several, queries[0].width
 
-    def forward(self, embeddings: Tensor, regions: Tensor | None = None) -> Tensor:
-        """Return the logits of images, from their `embeddings` (… × width) and any `regions` (… × 49 × width)."""
+    def forward(
+        self,
+        embeddings: Tensor,
+        regions: Tensor | None = None,
+        boxes: Tensor | None = None,
+        objectness: Tensor | None = None,
+        colours: Tensor | None = None,
+    ) -> Tensor:
+        """Return the logits of images, from their `embeddings` (… × width) and any `regions` (… × regions × width).
+
+        Regions that are objects come with the columns of those names in their index. Without, they are 7 × 7 cells.
+        """
+        columns = {"boxes": boxes, "objectness": objectness, "colours": colours}
         dtype = self.queries[0].unit.dtype
         embeddings = self.lengths.normalised(embeddings.to(dtype))
         regions = None if regions is None else self.lengths.normalised(regions.to(dtype))
-        logits = logits_of(self.queries, embeddings, regions)
+        logits = logits_of(self.queries, embeddings, regions, **{k: v for k, v in columns.items() if v is not None})
         self.lengths.check(embeddings)
         return logits if self.several else logits[..., 0]
 
@@ -61,7 +72,8 @@ class PixelModule(nn.Module):
 
     def __init__(self, backbone: Backbone, head: EmbeddingModule, *, regions: bool) -> None:
         super().__init__()
-        self.network: Any = backbone.network().requires_grad_(False)
+        network = backbone.network()
+        self.network: Any = (backbone.region_network(network) if regions else network).requires_grad_(False)
         self.head, self.reads_regions = head, regions
         self.preprocessing, self.size = backbone.preprocessing, backbone.preprocessing.size
         mixing, black = self.preprocessing.colour_map()
@@ -95,11 +107,8 @@ class PixelModule(nn.Module):
                 "divide bytes by 255, and leave the normalising to the module"
             )
         normalised = nn.functional.conv2d(pixels, self.mixing[:, :, None, None], self.black)
-        if self.reads_regions:
-            vectors = self.network.with_regions(normalised)
-            logits = self.head(vectors[:, 0], vectors[:, 1:])
-        else:
-            logits = self.head(self.network(normalised).flatten(1))
+        seen = self.network(normalised)
+        logits = self.head(**seen) if self.reads_regions else self.head(seen.flatten(1))
         # An exported graph cannot raise an error, so it gives NaN.
         return torch.where(is_wrong[:, None] if self.head.several else is_wrong, torch.nan, logits)
 

@@ -19,7 +19,7 @@ from visualgebra import __version__
 from visualgebra.backbones.backbone import BackboneLike
 from visualgebra.errors import VisualgebraError
 from visualgebra.export.module import PixelModule, module_of, reads_regions
-from visualgebra.scorers.modules.regions import COUNT
+from visualgebra.scorers.modules.regions import region_shapes
 from visualgebra.search.informed import InformedQuery
 from visualgebra.storage.outputs import ONNX, bytes_writer, require_free, write_output
 
@@ -66,7 +66,8 @@ def write_onnx(
     else:
         examples = {"embeddings": torch.zeros(2, module.width)}
         if reads_regions(informed, regions):
-            examples["regions"] = torch.zeros(2, COUNT, module.width)
+            shapes = region_shapes(module.width, objects=informed[0].model.has_objects)
+            examples |= {name: torch.zeros(2, *shape) for name, shape in shapes.items()}
     module(*examples.values())  # the exporter would bury an error of ours in one of its own
     write_output(path, ONNX, bytes_writer(serialised(module, examples, about)))
 

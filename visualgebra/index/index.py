@@ -32,7 +32,7 @@ class Index(StoredIndex):
     skipped: each file that could not be read, with the reason.
     stamps, digests: each file's size and time, and a checksum of its content; None unless built from files.
     regions: the packed vectors of each image's regions, or None.
-    columns: any further arrays that the backbone gave for each image, by name.
+    columns: any further arrays by name. On `siglip2`: each region's `boxes`, `objectness` and `colours`.
     path: where the index is stored, if it is.
     backbone: as it was given, where the fingerprint alone cannot find it again.
     """

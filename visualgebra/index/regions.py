@@ -1,4 +1,4 @@
-"""An image's region vectors in 14 kB.
+"""An image's region vectors in under 14 kB.
 
 Neighbouring regions are alike, so all of them are stored as mixtures of 32 vectors of that image's own, with four
 bits for each value. Nothing is fitted to a data set, so a record never depends on the other images.
@@ -19,17 +19,6 @@ def record_type(regions: int, width: int) -> np.dtype:
     return np.dtype(
         [("scales", "<f4", RANK), ("mixtures", "i1", (regions, RANK)), ("levels", "u1", (RANK, width // 2))]
     )
-
-
-def cell_boxes(count: int) -> np.ndarray:
-    """Return the left, top, right and bottom of each of `count` cells of a square grid, row by row.
-
-    >>> cell_boxes(4)[1].tolist()
-    [0.5, 0.0, 1.0, 0.5]
-    """
-    side = round(count**0.5)
-    top, left = np.divmod(np.arange(count), side)
-    return np.column_stack([left, top, left + 1, top + 1]).astype(np.float32) / side
 
 
 def rotate(vectors: np.ndarray) -> np.ndarray:

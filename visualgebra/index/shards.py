@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 CPU_BATCH = 16
 GPU_BATCH = 128
+_PACKERS: dict[str, Any] = {"regions": pack, "colours": lambda shares: np.rint(255 * shares).astype(np.uint8)}
 
 Skips = dict[str, tuple[str, bool]]  # for each skipped file: the reason, and whether its content is to blame
 
@@ -70,14 +71,10 @@ def read_shard(path: Path) -> Shard | None:
 
 
 def as_columns(output: np.ndarray | Mapping[str, np.ndarray], ids: Sequence[str]) -> dict[str, np.ndarray]:
-    """Return an embedder's output as the columns of an index, by name.
-
-    Named arrays are stored as they are, but for `vectors`. One array is the images' vectors, or each image's vector
-    followed by those of its regions.
-    """
-    if isinstance(output, np.ndarray):
-        output = {"vectors": output} if output.ndim == 2 else {"vectors": output[:, 0], "regions": pack(output[:, 1:])}
-    return {**output, "vectors": to_half(output["vectors"], ids, 0, "the backbone's output")}
+    """Return an embedder's output as the columns of an index, by name. One array is the images' vectors."""
+    arrays = {"embeddings": output} if isinstance(output, np.ndarray) else dict(output)
+    vectors = to_half(arrays.pop("embeddings"), ids, 0, "the backbone's output")
+    return {"vectors": vectors} | {name: _PACKERS.get(name, np.float16)(each) for name, each in arrays.items()}
 
 
 class ShardWriter:

@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from visualgebra.backbones.fingerprint import Fingerprint
+from visualgebra.common.objects import cell_boxes
 from visualgebra.index.columns import SegmentedArray
-from visualgebra.index.regions import cell_boxes
 from visualgebra.index.segments import FileTable, Segment
 from visualgebra.storage import store
 from visualgebra.storage.checksums import digest

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from torch import Tensor
@@ -13,17 +13,21 @@ from visualgebra.language.expression import Concept
 from visualgebra.language.fact_names import FactName
 from visualgebra.scorers.deferred import DeferredLeaf
 from visualgebra.scorers.model import Model
-from visualgebra.scorers.modules.detectors import BestRegions, DetectedLeaf, Detector
+from visualgebra.scorers.modules.detectors import BestRegions, DetectedLeaf, Detector, Sum
 from visualgebra.scorers.modules.leaf import Leaf
 from visualgebra.scorers.modules.linear import LinearLeaf
-from visualgebra.scorers.regions.classifiers import RegionClassifiers
+from visualgebra.scorers.modules.objects import NounObjects, ObjectModule
+from visualgebra.scorers.phrase.colours import AnywhereColoured, colour_detector, is_colour
+from visualgebra.scorers.regions.classifiers import LOCATOR_SHARE, RegionClassifiers
 from visualgebra.scorers.regions.fitting import uses_regions
-from visualgebra.scorers.scorer import Scorer, Stored, under
+from visualgebra.scorers.scorer import Scorer, Stored, prefixed, under
+from visualgebra.scorers.shipped import instance_weights
 from visualgebra.scorers.training_data import TrainingData
 from visualgebra.scorers.whole_image.classifiers import WholeImageClassifiers
 from visualgebra.scorers.words.by_text import Words
 from visualgebra.scorers.words.relative import RelativeWords
 from visualgebra.scorers.words.shipped import ShippedWords
+from visualgebra.scorers.words.vectors import several_direction
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +43,8 @@ class ConceptScorer(Scorer[Concept]):
     relative: RelativeWords | None = None
     whole: WholeImageClassifiers | None = None
     regions: RegionClassifiers | None = None
+    colours: dict[str, Tensor] = field(default_factory=dict)  # the weights of the shipped colour operator
+    instances: dict[str, Tensor] = field(default_factory=instance_weights)  # of the `InstanceNetwork`
 
     @classmethod
     def of_words(cls, model: Model, shipped: dict[str, Tensor]) -> Self:
@@ -46,9 +52,8 @@ class ConceptScorer(Scorer[Concept]):
         if (constants := model.fingerprint.word_constants) is None:
             return cls()
         nouns = under(shipped, "nouns")
-        return cls(
-            ShippedWords(model.fingerprint, nouns, model.terms) if nouns else Words(model.fingerprint, constants)
-        )
+        words = ShippedWords(model.fingerprint, nouns, model.terms) if nouns else Words(model.fingerprint, constants)
+        return cls(words, colours=under(shipped, "colours"))
 
     @classmethod
     def fitted(cls, model: Model, data: TrainingData) -> Model:
@@ -75,13 +80,23 @@ class ConceptScorer(Scorer[Concept]):
 
     def tensors(self) -> dict[str, Tensor]:
         parts: list[Any] = [self.words, self.relative, self.whole, self.regions]
-        return {name: value for part in parts if part for name, value in part.tensors().items()}
+        tensors = {name: value for part in parts if part for name, value in part.tensors().items()}
+        tensors |= prefixed(self.colours, "colours")
+        return tensors | (prefixed(self.instances, "instances") if self.words or self.regions else {})
 
     @classmethod
     def load(cls, model: Model, stored: Stored) -> Self:
         words = cls.of_words(model, stored.tensors).words
         relative = None if words else RelativeWords.load(model, stored)
-        return cls(words, relative, WholeImageClassifiers.load(model, stored), RegionClassifiers.load(stored))
+        whole, regions = WholeImageClassifiers.load(model, stored), RegionClassifiers.load(stored)
+        return cls(
+            words, relative, whole, regions, stored.under("colours"), stored.under("instances") or instance_weights()
+        )
+
+    @property
+    def is_pretrained(self) -> bool:
+        """Whether it has the shipped nouns."""
+        return isinstance(self.words, ShippedWords)
 
     def vocabulary(self, terms: Sequence[Term], facts: Iterable[FactName]) -> Vocabulary:
         """Return what a query may name: the labelled `terms`, the `facts`, and any other word that can be scored."""
@@ -99,9 +114,17 @@ class ConceptScorer(Scorer[Concept]):
         if term and self.whole and atom.key in self.whole.layout.rows:
             leaf = self._on_regions(model, atom, term)
         else:
-            leaf = self.words.leaf(model.words(atom.name)) if self.words else None
+            leaf = self._by_words(model, model.words(atom.name))
         if leaf is not None and not (self.words and self.words.is_learned(model.words(atom.name))):
             leaf.uncalibrated = _unless_calibrated(atom, term)
+        return leaf
+
+    def _by_words(self, model: Model, word: str) -> Leaf | None:
+        if self.words is None:
+            return None
+        leaf = self.words.leaf(word)
+        if self.colours and is_colour(word) and not self.words.is_learned(word):
+            return AnywhereColoured(leaf, colour_detector(model, word))
         return leaf
 
     def _on_regions(self, model: Model, atom: Concept, term: Term) -> Leaf | None:
@@ -134,6 +157,15 @@ class ConceptScorer(Scorer[Concept]):
             return None
         leaf.uncalibrated = _unless_calibrated(atom, term)
         return leaf
+
+    def objects(self, model: Model, atom: Concept) -> ObjectModule | None:
+        if (locator := model.locator(atom)) is None:
+            return None
+        leaf, several = model.leaf(atom), several_direction(model.fingerprint, model.words(atom.name))
+        detector = leaf.detector or locator
+        if self.regions and atom.key in self.regions.locators:  # boxes know best which of the regions are such objects
+            detector = Sum([detector, locator], [1 - LOCATOR_SHARE, LOCATOR_SHARE])
+        return NounObjects(leaf, detector, self.instances, several)
 
     def locator(self, model: Model, atom: Concept) -> Detector | None:
         learned = self.regions and self.regions.locator(model, atom)

@@ -18,7 +18,7 @@ from visualgebra.scorers.modules.encoder import Encoder
 from visualgebra.scorers.registry import SCORERS
 from visualgebra.scorers.training_data import TrainingData, label_checksums
 
-TRAINING_VERSION = 6  # part of a cached model's key: raise it whenever `fit` would learn something else
+TRAINING_VERSION = 8  # part of a cached model's key: raise it whenever `fit` would learn something else
 STAGES = 7  # the most times that a fit moves its progress bar on
 _SAMPLE = 8192  # images that measure how the embeddings vary
 _NO_BACKBONE = Fingerprint(None, 0)
@@ -34,6 +34,7 @@ def fit_model(data: TrainingData, device: torch.device) -> Model:
     else:
         fingerprint, encoder = _NO_BACKBONE, Encoder(0).to(device)
     model = Model(fingerprint, data.terms, encoder, report=data.report, has_regions=index.regions is not None)
+    model.has_objects = "boxes" in index.columns
     model = with_scorers(ConceptScorer.fitted(model, data), data)
     return replace(model, trained_on=TrainingImages.of(index, data.rows), label_checksums=_label_checksums(model, data))
 

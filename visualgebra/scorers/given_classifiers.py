@@ -60,6 +60,7 @@ def given_model(classifiers: Mapping[str, Any], index: Index, device: torch.devi
     encoder, length = Encoder.identity(sample.shape[1]).to(device), float(np.median(np.linalg.norm(sample, axis=1)))
     has_regions = index.regions is not None  # which the words beside the classifiers read
     model = Model(index.fingerprint, terms, encoder, report={"given": True}, has_regions=has_regions, length=length)
+    model.has_objects = "boxes" in index.columns
     whole = WholeImageClassifiers(Layout(terms), Deferred(Fitted(encoder, vectors, unscaled, None, {})))
     return with_scorers(model.plus(replace(ConceptScorer.of_words(model, {}), whole=whole)), TrainingData(index))
 

@@ -1,4 +1,4 @@
-"""Bringing the weights of a model from an earlier release up to the present format, with the same scores."""
+"""Bringing the weights of a model from an earlier release up to the present format. Its nouns keep their scores."""
 
 from typing import Any
 
@@ -7,17 +7,21 @@ from torch import Tensor
 
 from visualgebra.labels.vocabulary import Term
 from visualgebra.scorers.scorer import prefixed, under
+from visualgebra.scorers.shipped import with_current_operators
 from visualgebra.scorers.whole_image.layout import Layout
 
 
 def upgraded_tensors(manifest: dict[str, Any], tensors: dict[str, Tensor]) -> dict[str, Tensor]:
     """Return a model's tensors as version 4 has them. Before that, what answers taught was kept in three places.
 
-    What they taught about a concept becomes a part of its classifiers, and the rest becomes the corrections.
+    What they taught about a concept becomes a part of its classifiers, and the rest becomes the corrections. The
+    operators that read a grid give way to those on objects.
     """
     if manifest["version"] >= 4:
         return tensors
-    tensors = tensors | prefixed(under(tensors, "regions.answered"), "regions.corrections")
+    tensors = with_current_operators(tensors) | prefixed(under(tensors, "regions.answered"), "regions.corrections")
+    if tensors.pop("regions.phrases", None) is not None:  # it calibrated a whole phrase, and not its attribute
+        tensors["regions.calibration"] = torch.tensor([1.0, 0.0])
     if operators := manifest["operators"]:
         tensors["gates.shared"] = (1 - (operators["share"] or 0.0)) * tensors["gates.shared"]
     if (adjustments := tensors.get("adjustments")) is not None:

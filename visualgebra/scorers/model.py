@@ -25,6 +25,7 @@ from visualgebra.scorers.modules.exclusive import Exclusive, OneOf
 from visualgebra.scorers.modules.leaf import Leaf
 from visualgebra.scorers.modules.lengths import Lengths
 from visualgebra.scorers.modules.linear import LinearLeaf
+from visualgebra.scorers.modules.objects import ObjectModule
 from visualgebra.scorers.scorer import Scorer
 
 if TYPE_CHECKING:
@@ -57,6 +58,7 @@ class Model:
     label_checksums: dict[str, str] = field(default_factory=dict)  # by concept key, of the label files that `fit` saw
     report: dict[str, Any] = field(default_factory=dict)  # what the fit found, for people to read
     has_regions: bool = False  # whether the index of the fit had regions, so that new photos are given theirs
+    has_objects: bool = False  # whether those were objects, and not the cells of a grid
     length: float | None = None  # of its embeddings, where the encoder was not made from them and so cannot tell
     embedding_device: str | torch.device | None = "cpu"  # for new photos; unlike `device`, it may be MPS
 
@@ -151,6 +153,10 @@ class Model:
     def pooling(self, variable: Atom) -> Pooling:
         """Return the module that weighs an image's regions by where a variable's atom is seen."""
         return self.shared("pooling", variable.key, lambda: Pooling(self.locators(_atom_of(variable))))
+
+    def objects(self, thing: Atom) -> ObjectModule | None:
+        """Return the module that finds each object of a noun or a phrase, if the model can."""
+        return self.shared("objects", thing.key, lambda: self.scorer(thing).objects(self, thing))
 
     def locator(self, atom: Atom) -> Detector | None:
         """Return the detector that says where in an image an atom is seen, if any can."""

@@ -7,7 +7,7 @@ from visualgebra.scorers.description import DescriptionScorer
 from visualgebra.scorers.example.scorer import ExampleScorer
 from visualgebra.scorers.fact.scorer import FactScorer
 from visualgebra.scorers.phrase.scorer import PhraseScorer
-from visualgebra.scorers.relation.scorer import RelationScorer
+from visualgebra.scorers.relation import RelationScorer
 from visualgebra.scorers.scorer import Scorer
 
 SCORERS: tuple[type[Scorer[Any]], ...] = (

@@ -13,6 +13,7 @@ from visualgebra.language.expression import Atom
 from visualgebra.scorers.modules.detectors import Detector
 from visualgebra.scorers.modules.leaf import Leaf
 from visualgebra.scorers.modules.linear import LinearLeaf
+from visualgebra.scorers.modules.objects import ObjectModule
 from visualgebra.scorers.training_data import TrainingData
 
 if TYPE_CHECKING:
@@ -80,6 +81,10 @@ class Scorer(Generic[A]):
 
     def linear(self, model: Model, atom: A) -> LinearLeaf | None:
         """Return one vector on the whole image that scores an atom given its parts. `neural` composes these."""
+        return None
+
+    def objects(self, model: Model, atom: A) -> ObjectModule | None:
+        """Return the module that finds each object that an atom names, if it names a thing."""
         return None
 
     def locator(self, model: Model, atom: A) -> Detector | None:

@@ -21,7 +21,7 @@ from visualgebra.logic.normal_forms import normal_form
 from visualgebra.search.gallery import render
 from visualgebra.search.informed import InformedQuery
 from visualgebra.search.notes import is_impossible, notes_of
-from visualgebra.search.places import Box, boxes_of
+from visualgebra.search.places import Box, places_of
 from visualgebra.search.scanning import Scan
 
 _SHOWN_NODES = 200
@@ -119,10 +119,16 @@ def explain(informed: InformedQuery, index: Index | None, image: str | None) -> 
         image, path = index.ids[rows[0]], index.file(index.ids[rows[0]])
         logits = [float(informed.part(node).logits(index, rows)[0]) for _, node in nodes]
         atoms = {label(node): node for _, node in nodes if isinstance(node, Atom)}
-        (boxes,) = boxes_of(Scan(informed.model, index), atoms, rows)
-        lines = [line._replace(box=boxes.get(line.label)) for line in map(Line.with_logit, lines, logits)]
+        (places,) = places_of(Scan(informed.model, index), atoms, rows)
+        lines = list(map(Line.with_logit, lines, logits))
         for at, (_, node) in reversed(list(enumerate(nodes))):
-            lines[at + 1 : at + 1] = _own_value(informed, node, lines[at], index, rows)
+            line, own = lines[at], places.get(lines[at].label, [])
+            several = enumerate(own if len(own) > 1 else [], 1)
+            lines[at : at + 1] = [
+                line._replace(box=own[0].box if own else None),
+                *_own_value(informed, node, line, index, rows),
+                *(Line(line.depth + 1, f"{each.thing} #{n}", each.probability, box=each.box) for n, each in several),
+            ]
     notes = notes_of(informed)
     if stack:
         notes.append(f"only the first {_SHOWN_NODES} nodes are shown")

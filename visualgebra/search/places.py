@@ -1,65 +1,107 @@
-"""In which part of a picture a concept was seen."""
+"""Where in a picture each part of a query was seen."""
 
-from collections.abc import Mapping
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
 
-from visualgebra.common.metrics import sigmoid
-from visualgebra.compiler.exact import compile_exact
+from visualgebra.common.objects import Objects, count_distribution
+from visualgebra.errors import QueryError
 from visualgebra.index.arrays import blocks
-from visualgebra.language.expression import Atom, all_of
+from visualgebra.language.counts import Quantity
+from visualgebra.language.expression import Atom
+from visualgebra.language.relations import Placement
+from visualgebra.scorers.model import Model
+from visualgebra.scorers.modules.objects import Exists, ObjectModule
+from visualgebra.scorers.relation import pair_probabilities
 from visualgebra.search.scanning import Scan
 
 Box = tuple[float, float, float, float]  # left, top, right and bottom, as shares of the upright image
 SEEN = 0.25  # the least probability at which a place is given
-_REACH = 2.0  # a region belongs to the place while its logit is this near the best one's
+_AT_ONCE = 512  # images
 
 
-def boxes_of(scan: Scan, atoms: Mapping[str, Atom], rows: np.ndarray) -> list[dict[str, Box]]:
-    """Return for each row the place of each atom that it may show, by the atom's name.
+class Place(NamedTuple):
+    """One object: the `thing` that it is, its `box`, and the `probability` that it is such a thing."""
 
-    A count or a relation has no detector of its own. Its box goes round all the objects that it is about, if they
-    are there.
+    thing: str
+    box: Box
+    probability: float
+
+
+def things_of(model: Model, atom: Atom) -> list[tuple[Atom, ObjectModule]]:
+    """Return what an atom is about, with the module of each: itself, or else the things that it counts or relates."""
+    if (own := model.objects(atom) if atom.concepts else None) is not None:
+        return [(atom, own)]
+    return [each for part in atom.parts for each in things_of(model, part)]
+
+
+def places_of(scan: Scan, atoms: Mapping[str, Atom], rows: np.ndarray) -> list[dict[str, list[Place]]]:
+    """Return for each row the objects of each atom whose things it may show, by the atom's name.
+
+    A thing has its likeliest object, a count each that it counted, and a relation the pair that fits it best.
     """
-    found: list[dict[str, Box]] = [{} for _ in rows]
-    for name, atom in atoms.items() if scan.index.regions is not None else ():
-        if not atom.concepts or not (locators := scan.model.locators(atom)):
-            continue
-        is_one_object = scan.model.locator(atom) is not None
-        compiled = compile_exact(atom if is_one_object else all_of(atom.parts), scan.model)
-        if not any(leaf.reads_regions for leaf in compiled.leaves):
-            continue
-        for start, part in blocks(rows, 512):
-            maps = torch.stack(scan.images(part).run(locators), 1).cpu().numpy()
-            for at in np.flatnonzero(sigmoid(scan.logits(compiled, part)) >= SEEN).tolist():
-                found[start + at][name] = box_of(maps[at, 0]) if is_one_object else _round(_seen(maps[at]).max(0))
+    found: list[dict[str, list[Place]]] = [{} for _ in rows]
+    for start, part in blocks(rows, _AT_ONCE) if scan.index.regions is not None else ():
+        images = scan.images(part)
+        for name, typed in atoms.items():
+            atom = typed.canonical() if isinstance(typed, Placement) else typed
+            things = things_of(scan.model, atom)
+            if not things or not all(scan.model.leaf(each.concepts[-1]).reads_regions for each, _ in things):
+                continue
+            is_seen = (torch.stack(images.run([Exists(module) for _, module in things])).sigmoid() >= SEEN).all(0)
+            chances = [module.of(images).marginal for _, module in things]
+            chosen = [each.argmax(1, keepdim=True) for each in chances]
+            counts = torch.ones(len(part), dtype=torch.long)
+            if isinstance(atom, Quantity):
+                chosen, counts = (
+                    [chances[0].argsort(dim=1, descending=True)],
+                    _likeliest(things[0][1].of(images).objects),
+                )
+            elif isinstance(atom, Placement) and len(things) == 2:
+                pairs = chances[0][:, :, None] * chances[1][:, None] * pair_probabilities(atom.relation, images.regions)
+                pairs.diagonal(0, 1, 2).zero_()
+                chosen = list(torch.unravel_index(pairs.flatten(1).argmax(1, keepdim=True), pairs.shape[1:]))
+            for at in is_seen.nonzero()[:, 0].tolist():
+                found[start + at][name] = [
+                    Place(thing.title, _box(images.regions.boxes[at, region]), float(chance[at, region]))
+                    for (thing, _), chance, regions in zip(things, chances, chosen, strict=True)
+                    for region in regions[at, : int(counts[at])].tolist()
+                ]
     return found
 
 
-def box_of(logits: np.ndarray) -> Box:
-    """Return the box round the best of one image's regions, and those nearly as good that are joined to it.
-
-    >>> box_of(np.array([[5, 4, -9, -9], [-9, -9, -9, -9], [-9, -9, -9, 4], [-9, -9, -9, -9]]).ravel())
-    (0.0, 0.0, 0.5, 0.25)
-    """
-    from scipy.ndimage import label
-
-    side = round(len(logits) ** 0.5)
-    islands = label(_seen(logits).reshape(side, side))[0].ravel()
-    return _round(islands == islands[logits.argmax()])
+def boxes_of(scan: Scan, atoms: Mapping[str, Atom], rows: np.ndarray) -> list[dict[str, Box]]:
+    """Return the boxes of those places. An atom's first is under its name, and any others under `name #2` and so on."""
+    return [
+        {f"{name} #{at}" if at > 1 else name: each.box for name, own in row.items() for at, each in enumerate(own, 1)}
+        for row in places_of(scan, atoms, rows)
+    ]
 
 
-def _seen(logits: np.ndarray) -> np.ndarray:
-    """Flag the regions that are nearly as good as the best, along the last axis."""
-    return logits >= np.minimum(logits.max(-1, keepdims=True) - _REACH, _REACH)
+def objects_of(scan: Scan, atoms: Sequence[Atom], least: float) -> Iterator[tuple[object, ...]]:
+    """Yield the id, thing, probability and box of each object of the atoms' things that is at `least` that likely."""
+    if scan.index.regions is None:
+        raise QueryError("objects need each image's regions: index the photos with siglip2, and without --no-regions")
+    things = {thing.title: module for atom in atoms for thing, module in things_of(scan.model, atom)}
+    names = list(things)
+    for start, part in blocks(np.arange(len(scan.index)), _AT_ONCE) if things else ():
+        images = scan.images(part)
+        images.run(list(things.values()))
+        chances, order = torch.stack([each.of(images).marginal for each in things.values()], 1).sort(2, descending=True)
+        for at, thing, rank in (chances >= least).nonzero().tolist():
+            box = _box(images.regions.boxes[at, order[at, thing, rank]])
+            yield scan.index.ids[start + at], names[thing], float(chances[at, thing, rank]), *box
 
 
-def _round(flags: np.ndarray) -> Box:
-    """Return the box round the flagged regions of one image."""
-    side = round(len(flags) ** 0.5)
-    rows, columns = np.nonzero(flags.reshape(side, side))
-    left, top, right, bottom = (
-        int(edge) / side for edge in (columns.min(), rows.min(), columns.max() + 1, rows.max() + 1)
-    )
+def _likeliest(objects: Objects) -> torch.Tensor:
+    """Return each image's likeliest number of some objects, if it has any."""
+    return count_distribution(objects, objects.probabilities.shape[1])[:, 1:].argmax(1) + 1
+
+
+def _box(corners: torch.Tensor) -> Box:
+    left, top, right, bottom = (round(each, 3) for each in corners.tolist())
     return left, top, right, bottom

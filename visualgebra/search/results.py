@@ -103,7 +103,8 @@ class Results:
     def boxes(self) -> list[dict[str, Box]]:
         """For each image, where each part of the query was seen: left, top, right and bottom, as shares of the image.
 
-        A box is coarse, and is given only on an index with regions, for a concept with a probability of 0.25 or more.
+        A box is given only on an index with regions, for a thing with a probability of 0.25 or more. The further
+        objects of a count or a relation are under its name with ` #2`, ` #3` and so on.
 
         >>> algebra.compile("red car").search(photos).boxes[0]  # doctest: +SKIP
         {'red car': (0.14, 0.43, 0.57, 0.86)}
@@ -142,7 +143,9 @@ class Results:
                 float(self.probabilities[at]),
                 {key: float(p[at]) for key, p in details.items()} | dict(list(given[at].items())[:_SHOWN_CONCEPTS]),
                 known=list(given[at]),
-                boxes={name: box for name, box in boxes[at].items() if name in details},
+                boxes={
+                    name: box for name, box in boxes[at].items() if name.split(" #")[0] in details or name in details
+                },
                 copies=self.copies[at],
             )
             for at, name in enumerate(self.ids[:limit])

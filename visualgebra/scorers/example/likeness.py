@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from visualgebra.common.kernels import fill, view
+from visualgebra.common.objects import ious
 from visualgebra.index.regions import mix
 from visualgebra.scorers.modules.images import Images
 from visualgebra.scorers.modules.packed_regions import PackedRegions
@@ -21,6 +22,7 @@ EVEN_QUANTILE = 0.99  # the probability is one half at this quantile of them,
 EVEN_RANGE = (0.3, 0.6)  # kept within these cosines: so a stranger finds nothing, and a large cluster is found whole
 OBJECT_SLOPE, OBJECT_EVEN = 1.4, 3.0  # for one object: the slope, and the standard deviations at which it is one half
 _BEST_REGIONS = (1 / 3,) * 3
+_SHARPNESS = 4  # the power of its overlap with the box by which a region of the example counts
 _SAMPLE = 4096
 _LEAST_SPREAD = 0.05
 _AT_ONCE = 256
@@ -57,15 +59,16 @@ class Likeness(Part):
 class ObjectLikeness(Part):
     """Scores images by how well their best regions match the `box` of an `example`, on the scale of some `records`.
 
-    Both are packed regions. Nothing outside the box counts, so a cyclist's bicycle finds bicycles with no rider.
+    Both are packed regions, and `boxes` are those of the example. Only the box counts, so a cyclist's bicycle finds
+    bicycles with no rider.
     """
 
-    def __init__(self, example: np.ndarray, box: Sequence[float], records: np.ndarray) -> None:
+    def __init__(self, example: np.ndarray, boxes: np.ndarray, box: Sequence[float], records: np.ndarray) -> None:
         super().__init__()
-        sample, count = records[:: max(1, len(records) // _SAMPLE)], example["mixtures"].shape[1]
+        sample, count = records[:: max(1, len(records) // _SAMPLE)], records.dtype["mixtures"].shape[0]
         some = sample[:: max(1, len(sample) // _AT_ONCE)]
         mean = mix(some, np.full((len(some), 1, count), 1 / count)).sum(0) / (len(some) + 1)
-        self.direction = frozen(_unit(view(mix(example, _shares(box, count)[None, None])[0] - mean).double()))
+        self.direction = frozen(_unit(view(mix(example, _shares(box, boxes)[None, None])[0] - mean).double()))
         products = PackedRegions(sample).products(self.direction)[0]
         scores = products.topk(len(_BEST_REGIONS), 1).values.mean(1)
         self.usual, self.spread = float(scores.mean()), max(float(scores.std(correction=0)), 1e-6)
@@ -82,11 +85,10 @@ class ObjectLikeness(Part):
         return _limited(OBJECT_SLOPE * (self.deviations(images) - self.even))
 
 
-def _shares(box: Sequence[float], count: int) -> np.ndarray:
-    """Return the share of a box that lies in each of `count` regions, which form a square."""
-    edges = np.linspace(0, 1, math.isqrt(count) + 1)
-    across, down = (np.diff(edges.clip(box[axis], box[axis + 2])) for axis in (0, 1))
-    return np.outer(down, across).ravel() / (down.sum() * across.sum())
+def _shares(box: Sequence[float], boxes: np.ndarray) -> np.ndarray:
+    """Return how much each region counts for a `box`. Those that overlap it best do: its object, or else its cells."""
+    overlaps = ious(np.array([box], np.float64), boxes.astype(np.float64))[0] + 1e-9
+    return overlaps**_SHARPNESS / (overlaps**_SHARPNESS).sum()
 
 
 def _limited(logits: Tensor) -> Tensor:

@@ -118,8 +118,8 @@ def _likeness(example: Like, index: Index, device: str | torch.device | None) ->
             raise DataError(f"{example}: these embeddings have no regions, and no picture to cut the box from")
         picture = path if box is None or by_regions else _cut(path, box)
         source, row = embed_images([picture], _backbone(example, index), device, regions=by_regions), 0
-    if box is not None and source.regions is not None and index.regions is not None:
-        return ObjectLikeness(source.regions[row : row + 1], box, index.regions)
+    if box is not None and source.regions is not None and source.boxes is not None and index.regions is not None:
+        return ObjectLikeness(source.regions[row : row + 1], source.boxes[row], box, index.regions)
     return Likeness(source.embeddings[row], index.embeddings)
 
 

@@ -65,6 +65,18 @@ class LearnedDetector(Detector):
         return logits if self.base is None else logits + self.share * images.result(self.base)
 
 
+class Sum(Detector):
+    """Gives the sum of some modules' logits, each times its weight, and an `offset`."""
+
+    def __init__(self, parts: Sequence[nn.Module], weights: Sequence[float], offset: float = 0.0) -> None:
+        super().__init__()
+        self.parts, self.weights, self.offset = nn.ModuleList(parts), tuple(weights), offset
+
+    def forward(self, images: Images) -> Tensor:
+        terms = [weight * images.result(part) for part, weight in zip(self.parts, self.weights, strict=True)]
+        return sum(terms[1:], terms[0]).reshape(-1, images.regions.count) + self.offset
+
+
 def region_weights(weights: Tensor, bias: float, *, share: float = 0.0, contrast: float = 0.0) -> Tensor:
     """Return a `LearnedDetector`'s vector that reads each region alone, less `contrast` times its image's mean."""
     return torch.cat([weights, -contrast * weights, 0 * weights, weights.new_tensor([share, (1 - contrast) * bias])])

@@ -30,6 +30,7 @@ class Images:
         self.embeddings, self.dtype = embeddings, dtype
         self.has_regions = regions is not None
         self.regions = regions or Regions(embeddings[:, None])
+        self.regions.like = embeddings.new_zeros((), dtype=dtype)
         self.index = index  # that the images come from, if any
         self._expected: dict[Hashable, dict[int, Probe]] = defaultdict(dict)
         self._results: dict[int, tuple[nn.Module, Tensor]] = {}  # the module is kept, so its identity is not reused
@@ -39,7 +40,8 @@ class Images:
         """Return some rows of an index, on a device."""
         if isinstance(rows, np.ndarray) and len(rows) and (np.diff(rows) == 1).all():  # then nothing is copied
             rows = slice(rows[0], rows[-1] + 1)
-        regions = None if index.regions is None else PackedRegions(index.regions[rows])
+        columns = {name: view(each[rows]) for name, each in index.columns.items()}
+        regions = None if index.regions is None else PackedRegions(index.regions[rows], **columns)
         return cls(view(index.embeddings[rows]).to(device), regions, dtype, index)
 
     def run(self, modules: Sequence[nn.Module], probes: Iterable[Probe] | None = None) -> list[Tensor]:
@@ -99,7 +101,7 @@ class Probe(Part):
 class RegionProbe(Probe):
     """A probe of each region: vectors × images × regions."""
 
-    values_per_vector = 128  # 49 regions, and the copies that the modules after it make
+    values_per_vector = 128  # the regions, and the copies that the modules after it make
 
     def multiply(self, vectors: Tensor, images: Images) -> Tensor:
         return images.regions.products(vectors)

@@ -1,148 +1,132 @@
-"""Reading something of one object, such as its colour or its number, from the regions where it is seen.
-
-These are the operators on regions: nothing in them belongs to one noun, so each applies to any.
-"""
+"""The objects of a noun or a phrase in a batch of images. Counts, relations and boxes are all read from these."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import logsigmoid
 
+from visualgebra.common.objects import Objects, some
 from visualgebra.errors import QueryError
 from visualgebra.scorers.modules.detectors import Detector
 from visualgebra.scorers.modules.images import Images, Probe, RegionProbe
+from visualgebra.scorers.modules.instances import InstanceNetwork
 from visualgebra.scorers.modules.leaf import Leaf
-from visualgebra.scorers.modules.part import Part, frozen
+from visualgebra.scorers.modules.part import Part
 
-SIDE = 7  # of the grid of regions
-_RANKS = [48, 47, 46, 44, 41, 37, 31, 24, 13, 0]  # which of a map's logits, in rising order, describe its shape
-SHAPE_FEATURES = len(_RANKS) + 6
+TINY = 1e-30
 
 
-def centres(like: Tensor) -> tuple[Tensor, Tensor]:
-    """Return how far across and how far down each region's centre is, from 0 to 1."""
-    steps = (torch.arange(SIDE, dtype=like.dtype, device=like.device) + 0.5) / SIDE
-    return steps.repeat(SIDE), steps[:, None].expand(SIDE, SIDE).flatten()
+class Candidates(NamedTuple):
+    """A thing's `objects`, which are independent where the image shows its noun, and the mean number `missed`.
 
-
-def shape_of(logits: Tensor, images: Images) -> Tensor:
-    """Describe each of an object's maps (images × regions): how high it is, how far it spreads, and where it lies."""
-    rising = images.regions.largest(logits, SIDE * SIDE)
-    across, down = centres(logits)
-    x, y, xx, yy = ((logits / 2).softmax(1) @ torch.stack([across, down, across**2, down**2], 1)).unbind(1)
-    spreads = [5 * ((squares - mean**2).clamp_min(0) + 0.002).sqrt() for mean, squares in ((x, xx), (y, yy))]
-    areas = [(logits.sigmoid().sum(1) + 0.05).log(), (logits - rising[:, -1:] + 2).sigmoid().sum(1).log()]
-    return torch.cat([rising[:, _RANKS] / 4, torch.stack([*spreads, 3 * (x - 0.5).abs(), 3 * (y - 0.5), *areas], 1)], 1)
-
-
-class Pooled(Part):
-    """Gives linear scores of the mean of an object's regions: scores × images.
-
-    A region's weight is the softmax of the `target` detector's logits, times `sharpness`. Each score also has weights
-    on the whole image, a share of what it gives the plain mean region, a bias, and perhaps weights on the map's shape.
+    The `weight` of each image turns a probability on that condition into one on no condition.
     """
 
-    def __init__(
-        self,
-        target: Detector,
-        sharpness: float,
-        on_object: Tensor,
-        on_whole: Tensor,
-        biases: Tensor,
-        *,
-        mean_share: float = 0.0,
-        on_shape: Tensor | None = None,
-    ) -> None:
-        super().__init__()
-        self.target, self.sharpness, self.mean_share = target, sharpness, mean_share
-        self.on_object, self.on_whole, self.biases = RegionProbe(on_object), Probe(on_whole), frozen(biases)
-        self.on_shape = None if on_shape is None else frozen(on_shape)
+    objects: Objects
+    missed: Tensor
+    weight: Tensor
 
-    def forward(self, images: Images) -> Tensor:
-        logits = images.result(self.target)
-        weights = (self.sharpness * logits).softmax(1) + self.mean_share / logits.shape[1]
-        pooled = (images.result(self.on_object).transpose(0, 1) @ weights[:, :, None])[:, :, 0].T
-        scores = pooled + images.result(self.on_whole) + self.biases[:, None]
-        if self.on_shape is None:
-            return scores
-        return scores + self.on_shape.to(images.dtype) @ shape_of(logits, images).T
+    @property
+    def marginal(self) -> Tensor:
+        """The probability that each region is such an object: images × regions."""
+        return self.weight[:, None] * self.objects.probabilities
+
+    def where(self, condition: Tensor) -> Candidates:
+        """Return those that meet a `condition`, which has a probability for each. The missed meet it as often."""
+        kept = self.objects.where(condition)
+        share = kept.probabilities.sum(1) / (self.objects.probabilities.sum(1) + TINY)
+        return Candidates(kept, self.missed * share, self.weight)
 
 
-class Score(Part):
-    """Gives the first of some `Pooled` scores as a logit, with a slope and an offset."""
+class ObjectModule(Part):
+    """Finds the objects of one thing. `forward` takes `Images`, and returns `Candidates`."""
 
-    def __init__(self, pooled: Pooled, slope: float = 1.0, offset: float = 0.0) -> None:
-        super().__init__()
-        self.pooled, self.slope, self.offset = pooled, slope, offset
-
-    def forward(self, images: Images) -> Tensor:
-        return self.slope * images.result(self.pooled)[0] + self.offset
+    def of(self, images: Images) -> Candidates:
+        """Return the thing's candidates in some images, which are worked out only once."""
+        return cast(Candidates, images.result(self))
 
 
-class Colour(Part):
-    """Gives the logit that an object has a colour: how far the scores that count for it stand above the others.
+class NounObjects(ObjectModule):
+    """The objects that a `detector` sees. That there are any is as likely as the noun's own `leaf` says.
 
-    `colours` gives the scores, and `positions` says which count, with the plain colour first. A `shade` of it, such as
-    navy, takes their place, and must also do nearly as well as the plain colour. The `offset` leaves room for an object
-    to have two colours.
+    `several` is the direction from "a dog" to "several dogs".
     """
 
-    def __init__(self, colours: Pooled, positions: Sequence[int], offset: float, shade: Pooled | None = None) -> None:
+    def __init__(self, leaf: Leaf, detector: Detector, weights: Mapping[str, Tensor], several: Tensor) -> None:
         super().__init__()
-        self.colours, self.positions, self.offset, self.shade = colours, tuple(positions), offset, shade
+        self.leaf, self.detector, self.network = leaf, detector, InstanceNetwork(weights)
+        self.on_regions, self.on_whole = RegionProbe(several[None]), Probe(several[None])
+
+    def forward(self, images: Images) -> Candidates:
+        several = images.result(self.on_regions)[0], images.result(self.on_whole)[0]
+        logits, missed = self.network(images.result(self.detector), images.regions, *several)
+        objects = Objects(images.regions.boxes, logits.sigmoid())
+        return Candidates(objects, missed, images.result(self.leaf).sigmoid() / (some(objects) + TINY))
+
+
+class Having(ObjectModule):
+    """The objects of a `base` that have all of some `attributes`, and lack those whose sign is -1."""
+
+    def __init__(self, base: ObjectModule, attributes: Sequence[Detector], signs: Sequence[int]) -> None:
+        super().__init__()
+        self.base, self.attributes, self.signs = base, nn.ModuleList(attributes), tuple(signs)
+
+    def forward(self, images: Images) -> Candidates:
+        found = self.base.of(images)
+        for attribute, sign in zip(self.attributes, self.signs, strict=True):
+            found = found.where((sign * images.result(attribute)).sigmoid())
+        return found
+
+
+class Exists(Leaf):
+    """Gives the logit that an image has some object of a `thing`."""
+
+    def __init__(self, thing: ObjectModule) -> None:
+        super().__init__()
+        self.thing = thing
 
     def forward(self, images: Images) -> Tensor:
-        scores = images.result(self.colours).unbind()
-        others = torch.stack([each for at, each in enumerate(scores) if at not in self.positions]).logsumexp(0)
-        if self.shade is None:
-            return torch.stack([scores[at] for at in self.positions]).logsumexp(0) - others + self.offset
-        return images.result(self.shade)[0] - torch.maximum(others, scores[self.positions[0]]) + self.offset
+        found = self.thing.of(images)
+        return to_logits(found.weight * some(found.objects))
 
 
-class Refined(Part):
-    """Adds to an attribute's logit what labels taught: how far they moved its detector, over the object's regions."""
+class Located(Detector):
+    """Gives the logit that each region is an object of a `thing`."""
 
-    def __init__(
-        self, base: nn.Module | None, target: Detector, sharpness: float, taught: Detector, untaught: Detector | None
-    ) -> None:
+    def __init__(self, thing: ObjectModule) -> None:
         super().__init__()
-        self.base, self.target, self.sharpness, self.taught, self.untaught = base, target, sharpness, taught, untaught
+        self.thing = thing
 
     def forward(self, images: Images) -> Tensor:
-        moved = images.result(self.taught)
-        if self.untaught is not None:
-            moved = moved - images.result(self.untaught)
-        logits = ((self.sharpness * images.result(self.target)).softmax(1) * moved).sum(1)
-        return logits if self.base is None else logits + images.result(self.base)
+        return to_logits(self.thing.of(images).marginal)
 
 
 class Together(Leaf):
-    """Gives the logit that all of some `modules` hold, or do not where their sign is -1, if they are independent."""
+    """Gives the logit that all of some `modules` hold, if they are independent."""
 
-    def __init__(self, modules: Sequence[nn.Module], signs: Sequence[int] | None = None) -> None:
+    def __init__(self, modules: Sequence[nn.Module]) -> None:
         super().__init__()
-        self.factors, self.signs = nn.ModuleList(modules), tuple(signs or [1] * len(modules))
+        self.factors = nn.ModuleList(modules)
 
     def forward(self, images: Images) -> Tensor:
-        logs = [logsigmoid(sign * images.result(each)) for each, sign in zip(self.factors, self.signs, strict=True)]
-        true = torch.stack(logs).sum(0).clamp_max(-1e-7)
+        true = torch.stack([logsigmoid(images.result(each)) for each in self.factors]).sum(0).clamp_max(-1e-7)
         return true - (-true.expm1()).log()
 
 
-class NeedsRegions(Leaf):
-    """Runs a module that is of no use on a whole image, and refuses images without regions by the atom's `text`."""
+def to_logits(chances: Tensor) -> Tensor:
+    """Return the logits of probabilities, kept finite in single precision."""
+    chances = chances.clamp(TINY, 1 - 1e-7)
+    return chances.log() - torch.log1p(-chances)
 
-    def __init__(self, module: nn.Module, text: str) -> None:
-        super().__init__()
-        self.module, self._text = module, text
 
-    def forward(self, images: Images) -> Tensor:
-        if not images.has_regions:
-            raise QueryError(
-                f"{self._text} needs each image's regions, which these embeddings lack: index the photos with siglip2, "
-                "and without --no-regions"
-            )
-        return images.result(self.module)
+def require_regions(images: Images, text: str) -> None:
+    """Refuse images that have no regions, by the `text` of the atom that needs them."""
+    if not images.has_regions:
+        raise QueryError(
+            f"{text} needs each image's regions, which these embeddings lack: index the photos with siglip2, "
+            "and without --no-regions"
+        )

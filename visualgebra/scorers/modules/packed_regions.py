@@ -21,11 +21,12 @@ class PackedRegions(Regions):
     On an x86 CPU, products in single precision are taken in 8 bits.
     """
 
-    def __init__(self, records: np.ndarray) -> None:
+    def __init__(self, records: np.ndarray, **columns: Tensor) -> None:
         self.levels, self.scales, self.mixtures = (
             kernels.view(records[field]) for field in ("levels", "scales", "mixtures")
         )
-        self.count = self.mixtures.shape[1]
+        self.images, self.count = self.mixtures.shape[:2]
+        self.like, self.columns = torch.zeros(()), columns
 
     def products(self, weights: Tensor) -> Tensor:
         device, on_cpu = weights.device, weights.device.type == "cpu"

@@ -2,58 +2,58 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any, Self
-
 import torch
-from torch import Tensor
 
-from visualgebra.labels.vocabulary import MIN_EXAMPLES
-from visualgebra.language.expression import Concept, Phrase, Remainder
+from visualgebra.language.attribute_words import COLOURS, FRAMING
+from visualgebra.language.expression import Phrase, Remainder
+from visualgebra.language.nouns import NOUNS, concept_key
 from visualgebra.scorers.model import Model
 from visualgebra.scorers.modules.detectors import Detector
 from visualgebra.scorers.modules.leaf import Leaf
 from visualgebra.scorers.modules.linear import LinearLeaf
-from visualgebra.scorers.modules.phrases import BestOfPhrase, PhraseDetector
-from visualgebra.scorers.phrase.shipped import ShippedAttributes
-from visualgebra.scorers.scorer import Scorer, Stored
-from visualgebra.scorers.training_data import TrainingData
+from visualgebra.scorers.modules.objects import Exists, Having, Located, ObjectModule
+from visualgebra.scorers.phrase.attributes import attribute_detector
+from visualgebra.scorers.phrase.colours import BASIC_COLOURS, COLOUR_CHOICES
+from visualgebra.scorers.scorer import Scorer
 
 _LIKELY = 3.0  # the logit that two attributes of an image are on the same object, which one vector cannot tell
 
 
-@dataclass(frozen=True, eq=False)
 class PhraseScorer(Scorer[Phrase]):
-    """Scores a phrase by the `shipped` attribute operators, unless labels have taught it directly."""
+    """Scores a phrase on its noun's objects."""
 
     atom = Phrase
 
-    shipped: ShippedAttributes | None = None
-
-    @classmethod
-    def fit(cls, model: Model, data: TrainingData) -> Self:
-        return cls(ShippedAttributes.fit(model, data))
-
-    def settings(self) -> dict[str, Any]:
-        return {"sizes": self.shipped.sizes} if self.shipped else {}
-
-    def tensors(self) -> dict[str, Tensor]:
-        return self.shipped.tensors() if self.shipped else {}
-
-    @classmethod
-    def load(cls, model: Model, stored: Stored) -> Self:
-        return cls(ShippedAttributes.load(stored))
-
     def pairs(self, model: Model) -> dict[Phrase, int]:
-        """Return the attribute-object pairs that have operators, each with the labelled images that showed it."""
-        whole = model.concepts.whole
-        return (whole.pairs() if whole else {}) | (self.shipped.pairs(model) if self.shipped else {})
+        """Return the attribute-object pairs that have operators, each with the labelled images that showed it.
+
+        Labels that have attributes of their own describe their images better than the colours of everyday nouns.
+        """
+        terms, pairs = model.learned.values(), model.concepts.whole.pairs() if model.concepts.whole else {}
+        if not model.concepts.colours or any(term.role == "attribute" for term in terms):
+            return pairs
+        nouns = [term.name for term in terms if concept_key(term.words) not in COLOURS] or NOUNS
+        return pairs | {Phrase(colour, noun): 0 for colour in BASIC_COLOURS for noun in nouns}
+
+    def objects(self, model: Model, atom: Phrase) -> ObjectModule | None:
+        if (noun := model.objects(atom.object)) is None:
+            return None
+        names = atom.concepts[:-1]
+        attributes = [found for name in names if (found := attribute_detector(model, name, atom.object))]
+        signs = [1 if has else -1 for _, has in atom.attributes]
+        return Having(noun, attributes, signs) if len(attributes) == len(names) else None
 
     def module(self, model: Model, atom: Phrase) -> Leaf | None:
-        if model.theory.is_conditional(Remainder(atom)):  # a catalogue's labels have taught it on whole images
+        # A catalogue's labels have taught a conditional phrase on whole images.
+        if model.theory.is_conditional(Remainder(atom)) or (thing := model.objects(atom)) is None:
             return None
-        shipped = self.shipped and self.shipped.module(model, atom, lambda: _best_regions(model, atom))
-        return shipped or _best_regions(model, atom)
+        leaf, boxed = Exists(thing), model.concepts.regions.locators if model.concepts.regions else {}
+        others = " and ".join(sorted(each.key for each in atom.concepts[:-1] if each.key not in FRAMING))
+        if not (model.concepts.colours and others in ("", *COLOUR_CHOICES)) and any(
+            c.key not in boxed for c in atom.concepts
+        ):
+            leaf.uncalibrated = atom.text
+        return leaf
 
     def linear(self, model: Model, atom: Phrase) -> LinearLeaf | None:
         concepts, encoder = model.concepts, model.encoder
@@ -74,32 +74,4 @@ class PhraseScorer(Scorer[Phrase]):
         return leaf
 
     def locator(self, model: Model, atom: Phrase) -> Detector | None:
-        if model.concepts.words is None and model.concepts.regions is None:
-            return None
-        target, names = model.locator(atom.object), atom.concepts[:-1]
-        attributes = [found for name in names if (found := _attribute(model, name, atom.object))]
-        if target is None or len(attributes) < len(names):
-            return None
-        return PhraseDetector(target, attributes, [1 if has else -1 for _, has in atom.attributes])
-
-
-def _attribute(model: Model, attribute: Concept, target: Concept) -> Detector | None:
-    """Return the detector of an attribute on an object: by boxes, else by enough labels, else by the words."""
-    words, regions, term = model.concepts.words, model.concepts.regions, model.learned.get(attribute.key)
-    has_labels = term and min(term.positives, term.negatives) >= MIN_EXAMPLES
-    is_taught = regions and (attribute.key in regions.locators or (has_labels and attribute.key in regions.vectors))
-    if words is None or is_taught:
-        return model.locator(attribute)
-    return words.attribute(model.words(attribute.name), model.words(target.name))
-
-
-def _best_regions(model: Model, phrase: Phrase) -> Leaf | None:
-    """Return the module that scores a phrase by its locator's best regions. Only boxes calibrate it."""
-    if not isinstance(detector := model.locator(phrase), PhraseDetector):
-        return None
-    regions, target = model.concepts.regions, model.leaf(phrase.object)
-    is_boxed = regions is not None and all(concept.key in regions.locators for concept in phrase.concepts)
-    calibration = regions.phrases.tolist() if regions and is_boxed else (1.0, 0.0)
-    leaf = BestOfPhrase(detector, calibration, None if target.reads_regions else target)
-    leaf.uncalibrated = None if is_boxed else phrase.text
-    return leaf
+        return (thing := model.objects(atom)) and Located(thing)

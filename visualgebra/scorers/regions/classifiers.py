@@ -32,7 +32,7 @@ class RegionClassifiers:
     """What label files taught about regions, by concept key. Each vector is that of a `LearnedDetector`."""
 
     moments: Tensor  # as `fitting.moments_of` gives them
-    phrases: Tensor = field(default_factory=lambda: torch.tensor([1.0, 0.0]))  # the slope and offset of their logits
+    calibration: Tensor = field(default_factory=lambda: torch.tensor([1.0, 0.0]))  # of boxed attributes: slope, offset
     vectors: dict[str, Tensor] = field(default_factory=dict)  # added to each word, from labels of whole images
     locators: dict[str, Tensor] = field(default_factory=dict)  # from boxes: whether a region lies on such an object
 
@@ -44,8 +44,8 @@ class RegionClassifiers:
         if labels is None:
             return fitted, {}
         if labels.boxes:
-            locators, phrases = fit_locators(model, fitted.moments, index, labels, rows)
-            fitted = replace(fitted, locators=locators, phrases=fitted.phrases if phrases is None else phrases)
+            locators, found = fit_locators(model, fitted.moments, index, labels, rows)
+            fitted = replace(fitted, locators=locators, calibration=fitted.calibration if found is None else found)
         terms, vectors, chance = list(model.learned.values()), dict[str, Tensor](), list[str]()
         for start in range(0, len(terms), _CONCEPTS):
             targets = {each: Targets.of(labels, each.name, model.vocabulary) for each in terms[start:][:_CONCEPTS]}
@@ -86,7 +86,7 @@ class RegionClassifiers:
     def tensors(self) -> dict[str, Tensor]:
         """Return what to store in a saved model's weights."""
         by_concept = prefixed(self.vectors, "corrections") | prefixed(self.locators, "locators")
-        return prefixed({"moments": self.moments, "phrases": self.phrases, **by_concept}, "regions")
+        return prefixed({"moments": self.moments, "calibration": self.calibration, **by_concept}, "regions")
 
     @classmethod
     def load(cls, stored: Stored) -> Self | None:
@@ -94,7 +94,7 @@ class RegionClassifiers:
         if not (held := stored.under("regions")):
             return None
         return cls(
-            held["moments"], held["phrases"], stored.under("regions.corrections"), stored.under("regions.locators")
+            held["moments"], held["calibration"], stored.under("regions.corrections"), stored.under("regions.locators")
         )
 
     def detector(self, model: Model, name: str) -> Detector | None:

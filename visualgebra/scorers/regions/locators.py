@@ -1,11 +1,10 @@
 """Learning from boxes: for each concept, whether a single region lies on such an object."""
 
-from itertools import product
-
 import numpy as np
 import torch
 from torch import Tensor
 
+from visualgebra.common.objects import centres, ious
 from visualgebra.index.arrays import spread_rows
 from visualgebra.index.index import Index
 from visualgebra.index.regions import unpack
@@ -16,7 +15,6 @@ from visualgebra.language.names import name_key, normalize_name
 from visualgebra.scorers.model import Model
 from visualgebra.scorers.modules.detectors import LearnedDetector, region_weights
 from visualgebra.scorers.modules.images import Images
-from visualgebra.scorers.modules.phrases import BestOfPhrase, PhraseDetector
 from visualgebra.scorers.solvers.calibration import fit_platt
 from visualgebra.scorers.solvers.linear import LinearProblem
 from visualgebra.scorers.words.vectors import directions
@@ -28,23 +26,30 @@ _WORD_IN_LOCATOR = 25.0
 # A region's vector also holds a little of the other objects in its picture, and so of their attributes.
 # Taking away this share of an attribute's mean logit over the picture leaves more of the region's own.
 _CONTRAST = 0.25
+_OVERLAP = 0.35  # the IoU past which an object lies on a box
 _BOXED_IMAGES = 2000
 
 
-def covered(corners: np.ndarray, side: int) -> np.ndarray:
-    """Return the regions of each box (boxes × regions): those whose centre it holds, and the one that holds its own."""
-    centres = (np.arange(side) + 0.5) / side
-    spans = []
-    for low, high in (corners.T[[1, 3]], corners.T[[0, 2]]):
-        middle = np.clip((low + high) / 2 * side, 0, side - 1).astype(int)
-        spans.append((centres >= low[:, None]) & (centres <= high[:, None]) | (np.arange(side) == middle[:, None]))
-    return (spans[0][:, :, None] & spans[1][:, None]).reshape(len(corners), -1)
+def covered(corners: np.ndarray, index: Index, rows: np.ndarray) -> np.ndarray:
+    """Return the regions that lie on each box, which is in the image at its row: boxes × regions.
+
+    An object does if it overlaps the box well. A window does if either holds the centre of the other.
+    """
+    assert index.boxes is not None
+    boxes, regions = corners[:, None], np.asarray(index.boxes[rows], np.float32)
+
+    def holds_centre(outer: np.ndarray, inner: np.ndarray) -> np.ndarray:
+        return ((outer[..., :2] <= centres(inner)) & (centres(inner) < outer[..., 2:])).all(2)
+
+    is_object = index.columns["objectness"][rows] > 0 if "objectness" in index.columns else False
+    on_window = holds_centre(boxes, regions) | holds_centre(regions, boxes)
+    return np.where(is_object, ious(boxes, regions)[:, 0] > _OVERLAP, on_window)
 
 
 def fit_locators(
     model: Model, moments: Tensor, index: Index, labels: Labels, rows: np.ndarray
 ) -> tuple[dict[str, Tensor], Tensor | None]:
-    """Return a classifier of single regions for each concept that boxes show, and the calibration of their phrases.
+    """Return a classifier of single regions for each concept that boxes show, and the calibration of the attributes.
 
     An attribute's classifier learns only from the regions that lie in a box.
     """
@@ -53,7 +58,7 @@ def fit_locators(
     assert index.regions is not None
     of_boxes = {term: labels.box_truth(term.name, model.vocabulary) for term in model.learned.values()}
     terms = [term for term, truth in of_boxes.items() if (truth == 1).sum() >= MIN_EXAMPLES]
-    images = np.flatnonzero(boxes.boxed)
+    images = np.setdiff1d(np.flatnonzero(boxes.boxed), boxes.rows[~boxes.measured])  # a crowd's objects are anywhere
     images = images[spread_rows(len(images), _BOXED_IMAGES)] if len(images) else images
     if not terms or len(images) < 2 * MIN_EXAMPLES:
         return {}, None
@@ -61,7 +66,7 @@ def fit_locators(
     inputs = torch.from_numpy(unpack(index.regions[rows[images]])).to(model.device).sub_(means).div_(deviations)
     kept = np.isin(boxes.rows, images)
     owners = np.searchsorted(images, boxes.rows[kept])
-    inside = covered(boxes.corners[kept], round(inputs.shape[1] ** 0.5))
+    inside = covered(boxes.corners[kept], index, rows[boxes.rows[kept]])
 
     def regions_of(chosen: np.ndarray) -> np.ndarray:
         flags = np.zeros(inputs.shape[:2], bool)
@@ -92,20 +97,17 @@ def fit_locators(
         ]
 
     locators = {name_key(term.name): learned.cpu() for term, learned in zip(terms, solve(slice(None)), strict=True)}
-    roles = [[at for at, term in enumerate(terms) if term.role == role] for role in ("attribute", "object")]
-    if not all(roles):
+    if not is_attribute.any():
         return locators, None
-    # Phrases are calibrated on a third of the images, by locators that have not seen those.
-    held, pairs = np.arange(len(images)) % 3 == 0, list(product(*roles))
+    # Attributes are calibrated on a third of the images, by locators that have not seen those.
+    held = np.arange(len(images)) % 3 == 0
     detectors = list(map(LearnedDetector, solve(torch.tensor(~held, device=model.device))))
-    seen = Images.of(index, rows[images[held]], model.device)
-    seen.run(detectors)
-    logits = inputs.new_empty(len(pairs), int(held.sum()))
-    answers = np.empty(logits.shape, np.float32)
-    for at, (attribute, target) in enumerate(pairs):
-        logits[at] = BestOfPhrase(PhraseDetector(detectors[target], [detectors[attribute]], [1]))(seen)
-        answers[at] = regions_of((of_boxes[terms[target]] * of_boxes[terms[attribute]])[kept] == 1)[held].any(1)
-    return locators, fit_platt(logits.reshape(-1, 1), torch.from_numpy(answers).reshape(-1, 1))[:, 0].cpu()
+    logits = torch.stack(Images.of(index, rows[images[held]], model.device).run(detectors))[is_attribute].cpu()
+    answers = torch.from_numpy(targets[:, held]).float()[is_attribute.cpu()]
+    known = ~answers.isnan()
+    if not 0 < answers[known].mean() < 1:
+        return locators, None
+    return locators, fit_platt(logits[known][:, None], answers[known][:, None])[:, 0]
 
 
 def _words(model: Model, terms: list[Term]) -> Tensor:

@@ -3,12 +3,16 @@
 from functools import lru_cache
 from pathlib import Path
 
+import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor
 
 from visualgebra.backbones.fingerprint import Fingerprint
+from visualgebra.backbones.word_constants import SIGLIP2
 from visualgebra.errors import StoreError
+
+INSTANCES_FILE = Path(__file__).with_name("instances.safetensors")
 
 
 def shipped_file(fingerprint: Fingerprint) -> Path | None:
@@ -22,7 +26,23 @@ def shipped_weights(fingerprint: Fingerprint, pretrained: bool | str | Path) -> 
     own = shipped_file(fingerprint)
     if own is None or pretrained is False:
         return {}
-    return dict(_package_weights(own) if pretrained is True else _read(Path(pretrained)))
+    return with_current_operators(_package_weights(own) if pretrained is True else _read(Path(pretrained)))
+
+
+def instance_weights() -> dict[str, Tensor]:
+    """Return the weights of the `InstanceNetwork`. It reads only logits and boxes, so every model has it."""
+    return dict(_package_weights(INSTANCES_FILE))
+
+
+def with_current_operators(weights: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Return `weights` with the package's operators in place of any from before objects. Their nouns stay."""
+    kept = {
+        name: each for name, each in weights.items() if not name.startswith(("attributes.", "counts.", "relations."))
+    }
+    if "attributes.colours" in weights:
+        own = _package_weights(INSTANCES_FILE.with_name(str(SIGLIP2.algebra)))
+        kept |= {name: each for name, each in own.items() if name.startswith("colours.")}
+    return {"nouns.on_objectness": torch.zeros(())} | kept if "nouns.on_regions" in weights else kept
 
 
 @lru_cache(maxsize=2)

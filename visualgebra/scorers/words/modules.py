@@ -13,11 +13,13 @@ class NounDetector(Detector):
     """A noun that was learned once. It needs one product with each region, just as a word does.
 
     `on_regions` has the weights on a region, then those on the whole image, the share of the mean region and a bias.
-    `on_whole` has the weights and the bias of a classifier for images that have no regions.
+    `on_whole` has the weights and the bias of a classifier for images that have no regions. `on_objectness` is the
+    weight on a region's objectness.
     """
 
-    def __init__(self, on_regions: Tensor, on_whole: Tensor) -> None:
+    def __init__(self, on_regions: Tensor, on_whole: Tensor, on_objectness: float) -> None:
         super().__init__()
+        self.on_objectness = on_objectness
         region, context = on_regions[:-2].chunk(2)
         self.on_regions, self.on_whole = RegionProbe(region[None]), Probe(torch.stack([context, on_whole[:-1]]))
         self.mean_share, self.bias, self.whole_bias = float(on_regions[-2]), float(on_regions[-1]), float(on_whole[-1])
@@ -27,7 +29,8 @@ class NounDetector(Detector):
         if not images.has_regions:
             return (alone + self.whole_bias)[:, None]
         logits = images.result(self.on_regions)[0]
-        return logits + (self.mean_share * logits.mean(1) + context + self.bias)[:, None]
+        context = self.mean_share * logits.mean(1) + context + self.bias
+        return logits + self.on_objectness * images.regions.objectness + context[:, None]
 
 
 class AnyOf(Detector):

@@ -14,19 +14,9 @@ from torch.nn.functional import normalize
 from visualgebra.backbones import text
 from visualgebra.backbones.fingerprint import Fingerprint
 from visualgebra.backbones.word_constants import TEMPLATES
-from visualgebra.language.nouns import plural_of
+from visualgebra.language.nouns import concept_key
 
 _DATA = Path(text.__file__).with_name("data")
-
-# Pairs of texts whose difference points from one of a thing to several, and from a distant one to a close one.
-CONTRASTS = {
-    "number": (
-        ("multiple {plural}", "a single {noun}"),
-        ("a photo with {plural} in it.", "a photo with a {noun} in it."),
-        ("a photo of a group of {plural}.", "a photo of a {noun}."),
-    ),
-    "size": (("a close-up of a {noun}", "a {noun} in the distance"),),
-}
 
 
 @lru_cache(maxsize=4)
@@ -48,13 +38,13 @@ def prompted(fingerprint: Fingerprint, words: Sequence[str]) -> Tensor:
     return torch.stack([stored[word] if word in stored else embedded[word].mean(0) for word in words])
 
 
-def contrast(fingerprint: Fingerprint, name: str, noun: str) -> Tensor:
-    """Return the direction of one of the `CONTRASTS` for a noun."""
-    if (stored := stored_vectors(fingerprint).get(f"{name}: {noun}")) is not None:
-        return stored
-    texts = [each.format(noun=noun, plural=plural_of(noun)) for pair in CONTRASTS[name] for each in pair]
-    vectors = embed(fingerprint, texts)
-    return normalize(vectors[::2] - vectors[1::2]).mean(0)
+def several_direction(fingerprint: Fingerprint, noun: str) -> Tensor:
+    """Return the direction from "a dog" to "several dogs": a shipped noun's own, or else the mean of those."""
+    stored = stored_vectors(fingerprint)
+    if (own := stored.get(f"number: {concept_key(noun)}")) is not None:
+        return own
+    others = [vector for name, vector in stored.items() if name.startswith("number: ")]
+    return torch.stack(others).mean(0) if others else torch.zeros(fingerprint.width)
 
 
 def embed(fingerprint: Fingerprint, texts: Sequence[str]) -> Tensor:

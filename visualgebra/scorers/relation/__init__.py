@@ -1,1 +1,0 @@
-"""The scorer of relations, such as `cup left of laptop`."""
