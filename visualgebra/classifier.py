@@ -282,12 +282,15 @@ class Classifier:
 
         return estimate_from(self.informed, index, answers)
 
-    def objects(self, index: Index, *, min_probability: float = SEEN) -> pd.DataFrame:
+    def objects(
+        self, index: Index, *, min_probability: float = SEEN, detections: Detections | None = None
+    ) -> pd.DataFrame:
         """Return the objects of each thing in the query, whether or not their image matches all of it.
 
         Args:
-            index: the images, which must have regions.
+            index: the images, which must have regions unless detections answer every thing.
             min_probability: the least probability that an object is such a thing.
+            detections: as for `search`. The objects of its classes are its boxes.
 
         Returns:
             A table of `id`, `thing`, `probability`, and `left`, `top`, `right` and `bottom` as shares of the image.
@@ -297,7 +300,8 @@ class Classifier:
         """
         import pandas as pd
 
-        rows = objects_of(Scan(self.model, index), self.query.atoms(), min_probability)
+        informed = self._knowing(None, detections)
+        rows = objects_of(Scan(self.model, index), informed.query.atoms(), min_probability, informed.boxed)
         return pd.DataFrame(rows, columns=["id", "thing", "probability", "left", "top", "right", "bottom"])
 
     def explain(

@@ -62,6 +62,16 @@ def test_a_search_and_an_explanation_take_them(world, seen):
     assert explained.lines[0].probability == pytest.approx(seen.boots[3])
 
 
+def test_the_objects_of_a_class_are_the_detectors_boxes(seen):
+    classifier = Algebra().compile("count(dog[x > 0.5]) = 1 AND dog left of boots", detections=seen.detections)
+    objects = classifier.objects(seen.index, min_probability=0)
+    assert objects["thing"].value_counts().to_dict() == {"dog": 60, "dog[x > 0.5]": 30, "boots": 30}
+    right = objects[objects["thing"] == "dog[x > 0.5]"]
+    assert right["probability"].tolist() == seen.right[:30].tolist() and right["id"].tolist() == seen.index.ids[:30]
+    boxes = classifier.search(seen.index, k=1).boxes[0]
+    assert list(boxes.values()) == [(0.6, 0, 0.9, 0.5), (0, 0, 0.2, 0.5), (0.3, 0, 0.5, 0.5)]
+
+
 def test_they_need_no_fit_and_have_no_limit_on_counts(seen):
     classifier = pickle.loads(pickle.dumps(Algebra().compile("count(dog) < 500 AND dog", detections=seen.detections)))
     np.testing.assert_allclose(classifier.predict_proba(seen.index)[:, 1], seen.dog, atol=1e-12)

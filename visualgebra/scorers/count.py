@@ -15,6 +15,7 @@ from visualgebra.errors import QueryError
 from visualgebra.index.arrays import spread_rows
 from visualgebra.labels.labels import Labels
 from visualgebra.labels.vocabulary import MIN_EXAMPLES
+from visualgebra.language.conditions import without_true
 from visualgebra.language.counts import Quantity
 from visualgebra.language.expression import Concept
 from visualgebra.language.nouns import NOUNS, concept_key
@@ -108,7 +109,7 @@ class CountScorer(Scorer[Quantity]):
         return cls(Calibration(*stored.manifest.get("counts", Calibration.fit({}))))
 
     def module(self, model: Model, count: Quantity) -> Leaf:
-        subject, text = count.subject, f"count({count.subject})"
+        subject, text = count.subject, f"count({without_true(count.subject.text)})"
         if count.number > MOST:
             raise QueryError(
                 f"a number above {MOST - 1} cannot be told from a larger one, and the query needs to know whether "
@@ -119,7 +120,7 @@ class CountScorer(Scorer[Quantity]):
         slope, offset, offsets = self.calibration
         counts = model.shared("counts", subject.key, lambda: CountLogits(thing))
         leaf = AtLeast(counts, count.number, slope, offset + offsets.get(subject.key, 0.0), text)
-        if subject.parts or not (model.concepts.is_pretrained or subject.key in offsets):
+        if not isinstance(subject, Concept) or not (model.concepts.is_pretrained or subject.key in offsets):
             leaf.uncalibrated = text
         return leaf
 

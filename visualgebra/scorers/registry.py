@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from visualgebra.scorers.condition import ConditionScorer, EitherScorer
 from visualgebra.scorers.count import CountScorer
 from visualgebra.scorers.description import DescriptionScorer
 from visualgebra.scorers.example.scorer import ExampleScorer
@@ -11,8 +12,10 @@ from visualgebra.scorers.relation import RelationScorer
 from visualgebra.scorers.scorer import Scorer
 
 SCORERS: tuple[type[Scorer[Any]], ...] = (
+    ConditionScorer,
     CountScorer,
     DescriptionScorer,
+    EitherScorer,
     ExampleScorer,
     FactScorer,
     PhraseScorer,

@@ -20,11 +20,16 @@ _OBJECT_ERROR, _WINDOW_ERROR = 0.04, 0.2
 _TOUCHING, _NEAR = 0.05, 0.15  # the gaps, as shares of the picture, at which `on` and `next to` become unlikely
 
 
+def centre_errors(regions: Regions) -> Tensor:
+    """Return how far each region's centre may be from its object's, across and down."""
+    sizes = regions.boxes[..., 2:] - regions.boxes[..., :2]
+    return 0.005 + sizes * (_OBJECT_ERROR + (_WINDOW_ERROR - _OBJECT_ERROR) * regions.is_window[..., None])
+
+
 def pair_probabilities(relation: str, regions: Regions) -> Tensor:
     """Return the probability that each region's object stands in a `relation` to each other's: images × from × to."""
     boxes = regions.boxes
-    sizes = boxes[..., 2:] - boxes[..., :2]
-    errors = 0.005 + sizes * (_OBJECT_ERROR + (_WINDOW_ERROR - _OBJECT_ERROR) * regions.is_window[..., None])
+    sizes, errors = boxes[..., 2:] - boxes[..., :2], centre_errors(regions)
     offsets = steps(boxes)
     right, down = (offsets / (errors[:, :, None].square() + errors[:, None].square()).sqrt()).unbind(3)
     if relation in SIDES:

@@ -6,7 +6,7 @@ Each way in which those atoms can come out leaves a smaller query for the model.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -16,9 +16,19 @@ from visualgebra.common.metrics import sigmoid
 from visualgebra.errors import QueryError
 from visualgebra.index.index import Index
 from visualgebra.labels.possible_worlds import PossibleWorlds, Remains, given_truths
-from visualgebra.language.conditions import Conditioned, Either
+from visualgebra.language.conditions import Conditioned, Either, within
 from visualgebra.language.counts import Quantity
-from visualgebra.language.expression import FALSE, TRUE, Atom, Concept, Constant, Expression, all_of, replace_atoms
+from visualgebra.language.expression import (
+    FALSE,
+    TRUE,
+    Atom,
+    Concept,
+    Constant,
+    Expression,
+    Thing,
+    all_of,
+    replace_atoms,
+)
 from visualgebra.language.relations import Placement
 from visualgebra.logic.assumptions import Assumptions, widening
 from visualgebra.search.known import Known
@@ -54,6 +64,10 @@ class BoxedQuery:
     def is_detected(self, atom: Atom) -> bool:
         """Return whether the detections answer all of an atom."""
         return self.known.is_detected(atom)
+
+    def is_predicted(self, atom: Atom) -> bool:
+        """Return whether an atom of the query, or a part of one, is left to the model and the facts."""
+        return not (self.is_detected(atom) or any(atom in within(each) for each in self.refused))
 
     @property
     def predicted(self) -> list[Atom]:
@@ -130,7 +144,7 @@ class BoxedQuery:
         asked = dict.fromkeys([*self.refused, *detected, *(n for atom in detected for n in self._detected_nouns(atom))])
         truths = {atom: self.known.truth(atom, index, rows) for atom in asked if self.known.labels is not None}
         truths = {atom: truth for atom, truth in truths.items() if not np.isnan(truth).all()}
-        return self.worlds(index, rows).remains(query, truths) if detected else given_truths(query, truths, len(rows))
+        return self._worlds(index, rows).remains(query, truths) if detected else given_truths(query, truths, len(rows))
 
     def _logits_of(self, left: Expression, index: Index, rows: np.ndarray, predict: Predict) -> np.ndarray:
         """Return the model's logits for what is `left` of the query, given what the detections found for it."""
@@ -143,7 +157,7 @@ class BoxedQuery:
         true, false = (predict(all_of([side, *given]), index, rows) for side in (left, ~left))
         return np.logaddexp(0, -false) - np.logaddexp(0, -true)
 
-    def worlds(self, index: Index, rows: np.ndarray) -> PossibleWorlds:
+    def _worlds(self, index: Index, rows: np.ndarray) -> PossibleWorlds:
         """Return the detections of some rows of an index, with each class taking in its kinds."""
         detections, words = self.known.detections, self.known.detected_words
         assert detections is not None and words is not None
@@ -154,6 +168,16 @@ class BoxedQuery:
             taken = np.arange(len(owners)) + (ends - np.cumsum(ends - starts))[owners]
             boxes, ids = replace(boxes.take(taken), rows=owners), [ids[row] for row in rows.tolist()]
         return PossibleWorlds(boxes, words.with_kinds(self.assumptions.kinds_among([self.query])), ids)
+
+    def objects(
+        self, thing: Thing, index: Index, rows: np.ndarray, least: float
+    ) -> Iterator[tuple[int, float, np.ndarray]]:
+        """Yield each such detected object's place in `rows`, probability and box, an image's best first."""
+        worlds = self._worlds(index, rows)
+        chances, owners = worlds.objects(thing), worlds.boxes.rows
+        kept = np.flatnonzero((chances >= least) & (chances > 0))
+        kept = kept[np.lexsort((-chances[kept], owners[kept]))]
+        return zip(owners[kept].tolist(), chances[kept].tolist(), worlds.boxes.corners[kept], strict=True)
 
     def notes(self) -> list[str]:
         """Return a note on each atom that names a detector's class, and yet is left to the model."""

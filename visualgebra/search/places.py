@@ -11,16 +11,20 @@ import torch
 from visualgebra.common.objects import Objects, count_distribution
 from visualgebra.errors import QueryError
 from visualgebra.index.arrays import blocks
+from visualgebra.index.index import Index
+from visualgebra.language.conditions import Partner, conditioned, without_true
 from visualgebra.language.counts import Quantity
-from visualgebra.language.expression import Atom
+from visualgebra.language.expression import Atom, Thing
 from visualgebra.language.relations import Placement
 from visualgebra.scorers.model import Model
 from visualgebra.scorers.modules.objects import Exists, ObjectModule
 from visualgebra.scorers.relation import pair_probabilities
+from visualgebra.search.boxed import BoxedQuery
 from visualgebra.search.scanning import Scan
 
 Box = tuple[float, float, float, float]  # left, top, right and bottom, as shares of the upright image
 SEEN = 0.25  # the least probability at which a place is given
+_OPPOSITES = {"left of": "right of", "right of": "left of", "above": "below", "below": "above"}
 _AT_ONCE = 512  # images
 
 
@@ -34,23 +38,29 @@ class Place(NamedTuple):
 
 def things_of(model: Model, atom: Atom) -> list[tuple[Atom, ObjectModule]]:
     """Return what an atom is about, with the module of each: itself, or else the things that it counts or relates."""
-    if (own := model.objects(atom) if atom.concepts else None) is not None:
+    if (own := model.objects(atom) if atom.needs == "model" else None) is not None:
         return [(atom, own)]
     return [each for part in atom.parts for each in things_of(model, part)]
 
 
-def places_of(scan: Scan, atoms: Mapping[str, Atom], rows: np.ndarray) -> list[dict[str, list[Place]]]:
+def places_of(
+    scan: Scan, atoms: Mapping[str, Atom], rows: np.ndarray, boxed: BoxedQuery | None = None
+) -> list[dict[str, list[Place]]]:
     """Return for each row the objects of each atom whose things it may show, by the atom's name.
 
-    A thing has its likeliest object, a count each that it counted, and a relation the pair that fits it best.
+    A thing has its likeliest object, a count each that it counted, and a relation the pair that fits it best. What the
+    detections of a `boxed` query answer has their boxes.
     """
-    found: list[dict[str, list[Place]]] = [{} for _ in rows]
+    found = [{} for _ in rows] if boxed is None else _detected_places(boxed, scan.index, atoms, rows)
+    atoms = {name: atom for name, atom in atoms.items() if boxed is None or boxed.is_predicted(atom)}
     for start, part in blocks(rows, _AT_ONCE) if scan.index.regions is not None else ():
         images = scan.images(part)
         for name, typed in atoms.items():
             atom = typed.canonical() if isinstance(typed, Placement) else typed
             things = things_of(scan.model, atom)
-            if not things or not all(scan.model.leaf(each.concepts[-1]).reads_regions for each, _ in things):
+            if not things or not all(
+                scan.model.leaf(noun).reads_regions for each, _ in things for noun in each.concepts[-1:]
+            ):
                 continue
             is_seen = (torch.stack(images.run([Exists(module) for _, module in things])).sigmoid() >= SEEN).all(0)
             chances = [module.of(images).marginal for _, module in things]
@@ -67,26 +77,59 @@ def places_of(scan: Scan, atoms: Mapping[str, Atom], rows: np.ndarray) -> list[d
                 chosen = list(torch.unravel_index(pairs.flatten(1).argmax(1, keepdim=True), pairs.shape[1:]))
             for at in is_seen.nonzero()[:, 0].tolist():
                 found[start + at][name] = [
-                    Place(thing.title, _box(images.regions.boxes[at, region]), float(chance[at, region]))
+                    Place(without_true(thing.title), _box(images.regions.boxes[at, region]), float(chance[at, region]))
                     for (thing, _), chance, regions in zip(things, chances, chosen, strict=True)
                     for region in regions[at, : int(counts[at])].tolist()
                 ]
     return found
 
 
-def boxes_of(scan: Scan, atoms: Mapping[str, Atom], rows: np.ndarray) -> list[dict[str, Box]]:
+def _detected_places(
+    boxed: BoxedQuery, index: Index, atoms: Mapping[str, Atom], rows: np.ndarray
+) -> list[dict[str, list[Place]]]:
+    found: list[dict[str, list[Place]]] = [{} for _ in rows]
+    for name, atom in ((name, atom) for name, atom in atoms.items() if boxed.is_detected(atom)):
+        things = sought = _things_named(atom)
+        if isinstance(atom, Placement):
+            sides = (atom.relation, atom.second), (_OPPOSITES[atom.relation], atom.first)
+            sought = [conditioned(thing, Partner(*side)).thing("") for thing, side in zip(things, sides, strict=True)]
+        for thing, each in zip(things, sought, strict=True):
+            last = -1
+            for at, probability, box in boxed.objects(each, index, rows, SEEN):
+                if (at != last or isinstance(atom, Quantity)) and not np.isnan(box).any():
+                    found[at].setdefault(name, []).append(Place(without_true(thing.title), _box(box), probability))
+                last = at
+    return found
+
+
+def _things_named(atom: Atom) -> list[Thing]:
+    return [each for each in ([atom] if atom.is_thing else atom.parts) if isinstance(each, Thing)]
+
+
+def boxes_of(
+    scan: Scan, atoms: Mapping[str, Atom], rows: np.ndarray, boxed: BoxedQuery | None = None
+) -> list[dict[str, Box]]:
     """Return the boxes of those places. An atom's first is under its name, and any others under `name #2` and so on."""
     return [
         {f"{name} #{at}" if at > 1 else name: each.box for name, own in row.items() for at, each in enumerate(own, 1)}
-        for row in places_of(scan, atoms, rows)
+        for row in places_of(scan, atoms, rows, boxed)
     ]
 
 
-def objects_of(scan: Scan, atoms: Sequence[Atom], least: float) -> Iterator[tuple[object, ...]]:
+def objects_of(
+    scan: Scan, atoms: Sequence[Atom], least: float, boxed: BoxedQuery | None = None
+) -> Iterator[tuple[object, ...]]:
     """Yield the id, thing, probability and box of each object of the atoms' things that is at `least` that likely."""
+    if boxed is not None:
+        named = list(dict.fromkeys(thing for atom in atoms for thing in _things_named(atom)))
+        for thing in filter(boxed.is_detected, named):
+            for at, probability, box in boxed.objects(thing, scan.index, np.arange(len(scan.index)), least):
+                yield scan.index.ids[at], without_true(thing.title), probability, *box.tolist()
+        if not (atoms := list(filter(boxed.is_predicted, named))) or scan.index.regions is None:
+            return
     if scan.index.regions is None:
         raise QueryError("objects need each image's regions: index the photos with siglip2, and without --no-regions")
-    things = {thing.title: module for atom in atoms for thing, module in things_of(scan.model, atom)}
+    things = {without_true(thing.title): module for atom in atoms for thing, module in things_of(scan.model, atom)}
     names = list(things)
     for start, part in blocks(np.arange(len(scan.index)), _AT_ONCE) if things else ():
         images = scan.images(part)
@@ -102,6 +145,6 @@ def _likeliest(objects: Objects) -> torch.Tensor:
     return count_distribution(objects, objects.probabilities.shape[1])[:, 1:].argmax(1) + 1
 
 
-def _box(corners: torch.Tensor) -> Box:
+def _box(corners: torch.Tensor | np.ndarray) -> Box:
     left, top, right, bottom = (round(each, 3) for each in corners.tolist())
     return left, top, right, bottom

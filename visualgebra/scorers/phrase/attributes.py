@@ -14,6 +14,7 @@ from visualgebra.scorers.model import Model
 from visualgebra.scorers.modules.detectors import Detector, Sum
 from visualgebra.scorers.modules.images import Images
 from visualgebra.scorers.modules.objects import require_regions
+from visualgebra.scorers.modules.regions import Regions
 from visualgebra.scorers.phrase.colours import ScoresInContext, colour_detector, is_colour
 from visualgebra.scorers.words.shipped import ShippedWords
 from visualgebra.scorers.words.vectors import attribute_direction
@@ -24,10 +25,7 @@ _OBJECT_ERROR, _WINDOW_ERROR = 0.2, 0.5  # of the logarithm of an area
 
 
 class Size(Detector):
-    """Gives the logit that each object is a `close-up`, or is `distant`, from the area of its box.
-
-    A window outlines nothing, so it takes the area of all the windows in which the `noun` is seen.
-    """
+    """Gives the logit that each object of a `noun` is a `close-up`, or is `distant`, from the area of its box."""
 
     def __init__(self, word: str, noun: Detector, text: str) -> None:
         super().__init__()
@@ -35,11 +33,19 @@ class Size(Detector):
 
     def forward(self, images: Images) -> Tensor:
         require_regions(images, self._text)
-        logits, own, is_window = images.result(self.noun), areas(images.regions.boxes), images.regions.is_window
-        seen = (logits - (logits.amax(1, keepdim=True) - 3).clamp_min(0)).sigmoid()
-        logs = (own + is_window * ((own * is_window * seen).sum(1, keepdim=True) - own)).clamp_min(1e-4).log()
-        margins = logs - math.log(CLOSE_UP_SHARE) if self.word == "close-up" else math.log(DISTANT_SHARE) - logs
-        return margins / (_OBJECT_ERROR + (_WINDOW_ERROR - _OBJECT_ERROR) * is_window)
+        logs, errors = log_areas(images.regions, images.result(self.noun))
+        return (logs - math.log(CLOSE_UP_SHARE) if self.word == "close-up" else math.log(DISTANT_SHARE) - logs) / errors
+
+
+def log_areas(regions: Regions, logits: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the logarithm of each object's area, and its error.
+
+    A window outlines nothing, so it takes the area of all the windows in which a noun has high `logits`.
+    """
+    own, is_window = areas(regions.boxes), regions.is_window
+    seen = (logits - (logits.amax(1, keepdim=True) - 3).clamp_min(0)).sigmoid()
+    logs = (own + is_window * ((own * is_window * seen).sum(1, keepdim=True) - own)).clamp_min(1e-4).log()
+    return logs, _OBJECT_ERROR + (_WINDOW_ERROR - _OBJECT_ERROR) * is_window
 
 
 def attribute_detector(model: Model, attribute: Concept, noun: Concept) -> Detector | None:
