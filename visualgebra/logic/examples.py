@@ -30,13 +30,12 @@ class Example(NamedTuple):
 
     @property
     def shown(self) -> list[tuple[Atom, bool]]:
-        """The values that are listed, the true ones first."""
-        return [each for each in self.values if each[1]] + [
-            each for each in self.values if not (each[1] or self.is_cut)
-        ]
+        """The values that are listed."""
+        return [each for each in self.values if each[1]] if self.is_cut else list(self.values)
 
     def __str__(self) -> str:
-        text = " AND ".join(atom.text if value else f"NOT {atom.text}" for atom, value in self.shown)
+        true_first = sorted(self.shown, key=lambda each: not each[1])
+        text = " AND ".join(atom.text if value else f"NOT {atom.text}" for atom, value in true_first)
         return (f"{text}, and nothing else" if text else "nothing") if self.is_cut else text or "anything"
 
 
