@@ -13,19 +13,19 @@ from visualgebra.common.objects import Objects, centres, partnered
 from visualgebra.errors import QueryError
 from visualgebra.labels.scene import Scene, nouns_of
 from visualgebra.language.conditions import CONTACTS, Conditioned, Either, Measure, Partner, without_true
-from visualgebra.language.expression import Concept, Phrase
+from visualgebra.language.expression import Concept
 from visualgebra.scorers.model import Model
 from visualgebra.scorers.modules.detectors import Detector
 from visualgebra.scorers.modules.images import Images
 from visualgebra.scorers.modules.leaf import Leaf
 from visualgebra.scorers.modules.objects import Candidates, Exists, Located, ObjectModule, require_regions, to_logits
 from visualgebra.scorers.phrase.attributes import attribute_detector, log_areas
-from visualgebra.scorers.phrase.scorer import PhraseScorer
 from visualgebra.scorers.relation import centre_errors, pair_probabilities
 from visualgebra.scorers.scorer import Scorer
 
 _MIRRORED = {"right of": "left of", "below": "above"}
-_OBJECT_SLOPE, _OBJECT_MIDDLE = 10.0, 0.7  # turn the head's score of a box into the logit that it is an object
+# These turn the head's score of a box into the logit that it is some object's best box. Fitted on 100 COCO photos.
+_OBJECT_SLOPE, _OBJECT_MIDDLE = 9.2, 0.51
 
 
 class AnyObjects(ObjectModule):
@@ -151,7 +151,7 @@ def _attribute(model: Model, word: Concept, thing: Conditioned) -> Detector | No
     if thing.noun is None and not model.vocabulary.is_attribute(word.name):
         return None if (objects := model.objects(word)) is None else Located(objects)
     noun = Concept("object") if thing.noun is None else thing.noun.concepts[-1]
-    return attribute_detector(model, word, noun, cast(PhraseScorer, model.scorers[Phrase]).shipped)
+    return attribute_detector(model, word, noun)
 
 
 class EitherScorer(Scorer[Either]):
