@@ -50,7 +50,7 @@ class Scene(ABC):
 
     def scores(self) -> Array:
         """Return what `score` compares."""
-        raise QueryError("only a detector's boxes have a score: pass them with --detections (detections= in Python)")
+        raise QueryError("only a detector's boxes have a score")
 
     @property
     def opposite(self) -> Scene:

@@ -130,7 +130,7 @@ class ConditionScorer(Scorer[Conditioned]):
             elif isinstance(each, Concept):
                 modules[each.key] = _attribute(model, each, atom)
             elif isinstance(each, Measure) and each.field == "score":
-                raise QueryError(f"{atom}: only a detector's boxes have a score. Pass them with --detections")
+                raise QueryError(f"{atom}: only a detector's boxes have a score, so --detections must answer all of it")
         found = {key: module for key, module in modules.items() if module is not None}
         return Meeting(base, atom, found) if len(found) == len(modules) else None
 
