@@ -1,5 +1,7 @@
 """A search that finds nothing says why, marks its mistake, and offers only what runs."""
 
+import re
+
 import pytest
 from tabs import button, expect, run_query, tile
 
@@ -10,6 +12,13 @@ def test_a_date_among_undated_photos_says_so_and_offers_the_rest(words, visit):
     expect(page.locator("#reading .alternative")).to_have_text(["dog"])
     button(page, "Search for dog").click()
     expect(tile(page, 0)).to_be_visible()
+
+
+def test_a_count_that_is_too_large_offers_one_that_runs(words, visit):
+    page = visit(words, "&q=six+dogs+without+cats")
+    page.locator("#empty .offer").click()
+    expect(page.locator("#count")).to_contain_text("matches")
+    expect(page.locator("#query")).to_have_value(re.compile(r"count\(dog\) >= \d AND NOT cats"))
 
 
 def test_an_example_matches_its_nearest_photos_and_shows_as_a_thumbnail(serve, visit):

@@ -4,7 +4,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from tabs import button, expect, name_at, run_query, tile
+from tabs import button, expect, name_at, run_query, standing, tile
 
 from visualgebra.web.pictures import key_of
 
@@ -21,11 +21,11 @@ def corners_of(name, image, truth):
 def test_words_need_no_labels_and_a_box_lies_where_the_thing_is(words, visit):
     page = visit(words, "&q=dog")
     tile(page, 0).press("Enter")
-    expect(page.locator("#detail .labels button")).to_have_text("dog")
-    picture, box = picture_box(page), page.locator(".box").bounding_box()
+    expect(page.locator("#detail .labels button").first).to_have_text("dog")
+    picture, box = picture_box(page), page.locator(".box").first.bounding_box()
     drawn = [(box["x"] - picture["x"]) / picture["width"], (box["y"] - picture["y"]) / picture["height"]]
     dogs = corners_of("dog", page.locator("#detail h2").inner_text(), words.truth)
-    assert np.abs(dogs[:, :2] - drawn).max(1).min() < 0.15
+    assert ((dogs[:, :2] - 0.02 <= drawn) & (drawn <= dogs[:, 2:])).all(1).any()
     assert picture["width"] == pytest.approx(2 * picture["height"], abs=2)
 
 
@@ -36,6 +36,8 @@ def test_each_part_has_a_row_and_no_label_covers_another(words, visit):
     expect(page.locator(".nodes .name")).to_have_text(rows)
     expect(page.locator(".nodes .vote.yes")).to_have_count(5)
     expect(page.locator(".nodes .value")).to_have_count(7)
+    page.goto(words.address + f"&q=red+car+OR+car&image={key_of(image)}")
+    expect(page.locator("#detail .labels button").nth(1)).to_be_visible()
     picture_box(page)
     labels = [each.bounding_box() for each in page.locator("#detail .labels button").all()]
     assert len(labels) >= 2
@@ -53,16 +55,34 @@ def test_each_part_has_a_row_and_no_label_covers_another(words, visit):
         ("car left of bus", ["if it shows car and bus", "car", "bus"], ["car", "bus"]),
     ],
 )
-def test_a_count_or_a_relation_has_a_value_and_a_box_round_all_its_objects(words, visit, query, rows, nouns):
+def test_a_count_or_a_relation_has_a_value_and_boxes_on_its_objects(words, visit, query, rows, nouns):
     image = words.truth.ids[int(np.nanargmax(words.truth.truth(query)))]
     page = visit(words, f"&q={query}&image={key_of(image)}")
     expect(page.locator(".nodes .name")).to_have_text([query, *rows])
     expect(page.locator(".nodes .value")).to_have_count(1 + len(rows))
-    expect(page.locator("#detail .labels button")).to_have_text([query, *rows[1:]])
-    picture, box = picture_box(page), page.locator(".box").first.bounding_box()
-    corners = np.vstack([corners_of(noun, image, words.truth) for noun in nouns])
-    size = [box["width"] / picture["width"], box["height"] / picture["height"]]
-    np.testing.assert_allclose(size, corners[:, 2:].max(0) - corners[:, :2].min(0), atol=0.1)
+    picture, corners = picture_box(page), np.vstack([corners_of(noun, image, words.truth) for noun in nouns])
+    boxes = [each.bounding_box() for each in page.locator("#detail .box").all()]
+    assert len(boxes) >= len(nouns)
+    for box in boxes:
+        corner = [(box["x"] - picture["x"]) / picture["width"], (box["y"] - picture["y"]) / picture["height"]]
+        assert ((corners[:, :2] - 0.02 <= corner) & (corner <= corners[:, 2:])).all(1).any()
+
+
+def test_the_tiles_outline_a_detectors_objects_and_a_no_about_one_lowers_the_count(serve, visit, tmp_path):
+    rows = ["image,label,score,xmin,ymin,xmax,ymax", "0100.png,kite,0.9,0,0,0.5,1", "0100.png,kite,0.8,0.5,0,0.75,0.5"]
+    (path := tmp_path / "found.csv").write_text("\n".join(rows))
+    client = serve(detections=path)
+    page = visit(client, "&q=count(kite)>=2")
+    expect(page.locator("#count strong")).to_have_text("1")
+    button(page, "Boxes").click()
+    expect(tile(page, 0).locator(".box")).to_have_count(2)
+    frame, box = (each.bounding_box() for each in (tile(page, 0), tile(page, 0).locator(".box").last))
+    assert (box["x"] - frame["x"], box["width"]) == pytest.approx((frame["width"] / 2, frame["width"] / 4), abs=1)
+    tile(page, 0).press("Enter")
+    page.locator("#detail .labels button").first.click()
+    button(page, "No, only the other one").click()
+    expect(page.locator(".nodes .value").first).to_have_text("false")
+    assert standing(client) == {("0100.png", "query: count(kite) >= 2"): False}
 
 
 def test_the_arrows_work_after_a_reload_and_back_leaves_the_search_in_one_step(serve, visit):

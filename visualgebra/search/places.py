@@ -38,6 +38,8 @@ class Place(NamedTuple):
 
 def things_of(model: Model, atom: Atom) -> list[tuple[Atom, ObjectModule]]:
     """Return what an atom is about, with the module of each: itself, or else the things that it counts or relates."""
+    if (taught := model.corrections.get(atom.key)) and taught.trust < 0.5:  # its name finds some other thing
+        return []
     if (own := model.objects(atom) if atom.needs == "model" else None) is not None:
         return [(atom, own)]
     return [each for part in atom.parts for each in things_of(model, part)]

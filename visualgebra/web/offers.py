@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -11,6 +12,7 @@ import numpy as np
 from visualgebra.english.reading import DID_YOU_MEAN, Reading
 from visualgebra.errors import VisualgebraError
 from visualgebra.index.index import Index
+from visualgebra.language.counts import Quantity
 from visualgebra.language.expression import And, Atom, Constant, Expression, all_of
 from visualgebra.language.facts import Comparison
 from visualgebra.web.wording import mistake_in
@@ -19,6 +21,8 @@ from visualgebra.workspace.current_model import CurrentModel
 
 if TYPE_CHECKING:
     from visualgebra.search.known import Known
+
+_SUGGESTION = re.compile(rf"({DID_YOU_MEAN}|: ask for (?=count))(.+)")
 
 
 class Mistake(VisualgebraError):
@@ -36,14 +40,21 @@ def offers(reading: Reading, bench: Workbench, model: CurrentModel) -> list[Expr
     return [each for each in dict.fromkeys(others) if each != reading.query and _is_worth_offering(each, bench, model)]
 
 
-def offers_in(message: str, bench: Workbench, model: CurrentModel) -> list[str]:
-    """Return those of an error's "did you mean" queries that run."""
+def offers_in(message: str, query: str, bench: Workbench, model: CurrentModel) -> list[str]:
+    """Return the queries that an error suggests, if they run. A count that it asks for replaces the query's own."""
     found = []
-    for line in (line for line in message.split("\n") if line.startswith(DID_YOU_MEAN)):
+    for advice, text in _SUGGESTION.findall(message):
         with suppress(VisualgebraError):
-            if _is_worth_offering(query := bench.read(line.removeprefix(DID_YOU_MEAN), model).query, bench, model):
-                found.append(str(query))
+            offer = bench.read(text, model).query
+            if advice != DID_YOU_MEAN and isinstance(offer, Quantity):
+                offer = _with_count(bench.read(query, model).query, offer)
+            found += [str(offer)] if _is_worth_offering(offer, bench, model) else []
     return found
+
+
+def _with_count(query: Expression, count: Quantity) -> Expression:
+    counts = (atom for atom in query.atoms() if isinstance(atom, Quantity))
+    return query.substitute({atom: count for atom in counts if atom.subject.key == count.subject.key})
 
 
 def _is_absent(atom: Atom, known: Known, index: Index) -> bool:

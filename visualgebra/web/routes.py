@@ -13,7 +13,18 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from visualgebra.errors import VisualgebraError
-from visualgebra.web.api import answers, audits, checking, exports, queries, results, status, teaching, thresholds
+from visualgebra.web.api import (
+    answers,
+    audits,
+    checking,
+    exports,
+    objects,
+    queries,
+    results,
+    status,
+    teaching,
+    thresholds,
+)
 from visualgebra.web.pictures import NotIndexed, jpeg
 from visualgebra.web.rankings import Expired
 from visualgebra.web.wording import capitalised, for_page
@@ -23,7 +34,8 @@ from visualgebra.workspace.answer_log import Conflict
 CALLS: tuple[Callable[..., object], ...] = (
     *(status.status, status.retry),
     *(queries.read, queries.saved, queries.name, queries.unname, queries.restore_query),
-    *(results.search, results.page, results.position, results.picture, thresholds.first_threshold),
+    *(results.search, results.page, results.position, results.picture),
+    *(objects.objects, thresholds.first_threshold),
     *(teaching.answer, teaching.concept, teaching.held_out, teaching.questions, checking.suspects),
     *(answers.answered, answers.answers_about, answers.remove_answers, answers.rename_concept, answers.undo_change),
     *(audits.audits, audits.audit, audits.audit_draw, audits.audit_extend, audits.audit_answer),

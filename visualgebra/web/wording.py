@@ -16,7 +16,7 @@ _OPTION_IN_BRACKETS = re.compile(r" \([^()]*(?<![\w-])--[a-z][^()]*\)")
 _ADVICE = re.compile(r"(?:[.:;]|, or|, and) (?:(?![.:;] |, or |, and )[^\n])*?(?<![\w'\"-])--[a-z][^\n]*")
 _PLAIN = {
     r"for lack of a fact that the query needs: taken$": "for lack of a date, which the query asks for",
-    r"^uncalibrated until there are labels: (.*)": r"the percentages for \1 are rough until you mark some photos",
+    r"^uncalibrated until there are labels: (.*)": r"the percentages for “\1” are rough until you mark some photos",
     r"^labels settle some of the query for": "your labels and answers settle some of the query for",
     r"^the probability of like= is relative: .*": "these percentages say how much nearer a photo is than the others",
 }

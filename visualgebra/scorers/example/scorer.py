@@ -15,6 +15,7 @@ from torch import Tensor
 from visualgebra.backbones.backbone import Backbone, find, resolve
 from visualgebra.backbones.decoding import open_image
 from visualgebra.errors import BackboneError, DataError, VisualgebraError
+from visualgebra.index.contents import sample_rows
 from visualgebra.index.ignoring import list_photos
 from visualgebra.index.index import Index
 from visualgebra.index.loose import embed_images
@@ -29,6 +30,7 @@ from visualgebra.scorers.modules.linear import LinearLeaf
 from visualgebra.scorers.modules.part import Part
 from visualgebra.scorers.scorer import Scorer
 
+_SAMPLE = 4096  # images that set the scale
 _LARGEST = (4096, 4096)  # pixels that are decoded of a picture that a box is cut from
 
 
@@ -118,9 +120,10 @@ def _likeness(example: Like, index: Index, device: str | torch.device | None) ->
             raise DataError(f"{example}: these embeddings have no regions, and no picture to cut the box from")
         picture = path if box is None or by_regions else _cut(path, box)
         source, row = embed_images([picture], _backbone(example, index), device, regions=by_regions), 0
+    sample = sample_rows(index, _SAMPLE)
     if box is not None and source.regions is not None and source.boxes is not None and index.regions is not None:
-        return ObjectLikeness(source.regions[row : row + 1], source.boxes[row], box, index.regions)
-    return Likeness(source.embeddings[row], index.embeddings)
+        return ObjectLikeness(source.regions[row : row + 1], source.boxes[row], box, index.regions[sample])
+    return Likeness(source.embeddings[row], index.embeddings[sample])
 
 
 def _cut(path: Path, box: tuple[float, ...]) -> Image:

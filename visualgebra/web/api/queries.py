@@ -90,7 +90,7 @@ def read(bench: Workbench, query: QueryText) -> Reply:
             known.vocabulary.facts.require(reading.query)
             alternatives = offers(reading, bench, model)
         except VisualgebraError as error:
-            raise Mistake(error, query, offers_in(str(error), bench, model)) from None
+            raise Mistake(error, query, offers_in(str(error), query, bench, model)) from None
     shown = list(islice(_pieces(reading.query, vocabulary), MAX_PARTS + 1))
     if len(shown) > MAX_PARTS:
         shown[-1] = {"kind": "operator", "text": "…"}

@@ -14,7 +14,8 @@ from visualgebra.language.facts import Like
 from visualgebra.language.printing import label, shorten
 from visualgebra.storage.checksums import digest
 from visualgebra.web.api.fields import MAX_PARTS, ConceptNames, Key, Name, Position, QueryText, Reply
-from visualgebra.web.offers import Mistake
+from visualgebra.web.api.objects import found_in
+from visualgebra.web.offers import Mistake, offers_in
 from visualgebra.web.pictures import image_of, named, named_in, shape_of
 from visualgebra.web.rankings import Ranking
 from visualgebra.web.wording import for_page
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from visualgebra.search.explanation import Line
     from visualgebra.search.informed import InformedQuery
 
+_NUMBERED = re.compile(r" #\d+$")
 _OPERATOR = re.compile(r"AND|OR|XOR|NOT|(AT LEAST|AT MOST|EXACTLY) \d+ OF")
 
 
@@ -41,7 +43,7 @@ def search(bench: Workbench, query: QueryText, keep: Name | None = None) -> Repl
             try:
                 ranking = bench.rankings[key] = _rank(bench, query, model)
             except VisualgebraError as error:
-                raise Mistake(error, query) from None
+                raise Mistake(error, query, offers_in(str(error), query, bench, model)) from None
     reply = {"id": key, "query": query, "total": len(ranking.order), "images": len(ranking.ids), "notes": ranking.notes}
     return reply | {"counts": ranking.counts(), "folder": folder, "why_empty": ranking.why_empty}
 
@@ -134,15 +136,16 @@ def picture(bench: Workbench, key: Key, query: QueryText, concepts: ConceptNames
             classifier = bench.workspace.compile(query, model)
             lines = classifier.explain(model.index, image).lines
         except VisualgebraError:  # there is no query, or its box shows the error
-            lines, apart = [], []
+            lines, apart, boxes = [], [], []
         else:
             apart = _attributes_apart(classifier.informed, model.index, image)
+            boxes = found_in(classifier, model.index, [image])[image]
+    lines = [line for line in lines if not (line.box and _NUMBERED.search(line.label))]  # which the boxes show
     nodes = [*map(_node, lines), *(_node(line) | {"apart": True} for line in apart)]
-    boxes = {line.label: {"label": line.label, "box": line.box, "p": line.probability} for line in lines if line.box}
     return named_in(model.snapshot, image) | {
         "answers": _answers_about(image, concepts, model.answers),
         "facts": [*facts.items(), *(("also at", other) for other in Copies.of(model.index).elsewhere(row))],
         "like": str(Like(image)),
         "nodes": nodes,
-        "boxes": list(boxes.values()),
+        "boxes": boxes,
     }

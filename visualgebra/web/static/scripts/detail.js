@@ -28,7 +28,7 @@ const failed = (error) => toast(error.message, { failed: true });
 
 /** A node of the query's tree, with a yes and a no if it is a `part` that can be answered. */
 function row({ depth = 0, label, p, known, atom = true, apart }, part) {
-  const at = shown.boxes.findIndex((box) => box.label === label);
+  const at = shown.boxes.find((box) => box.label === label)?.hue;
   const name = make(atom ? "span.name" : "span.name.operator", {}, at >= 0 && make(`i.${hue(at)}`), withExamples(label, listed()?.examples ?? reading.examples()));
   const value = p !== undefined && make("span.value", {}, p === null ? "missing" : known ? (p ? "true" : "false") : percent(p));
   const bar = p !== undefined && make("span.bar", {}, make("i", { style: { width: `${100 * (p ?? 0)}%` } }));
@@ -51,10 +51,18 @@ function moreLikeThis() {
   go({ view: "search", q: shown.like.replace(/"?$/, `${box}$&`), image: "" }, { replace: Boolean(history.state?.opened) });
 }
 
+/** The answers about one object. A no says that the picture has no more of its kind than the others that are shown. */
+function objectAnswers({ label, thing, all, others }) {
+  const give = (name, value) => answer(shown, { name, label: name.replace(/^query: /, "") }, value, "picture").then(() => stage.choose(null));
+  const no = others ? `No, only the other ${others > 1 ? others : "one"}` : "No, and there is no other";
+  const choices = [make("button", { onclick: () => give(thing, true) }, "Yes"), make("button", { onclick: () => give(all, false) }, no)];
+  return [make("p", {}, "Does this box show ", make("strong", {}, label), "?"), make("div.object-answers", {}, choices)];
+}
+
 function drawLikeness() {
   const hint = stage.chosen ? "Click the picture to let the object go." : "Drag round one object to look for that alone.";
   const button = keyed("button.primary", "l", stage.chosen ? "More like this object" : "More like this", moreLikeThis);
-  fill(likeness, shown.like && [status.pictures && make("p.small", {}, hint), button]);
+  fill(likeness, shown.like && [stage.object && objectAnswers(stage.object), status.pictures && make("p.small", {}, hint), button]);
 }
 
 function draw() {

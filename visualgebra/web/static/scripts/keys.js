@@ -15,6 +15,7 @@ const KEYS = [
   ["Y N", "The picture shows that, or does not"],
   ["U", "Undo"],
   ["R", "Show the new order"],
+  ["B", "Show or hide the boxes of the objects that matched"],
   ["L", "More like the open picture, or the object chosen in it"],
 ];
 const QUERIES = [

@@ -76,8 +76,8 @@ function otherParts() {
 const offers = (lead, kind, queries) =>
   queries.length > 0 && [make("span.lead", {}, lead), queries.map((q) => make(`button.${kind}`, { onclick: () => go({ q }) }, withExamples(q, inBox.examples)))];
 
-/** The other queries that are offered for the one in the address, as buttons. */
-export const offeredQueries = () => ran.alternatives.map((q) => make("button.offer", { onclick: () => go({ q }) }, `Search for ${q}`));
+/** The other queries that are offered for the one in the address, and any `more`, as buttons. */
+export const offeredQueries = (more = []) => [...new Set([...more, ...ran.alternatives])].map((q) => make("button.offer", { onclick: () => go({ q }) }, `Search for ${q}`));
 
 function foldedNotes() {
   const [first, ...rest] = new Set([...inBox.notes, ...(inBox.query === address.q ? notes : [])]);

@@ -114,6 +114,7 @@ async function run({ keep = false } = {}) {
     if (found.id === latest?.id || query !== address.q) return;
     latest = found;
     emit("notes", found.notes);
+    emit("ranked");
     if (fresh) [scroller.scrollTop, grid.current] = [0, 0];
     const holds = !fresh && placed?.query === found.query && placed.folder === found.folder && inUse();
     await place(holds ? placed : found);
@@ -126,7 +127,7 @@ async function run({ keep = false } = {}) {
     await readingOf(query);
     if (query !== address.q) return;
     if (error.span) emit("mistake", { query, span: error.span });
-    showNotice(notice("This query cannot run", error.message, offeredQueries()));
+    showNotice(notice("This query cannot run", error.message, offeredQueries(error.offers)));
     shown.resolve();
   }
 }
@@ -174,6 +175,7 @@ on("answered", (given) => {
   grid.repaint();
   run({ keep: true });
 });
+on("outlines", () => grid.repaint());
 on("usable", () => run());
 on("changed", () => run({ keep: true }));
 on("leave-query", () => address.view === "search" && shown.promise.then(() => grid.focus()));

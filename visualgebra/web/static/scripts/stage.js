@@ -1,4 +1,4 @@
-// The large picture, with a box where each part was seen. Dragging, or a click on a box's label, chooses one object.
+// The large picture, with a box round each object of the query. Dragging, or a click on a box's label, chooses one object.
 
 import { fill, make } from "./dom.js";
 import { decoded, picture } from "./status.js";
@@ -12,8 +12,13 @@ function placed([left, top, right, bottom]) {
   return Object.fromEntries(Object.entries(sides).map(([side, share]) => [side, `${100 * share}%`]));
 }
 
+const looks = (object) => `${hue(object.hue)}${object.p < 0.5 ? ".faint" : ""}`;
+
+export const outline = (object, ...children) => make(`div.box.${looks(object)}`, { style: placed(object.box) }, children);
+
 export class Stage {
   chosen = null; // left, top, right and bottom, as shares of the picture
+  object = null; // the one that was found there, unless the box was drawn by hand
 
   /** `changed` is called when an object is chosen or let go. `ready` resolves once the picture shows. */
   constructor(item, changed) {
@@ -25,13 +30,12 @@ export class Stage {
   }
 
   showBoxes(boxes) {
-    const classes = (p, at) => `${hue(at)}${p < 0.5 ? ".faint" : ""}`;
-    const tag = ({ label, box, p }, at) => {
-      const attributes = { title: "Choose this object", "data-name": label, onclick: () => this.choose(box) };
-      return make(`button.${classes(p, at)}`, attributes, label);
+    const tag = (object, at) => {
+      const attributes = { title: "Choose this object", "data-name": `object ${at}`, onclick: () => this.choose(object.box, object) };
+      return make(`button.${looks(object)}`, attributes, object.label);
     };
     this.seen = boxes;
-    fill(this.boxes, boxes.map(({ box, p }, at) => make(`div.box.${classes(p, at)}`, { style: placed(box) })));
+    fill(this.boxes, boxes.map((object) => outline(object)));
     fill(this.labels, boxes.map(tag));
     this.spreadLabels();
   }
@@ -53,8 +57,8 @@ export class Stage {
     }
   }
 
-  choose(box) {
-    this.chosen = box;
+  choose(box, object = null) {
+    [this.chosen, this.object] = [box, object];
     this.choice.hidden = !box;
     if (box) Object.assign(this.choice.style, placed(box));
     this.changed();

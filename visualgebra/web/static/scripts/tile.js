@@ -3,6 +3,7 @@
 import { go } from "./address.js";
 import { yesAndNo } from "./answers.js";
 import { fill, make, percent } from "./dom.js";
+import { paintOutlines } from "./outlines.js";
 import { activePart, parts } from "./reading.js";
 import { picture } from "./status.js";
 import { threshold } from "./threshold.js";
@@ -21,13 +22,15 @@ function votes(item) {
 /** A picture that was placed `amongMatches` fades once it no longer is one. */
 export function paintTile(cell, item, amongMatches) {
   if (cell.dataset.picture !== item.key) {
-    const frame = make("div.frame", { title: item.name, onclick: () => go({ image: item.key }) }, picture(item, "small"));
+    const frame = make("div.frame", { title: item.name, onclick: () => go({ image: item.key }) }, picture(item, "small"), make("div.outlines"));
     // The focus goes to the grid, where the keys work, and not to a button that may be replaced.
     const onmousedown = (event) => (event.preventDefault(), cell.closest("#scroller").focus());
     cell.replaceChildren(frame, make("span.badge"), make("div.votes", { onmousedown }));
     cell.dataset.picture = item.key;
   }
-  const [, badge, rows] = cell.children;
+  const [frame, badge, rows] = cell.children;
+  frame.style.setProperty("--shape", item.shape);
+  paintOutlines(frame.lastChild, item.key);
   badge.textContent = item.p === null ? "" : item.p === 1 ? "known" : percent(item.p);
   cell.ariaLabel = `${item.name} ${badge.textContent}`;
   cell.classList.toggle("below", item.p !== null && (amongMatches ? item.p < threshold() : item.p === 0));
