@@ -125,9 +125,9 @@ def objects_of(
     if boxed is not None:
         named = list(dict.fromkeys(thing for atom in atoms for thing in _things_named(atom)))
         for thing in filter(boxed.is_detected, named):
-            for at, probability, box in boxed.objects(thing, scan.index, np.arange(len(scan.index)), least):
-                yield scan.index.ids[at], without_true(thing.title), probability, *box.tolist()
-        if not (atoms := list(filter(boxed.is_predicted, named))) or scan.index.regions is None:
+            for at, probability, corners in boxed.objects(thing, scan.index, np.arange(len(scan.index)), least):
+                yield scan.index.ids[at], without_true(thing.title), probability, *corners.tolist()
+        if not (atoms := list(filter(boxed.is_predicted, named))):
             return
     if scan.index.regions is None:
         raise QueryError("objects need each image's regions: index the photos with siglip2, and without --no-regions")
