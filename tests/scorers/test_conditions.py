@@ -8,6 +8,8 @@ from sklearn.metrics import roc_auc_score
 
 from visualgebra import Algebra, QueryError
 from visualgebra.index.regions import unpack
+from visualgebra.labels.readers.answers import Answer
+from visualgebra.labels.statements import labels_of_answers
 
 
 @pytest.fixture(scope="module")
@@ -64,6 +66,16 @@ def test_a_condition_has_objects_and_a_module(fitted):
     module = classifier.to_module("embeddings", regions=True)
     logits = module(torch.tensor(index.embeddings[:]).float(), torch.tensor(unpack(index.regions[:])))
     np.testing.assert_allclose(logits, classifier.decision_function(index), atol=0.05)
+
+
+@pytest.mark.parametrize("query", ["dog[x > 0.5]", "count(dog OR cat) >= 2"])
+def test_an_answer_about_one_wins_on_its_photo_and_moves_the_score(fitted, query):
+    algebra, index, _ = fitted
+    before = algebra.compile(query).search(index, k=6)
+    answers = labels_of_answers([Answer(0, image, f"query:{query}", False) for image in before.ids], "answers.csv")
+    after = algebra.update(index, answers, [f"query:{query}"]).compile(query)
+    assert not set(after.search(index, known=answers).ids) & set(before.ids)
+    assert after.predict_proba(index.select(before.ids))[:, 1].mean() < before.probabilities.mean()
 
 
 def test_what_the_backbone_cannot_answer_is_refused(fitted, world):
