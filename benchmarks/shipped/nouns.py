@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, pad
 
-from shipped.photos import Photos, logistic
+from shipped.photos import Photos, logistic, where
 from visualgebra.backbones.text import embed_text
 from visualgebra.common.objects import areas, intersections, ious
 from visualgebra.language.attribute_words import CLOSE_UP_SHARE, DISTANT_SHARE
@@ -30,6 +30,12 @@ _MEANINGLESS, _MEANINGLESS_LOGIT = (
     24,
     -2.0,
 )  # made-up names, and what they may score in the best hundredth of the photos
+# Words that are near every photo because they are often true, and nouns whose close-ups nearly always show one of them.
+_OFTEN_TRUE = {
+    ("man", "woman", "boy", "girl"): ("person",),
+    ("indoors",): ("bed", "couch", "oven", "refrigerator", "toilet"),
+    ("outdoors",): ("boat", "bus", "cow", "fire hydrant", "giraffe", "sheep", "train"),
+}
 _KINDS_OF_PICTURE = ["a photo of an everyday scene.", "a product photo on a plain background."]
 # In standard deviations of the boxed photos: where half of the calibration holds, and the logits for each one.
 # The labelled shoes and mosaics lie past 3.5.
@@ -124,7 +130,8 @@ def fit_other_words(photos: Photos) -> dict[str, Tensor]:
     """Return the calibration of a word that has only its text. The 80 nouns' own texts stand in for such words.
 
     A word's mean cosine with all photos is taken off, as a vague word is near them all without being true of any.
-    Among the nouns only `person` is that near, and it is also the commonest, so a fit would learn the opposite.
+    Among the nouns only `person` is that near, and it is also the commonest, so a fit would learn the opposite. A ridge
+    regression on the word's vector then gives back what boxes and remarks show to be missing.
     """
     boxed, words = slice(len(photos.truth.paths)), directions(photos.fingerprint, NOUNS)
     usual_region, usual_whole = photos.regions.mean((0, 1)), photos.whole.mean(0)
@@ -139,11 +146,16 @@ def fit_other_words(photos: Photos) -> dict[str, Tensor]:
     scale, offset = logistic(features.flatten(0, 1), truth.flatten(), torch.full((3,), 30.0), None, shares.flatten())
     logits, own = features @ scale + offset, torch.zeros(len(NOUNS), requires_grad=True)
     minimise(lambda: binary_cross_entropy_with_logits(logits + own, truth, reduction="sum"), [own], iterations=20)
-    examples = [
-        (word, float(each), 1.0)
-        for word, each, noun in zip(words, own.detach(), NOUNS, strict=True)
-        if noun != "person"
-    ]
+    examples = [(word, float(each), 1.0) for word, each in zip(words, own.detach(), strict=True)]
+    for names, signs in _OFTEN_TRUE.items():
+        is_sign = torch.isin(photos.truth.nouns, torch.tensor([NOUNS.index(each) for each in signs]))
+        rows, often = (
+            where((is_sign & (areas(photos.truth.boxes) > CLOSE_UP_SHARE)).any(1)),
+            directions(photos.fingerprint, names),
+        )
+        examples += [
+            (word, -float((cosines(often, rows) @ scale + offset).amax(1).quantile(0.1)), 2.0) for word in often
+        ]
     for name, remarks in photos.colours[~photos.colours.object.isin(NOUNS)].groupby("object"):
         if len(remarks) > 2 or name in stored_vectors(photos.fingerprint):
             word = directions(photos.fingerprint, [name])

@@ -57,7 +57,8 @@ class ObjectFinder(nn.Module):
     def from_tokens(self, layers: Tensor, pixels: Tensor) -> dict[str, Tensor]:
         """Return the same from the tokens of the head's layers, and the `pixels` from -1 to 1 that gave them."""
         dtype = self.windows.dtype  # boxes need more digits than the network may have
-        boxes, scores = best_boxes(*self.head(self.head.standardise(layers.to(dtype))), OBJECTS + 1)
+        candidates, logits = self.head(self.head.standardise(layers.to(dtype)))
+        boxes, scores = best_boxes(candidates, logits, OBJECTS + 1)
         # The last objects fade into the whole picture, so that it hardly matters which of them rounding lets in.
         scores, cut = scores[:, :-1], scores[:, -1:]
         clarity = functional.pad((2 * (scores - cut) / cut).clamp_max(1.0), (0, WINDOWS), value=1.0)[..., None]
