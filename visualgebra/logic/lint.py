@@ -7,7 +7,7 @@ One SAT solver then decides the pairs that are left.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -110,6 +110,7 @@ class _Relations:
         for at in (at for at, things in enumerate(self._things) if _ANY in things.conditioned):
             self.photos.support[at] = -1  # any object may be what another rule is about
         self._examples: dict[int, list[dict[str, bool]]] = defaultdict(list)
+        self._only = cache(self._matches_of)
         self._needed = cache(lambda goal, values: self.questions.needed(goal, dict(values)))
 
     def all(self) -> list[list[_Row]]:
@@ -124,11 +125,16 @@ class _Relations:
                 rows[at].append(("always" if can(edge) else "never", None, None))
         live = [at for at, own in enumerate(rows) if not own]
         implied, excluded = [set[int]() for _ in rows], [set[int]() for _ in rows]
-        for at in live:
-            for other, excludes in self._ties(at, live):
-                (excluded if excludes else implied)[at].add(other)
+        # The widest go first, and each meets its nearest first, so most of a nest follows with no question asked.
+        order = sorted(live, key=lambda at: (self.matches[at].bit_count(), self.photos.support[at].bit_count()))
+        for place, at in reversed(list(enumerate(order))):
+            others = (other for other in (*order[place + 1 :], *order[:place][::-1]) if other not in implied[at])
+            for other, excludes in self._ties(at, others):
                 if excludes:
+                    excluded[at].add(other)
                     excluded[other].add(at)
+                else:
+                    implied[at] |= {other, *implied[other]} - {at}
         for at in sorted(
             live, key=lambda at: len(implied[at])
         ):  # an example that a wide rule lacks, its parts lack too
@@ -138,21 +144,26 @@ class _Relations:
             rows[at] += (("excludes", other, None) for other in sorted(excluded[at]))
         return rows
 
-    def _ties(self, at: int, live: Sequence[int]) -> Iterator[tuple[int, bool]]:
-        """Yield each query that one implies, with False, and each earlier one that it excludes, with True."""
+    def _ties(self, at: int, others: Iterable[int]) -> Iterator[tuple[int, bool]]:
+        """Yield the `others` that a query implies, with False, and the earlier ones that it excludes, with True."""
         own, support = self.matches[at], self.photos.support
         more = self.photos.matches(like=at) if own.bit_count() < _RARE else self.matches
-        for other in (other for other in live if other != at and support[at] & support[other]):
+        model: list[int] = []  # the last case in which this query held and another did not
+        for other in (other for other in others if support[at] & support[other]):
             can, first, second = self.questions.can, self.edges[at], self.edges[other]
             both, more_both = own & self.matches[other], more[at] & more[other]
             is_seen_with, is_seen_without = both or more_both, both != own or more_both != more[at]
-            if self._meet(at, other):
+            is_seen_without = is_seen_without or (bool(model) and model[abs(second) - 1] != second)
+            if has_own_solver := self._meet(at, other):
                 pair = Questions([self.queries[at], self.queries[other]], self.theory)
                 can, (first, second), is_seen_with, is_seen_without = pair.can, pair.edges, False, False
             if other < at and not is_seen_with and not can(first, second):
                 yield other, True
-            elif not is_seen_without and not can(first, -second):
-                yield other, False
+            elif not is_seen_without:
+                if not can(first, -second):
+                    yield other, False
+                elif not has_own_solver:
+                    model = self.questions.solver.get_model()
 
     def _meet(self, first: int, second: int) -> bool:
         """Return whether two queries say things of the same objects. Those are compared by a solver of their own."""
@@ -163,13 +174,23 @@ class _Relations:
             len(set().union(*(part.by_noun.get(noun, ()) for part in parts))) > 1 for noun in nouns
         )
 
+    def _matches_of(self, true: frozenset[str]) -> bytes:
+        """Return whether each query matches a photo in which just these atoms are true. It is empty if none can be."""
+        questions = self.questions
+        if not questions.can(*questions.edges_of({key: key in true for key in questions.atoms})):
+            return b""
+        model = questions.solver.get_model()
+        return bytes(model[abs(edge) - 1] == edge for edge in self.edges)
+
     def _example(self, wider: int, narrower: int) -> str:
         """Return a photo that only the `wider` query matches. One of its own short examples will mostly do."""
         questions, outside = self.questions, -self.edges[narrower]
         has_objects = self._meet(wider, narrower)
         for known in () if has_objects else self._examples[wider]:
             values = {atom.key: known.get(atom.key, False) for atom in self._atoms(narrower)}
-            if questions.can(outside, *questions.edges_of(known | values)):
+            photo = self._only(frozenset(key for key, value in known.items() if value))
+            will_do = not photo[narrower] if photo else questions.can(outside, *questions.edges_of(known | values))
+            if will_do:
                 return str(questions.example(known | self._needed(outside, tuple(values.items()))))
         example = shortest_example(self.queries[wider] & ~self.queries[narrower], self.theory, search=0)
         assert example is not None
