@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 from common import arguments, photo_index, say, table
+from sklearn.metrics import f1_score
 
 from visualgebra import Algebra, Concept, Expression, Index, Labels
 from visualgebra.common.metrics import average_precision
@@ -163,8 +164,8 @@ def report_crosses(title: str, start: Algebra, queries: Sequence[Expression], wh
         table(f"{title} ({len(counts)}): after {CROSSES} crosses", ["other matches", "before", "remain"], rows)
 
 
-def taught_concept(start: Algebra, name: str, kinds: Sequence[str], part: Part, other: Part) -> list[float]:
-    """Teach a new concept as the app does. Return its F1 on other photos, and whether the app called it good enough.
+def taught_concept(start: Algebra, name: str, kinds: Sequence[str], part: Part) -> tuple[Search, bool]:
+    """Teach a new concept as the app does. Also return whether the app then calls it good enough.
 
     The user finds the first examples of each kind by searching for it.
     """
@@ -181,22 +182,37 @@ def taught_concept(start: Algebra, name: str, kinds: Sequence[str], part: Part, 
             break
         first = [(ids[row], name) for row in concept.first_questions(())]
         search.answer((first or teach(search))[: CONCEPT_ANSWERS - len(examples)])
-    matches, truth, counts = search.logits(other) > 0, other.truth(query), concept.held_out()
-    return [200 * (matches & truth).sum() / (matches.sum() + truth.sum()), counts is not None and counts.is_good]
+    return search, (counts := concept.held_out()) is not None and counts.is_good
+
+
+def under_each_name(start: Algebra, kinds: Sequence[str], names: Sequence[str], part: Part, other: Part) -> np.ndarray:
+    """Return for each name: the F1 on other photos, the app's verdict, and the F1 with the first name's answers."""
+    taught, truth, found = (
+        [taught_concept(start, name, kinds, part) for name in names],
+        other.labels.truth(" OR ".join(kinds)) == 1,
+        [],
+    )
+    for name, (search, is_good) in zip(names, taught, strict=True):
+        renamed = Search(start, search.query, part, meant=search.meant)
+        renamed.answer([(image, name) for image, _ in taught[0][0].answers])
+        own, same = (each.logits(other) > 0 for each in (search, renamed))
+        found.append([100 * f1_score(truth, own), is_good, 100 * f1_score(truth, same)])
+    return np.array(found)
 
 
 def report_concepts(title: str, start: Algebra, whole: Part, most: int) -> None:
     halves, found = [whole.half(first) for first in (0, 1)], []
     for kinds, names in list(CONCEPTS.items())[:most]:
         say(title, *kinds)
-        sides = (halves, halves[::-1])
-        found.append([[taught_concept(start, name, kinds, *side) for side in sides] for name in ("zorp", *names)])
-    f1, is_good = np.moveaxis(found, -1, 0)
+        found.append([under_each_name(start, kinds, ("zorp", *names), *side) for side in (halves, halves[::-1])])
+    f1, is_good, renamed = np.moveaxis(found, -1, 0)
     rows = [
         [" or ".join(kinds), *(f"{name}: {value:.0f}" for name, value in zip(("zorp", *names), values, strict=True))]
-        for (kinds, names), values in zip(CONCEPTS.items(), f1.mean(2), strict=False)
+        for (kinds, names), values in zip(CONCEPTS.items(), f1.mean(1), strict=False)
     ]
-    rows.append(["mean", *(f"{value:.1f}" for value in f1.mean((0, 2)))])
+    rows.append(["mean", *(f"{value:.1f}" for value in f1.mean((0, 1)))])
+    rows.append(["mean, with zorp's answers", *(f"{value:.1f}" for value in renamed.mean((0, 1)))])
+    rows.append(["its lowest", *(f"{value:.1f}" for value in renamed.mean(1).min(0))])
     table(f"{title}: F1 after {CONCEPT_ANSWERS} answers", ["concept", "nonsense", "misleading", "fitting"], rows)
     verdicts = {"good enough": f1[is_good == 1], "keep going": f1[is_good == 0]}
     rows = [[name, len(each), f"{each.mean():.1f}", (each < 70).sum()] for name, each in verdicts.items() if len(each)]

@@ -40,6 +40,13 @@ def test_the_same_answers_give_the_same_concept_under_a_nonsense_name_and_a_misl
     np.testing.assert_allclose(loaded, bus, atol=1e-4)
 
 
+def test_answers_that_were_given_under_another_name_are_no_corrections_of_the_new_word(world):
+    start, (index, truth), _ = world
+    rows = np.flatnonzero(truth.truth("NOT bus") == 1)[:40].tolist()
+    examples = {row: bool(truth.truth("dog")[row]) for row in rows}
+    assert taught(start, index, "bus", examples).model_.corrections["bus"].trust == 0
+
+
 def test_only_a_concept_that_predicts_held_out_answers_is_good_enough(world):
     start, (index, truth), _ = world
     values = (truth.truth(MEANT) == 1)[:60]

@@ -9,8 +9,7 @@ from torch import Tensor
 
 from visualgebra.common.metrics import sigmoid
 from visualgebra.index.arrays import spread_rows
-from visualgebra.labels.vocabulary import MIN_EXAMPLES
-from visualgebra.scorers.solvers.examples import surest
+from visualgebra.scorers.solvers.examples import passes_over_nothing
 from visualgebra.scorers.solvers.newton import FIXED, fit_logistic
 
 POSITIVES, NEGATIVES = 400, 500  # about the most that one concept is fitted on
@@ -85,14 +84,14 @@ def fit_to_answers(
     People cross out the wrong matches and pass over the right ones. Taken as a fair sample, a few crosses would say
     that all matches are wrong. So the correction may tell the matches apart, but it may hardly move their mean logit:
     what the crossed ones lose, the others gain. The more the answers pull both ways, the more it may. It is free
-    once there are yeses and noes, and every one of the surest matches has its answer.
+    once the answers show that no right match was passed over.
 
     The same goes for the matches of any other `searches` in which the answers were given, each a logit for each image.
     A belief that `is_calibrated` has learned from labels already, so it moves less.
     """
     surprises = truth - sigmoid(beliefs.astype(np.float64))
     deviations = np.sqrt([bias_variance, slope_variance])
-    one_sidedness = 0.0 if _passes_over_nothing(beliefs, truth) else _one_sidedness(surprises)
+    one_sidedness = 0.0 if passes_over_nothing(beliefs, truth) else _one_sidedness(surprises)
     size = ((_CALIBRATED_FREEDOM if is_calibrated else 1) / (1 + one_sidedness)) ** 0.5
 
     def with_bias_and_slope(chosen: np.ndarray) -> Tensor:
@@ -129,11 +128,6 @@ def _shortening(means: Sequence[Tensor], precision: float) -> Callable[[Tensor],
     _, lengths, axes = torch.linalg.svd(torch.stack(list(means)), full_matrices=False)
     cuts = 1 - (1 + precision * lengths**2).rsqrt()
     return lambda vectors: vectors - (vectors @ axes.T * cuts) @ axes
-
-
-def _passes_over_nothing(beliefs: np.ndarray, truth: np.ndarray) -> bool:
-    rows, fewest = surest(beliefs), min((truth == 1).sum(), (truth == 0).sum())
-    return bool(rows) and not np.isnan(truth[rows]).any() and fewest >= MIN_EXAMPLES
 
 
 def _one_sidedness(surprises: np.ndarray) -> float:

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from visualgebra.common.metrics import sigmoid
 from visualgebra.index.arrays import spread_rows
+from visualgebra.labels.vocabulary import MIN_EXAMPLES
 from visualgebra.scorers.solvers.newton import FIXED, fit_logistic
 
 # These were chosen on the labelled scenes, with the users that benchmarks/teaching.py simulates.
@@ -18,6 +19,7 @@ _USUAL_LOGIT, _PRIOR_LIMIT = -3.0, 3.0  # the prior log odds of a name are how f
 _NOES_PER_YES = 3
 _SURE = 1.0  # log odds from which a name counts in full, or not at all
 _SUREST, _STANDING = 8, 6  # a name counts in full while so many of its surest matches have not been denied
+_UNSEEN_LOGIT, _UNSEEN_SHARE = -2.0, 0.8  # no search or question shows a photo that is below both
 _MOST = 300  # examples of each kind
 
 
@@ -40,10 +42,10 @@ def trust_in_name(beliefs: np.ndarray, truth: np.ndarray, features: Callable[[np
     """Return how far a name helps to predict the answers, from 0 to 1, by comparing a fit with it and one without.
 
     `beliefs` are the name's logits for some images, and `truth` is NaN for those that have no answer. People correct
-    a good word's mistakes and pass over the rest. So a sure match with no answer counts as a yes, and noes count only
-    beside yeses.
+    a good word's mistakes and pass over the rest. So where they may have, a sure match with no answer counts as a yes.
+    Noes count only beside yeses.
     """
-    standing = [row for row in surest(beliefs) if truth[row] != 0]
+    standing = [] if _were_chosen_otherwise(beliefs, truth) else [row for row in surest(beliefs) if truth[row] != 0]
     if len(standing) >= _STANDING or not (yeses := truth == 1).any():
         return 1.0
     yeses[standing] = True
@@ -59,6 +61,19 @@ def trust_in_name(beliefs: np.ndarray, truth: np.ndarray, features: Callable[[np
 def surest(beliefs: np.ndarray) -> list[int]:
     """Return the positions of a name's surest matches, whose answers decide whether it is put to the test."""
     return [row for row in np.argsort(-beliefs, kind="stable")[:_SUREST].tolist() if beliefs[row] > 0]
+
+
+def passes_over_nothing(beliefs: np.ndarray, truth: np.ndarray) -> bool:
+    """Return whether there are enough yeses and noes, and they are more than the corrections of a name's matches."""
+    rows, fewest = surest(beliefs), min((truth == 1).sum(), (truth == 0).sum())
+    is_checked = bool(rows) and not np.isnan(truth[rows]).any() and fewest >= MIN_EXAMPLES
+    return is_checked or _were_chosen_otherwise(beliefs, truth)
+
+
+def _were_chosen_otherwise(beliefs: np.ndarray, truth: np.ndarray) -> bool:
+    """Nobody crosses out what a name does not find, so such answers were given under another name, or at random."""
+    is_unseen = beliefs < min(_UNSEEN_LOGIT, np.quantile(beliefs, _UNSEEN_SHARE))
+    return bool(min((truth == 1).sum(), (truth[is_unseen] == 0).sum()) >= MIN_EXAMPLES)
 
 
 def _some(truth: np.ndarray, most: int) -> np.ndarray:
