@@ -11,7 +11,7 @@ from visualgebra.scorers.model import Model
 
 _FLOOR = 4.0  # so many photos' worth of variance in every direction, so that a few do not show through
 _FEWEST = 8  # photos that any mean is taken over, unless there are fewer in all
-_MOST_CLUSTERS, _MOST_CONCEPTS, _ROUNDS, _RIDGE = 128, 400, 10, 0.01
+_MOST_CLUSTERS, _MOST_CONCEPTS, _ROUNDS, _RIDGE = 128, 400, 10, 0.3
 
 
 def imitations(real: Tensor, model: Model, seed: int) -> Tensor:
