@@ -13,6 +13,7 @@ import worlds
 from torch import nn
 
 from visualgebra import Algebra, Composer, Operators
+from visualgebra.backbones.devices import split_among_threads
 
 INDEX, FRAME = worlds.shoes(120, seed=0)
 
@@ -83,3 +84,18 @@ def test_a_repeated_search_loads_no_heavy_library_but_torch(cli, tmp_path):
     script = "import sys; from visualgebra.cli.main import main; main(sys.argv[1:]); print(*sys.modules)"
     run = subprocess.run([sys.executable, "-c", script, *command], capture_output=True, text=True, check=True)
     assert {"torch", "sklearn", "sympy", "transformers", "matplotlib"} & set(run.stdout.split()) == {"torch"}
+
+
+def test_a_batch_is_split_among_threads_and_others_keep_their_number_of_threads():
+    def embed(pixels):
+        return {"embeddings": 2 * pixels, "threads": np.full(len(pixels), torch.get_num_threads())}
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(3)
+    try:
+        found = split_among_threads(embed)(np.arange(7))
+        with ThreadPoolExecutor(1) as new:
+            assert (torch.get_num_threads(), new.submit(torch.get_num_threads).result()) == (3, 3)
+    finally:
+        torch.set_num_threads(before)
+    assert found["embeddings"].tolist() == list(range(0, 14, 2)) and set(found["threads"]) == {1}

@@ -131,7 +131,9 @@ class Backbone:
                 return {name: each.float().cpu().numpy() for name, each in whole(batch).items()}
             return whole(batch).flatten(1).float().cpu().numpy()
 
-        return devices.in_batches_that_fit(embed, most)
+        batched = devices.in_batches_that_fit(embed, most)
+        # Only the named architectures are known to be safe on several threads.
+        return devices.split_among_threads(batched) if reduced and target.type == "cpu" else batched
 
     def require_storable(self) -> None:
         """Raise a `BackboneError` unless a tuned copy can be stored. Your own module cannot: no code is ever stored."""

@@ -1,7 +1,9 @@
 """Choosing a device, checking it against the CPU, and finding a precision and a batch size that suit it."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from threading import Lock, Thread
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,8 @@ from visualgebra.errors import VisualgebraError, is_out_of_memory, warn
 CPU = torch.device("cpu")
 _CHOICES = "use 'cpu', 'cuda', 'cuda:N' or 'mps'"
 _LEAST_FREE_BYTES = 1 << 29  # holds a backbone, or a block of a search
+_MOST_THREADS = 8  # more would not share a batch evenly
+_SETTING_THREADS = Lock()
 Embedder = Callable[[np.ndarray], Any]  # gives the vectors, or arrays by name with those as `embeddings`
 
 
@@ -88,6 +92,32 @@ def in_batches_that_fit(embed: Embedder, most: int) -> Embedder:
             most = min(most, len(pixels)) // 2
 
     return run
+
+
+def split_among_threads(embed: Embedder) -> Embedder:
+    """Return `embed`, with each of torch's CPU threads on images of its own.
+
+    Threads that share one image meet after every operation, and spin while they wait for one that has lost its core.
+    """
+    if not 1 < (threads := torch.get_num_threads()) <= _MOST_THREADS:
+        return embed
+    pool = ThreadPoolExecutor(threads, initializer=_use_one_thread)
+
+    def run(pixels: np.ndarray) -> Any:
+        if len(pixels) < 2:
+            return embed(pixels)
+        return _joined(list(pool.map(embed, np.array_split(pixels, min(threads, len(pixels))))))
+
+    return run
+
+
+def _use_one_thread() -> None:
+    """Have torch start no threads for this one. That also sets the number for new threads, so another puts it back."""
+    with _SETTING_THREADS:
+        restore = Thread(target=torch.set_num_threads, args=[torch.get_num_threads()])
+        torch.set_num_threads(1)
+        restore.start()
+        restore.join()
 
 
 def _joined(parts: list[Any]) -> Any:
