@@ -83,6 +83,7 @@ class Algebra:
     model_: Model
     backbone_: Backbone  # after `finetune`
     _expressions: list[Expression] | None = None  # the only queries that the composer was trained on
+    _is_rough = False  # as in `FitSettings`
 
     def __init__(
         self,
@@ -179,7 +180,9 @@ class Algebra:
         if (operators := Operators.of(self.operators)).relu:
             raise VisualgebraError("a phrase is a linear classifier, so an Algebra takes no operators with relu=True")
         shipped = shipped_weights(index.fingerprint, self.pretrained)
-        settings = FitSettings(operators, self.adapter, self.primitives == "svm", shipped, self.seed, tick)
+        settings = FitSettings(
+            operators, self.adapter, self.primitives == "svm", shipped, self.seed, tick, self._is_rough
+        )
         return training_data(index, self._reliable(index, labels), validation, settings)
 
     def _reliable(self, index: Index, labels: Labels | None, names: Iterable[str] | None = None) -> Labels | None:

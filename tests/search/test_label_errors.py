@@ -1,12 +1,20 @@
 """Labels that were spoiled on purpose are found, by predictions that did not see them."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
+import scene_world
+import torch
 import worlds
+from PIL import Image
+from scipy.special import expit
 
 from visualgebra import DataError, Index, Labels, VisualgebraError
 from visualgebra.errors import VisualgebraWarning
+from visualgebra.scorers.solvers.corrections import refine_by_labels
+from visualgebra.search.label_errors import find_suspects, write_suspects
 
 
 @pytest.fixture(scope="module")
@@ -112,3 +120,39 @@ def test_the_command_lists_and_shows_them_and_its_sheet_corrects_them(shoes, cli
     again = cli(*command, "--labels", tmp_path / "sheet.csv", "--format", "csv").out.splitlines()[1:]
     assert len(again) == 6 and set(sheet["id"]).isdisjoint(line.split(",")[0] for line in again)
     assert "give --labels" in cli("check", tmp_path / "index").err
+
+
+def test_a_suspect_has_its_labelled_box_or_else_the_place_where_it_was_seen(tmp_path, monkeypatch):
+    scene_world.use_tower(monkeypatch)
+    index, _ = scene_world.scenes(60, 0, tmp_path)
+    coco = json.loads((tmp_path / "scenes-0.json").read_text())
+    boxes = [box | {"attributes": {}} for box in coco["annotations"]]
+    first, second = next(
+        pair for pair in zip(boxes[::2], boxes[1::2], strict=True) if len({b["category_id"] for b in pair}) == 2
+    )
+    real, first["category_id"] = first["category_id"], min({0, 1, 2} - {first["category_id"], second["category_id"]})
+    (tmp_path / "wrong.json").write_text(json.dumps(coco | {"annotations": boxes}))
+    suspects = find_suspects(worlds.quick(), index, Labels.read(tmp_path / "wrong.json"), 2, boxes=True)
+    missed, invented = sorted(suspects, key=lambda each: each.label)
+    corners = np.array([*first["bbox"][:2], *np.add(first["bbox"][:2], 3)]) / 7
+    assert invented.boxes == {scene_world.OBJECTS[first["category_id"]]: pytest.approx(corners)}
+    seen = np.array(missed.boxes[scene_world.OBJECTS[real]])
+    assert (seen[:2] > corners[:2] - 0.01).all() and (seen[2:] < corners[2:] + 0.01).all()
+    Image.new("RGB", (7, 7)).save(tmp_path / missed.id)
+    write_suspects(tmp_path / "page.html", suspects, tmp_path)
+    assert (tmp_path / "page.html").read_text().count('class="box"') == 2
+
+
+def test_a_rough_fit_looks_at_fewer_images_and_is_still_calibrated():
+    rng, asked = np.random.default_rng(0), []
+    logits = rng.normal(-4, 2, 2000)
+    truth = (rng.random(2000) < expit(logits)).astype(float)
+
+    def features(chosen):
+        asked.append(len(chosen))
+        return torch.zeros(len(chosen), 1)
+
+    for is_rough in (False, True):
+        _, slope, bias = refine_by_labels(logits + 1, truth, features, 1.0, 0.03, is_rough=is_rough)
+        assert expit(slope * (logits + 1) + bias).mean() == pytest.approx(truth.mean(), rel=0.2)
+    assert asked[1] < asked[0] / 2

@@ -9,6 +9,7 @@ import numpy as np
 RANK = 32
 _STEP = 0.335  # in standard deviations: the best spacing of 16 even levels for a normal variable
 CENTRE = 7.5  # the level that stands for 0
+_AT_ONCE = 8  # images, whose unpacked levels then stay in the processor's cache
 
 
 def record_type(regions: int, width: int) -> np.dtype:
@@ -63,8 +64,12 @@ def pack(regions: np.ndarray) -> np.ndarray:
 
 def mix(records: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Return weighted sums of each image's regions, for `weights` of images × sums × regions."""
-    levels = np.concatenate([records["levels"] & 15, records["levels"] >> 4], -1).astype(np.float32) - CENTRE
-    return rotate(weights.astype(np.float32) @ (records["mixtures"] * records["scales"][:, None]) @ levels)
+    mixtures = weights.astype(np.float32) @ (records["mixtures"] * records["scales"][:, None])
+    sums = np.empty((*mixtures.shape[:2], 2 * records["levels"].shape[2]), np.float32)
+    for part in (slice(start, start + _AT_ONCE) for start in range(0, len(records), _AT_ONCE)):
+        levels = np.concatenate([records["levels"][part] & 15, records["levels"][part] >> 4], -1)
+        sums[part] = rotate(mixtures[part] @ np.subtract(levels, CENTRE, dtype=np.float32))
+    return sums
 
 
 def unpack(records: np.ndarray) -> np.ndarray:

@@ -38,6 +38,7 @@ class FitSettings:
     shipped: dict[str, Tensor] = field(default_factory=dict)
     seed: int = 0
     tick: Callable[[], object] = lambda: None  # moves the progress bar on
+    is_rough: bool = False  # for a model that only judges labels: it spends less on the nouns that were shipped
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -27,6 +27,7 @@ from visualgebra.logic.rules import Rules
 from visualgebra.scorers.model import Model
 from visualgebra.scorers.training_data import FOLDS, held_out_folds, usable_vocabulary
 from visualgebra.search.gallery import Card, Section, write_gallery
+from visualgebra.search.places import Box, boxes_of
 from visualgebra.search.ranking import score_all
 from visualgebra.search.scanning import Scan
 
@@ -48,6 +49,7 @@ class Suspect(NamedTuple):
     rival_probability: float = np.nan
     clashes: bool = False  # the image is labelled with the rival too
     breaks: str | None = None  # an assumption that the image's labels go against
+    boxes: Mapping[str, Box] = {}  # as `with_boxes` finds them
 
     @property
     def row(self) -> tuple[str, str, int, float]:
@@ -60,15 +62,38 @@ class Predicted(NamedTuple):
 
     labels: Labels
     logits: np.ndarray
+    judges: Sequence[tuple[Model, np.ndarray]] = ()  # each model, with a flag for each image that it judged
 
 
 def find_suspects(
-    algebra: Algebra, index: Index, labels: Labels, k: int | None, rules: Rules | None = None
+    algebra: Algebra, index: Index, labels: Labels, k: int | None, rules: Rules | None = None, *, boxes: bool = False
 ) -> list[Suspect]:
-    """Return the `k` most doubtful labels or, with no `k`, all that are likelier wrong than right."""
+    """Return the `k` most doubtful labels or, with no `k`, all that are likelier wrong than right, and any `boxes`."""
     if k is not None and k < 0:
         raise VisualgebraError(f"k must be a whole number from 0 up, not {k}")
-    return rank_suspects(predict_unseen(algebra, index, labels), k, getattr(algebra, "model_", None), rules)
+    predicted = predict_unseen(algebra, index, labels)
+    suspects = rank_suspects(predicted, k, getattr(algebra, "model_", None), rules)
+    return with_boxes(suspects, predicted, index) if boxes else suspects
+
+
+def with_boxes(suspects: Sequence[Suspect], predicted: Predicted, index: Index) -> list[Suspect]:
+    """Give each suspect the boxes that were labelled as its concept or, if that is denied, where its judge saw it."""
+    labels, positions = predicted.labels, {name: at for at, name in enumerate(predicted.labels.ids)}
+    rows = labels.align(index.ids)[1]
+
+    def boxes(suspect: Suspect) -> dict[str, Box]:
+        at, name = positions[suspect.id], suspect.concept
+        if not suspect.label:
+            model = next(model for model, judged in predicted.judges if judged[at])
+            if (own := _names_in(model, labels).get(labels.concepts.index(name))) is None:
+                return {}
+            return boxes_of(Scan(model, index), {name: Concept(own)}, rows[[at]])[0]
+        if not (given := labels.boxes):
+            return {}
+        corners = given.corners[(given.rows == at) & given.measured & (labels.box_truth(name) == 1)]
+        return {f"{name} #{n}" if n > 1 else name: tuple(box) for n, box in enumerate(corners.tolist(), 1)}
+
+    return [suspect._replace(boxes=boxes(suspect)) for suspect in suspects]
 
 
 def predict_unseen(algebra: Algebra, index: Index, labels: Labels) -> Predicted:
@@ -80,24 +105,25 @@ def predict_unseen(algebra: Algebra, index: Index, labels: Labels) -> Predicted:
     labels, rows, _ = labels.take(labels.answered()).align(index.ids)
     model = getattr(algebra, "model_", None)
     if model is not None and _can_judge(model, index, labels, rows):
-        return Predicted(labels, _logits(model, index, labels, rows))
+        return Predicted(labels, _logits(model, index, labels, rows), [(model, np.ones(len(rows), bool))])
     if len(labels) < _FEWEST_IMAGES:
         raise DataError(
             f"labels are checked against each other, which takes {_FEWEST_IMAGES} labelled images, not {len(labels)}"
         )
     truth, plain = _truth(labels), copy.copy(algebra)
-    plain.method, plain.composer, plain.progress = "exact", None, False
+    plain.method, plain.composer, plain.progress, plain._is_rough = "exact", None, False, True
     logits, folds = np.empty(truth.shape, np.float32), held_out_folds(index, rows, truth, algebra.seed)
-    quiet = muted.set(True)  # what a fold lacks is said once, of them all
+    judges, quiet = [], muted.set(True)  # what a fold lacks is said once, of them all
     try:
         with progress_bar("checking", len(folds), algebra.progress) as bar:
             for held in folds:
                 plain.fit(index, labels.take(np.flatnonzero(~held)).like(labels.vocabulary))
                 logits[held] = _logits(plain.model_, index, labels, rows[held])
+                judges.append((plain.model_, held))
                 bar.update()
     finally:
         muted.reset(quiet)
-    return Predicted(labels, logits)
+    return Predicted(labels, logits, judges)
 
 
 def _truth(labels: Labels) -> np.ndarray:
@@ -135,7 +161,7 @@ def rank_suspects(
     First come the labels that give an image a second value of a single-valued column, as the `model` or the labels
     define it. Where an image has a value of such a column, that value alone stands for the column.
     """
-    (labels, logits), truth = predicted, _truth(predicted.labels)
+    (labels, logits, _), truth = predicted, _truth(predicted.labels)
     names = labels.concepts
     if unchecked := [names[at] for at in np.flatnonzero((np.isnan(logits) & (truth == 1)).any(0))]:
         warn(f"some labels go unchecked, as too few others are left to learn from: {shorten(', '.join(unchecked))}")
@@ -202,7 +228,9 @@ def write_suspects(path: Path, suspects: Sequence[Suspect], folder: Path | None)
     def card(suspect: Suspect) -> Card:
         rival = {suspect.rival: suspect.rival_probability} if suspect.rival else {}
         probability = None if np.isnan(suspect.probability) else suspect.probability
-        return Card(suspect.id, image_file(folder, suspect.id), probability, rival, title=suspect.concept)
+        return Card(
+            suspect.id, image_file(folder, suspect.id), probability, rival, boxes=suspect.boxes, title=suspect.concept
+        )
 
     sections = [
         Section(
@@ -213,12 +241,14 @@ def write_suspects(path: Path, suspects: Sequence[Suspect], folder: Path | None)
         Section(
             "Labelled, but not seen",
             [card(each) for each in suspects if each.label and not each.clashes],
-            ["The label is in bold, beside the probability that the image shows it."],
+            ["The label is in bold, beside the probability that the image shows it. Any box is the label's own."],
         ),
         Section(
             "Seen, but labelled as absent",
             [card(each) for each in suspects if not each.label],
-            ["The labels deny the concept in bold. Beside it is the probability that the image shows it."],
+            [
+                "The labels deny the concept in bold. Beside it is its probability, and any box is where it was seen."
+            ],
         ),
     ]
     write_gallery(path, [section for section in sections if section.cards] or [Section("Doubtful labels", [], [])])

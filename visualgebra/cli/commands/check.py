@@ -36,7 +36,7 @@ def run(arguments: Namespace) -> None:
     if rules is not None:
         _ = rules.against(workspace.labels.vocabulary).assumptions  # a mistake in them should not wait for the fits
     algebra = starting_algebra(workspace.options, workspace.device)  # which has learned from none of the answers
-    suspects = find_suspects(algebra, workspace.index, workspace.labels, arguments.k, rules)
+    suspects = find_suspects(algebra, workspace.index, workspace.labels, arguments.k, rules, boxes=bool(arguments.html))
     for each in suspects:
         if each.clashes:
             log.info("%s is labelled both %s and %s, which exclude each other", each.id, each.concept, each.rival)

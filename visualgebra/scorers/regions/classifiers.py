@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -20,7 +21,7 @@ from visualgebra.scorers.regions import fitting
 from visualgebra.scorers.regions.locators import fit_locators
 from visualgebra.scorers.scorer import Stored, prefixed
 from visualgebra.scorers.solvers.chance import at_chance, at_chance_on_folds
-from visualgebra.scorers.solvers.corrections import fit_to_labels, refine_by_labels
+from visualgebra.scorers.solvers.corrections import Solver, fit_to_labels, refine_by_labels
 from visualgebra.scorers.training_data import Targets, TrainingData
 
 LOCATOR_SHARE = 0.5  # of a concept's starting point, where boxes have taught a locator; the rest is its word
@@ -43,30 +44,30 @@ class RegionClassifiers:
         rows, labels = data.not_held_out
         if labels is None:
             return fitted, {}
-        if labels.boxes:
+        terms, is_rough = list(model.learned.values()), data.settings.is_rough
+        if labels.boxes and not (is_rough and not any(_starts_from_boxes(model, term) for term in terms)):
             locators, found = fit_locators(model, fitted.moments, index, labels, rows)
             fitted = replace(fitted, locators=locators, calibration=fitted.calibration if found is None else found)
-        terms, vectors, chance = list(model.learned.values()), dict[str, Tensor](), list[str]()
+        vectors, chance, refine = dict[str, Tensor](), list[str](), partial(refine_by_labels, is_rough=is_rough)
         for start in range(0, len(terms), _CONCEPTS):
             targets = {each: Targets.of(labels, each.name, model.vocabulary) for each in terms[start:][:_CONCEPTS]}
             truths = {term: each.labels for term, each in targets.items() if not np.isnan(each.labels).all()}
             if truths:
                 known = ~np.isnan(list(truths.values())).all(0)
                 truths = {term: truth[known] for term, truth in truths.items()}
-                vectors |= fitted._learn(model, index, rows[known], truths)
-                chance += _at_chance(model, index, rows[known], truths)
+                vectors |= fitted._learn(model, index, rows[known], truths, refine)
+                chance += () if is_rough else _at_chance(model, index, rows[known], truths)
         return replace(fitted, vectors=vectors), {"images": len(data.rows), "chance": chance}
 
-    def _learn(self, model: Model, index: Index, rows: np.ndarray, truths: dict[Term, np.ndarray]) -> dict[str, Tensor]:
+    def _learn(
+        self, model: Model, index: Index, rows: np.ndarray, truths: dict[Term, np.ndarray], refine: Solver
+    ) -> dict[str, Tensor]:
         """Return the vector of each concept: what boxes give it to start from, corrected by its truth at some rows."""
         starts, vectors = {term: self._start(model, term) for term in truths}, {}
         detectors = {term: found for term in truths if (found := _detector(model, term.name, starts[term]))}
         strongest = fitting.best_regions(list(detectors.values()), index, rows, model.device)
         for term, beliefs, places in zip(detectors, *strongest, strict=True):
-            pools, solve = (
-                fitting.pools_at(places, index),
-                refine_by_labels if _is_shipped(model, term) else fit_to_labels,
-            )
+            pools, solve = fitting.pools_at(places, index), refine if _is_shipped(model, term) else fit_to_labels
             learned = fitting.correction(self.moments, index, rows, beliefs, pools, truths[term], solve)
             vectors[name_key(term.name)] = chained(starts[term], learned)
         for term, truth in truths.items():
@@ -75,13 +76,13 @@ class RegionClassifiers:
         return vectors
 
     def _start(self, model: Model, term: Term) -> Tensor | None:
-        """Return what boxes add to a word before labels correct it. An attribute's locator has seen objects only."""
-        if term.role == "attribute" or (locator := self.locators.get(name_key(term.name))) is None:
+        """Return what boxes add to a word before labels correct it."""
+        if not _starts_from_boxes(model, term) or (locator := self.locators.get(name_key(term.name))) is None:
             return None
         if model.concepts.words is None:
             return locator
         word_alone = region_weights(torch.zeros(model.fingerprint.width), 0.0, share=1.0)
-        return None if _is_shipped(model, term) else word_alone.lerp(locator, LOCATOR_SHARE)
+        return word_alone.lerp(locator, LOCATOR_SHARE)
 
     def tensors(self) -> dict[str, Tensor]:
         """Return what to store in a saved model's weights."""
@@ -111,6 +112,11 @@ class RegionClassifiers:
 
 def _is_shipped(model: Model, term: Term) -> bool:
     return (words := model.concepts.words) is not None and words.is_learned(term.words)
+
+
+def _starts_from_boxes(model: Model, term: Term) -> bool:
+    """Return whether a concept's locator is part of its probability. An attribute's has seen objects only."""
+    return term.role != "attribute" and not _is_shipped(model, term)
 
 
 def _detector(model: Model, name: str, learned: Tensor | None) -> Detector | None:

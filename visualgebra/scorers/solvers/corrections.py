@@ -13,6 +13,7 @@ from visualgebra.scorers.solvers.examples import passes_over_nothing
 from visualgebra.scorers.solvers.newton import FIXED, fit_logistic
 
 POSITIVES, NEGATIVES = 400, 500  # about the most that one concept is fitted on
+_ROUGH_NEGATIVES = 100  # a fifth of the time, and benchmarks/label_errors.py finds as many flips
 _REFINING_FREEDOM = 0.15  # a factor on the prior's variances, chosen with nouns learned from part of the scenes
 _PIVOT = -2.0  # the logit about which a slope turns
 # These three were chosen on the labelled scenes, with the users that benchmarks/teaching.py simulates.
@@ -33,7 +34,12 @@ class Solver(Protocol):
 
 
 def fit_to_labels(
-    beliefs: np.ndarray, truth: np.ndarray, features: Features, bias_variance: float, slope_variance: float
+    beliefs: np.ndarray,
+    truth: np.ndarray,
+    features: Features,
+    bias_variance: float,
+    slope_variance: float,
+    negatives: int = NEGATIVES,
 ) -> tuple[Tensor, float, float]:
     """Return weights, a slope and a bias such that `weights · features + slope × belief + bias` is a calibrated logit.
 
@@ -46,7 +52,7 @@ def fit_to_labels(
     beliefs, truth = beliefs[known], truth[known]
     positive, believed = truth > 0.5, sigmoid(beliefs.astype(np.float64))
     if_true = _chances(np.sqrt(1 - believed) + 0.01, positive, POSITIVES)
-    if_false = _chances(np.sqrt(believed) + 0.01, ~positive, NEGATIVES)
+    if_false = _chances(np.sqrt(believed) + 0.01, ~positive, negatives)
     rows = np.flatnonzero(np.random.default_rng(0).random(len(truth)) < np.where(positive, if_true, if_false))
     log_odds = np.log(if_true / if_false)
     inputs = features(known[rows])
@@ -61,11 +67,21 @@ def fit_to_labels(
 
 
 def refine_by_labels(
-    beliefs: np.ndarray, truth: np.ndarray, features: Features, bias_variance: float, slope_variance: float
+    beliefs: np.ndarray,
+    truth: np.ndarray,
+    features: Features,
+    bias_variance: float,
+    slope_variance: float,
+    *,
+    is_rough: bool = False,
 ) -> tuple[Tensor, float, float]:
-    """Do as `fit_to_labels` does, for a belief that was learned from thousands of labels, and so should move less."""
+    """Do as `fit_to_labels` does, for a belief that was learned from thousands of labels, and so should move less.
+
+    A fit that `is_rough` draws fewer negatives.
+    """
     size, variances = _REFINING_FREEDOM**0.5, (_REFINING_FREEDOM * bias_variance, _REFINING_FREEDOM * slope_variance)
-    weights, slope, bias = fit_to_labels(beliefs, truth, lambda chosen: size * features(chosen), *variances)
+    negatives = _ROUGH_NEGATIVES if is_rough else NEGATIVES
+    weights, slope, bias = fit_to_labels(beliefs, truth, lambda chosen: size * features(chosen), *variances, negatives)
     return size * weights, slope, bias
 
 
