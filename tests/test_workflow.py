@@ -25,10 +25,10 @@ def test_tags_build_on_each_other(world, tmp_path):
 
 def test_every_bad_tag_is_reported_at_once(world, tmp_path):
     rules = tmp_path / "tags.txt"
-    rules.write_text("a: zipr\nb: red AND\nno colon\nc: a AND red\nc: red\nd: later\nlater: red\n")
+    rules.write_text("a: zipr\nb: red AND\nno colon\nc: a AND red\nc: red\nd: later\nlater: red\ne: latr\n")
     with pytest.raises(VisualgebraError) as error:
         world.algebra.tag(world.test, rules)
-    assert [line for line in range(1, 8) if f"line {line}:" in str(error.value)] == [1, 2, 3, 5, 6]
+    assert [line for line in range(1, 9) if f"line {line}:" in str(error.value)] == [1, 2, 3, 5, 8]
 
 
 def test_evaluate_uses_images_that_the_fit_did_not_see(world):

@@ -39,8 +39,21 @@ LINES = {
     "serve": (f"serve {SAVED} --no-browser", "--answers --queries --out --index"),
     "equiv": ("equiv red red", ""),
     "normalize": ("normalize red", ""),
+    "lint": ("lint rules.txt", ""),
+    "diff": ("diff rules.txt rules.txt", ""),
 }
-READ_ONLY = {"--labels", "--ids", "--images", "--antonyms", "--only", "--exclude", "--audit", "--model", "--queries"}
+READ_ONLY = {
+    "--labels",
+    "--detections",
+    "--ids",
+    "--images",
+    "--antonyms",
+    "--only",
+    "--exclude",
+    "--audit",
+    "--model",
+    "--queries",
+}
 FOLDERS = {"--index", "--model", "--copy-to", "--link-to"}
 
 

@@ -105,7 +105,7 @@ def test_a_file_for_embeddings_takes_the_regions_too(painted, tmp_path):
 def test_unlikely_images_keep_their_logits(world, method, tmp_path):
     classifier = world.algebra.compile("(leather boots OR heels) AND NOT red", method=method)
     classifier.to_onnx(path := tmp_path / "shoes.onnx", inputs="embeddings")
-    x = torch.tensor(world.test.embeddings[:200]).float() * 2
+    x = torch.tensor(world.test.embeddings[:200]).float() * 2.5
     wanted = classifier.to_module()(x)
     assert wanted.min() < -15
     np.testing.assert_allclose(run(path, embeddings=x), wanted, atol=1e-3)

@@ -131,7 +131,7 @@ def test_a_label_wins_over_a_fact_of_its_spelling(query, truth):
         ("fact < cheap", "holds numbers"),
         ("1 < fact < 5", "no comparison"),
         ("fact <", "no comparison"),
-        ("fact => 5", "the relations are"),
+        ("fact => 5", "not an operator.*>= 5"),
         ("fact < 2m", "units are not converted"),
         ("fact > 2024-06", "fact:date"),
         ("fact < 2 inches", "units are not converted"),

@@ -69,7 +69,7 @@ def test_pickled_queries_open():
 def test_the_language_and_the_logic(shop):
     a, b, c = map(Concept, "abc")
     assert (a & ~b) | ("c" ^ a) == vg.parse("(a AND NOT b) OR (c XOR a)")
-    assert vg.Attribute("old")(a) == vg.parse("old a")
+    assert vg.Attribute("old")(b) == vg.parse("old b")
     assert isinstance(a, vg.Expression)
     assert (a.name, a.words, (a & b).operands, (a & b).with_operands([b, c])) == ("a", ("a",), (a, b), b & c)
     assert (a & ~b).evaluate({"a": True, "b": False})
