@@ -13,7 +13,7 @@ import torch
 
 from visualgebra.backbones.backbone import Backbone, BackboneLike
 from visualgebra.backbones.devices import choose_device
-from visualgebra.classifier import DEFAULT_K, Classifier
+from visualgebra.classifier import Classifier
 from visualgebra.common.metrics import sigmoid
 from visualgebra.common.progress import progress_bar
 from visualgebra.common.randomness import seeded
@@ -43,6 +43,7 @@ from visualgebra.scorers.training_data import FitSettings, TrainingData, Validat
 from visualgebra.search.describing import BOOST, describe
 from visualgebra.search.informed import predictions
 from visualgebra.search.known import Known
+from visualgebra.search.ordering import DEFAULT_K
 from visualgebra.search.results import Results
 from visualgebra.search.scanning import as_index, at_model_length
 from visualgebra.search.tagging import score_rules, warn_of_readings

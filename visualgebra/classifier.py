@@ -25,9 +25,9 @@ from visualgebra.search.finding import find
 from visualgebra.search.informed import InformedQuery, predictions
 from visualgebra.search.known import Known
 from visualgebra.search.notes import is_calibrated, notes_of
+from visualgebra.search.ordering import allowed_rows, how_many
 from visualgebra.search.photos import embedded
 from visualgebra.search.places import SEEN, objects_of
-from visualgebra.search.ranking import allowed_rows
 from visualgebra.search.results import Results, results_of
 from visualgebra.search.scanning import Scan
 
@@ -36,8 +36,6 @@ if TYPE_CHECKING:
 
     from visualgebra.export.module import EmbeddingModule, PixelModule
     from visualgebra.search.audit.estimate import Estimate
-
-DEFAULT_K = 20
 
 
 class Classifier:
@@ -217,7 +215,7 @@ class Classifier:
         if min_probability is not None and not 0 <= min_probability <= 1:
             raise VisualgebraError(f"the least probability must be from 0 to 1, not {min_probability}")
         informed, allowed = self._knowing(known, detections), allowed_rows(index, only, exclude)
-        count = DEFAULT_K if k is None and min_probability is None else k
+        count = how_many(k, min_probability)
         found = find(informed, index, count, min_probability, allowed)
         if found.why_empty:
             warn(found.why_empty)

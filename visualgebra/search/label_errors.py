@@ -246,9 +246,7 @@ def write_suspects(path: Path, suspects: Sequence[Suspect], folder: Path | None)
         Section(
             "Seen, but labelled as absent",
             [card(each) for each in suspects if not each.label],
-            [
-                "The labels deny the concept in bold. Beside it is its probability, and any box is where it was seen."
-            ],
+            ["The labels deny the concept in bold. Beside it is its probability, and any box is where it was seen."],
         ),
     ]
     write_gallery(path, [section for section in sections if section.cards] or [Section("Doubtful labels", [], [])])

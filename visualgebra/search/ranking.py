@@ -11,7 +11,6 @@ import numpy as np
 from visualgebra.compiler.query import CompiledQuery
 from visualgebra.compiler.screening import screen
 from visualgebra.search.cached_scores import Columns
-from visualgebra.search.ordering import allowed_rows as allowed_rows
 from visualgebra.search.scanning import Scan, growing_spans, needed_leaves, spans
 
 _MARGIN = 0.02  # in logits: more than the screen's rounding could ever move an image
