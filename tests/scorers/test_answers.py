@@ -221,7 +221,7 @@ def test_an_answer_does_not_refit_the_label_files(searched, monkeypatch, tmp_pat
         assert np.abs(after - logits(fitted, index, "dog")).max() > 0.01
 
 
-def test_on_whole_images_a_query_teaches_the_values_of_a_column_and_they_stay_rivals(world):
+def test_on_whole_images_a_query_teaches_the_values_of_a_column_and_they_stay_exclusive(world):
     index, frame = worlds.shoes(300, seed=4)
     shuffled = frame.assign(material=frame["material"].sample(frac=1, random_state=0).values)
     base = worlds.quick(composer=None).fit(index, Labels.from_frame(shuffled, **worlds.ROLES))

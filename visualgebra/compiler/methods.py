@@ -18,7 +18,7 @@ from visualgebra.scorers.model import Model
 
 
 @dataclass(frozen=True)
-class Method:
+class CompileMethod:
     """A way to `compile` a bound query on a model."""
 
     family: str  # "exact", "neural" or "independent"
@@ -42,15 +42,17 @@ class Method:
         return self.walk(bound, model)
 
 
-EXACT = Method("exact", compile_exact, is_exact=True)
-NEURAL = Method("neural", compile_neural, composes=True)
+EXACT = CompileMethod("exact", compile_exact, is_exact=True)
+NEURAL = CompileMethod("neural", compile_neural, composes=True)
 _BY_FORM = {
-    form: Method("neural", partial(compile_neural, normal=form), form, composes=True) for form in ("cnf", "dnf")
+    form: CompileMethod("neural", partial(compile_neural, normal=form), form, composes=True) for form in ("cnf", "dnf")
 }
-METHODS = {each.name: each for each in (EXACT, NEURAL, Method("independent", compile_independent), *_BY_FORM.values())}
+METHODS = {
+    each.name: each for each in (EXACT, NEURAL, CompileMethod("independent", compile_independent), *_BY_FORM.values())
+}
 
 
-def find_method(name: str | None, form: str | None = None, default: str = "exact") -> Method:
+def find_method(name: str | None, form: str | None = None, default: str = "exact") -> CompileMethod:
     """Return the method of a name, or else the default. To ask for a normal `form` is to ask for `neural`."""
     require_one_of("method", name or default, list(METHODS))
     if form is None:

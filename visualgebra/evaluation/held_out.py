@@ -12,7 +12,7 @@ import numpy as np
 
 from visualgebra.common.metrics import Curve, calibration_error, sigmoid
 from visualgebra.common.terminal import format_table
-from visualgebra.compiler.methods import Method
+from visualgebra.compiler.methods import CompileMethod
 from visualgebra.errors import DataError, QueryError, VisualgebraError, warn
 from visualgebra.evaluation import plots
 from visualgebra.index.files import image_file
@@ -143,7 +143,12 @@ class Evaluation:
 
 
 def _logits(
-    model: Model, expressions: Sequence[Expression], method: Method, index: Index, rows: np.ndarray, facts: Labels
+    model: Model,
+    expressions: Sequence[Expression],
+    method: CompileMethod,
+    index: Index,
+    rows: np.ndarray,
+    facts: Labels,
 ) -> np.ndarray:
     """Return the model's logits for some rows. They are NaN for a query about a concept too rare in this fold."""
     queries: dict[int, InformedQuery] = {}
@@ -161,7 +166,7 @@ def assess(
     index: Index,
     labels: Labels,
     queries: Sequence[Expression],
-    method: Method,
+    method: CompileMethod,
     refit: Callable[[Labels], Model],
     seed: int,
 ) -> Evaluation:

@@ -37,9 +37,9 @@ def holds_embeddings(folder: Path) -> bool:
 
 def open_embeddings(
     path: Path, ids: Ids, id_column: str | None, column: str | None
-) -> "Arrays | Archive | VectorTable":
+) -> "NpyFiles | Archive | VectorTable":
     if arrays := _clip_shards(path):
-        return Arrays(arrays, _clip_lists(path), id_column) if ids is None else _with_ids(arrays, ids, id_column)
+        return NpyFiles(arrays, _clip_lists(path), id_column) if ids is None else _with_ids(arrays, ids, id_column)
     if tables := _tables(path):
         return VectorTable(tables, id_column, column)
     refuse_other_formats(path)
@@ -124,13 +124,13 @@ def _parquet_shards(folder: Path) -> list[Path]:
     return sorted(found)
 
 
-def _with_ids(paths: list[Path], ids: Ids, id_column: str | None) -> "Arrays":
+def _with_ids(paths: list[Path], ids: Ids, id_column: str | None) -> "NpyFiles":
     if ids is None:
         _load(paths[0])  # a file that is no array needs no ids
         ids = ids_beside(paths[0])
     if isinstance(ids, str | Path):
-        return Arrays(paths, [Path(ids)], id_column)
-    return Arrays(paths, [], id_column, given=ids)
+        return NpyFiles(paths, [Path(ids)], id_column)
+    return NpyFiles(paths, [], id_column, given=ids)
 
 
 def _load(path: Path) -> np.ndarray:
@@ -160,7 +160,7 @@ def _load_tensor(path: Path) -> np.ndarray:
     return tensors[0].float().numpy()
 
 
-class Arrays:
+class NpyFiles:
     """Matrices, one below the other. Their ids are `given`, or in `lists`: one for all, or one for each."""
 
     def __init__(self, paths: list[Path], lists: list[Path], id_column: str | None, given: Sequence[str] = ()) -> None:

@@ -99,7 +99,7 @@ class LabelledScene(Scene):
         return np.where(is_known[..., None] & is_known[..., None, :], holds, self.guess)
 
 
-class Words(Protocol):
+class WordLabels(Protocol):
     """What some labels say of single words, for their images with these `ids` and for their `boxes`."""
 
     ids: list[str]
@@ -112,7 +112,7 @@ class Words(Protocol):
         """Return, for each image, whether a word may be true of an object that has no box. None is true of any."""
 
 
-def bounds(words: Words, atom: Atom, ask: Callable[[LabelledScene], np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+def bounds(words: WordLabels, atom: Atom, ask: Callable[[LabelledScene], np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     """Return, for each image, the least and the greatest number that `ask` could give of the objects in an atom."""
     source, related = _objects_in(words, atom), relations_in(atom)
     counts = np.bincount(source.rows, minlength=len(words.ids))
@@ -126,7 +126,7 @@ def bounds(words: Words, atom: Atom, ask: Callable[[LabelledScene], np.ndarray])
     return least, most
 
 
-def _objects_in(words: Words, atom: Atom) -> LabelledObjects:
+def _objects_in(words: WordLabels, atom: Atom) -> LabelledObjects:
     """Return the boxes that an atom may be about, and a pair of further objects wherever some may lack a box."""
     nouns = {None if noun is None else noun.key: noun for noun in nouns_of(atom)}
     named = [each.concepts[:-1] for each in within(atom) if isinstance(each, Phrase)]

@@ -90,7 +90,7 @@ class Chance:
 class Supervised:
     """An SVM trained for each query that it is asked about, with C and Platt scaling from the validation images.
 
-    It reads each query's own labels, so on an unknown expression it is a reference and not a rival.
+    It reads each query's own labels, so on an unknown expression it is a reference and not a baseline.
 
     >>> fitted = Supervised().fit(index, labels, expressions=["red AND zipper"], validation=labels.ids[:60])
     >>> fitted.decision_function(index, ["red OR boots"]).shape

@@ -28,7 +28,7 @@ _SHOWN_NODES = 200
 _LEAST_GIVEN = 0.01  # an operator says nothing of an object that is not there
 
 
-class Line(NamedTuple):
+class ExplainedNode(NamedTuple):
     """A node of the query's tree, in reading order."""
 
     depth: int
@@ -37,7 +37,7 @@ class Line(NamedTuple):
     remark: str = ""  # "known" where labels or facts settle the node, "missing" where it hangs on a missing fact
     box: Box | None = None  # where it was seen
 
-    def with_logit(self, logit: float) -> Line:
+    def with_logit(self, logit: float) -> ExplainedNode:
         """Return the line with the probability and the remark that a logit stands for."""
         if np.isnan(logit):
             return self._replace(remark="missing")
@@ -57,7 +57,7 @@ class Explanation(str):
     query: str
     normal_form: str
     method: str
-    lines: Sequence[Line]
+    lines: Sequence[ExplainedNode]
     notes: Sequence[str]
     image: str | None
     path: Path | None
@@ -68,7 +68,7 @@ class Explanation(str):
         query: str,
         normal_form: str,
         method: str,
-        lines: Sequence[Line],
+        lines: Sequence[ExplainedNode],
         notes: Sequence[str],
         image: str | None,
         path: Path | None,
@@ -113,21 +113,24 @@ def explain(informed: InformedQuery, index: Index | None, image: str | None) -> 
         nodes.append((depth, node))
         below = node.parts if isinstance(node, Atom) else node.operands
         stack.extend((depth + 1, child) for child in reversed(below))
-    lines, path = [Line(depth, without_true(label(node)), None) for depth, node in nodes], None
+    lines, path = [ExplainedNode(depth, without_true(label(node)), None) for depth, node in nodes], None
     if index is not None and image is not None:
         rows = np.array([index.find(image)])
         image, path = index.ids[rows[0]], index.file(index.ids[rows[0]])
         logits = [float(informed.part(node).logits(index, rows)[0]) for _, node in nodes]
         atoms = {label(node): node for _, node in nodes if isinstance(node, Atom)}
         (places,) = places_of(Scan(informed.model, index), atoms, rows, informed.boxed)
-        lines = list(map(Line.with_logit, lines, logits))
+        lines = list(map(ExplainedNode.with_logit, lines, logits))
         for at, (_, node) in reversed(list(enumerate(nodes))):
             line, own = lines[at], places.get(lines[at].label, [])
             several = enumerate(own if len(own) > 1 else [], 1)
             lines[at : at + 1] = [
                 line._replace(box=own[0].box if own else None),
                 *_own_value(informed, node, line, index, rows),
-                *(Line(line.depth + 1, f"{each.thing} #{n}", each.probability, box=each.box) for n, each in several),
+                *(
+                    ExplainedNode(line.depth + 1, f"{each.thing} #{n}", each.probability, box=each.box)
+                    for n, each in several
+                ),
             ]
     notes = notes_of(informed)
     if stack:
@@ -138,7 +141,9 @@ def explain(informed: InformedQuery, index: Index | None, image: str | None) -> 
     return Explanation.of(query, _normal_form(informed), informed.method.family, lines, notes, image, path)
 
 
-def _own_value(informed: InformedQuery, node: Expression, line: Line, index: Index, rows: np.ndarray) -> list[Line]:
+def _own_value(
+    informed: InformedQuery, node: Expression, line: ExplainedNode, index: Index, rows: np.ndarray
+) -> list[ExplainedNode]:
     """Return a line for what an operator on regions adds: the probability of its atom, given that atom's parts."""
     if not (isinstance(node, Atom) and node.parts and informed.model.vocabulary.regions and informed.method.is_exact):
         return []
@@ -148,7 +153,7 @@ def _own_value(informed: InformedQuery, node: Expression, line: Line, index: Ind
     if line.remark or line.probability is None or given < _LEAST_GIVEN:
         return []
     text = f"{line.label}, given {' and '.join(map(label, node.parts))}"
-    return [Line(line.depth + 1, text, min(1.0, line.probability / given))]
+    return [ExplainedNode(line.depth + 1, text, min(1.0, line.probability / given))]
 
 
 def _normal_form(informed: InformedQuery) -> str:

@@ -13,7 +13,7 @@ from torch import Tensor
 from visualgebra.compiler.assuming import WithFacts, conditional, joined
 from visualgebra.compiler.exact import compile_conditional
 from visualgebra.compiler.inference import any_chances, with_known
-from visualgebra.compiler.methods import Method
+from visualgebra.compiler.methods import CompileMethod
 from visualgebra.compiler.query import CompiledQuery
 from visualgebra.compiler.remainder import remainder_logits
 from visualgebra.english.reading import Readable, Reading
@@ -43,7 +43,7 @@ class InformedQuery:
         self,
         query: Expression,
         model: Model,
-        method: Method,
+        method: CompileMethod,
         known: Known,
         reading: Reading | None = None,
         assumptions: Assumptions | None = None,
@@ -57,12 +57,12 @@ class InformedQuery:
         self._compiled: dict[object, CompiledQuery] = {}
 
     @classmethod
-    def of(cls, query: Readable, model: Model, method: Method, known: Known) -> InformedQuery:
+    def of(cls, query: Readable, model: Model, method: CompileMethod, known: Known) -> InformedQuery:
         """Bind a query, and return it with the notes on how it was read."""
         reading = known.read(query)
         return cls(reading.query, model, method, known, reading)
 
-    def part(self, part: Expression, method: Method | None = None) -> InformedQuery:
+    def part(self, part: Expression, method: CompileMethod | None = None) -> InformedQuery:
         """Return a part of the query, with the same knowledge."""
         return InformedQuery(part, self.model, method or self.method, self.known, assumptions=self.assumptions)
 

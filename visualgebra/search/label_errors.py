@@ -45,9 +45,9 @@ class Suspect(NamedTuple):
     concept: str
     label: int
     probability: float
-    rival: str | None = None  # a likelier value of the same single-valued column
-    rival_probability: float = np.nan
-    clashes: bool = False  # the image is labelled with the rival too
+    alternative: str | None = None  # a likelier value of the same single-valued column
+    alternative_probability: float = np.nan
+    clashes: bool = False  # the image is labelled with the alternative too
     breaks: str | None = None  # an assumption that the image's labels go against
     boxes: Mapping[str, Box] = {}  # as `with_boxes` finds them
 
@@ -166,13 +166,13 @@ def rank_suspects(
     if unchecked := [names[at] for at in np.flatnonzero((np.isnan(logits) & (truth == 1)).any(0))]:
         warn(f"some labels go unchecked, as too few others are left to learn from: {shorten(', '.join(unchecked))}")
     doubt = np.nan_to_num(logits * (1 - 2 * truth), nan=-np.inf)  # the logit that the label is wrong
-    rivals, clashes = np.full(truth.shape, -1, np.int32), np.zeros(truth.shape, bool)
+    alternatives, clashes = np.full(truth.shape, -1, np.int32), np.zeros(truth.shape, bool)
     for values in _single_valued_columns(labels, model):
         given, scores = truth[:, values] == 1, np.nan_to_num(logits[:, values], nan=-1e30)
         likeliest = values[scores.argmax(1)][:, None]
         likeliest_given = values[np.where(given, scores, -np.inf).argmax(1)][:, None]
         clashes[:, values] = given & (values != likeliest_given)
-        rivals[:, values] = np.where(
+        alternatives[:, values] = np.where(
             clashes[:, values], likeliest_given, np.where(given & (values != likeliest), likeliest, -1)
         )
         doubt[:, values] = np.where(given.any(1, keepdims=True) & ~given, -np.inf, doubt[:, values])
@@ -184,8 +184,10 @@ def rank_suspects(
     suspects = []
     for row, at in zip(*np.unravel_index(places, truth.shape), strict=True):
         suspect = Suspect(labels.ids[row], names[at], int(truth[row, at]), _probability(logits[row, at]))
-        if (rival := rivals[row, at]) >= 0:
-            suspect = Suspect(*suspect[:4], names[rival], _probability(logits[row, rival]), bool(clashes[row, at]))
+        if (alternative := alternatives[row, at]) >= 0:
+            suspect = Suspect(
+                *suspect[:4], names[alternative], _probability(logits[row, alternative]), bool(clashes[row, at])
+            )
         suspects.append(suspect._replace(breaks=breaks.get(row * truth.shape[1] + at)))
     return suspects
 
@@ -226,10 +228,15 @@ def write_suspects(path: Path, suspects: Sequence[Suspect], folder: Path | None)
     """Write a gallery of suspects, with a section for each kind of doubt."""
 
     def card(suspect: Suspect) -> Card:
-        rival = {suspect.rival: suspect.rival_probability} if suspect.rival else {}
+        alternative = {suspect.alternative: suspect.alternative_probability} if suspect.alternative else {}
         probability = None if np.isnan(suspect.probability) else suspect.probability
         return Card(
-            suspect.id, image_file(folder, suspect.id), probability, rival, boxes=suspect.boxes, title=suspect.concept
+            suspect.id,
+            image_file(folder, suspect.id),
+            probability,
+            alternative,
+            boxes=suspect.boxes,
+            title=suspect.concept,
         )
 
     sections = [

@@ -9,7 +9,7 @@ import torch
 from visualgebra.compiler.assuming import conditional
 from visualgebra.compiler.exact import conditional_formula
 from visualgebra.compiler.leaves import leaf_of
-from visualgebra.compiler.methods import Method
+from visualgebra.compiler.methods import CompileMethod
 from visualgebra.english.reading import Reading
 from visualgebra.errors import LimitError, warn
 from visualgebra.index.index import Index
@@ -25,7 +25,7 @@ from visualgebra.search.known import Known
 from visualgebra.search.scanning import Scan, spans
 
 
-def score_rules(rules: Rules, model: Model, method: Method, known: Known, index: Index) -> dict[str, np.ndarray]:
+def score_rules(rules: Rules, model: Model, method: CompileMethod, known: Known, index: Index) -> dict[str, np.ndarray]:
     """Return each rule's logits: infinite where labels or logic settle it, and NaN where it hangs on a missing fact."""
     scan, named = Scan(model, index), rules.against(known.vocabulary).checked(known.read)
     warn_of_readings(named)

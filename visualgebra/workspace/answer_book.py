@@ -27,7 +27,7 @@ class Given(NamedTuple):
     replaced: Sequence[Answer] = ()
 
 
-class Change(NamedTuple):
+class AnswerEdit(NamedTuple):
     """A change to `size` answers, which `undo` knows by its `time`. In `clashes` of them, two answers disagreed."""
 
     time: datetime
@@ -89,7 +89,9 @@ class AnswerBook:
                 saved, before, [each for each in others if each != before and not now.standing(image, each.concept)]
             )
 
-    def remove(self, snapshot: Snapshot, concept: str, line: int | None = None, expected: int | None = None) -> Change:
+    def remove(
+        self, snapshot: Snapshot, concept: str, line: int | None = None, expected: int | None = None
+    ) -> AnswerEdit:
         """Take back all the answers about a concept, which must be as many as `expected`, or the one on a `line`."""
         with self._changing(snapshot) as (current, log):
             answers = [each for each in _all_about(current, concept) if line in (None, each.line)]
@@ -98,9 +100,9 @@ class AnswerBook:
             if expected not in (None, len(answers)):
                 raise Conflict(f"There are {len(answers):,} answers now, as another tab has changed them. Look again.")
             hidden = current.overruled(concept) if line is None else []
-            return Change(log.add(_taken_back(current, [*answers, *hidden]))[0].time, len(answers))
+            return AnswerEdit(log.add(_taken_back(current, [*answers, *hidden]))[0].time, len(answers))
 
-    def rename(self, snapshot: Snapshot, concept: str, name: str) -> Change:
+    def rename(self, snapshot: Snapshot, concept: str, name: str) -> AnswerEdit:
         """Move the answers about a concept and the statements that name it. Of two that clash, the later wins."""
         with self._changing(snapshot) as (current, log):
             concept, name = current.name_of(concept), current.name_of(name)
@@ -118,10 +120,10 @@ class AnswerBook:
                         moved.append(answer._replace(concept=target))
                 old, size = [*old, *answers, *current.overruled(source)], size + len(answers)
             moved.sort(key=lambda each: (each.time, each.line))
-            return Change(log.add([*moved, *_taken_back(current, old)])[0].time, size, clashes)
+            return AnswerEdit(log.add([*moved, *_taken_back(current, old)])[0].time, size, clashes)
 
     def undo(self, snapshot: Snapshot, time: datetime) -> int:
-        """Undo the `Change` of this time, and return how many answers are back. Those given since then stand."""
+        """Undo the `AnswerEdit` of this time, and return how many answers are back. Those given since then stand."""
         with self._changing(snapshot) as (current, log):
             rows = self.given + log.answers()
             then, restored = CurrentAnswers(snapshot).after([row for row in rows if row.time < time]), []

@@ -39,13 +39,15 @@ def run(arguments: Namespace) -> None:
     suspects = find_suspects(algebra, workspace.index, workspace.labels, arguments.k, rules, boxes=bool(arguments.html))
     for each in suspects:
         if each.clashes:
-            log.info("%s is labelled both %s and %s, which exclude each other", each.id, each.concept, each.rival)
+            log.info("%s is labelled both %s and %s, which exclude each other", each.id, each.concept, each.alternative)
         if each.breaks:
             log.info("the labels of %s break the assumption %s", each.id, each.breaks)
     if arguments.html:
         write_suspects(arguments.html, suspects, workspace.index.folder)
     if arguments.out:
-        sheet = dict.fromkeys((each.id, name, "") for each in suspects for name in (each.concept, each.rival) if name)
+        sheet = dict.fromkeys(
+            (each.id, name, "") for each in suspects for name in (each.concept, each.alternative) if name
+        )
         write_sheet(arguments.out, pd.DataFrame(list(sheet), columns=["id", "concept", "value"], dtype=object))
         log.info("fill in the value column with 1 or 0, and give the file with --labels after your own")
     write_rows(arguments.format, COLUMNS, [each.row for each in suspects])

@@ -14,7 +14,7 @@ from visualgebra.errors import DataError
 from visualgebra.labels.readers import cells
 from visualgebra.labels.readers.box_fields import Values, compact, decimal_mark, numbers_in, role_of
 from visualgebra.labels.readers.object_tables import Ballot, ObjectTable, table_of_objects, table_of_votes
-from visualgebra.labels.readers.objects import NO_SIZE, SHARES, Objects, all_of_size
+from visualgebra.labels.readers.objects import NO_SIZE, SHARES, ObjectArrays, all_of_size
 from visualgebra.labels.readers.votes import is_annotator_name
 from visualgebra.tables.ids import guess_id_column
 from visualgebra.tables.table import Cell, Column, Table
@@ -50,7 +50,7 @@ _ENOUGH_TO_TELL = 20  # boxes whose last two numbers all exceed their first two,
 
 
 @dataclass(frozen=True)
-class Layout:
+class BoxColumns:
     """Which columns of a table hold what."""
 
     image: str
@@ -61,7 +61,7 @@ class Layout:
     others: list[str]
 
 
-def layout_of(table: Table) -> Layout | None:
+def layout_of(table: Table) -> BoxColumns | None:
     """Return the layout of a table, or of its first rows, or None if it holds no boxes."""
     keys = {name: compact(name) for name in table.names}
 
@@ -87,7 +87,7 @@ def layout_of(table: Table) -> Layout | None:
         if len(outline) == 8:  # an oriented box
             place, forms = sorted(outline, key=lambda name: keys[name][::-1]), ("corners",)
         used = {image, label.name, *place, *size, *(each.name for each in twins if cells.is_class_name(each.name))}
-        return Layout(image, label.name, place, forms, size, [name for name in keys if name and name not in used])
+        return BoxColumns(image, label.name, place, forms, size, [name for name in keys if name and name not in used])
     return None
 
 
@@ -141,8 +141,8 @@ def read(path: Path, table: Table) -> ObjectTable:
 
 
 def read_objects(
-    table: Table, layout: Layout, texts: Callable[[str], Column], values: Callable[[str], Values]
-) -> tuple[Objects, np.ndarray]:
+    table: Table, layout: BoxColumns, texts: Callable[[str], Column], values: Callable[[str], Values]
+) -> tuple[ObjectArrays, np.ndarray]:
     """Return the objects, and which rows hold one. A row with neither a class nor a box only lists its image.
 
     `texts` gives a column's cells, and `values` may give its numbers instead. `table` names the rows, and takes notes.
@@ -172,7 +172,7 @@ def read_objects(
         size = all_of_size(NO_SIZE, len(box))
     corners = _corners(box, _form(table, layout, box, size))
     label = label if kept.all() else label.take(kept)
-    return Objects(replace(image, codes=image.codes[rows]), label, corners, size, fields), kept
+    return ObjectArrays(replace(image, codes=image.codes[rows]), label, corners, size, fields), kept
 
 
 def _at(values: Values, rows: slice | np.ndarray) -> Values:
@@ -203,7 +203,7 @@ def _numbers(table: Table, values: Values, width: int, mark: str) -> np.ndarray:
     return numbers[values.codes]
 
 
-def _form(table: Table, layout: Layout, box: np.ndarray, size: np.ndarray) -> str:
+def _form(table: Table, layout: BoxColumns, box: np.ndarray, size: np.ndarray) -> str:
     """Return the form of the boxes. Where their columns' names leave a doubt, it is the one that fits the pictures."""
     if len(layout.forms) == 1:
         return layout.forms[0]

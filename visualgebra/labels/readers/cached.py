@@ -12,7 +12,7 @@ import numpy as np
 from visualgebra import __version__
 from visualgebra.labels.readers.box_fields import Values
 from visualgebra.labels.readers.object_tables import ObjectTable
-from visualgebra.labels.readers.objects import Objects
+from visualgebra.labels.readers.objects import ObjectArrays
 from visualgebra.storage.cache import cache_folder, recall, remember
 from visualgebra.storage.checksums import digest, file_digest
 from visualgebra.tables.table import Column
@@ -64,7 +64,7 @@ def kept_table(path: Path, version: str) -> ObjectTable | None:
     header = json.loads(arrays["header"].tobytes())
     columns: list[Any] = [_column(cells, arrays[str(at)]) for at, cells in enumerate(header["cells"])]
     fields = dict(zip(header["fields"], columns[2:], strict=False))
-    objects = Objects(columns[0], columns[1], arrays["corners"], arrays["sizes"], fields)
+    objects = ObjectArrays(columns[0], columns[1], arrays["corners"], arrays["sizes"], fields)
     return ObjectTable(str(path), columns[2 + len(fields) :], arrays["lines"], objects=objects, **header["settings"])
 
 

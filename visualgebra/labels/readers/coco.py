@@ -9,7 +9,7 @@ import numpy as np
 from visualgebra.errors import DataError
 from visualgebra.labels.readers.box_fields import role_of
 from visualgebra.labels.readers.object_tables import ObjectTable, table_of_objects
-from visualgebra.labels.readers.objects import NOWHERE, Objects, Record, corners_of, fields_of, rotated, size_of
+from visualgebra.labels.readers.objects import NOWHERE, ObjectArrays, Record, corners_of, fields_of, rotated, size_of
 from visualgebra.tables.table import Column, to_cell
 
 NAME = "COCO"
@@ -28,7 +28,7 @@ def name_of(image: Record) -> str:
     return str(image.get("file_name") or image["coco_url"].rpartition("/")[2])
 
 
-def read_objects(path: Path, content: Any) -> Objects:
+def read_objects(path: Path, content: Any) -> ObjectArrays:
     """Return the objects, with all the images and categories in the file's order."""
     annotations, images = content.get("annotations"), content["images"]
     if annotations is None:
@@ -48,7 +48,7 @@ def read_objects(path: Path, content: Any) -> Objects:
         attributes = [found if isinstance(found := each.get("attributes"), dict) else {} for each in annotations]
         fields = fields_of(attributes) | fields
         _turn(corners, annotations, attributes)
-    return Objects(
+    return ObjectArrays(
         Column("", [name_of(image) for image in images], rows),
         Column("", [to_cell(category["name"]) for category in content["categories"]], classes),
         corners,

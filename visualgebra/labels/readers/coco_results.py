@@ -8,7 +8,7 @@ from visualgebra.errors import DataError
 from visualgebra.labels.readers import coco
 from visualgebra.labels.readers.boxed_labels import NOT_LABELS
 from visualgebra.labels.readers.object_tables import ObjectTable, table_of_objects
-from visualgebra.labels.readers.objects import NO_SIZE, Object, Objects, Record, corners_of_size
+from visualgebra.labels.readers.objects import NO_SIZE, Object, ObjectArrays, Record, corners_of_size
 from visualgebra.tables.records import read_json
 
 NAME = "COCO's results"
@@ -52,7 +52,7 @@ def _read_alone(path: Path, results: list[Record]) -> ObjectTable:
         )
         for each in results
     ]
-    return table_of_objects(path, Objects.of(objects))
+    return table_of_objects(path, ObjectArrays.of(objects))
 
 
 def files_in(folder: Path) -> list[Path]:

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from visualgebra.labels.readers.object_tables import ObjectTable, table_of_objects
-from visualgebra.labels.readers.objects import NO_SIZE, Object, Objects, corners_of_size
+from visualgebra.labels.readers.objects import NO_SIZE, Object, ObjectArrays, corners_of_size
 
 NAME = "Create ML"
 
@@ -29,4 +29,4 @@ def read(path: Path, content: Any) -> ObjectTable:
             x, y, width, height = (each["coordinates"][key] for key in ("x", "y", "width", "height"))
             corners = corners_of_size((x - width / 2, y - height / 2, width, height))
             objects.append(Object(name, each["label"], corners, {"confidence": each.get("confidence")}, NO_SIZE))
-    return table_of_objects(path, Objects.of(objects, records))
+    return table_of_objects(path, ObjectArrays.of(objects, records))

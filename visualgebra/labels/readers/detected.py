@@ -17,7 +17,7 @@ from visualgebra.labels.boxes import Boxes
 from visualgebra.labels.readers import box_rows, coco, coco_results, formats
 from visualgebra.labels.readers.box_fields import is_yes_or_no, role_of, truth_of
 from visualgebra.labels.readers.object_tables import ObjectTable
-from visualgebra.labels.readers.objects import NO_SIZE, Objects, all_of_size, size_of
+from visualgebra.labels.readers.objects import NO_SIZE, ObjectArrays, all_of_size, size_of
 from visualgebra.labels.readers.placing import placed
 from visualgebra.labels.spelling import spelling_key
 from visualgebra.language.names import normalize_name
@@ -71,7 +71,7 @@ def from_frame(frame: Any, images: Images, classes: Classes) -> Found:
     return _found(*_objects_in(Arrays.of_frame(frame)), None, images, classes)
 
 
-def _objects_in(arrays: Arrays) -> tuple[Table, Objects]:
+def _objects_in(arrays: Arrays) -> tuple[Table, ObjectArrays]:
     head = arrays.head()
     if (layout := box_rows.layout_of(head)) is None:
         shown = ", ".join(repr(name[:30]) for name in head.names[:12])
@@ -95,7 +95,7 @@ def from_supervision(records: Mapping[str, Any], images: Images, classes: Classe
             scores.append(each.confidence)
             corners.append(each.xyxy)
     rows = np.repeat(np.arange(len(records), dtype=np.int32), [len(each.xyxy) for each in records.values()])
-    objects = Objects(
+    objects = ObjectArrays(
         Column("", list(map(str, records)), rows),
         Column.of("", names),
         np.concatenate(corners, dtype=np.float32),
@@ -105,7 +105,7 @@ def from_supervision(records: Mapping[str, Any], images: Images, classes: Classe
     return _found(Table("the mapping", [], rows), objects, None, images, classes)
 
 
-def _found(table: Table, objects: Objects, path: Path | None, images: Images, classes: Classes) -> Found:
+def _found(table: Table, objects: ObjectArrays, path: Path | None, images: Images, classes: Classes) -> Found:
     """Return the detections among some objects. `table` names their source, and has the notes."""
     scores = _scores(table.source, objects)
     listed, folder = _listed_images(images)
@@ -144,7 +144,7 @@ def about_strays(source: str, ids: Sequence[str], rows: np.ndarray) -> str:
     )
 
 
-def _scores(source: str, objects: Objects) -> np.ndarray:
+def _scores(source: str, objects: ObjectArrays) -> np.ndarray:
     if objects.scores is None and len(objects):
         raise DataError(
             f"{source} has no score or confidence for its boxes. If a person drew them, give it with --labels, or to "
@@ -158,7 +158,7 @@ def _scores(source: str, objects: Objects) -> np.ndarray:
     return scores
 
 
-def _box(objects: Objects, at: int) -> str:
+def _box(objects: ObjectArrays, at: int) -> str:
     image, label = (column.cells[column.codes[at]] for column in (objects.image, objects.label))
     return f"a box of {label} in {image}"
 
@@ -177,7 +177,7 @@ def _listed_images(images: Images) -> tuple[dict[str, Sequence[float]], Path | N
         raise DataError(f"{images} is neither a folder of photos nor a COCO file that lists them") from None
 
 
-def _shares(table: Table, objects: Objects, path: Path | None, folder: Path | None) -> np.ndarray:
+def _shares(table: Table, objects: ObjectArrays, path: Path | None, folder: Path | None) -> np.ndarray:
     """Return the corners as shares. Refuse boxes that miss their pictures, as those on another size of them do."""
     if not (finite := np.isfinite(objects.corners).all(1)).all():
         raise DataError(f"{table.source}: {_box(objects, int(finite.argmin()))} has no place. Give all its numbers")

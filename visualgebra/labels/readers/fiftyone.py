@@ -7,7 +7,7 @@ from typing import Any
 from visualgebra.errors import DataError
 from visualgebra.labels.readers.folder import SPLIT_NAMES
 from visualgebra.labels.readers.object_tables import ObjectTable, object_table, table_of_checks
-from visualgebra.labels.readers.objects import Object, Objects, Record, corners_of, corners_of_size
+from visualgebra.labels.readers.objects import Object, ObjectArrays, Record, corners_of, corners_of_size
 
 NAME = "FiftyOne"
 _WHOLE_IMAGE, _SHAPES = ("Classification", "Classifications"), ("Detection", "Detections", "Polyline", "Polylines")
@@ -44,7 +44,7 @@ def read(path: Path, content: Any) -> ObjectTable:
             each["label"] = classes[each["label"]] if classes and isinstance(each["label"], int) else each["label"]
         images[name] = {"label": [str(each["label"]) for each in labels]}
         objects += [_object(name, each) for each in labels if "bounding_box" in each]
-    return object_table(path, images, Objects.of(objects, images, map(str, classes.values())))
+    return object_table(path, images, ObjectArrays.of(objects, images, map(str, classes.values())))
 
 
 def _named(labels: list[Record]) -> list[Record]:
@@ -130,4 +130,4 @@ def _table_of_checks(path: Path, ids: list[str], true: Field, false: Field, othe
         for each in labels
     ]
     objects = [_object(image, each) for image, labels in others.get("detections", {}).items() for each in labels]
-    return table_of_checks(path, checks, Objects.of(objects, ids))
+    return table_of_checks(path, checks, ObjectArrays.of(objects, ids))

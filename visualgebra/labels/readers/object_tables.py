@@ -9,7 +9,7 @@ import numpy as np
 
 from visualgebra.labels.entries import distinct
 from visualgebra.labels.readers.box_fields import role_of
-from visualgebra.labels.readers.objects import Object, Objects, Record
+from visualgebra.labels.readers.objects import Object, ObjectArrays, Record
 from visualgebra.tables.table import Cell, Column, Table, clean, to_cell
 
 Ballot = tuple[Record, list[Object]]  # what one annotator says of a whole image, and the objects that they drew
@@ -17,7 +17,7 @@ Ballot = tuple[Record, list[Object]]  # what one annotator says of a whole image
 
 @dataclass
 class ObjectTable(Table):
-    objects: Objects = field(default_factory=lambda: Objects.of(()))
+    objects: ObjectArrays = field(default_factory=lambda: ObjectArrays.of(()))
     object_column: str = "label"
     by_checks: bool = False  # whether a class is known of an image only where it has a box or was checked
     incomplete: list[tuple[str, str]] = field(default_factory=list)  # an image, and a class that lacks boxes there
@@ -36,7 +36,7 @@ def object_table(
     `images` has each image's own labels, or None where nobody has labelled it. None for the `object_column` says that
     nobody has looked for its objects.
     """
-    listed = objects if isinstance(objects, Objects) else Objects.of(objects, images)
+    listed = objects if isinstance(objects, ObjectArrays) else ObjectArrays.of(objects, images)
     records = {name: {id_column: name, **(record or {})} for name, record in images.items()}
     for name, record in images.items():
         if record is not None and record.get(object_column, ()) is not None and (listed or object_column in record):
@@ -49,7 +49,7 @@ def object_table(
 
 
 def table_of_objects(
-    source: object, objects: Objects, *, id_column: str = "image", object_column: str = "label"
+    source: object, objects: ObjectArrays, *, id_column: str = "image", object_column: str = "label"
 ) -> ObjectTable:
     """Return what `object_table` would for images that have no labels but their objects, with no loop over those."""
     images, classes = _shown(objects)
@@ -69,7 +69,7 @@ def table_of_objects(
     )
 
 
-def _shown(objects: Objects) -> tuple[np.ndarray, np.ndarray]:
+def _shown(objects: ObjectArrays) -> tuple[np.ndarray, np.ndarray]:
     """Return the numbers of each image and each class that has a box there, once, with the classes by name."""
     names = list(map(str, objects.label.cells))
     if (nameless := np.array([not name.strip() for name in names], bool)[objects.label.codes]).any():
@@ -80,12 +80,12 @@ def _shown(objects: Objects) -> tuple[np.ndarray, np.ndarray]:
     return images, by_name[ranks]
 
 
-def _classes_shown(objects: Objects) -> list[tuple[str, str]]:
+def _classes_shown(objects: ObjectArrays) -> list[tuple[str, str]]:
     pairs = zip(*(numbers.tolist() for numbers in _shown(objects)), strict=True)
     return [(str(objects.image.cells[image]), str(objects.label.cells[label])) for image, label in pairs]
 
 
-def table_of_checks(source: object, checks: Iterable[tuple[str, str, bool]], objects: Objects) -> ObjectTable:
+def table_of_checks(source: object, checks: Iterable[tuple[str, str, bool]], objects: ObjectArrays) -> ObjectTable:
     """Return a table in which an image's classes are unknown, but for those that have a box or were checked."""
     answers = [*((image, label, True) for image, label in _classes_shown(objects)), *checks]
     rows = [(name, "", "") for name in objects.image.cells]
@@ -110,7 +110,7 @@ def table_of_votes(
             drawn += [each._replace(image=f"{image}\0{number}") for each in objects]
     table = object_table(source, rows, drawn, id_column=id_column, object_column=object_column)
     agreed = (each for given in ballots.values() for each in _agreed_objects([objects for _, objects in given]))
-    table.objects = Objects.of(agreed, ballots)
+    table.objects = ObjectArrays.of(agreed, ballots)
     return table
 
 

@@ -31,7 +31,7 @@ class Object(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Objects:
+class ObjectArrays:
     """Many `Object`s, with an array for each field. `image` and `label` may also have cells that no object uses."""
 
     image: Column
@@ -41,7 +41,7 @@ class Objects:
     fields: Mapping[str, Values] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, objects: Iterable[Object], images: Iterable[str] = (), classes: Iterable[str] = ()) -> Objects:
+    def of(cls, objects: Iterable[Object], images: Iterable[str] = (), classes: Iterable[str] = ()) -> ObjectArrays:
         """Return some objects, in these `images` and of these `classes` or others."""
         listed = list(objects)
         if nameless := next((each for each in listed if each.label is None), None):

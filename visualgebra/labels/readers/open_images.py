@@ -11,7 +11,7 @@ import numpy as np
 from visualgebra.common.textfiles import open_text
 from visualgebra.labels.readers.box_fields import numbers_of, role_of
 from visualgebra.labels.readers.object_tables import ObjectTable, table_of_objects
-from visualgebra.labels.readers.objects import SHARES, Objects, all_of_size
+from visualgebra.labels.readers.objects import SHARES, ObjectArrays, all_of_size
 from visualgebra.labels.spelling import spelling_key
 from visualgebra.tables.delimited import split_rows
 from visualgebra.tables.table import Column, Table
@@ -51,12 +51,12 @@ def read(path: Path, table: Table) -> Table:
         answers.append("")
     if guesses := int(np.isin(codes, np.flatnonzero(np.array(answers) == "")).sum()):
         table.notes.append(f"{path}: {guesses:,} labels are a machine's guesses, and were read as unknown")
-    objects = Objects.of(())
+    objects = ObjectArrays.of(())
     if set(_SIDES) <= set(table.names):
         corners = np.column_stack([numbers_of(table[side]) for side in _SIDES]).astype(np.float32)
         fields = {column.name: column for column in table.columns if role_of(column.name) not in ("", "attribute")}
         sizes = all_of_size(SHARES, len(corners))
-        objects = Objects(table["ImageID"], Column("", list(spelled), labels.codes), corners, sizes, fields)
+        objects = ObjectArrays(table["ImageID"], Column("", list(spelled), labels.codes), corners, sizes, fields)
         if objects.is_predicted:
             return table_of_objects(path, objects)
         table.notes.append(f"{path} says only what is present: give the image-level labels too, for what is absent")

@@ -8,7 +8,7 @@ from visualgebra.backbones.images import is_image_name
 from visualgebra.errors import DataError
 from visualgebra.labels.readers.folder import Folder, is_derived
 from visualgebra.labels.readers.object_tables import ObjectTable
-from visualgebra.labels.readers.objects import Objects
+from visualgebra.labels.readers.objects import ObjectArrays
 from visualgebra.tables.ids import guess_id_column, tidy_id
 from visualgebra.tables.table import Table
 
@@ -60,5 +60,5 @@ def concatenate(path: Path, parts: Sequence[Part]) -> ObjectTable:
     notes = list(dict.fromkeys(note for table, _ in parts for note in table.notes))
     whole = Table.from_records(str(path), enumerate(records, 1), unit="row", id_column=id_column, notes=notes)
     details = {key: value for key, value in vars(first).items() if key in ("object_column", "by_checks")}
-    joined = Objects.of(objects, (record[id_column] for record in records), classes)
+    joined = ObjectArrays.of(objects, (record[id_column] for record in records), classes)
     return ObjectTable(**vars(whole), objects=joined, incomplete=incomplete, **details)

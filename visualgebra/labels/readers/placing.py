@@ -16,7 +16,7 @@ from visualgebra.index.ignoring import list_photos
 from visualgebra.index.matching import match_ids
 from visualgebra.labels.readers.cached import keep_arrays, kept_arrays
 from visualgebra.labels.readers.folder import is_container, is_derived
-from visualgebra.labels.readers.objects import NO_SIZE, SHARES, Objects, all_of_size
+from visualgebra.labels.readers.objects import NO_SIZE, SHARES, ObjectArrays, all_of_size
 from visualgebra.storage.checksums import digest
 from visualgebra.tables.ids import tidy_id
 
@@ -29,7 +29,7 @@ _MIRRORED = {5: (False, False), 6: (True, False), 7: (True, True), 8: (False, Tr
 Photo = tuple[str, Stamp] | None  # its path in a folder, if it is there
 
 
-def placed(objects: Objects, source: Path | None, folder: Path | None) -> tuple[Objects, int]:
+def placed(objects: ObjectArrays, source: Path | None, folder: Path | None) -> tuple[ObjectArrays, int]:
     """Return the objects with their corners as shares of the upright photo, and how many images have no known size.
 
     The photos are in `folder`, or near the `source`. A size that the file states tells whether its boxes are on a
@@ -51,7 +51,7 @@ def placed(objects: Objects, source: Path | None, folder: Path | None) -> tuple[
     return replace(objects, corners=corners.reshape(-1, 4), sizes=all_of_size(SHARES, len(corners))), int(unsized)
 
 
-def _headers(objects: Objects, source: Path | None, folder: Path | None) -> np.ndarray | None:
+def _headers(objects: ObjectArrays, source: Path | None, folder: Path | None) -> np.ndarray | None:
     """Return the `_header` of each image, or None if no box is in pixels or no photo is found."""
     if (objects.sizes[:, 0] == SHARES[0]).all() or (start := folder or source) is None:
         return None

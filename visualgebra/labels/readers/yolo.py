@@ -11,7 +11,7 @@ from visualgebra.errors import DataError
 from visualgebra.labels.readers.columns import MAX_CONCEPTS
 from visualgebra.labels.readers.folder import SPLIT_NAMES, Folder, is_derived
 from visualgebra.labels.readers.object_tables import ObjectTable, table_of_objects
-from visualgebra.labels.readers.objects import NO_SIZE, SHARES, Object, Objects, corners_of
+from visualgebra.labels.readers.objects import NO_SIZE, SHARES, Object, ObjectArrays, corners_of
 from visualgebra.labels.readers.yolo_settings import Settings, beside_images
 
 NAME = "YOLO"
@@ -57,7 +57,7 @@ def read(path: Path, folder: Folder) -> ObjectTable:
     # To Ultralytics and to a detector, an image with no file is background. Labelling tools have just not reached it.
     is_scored = any("score" in each.attributes for each in found)
     ids = sorted([*labelled, *(background if settings or is_scored else ())])
-    table = table_of_objects(path, Objects.of(found, ids, classes.values()))
+    table = table_of_objects(path, ObjectArrays.of(found, ids, classes.values()))
     if background and not is_scored:
         reading = "showing no object" if settings else "unlabelled"
         table.notes.append(

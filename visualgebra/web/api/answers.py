@@ -14,7 +14,7 @@ from visualgebra.web.api.queries import concept_named, examples_in
 from visualgebra.web.api.teaching import usable_name
 from visualgebra.web.pictures import named_in
 from visualgebra.web.workbench import Workbench
-from visualgebra.workspace.answer_book import Change
+from visualgebra.workspace.answer_book import AnswerEdit
 
 
 def _when(answer: Answer) -> tuple[datetime, int]:
@@ -48,7 +48,7 @@ def answers_about(bench: Workbench, concept: ConceptName) -> Reply:
     return {"items": items + [item(each, {"name": printable(each.image), "row": each.line}) for each in lost]}
 
 
-def _described(change: Change) -> Reply:
+def _described(change: AnswerEdit) -> Reply:
     return {"change": change.time.isoformat(), "size": change.size, "clashes": change.clashes}
 
 

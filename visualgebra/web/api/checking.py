@@ -22,13 +22,13 @@ def suspects(bench: Workbench, skipped: Annotated[list[tuple[Key, ConceptName]],
     current, vocabulary, passed = bench.answers.current(snapshot), bench.workspace.file_labels.vocabulary, set(skipped)
 
     def question(suspect: "Suspect", name: str) -> Reply:
-        is_rival = name != suspect.concept
-        probability = suspect.rival_probability if is_rival else suspect.probability
+        is_alternative = name != suspect.concept
+        probability = suspect.alternative_probability if is_alternative else suspect.probability
         return named_in(snapshot, suspect.id) | {
             "concept": concept_named(name, vocabulary),
-            "label": suspect.clashes if is_rival else bool(suspect.label),
+            "label": suspect.clashes if is_alternative else bool(suspect.label),
             "p": probability if probability >= 0 else None,  # a concept that is too rare has NaN
-            "clashes_with": (suspect.concept if is_rival else suspect.rival) if suspect.clashes else None,
+            "clashes_with": (suspect.concept if is_alternative else suspect.alternative) if suspect.clashes else None,
         }
 
     def answer(suspect: "Suspect", name: str) -> bool | None:
@@ -42,7 +42,7 @@ def suspects(bench: Workbench, skipped: Annotated[list[tuple[Key, ConceptName]],
             continue
         settled, corrected = settled + 1, corrected + (value != suspect.label)
         # To deny an image's one value, or to keep a second one, leaves the other value in doubt.
-        if suspect.rival and value == suspect.clashes and answer(suspect, suspect.rival) is None:
-            questions.append(question(suspect, suspect.rival))
+        if suspect.alternative and value == suspect.clashes and answer(suspect, suspect.alternative) is None:
+            questions.append(question(suspect, suspect.alternative))
     questions = [each for each in questions if (each["key"], each["concept"]["name"]) not in passed]
     return {"questions": questions[:_AHEAD], "total": len(doubtful), "settled": settled, "corrected": corrected}

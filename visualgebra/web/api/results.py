@@ -24,7 +24,7 @@ from visualgebra.workspace.current_answers import CurrentAnswers
 from visualgebra.workspace.current_model import CurrentModel
 
 if TYPE_CHECKING:
-    from visualgebra.search.explanation import Line
+    from visualgebra.search.explanation import ExplainedNode
     from visualgebra.search.informed import InformedQuery
 
 _NUMBERED = re.compile(r" #\d+$")
@@ -100,16 +100,16 @@ def position(bench: Workbench, order: Name, key: Key) -> Reply:
     return {"position": int(found[0]) if len(found) else None}
 
 
-def _node(line: "Line") -> Reply:
+def _node(line: "ExplainedNode") -> Reply:
     given = line.label.partition(", given ")[2]
     text = f"if it shows {given}" if given else line.label
     node = {"depth": line.depth, "label": text, "p": line.probability, "known": line.remark == "known"}
     return node | {"atom": not _OPERATOR.fullmatch(line.label)}
 
 
-def _attributes_apart(informed: "InformedQuery", index: Index, image: str) -> "list[Line]":
+def _attributes_apart(informed: "InformedQuery", index: Index, image: str) -> "list[ExplainedNode]":
     """Return a line for each word that a query has only inside a phrase, with its own probability for an image."""
-    from visualgebra.search.explanation import Line
+    from visualgebra.search.explanation import ExplainedNode
 
     in_tree, rows = list(informed.query.atoms()), np.array([index.find(image)])
     for atom in in_tree:  # the list grows as it is read
@@ -118,7 +118,7 @@ def _attributes_apart(informed: "InformedQuery", index: Index, image: str) -> "l
     for atom in in_tree:
         words.pop(atom.key, None)
     return [
-        Line(0, label(word), None).with_logit(informed.part(word).logits(index, rows)[0])
+        ExplainedNode(0, label(word), None).with_logit(informed.part(word).logits(index, rows)[0])
         for word in islice(words.values(), MAX_PARTS)
     ]
 
