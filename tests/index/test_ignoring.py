@@ -114,3 +114,18 @@ def test_a_named_or_saved_index_holds_nothing_of_an_ignored_photo(photos, tmp_pa
         assert not any(b"trips/private" in file.read_bytes() for file in path.iterdir())
     embedded.clear()
     assert (len(build(photos, path="named", unignore="private")), embedded) == (5, [])
+
+
+def test_a_stored_index_leaves_out_what_was_ignored_after_it_was_built(photos, cli):
+    whole = build(photos, path="named")
+    build(photos, ignore="0001.png")
+    kept, opened = ["0000.png", "0002.png", "trips/private/0000.png"], Index.open("named")
+    assert opened.ids == kept
+    assert opened.embeddings.tobytes() == whole.select(kept).embeddings.tobytes()
+    assert opened.regions.tobytes() == whole.select(kept).regions.tobytes()
+    assert opened.checksum != whole.checksum
+    found = cli("search", "named", "width > 1", "--format", "csv")
+    assert [line.split(",")[0] for line in found.out.splitlines()[1:]] == kept
+    assert "ignoring 0001.png" in found.err
+    build(photos, unignore="0001.png")
+    assert Index.open("named").ids == ALL

@@ -76,7 +76,7 @@ class Build:
         with store.writing(self.target, "index"):
             self._update(listing)
             self._tidy()  # now that the old files are no longer mapped
-            index = self.kind.open(self.target)
+            index = self.kind._of_table(FileTable.read(self.target), self.target)
         file_facts.read_all(index)  # so that no search has to wait for the headers
         return index
 

@@ -1,6 +1,6 @@
 """What an index holds, and how it is opened and saved."""
 
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -9,7 +9,9 @@ import numpy as np
 
 from visualgebra.backbones.fingerprint import Fingerprint
 from visualgebra.common.objects import cell_boxes
+from visualgebra.errors import DataError, log
 from visualgebra.index.columns import SegmentedArray
+from visualgebra.index.ignoring import Ignored
 from visualgebra.index.segments import FileTable, Segment
 from visualgebra.storage import store
 from visualgebra.storage.checksums import digest
@@ -89,11 +91,13 @@ class StoredIndex:
     def open(cls, path: str | Path) -> Self:
         """Open the index that is stored in the folder `path`. It is mapped, not read, so it may exceed memory.
 
+        Photos that their folder has come to ignore are left out.
+
         >>> index.save("stored")
         >>> len(type(index).open("stored"))
         400
         """
-        return cls._of_table(FileTable.read(Path(path)), Path(path))
+        return cls._of_table(_without_ignored(FileTable.read(Path(path))), Path(path))
 
     @classmethod
     def _of_table(cls, table: FileTable, path: Path) -> Self:
@@ -122,3 +126,20 @@ class StoredIndex:
         )
         with store.writing(Path(path), "index"):
             table.write(Path(path))
+
+
+def _without_ignored(table: FileTable) -> FileTable:
+    """Return the table of an index that was built from files, less those that are ignored now."""
+    if table.folder is None or table.stamps is None:
+        return table
+    is_ignored = Ignored(table.folder)
+    rows = [row for row, name in enumerate(table.ids) if not is_ignored(name)]
+    if len(rows) == len(table.ids):
+        return table
+    globs = ", ".join(sorted(is_ignored.used))
+    if not rows:
+        raise DataError(f"every image of this index is ignored in {table.folder}, by {globs}")
+    log.warning("note: ignoring %s, which leaves %s of this index's images", globs, f"{len(rows):,}")
+    skipped = {name: reason for name, reason in table.skipped.items() if not is_ignored(name)}
+    ids = [table.ids[row] for row in rows]
+    return replace(table, ids=ids, stamps=table.stamps[rows], locations=table.located()[rows], skipped=skipped)
