@@ -28,6 +28,7 @@ def status(bench: Workbench, version: Name = "") -> Reply:
         "images": len(snapshot.index) if snapshot else 0,
         "skipped": len(snapshot.index.skipped) if snapshot else 0,
         "pictures": bool(snapshot and snapshot.index.folder),
+        "objects": bool(snapshot and (snapshot.index.regions is not None or bench.workspace.options.detections)),
         "labelled": bench.workspace.learns,
         "places": {"answers": str(places.answers), "queries": str(places.queries)},
     }

@@ -5,6 +5,7 @@ import { call, emit, on } from "./api.js";
 import { $, fill, make } from "./dom.js";
 import { recall, remember } from "./memory.js";
 import { outline } from "./stage.js";
+import { status } from "./status.js";
 
 const AT_ONCE = 100;
 
@@ -37,5 +38,5 @@ toggle.addEventListener("click", () => {
   remember("outlines", (toggle.ariaPressed = toggle.ariaPressed !== "true"));
   emit("outlines");
 });
-on("usable", () => (toggle.ariaPressed = recall("outlines", false)));
+on("usable", () => Object.assign(toggle, { hidden: !status.objects, ariaPressed: recall("outlines", false) }));
 on("ranked", () => (found = new Map()));
