@@ -1,4 +1,4 @@
-"""How far the torch module and the ONNX file are from a search, on 200 scenes with the shipped algebra."""
+"""How far the torch module and the ONNX file are from a search, on 120 scenes with the shipped algebra."""
 
 import tempfile
 from pathlib import Path
@@ -14,7 +14,7 @@ from visualgebra.backbones.backbone import resolve
 from visualgebra.compiler.query import logits_of
 from visualgebra.export.module import module_of
 
-PHOTOS, BATCH = 200, 8
+PHOTOS, BATCH = 120, 8
 SETTLED_BY_BOXES = [
     "bottle AND person",
     "car AND NOT bus",

@@ -27,6 +27,7 @@ PLAIN = 600  # the first photos by name are a plain sample, and the rest all sho
 COLOURS = ("black", "white", "gray", "red", "blue", "yellow", "green")
 DETR = "facebook/detr-resnet-50"
 _DETR_SIDE = 512  # its own default is 800, but these photos have a short side of about 240
+_POWERS = (1, 4, 16, 64)  # of its scores, which are too sure
 _THRESHOLDS = (0.5, 0.7, 0.9, 0.95)
 _LEAST = 5  # matches, for a query to be scored
 BOXES, CARS = "best boxes that overlap their object by half", "seven colours of car"
@@ -152,7 +153,7 @@ def run_detr(folder: Path, ids: Sequence[str], path: Path) -> None:
 
 
 def detr(path: Path, truth: Labels, asked: Families) -> dict[str, dict[str, float]]:
-    """Score a filter, at the threshold that is best for each row on these very photos, and the exact probabilities."""
+    """Score a filter and the exact probabilities, at the threshold or power that is best for each row on these photos."""
     coco, names = json.loads(path.read_bytes()), {concept_key(name): name for name in truth.concepts}
     say("DETR's CPU seconds for a photo:", round(coco["info"]["seconds_per_photo"], 2))
     categories = [each | {"name": names.get(concept_key(each["name"]), each["name"])} for each in coco["categories"]]
@@ -174,7 +175,8 @@ def detr(path: Path, truth: Labels, asked: Families) -> dict[str, dict[str, floa
         best = {detections.ids[row]: corners for row, corners in zip(boxes.rows[own], boxes.corners[own], strict=True)}
         return [best.get(name) for name in ids]
 
-    detections, exact = of(coco["annotations"])
+    runs = [of([each | {"score": each["score"] ** power} for each in coco["annotations"]]) for power in _POWERS]
+    detections, exact = runs[0][0], pd.DataFrame([run[1] for run in runs]).max().to_dict()
     filters = [
         of([each | {"score": 0.999} for each in coco["annotations"] if each["score"] > least])[1]
         for least in _THRESHOLDS

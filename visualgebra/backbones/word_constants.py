@@ -28,10 +28,11 @@ class Scale(NamedTuple):
 
 
 class WordConstants(NamedTuple):
-    """The scales for an index without regions and for one with them, and those for attributes."""
+    """The scales for an index without regions, for one with cells and for one with objects, and those for attributes."""
 
     on_whole: Scale
-    on_regions: Scale
+    on_cells: Scale
+    on_objects: Scale
     everyday: str  # the file in `data/` with the mean vector of the everyday words, which would be slow to embed
     texts: str | None = None  # the file in `data/` with the vectors of common words, which then need no text tower
     algebra: str | None = None  # the file in `scorers/shipped/` with the algebra that was learned on this backbone
@@ -40,10 +41,11 @@ class WordConstants(NamedTuple):
 
 
 _SIGLIP_SCALE = Scale(0.0, 0.0, 29.86, 0.4, -4.45)
-SIGLIP = WordConstants(_SIGLIP_SCALE, _SIGLIP_SCALE, "siglip-everyday.json")
+SIGLIP = WordConstants(_SIGLIP_SCALE, _SIGLIP_SCALE, _SIGLIP_SCALE, "siglip-everyday.json")
 SIGLIP2 = WordConstants(
     Scale(0.0, 0.0, 32.32, 11.41, -3.91),
     Scale(27.18, 7.33, -0.38, 2.31, -6.05),
+    Scale(30.48, -0.67, 7.72, 20.96, -5.61),
     "siglip2-everyday.json",
     "siglip2-words.safetensors",
     "siglip2.safetensors",

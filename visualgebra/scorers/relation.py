@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from torch import Tensor
 
-from visualgebra.common.objects import gaps, some, some_pair, steps
+from visualgebra.common.objects import centres, gaps, some, some_pair
 from visualgebra.errors import QueryError
 from visualgebra.language.relations import Placement
 from visualgebra.scorers.model import Model
@@ -28,20 +28,19 @@ def centre_errors(regions: Regions) -> Tensor:
 
 def pair_probabilities(relation: str, regions: Regions) -> Tensor:
     """Return the probability that each region's object stands in a `relation` to each other's: images × from × to."""
-    boxes = regions.boxes
-    sizes, errors = boxes[..., 2:] - boxes[..., :2], centre_errors(regions)
-    offsets = steps(boxes)
-    right, down = (offsets / (errors[:, :, None].square() + errors[:, None].square()).sqrt()).unbind(3)
+    boxes, axis = regions.boxes, int(relation != "left of")
+    places, sizes = centres(boxes)[..., axis], boxes[..., axis + 2] - boxes[..., axis]
+    variances = (0.005 + sizes * (_OBJECT_ERROR + (_WINDOW_ERROR - _OBJECT_ERROR) * regions.is_window)).square()
+    steps = places[:, None] - places[:, :, None]
+    onwards = steps * (variances[:, None] + variances[:, :, None]).rsqrt()
     if relation in SIDES:
-        return (right, down)[SIDES.index(relation)].sigmoid()
+        return onwards.sigmoid()
     gap = gaps(boxes, boxes).amax(3)
     if relation == "next to":  # level with each other: the step down is shorter than the taller box
-        is_level = 8 * (
-            0.7 - offsets[..., 1].abs() / sizes[:, :, None, 1].maximum(sizes[:, None, :, 1]).clamp_min(0.01)
-        )
+        is_level = 8 * (0.7 - steps.abs() / sizes[:, None].maximum(sizes[:, :, None]).clamp_min(0.01))
         return (4 * (1 - gap / _NEAR)).sigmoid() * is_level.sigmoid()
     # What rests on a bed or a table may have its centre a little below that of the bed's box.
-    return (3 * (1 - gap / _TOUCHING)).sigmoid() * ((down if relation == "on" else -down) / 2 + 1).sigmoid()
+    return (3 * (1 - gap / _TOUCHING)).sigmoid() * ((onwards if relation == "on" else -onwards) / 2 + 1).sigmoid()
 
 
 class Related(Leaf):

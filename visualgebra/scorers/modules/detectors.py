@@ -25,21 +25,22 @@ class WordDetector(Detector):
     """Finds a word by its cosines with each region, with the mean region and with the whole image.
 
     `vectors` has a row for the word and one for each of its kinds, and the likeliest counts. `scales` and the rows of
-    `offsets` are for images without regions, and then for those with them.
+    `offsets` are for images without regions, with cells and with objects.
     """
 
-    def __init__(self, vectors: Tensor, scales: tuple[Scale, Scale], offsets: Tensor) -> None:
+    def __init__(self, vectors: Tensor, scales: tuple[Scale, ...], offsets: Tensor) -> None:
         super().__init__()
         self.on_regions, self.on_whole = RegionProbe(vectors), Probe(vectors)
         self.scales, self.offsets = scales, frozen(offsets)
 
     def forward(self, images: Images) -> Tensor:
-        scale, offsets = self.scales[images.has_regions], self.offsets[int(images.has_regions)]
+        kind = images.has_regions + ("boxes" in images.regions.columns)
+        scale, offsets = self.scales[kind], self.offsets[kind]
         cosines = images.result(self.on_regions)
         context = scale.mean * cosines.mean(2) + scale.whole * images.result(self.on_whole) + offsets[:, None]
         return (scale.region * cosines + context[:, :, None]).amax(0)
 
-    def rescaled(self, scales: tuple[Scale, Scale], offsets: Tensor) -> WordDetector:
+    def rescaled(self, scales: tuple[Scale, ...], offsets: Tensor) -> WordDetector:
         """Return this word with another calibration. The two share their products with the images."""
         other = WordDetector(self.on_whole.vectors, scales, offsets)
         other.on_regions, other.on_whole = self.on_regions, self.on_whole

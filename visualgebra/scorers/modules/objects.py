@@ -18,6 +18,7 @@ from visualgebra.scorers.modules.leaf import Leaf
 from visualgebra.scorers.modules.part import Part
 
 TINY = 1e-30
+_PAIR_VALUES = 8192  # that an image takes as its regions are compared in pairs, which keeps a scan's blocks small
 
 
 class Candidates(NamedTuple):
@@ -60,6 +61,7 @@ class NounObjects(ObjectModule):
         super().__init__()
         self.leaf, self.detector, self.network = leaf, detector, InstanceNetwork(weights)
         self.on_regions, self.on_whole = RegionProbe(several[None]), Probe(several[None])
+        self.on_regions.values_per_vector = _PAIR_VALUES
 
     def forward(self, images: Images) -> Candidates:
         several = images.result(self.on_regions)[0], images.result(self.on_whole)[0]

@@ -61,17 +61,17 @@ class Words:
 
     def _make_detector(self, word: str) -> Detector:
         vectors, offsets = self._evidence(with_kinds(word), word)
-        return WordDetector(vectors, self.constants[:2], offsets)
+        return WordDetector(vectors, self.constants[:3], offsets)
 
     def attribute(self, attribute: str, target: str) -> Detector:
         """Return the detector of an attribute in the regions that show the object `target`."""
         return LearnedDetector(region_weights(*self._on_object(attribute, target)))
 
     def _evidence(self, texts: list[str], word: str) -> tuple[Tensor, Tensor]:
-        """Return a direction for each text, and their offsets for whole images and then for regions."""
+        """Return a direction for each text, and their offsets for whole images, cells and objects."""
         vectors = directions(self.fingerprint, texts)
         plainness = generality(self.fingerprint, vectors)
-        offsets = torch.stack([scale.generality * plainness + scale.offset for scale in self.constants[:2]])
+        offsets = torch.stack([scale.generality * plainness + scale.offset for scale in self.constants[:3]])
         return vectors, offsets + self.constants.attribute_offset if is_attribute_word(word) else offsets
 
     def _on_object(self, attribute: str, target: str) -> tuple[Tensor, float]:

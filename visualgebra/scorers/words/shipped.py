@@ -91,11 +91,11 @@ class ShippedWords(Words):
         vectors, offsets = self._evidence(texts, word)
         if is_attribute_word(word):
             added = float(self.weights["colour_offset"]) if word.rpartition(" ")[2] in COLOURS else 0.0
-            return WordDetector(vectors, self.constants[:2], offsets + added)
+            return WordDetector(vectors, self.constants[:3], offsets + added)
         region, mean, whole, offset = self.weights["scale"].tolist()
-        scales = self.constants.on_whole, Scale(region, mean, whole, 0.0, offset)
-        plain = WordDetector(vectors, self.constants[:2], offsets)
-        raised = torch.stack([offsets[0], offset + vectors @ self.weights["typical"]])
+        scales = self.constants.on_whole, *2 * [Scale(region, mean, whole, 0.0, offset)]
+        plain = WordDetector(vectors, self.constants[:3], offsets)
+        raised = torch.stack([offsets[0], *2 * [offset + vectors @ self.weights["typical"]]])
         return self.by_kind_of_picture(plain.rescaled(scales, raised), plain)
 
     def by_kind_of_picture(self, everyday: nn.Module, plain: nn.Module) -> ByKindOfPicture:
