@@ -78,9 +78,9 @@ class Sum(Detector):
         return sum(terms[1:], terms[0]).reshape(-1, images.regions.count) + self.offset
 
 
-def region_weights(weights: Tensor, bias: float, *, share: float = 0.0, contrast: float = 0.0) -> Tensor:
-    """Return a `LearnedDetector`'s vector that reads each region alone, less `contrast` times its image's mean."""
-    return torch.cat([weights, -contrast * weights, 0 * weights, weights.new_tensor([share, (1 - contrast) * bias])])
+def region_weights(weights: Tensor, bias: float, *, share: float = 0.0) -> Tensor:
+    """Return a `LearnedDetector`'s vector that reads each region alone."""
+    return torch.cat([weights, 0 * weights, 0 * weights, weights.new_tensor([share, bias])])
 
 
 def chained(first: Tensor | None, second: Tensor) -> Tensor:

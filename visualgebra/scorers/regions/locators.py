@@ -23,9 +23,6 @@ from visualgebra.scorers.words.vectors import directions
 # unless every copy of a held-out shoe is kept from training.
 _OBJECT_PENALTY, _ATTRIBUTE_PENALTY = 1000.0, 5000.0
 _WORD_IN_LOCATOR = 25.0
-# A region's vector also holds a little of the other objects in its picture, and so of their attributes.
-# Taking away this share of an attribute's mean logit over the picture leaves more of the region's own.
-_CONTRAST = 0.25
 _OVERLAP = 0.35  # the IoU past which an object lies on a box
 _BOXED_IMAGES = 2000
 
@@ -92,8 +89,8 @@ def fit_locators(
                 vectors[chosen] = LinearProblem(x[known], y[known], prior=prior[chosen]).solve(penalty, iterations=25)
         weights = vectors[:, :-1] / deviations
         return [
-            region_weights(weight, float(bias - weight @ means), contrast=_CONTRAST if attribute else 0.0)
-            for weight, bias, attribute in zip(weights, vectors[:, -1], is_attribute, strict=True)
+            region_weights(weight, float(bias - weight @ means))
+            for weight, bias in zip(weights, vectors[:, -1], strict=True)
         ]
 
     locators = {name_key(term.name): learned.cpu() for term, learned in zip(terms, solve(slice(None)), strict=True)}
