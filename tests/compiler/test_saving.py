@@ -41,6 +41,7 @@ def test_a_saved_model_has_no_vector_name_or_path_of_a_photo(method, tmp_path):
     text = (tmp_path / "model" / "model.json").read_text()
     assert "secret-lost" in algebra.report_
     assert "secret" not in text
+    assert b"secret" not in pickle.dumps([algebra, algebra.compile("red AND old")])
     assert json.dumps(str(tmp_path))[1:-1] not in text
     batches = {name: each for name, each in tensors_in(tmp_path / "model").items() if each.shape[1:] == (128,)}
     assert {"composer_features", "composition.reference.features"} & batches.keys()

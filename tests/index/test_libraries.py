@@ -1,5 +1,6 @@
 """Photo libraries as people keep them: a manager's previews, recorded facts, dated names and cut-outs."""
 
+import os
 from datetime import UTC, datetime
 
 import numpy as np
@@ -100,6 +101,13 @@ def test_a_later_search_reads_no_facts_of_files_for_its_offers(library, monkeypa
     library.fact_values()
     monkeypatch.delattr(file_facts, "read_all")
     assert list(map(str, read_query("Lisbon", index=listed(library.folder, ())).alternatives)) == ["city=Lisbon"]
+
+
+def test_a_place_in_a_new_sidecar_is_offered_whatever_was_searched_before(library):
+    os.utime(library.folder, (0, 0))  # the clock may not tick within this test
+    assert "oslo" not in listed(library.folder, ()).fact_values()
+    (library.folder / "d.jpg.xmp").write_text(xmp('ps:City="Oslo"'))
+    assert listed(library.folder, ()).fact_values()["oslo"] == [("city", "Oslo")]
 
 
 def test_the_names_of_facts_stay_nouns():

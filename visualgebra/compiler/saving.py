@@ -29,8 +29,6 @@ from visualgebra.scorers.settings import Composer, Operators, to_json
 from visualgebra.scorers.training_data import TrainingData
 from visualgebra.storage import store
 
-_NAMES_FILES = ("notes", "unmatched")  # the parts of a report that may name a photo or a path
-
 
 def save_model(model: Model, options: dict[str, Any], path: Path, *, for_cache: bool = False) -> None:
     """Store a model in the folder `path`, with the `options` of the `Algebra` that fitted it.
@@ -49,7 +47,7 @@ def save_model(model: Model, options: dict[str, Any], path: Path, *, for_cache: 
         "composer": composer and to_json(composer.settings),
         "composer_seed": composer.seed if isinstance(composer, DeferredComposer) else None,
         "has_photos": for_cache and composer is not None and composer.has_photos,
-        "report": {name: value for name, value in model.report.items() if for_cache or name not in _NAMES_FILES},
+        "report": model.report if for_cache else model.anonymous_report,
         "has_regions": model.has_regions,
         "has_objects": model.has_objects,
         "length": model.length,

@@ -70,7 +70,7 @@ def read_all(index: StoredIndex) -> Columns:
     assert index.folder is not None
     if index not in _read:
         _read[index] = _columns(_through_cache(index, index.folder))
-        summary = {"files": _version(index), "values": _distinct_texts(_read[index])}
+        summary = {"files": _version(index, index.folder), "values": _distinct_texts(_read[index])}
         if _load(path := _cache_file(index.folder, "values")) != summary:
             _keep(path, summary)
     return _read[index]
@@ -80,8 +80,10 @@ def _distinct_texts(columns: Columns) -> dict[str, list[str]]:
     return {name: sorted(set(columns[name].tolist()) - {""}) for name in TEXT_FACTS}
 
 
-def _version(index: StoredIndex) -> str:
-    return digest(index.ids if index.stamps is None else np.asarray(index.stamps))
+def _version(index: StoredIndex, folder: Path) -> str:
+    """Return a checksum of the photos' stamps and of their folders', which change when a sidecar comes or goes."""
+    folders = [_stamp(folder / name) for name in sorted({image.rpartition("/")[0] for image in index.ids})]
+    return digest(index.ids if index.stamps is None else np.asarray(index.stamps), repr(folders))
 
 
 def _cache_file(folder: Path, content: str) -> Path:
@@ -194,7 +196,8 @@ def fact_values(index: StoredIndex) -> dict[str, list[tuple[str, str]]]:
     if index.folder is None:
         return {}
     summary = _load(_cache_file(index.folder, "values"))
-    texts = summary["values"] if summary.get("files") == _version(index) else _distinct_texts(read_all(index))
+    is_current = summary.get("files") == _version(index, index.folder)
+    texts = summary["values"] if is_current else _distinct_texts(read_all(index))
     found: dict[str, list[tuple[str, str]]] = {}
     for name, values in texts.items():
         for value in sorted(set(chain(*map(_names_of, values)))) if name == "camera" else values:

@@ -66,7 +66,12 @@ class Model:
         self._made: dict[tuple[str, str], Any] = {}
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_made": {}}
+        return vars(self) | {"_made": {}, "report": self.anonymous_report}
+
+    @property
+    def anonymous_report(self) -> dict[str, Any]:
+        """The report, less the parts that may name a photo or a path. A saved or pickled model has only this."""
+        return {name: value for name, value in self.report.items() if name not in ("notes", "unmatched")}
 
     def plus(self, *scorers: Scorer[Any], **changes: Any) -> Model:
         """Return a copy with these scorers, and any `changes` to its fields."""
