@@ -136,8 +136,12 @@ class Algebra:
         self.model_, model.embedding_device = model, self.device
         self.concepts_ = [term.name for term in model.learned.values()]
         self.untrainable_ = {term.name: term.problem for term in model.terms if term.problem}
-        self.report_ = fit_report(model)
         return self
+
+    @property
+    def report_(self) -> str:
+        """A few lines on what the fit understood: the labels that matched, and each concept's positives."""
+        return fit_report(self.model_)
 
     def fit(
         self,
