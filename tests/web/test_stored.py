@@ -8,6 +8,7 @@ import pytest
 import worlds
 from tabs import standing
 
+from visualgebra.workspace.audits import AuditStore
 from visualgebra.workspace.places import Places
 
 SAMPLES = Path(__file__).parents[1] / "storage" / "samples"
@@ -50,3 +51,10 @@ def test_files_with_contents_open_after_the_folder_and_its_photos_were_renamed(s
     client.look_again()
     assert "20 photos have been added" in client.call("audit", query="red")["old"]
     assert client.call("audit_estimate", query="red", threshold=0.5)["count"] == expected["audit"]["count"]
+
+
+def test_the_threshold_of_an_audit_opens(tmp_path):
+    places = Places.of(tmp_path)
+    for sample in (SAMPLES / "v3" / "app" / "data" / "audits", SAMPLES / "v4" / "audits"):
+        shutil.copytree(sample, places.home / "audits", dirs_exist_ok=True)
+    assert AuditStore(places).threshold("red") == 0.625
