@@ -62,6 +62,9 @@ def test_precedence(typed, means):
     [
         ("NEITHER cat NOR dog NOR bird", "NOT (cat OR dog OR bird)"),
         ("neither (cat OR bird) NOR dog", "NOT (cat OR dog OR bird)"),
+        ("cat[x > 0.5] NOR dog", "NOT (cat[x > 0.5] OR dog)"),
+        ("(cat OR bird)[x > 0.5] NOR dog[red]", "NOT (cat[x > 0.5] OR bird[x > 0.5] OR red dog)"),
+        ("cat[x > 0.5] IMPLIES dog", "NOT cat[x > 0.5] OR dog"),
         ("no cats NOR dogs", "NOT (cat OR dog)"),
         ("two dogs -> no cat", "NOT count(dog) = 2 OR NOT cat"),
         ("dog without leash IMPLIES cat or bird", "NOT dog OR leash OR cat OR bird"),

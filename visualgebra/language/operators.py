@@ -14,7 +14,7 @@ from visualgebra.language.expression import And, Expression, Not, Or, Xor
 # The type of each token that joins two queries, and how an error names it.
 BINARY = {f"_{name}": name for name in ("AND", "OR", "XOR", "NAND", "NOR", "XNOR", "IMPLIES", "IFF")}
 _WORDS = frozenset(["NAND", "NOR", "XNOR", "IMPLIES", "IFF"])
-_OPERAND_ENDS = ("WORD", "QUOTED", "CONSTANT", "COMPARISON", "QUANTITY", "_CLOSE")
+_OPERAND_ENDS = ("WORD", "QUOTED", "CONSTANT", "COMPARISON", "QUANTITY", "CONDITION", "_CLOSE")
 _NEGATING = frozenset(["neither", "no", "without"])
 _GLUED = re.compile(r"""([^"“„]+?)(<->|->|[→↔])(.*)""", re.DOTALL)
 
