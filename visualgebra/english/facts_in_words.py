@@ -74,7 +74,8 @@ def tag_comparison(scanner: Scanner, at: int) -> int | None:
         within = signed(_within(field, *sorted(ends.groups(), key=_magnitude)), not (found and found[0]["not"]))
         is_named = scanner.is_named(at - length, start + 1, inside=False)
         return None if is_named else _add_fact(scanner, within, length, at, start + 1)
-    if not (field or found) or not (low := scanner.value(start, _amount)):
+    amount = partial(_amount, field=field or _field_continued(scanner, "number"))
+    if not (field or found) or not (low := scanner.value(start, amount)):
         return None
     unit = number.unit if (number := read_number(low[0])) else ""
     if not field and found and words not in ("of", "in", "is", "from") and not scanner.is_named(at, low[1]):
@@ -84,7 +85,7 @@ def tag_comparison(scanner: Scanner, at: int) -> int | None:
         return None
     query: Expression
     if (after := scanner.skip(_UP_TO, low[1])) > low[1] and words in ("between", "from"):
-        if not (high := scanner.value(after, _amount)):
+        if not (high := scanner.value(after, amount)):
             return None
         query, end = _within(field, *sorted([low[0], high[0]], key=_magnitude)), high[1]
     elif more := _or_more(scanner, low[1]):
@@ -98,8 +99,8 @@ def tag_comparison(scanner: Scanner, at: int) -> int | None:
     return _add_fact(scanner, signed(query, not (found and found[0]["not"])), length, at, end)
 
 
-def _amount(text: str) -> str | None:
-    return text if is_amount(text) else None
+def _amount(text: str, field: str = "") -> str | None:
+    return text if is_amount(text, field) else None
 
 
 def _magnitude(text: str) -> float:

@@ -28,6 +28,7 @@ from visualgebra.language.word_groups import is_function_word, is_quoted
 from visualgebra.language.words import Word, words_of
 
 _IMAGE_FILE = re.compile(r"(?i)\.(jpe?g|png|webp|gif|bmp|tiff?|hei[cf]|avif)$")
+_HOW_MANY = re.compile(r"(?i)no|both|many|several|two|three|four|five|six|seven|eight|nine|ten|[0-9]+")
 _COMPARISON = re.compile("[<>≤≥≠＜＞＝]")
 _PATH = re.compile(r"[/\\*]")
 _MOST_COMPARED = 50  # unlabelled names that are compared with every label, which is slow
@@ -68,12 +69,27 @@ class Binder:
         if isinstance(atom, Measure | Partner):
             if self.lexicon.is_label(atom.text):
                 return self._attributes([Word(atom.text)], noun)
-            return Partner(atom.relation, self.thing(atom.other)) if isinstance(atom, Partner) else atom
+            return self._partner(atom) if isinstance(atom, Partner) else atom
         words = _checked(atom)
         for text in (word.text for word in words if not word.apart):
             if text.lower() in CONNECTIVE_WORDS and not self.lexicon.longest_name_with(text):
                 raise QueryError(f"brackets take AND, OR and NOT, not {text!r}, as in person[NOT overlaps helmet]")
+        first, has_number = words[0], any(word.text.lstrip(".")[:1].isdigit() for word in words)
+        if has_number and not first.apart and first.text.lower() in MEASURES and not self._is_in_name(first):
+            raise QueryError(f"brackets compare {first.text} by a sign, as in [{first.text} > 0.2], not by words")
         return self._attributes(split_names(words, self.lexicon), noun)
+
+    def _partner(self, atom: Partner) -> Partner:
+        first, *rest = words_of(atom.other) if isinstance(atom.other, Phrase) else [Word("")]
+        if rest and not first.apart and _HOW_MANY.fullmatch(first.text) and not self._is_in_name(first):
+            raise QueryError(
+                f"{atom.relation!r} takes one thing, and cannot say {first.text!r}: "
+                f"for none, write person[NOT {atom.relation} car]"
+            )
+        return Partner(atom.relation, self.thing(atom.other))
+
+    def _is_in_name(self, word: Word) -> bool:
+        return bool(self.lexicon.longest_name_with(word.text))
 
     def _attributes(self, names: Sequence[Word], noun: Expression) -> Expression:
         """Return the AND of some names, each said of one object."""

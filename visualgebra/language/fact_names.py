@@ -184,18 +184,24 @@ def _joined(words: Sequence[Word], is_label: Callable[[str], bool]) -> list[Word
     return parts
 
 
-def is_amount(text: str) -> bool:
-    """Return whether a text is a number with nothing after it but a known unit."""
+def is_amount(text: str, field: str = "") -> bool:
+    """Return whether a text is a number with nothing after it but a known unit. Stars are one for a rating alone."""
     number = read_number(text)
     if number is None or text.casefold().endswith(" in"):  # as in `price < 100 in stock`
         return False
-    return not number.unit or is_known_unit(number.unit)
+    return not number.unit or is_known_unit(number.unit) or _without_stars(text, field) != text
+
+
+def _without_stars(value: str, field: str) -> str:
+    return re.sub(r"(?i)\s*stars?$", "", value) if "rating" in field.lower() else value
 
 
 def _is_whole_value(fact: FactName, value: str) -> bool:
     if fact.kind == "date":
         return bool(read_date(value))
-    return is_amount(value) if fact.kind == "number" else normalize_name(value) in map(normalize_name, fact.values)
+    if fact.kind == "number":
+        return is_amount(value, fact.name)
+    return normalize_name(value) in map(normalize_name, fact.values)
 
 
 def _bind(fact: FactName, comparison: Comparison) -> Expression:
@@ -222,7 +228,7 @@ def _bind(fact: FactName, comparison: Comparison) -> Expression:
 
 def _as_understood(fact: FactName, comparison: Comparison) -> str:
     """Return the value with any multiplier or short year written out, so that the reading shows what is compared."""
-    value = comparison.value
+    value = _without_stars(comparison.value, fact.name)
     if fact.kind == "date":
         if re.match(r"\d\d-\d\d-\d\d(?!\d)", value):
             raise QueryError(f"{comparison}: {value!r} may have its year first or last. Write it as in 2024-06-15")
