@@ -26,6 +26,7 @@ from visualgebra.labels.entries import (
 )
 from visualgebra.labels.facts import Fact, as_fact, merge_facts
 from visualgebra.labels.merging import is_suggestion, merge, merge_chosen
+from visualgebra.labels.readers.box_rows import require_no_scores
 from visualgebra.labels.readers.boxed_labels import read_with_boxes
 from visualgebra.labels.readers.fact_columns import FactReader
 from visualgebra.labels.readers.layouts import briefly, read_entries
@@ -132,6 +133,9 @@ class Labels:
         paths = [path] if isinstance(path, str | Path) else path
         options = encoding, separator, None if images is None else Path(images)
         tables = [each if isinstance(each, Table) else read_labels(Path(each), *options) for each in paths]
+        for given, table in zip(paths, tables, strict=True):
+            if given is not table and not (columns or facts):
+                require_no_scores(table)
         if absent not in ("false", "unknown"):
             raise DataError(f"absent must be 'false' or 'unknown', not {absent!r}")
         if not tables:
@@ -177,7 +181,10 @@ class Labels:
         from visualgebra.labels.readers.formats import read_frame
 
         images = options.pop("images", None)
-        return cls.read([read_frame(frame, None if images is None else Path(images))], **options)
+        table = read_frame(frame, None if images is None else Path(images))
+        if not (options.get("columns") or options.get("facts")):
+            require_no_scores(table)
+        return cls.read([table], **options)
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -25,6 +25,7 @@ _CLASSES = (
     *("class", "label", "classname", "labelname", "category", "categoryname", "name", "object"),
     *("classid", "categoryid", "labelid", "cls"),
 )
+_PREDICTED = ("class", "label", "classname", "labelname", "prediction", "predictedclass", "predictedlabel")
 _FORMS = {
     "corners": "left, top, right and bottom",
     "size": "left, top, width and height",
@@ -115,6 +116,21 @@ def may_list_boxes(name: str) -> bool:
 
 def _parts(cell: Cell) -> list[Cell]:
     return list(re.findall(r"[^][(),;\s]+", cell) if isinstance(cell, str) else cell)
+
+
+def require_no_scores(table: Table) -> None:
+    """Refuse a table of classes and their scores that has no boxes. Each row would be read as a true label."""
+    scores = [name for name in table.names if role_of(name) == "score"]
+    scores = [name for name in scores if cells.guess_kind(table[name], unique_ids=False) == "shares"]
+    if not scores or isinstance(table, ObjectTable):
+        return
+    repeats = len(table.columns[guess_id_column(table)].cells) < len(table.lines)
+    classes = (*_PREDICTED, *_CLASSES, "tag", "concept") if repeats else _PREDICTED
+    if label := next((name for name in table.names if compact(name) in classes), None):
+        raise DataError(
+            f"{table.source} has a {scores[0]!r} for each {label!r}, and predictions are not labels: keep the rows "
+            f"that you trust, and drop that column. If every row is true, pass --facts {scores[0]!r}"
+        )
 
 
 def matches(table: Table) -> bool:
