@@ -10,7 +10,7 @@ import torch
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from visualgebra import Algebra, Index, Labels, Rules, parse
+from visualgebra import Algebra, Detections, Index, Labels, Rules, parse
 
 NAMES = "pqrs"
 LOGITS = np.random.default_rng(0).normal(0, 2, (20, 4)).astype(np.float16).astype(np.float32)  # as an index keeps them
@@ -133,6 +133,21 @@ def test_the_shipped_broad_words(monkeypatch, tmp_path):
         assert not chances(never).any()
     for query, same in [("animal OR dog", "animal"), ("dog AND animal", "dog"), ("animal OR red cat", "animals")]:
         np.testing.assert_allclose(chances(query), chances(same), atol=1e-6)
+
+    labels = Labels.from_frame(pd.DataFrame({"id": index.ids[:10], "dog": 1}))
+    for query in ("animal", "animal OR dog"):
+        assert dict(algebra.compile(query).search(index, k=10, known=labels)) == dict.fromkeys(labels.ids, 1)
+
+    boxes = [(name, kind, 0.5, 0, 0, 0.5, 0.5) for name in index.ids for kind in ("dog", "cat")]
+    found = Detections.from_frame(pd.DataFrame(boxes, columns=["id", "class", "score", "xmin", "ymin", "xmax", "ymax"]))
+    for query, alone, by_boxes in [
+        ("animal", "animal", 0.75),
+        ("animal OR dog", "animal", 0.75),
+        ("animal[area > 0.2]", "animal[area > 0.2]", 0.75),
+        ("count(animal) >= 2", "count(animal) >= 2", 0.25),
+    ]:
+        got = algebra.compile(query, detections=found).predict_proba(index)[:, 1]
+        np.testing.assert_allclose(got, 1 - (1 - chances(alone)) * (1 - by_boxes), atol=1e-4)
 
 
 def test_labels_that_break_an_assumption_come_first(algebra, index):

@@ -101,6 +101,25 @@ def test_assumptions_hold_among_the_classes(seen):
     np.testing.assert_allclose(chances("count(dog) = 3", "boots IS A dog"), (seen.left * seen.right)[:30] * boots)
 
 
+def test_assumptions_join_a_class_to_the_models_words(world, seen):
+    def chances(query, *assume):
+        classifier = world.algebra.compile(query, detections=seen.detections, given=Rules({}, assume=assume))
+        return classifier.predict_proba(seen.index)[:, 1]
+
+    dog, red = seen.dog, chances("red")
+    allowed = 1 - dog * (1 - red)
+    expected = {
+        ("dog", "dog -> red"): dog * red / allowed,
+        ("red", "dog -> red"): red / allowed,
+        ("dog AND NOT red", "dog -> red"): 0 * red,
+        ("dog", "dog -> unheard", "unheard -> red"): dog * red / allowed,
+        ("dog", "sandals IS A dog"): 1 - (1 - dog) * (1 - chances("sandals")),
+        ("sandals AND NOT dog", "sandals IS A dog"): 0 * red,
+    }
+    for given, wanted in expected.items():
+        np.testing.assert_allclose(chances(*given), wanted, atol=1e-4, err_msg=str(given))
+
+
 def test_labelled_boxes_settle_a_count_that_the_model_cannot(tmp_path):
     dog, cat = Box("dog", 0, 0, 2, 2, 0, 1), Box("cat", 0, 0, 2, 2, 0, 1)
     scenes = [[dog] * 120 if at % 2 else [cat, dog] if at % 4 else [cat] for at in range(24)]
@@ -125,3 +144,5 @@ def test_the_commands_embed_nothing_for_them(tmp_path, cli):
     table = pd.read_csv(io.StringIO(cli("tag", photos, tmp_path / "rules.txt", *given).out))
     assert table["empty"].tolist() == pytest.approx([1 / 256, 1, 1], abs=1e-4)
     assert "0.996" in cli("explain", photos, "dog[x < 0.5]", "000.jpg", *given).out
+    (tmp_path / "kinds.txt").write_text("any: dog\nassume: puppy IS A dog\n")
+    assert "no such backbone" in cli("tag", photos, tmp_path / "kinds.txt", *given).err

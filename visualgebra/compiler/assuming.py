@@ -54,13 +54,14 @@ def conditional(query: Expression, assumptions: Assumptions, model: Model) -> Co
     query = _without_idle_things(query, model.theory)
     if not assumptions.holding and not assumptions.kinds_among([query]):
         return Conditional(query)
-    query, can_score = _without_idle_kinds(query, assumptions, model), cache(partial(_can_score, model))
+    query, can_score = without_idle_kinds(query, assumptions, model), cache(partial(is_scorable, model))
     widened = widening(assumptions.kinds_among([query]), can_score)
     given = replace_atoms(joined(query, assumptions, model) if holding is None else holding, widened)
-    return Conditional(replace_atoms(query, widened), _without_unknown(given, can_score))
+    return Conditional(replace_atoms(query, widened), without_unknown(given, can_score))
 
 
-def _can_score(model: Model, atom: Atom) -> bool:
+def is_scorable(model: Model, atom: Atom) -> bool:
+    """Return whether a model can predict an atom."""
     try:
         model.vocabulary.bind(atom)
         return atom.needs == "model" and all(leaf_of(model, each) is not None for each in model.theory.variables(atom))
@@ -72,7 +73,7 @@ def _with_value(query: Expression, atom: Atom, value: Expression) -> Expression:
     return replace_atoms(query, lambda each: value if each.key == atom.key else each)
 
 
-def _without_idle_kinds(query: Expression, assumptions: Assumptions, model: Model) -> Expression:
+def without_idle_kinds(query: Expression, assumptions: Assumptions, model: Model) -> Expression:
     """Return `animal OR dog` as `animal`. That word's scorer has seen the dog already, and it would count twice."""
     shipped = {kind.key for kinds in assumptions.kinds_among([query]).values() for kind in kinds}
     shipped -= {kind.key for kinds in assumptions.kinds.values() for kind in kinds}
@@ -102,7 +103,7 @@ def _without_idle(query: Expression, atoms: Sequence[Atom], theory: Theory) -> E
     return query
 
 
-def _without_unknown(given: Expression, can_score: Callable[[Atom], bool]) -> Expression:
+def without_unknown(given: Expression, can_score: Callable[[Atom], bool]) -> Expression:
     """Return what a condition says of its other atoms, whichever way those that cannot be scored come out."""
     parts: Sequence[Expression] = given.operands if isinstance(given, And) else [given]
     for atom in (atom for atom in given.atoms() if not can_score(atom)):

@@ -13,24 +13,28 @@ from functools import cached_property
 import numpy as np
 
 from visualgebra.common.metrics import sigmoid
+from visualgebra.compiler.assuming import is_scorable, joined, without_idle_kinds, without_unknown
 from visualgebra.errors import QueryError
 from visualgebra.index.index import Index
 from visualgebra.labels.possible_worlds import PossibleWorlds, Remains, given_truths
-from visualgebra.language.conditions import Conditioned, Either, within
+from visualgebra.language.conditions import Conditioned, Either, Partner, within
 from visualgebra.language.counts import Quantity
 from visualgebra.language.expression import (
     FALSE,
     TRUE,
+    And,
     Atom,
     Concept,
     Constant,
     Expression,
+    Phrase,
     Thing,
     all_of,
     replace_atoms,
 )
 from visualgebra.language.relations import Placement
-from visualgebra.logic.assumptions import Assumptions, widening
+from visualgebra.logic.assumptions import Assumptions, Kinds, widening
+from visualgebra.scorers.model import Model
 from visualgebra.search.known import Known
 
 Predict = Callable[[Expression, Index, np.ndarray], np.ndarray]  # gives a query's logits at some rows
@@ -41,25 +45,26 @@ class BoxedQuery:
     """A bound `query` with what is `known`. `refused` holds the model's error for each atom that it cannot score."""
 
     query: Expression
+    model: Model
     known: Known
     assumptions: Assumptions
     refused: dict[Atom, QueryError]
 
     @classmethod
     def of(
-        cls, query: Expression, known: Known, assumptions: Assumptions, compile: Callable[[Atom], object]
+        cls, query: Expression, model: Model, known: Known, assumptions: Assumptions, compile: Callable[[Atom], object]
     ) -> BoxedQuery | None:
         """Return a query for boxes to answer, or None if they answer no part of it. `compile` tries the model."""
         if known.detections is None and not (known.labels and known.labels.boxes):
             return None
-        boxed = cls(query, known, assumptions, {})
+        boxed = cls(query, model, known, assumptions, {})
         for atom in boxed.predicted if known.labels and known.labels.boxes else ():
             if isinstance(atom, Quantity | Conditioned):
                 try:
                     compile(atom)
                 except QueryError as error:
                     boxed.refused[atom] = error
-        return boxed if boxed.refused or any(map(boxed.is_detected, boxed._split.atoms())) else None
+        return boxed if boxed.refused or any(map(boxed.is_detected, boxed._atoms)) else None
 
     def is_detected(self, atom: Atom) -> bool:
         """Return whether the detections answer all of an atom."""
@@ -72,16 +77,61 @@ class BoxedQuery:
     @property
     def predicted(self) -> list[Atom]:
         """The atoms that are left to the model and the facts."""
-        return [atom for atom in self._split.atoms() if not self.is_detected(atom) and atom not in self.refused]
+        return [atom for atom in self._atoms if not self.is_detected(atom) and atom not in self.refused]
+
+    @property
+    def _atoms(self) -> Sequence[Atom]:
+        return all_of([self._split, self.given]).atoms()
 
     @cached_property
     def _split(self) -> Expression:
         """The query with each of the model's atoms ANDed to what it says of the detector's classes."""
         if self.known.detections is None:
             return self.query
-        widened = widening(self.assumptions.kinds_among([self.query]), self.is_detected)
-        query = replace_atoms(self.query, lambda atom: atom if self.is_detected(atom) else widened(atom))
-        return replace_atoms(query, self._with_detected)
+        return replace_atoms(replace_atoms(self._reduced, self._widened), self._with_detected)
+
+    @cached_property
+    def _reduced(self) -> Expression:
+        return without_idle_kinds(self.query, self.assumptions, self.model)
+
+    @cached_property
+    def given(self) -> Expression:
+        """The assumptions joined to the query, if the detections bear on them. The model must not apply them again."""
+        if self.known.detections is None:
+            return TRUE
+        holding = replace_atoms(joined(self.query, self.assumptions, self.model), self._widened)
+        holding = without_unknown(holding, lambda atom: atom.needs == "facts" or self._can_answer(atom))
+        holding = replace_atoms(holding, self._with_detected)
+        return holding if any(map(self.is_detected, holding.atoms())) else TRUE
+
+    def _can_answer(self, atom: Atom) -> bool:
+        return self.is_detected(atom) or is_scorable(self.model, atom)
+
+    def _widened(self, atom: Atom) -> Expression:
+        """Return an atom OR the same of its kinds. A class takes in the classes among its kinds by itself."""
+        named = self.assumptions.kinds_among([self._reduced])
+        if self.is_detected(atom):
+            wide = widening(named, lambda each: not self.is_detected(each) and self._can_answer(each))(atom)
+            return atom if all(map(self.is_detected, wide.atoms())) else replace_atoms(wide, self._without_classes)
+        # A word that is counted or related has one thing for all its kinds, which spares an atom for each pair.
+        apart = {atom.key, *(each.concepts[-1].key for each in within(atom) if _has_noun(each))}
+        kinds = {key: own if key in apart or len(own) < 2 else [Either(*own)] for key, own in self._classes.items()}
+        wide, widened = widening(named, self._can_answer)(atom), widening(kinds, self.is_detected)
+        return replace_atoms(wide, lambda each: each if self.is_detected(each) else widened(each))
+
+    def _without_classes(self, atom: Atom) -> Atom:
+        """Return `count(puppy OR cat)` as `count(puppy)`, so that the model adds no cat to the detector's."""
+        if self.is_detected(atom) or not (isinstance(atom, Quantity) and isinstance(atom.subject, Either)):
+            return atom
+        rest = [thing for thing in atom.subject.things if not self.is_detected(thing)]
+        return Quantity(Either(*rest) if len(rest) > 1 else rest[0], atom.relation, atom.number)
+
+    @cached_property
+    def _classes(self) -> Kinds:
+        """The detector's classes among the kinds of each broad word, also those that the query does not name."""
+        classes = filter(self.is_detected, map(Concept, self.known.vocabulary.by_key))
+        kinds = self.assumptions.kinds_among([self.query, *classes])
+        return {key: list(filter(self.is_detected, own)) for key, own in kinds.items()}
 
     def _with_detected(self, atom: Atom) -> Expression:
         if self.is_detected(atom) or not self._detected_nouns(atom):
@@ -102,21 +152,27 @@ class BoxedQuery:
     def _implied(self, atom: Atom) -> list[Atom]:
         """Return what one of the model's atoms says of the detector's classes: two red cars are two cars."""
         nouns = self._detected_nouns(atom)
-        return [Quantity(noun, ">=", atom.number) for noun in nouns] if isinstance(atom, Quantity) else nouns
+        if not isinstance(atom, Quantity):
+            return nouns
+        subject = atom.subject.noun if isinstance(atom.subject, Conditioned) else atom.subject
+        counted = [] if subject is None else self._detected_nouns(subject)
+        return [Quantity(noun, ">=", atom.number) if noun in counted else noun for noun in nouns]
 
     def _detected_nouns(self, atom: Atom) -> list[Atom]:
         if isinstance(atom, Concept):
             return [atom] if self.is_detected(atom) else []
         parts: Sequence[Atom] = () if isinstance(atom, Either) else atom.parts
         if isinstance(atom, Conditioned):
-            parts = [] if atom.noun is None else [atom.noun]
+            terms = atom.condition.operands if isinstance(atom.condition, And) else [atom.condition]
+            partners = [term.other for term in terms if isinstance(term, Partner)]
+            parts = partners if atom.noun is None else [atom.noun, *partners]
         return [noun for part in parts for noun in self._detected_nouns(part)]
 
     def logits(self, index: Index, rows: np.ndarray, predict: Predict) -> np.ndarray:
         """Return the query's logit for each row: infinite where it is settled, and NaN where a fact is missing."""
         true, false, is_missing = self._chances(self._split, index, rows, predict)
-        if holding := [each for each in self.assumptions.holding if all(map(self.is_detected, each.atoms()))]:
-            sides = (all_of([side, *holding]) for side in (self._split, ~self._split))
+        if self.given is not TRUE:
+            sides = (side & self.given for side in (self._split, ~self._split))
             assumed = [self._chances(side, index, rows, predict)[0] for side in sides]
             true, false = np.where(sum(assumed) > 0, assumed, [true, false])  # boxes that break an assumption win
         with np.errstate(divide="ignore"):
@@ -141,7 +197,8 @@ class BoxedQuery:
 
     def _remains(self, query: Expression, index: Index, rows: np.ndarray) -> Remains:
         detected = [atom for atom in query.atoms() if self.is_detected(atom)]
-        asked = dict.fromkeys([*self.refused, *detected, *(n for atom in detected for n in self._detected_nouns(atom))])
+        nouns = (noun for atom in detected for each in within(atom) for noun in self._detected_nouns(each))
+        asked = dict.fromkeys([*self.refused, *detected, *nouns])
         truths = {atom: self.known.truth(atom, index, rows) for atom in asked if self.known.labels is not None}
         truths = {atom: truth for atom, truth in truths.items() if not np.isnan(truth).all()}
         return self._worlds(index, rows).remains(query, truths) if detected else given_truths(query, truths, len(rows))
@@ -190,3 +247,7 @@ class BoxedQuery:
             and not self.is_detected(atom)
             and self._implied(atom)
         ]
+
+
+def _has_noun(atom: Atom) -> bool:
+    return isinstance(atom, Phrase) or (isinstance(atom, Conditioned) and atom.noun is not None)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -20,6 +21,7 @@ from visualgebra.english.reading import Readable, Reading
 from visualgebra.errors import warn
 from visualgebra.index.index import Index
 from visualgebra.language.expression import TRUE, Atom, Concept, Constant, Expression, Or, Remainder, all_of, atoms
+from visualgebra.language.kinds import sure_kinds
 from visualgebra.logic.assumptions import Assumptions, widening
 from visualgebra.logic.theory import Theory
 from visualgebra.scorers.fact.cases import Case
@@ -55,6 +57,7 @@ class InformedQuery:
             Assumptions(lexicon) if rules is None else rules.against(lexicon).assumptions
         )
         self._compiled: dict[object, CompiledQuery] = {}
+        self._unconditioned: dict[object, CompiledQuery] = {}  # for what boxes leave, where they apply the assumptions
 
     @classmethod
     def of(cls, query: Readable, model: Model, method: CompileMethod, known: Known) -> InformedQuery:
@@ -80,7 +83,9 @@ class InformedQuery:
     @cached_property
     def boxed(self) -> BoxedQuery | None:
         """The query as boxes split it, if they answer any part of it in the model's place."""
-        return BoxedQuery.of(self.query, self.known, self.assumptions, partial(self.compiled, by_leaves=True))
+        return BoxedQuery.of(
+            self.query, self.model, self.known, self.assumptions, partial(self.compiled, by_leaves=True)
+        )
 
     @property
     def theory(self) -> Theory:
@@ -93,9 +98,11 @@ class InformedQuery:
         return self.query if self.boxed is None else all_of(self.boxed.predicted)
 
     def _left_by_boxes(self, left: Expression, index: Index, rows: np.ndarray) -> np.ndarray:
-        known = self.known.without_detections
-        other = InformedQuery(left, self.model, self.method, known, assumptions=self.assumptions)
-        other._compiled = self._compiled
+        known, assumptions, compiled = self.known.without_detections, self.assumptions, self._compiled
+        if self.boxed is not None and self.boxed.given is not TRUE:
+            assumptions, compiled = replace(assumptions, holding=()), self._unconditioned
+        other = InformedQuery(left, self.model, self.method, known, assumptions=assumptions)
+        other._compiled = compiled
         return other.logits(index, rows)
 
     @cached_property
@@ -250,9 +257,20 @@ class InformedQuery:
         """Return a variable's label. Where a photo is known to have no dog, it has no puppy either."""
         atom = self.model.theory.label_of(variable)
         truth = self.known.truth(atom, index, rows)
+        for kind in self._labelled_kinds(atom):
+            truth = np.where(np.isnan(truth) & (self.known.truth(kind, index, rows) == 1), 1, truth)
         for broad in self._broader.get(atom.key, ()):
             truth = np.where(np.isnan(truth) & (self.known.truth(broad, index, rows) == 0), 0, truth)
         return truth
+
+    def _labelled_kinds(self, atom: Atom) -> Sequence[Atom]:
+        """Return the labels that are kinds of a shipped broad word: a photo labelled with a dog shows an animal."""
+        if self.known.labels is None or type(atom) is not Concept:
+            return []
+        words, labelled = self.known.vocabulary, self.known.labels.vocabulary
+        names = (kind for kind in sure_kinds(atom.name) if len(labelled.find(kind)) == 1)
+        kinds = [words.bind(Concept(name)) for name in names if words.open_words or words.find(name)]
+        return self.assumptions.kinds_among([atom, *kinds]).get(atom.key, []) if kinds else []
 
     @cached_property
     def _broader(self) -> dict[str, list[Atom]]:

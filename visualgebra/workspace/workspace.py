@@ -23,8 +23,10 @@ from visualgebra.index.matching import match_ids
 from visualgebra.labels.detections import Detections
 from visualgebra.labels.labels import Labels
 from visualgebra.labels.vocabulary import Vocabulary
-from visualgebra.language.expression import Expression, Need, Query
+from visualgebra.language.expression import Atom, Expression, Need, Query, replace_atoms
+from visualgebra.logic.assumptions import widening
 from visualgebra.logic.rules import Rules
+from visualgebra.logic.theory import Theory
 from visualgebra.scorers.fact.lookup import FactLookup, require_facts
 from visualgebra.storage import store
 from visualgebra.workspace.backbone_choice import choose_backbone
@@ -115,7 +117,8 @@ class Workspace:
             return "model"
         needs = {need for reading in readings for need in reading.needs}
         if self.detections is not None:
-            words, atoms = self.detections.added_to(vocabulary)[1], (a for each in readings for a in each.query.atoms())
+            words = self.detections.added_to(vocabulary)[1]
+            atoms = (atom for reading in readings for atom in _atoms_behind(reading, vocabulary, workload.rules))
             needs = {atom.needs if words.unanswered(atom) else "facts" for atom in atoms}
         return "model" if "model" in needs or not needs else "embeddings" if "embeddings" in needs else "facts"
 
@@ -374,3 +377,12 @@ class Workspace:
                 f"{len(rows):,} of them here. If others are here too, give --labels to pass over them"
             )
         return [self.index.ids[row] for row in rows.tolist()]
+
+
+def _atoms_behind(reading: Reading, vocabulary: Vocabulary, rules: Rules | None) -> Sequence[Atom]:
+    """Return the atoms of a query and of the assumptions that are joined to it, and the same of their kinds."""
+    if (rules := reading.rules if rules is None else rules) is None:
+        return reading.query.atoms()
+    assumptions = rules.against(vocabulary).assumptions
+    assumed = Theory({}, regions=True).under(assumptions, [reading.query]).assumed
+    return replace_atoms(reading.query & assumed, widening(assumptions.kinds_among([reading.query]))).atoms()
