@@ -153,7 +153,7 @@ def run_detr(folder: Path, ids: Sequence[str], path: Path) -> None:
 
 
 def detr(path: Path, truth: Labels, asked: Families) -> dict[str, dict[str, float]]:
-    """Score a filter and the exact probabilities, at the threshold or power that is best for each row on these photos."""
+    """Score a filter and the exact probabilities, at the threshold or power that is best for each row here."""
     coco, names = json.loads(path.read_bytes()), {concept_key(name): name for name in truth.concepts}
     say("DETR's CPU seconds for a photo:", round(coco["info"]["seconds_per_photo"], 2))
     categories = [each | {"name": names.get(concept_key(each["name"]), each["name"])} for each in coco["categories"]]

@@ -28,7 +28,7 @@ class Scale(NamedTuple):
 
 
 class WordConstants(NamedTuple):
-    """The scales for an index without regions, for one with cells and for one with objects, and those for attributes."""
+    """The scales for an index without regions, for one with cells and for one with objects, and for attributes."""
 
     on_whole: Scale
     on_cells: Scale
