@@ -3,11 +3,12 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 import worlds
 
-from visualgebra import Algebra, Composer
+from visualgebra import Algebra, Composer, Labels
 from visualgebra.compiler.composer import training as composition_training
 from visualgebra.workspace.model_cache import cached_fit, load_saved
 
@@ -53,3 +54,13 @@ def test_commands_train_it_once_for_a_cached_model_and_for_a_saved_one(trainings
         plane(load_saved(tmp_path, "neural", None)), plane(load_saved(tmp_path, "neural", None)), atol=1e-5
     )
     assert len(trainings) == 2
+
+
+def test_it_is_the_same_whether_a_concept_is_taught_before_or_after(tmp_path):
+    taught = Labels.from_frame(pd.DataFrame({"id": INDEX.ids, "bright": INDEX.embeddings[:, 0] > 0}))
+    waiting, eager = (
+        Algebra(method=method, **OPTIONS).fit(INDEX, LABELS).update(INDEX, taught, "bright")
+        for method in ("exact", "neural")
+    )
+    waiting.save(tmp_path)
+    np.testing.assert_allclose([plane(waiting), plane(Algebra.load(tmp_path))], [plane(eager)] * 2, atol=1e-5)

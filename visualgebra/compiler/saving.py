@@ -55,6 +55,8 @@ def save_model(model: Model, options: dict[str, Any], path: Path, *, for_cache: 
         "concepts": [asdict(term) for term in model.terms],
         "corrections": list(model.corrections),
     }
+    if isinstance(composer, DeferredComposer) and composer.terms is not None:
+        manifest["composer_concepts"] = [asdict(term) for term in composer.terms]
     for name, vectors in zip(Correction._fields, zip(*model.corrections.values(), strict=True), strict=False):
         tensors[f"corrections.{name}"] = torch.stack(vectors)
     for scorer in model.scorers.values():
@@ -118,7 +120,9 @@ def _load_composer(stored: Stored, model: Model, network: Any) -> Composition | 
     if seed is not None:
         real = stored.tensors.get("composer_images")
         features = stored.tensors["composer_features"] if real is None else model.encoder.features(real.numpy())
-        return DeferredComposer(Composer(**settings), seed, Deferred(features), has_photos=has_photos)
+        listed = stored.manifest.get("composer_concepts")
+        terms = None if listed is None else [Term(**term) for term in listed]
+        return DeferredComposer(Composer(**settings), seed, Deferred(features), has_photos=has_photos, terms=terms)
     if settings["network"].startswith("custom:"):
         if network is None:
             return None

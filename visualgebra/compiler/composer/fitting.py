@@ -1,6 +1,7 @@
 """Training a model's composer: at once, or when `neural` is first used."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from threading import RLock
 
 import numpy as np
@@ -46,7 +47,7 @@ def prepare_composer(
     order = np.random.default_rng(seed).permutation(len(rows))[: _IMAGES if distils else _LABELLED_IMAGES]
     embeddings = np.asarray(data.index.embeddings[rows[order]])
     made_up = Deferred(train=lambda: imitations(model.encoder.features(embeddings), model, seed))
-    deferred = DeferredComposer(settings, seed, made_up, progress)
+    deferred = DeferredComposer(settings, seed, made_up, progress, terms=None if model.corrections else model.terms)
     if distils and not needed and expressions is None and isinstance(settings.network, str):
         return deferred
     return _train(model, deferred, None if distils or labels is None else (embeddings, labels.take(order)), expressions)
@@ -55,10 +56,10 @@ def prepare_composer(
 def trained_composer(model: Model) -> Composition | None:
     """Return a model's composer. One that was deferred is trained now, and takes its place in the model."""
     with _TRAINING:
-        if isinstance(model.composer, DeferredComposer):
-            has_photos = model.composer.has_photos
-            model.composer = _train(model, model.composer, None, None)
-            model.composer.has_photos = has_photos
+        if isinstance(job := model.composer, DeferredComposer):
+            as_fitted = model if job.terms is None else replace(model, terms=job.terms, corrections={})
+            model.composer = _train(as_fitted, job, None, None)
+            model.composer.has_photos = job.has_photos
         return model.composer
 
 

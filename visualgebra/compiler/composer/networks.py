@@ -16,6 +16,7 @@ from visualgebra.compiler.composer import plans
 from visualgebra.compiler.composer.plans import Plan
 from visualgebra.compiler.composer.reference import Reference
 from visualgebra.errors import VisualgebraError
+from visualgebra.labels.vocabulary import Term
 from visualgebra.scorers.deferred import Deferred
 from visualgebra.scorers.settings import Composer
 
@@ -29,6 +30,7 @@ class DeferredComposer:
     features: Deferred[Tensor]  # of made-up images, on which it learns to follow `exact`
     progress: bool = False
     has_photos: bool = False  # a model of an earlier release kept real images, which are not saved again
+    terms: list[Term] | None = None  # of a fit that had no corrections. It trains on that fit, whatever is taught since
 
 
 class Gated(nn.Module):
