@@ -281,13 +281,19 @@ class Classifier:
         return estimate_from(self.informed, index, answers)
 
     def objects(
-        self, index: Index, *, min_probability: float = SEEN, detections: Detections | None = None
+        self,
+        index: Index,
+        *,
+        min_probability: float = SEEN,
+        known: Labels | None = None,
+        detections: Detections | None = None,
     ) -> pd.DataFrame:
         """Return the objects of each thing in the query, whether or not their image matches all of it.
 
         Args:
-            index: the images, which must have regions unless detections answer every thing.
+            index: the images, which must have regions unless labels or detections answer every thing.
             min_probability: the least probability that an object is such a thing.
+            known: as for `search`. Where their boxes settle a thing, those are its objects.
             detections: as for `search`. The objects of its classes are its boxes.
 
         Returns:
@@ -298,8 +304,10 @@ class Classifier:
         """
         import pandas as pd
 
-        informed = self._knowing(None, detections)
-        rows = objects_of(Scan(self.model, index), informed.query.atoms(), min_probability, informed.boxed)
+        informed = self._knowing(known, detections)
+        rows = objects_of(
+            Scan(self.model, index), informed.query.atoms(), min_probability, informed.known, informed.boxed
+        )
         return pd.DataFrame(rows, columns=["id", "thing", "probability", "left", "top", "right", "bottom"])
 
     def explain(

@@ -130,6 +130,11 @@ def test_labelled_boxes_settle_a_count_that_the_model_cannot(tmp_path):
     assert dict(classifier.search(index, only=labels.ids)) == dict.fromkeys(labels.ids[1::2], 1)
     with pytest.raises(QueryError, match=r"not those of new\.jpg"):
         classifier.search(index)
+    objects = classifier.objects(index.select(labels.ids))
+    assert objects["id"].value_counts().to_dict() == {
+        name: scene.count(dog) for name, scene in zip(labels.ids, scenes, strict=True) if dog in scene
+    }
+    assert (objects["probability"] == 1).all()
 
 
 def test_the_commands_embed_nothing_for_them(tmp_path, cli):

@@ -126,6 +126,22 @@ def bounds(words: WordLabels, atom: Atom, ask: Callable[[LabelledScene], np.ndar
     return least, most
 
 
+def settled_boxes(words: WordLabels, thing: Thing) -> tuple[np.ndarray, np.ndarray]:
+    """Return whether the labels say of each image just which objects are a thing, and the positions of those boxes."""
+    source = _objects_in(words, thing)
+    counts = np.bincount(source.rows, minlength=len(words.ids))
+    if related := relations_in(thing):
+        require_few(counts, thing, words.ids)
+    is_settled, found = counts == 0, [np.empty(0, np.int64)]
+    for images, slots in in_blocks(counts, counts**2 if related else counts):
+        if slots.shape[1]:
+            scene = LabelledScene(words.boxes, source, slots, guess=False)
+            is_one = scene.chances(thing) > 0
+            is_settled[images] = (is_one == (scene.opposite.chances(thing) > 0)).all(-1)
+            found.append(source.boxes[slots][is_one & is_settled[images, None]])
+    return is_settled, np.sort(np.concatenate(found))
+
+
 def _objects_in(words: WordLabels, atom: Atom) -> LabelledObjects:
     """Return the boxes that an atom may be about, and a pair of further objects wherever some may lack a box."""
     nouns = {None if noun is None else noun.key: noun for noun in nouns_of(atom)}

@@ -15,10 +15,11 @@ from visualgebra.errors import QueryError, VisualgebraError
 from visualgebra.index.index import Index
 from visualgebra.labels.detected_scene import DetectedWords
 from visualgebra.labels.detections import Detections
+from visualgebra.labels.labelled_scene import settled_boxes
 from visualgebra.labels.labels import Labels
 from visualgebra.labels.positions import positions
 from visualgebra.labels.vocabulary import Vocabulary
-from visualgebra.language.expression import Atom, Expression
+from visualgebra.language.expression import Atom, Expression, Thing
 from visualgebra.scorers.fact.lookup import FactLookup
 from visualgebra.scorers.model import Model
 
@@ -93,6 +94,19 @@ class Known(Inference):
                 open_rows[concept] = open_rows.get(concept, False) | np.isnan(truths[atom])
         for part, wanted in open_rows.items():
             yield part, np.where(wanted, self.truth(part, index, rows), np.nan)
+
+    def labelled_objects(self, thing: Thing, index: Index) -> dict[str, list[list[float]]]:
+        """Return, by id, the corners of a thing's labelled boxes in each image where the labels say which they are."""
+        if self._evidence is None or not (boxes := self._evidence.labels.boxes):
+            return {}
+        is_settled, found = settled_boxes(self._evidence, thing)
+        places = positions(self._evidence.labels, index).tolist()
+        ids = {place: name for place, name in zip(places, index.ids, strict=True) if place >= 0 and is_settled[place]}
+        corners: dict[str, list[list[float]]] = {name: [] for name in ids.values()}
+        for place, box in zip(boxes.rows[found].tolist(), boxes.corners[found].tolist(), strict=True):
+            if place in ids:
+                corners[ids[place]].append(box)
+        return corners
 
     def truth_of_query(self, query: Expression, index: Index, rows: np.ndarray) -> np.ndarray:
         """Return 1, 0 or NaN for a query at these rows, which must all be labelled. Every concept must have labels."""

@@ -20,6 +20,7 @@ from visualgebra.scorers.model import Model
 from visualgebra.scorers.modules.objects import Exists, ObjectModule
 from visualgebra.scorers.relation import pair_probabilities
 from visualgebra.search.boxed import BoxedQuery
+from visualgebra.search.known import Known
 from visualgebra.search.scanning import Scan
 
 Box = tuple[float, float, float, float]  # left, top, right and bottom, as shares of the upright image
@@ -119,9 +120,24 @@ def boxes_of(
 
 
 def objects_of(
-    scan: Scan, atoms: Sequence[Atom], least: float, boxed: BoxedQuery | None = None
+    scan: Scan, atoms: Sequence[Atom], least: float, known: Known, boxed: BoxedQuery | None = None
 ) -> Iterator[tuple[object, ...]]:
-    """Yield the id, thing, probability and box of each object of the atoms' things that is at `least` that likely."""
+    """Yield the id, thing, probability and box of each object of the atoms' things that is at `least` that likely.
+
+    Labelled boxes come first, and replace the others in each image that they settle.
+    """
+    things = {without_true(thing.title): thing for atom in atoms for thing in _things_named(atom)}
+    labelled = {name: known.labelled_objects(thing, scan.index) for name, thing in things.items()}
+    for name, by_image in labelled.items():
+        yield from ((image, name, 1.0, *box) for image, boxes in by_image.items() for box in boxes)
+    if not things or any(len(by_image) < len(scan.index) for by_image in labelled.values()):
+        predicted = _predicted_objects(scan, atoms, least, boxed)
+        yield from (row for row in predicted if row[0] not in labelled.get(str(row[1]), ()))
+
+
+def _predicted_objects(
+    scan: Scan, atoms: Sequence[Atom], least: float, boxed: BoxedQuery | None
+) -> Iterator[tuple[object, ...]]:
     if boxed is not None:
         named = list(dict.fromkeys(thing for atom in atoms for thing in _things_named(atom)))
         for thing in filter(boxed.is_detected, named):
