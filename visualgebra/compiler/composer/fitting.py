@@ -56,11 +56,12 @@ def prepare_composer(
 def trained_composer(model: Model) -> Composition | None:
     """Return a model's composer. One that was deferred is trained now, and takes its place in the model."""
     with _TRAINING:
-        if isinstance(job := model.composer, DeferredComposer):
-            as_fitted = model if job.terms is None else replace(model, terms=job.terms, corrections={})
-            model.composer = _train(as_fitted, job, None, None)
-            model.composer.has_photos = job.has_photos
-        return model.composer
+        if not isinstance(job := model.composer, DeferredComposer):
+            return job
+        as_fitted = model if job.terms is None else replace(model, terms=job.terms, corrections={})
+        composer = _train(as_fitted, job, None, None)
+        composer.has_photos, model.composer = job.has_photos, composer
+        return composer
 
 
 def _train(
