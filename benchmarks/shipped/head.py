@@ -32,7 +32,7 @@ def train_head(truth: Truth, *, quick: bool) -> ObjectHead:
     crops, paths = np.hstack([starts, starts + sides]), [truth.paths[row] for row in rows]
     torch.manual_seed(0)
     head = ObjectHead(resolve(BACKBONE).fingerprint.width)
-    sample = torch.cat(list(_tokens(paths[:: len(paths) // 100], None))).float()
+    sample = torch.cat(list(_tokens(paths[:: max(1, len(paths) // 100)], None))).float()
     head.deviation, head.mean = torch.std_mean(layer_norm(sample, sample.shape[-1:]).flatten(2).flatten(0, 1), 0)
     inputs = torch.empty(len(rows) + _CROPS, SIDE**2, len(head.mean), dtype=torch.bfloat16)
     for view, cropped in zip(inputs.split(len(rows)), (None, crops), strict=True):
