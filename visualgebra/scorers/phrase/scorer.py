@@ -74,4 +74,4 @@ class PhraseScorer(Scorer[Phrase]):
         return leaf
 
     def locator(self, model: Model, atom: Phrase) -> Detector | None:
-        return (thing := model.objects(atom)) and Located(thing)
+        return None if (thing := model.objects(atom)) is None else Located(thing)
