@@ -113,11 +113,16 @@ def test_assumptions_join_a_class_to_the_models_words(world, seen):
         ("red", "dog -> red"): red / allowed,
         ("dog AND NOT red", "dog -> red"): 0 * red,
         ("dog", "dog -> unheard", "unheard -> red"): dog * red / allowed,
+        ("dog", "rating > 3 -> NOT dog"): dog,  # no image has a rating
         ("dog", "sandals IS A dog"): 1 - (1 - dog) * (1 - chances("sandals")),
         ("sandals AND NOT dog", "sandals IS A dog"): 0 * red,
     }
     for given, wanted in expected.items():
         np.testing.assert_allclose(chances(*given), wanted, atol=1e-4, err_msg=str(given))
+    unpriced = Labels.from_frame(pd.DataFrame({"image": seen.index.ids[-2:], "price": [15.5, 20.5]}))
+    given = {"detections": seen.detections, "known": unpriced, "given": Rules({}, assume=["dog -> red"])}
+    found = world.algebra.compile("dog OR price < 10", **given).predict_proba(seen.index)[:, 1]
+    np.testing.assert_allclose(found, dog * red / allowed, atol=1e-4)
 
 
 def test_labelled_boxes_settle_a_count_that_the_model_cannot(tmp_path):

@@ -171,10 +171,13 @@ class BoxedQuery:
     def logits(self, index: Index, rows: np.ndarray, predict: Predict) -> np.ndarray:
         """Return the query's logit for each row: infinite where it is settled, and NaN where a fact is missing."""
         true, false, is_missing = self._chances(self._split, index, rows, predict)
-        if self.given is not TRUE:
-            sides = (side & self.given for side in (self._split, ~self._split))
-            assumed = [self._chances(side, index, rows, predict)[0] for side in sides]
-            true, false = np.where(sum(assumed) > 0, assumed, [true, false])  # boxes that break an assumption win
+        place_of = np.empty(len(index), np.int64)
+        place_of[rows] = np.arange(len(rows))
+        for case in self.known.facts.split_leniently(self.given, index, rows) if self.given is not TRUE else ():
+            at, sides = place_of[case.rows], (self._split, ~self._split, TRUE)
+            yes, no, whole = (self._chances(side & case.possibly, index, case.rows, predict)[0] for side in sides)
+            no = np.where(is_missing[at], np.maximum(whole - yes, 0), no)
+            true[at], false[at] = np.where(whole > 0, [yes, no], [true[at], false[at]])  # boxes that break one win
         with np.errstate(divide="ignore"):
             logits = np.where(is_missing & (true == 0), np.nan, np.log(true) - np.log(false))
         stated = self.known.stated(self.query, index, rows)
