@@ -51,7 +51,12 @@ def test_equivalent_queries_score_alike(fitted):
     def chances(query):
         return algebra.compile(query).predict_proba(index)[:, 1]
 
-    for query, same in [("dog[red]", "red dog"), ("dog[x > 0.7] AND dog[x > 0.2]", "dog[x > 0.7]")]:
+    for query, same in [
+        ("dog[red]", "red dog"),
+        ("dog[x > 0.7] AND dog[x > 0.2]", "dog[x > 0.7]"),
+        ("dog[near (cat OR car)] AND (cat OR car)", "dog[near (cat OR car)]"),
+        ("dog[x > 0.5] OR dog[x <= 0.5] OR dog", "dog"),
+    ]:
         np.testing.assert_allclose(chances(query), chances(same), atol=1e-6)
     assert not chances("dog[area > 0.2] AND NOT dog[area > 0.1]").any()
     assert not chances("count(car) = 1 AND red car AND (NOT red) car").any()

@@ -91,7 +91,7 @@ def _without_idle_things(query: Expression, theory: Theory) -> Expression:
     )
     if not (is_tied and 1 < len(atoms) <= _MOST_TRIED and object_axioms(atoms, theory) is not TRUE):
         return query
-    return _without_idle(query, [atom for atom in atoms if not isinstance(atom, Concept)], theory)
+    return _without_idle(query, sorted(atoms, key=lambda atom: isinstance(atom, Concept)), theory)
 
 
 def _without_idle(query: Expression, atoms: Sequence[Atom], theory: Theory) -> Expression:

@@ -59,14 +59,14 @@ class Rules(Mapping[str, Expression]):
 
     @classmethod
     def read(cls, path: str | Path) -> Rules:
-        """Read a file of `name: query` and `assume: query` lines. A line that starts with `#` is a comment."""
+        """Read the file `path`, of `name: query` and `assume: query` lines. A `#` starts a comment."""
         rules = cls.of(Path(path))
         rules.against(ANY_NAME).require_readable()
         return rules
 
     @classmethod
     def of(cls, source: RulesLike) -> Rules:
-        """Return a book, a mapping or a file as a book. Its mistakes wait until it is read against some labels."""
+        """Return a `source`, which is a book, a mapping or a file, as a book. Its mistakes wait until it is used."""
         if isinstance(source, Rules):
             return source
         if isinstance(source, str | Path):
@@ -75,7 +75,7 @@ class Rules(Mapping[str, Expression]):
 
     @classmethod
     def from_lines(cls, lines: Iterable[tuple[str, str]]) -> Rules:
-        """Return the book of a file's lines, each with its place. A line that cannot be read stops only itself."""
+        """Return the book of a file's `lines`, each with its place. A line that cannot be read stops only itself."""
         found, threshold = [], None
         for place, line in lines:
             if not line.startswith("#"):
