@@ -71,8 +71,8 @@ def test_a_stored_index_copies_no_photo_that_has_changed_or_is_now_ignored(world
     )
     worlds.paint(photos, 1, seed=1)
     os.utime(photos / "0001.png", (1, 1))
-    Index.build(photos, backbone=worlds.tiny_backbone(), ignore="0002.png")
     found = world.algebra.compile("red").search(Index.open(tmp_path / "index"))
+    Index.build(photos, backbone=worlds.tiny_backbone(), ignore="0002.png")
     with pytest.warns(UserWarning, match="have changed.*0000.png"), pytest.warns(UserWarning, match="ignored.*0002"):
         manifest = found.copy_to(tmp_path / "out", link=link)
     assert set(listing(tmp_path / "out")) == {"0001.png", "0003.png", manifest.name}

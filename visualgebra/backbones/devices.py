@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from threading import Lock, Thread
+from threading import Barrier, Lock, Thread
 from typing import Any
 
 import numpy as np
@@ -101,7 +101,8 @@ def split_among_threads(embed: Embedder) -> Embedder:
     """
     if not 1 < (threads := torch.get_num_threads()) <= _MOST_THREADS:
         return embed
-    pool = ThreadPoolExecutor(threads, initializer=_use_one_thread)
+    pool, started = ThreadPoolExecutor(threads, initializer=_use_one_thread), Barrier(threads)
+    list(pool.map(lambda _: started.wait(), range(threads)))  # so that none is still changing torch's default later
 
     def run(pixels: np.ndarray) -> Any:
         if len(pixels) < 2:

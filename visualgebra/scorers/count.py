@@ -113,7 +113,8 @@ class CountScorer(Scorer[Quantity]):
         if count.number > MOST:
             raise QueryError(
                 f"a number above {MOST - 1} cannot be told from a larger one, and the query needs to know whether "
-                f"{count}: ask for {text} >= {MOST}, or count boxes with --detections (in Python, give them to compile)"
+                f"{count}. Count boxes with --detections (in Python, give them to compile), or else: "
+                f"ask for {text} >= {MOST}"
             )
         if (thing := model.objects(subject)) is None:
             raise QueryError(f"{text} needs regions, and a backbone that can find it in them: use siglip2")
