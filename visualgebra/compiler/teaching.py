@@ -186,17 +186,18 @@ def _nameless(
     model: Model, index: Index, rows: np.ndarray, beliefs: np.ndarray, evidence: np.ndarray
 ) -> tuple[Tensor, Tensor]:
     """Return the trust in a concept's name, and what its examples alone add where that is not complete."""
-    encoder, truth = model.encoder, np.where(np.isinf(evidence), evidence > 0, np.nan)
-
-    def features(chosen: np.ndarray) -> Tensor:
-        return encoder.features(index.embeddings[rows[chosen]])[:, : model.fingerprint.width].cpu()
-
-    vector = torch.zeros(encoder.width + 1)
+    truth, features = np.where(np.isinf(evidence), evidence > 0, np.nan), partial(_standardised, model, index, rows)
+    vector = torch.zeros(model.encoder.width + 1)
     if (trust := trust_in_name(beliefs, truth, features)) < 1:
         answered = np.flatnonzero(~np.isnan(truth))
         weights, vector[-1] = fit_to_examples(features(answered), truth[answered] == 1)
         vector[: len(weights)] = torch.from_numpy(weights)
     return torch.tensor(trust), (1 - trust) * vector
+
+
+def _standardised(model: Model, index: Index, rows: np.ndarray, chosen: np.ndarray) -> Tensor:
+    """Return the features of the `chosen` among some rows, without the adapter's units."""
+    return model.encoder.features(index.embeddings[rows[chosen]])[:, : model.fingerprint.width].cpu()
 
 
 def _linear(model: Model, vector: Tensor, index: Index, rows: np.ndarray) -> Tensor:
@@ -210,14 +211,13 @@ def _linear_correction(
 
     The adapter stays frozen, because it overfits the training labels.
     """
-    encoder, width = model.encoder, model.fingerprint.width
-    size = (_VARIANCE / width) ** 0.5
+    size = (_VARIANCE / model.fingerprint.width) ** 0.5
 
     def features(chosen: np.ndarray) -> Tensor:
-        return size * encoder.features(index.embeddings[rows[chosen]])[:, :width].cpu()
+        return size * _standardised(model, index, rows, chosen)
 
     weights, _, bias = solve(beliefs, truth, features, 1.0 if beliefs.any() else 10.0, 1e-9)
-    return torch.cat([size * weights, torch.zeros(encoder.hidden), torch.tensor([bias])]).float()
+    return torch.cat([size * weights, torch.zeros(model.encoder.hidden), torch.tensor([bias])]).float()
 
 
 def _term(model: Model, labels: Labels, name: str) -> Term:
