@@ -7,7 +7,6 @@ import statistics
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -25,10 +24,10 @@ OUT = Path(__file__).with_name("out")
 ROLES: dict[str, Any] = {"attribute": "Material", "object": "Category"}
 
 
-def arguments(description: str | None) -> argparse.ArgumentParser:
+def arguments(description: str | None, quick: str = "one seed and less training") -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="holds shoes/, cub/ and zappos/")
-    parser.add_argument("--quick", action="store_true", help="one seed and less training: a check, not a result")
+    parser.add_argument("--quick", action="store_true", help=f"{quick}: a check, not a result")
     return parser
 
 
@@ -147,21 +146,3 @@ def _changes_a_photo(query: Expression, atom: Atom, truth: Labels, answer: np.nd
 
 def by_metric(runs: Sequence[Mapping[str, float]], names: Sequence[str]) -> list[str]:
     return [spread([run[name] for run in runs], *((1, 3) if name == "ece" else ())) for name in names]
-
-
-def run_measured(script: str, *arguments: object) -> tuple[str, float]:
-    """A Python script's output, and its peak memory in MB with mapped files left aside."""
-    import subprocess
-
-    import psutil
-
-    process = psutil.Popen([sys.executable, "-c", script, *map(str, arguments)], stdout=subprocess.PIPE, text=True)
-    peak = 0
-    while process.poll() is None:
-        with suppress(psutil.Error):
-            memory = process.memory_info()
-            peak = max(peak, memory.rss - getattr(memory, "shared", 0))
-        time.sleep(0.01)
-    if process.returncode:
-        raise SystemExit("the measured script failed")
-    return process.stdout.read(), peak / 1e6

@@ -1,266 +1,123 @@
-"""Speed at a million images, each figure beside a peer in the same run and with the same number of threads."""
+"""Time every public feature, from Python, the command and the app, at a usual size and at ten times that.
+
+Each row gives CPU time, peak memory and growth, beside a peer or a stated baseline. Both sides have one thread. The
+rows are sorted by how far they are from their aim. The jobs are in `jobs/`, and `jobs/race.py` says how to write one.
+"""
 
 from __future__ import annotations
 
-import json
 import os
-import subprocess
-import sys
+
+os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"))
+
+import pkgutil
 import tempfile
-import time
-from argparse import Namespace
-from collections.abc import Callable, Iterator
-from itertools import islice
+import traceback
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from importlib import import_module
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
-import torch
-from common import ROLES, arguments, run_measured, say, seconds, table
-from PIL import Image
-from speed_embedding import embedding, large_photos, new_word, renaming
-from speed_fitting import classes, fitting
-from speed_regions import regions
-from speed_tagging import tagging
+import jobs
+from common import OUT, arguments, say, table
+from jobs import inputs
+from jobs.race import Cost, Job, Race, measure
 
-from visualgebra import Algebra, Composer, Concept, Index, Labels
-from visualgebra.storage.atomic import rows_writer
+from visualgebra.errors import VisualgebraWarning
 
-WIDTH, CONCEPTS = 512, 12
-Row = list[str]
-PIPELINE = """
-import sys, time
-from visualgebra import Algebra, Index, Labels
-start = time.perf_counter()
-index = Index.read(sys.argv[1] + "/vectors.npy", to=sys.argv[1] + "/index")
-algebra = Algebra(adapter=False).fit(index, Labels.read(sys.argv[1] + "/labels.csv"))
-algebra.compile("c0 AND (c1 OR c2) AND NOT c3").search(index, k=100)
-print(time.perf_counter() - start)
-algebra.save(sys.argv[1] + "/model")
-"""
+HEADER = ["job", "usual size", "seconds", "growth", "peak MB", "baseline", "its seconds", "its MB", "gap", "missed"]
+_LEEWAY = 1.5  # by which time may outgrow the work, as a larger input fits the processor's caches less well
 
 
-def generate(folder: Path, rows: int) -> Path:
-    """Vectors with ids, and noisy labels for one in a hundred."""
-    folder.mkdir()
-    generator = torch.Generator().manual_seed(0)
-    blocks = (torch.randn(10_000, WIDTH, generator=generator).half().numpy() for _ in range(rows // 10_000))
-    with (folder / "vectors.npy").open("wb") as file:
-        rows_writer(blocks, (rows, WIDTH), np.float16)(file)
-    ids = [f"{number % 1000:03}/{number:08}.jpg" for number in range(rows)]
-    (folder / "ids.txt").write_text("\n".join(ids))
-    signal = np.load(folder / "vectors.npy", mmap_mode="r")[: rows // 100, :CONCEPTS]
-    truth = signal + np.random.default_rng(0).normal(0, 0.5, signal.shape) > 0.7
-    pd.DataFrame(truth.astype(int), index=pd.Index(ids[: len(truth)], name="image")).add_prefix("c").to_csv(
-        folder / "labels.csv"
-    )
-    return folder
+@dataclass
+class Row:
+    """A race, with our cost and the baseline's at each size."""
 
+    race: Race
+    size: str
+    ours: list[Cost] = field(default_factory=list)
+    theirs: list[Cost] = field(default_factory=list)
 
-def interleaved(ours: Callable[[], object], theirs: Callable[[], object], repeats: int) -> tuple[float, float]:
-    """Median times, taken in turn so that a busy moment falls on both."""
-    return tuple(np.median([(seconds(ours), seconds(theirs)) for _ in range(repeats)], axis=0))
+    @property
+    def gaps(self) -> list[float]:
+        return [ours.seconds / theirs.seconds for ours, theirs in zip(self.ours, self.theirs, strict=True)]
 
+    @property
+    def excess(self) -> float:
+        """The worse gap, as a multiple of the aim."""
+        return max(self.gaps) / self.race.aim
 
-def fresh_queries(names: list[str], pattern: str) -> Iterator[str]:
-    rng = np.random.default_rng(0)
-    while True:
-        yield pattern.format(*rng.permutation(names))
-
-
-def million(options: Namespace, scratch: Path) -> Iterator[Row]:
-    import faiss
-
-    sizes = (20_000, 200_000) if options.quick else (100_000, 1_000_000)
-    (small, small_memory), (large, large_memory) = (
-        run_measured(PIPELINE, generate(scratch / str(rows), rows)) for rows in sizes
-    )
-    yield [
-        f"import, fit and search: time at {sizes[1]:,} / at {sizes[0]:,} rows",
-        f"{float(large) / float(small):.1f}×",
-        f"{float(large):.0f} s and {float(small):.0f} s",
-    ]
-    yield [
-        "the same: memory, mapped files aside",
-        f"{large_memory - small_memory:+.0f} MB",
-        f"{large_memory:.0f} and {small_memory:.0f} MB",
-    ]
-
-    index, algebra = (Index.open(scratch / str(sizes[1]) / "index"), Algebra.load(scratch / str(sizes[1]) / "model"))
-    faiss.omp_set_num_threads(torch.get_num_threads())
-    flat = faiss.IndexFlatIP(WIDTH)
-    flat.add(np.asarray(index.embeddings, np.float32))
-    vector = np.random.default_rng(0).normal(size=(1, WIDTH)).astype(np.float32)
-    algebra.decision_function(index, algebra.concepts_)  # fills the columns
-    for pattern in ("{} OR {} OR {} OR {}", "{} AND {} OR {} AND NOT {}", "{} AND ({} OR {}) AND NOT {}"):
-        queries = fresh_queries(algebra.concepts_, pattern)
-        ours, theirs = interleaved(
-            lambda new=queries: algebra.compile(next(new)).search(index, k=100), lambda: flat.search(vector, 100), 21
-        )
-        yield [
-            f"a new query `{pattern.format(*'abcd')}` on cached columns, text to top 100: FAISS / ours",
-            f"{theirs / ours:.1f}×",
-            f"{1000 * theirs:.0f} and {1000 * ours:.1f} ms",
-        ]
-    plane = algebra.compile(next(queries), method="neural")
-    ours, theirs = interleaved(lambda: plane.search(index, k=100), lambda: flat.search(vector, 100), 11)
-    yield [
-        "one hyperplane on the stored vectors: FAISS / ours",
-        f"{theirs / ours:.2f}×",
-        f"{1000 * theirs:.0f} and {1000 * ours:.0f} ms",
-    ]
-    memory = torch.ones(index.embeddings.nbytes // 4)
-    bandwidth = index.embeddings.nbytes / seconds(memory.sum, 7)
-    yield [
-        "the same: share of memory bandwidth",
-        f"{index.embeddings.nbytes / ours / bandwidth:.0%}",
-        f"of {bandwidth / 1e9:.1f} GB/s, summing as many bytes",
-    ]
-
-
-def plain_top(a: np.ndarray, b: np.ndarray, c: np.ndarray, d: np.ndarray, *, either: bool) -> np.ndarray:
-    """What anyone would write on four columns of logits: `a OR b OR c OR d`, or `a AND (b OR c) AND NOT d`."""
-    a, b, c, d = (1 / (1 + np.exp(-column)) for column in (a, b, c, d))
-    scores = 1 - (1 - a) * (1 - b) * (1 - c) * (1 - d) if either else a * (b + c - b * c) * (1 - d)
-    top = np.argpartition(-scores, 100)[:100]
-    return top[np.argsort(-scores[top])]
-
-
-def adapter(options: Namespace, scratch: Path) -> Iterator[Row]:
-    """A new query on cached columns, where the model has an adapter. NumPy is handed its columns in memory."""
-    import faiss
-
-    folder = generate(scratch / "rows", 200_000 if options.quick else 1_000_000)
-    index = Index.read(folder / "vectors.npy", to=folder / "index")
-    algebra = Algebra(adapter=True).fit(index, Labels.read(folder / "labels.csv"), validation=0.1)
-    filling = seconds(lambda: algebra.compile("c0").search(index))
-    logits = algebra.decision_function(index, algebra.concepts_)
-    columns = dict(zip(algebra.concepts_, np.ascontiguousarray(logits.T, np.float32), strict=True))
-    faiss.omp_set_num_threads(torch.get_num_threads())
-    flat = faiss.IndexFlatIP(WIDTH)
-    flat.add(np.asarray(index.embeddings, np.float32))
-    searching = seconds(lambda: flat.search(np.ones((1, WIDTH), np.float32), 100), 5)
-    rng = np.random.default_rng(0)
-    for pattern in ("{} AND ({} OR {}) AND NOT {}", "{} OR {} OR {} OR {}"):
-        times, shared = [], []
-        for names in (rng.permutation(algebra.concepts_)[:4] for _ in range(31)):
-            start = time.perf_counter()
-            found = algebra.compile(pattern.format(*names)).search(index, k=100)
-            middle = time.perf_counter()
-            top = plain_top(*(columns[name] for name in names), either="AND" not in pattern)
-            times.append((middle - start, time.perf_counter() - middle))
-            shared.append(len({index.ids[row] for row in top} & set(found.ids)))
-        ours, theirs = np.median(times, axis=0)
-        yield [
-            f"a new query `{pattern.format(*'abcd')}` with an adapter, text to top 100: NumPy, FAISS / ours",
-            f"{theirs / ours:.2f}×, {searching / ours:.0f}×",
-            f"{1000 * theirs:.1f}, {1000 * searching:.0f} and {1000 * ours:.1f} ms; "
-            f"NumPy has {np.median(shared):.0f} of our 100; the first query took {filling:.0f} s",
+    def cells(self) -> list[str]:
+        growth = self.ours[-1].seconds / self.ours[0].seconds
+        missed = [f"aim {_figure(self.race.aim)}×"] if self.excess > 1 else []
+        missed += [f"growth {self.race.grows:g}×"] if growth > _LEEWAY * self.race.grows else []
+        return [
+            self.race.what,
+            self.size,
+            ", ".join(_figure(each.seconds) for each in self.ours),
+            f"{_figure(growth)}×" if self.ours[1:] else "",
+            f"{self.ours[-1].megabytes:,.0f}" if self.ours[-1].megabytes is not None else "",
+            self.race.baseline,
+            ", ".join(_figure(each.seconds) for each in self.theirs),
+            f"{self.theirs[-1].megabytes:,.0f}" if self.theirs[-1].megabytes is not None else "",
+            ", ".join(f"{_figure(gap)}×" for gap in self.gaps),
+            ", ".join(missed),
         ]
 
 
-def compiling(options: Namespace, scratch: Path) -> Iterator[Row]:
-    from sklearn.linear_model import LogisticRegression
-    from sklearn.preprocessing import StandardScaler
-
-    folder = options.data / "cub"
-    rows = np.array(json.loads((folder / "split-and.json").read_text())["train_rows"])
-    labels, vectors = Labels.read(folder / "labels.csv").take(rows), np.load(folder / "resnet18.npy")[rows]
-    labels = Labels(labels.ids, [entry for entry in labels.entries if len(entry.positives) > 2500])
-    algebra = Algebra(composer=Composer(steps=50)).fit(Index.from_embeddings(vectors, labels.ids), labels)
-    x = StandardScaler().fit_transform(vectors.astype(np.float32))
-    queries = fresh_queries([str(Concept(name)) for name in labels.concepts], "({} OR {}) AND ({} OR {}) AND NOT {}")
-    training = np.median(
-        [seconds(lambda q=query: LogisticRegression(C=0.003).fit(x, labels.truth(q))) for query in islice(queries, 7)]
-    )
-    for method in ("exact", "neural"):
-        ours = seconds(lambda method=method: algebra.compile(next(queries), method=method), 101)
-        yield [
-            f"a new five-concept query on CUB: training scikit-learn's logistic regression / compiling `{method}`",
-            f"{training / ours:.0f}×",
-            f"{1000 * training:.0f} and {1000 * ours:.2f} ms",
-        ]
+def _figure(value: float) -> str:
+    return f"{float(f'{value:.2g}'):,f}".rstrip("0").rstrip(".")
 
 
-def indexing(options: Namespace, scratch: Path) -> Iterator[Row]:
-    """With a backbone of no weights, so that the figure is the pipeline's own."""
-    script = "import sys, torch, visualgebra as v; v.Index.build(sys.argv[1], backbone=torch.nn.AdaptiveAvgPool2d(16))"
-    photo, peaks = Image.open(next((options.data / "shoes" / "photos").iterdir())), []
-    for count, size in ((200, photo.size), (5000, photo.size), (200, (4000, 3000))):
-        folder = Path(tempfile.mkdtemp(dir=scratch))
-        photo.resize(size).save(folder / "0.jpg")
-        for number in range(1, count):
-            # Each ends differently, as copies of one photo would be embedded once.
-            (folder / f"{number}.jpg").write_bytes((folder / "0.jpg").read_bytes() + str(number).encode())
-        os.environ["VISUALGEBRA_CACHE"] = str(folder / ".cache")
-        peaks.append(run_measured(script, folder)[1])
-    for what, peak in zip(("5,000 small photos", "200 of 12 megapixels"), peaks[1:], strict=True):
-        yield [
-            f"peak memory of indexing {what} / 200 small",
-            f"{peak / peaks[0]:.2f}×",
-            f"{peak:.0f} and {peaks[0]:.0f} MB",
-        ]
+def all_jobs() -> Iterator[tuple[str, Job]]:
+    """Yield each job, under the name `family.function`."""
+    for family in pkgutil.iter_modules(jobs.__path__):
+        module = import_module(f"jobs.{family.name}")
+        for name, each in vars(module).items():
+            if isinstance(each, Job) and each.races.__module__ == module.__name__:
+                yield f"{family.name}.{name}", each
 
 
-def command(options: Namespace, scratch: Path) -> Iterator[Row]:
-    folder = options.data / "shoes"
-    roles = [text for role, column in ROLES.items() for text in (f"--{role}", column)]
-    search = [
-        "-m",
-        "visualgebra",
-        "search",
-        folder / "photos",
-        "leather boots AND (zipper OR buckle) AND NOT ankle",
-        "--labels",
-        folder / "labels.csv",
-        *roles,
-    ]
-
-    def run(words: list[object]) -> None:
-        subprocess.run([sys.executable, *map(str, words)], check=True, capture_output=True)
-
-    search += ["--index", options.index] if options.index else ["--backbone", "dinov2-small"]
-    run(search)
-    ours, theirs = interleaved(lambda: run(search), lambda: run(["-c", "import torch"]), 7)
-    yield [
-        "a repeated `search` command on the shoes / `import torch`",
-        f"{ours / theirs:.2f}×",
-        f"{ours:.2f} and {theirs:.2f} s",
-    ]
+def run(job: Job, factors: tuple[int, ...]) -> list[Row]:
+    """Run a job at some multiples of its usual size. Each run starts with an empty cache and no answers."""
+    rows: dict[str, Row] = {}
+    for factor in factors:
+        with tempfile.TemporaryDirectory() as scratch:
+            os.environ.update(VISUALGEBRA_CACHE=f"{scratch}/cache", VISUALGEBRA_DATA=f"{scratch}/data")
+            for race in job.races(factor * job.usual, Path(scratch)):
+                row = rows.setdefault(race.what, Row(race, f"{job.usual:,} {job.unit}"))
+                for side, costs in ((race.ours, row.ours), (race.theirs, row.theirs)):
+                    costs.append(measure(side, race.repeats, keeps_result=race.agree is not None))
+                if race.agree and not race.agree(row.ours[-1].result, row.theirs[-1].result):
+                    raise AssertionError(f"{race.what}: our result is not that of {race.baseline}")
+                row.race = Race(race.what, Cost(0), race.baseline, Cost(0), aim=race.aim, grows=race.grows)
+    return list(rows.values())  # without the sides, which would keep their inputs alive
 
 
 def main() -> None:
-    parts = {
-        part.__name__: part
-        for part in (
-            million,
-            adapter,
-            regions,
-            tagging,
-            fitting,
-            classes,
-            compiling,
-            embedding,
-            large_photos,
-            renaming,
-            new_word,
-            indexing,
-            command,
-        )
-    }
-    parser = arguments(__doc__)
-    parser.add_argument("--only", choices=list(parts), action="append")
-    parser.add_argument("--index", type=Path, help="an index of the shoes, to spare embedding them")
-    parser.add_argument("--scenes-index", type=Path, help="the same for the scenes, with siglip2")
-    options = parser.parse_args()
-    rows = []
-    for name in options.only or parts:
-        with tempfile.TemporaryDirectory() as scratch:
-            os.environ["VISUALGEBRA_CACHE"] = scratch
-            for row in parts[name](options, Path(scratch)):
-                say(*row)
-                rows.append(row)
-    table(f"With {torch.get_num_threads()} threads", ["what", "result", "measured"], rows)
+    known, parser = dict(all_jobs()), arguments(__doc__, quick="the usual sizes only")
+    choices = sorted({*known, *(name.partition(".")[0] for name in known)})
+    parser.add_argument("--only", choices=choices, nargs="+", metavar="JOB", help=f"some of: {', '.join(choices)}")
+    parser.add_argument("--indexes", type=Path, default=OUT, help="a folder that keeps the indexes of the real photos")
+    options, rows, failed = parser.parse_args(), list[Row](), []
+    warnings.simplefilter("ignore", VisualgebraWarning)
+    with tempfile.TemporaryDirectory() as shared:
+        inputs.prepare(options.data, options.indexes, Path(shared))
+        for name, job in known.items():
+            if options.only and not {name, name.partition(".")[0]} & {*options.only}:
+                continue
+            start = sum(os.times()[:4])
+            try:
+                rows += run(job, (1,) if options.quick else (1, 10))
+            except Exception:  # the other jobs' figures are still worth having
+                traceback.print_exc()
+                failed.append(name)
+            say(f"{name}: {sum(os.times()[:4]) - start:.0f} s")
+    title = f"At the usual size and at ten times that. The run took {sum(os.times()[:4]) / 60:.1f} CPU minutes"
+    table(title, HEADER, [row.cells() for row in sorted(rows, key=lambda row: -row.excess)])
+    if failed:
+        raise SystemExit(f"failed: {', '.join(failed)}")
 
 
 if __name__ == "__main__":

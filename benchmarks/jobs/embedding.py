@@ -1,0 +1,1 @@
+"""Embedding photos: the first index."""

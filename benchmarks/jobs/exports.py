@@ -1,0 +1,1 @@
+"""Exporting queries: to a torch module, to ONNX and to vectors."""
