@@ -86,6 +86,18 @@ def test_named_queries_share_a_file_and_a_pass(painted, cli, tmp_path):
     assert sum(each.ints == [32, 32] for node in pools for each in node.attribute if each.name == "kernel_shape") == 1
 
 
+def test_rules_of_the_same_shapes_keep_their_own_words(painted, tmp_path):
+    shapes = ["red {} AND NOT {}", "count({}) >= 2 OR {}", "{} left of {}", "{} XOR {}"]
+    rules = [shape.format(*pair) for shape in shapes for pair in (("car", "dog"), ("cat", "bus"), ("dog", "cat"))]
+    rules, index = {f"rule{at}": rule for at, rule in enumerate(rules)}, painted.index
+    painted.algebra.to_onnx(path := tmp_path / "rules.onnx", rules, inputs="embeddings")
+    onnx.checker.check_model(path, full_check=True)
+    wanted = painted.algebra.tag(index, rules)[list(rules)]
+    for count in (1, 7):
+        logits = run(path, embeddings=index.embeddings[:count], regions=unpack(index.regions[:count]))
+        np.testing.assert_allclose(expit(logits), wanted[:count], atol=1e-3)
+
+
 def test_the_command_exports_what_it_would_search(painted, cli, tmp_path):
     path = tmp_path / "dog.onnx"
     assert cli("export", painted.folder, "--no-regions", "dog", "--onnx", path).status == 0

@@ -53,11 +53,16 @@ class EmbeddingModule(nn.Module):
         Regions that are objects come with the columns of those names in their index. Without, they are 7 × 7 cells.
         """
         columns = {"boxes": boxes, "objectness": objectness, "colours": colours}
+        logits = self.unchecked(embeddings, regions, **{k: v for k, v in columns.items() if v is not None})
+        self.lengths.check(self.lengths.normalised(embeddings.to(logits.dtype)))
+        return logits
+
+    def unchecked(self, embeddings: Tensor, regions: Tensor | None = None, **columns: Tensor) -> Tensor:
+        """Return the same, with no look at the embeddings' lengths."""
         dtype = self.queries[0].unit.dtype
         embeddings = self.lengths.normalised(embeddings.to(dtype))
         regions = None if regions is None else self.lengths.normalised(regions.to(dtype))
-        logits = logits_of(self.queries, embeddings, regions, **{k: v for k, v in columns.items() if v is not None})
-        self.lengths.check(embeddings)
+        logits = logits_of(self.queries, embeddings, regions, **columns)
         return logits if self.several else logits[..., 0]
 
 
@@ -106,11 +111,14 @@ class PixelModule(nn.Module):
                 f"the pixels must be from 0 to 1, not from {pixels.min().item():.3g} to {pixels.max().item():.3g}: "
                 "divide bytes by 255, and leave the normalising to the module"
             )
-        normalised = nn.functional.conv2d(pixels, self.mixing[:, :, None, None], self.black)
-        seen = self.network(normalised)
-        logits = self.head(**seen) if self.reads_regions else self.head(seen.flatten(1))
+        logits = self.head(**self.embed(pixels))
         # An exported graph cannot raise an error, so it gives NaN.
         return torch.where(is_wrong[:, None] if self.head.several else is_wrong, torch.nan, logits)
+
+    def embed(self, pixels: Tensor) -> dict[str, Tensor]:
+        """Return what the head takes for some `pixels`, by name."""
+        seen = self.network(nn.functional.conv2d(pixels, self.mixing[:, :, None, None], self.black))
+        return seen if self.reads_regions else {"embeddings": seen.flatten(1)}
 
 
 def require_visible(query: Expression) -> None:

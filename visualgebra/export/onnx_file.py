@@ -17,6 +17,7 @@ from torch import Tensor, nn
 
 from visualgebra import __version__
 from visualgebra.backbones.backbone import BackboneLike
+from visualgebra.common.garbage import collector_paused
 from visualgebra.errors import VisualgebraError
 from visualgebra.export.module import PixelModule, module_of, reads_regions
 from visualgebra.scorers.modules.regions import region_shapes
@@ -43,9 +44,11 @@ def write_onnx(
 ) -> None:
     """Write some named queries of one model. The file's metadata says what it takes and what it gives."""
     require_onnx()
+    from visualgebra.export.stencil import Stencil
+
     require_free(path, ONNX)
     informed = list(queries.values())
-    module = module_of(informed, inputs, backbone, regions, several=several)
+    module: Any = module_of(informed, inputs, backbone, regions, several=several)
     if (size := sum(each.nbytes for each in module.parameters())) > _MOST_BYTES:
         raise VisualgebraError(f"the weights take {size / 1e9:.1f} GB, but one ONNX file holds 2: use to_module")
     about: dict[str, Any] = {
@@ -58,6 +61,7 @@ def write_onnx(
     }
     if isinstance(module, PixelModule):
         examples = {"pixels": torch.zeros(2, 3, *module.size[::-1])}
+        module.head = Stencil(module.head, module.embed(examples["pixels"][:1]))
         about["size"] = module.size
         about["preprocessing"] = (
             f"{module.preprocessing.resizing} Then give n x 3 x height x width floats from 0 to 1, in the order red, "
@@ -68,7 +72,7 @@ def write_onnx(
         if reads_regions(informed, regions):
             shapes = region_shapes(module.width, objects=informed[0].model.has_objects)
             examples |= {name: torch.zeros(2, *shape) for name, shape in shapes.items()}
-    module(*examples.values())  # the exporter would bury an error of ours in one of its own
+        module = Stencil(module, examples)
     write_output(path, ONNX, bytes_writer(serialised(module, examples, about)))
 
 
@@ -78,8 +82,9 @@ def serialised(module: nn.Module, examples: Mapping[str, Tensor], about: Mapping
     from onnxscript import optimizer
 
     from visualgebra.export.precise import OPSET, TRANSLATIONS
+    from visualgebra.export.stencil import Stencil
 
-    with _quietly():
+    with _quietly(), collector_paused():
         program = torch.onnx.export(
             module,
             tuple(examples.values()),
@@ -94,6 +99,8 @@ def serialised(module: nn.Module, examples: Mapping[str, Tensor], about: Mapping
         )
         assert program is not None
         optimizer.fold_constants(program.model)  # or ONNX Runtime warns of each one that it cannot fold
+        for stencil in (each for each in module.modules() if isinstance(each, Stencil)):
+            stencil.fill(program.model.graph)
         optimizer.remove_unused_nodes(program.model)
     model = ClearMetadataAndDocStringPass()(program.model).model  # each node notes its source, with the file's path
     model.producer_name, model.producer_version = "visualgebra", __version__
