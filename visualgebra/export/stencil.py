@@ -81,9 +81,8 @@ class Stencil(nn.Module):
         for operation, inputs, results in tape.steps:
             given = [values[each] if each in values else _constant(graph, each) for each in inputs]
             bound = dict(zip(ends[id(operation)], given, strict=False))
-            values.update(
-                zip(results, [copied(each, bound) for each in ends[id(operation)][len(given) :]], strict=True)
-            )
+            for result, traced in zip(results, ends[id(operation)][len(given) :], strict=True):
+                values[result] = copied(traced, bound)
         ir.convenience.replace_nodes_and_values(graph, head, [head], nodes, head.outputs, [values[tape.output]])
         del graph.opset_imports[_DOMAIN]
 
