@@ -14,7 +14,7 @@ from visualgebra.language.expression import FALSE, TRUE, And, Atom, Concept, Exp
 from visualgebra.logic.assumptions import Assumptions, widening
 from visualgebra.logic.circuit import Circuit
 from visualgebra.logic.objects import object_axioms
-from visualgebra.logic.sat import witness
+from visualgebra.logic.sat import can_hold
 from visualgebra.logic.theory import Theory
 from visualgebra.scorers.model import Model
 
@@ -99,7 +99,7 @@ def _without_idle(query: Expression, atoms: Sequence[Atom], theory: Theory) -> E
     for atom in atoms[:_MOST_TRIED]:
         options = (_with_value(query, atom, value) for value in (FALSE, TRUE))
         with suppress(LimitError):
-            query = next((other for other in options if witness(other ^ query, theory) is None), query)
+            query = next((other for other in options if not can_hold(other ^ query, theory)), query)
     return query
 
 

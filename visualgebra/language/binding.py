@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 from visualgebra.errors import LimitError, QueryError
 from visualgebra.language.attribute_words import BOX_FLAGS, FRAMING, is_attribute_word
@@ -19,7 +20,7 @@ from visualgebra.language.conditions import (
 from visualgebra.language.descriptions import Description, nouns_in
 from visualgebra.language.expression import FALSE, Atom, Concept, Expression, Phrase, all_of, replace_atoms, signed
 from visualgebra.language.facts import Comparison
-from visualgebra.language.lexicon import Lexicon, Term
+from visualgebra.language.lexicon import ANY_NAME, Lexicon, Term
 from visualgebra.language.names import CONNECTIVE_WORDS, normalize_name, quote
 from visualgebra.language.nouns import concept_key, known_noun
 from visualgebra.language.phrases import MAX_PHRASE_WORDS, joined, split_names, split_relation
@@ -116,6 +117,8 @@ class Binder:
 
     def words(self, atom: Atom) -> Expression:
         """Return the labels, facts and unlabelled words that an atom's words name."""
+        if self.lexicon is ANY_NAME and type(atom) is Concept and atom.typed == atom.words and _is_own_name(atom.name):
+            return atom
         words = _checked(atom)
         if (bound := self._bound.get(words)) is None:
             self._bound[words] = bound = self._with_facts(atom)
@@ -264,6 +267,13 @@ class Binder:
             if label := self.lexicon.label_close_to(part):
                 yield f"{name!r} is searched by its words, not by the label {quote(label)}"
                 return
+
+
+@lru_cache(maxsize=4096)
+def _is_own_name(name: str) -> bool:
+    """Return whether one word, with no labels at hand, is bound to the concept of just that name, as most are."""
+    bound = Binder(ANY_NAME)._with_facts(Concept(name))
+    return name.isalnum() and type(bound) is Concept and bound.words == bound.typed == (name,)
 
 
 def _is_only_regrouped(words: Sequence[Word], bound: Expression) -> bool:

@@ -47,8 +47,13 @@ class Expression:
     is_thing: ClassVar[bool] = False  # true of a noun or a phrase, which can be counted and placed
 
     def _set(self, operands: tuple[Expression, ...] = (), **fields: object) -> None:
-        for field, value in {"operands": operands, "_hash": None, "source": None, "is_unread": False, **fields}.items():
-            object.__setattr__(self, field, value)
+        put = object.__setattr__
+        put(self, "operands", operands)
+        put(self, "_hash", None)
+        put(self, "source", None)
+        put(self, "is_unread", False)
+        for field, value in fields.items():
+            put(self, field, value)
 
     def _arguments(self) -> tuple[Any, ...]:
         """Return what the constructor takes before the operands."""
@@ -364,7 +369,9 @@ class Atom(Expression):
     needs: ClassVar[Need] = "model"
 
     def _set(self, operands: tuple[Expression, ...] = (), **fields: object) -> None:
-        super()._set(operands, **{"typed": fields["words"], "written": None, **fields})
+        object.__setattr__(self, "typed", fields["words"])
+        object.__setattr__(self, "written", None)
+        Expression._set(self, operands, **fields)
 
     def _arguments(self) -> tuple[Any, ...]:
         return self.words
@@ -480,7 +487,8 @@ class Concept(Thing):
     @property
     def concepts(self) -> list[Concept]:
         """Itself, under the name that a model knows."""
-        return [Concept(self.name)]
+        is_plain = type(self) is Concept and self.typed == self.words and self.written is None
+        return [self if is_plain else Concept(self.name)]
 
     def broader(self) -> list[Thing]:
         """Return this concept alone: it has no attributes to drop, as a phrase has."""
@@ -767,8 +775,13 @@ def signed(expression: Expression, positive: bool) -> Expression:
 def atoms(*expressions: Expression) -> list[Atom]:
     """Return the distinct atoms, in the order of their first appearance."""
     found: dict[str, Atom] = {}
-    for expression in expressions:
-        walk(expression, lambda node, _: found.setdefault(node.key, node) if isinstance(node, Atom) else None)
+    waiting, seen = list(expressions[::-1]), set()
+    while waiting:  # no `walk`, as nothing is handed up, and this is three times as quick
+        if isinstance(node := waiting.pop(), Atom):
+            found.setdefault(node.key, node)
+        elif id(node) not in seen:
+            seen.add(id(node))
+            waiting += node.operands[::-1]
     return list(found.values())
 
 

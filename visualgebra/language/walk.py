@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from operator import attrgetter
 from typing import Any, TypeVar
 
@@ -35,19 +35,24 @@ def walk_all(
 ) -> list[T]:
     """Walk each root in turn, and return their results. What they share is still visited once."""
     done: dict[Hashable, T] = {}
-    stack: list[tuple[N, Sequence[N] | None]] = [(root, None) for root in reversed(roots)]
-    while stack:
-        node, below = stack.pop()
-        if below is None:
-            if key(node) in done:
-                continue
-            below = children(node)
-            if below:
-                stack.append((node, below))
-                stack += [(child, None) for child in reversed(below)]
-                continue
-        done[key(node)] = visit(node, [done[key(child)] for child in below])
-    return [done[key(root)] for root in roots]
+    above: list[tuple[N, Hashable, Iterator[N], list[T]]] = []  # each open node, and where its parent stands
+    waiting, results = iter(roots), list[T]()
+    while True:
+        for node in waiting:
+            if (name := key(node)) not in done:
+                if below := children(node):
+                    above.append((node, name, waiting, results))
+                    waiting, results = iter(below), []
+                    break
+                done[name] = visit(node, [])
+            results.append(done[name])
+        else:
+            if not above:
+                return results
+            node, name, waiting, siblings = above.pop()
+            done[name] = visit(node, results)
+            siblings.append(done[name])
+            results = siblings
 
 
 def itself(node: T) -> T:

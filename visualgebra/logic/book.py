@@ -25,7 +25,7 @@ from visualgebra.language.printing import shorten
 from visualgebra.language.walk import walk_all
 from visualgebra.logic.assumptions import Assumptions
 from visualgebra.logic.rule_names import RuleNames
-from visualgebra.logic.sat import witness
+from visualgebra.logic.sat import can_hold
 from visualgebra.logic.theory import theory_of
 
 if TYPE_CHECKING:
@@ -266,4 +266,4 @@ class Book:
         assumptions = self.assuming(lines)
         if not assumptions.holding:
             return False
-        return witness(TRUE, theory_of(self.lexicon).under(assumptions, assumptions.holding)) is None
+        return not can_hold(TRUE, theory_of(self.lexicon).under(assumptions, assumptions.holding))

@@ -21,7 +21,7 @@ from visualgebra.language.walk import walk
 from visualgebra.logic.circuit import Circuit
 from visualgebra.logic.groups import connected
 from visualgebra.logic.measures import literal_count
-from visualgebra.logic.sat import witness
+from visualgebra.logic.sat import can_hold
 from visualgebra.logic.sympy_bridge import Cube
 from visualgebra.logic.theory import Theory
 from visualgebra.logic.truth_tables import MAX_NAMES, Tables, from_cubes
@@ -70,7 +70,7 @@ def _over_its_atoms(expression: Expression, theory: Theory) -> tuple[Expression,
         expression = circuit.to_expression(edge)
         if len(atoms(expression)) > MAX_NAMES:
             for positive, query in ((True, expression), (False, ~expression)):
-                if witness(query, theory) is None:
+                if not can_hold(query, theory):
                     return FALSE, positive
             return circuit.to_expression(abs(edge), ordered=True), edge > 0
     tables, table = _essential(expression, theory)

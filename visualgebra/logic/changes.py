@@ -11,7 +11,7 @@ from visualgebra.language.printing import shorten
 from visualgebra.logic.assumptions import Assumptions, widening
 from visualgebra.logic.book import ASSUME, Book
 from visualgebra.logic.examples import shortest_example
-from visualgebra.logic.sat import witness
+from visualgebra.logic.sat import can_hold
 from visualgebra.logic.theory import theory_of
 
 
@@ -62,4 +62,4 @@ def _assumed(old: Book, new: Book) -> Iterator[Change]:
 def _not_following(queries: Sequence[Expression], book: Book) -> list[Expression]:
     theory, stated = theory_of(book.lexicon), set(book.assumptions.holding)
     others = (query for query in queries if query not in stated)
-    return [query for query in others if witness(~query, theory.under(book.assumptions, [query])) is not None]
+    return [query for query in others if can_hold(~query, theory.under(book.assumptions, [query]))]

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from hashlib import blake2b
+from operator import neg
 
 from visualgebra.errors import LimitError
 from visualgebra.language import expression as ast
@@ -26,7 +27,7 @@ class Circuit:
 
     def __init__(self, define: Callable[[Atom], Expression] = itself) -> None:
         self._define = define
-        self._defined: dict[Atom, int] = {}
+        self._defined: dict[tuple[type, str], int] = {}
         self.inputs: list[tuple[int, ...]] = [(), ()]  # by node; empty for a variable
         self.atoms: dict[int, Atom] = {}
         self.heights = [0, 0]
@@ -52,7 +53,7 @@ class Circuit:
         if isinstance(node, ast.And):
             return self.conjoin(below)
         if isinstance(node, ast.Or):
-            return -self.conjoin(-edge for edge in below)
+            return -self.conjoin(map(neg, below))
         if isinstance(node, ast.Count):
             low, high = node.span
             enough, too_many = (self._at_least(number, self.sort(below)) for number in (low, high + 1))
@@ -63,8 +64,9 @@ class Circuit:
         def visit(node: Expression, below: list[int]) -> int:
             return self.variable(node) if isinstance(node, Atom) else self._visit(node, below)
 
-        if (edge := self._defined.get(atom)) is None:
-            self._defined[atom] = edge = walk(self._define(atom), visit)
+        if (edge := self._defined.get(key := (type(atom), atom.key))) is None:
+            meaning = self._define(atom)
+            self._defined[key] = edge = self.variable(atom) if meaning is atom else walk(meaning, visit)
         return edge
 
     def variable(self, atom: Atom) -> int:
@@ -93,7 +95,7 @@ class Circuit:
             raise LimitError(f"the query's circuit passes the limit of {MAX_EDGES:,} connections")
         distinct = dict.fromkeys(edges)
         distinct.pop(TRUE, None)
-        if FALSE in distinct or any(-edge in distinct for edge in distinct):
+        if FALSE in distinct or not distinct.keys().isdisjoint(map(neg, distinct)):
             return FALSE
         if len(distinct) <= 1:
             return next(iter(distinct), TRUE)
@@ -106,7 +108,7 @@ class Circuit:
     def _new(self, key: str | frozenset[int], inputs: tuple[int, ...], content: bytes) -> int:
         self._nodes[key] = len(self.inputs)
         self.inputs.append(inputs)
-        self.heights.append(1 + max((self.heights[abs(edge)] for edge in inputs), default=0))
+        self.heights.append(1 + max([self.heights[abs(edge)] for edge in inputs]) if inputs else 1)
         self._digests.append(blake2b(content, digest_size=12).digest())
         return self._nodes[key]
 

@@ -85,6 +85,11 @@ def solve(solver: Minisat22, assumptions: Sequence[int] = ()) -> bool | None:
     return None
 
 
+def can_hold(expression: Expression, theory: Theory) -> bool:
+    """Return whether any values make a bound query true."""
+    return next(cases([], theory, expression), None) is not None
+
+
 def witness(expression: Expression, theory: Theory) -> dict[str, bool] | None:
     """Return values that make a query true, under each name that was typed in it, or None if there are none."""
     nodes: list[Atom] = []
@@ -111,7 +116,7 @@ def satisfiable(a: Readable, *, given: Given | None = None) -> bool:
     False
     """
     theory, (query,) = bind_all(given, a)
-    return witness(query, theory) is not None
+    return can_hold(query, theory)
 
 
 def implies(a: Readable, b: Readable, *, given: Given | None = None) -> bool:
@@ -121,7 +126,7 @@ def implies(a: Readable, b: Readable, *, given: Given | None = None) -> bool:
     True
     """
     theory, (first, second) = bind_all(given, a, b)
-    return witness(first & ~second, theory) is None
+    return not can_hold(first & ~second, theory)
 
 
 def counterexample(a: Readable, b: Readable, *, given: Given | None = None) -> dict[str, bool] | None:
@@ -142,4 +147,5 @@ def equivalent(a: Readable, b: Readable, *, given: Given | None = None) -> bool:
     >>> equivalent("NOT (a OR b)", "NOT a AND NOT b")
     True
     """
-    return counterexample(a, b, given=given) is None
+    theory, (first, second) = bind_all(given, a, b)
+    return not can_hold(first ^ second, theory)

@@ -15,7 +15,7 @@ from visualgebra.logic.circuit import Circuit
 from visualgebra.logic.groups import connected
 from visualgebra.logic.measures import literal_count, term_bound
 from visualgebra.logic.normal_forms import normal_form
-from visualgebra.logic.sat import witness
+from visualgebra.logic.sat import can_hold
 from visualgebra.logic.theory import Theory, bind_all, for_caller
 from visualgebra.logic.truth_tables import MAX_NAMES
 
@@ -71,9 +71,9 @@ def _is_shortest(expression: Expression, theory: Theory) -> bool:
 
 def _other_forms(expression: Expression, theory: Theory) -> list[Expression]:
     try:
-        if witness(expression, theory) is None:
+        if not can_hold(expression, theory):
             return [FALSE]
-        if witness(~expression, theory) is None:
+        if not can_hold(~expression, theory):
             return [TRUE]
         most = min(literal_count(expression), 1000)
         wanted = [dnf for dnf in (True, False) if term_bound(expression, positive=dnf) <= most]

@@ -134,6 +134,8 @@ class Theory:
         return "\0assumed" if family in self._assumed_families else family
 
     def _spell(self, atom: Atom, alone: _Alone, pair: _Pair) -> Expression:
+        if type(atom) is Concept and self._widened is None and atom.key not in self.attributes:
+            return atom
         definitions = _Definitions(self, alone, pair)
         if self._widened is not None:
             return ast.replace_atoms(self._widened(atom), lambda each: each.definition(definitions))

@@ -10,7 +10,7 @@ from visualgebra.errors import LimitError
 from visualgebra.index.index import Index
 from visualgebra.language.expression import FALSE, TRUE, Expression
 from visualgebra.language.printing import shorten
-from visualgebra.logic.sat import witness
+from visualgebra.logic.sat import can_hold
 from visualgebra.scorers.fact.lookup import FactLookup
 from visualgebra.search.ordering import NEVER, Found, best_first, copies_note, missing_notes
 
@@ -38,6 +38,6 @@ def find_by_facts(
     notes += filter(None, [copies_note(index, rows)])
     why_empty = notes[0] if left_out and not matches.any() else None
     with suppress(LimitError):
-        if not matches.any() and witness(query, facts.vocabulary.theory) is None:
+        if not matches.any() and not can_hold(query, facts.vocabulary.theory):
             why_empty = f"{NEVER}: {shorten(query)}"
     return Found(rows, probabilities, notes, why_empty)

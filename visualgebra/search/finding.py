@@ -14,7 +14,7 @@ from visualgebra.language.attribute_words import is_attribute_word
 from visualgebra.language.expression import Expression, all_of
 from visualgebra.language.names import quote
 from visualgebra.language.printing import shorten
-from visualgebra.logic.sat import witness
+from visualgebra.logic.sat import can_hold
 from visualgebra.scorers.fact.cases import comparisons
 from visualgebra.search.informed import FEW, InformedQuery
 from visualgebra.search.notes import is_impossible, notes_of
@@ -156,7 +156,7 @@ def _absent_words(informed: InformedQuery, scan: Scan) -> Note | None:
     best = {word: float(rank(alone.part(word), scan, 1, None, None).probabilities[0]) for word in words}
     absent = [word for word in words if best[word] < ABSENT]
     with suppress(LimitError):
-        if absent and witness(all_of([query, *(~word for word in absent)]), model.theory) is None:
+        if absent and not can_hold(all_of([query, *(~word for word in absent)]), model.theory):
             names, highest = " or ".join(quote(word.name) for word in absent), max(best[word] for word in absent)
             advice = ". The nearest images are listed only if you ask for a number of them (-k)"
             return Note(f"no image seems to show {names}: the likeliest has a probability of {highest:.2f}", advice)

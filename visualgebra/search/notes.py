@@ -12,7 +12,7 @@ from visualgebra.language.attribute_words import is_attribute_word
 from visualgebra.language.expression import Atom, replace_atoms
 from visualgebra.language.names import name_key, quote
 from visualgebra.language.printing import shorten
-from visualgebra.logic.sat import witness
+from visualgebra.logic.sat import can_hold
 from visualgebra.scorers.modules.leaf import Leaf
 from visualgebra.search.informed import InformedQuery
 from visualgebra.search.ordering import Note
@@ -69,5 +69,5 @@ def is_impossible(informed: InformedQuery) -> bool:
         if informed.method.is_exact or constant is not None:
             return constant is False
     with suppress(LimitError):
-        return witness(informed.query, informed.theory) is None
+        return not can_hold(informed.query, informed.theory)
     return False
