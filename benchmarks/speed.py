@@ -109,7 +109,9 @@ def main() -> None:
                 continue
             start = sum(os.times()[:4])
             try:
-                rows += run(job, (1,) if options.quick else (1, 10))
+                for row in run(job, (1,) if options.quick else (1, 10)):
+                    say(" | ".join(row.cells()))
+                    rows.append(row)
             except Exception:  # the other jobs' figures are still worth having
                 traceback.print_exc()
                 failed.append(name)

@@ -9,7 +9,6 @@ from __future__ import annotations
 import gc
 import multiprocessing
 import os
-import signal
 import statistics
 import subprocess
 import sys
@@ -120,7 +119,6 @@ def _interpreter(run: Python) -> Cost:
 
 def _forked(work: Callable[[], object], repeats: int, keeps_result: bool) -> Cost:
     def child(pipe: Connection) -> None:
-        signal.setitimer(signal.ITIMER_PROF, _LONGEST)
         before, times = _held(psutil.Process()), []
         for _ in range(repeats):
             result, start = None, time.process_time()
@@ -138,6 +136,8 @@ def _forked(work: Callable[[], object], repeats: int, keeps_result: bool) -> Cos
     process, peak = psutil.Process(forked.pid), 0.0
     while not ours.poll(_POLL):
         peak = max(peak, _held(process))
+        if sum(process.cpu_times()[:2]) > _LONGEST:  # a timer in the child would make its clock coarse
+            forked.kill()
     try:
         before, after, seconds = ours.recv()
         return Cost(seconds, max(peak, before, after) - before, ours.recv())
