@@ -3,7 +3,8 @@
 The photos of truth.json, which no shipped weight has seen, are cut in two. A user searches one half and answers about
 it, and the model is scored on the other; then the halves change places. `--validate` does the same on labels.json,
 where settings are chosen. The shipped nouns know those photos, so it leaves them out. The kind `concepts` teaches a
-new concept under three names. `answering.py` measures how soon an answer shows.
+new concept under three names, and `objects` answers for single boxes.
+`answering.py` measures how soon an answer shows.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -12,13 +13,17 @@ from itertools import chain, product
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from common import arguments, photo_index, say, table
 from sklearn.metrics import f1_score
 
 from visualgebra import Algebra, Concept, Expression, Index, Labels
 from visualgebra.common.metrics import average_precision
+from visualgebra.common.objects import areas, ious
+from visualgebra.labels.entries import one_object
 from visualgebra.labels.readers.answers import Answer
 from visualgebra.labels.statements import answer_name, answered_query, labels_of_answers
+from visualgebra.language.counts import Quantity
 from visualgebra.web.api.teaching import QUESTIONS
 from visualgebra.workspace.new_concept import NewConcept
 
@@ -26,6 +31,7 @@ CHECKPOINTS = (0, 1, 5, 10, 30)  # numbers of answers
 CROSSES = 5
 FIRST_PAGE = 24  # the photos that a user sees even where fewer match
 LEAST = 20  # photos that must show a noun or a phrase, for it to be scored
+OUTLINED, SIDES = 0.4, ["left", "top", "right", "bottom"]  # the probability from which the app outlines an object
 CONCEPT_ANSWERS, EXAMPLES = 34, 2  # in all, and of each kind to start with
 CONCEPTS = {  # two kinds of object, with a misleading name and a fitting one
     ("cat", "dog"): ("keepers", "pets"),
@@ -186,15 +192,17 @@ def taught_concept(start: Algebra, name: str, kinds: Sequence[str], part: Part) 
 
 
 def under_each_name(start: Algebra, kinds: Sequence[str], names: Sequence[str], part: Part, other: Part) -> np.ndarray:
-    """Return for each name: the F1 on other photos, the app's verdict, and the F1 with the first name's answers."""
+    """Return for each name: the F1 on other photos, the app's verdict, and that of the first name once renamed."""
     taught, truth, found = (
         [taught_concept(start, name, kinds, part) for name in names],
         other.labels.truth(" OR ".join(kinds)) == 1,
         [],
     )
     for name, (search, is_good) in zip(names, taught, strict=True):
-        renamed = Search(start, search.query, part, meant=search.meant)
-        renamed.answer([(image, name) for image, _ in taught[0][0].answers])
+        moved = [
+            Answer(0, image, name, value, started_as=names[0]) for (image, _), value in taught[0][0].answers.items()
+        ]
+        renamed = Search(start.update(part.index, labels_of_answers(moved, "answers"), name), search.query, part)
         own, same = (each.logits(other) > 0 for each in (search, renamed))
         found.append([100 * f1_score(truth, own), is_good, 100 * f1_score(truth, same)])
     return np.array(found)
@@ -211,12 +219,65 @@ def report_concepts(title: str, start: Algebra, whole: Part, most: int) -> None:
         for (kinds, names), values in zip(CONCEPTS.items(), f1.mean(1), strict=False)
     ]
     rows.append(["mean", *(f"{value:.1f}" for value in f1.mean((0, 1)))])
-    rows.append(["mean, with zorp's answers", *(f"{value:.1f}" for value in renamed.mean((0, 1)))])
-    rows.append(["its lowest", *(f"{value:.1f}" for value in renamed.mean(1).min(0))])
+    rows.append(["mean, of zorp renamed to it", *(f"{value:.1f}" for value in renamed.mean((0, 1)))])
     table(f"{title}: F1 after {CONCEPT_ANSWERS} answers", ["concept", "nonsense", "misleading", "fitting"], rows)
     verdicts = {"good enough": f1[is_good == 1], "keep going": f1[is_good == 0]}
     rows = [[name, len(each), f"{each.mean():.1f}", (each < 70).sum()] for name, each in verdicts.items() if len(each)]
     table("What the app said by then", ["", "runs", "mean F1", "runs under 70"], rows)
+
+
+def outlined(search: Search, part: Part) -> pd.DataFrame:
+    """Return a noun's objects, best first. One `is_right` if it is the first to overlap a true box by half."""
+    found = search.algebra.compile(search.query).objects(part.index, min_probability=0.05)
+    found, boxes = found.sort_values("probability", ascending=False), part.labels.boxes
+    true, row_of = part.labels.box_truth(search.query.name) == 1, {name: at for at, name in enumerate(part.labels.ids)}
+    overlaps = np.nan_to_num(ious(found[SIDES].to_numpy(), boxes.corners[true]))
+    overlaps *= found["id"].map(row_of).to_numpy()[:, None] == boxes.rows[true]
+    found["overlap"] = overlaps.max(1, initial=0)
+    on_box = pd.Series(np.where(found["overlap"] > 0.5, overlaps.argmax(1), -1))
+    return found.assign(is_right=((on_box >= 0) & ~on_box.duplicated()).to_numpy())
+
+
+def object_scores(search: Search, part: Part) -> list[float]:
+    """Return the F1 of the outlined boxes, and the APs of the noun and of two or more."""
+    found, queries = outlined(search, part), (search.query, Quantity(search.query, ">=", 2))
+    shown, true = found["is_right"][found["probability"] >= OUTLINED], part.labels.box_truth(search.query.name) == 1
+    scores = (search.algebra.compile(query).decision_function(part.index) for query in queries)
+    return [2 * shown.sum() / (len(shown) + true.sum()), *map(average_precision, map(part.truth, queries), scores)]
+
+
+def report_objects(title: str, start: Algebra, nouns: Sequence[Expression], whole: Part) -> None:
+    """Deny outlined boxes that lie on no such object, and then also draw a box round as many that were missed."""
+    searched, other, rng, rows = whole.half(0), whole.half(1), np.random.default_rng(0), {}
+    for noun in nouns:
+        found, boxes = outlined(Search(start, noun, searched), searched), searched.labels.boxes
+        shown = found[found["probability"] >= OUTLINED]
+        wrong = [(each.id, each[3:7], False) for each in shown[shown["overlap"] < 0.2].itertuples(index=False)]
+        missed = [
+            (image, tuple(box), True)
+            for at in np.flatnonzero((searched.labels.box_truth(noun.name) == 1) & boxes.measured)
+            if (image := searched.labels.ids[boxes.rows[at]]) in set(shown["id"])
+            and areas(box := boxes.corners[at]) > 0.02
+            if not (ious(box[None], shown[SIDES][shown["id"] == image].to_numpy()) > 0.2).any()
+        ]
+        wrong, missed = ([each[at] for at in rng.permutation(len(each))[:CROSSES]] for each in (wrong, missed))
+        for user, given in (("no answers", []), ("noes", wrong), ("noes and drawn boxes", wrong + missed)):
+            answers = [Answer(0, image, one_object(noun.name, box), value) for image, box, value in given]
+            labels = labels_of_answers(answers, "answers")
+            search = Search(start.update(searched.index, labels, noun.name) if given else start, noun, searched)
+            now = outlined(search, searched).query(f"probability >= {OUTLINED}")
+            followed = [
+                (ious(np.array([box]), now[SIDES][now["id"] == image].to_numpy()) > (0.2 if value else 0.9)).any()
+                == value
+                for image, box, value in given
+            ]
+            rows.setdefault(user, []).append([*object_scores(search, other), len(given), sum(followed)])
+    header = ["user", "F1 of boxes", "AP of the noun", "AP of two or more", "answers", "that its boxes follow"]
+    cells = [
+        [user, *(f"{100 * each:.1f}" for each in np.nanmean(own, 0)[:3]), *np.sum(own, 0)[3:].astype(int)]
+        for user, own in rows.items()
+    ]
+    table(f"{title} ({len(nouns)}): on the other half, after up to {CROSSES} answers of each kind", header, cells)
 
 
 def common_enough(texts: Sequence[str], labels: Labels) -> list[str]:
@@ -232,13 +293,13 @@ def subjects(name: str, folder: Path, labels: Labels) -> list[str]:
         attributes, objects = ([term.words for term in terms if term.role == role] for role in ("attribute", "object"))
         return common_enough([f'("{first}") "{second}"' for first in attributes for second in objects], labels)
     nouns = common_enough([f'"{term.words}"' for term in terms], labels)
-    if name == "nouns":
+    if name in ("nouns", "objects"):
         return nouns
     forms = ("count({}) >= 2", "close-up {}", "{} left of person")
     return common_enough([form.format(noun) for form in forms for noun in nouns if noun != '"person"'], labels)
 
 
-KINDS = {"nouns": "scenes", "queries": "scenes", "operators": "scenes", "phrases": "mosaics", "concepts": "scenes"}
+KINDS = dict.fromkeys(("nouns", "queries", "operators", "concepts", "objects"), "scenes") | {"phrases": "mosaics"}
 STARTS = {"shipped": True, "words": False}
 
 
@@ -263,6 +324,9 @@ def main() -> None:
         queries = [start.vocabulary.bind(text) for text in subjects(kind, folder, labels)]
         count = min(len(queries), 3 if options.quick else options.most)
         chosen, title = [queries[at * len(queries) // count] for at in range(count)], f"{kind}, from {name}"
+        if kind == "objects":
+            report_objects(title, start, chosen, whole)
+            continue
         report_crosses(title, start, chosen if options.quick else queries, whole)
         report_curves(title, start, chosen, whole, options.users)
 

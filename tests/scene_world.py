@@ -7,6 +7,8 @@ import torch
 
 from visualgebra import Index, Labels
 from visualgebra.backbones import text
+from visualgebra.backbones.colours import BINS
+from visualgebra.index.regions import pack
 from visualgebra.scorers import shipped
 from visualgebra.scorers.words import vectors as words
 
@@ -53,6 +55,30 @@ def scenes(count, seed, folder, *, objects=OBJECTS, looks=direction, noise=0.02)
     (path := folder / f"scenes-{seed}.json").write_text(json.dumps(coco))
     regions = regions.reshape(count, 49, 768)
     return Index.from_embeddings(4 * regions.mean(1), ids, backbone="siglip2", regions=regions), Labels.read(path)
+
+
+def object_scenes(count, seed, folder, *, shift=0.0):
+    """An index of objects, and its truth. Each of a photo's three has one region. A `shift` moves their boxes."""
+    rng = np.random.default_rng(seed)
+    regions, objectness = rng.normal(0, 0.012, (count, 31, 768)), np.full((count, 31), 0.05)
+    corners = np.array([[x, y, x + 1, y + 1] for y in range(6) for x in range(6)][:31]) / 6
+    ids, rows = [f"{seed}-{number}.jpg" for number in range(count)], []
+    for number, name in enumerate(ids):
+        for place in rng.permutation(22)[:3]:
+            kind, colour = (str(rng.choice(each)) for each in (OBJECTS, COLOURS))
+            regions[number, place] += 0.45 * direction(kind) + 0.25 * direction(colour)
+            objectness[number, place] = 0.8
+            rows.append([name, 6, 6, kind, *6 * corners[place]])
+    objectness[:, 22:] = 0
+    (path := folder / f"objects-{seed}.csv").write_text(
+        "file,width,height,class,xmin,ymin,xmax,ymax\n" + "".join(",".join(map(str, row)) + "\n" for row in rows)
+    )
+    boxes = np.tile((corners + shift).clip(0, 1), (count, 1, 1))
+    columns = {"vectors": 8 * regions.mean(1), "boxes": boxes, "objectness": objectness}
+    columns = {name: each.astype(np.float16) for name, each in columns.items()}
+    columns |= {"regions": pack(regions), "colours": np.zeros((count, 31, len(BINS)), np.uint8)}
+    fingerprint = Index.from_embeddings(columns["vectors"], ids, backbone="siglip2").fingerprint
+    return Index._of_columns(columns, ids, fingerprint), Labels.read(path)
 
 
 def misleading_scenes(count, seed, folder):

@@ -61,8 +61,10 @@ def test_what_answers_taught_is_in_the_module_and_in_the_file(painted, tmp_path)
     parts = ["cat", "red car", "count(dog) >= 2", "car left of bus", "dog OR bus"]
     names, query = ["cat", *(f"query: {part}" for part in parts[1:])], " XOR ".join(parts[:4])
     rows = [f"{image},{name},{at % 2}\n" for name in names for at, image in enumerate(painted.index.ids[:8])]
-    (tmp_path / "answers.csv").write_text("id,concept,value\n" + "".join(rows))
-    taught = painted.algebra.update(painted.index, Labels.read(tmp_path / "answers.csv"), names)
+    rows.append(f"{painted.index.ids[8]},dog,1,,0 0 0.15 0.15\n")
+    (tmp_path / "answers.csv").write_text("id,concept,value,asked,object_box\n" + "".join(rows))
+    taught = painted.algebra.update(painted.index, Labels.read(tmp_path / "answers.csv"), [*names, "dog"])
+    assert taught.model_.corrections["dog"].objects.any()
     for part in parts:
         before, after = (each.compile(part).predict_proba(painted.index)[:, 1] for each in (painted.algebra, taught))
         assert np.abs(after - before).max() > 0.1

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import scene_world
-from sklearn.metrics import f1_score
+from sklearn.metrics import f1_score, roc_auc_score
 
 from visualgebra import Algebra
 from visualgebra.labels.readers.answers import Answer
@@ -38,6 +38,22 @@ def test_the_same_answers_give_the_same_concept_under_a_nonsense_name_and_a_misl
     models["bus"].save(tmp_path / "model")
     loaded = Algebra.load(tmp_path / "model").compile("bus").decision_function(unseen[0])
     np.testing.assert_allclose(loaded, bus, atol=1e-4)
+
+
+def test_a_concept_whose_name_has_no_trust_counts_and_outlines_its_own_objects(tmp_path, world):
+    (index, truth), (unseen, true) = (scene_world.object_scenes(120, seed, tmp_path) for seed in (1, 2))
+    start, values = Algebra(composer=None).fit(index), (truth.truth("dog") == 1).tolist()
+    examples = dict(enumerate(values[:60]))
+    examples |= {row: values[row] for row in NewConcept(start, index, "bus", examples).first_questions(())}
+    models = {name: taught(start, index, name, examples) for name in ("zorp", "bus")}
+    for form in ("count({}) >= 2", "old {}", "{} left of car"):
+        zorp, bus = (model.compile(form.format(name)).decision_function(unseen) for name, model in models.items())
+        np.testing.assert_allclose(zorp, bus, atol=1e-3)
+    several = models["bus"].compile("count(bus) >= 2").decision_function(unseen)
+    assert roc_auc_score(true.truth("count(dog) >= 2"), several) > 0.8
+    found = models["bus"].compile("bus").objects(unseen, min_probability=0.5)
+    dogs = models["bus"].compile("dog").objects(unseen, known=true)
+    assert len(found.round(2).merge(dogs.round(2), on=["id", "left", "top"])) > 0.9 * len(found) > 40
 
 
 def test_answers_that_were_given_under_another_name_are_no_corrections_of_the_new_word(world):

@@ -129,6 +129,15 @@ def test_a_gallery_draws_the_boxes(scenes, words, tmp_path):
     assert 'class="box" title="dog"' in (tmp_path / "out.html").read_text()
 
 
+def test_a_gallery_and_an_explanation_have_the_labelled_boxes(scenes, words):
+    index, truth = scenes
+    results = words.compile("dog").search(index, k=20, known=truth)
+    for image, boxes in zip(results.ids, results.boxes, strict=True):
+        own = truth.boxes.corners[(truth.box_truth("dog") == 1) & (truth.boxes.rows == truth.ids.index(image))]
+        np.testing.assert_allclose(list(boxes.values()), own, atol=1e-3)
+    assert words.compile("dog").explain(index, image, known=truth).boxes["dog"] == boxes["dog"]
+
+
 def test_image_labels_teach_through_the_regions(tmp_path):
     """The word is a poor guide, and the whole image's vector holds nothing."""
 

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 from visualgebra import DataError, Labels
+from visualgebra.labels.entries import one_object
 from visualgebra.labels.readers.answers import Answer
 from visualgebra.workspace.answer_log import AnswerLog
 
@@ -58,6 +59,14 @@ def test_an_older_file_gains_contents_and_keeps_every_cell(tmp_path):
     assert log_in(tmp_path).answers() == [before[0]._replace(content="f1"), before[1]]
     assert b'"mine"' in log.path.read_bytes()
     assert b"# a note" in log.path.read_bytes()
+
+
+def test_a_row_that_was_cut_before_its_box_is_no_answer_for_the_whole_photo(tmp_path):
+    add(log := log_in(tmp_path), "a.jpg", one_object("dog", (0, 0, 0.5, 0.5)), False)
+    whole = log.path.read_bytes()
+    for end in range(whole.index(b'"grid') + 1, len(whole) - 1):
+        log.path.write_bytes(whole[:end])
+        assert log_in(tmp_path).answers() == []
 
 
 def test_a_row_cut_short_anywhere_spoils_no_other(tmp_path):

@@ -1,6 +1,7 @@
 """The check view, in which each doubtful label is settled with one key."""
 
 import pandas as pd
+import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
@@ -52,6 +53,22 @@ def test_to_deny_a_value_asks_about_the_likelier_one(serve, drawn):
     assert seen == [(wrong, "light", True), (wrong, "dark", False)]
     found = client.call("suspects", skipped=[])
     assert found["corrected"] == 1 and wrong not in [each["name"] for each in found["questions"]]
+
+
+def test_a_doubtful_label_shows_its_box(serve, visit, drawn, tmp_path):
+    kinds = drawn.truth["red"].map({True: "red", False: "plain"})
+    kinds[clearest(drawn, 0)[0]] = "red"
+    sides = {"width": 8, "height": 8, "xmin": 2, "ymin": 0, "xmax": 6, "ymax": 4}
+    kinds.rename("class").to_frame().assign(**sides).to_csv(tmp_path / "boxes.csv")
+    client = serve(labels=tmp_path / "boxes.csv")
+    page = visit(client, "&view=check")
+    expect(page.locator("#check h3")).to_be_visible()
+    if page.text_content("#check h3") == "Your labels say no":  # that it is plain
+        page.keyboard.press("s")
+    expect(page.locator("#check aside")).to_contain_text("What they name is outlined")
+    photo, box = (page.locator(f"#check {each}").bounding_box() for each in (".photo", ".box"))
+    side = min(photo["width"], photo["height"])
+    assert (box["width"], box["x"] - photo["x"]) == pytest.approx((side / 2, photo["width"] / 2 - side / 4), abs=2)
 
 
 def test_with_no_labels_there_is_nothing_to_check(serve):

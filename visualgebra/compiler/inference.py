@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -15,7 +16,7 @@ from torch.nn.functional import logsigmoid
 
 from visualgebra.errors import LimitError, VisualgebraError
 from visualgebra.index.index import Index
-from visualgebra.labels.entries import ConceptLabels
+from visualgebra.labels.entries import ConceptLabels, FewRows, distinct, split_object
 from visualgebra.labels.labels import Labels
 from visualgebra.labels.partial import PartialEvidence
 from visualgebra.labels.positions import at_rows
@@ -31,11 +32,15 @@ Predict = Callable[[Sequence[Atom], np.ndarray], Tensor]  # gives the logits of 
 
 
 class Statement(NamedTuple):
-    """A bound `query`, with the `answers` about it. `families` are those of its variables, as the theory names them."""
+    """A bound `query`, with the `answers` about it. `families` are those of its variables, as the theory names them.
+
+    Those of a thing may be the yeses among the answers for its single `objects`, of which each box has an entry.
+    """
 
     query: Expression
     answers: ConceptLabels
     families: frozenset[Hashable]
+    objects: Sequence[ConceptLabels] = ()
 
 
 class Inference:
@@ -55,12 +60,22 @@ class Inference:
 
     @cached_property
     def statements(self) -> list[Statement]:
-        """The answered statements that the vocabulary can read."""
-        found = []
+        """The answered statements that the vocabulary can read. A thing's answers for single objects make one."""
+        found, objects = [], defaultdict[str, list[ConceptLabels]](list)
+        given: list[tuple[ConceptLabels, list[ConceptLabels]]] = []
         for answers in self.labels.statements if self.labels else ():
+            thing, box = split_object(answers.column)
+            if box:
+                objects[thing].append(answers)
+            else:
+                given.append((answers, []))
+        for thing, own in objects.items():
+            shown = distinct(np.concatenate([each.positives for each in own]))
+            given.append((ConceptLabels(thing, None, shown, FewRows(shown, len(self.labels or ()))), own))
+        for answers, own in given:
             if (query := bound_statement(answers.column, self.facts.vocabulary)) is not None:
                 with suppress(LimitError):
-                    found.append(Statement(query, answers, self.families(query)))
+                    found.append(Statement(query, answers, self.families(query), own))
         return found
 
     def families(self, query: Expression) -> frozenset[Hashable]:

@@ -17,14 +17,14 @@ from visualgebra.compiler.composer.reference import Reference
 from visualgebra.index.training_images import TrainingImages
 from visualgebra.labels.vocabulary import Term
 from visualgebra.scorers.concept import ConceptScorer
-from visualgebra.scorers.corrections import Correction
+from visualgebra.scorers.corrections import stacked, unstacked
 from visualgebra.scorers.deferred import Deferred
 from visualgebra.scorers.manifest import upgraded
 from visualgebra.scorers.migration import upgraded_tensors
 from visualgebra.scorers.model import Model
 from visualgebra.scorers.modules.encoder import Encoder
 from visualgebra.scorers.registry import SCORERS
-from visualgebra.scorers.scorer import Stored
+from visualgebra.scorers.scorer import Stored, prefixed, under
 from visualgebra.scorers.settings import Composer, Operators, to_json
 from visualgebra.scorers.training_data import TrainingData
 from visualgebra.storage import store
@@ -54,11 +54,11 @@ def save_model(model: Model, options: dict[str, Any], path: Path, *, for_cache: 
         "label_checksums": model.label_checksums,
         "concepts": [asdict(term) for term in model.terms],
         "corrections": list(model.corrections),
+        "first_names": model.first_names,
     }
     if isinstance(composer, DeferredComposer) and composer.terms is not None:
         manifest["composer_concepts"] = [asdict(term) for term in composer.terms]
-    for name, vectors in zip(Correction._fields, zip(*model.corrections.values(), strict=True), strict=False):
-        tensors[f"corrections.{name}"] = torch.stack(vectors)
+    tensors |= prefixed(stacked(list(model.corrections.values())), "corrections")
     for scorer in model.scorers.values():
         tensors |= scorer.tensors()
         manifest |= scorer.settings()
@@ -90,13 +90,13 @@ def load_model(
     manifest, tensors = upgraded(manifest), upgraded_tensors(manifest, tensors)
     stored, fingerprint = Stored(manifest, tensors, device, str(path), data), Fingerprint(**manifest["fingerprint"])
     images = {name: value.numpy() for name, value in tensors.items() if name.startswith("trained_on")}
-    corrections = map(Correction, *(tensors.get(f"corrections.{name}", ()) for name in Correction._fields))
     with seeded(0):  # building a layer draws weights, only for them to be replaced
         model = Model(
             fingerprint,
             [Term(**term) for term in manifest["concepts"]],
             stored.restore("encoder", Encoder(len(tensors["encoder.mean"]), len(tensors["encoder.bias"]))),
-            corrections=dict(zip(manifest["corrections"], corrections, strict=True)),
+            corrections=dict(zip(manifest["corrections"], unstacked(under(tensors, "corrections")), strict=True)),
+            first_names=manifest.get("first_names", {}),
             trained_on=TrainingImages.from_arrays(images),
             label_checksums=manifest.get("label_checksums", {}),
             report=manifest["report"],

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from typing import cast
 
 import numpy as np
 import torch
@@ -14,24 +15,28 @@ from torch import Tensor
 from visualgebra.common.metrics import sigmoid
 from visualgebra.compiler.evidence import Results, evidence_of, leaves_of, run_or_recall, stacked, subject_of
 from visualgebra.compiler.inference import Inference
+from visualgebra.compiler.single_objects import object_answers
 from visualgebra.errors import QueryError
 from visualgebra.index.contents import sample_rows
 from visualgebra.index.index import Index
-from visualgebra.labels.entries import is_statement
+from visualgebra.index.regions import unpack
+from visualgebra.labels.entries import is_statement, split_object
 from visualgebra.labels.labels import Labels
 from visualgebra.labels.statements import bound_statement
 from visualgebra.labels.vocabulary import Term
 from visualgebra.language.attribute_words import is_attribute_word
 from visualgebra.language.expression import Atom, Concept, Expression, Remainder
 from visualgebra.language.names import name_key, quote
-from visualgebra.scorers.corrections import Correction
+from visualgebra.language.nouns import concept_key
+from visualgebra.scorers.corrections import SHARPNESS, Correction
+from visualgebra.scorers.deferred import Deferred
 from visualgebra.scorers.fact.lookup import FactLookup
 from visualgebra.scorers.fitting import standardising
 from visualgebra.scorers.model import Model
 from visualgebra.scorers.modules.detectors import chained, region_weights
 from visualgebra.scorers.regions import fitting as on_regions
 from visualgebra.scorers.solvers.corrections import Solver, fit_to_answers, fit_to_labels, refine_by_labels
-from visualgebra.scorers.solvers.examples import fit_to_examples, trust_in_name
+from visualgebra.scorers.solvers.examples import fit_to_examples, fit_to_regions, some_examples, trust_in_name
 from visualgebra.scorers.training_data import Targets, TrainingData, label_checksums, usable_vocabulary
 
 _SAMPLE = 4096  # the most images among which a concept's matches are looked for
@@ -65,7 +70,10 @@ def update_model(model: Model, index: Index, labels: Labels | None, names: Seque
     model.fingerprint.require(index.fingerprint, ours="the model", theirs="the index")
     labels, rows = labels.align(index.ids)[:2] if labels else (Labels([], []), np.empty(0, np.int64))
     named = {term.name: term for term in (_term(model, labels, name) for name in names if not is_statement(name))}
-    model = replace(model, terms=list(({term.name: term for term in model.terms} | named).values()))
+    spoken_of = {concept_key(split_object(name)[0]) for name in names if name_key(name) not in model.label_checksums}
+    renamed = model.first_names | {key: word for key, word in labels.first_names.items() if key in spoken_of}
+    terms = list(({term.name: term for term in model.terms} | named).values())
+    model = replace(model, terms=terms, first_names=renamed)
     return _taught(model, index, labels, rows, [Concept(name) for name in named if not named[name].problem], names)
 
 
@@ -85,7 +93,11 @@ def _taught(
     variables = _touched(plain, inference, concepts, list(filter(is_statement, names)))
     evidence, sources = evidence_of(plain, inference, variables, index)
     new_labels, seen = np.full_like(evidence, np.nan), [rows[labels.stated()]]
+    objects = object_answers(plain, inference, index, {variable.key for variable in variables})
     for at, variable in enumerate(variables):
+        if isinstance(variable, Concept) and variable.key in objects:  # a phrase is read from its objects anyway
+            denied, moves = objects[variable.key].evidence(plain, index)
+            evidence[at, denied] = np.nan_to_num(evidence[at, denied], posinf=np.inf, neginf=-np.inf) + moves
         concept = plain.theory.label_of(variable)
         if concept.key in plain.learned and (concept in concepts or variable.key in model.corrections):
             targets = Targets.of(labels, concept.name, plain.vocabulary)
@@ -101,6 +113,9 @@ def _taught(
     taught = np.flatnonzero(has_lessons.any(1)).tolist()
     sample = sample_rows(index, _SAMPLE, np.flatnonzero(has_lessons.any(0)))
     for is_remainder in (False, True):  # a phrase, a count or a relation is built on the corrected concepts
+        for key, answers in objects.items() if is_remainder else ():
+            learned = answers.weights(replace(model, corrections=dict(corrections)), index)
+            corrections[key] = corrections.get(key, _unchanged(model))._replace(objects=learned)
         chosen = [at for at in taught if isinstance(variables[at], Remainder) == is_remainder]
         base = replace(model, corrections=dict(corrections)) if is_remainder and chosen else plain
         queries = list(dict.fromkeys(query for at in chosen for query in sources[at]))
@@ -111,7 +126,8 @@ def _taught(
         searches = {each: inference.logits(each, index, sample, partial(stacked, plain, results)) for each in queries}
         for at in chosen:
             lesson = new_labels[at, sample], evidence[at, sample], [searches[each] for each in sources[at]]
-            corrections[variables[at].key] = _correction(base, variables[at], index, sample, results, *lesson)
+            correction, key = _correction(base, variables[at], index, sample, results, *lesson), variables[at].key
+            corrections[key] = correction._replace(objects=corrections.get(key, correction).objects)
     learned_from = np.unique(np.concatenate(seen))
     trained_on = model.trained_on.plus(index, learned_from) if len(learned_from) else model.trained_on
     return replace(model, corrections=corrections, trained_on=trained_on)
@@ -150,7 +166,8 @@ def _correction(
 ) -> Correction:
     """Return a variable's correction: first for its new `labels` at some rows, and then for its answers' `evidence`."""
     module, regions, words = subject_of(model, variable)[1], model.concepts.regions, model.concepts.words
-    is_shipped = words is not None and words.is_learned(model.words(variable.name))
+    text = model.words(variable.name)
+    is_shipped = words is not None and words.is_learned(text)
     has_labels, is_calibrated = not np.isnan(labels).all(), not module.uncalibrated
     if variable.key in model.learned:  # its answers have ended its note, but only label files have calibrated it
         is_calibrated = is_shipped or has_labels or variable.key in model.label_checksums
@@ -159,40 +176,65 @@ def _correction(
         steps.append((refine_by_labels if is_shipped else fit_to_labels, labels))
     if not np.isnan(evidence).all():
         steps.append((partial(fit_to_answers, is_calibrated=is_calibrated, searches=searches), None))
-    whole, region = torch.zeros(model.encoder.width + 1), None
-    for solve, given in steps:
-        beliefs = results[module]
-        if regions is not None and index.regions is not None:
-            pools = results[model.pooling(variable)].numpy()
-            if region is not None:
-                beliefs = on_regions.corrected(region, index, rows, beliefs, pools)
-            truth = sigmoid(beliefs.double().numpy() + evidence) if given is None else given
-            region = chained(region, on_regions.correction(regions.moments, index, rows, beliefs, pools, truth, solve))
-        if region is None or not isinstance(variable, Remainder):  # for `neural`, and for images with no regions
-            beliefs = results[module] + (_linear(model, whole, index, rows) if whole.any() else 0)
-            truth = sigmoid(beliefs.double().numpy() + evidence) if given is None else given
-            whole = whole + _linear_correction(model, index, rows, beliefs.numpy(), truth, solve)
-    if regions is None:
-        region = whole
-    elif region is None:
-        region = region_weights(torch.zeros(model.fingerprint.width), 0, share=1)
+    start = results[module]
+
+    def wanted(beliefs: Tensor, given: np.ndarray | None) -> np.ndarray:
+        return sigmoid(beliefs.double().numpy() + evidence) if given is None else given
+
+    def on_whole() -> Tensor:
+        vector = torch.zeros(model.encoder.width + 1)
+        for solve, given in steps:
+            beliefs = start + (_linear(model, vector, index, rows) if vector.any() else 0)
+            vector = vector + _linear_correction(model, index, rows, beliefs.numpy(), wanted(beliefs, given), solve)
+        return vector
+
+    correction = _unchanged(model)
+    if regions is None or index.regions is None:
+        whole = on_whole()
+        correction = correction._replace(weights=correction.weights if regions else whole, linear=Deferred(whole))
+    else:
+        region, pools = None, results[model.pooling(variable)].numpy()
+        for solve, given in steps:
+            beliefs = start if region is None else on_regions.corrected(region, index, rows, start, pools)
+            step = on_regions.correction(regions.moments, index, rows, beliefs, pools, wanted(beliefs, given), solve)
+            region = chained(region, step)
+        linear = correction.linear if isinstance(variable, Remainder) else Deferred(train=on_whole)
+        correction = correction._replace(weights=cast(Tensor, region), linear=linear)
     is_named = isinstance(variable, Concept) and model.vocabulary.open_words
-    if not is_named or has_labels or variable.key in model.label_checksums or is_attribute_word(variable.name):
-        return Correction(region, whole, torch.tensor(1.0), torch.zeros_like(whole))
-    return Correction(region, whole, *_nameless(model, index, rows, results[module].double().numpy(), evidence))
+    if not is_named or has_labels or variable.key in model.label_checksums or is_attribute_word(text):
+        return correction
+    return _with_examples(correction, model, index, rows, start.double().numpy(), evidence)
 
 
-def _nameless(
-    model: Model, index: Index, rows: np.ndarray, beliefs: np.ndarray, evidence: np.ndarray
-) -> tuple[Tensor, Tensor]:
-    """Return the trust in a concept's name, and what its examples alone add where that is not complete."""
+def _unchanged(model: Model) -> Correction:
+    nothing = torch.zeros(model.encoder.width + 1)
+    weights = region_weights(torch.zeros(model.fingerprint.width), 0, share=1) if model.concepts.regions else nothing
+    return Correction(weights, Deferred(nothing), torch.tensor(1.0), nothing)
+
+
+def _with_examples(
+    correction: Correction, model: Model, index: Index, rows: np.ndarray, beliefs: np.ndarray, evidence: np.ndarray
+) -> Correction:
+    """Add the trust in a concept's name, and what its examples alone teach where that is not complete."""
     truth, features = np.where(np.isinf(evidence), evidence > 0, np.nan), partial(_standardised, model, index, rows)
-    vector = torch.zeros(model.encoder.width + 1)
-    if (trust := trust_in_name(beliefs, truth, features)) < 1:
-        answered = np.flatnonzero(~np.isnan(truth))
-        weights, vector[-1] = fit_to_examples(features(answered), truth[answered] == 1)
-        vector[: len(weights)] = torch.from_numpy(weights)
-    return torch.tensor(trust), (1 - trust) * vector
+    if (trust := trust_in_name(beliefs, truth, features)) == 1:
+        return correction
+    answered = np.flatnonzero(~np.isnan(truth))
+    answered = answered[some_examples(truth[answered] == 1)]
+    vector, is_true = torch.zeros(model.encoder.width + 1), truth[answered] == 1
+    weights, vector[-1] = fit_to_examples(features(answered), is_true)
+    vector[: len(weights)] = weights
+    correction = correction._replace(trust=torch.tensor(trust), nameless=(1 - trust) * vector)
+    if model.concepts.regions is None or index.regions is None:
+        return correction
+    means, deviations = model.concepts.regions.moments.cpu()
+    regions = torch.from_numpy(unpack(index.regions[rows[answered]])).sub_(means[0]).div_(deviations[0])
+    whole = (torch.tensor(index.embeddings[rows[answered]]).float() - means[2]) / deviations[2]
+    own, context, bias = fit_to_regions(regions, whole, is_true, SHARPNESS)
+    weights = torch.stack([own, 0 * own, context]) / deviations
+    return correction._replace(
+        examples=torch.cat([weights.flatten(), torch.tensor([0, bias - (weights * means).sum()])])
+    )
 
 
 def _standardised(model: Model, index: Index, rows: np.ndarray, chosen: np.ndarray) -> Tensor:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
@@ -13,11 +14,30 @@ import numpy as np
 from visualgebra.language.names import normalize_name
 
 STATEMENT = "query:"  # starts the name of a phrase, a count, a relation or a whole query that was answered
+_ONE_OBJECT = re.compile(STATEMENT + r"@((?:\d\.\d{3} ?){4})@(.+)")
 
 
 def is_statement(name: str) -> bool:
     """Return whether the name of a column, or an answer's `concept` cell, is that of a statement."""
     return name[: len(STATEMENT)].lower() == STATEMENT
+
+
+Box = tuple[float, ...]  # left, top, right and bottom, as shares of the upright picture
+
+
+def one_object(name: str, box: Box | None) -> str:
+    """Return the name of the statement that a `box` shows a concept or a phrase. With no box, return that `name`."""
+    return name if box is None else f"{STATEMENT}@{' '.join(f'{side:.3f}' for side in box)}@{name}"
+
+
+def split_object(name: str) -> tuple[str, Box | None]:
+    """Undo `one_object`.
+
+    >>> split_object(one_object("dog", (0, 0.25, 0.5, 1))), split_object("dog")
+    (('dog', (0.0, 0.25, 0.5, 1.0)), ('dog', None))
+    """
+    found = _ONE_OBJECT.fullmatch(name)
+    return (found[2], tuple(map(float, found[1].split()))) if found else (name, None)
 
 
 class Basis(IntEnum):

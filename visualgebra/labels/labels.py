@@ -26,6 +26,7 @@ from visualgebra.labels.entries import (
 )
 from visualgebra.labels.facts import Fact, as_fact, merge_facts
 from visualgebra.labels.merging import is_suggestion, merge, merge_chosen
+from visualgebra.labels.readers.answers import AnswersTable
 from visualgebra.labels.readers.box_rows import require_no_scores
 from visualgebra.labels.readers.boxed_labels import read_with_boxes
 from visualgebra.labels.readers.fact_columns import FactReader
@@ -80,6 +81,7 @@ class Labels:
         self.ids, self.notes = ids, list(notes)
         self.entries = [entry for entry in entries if not is_statement(entry.column)]
         self.statements = [entry for entry in entries if is_statement(entry.column)]
+        self.first_names: dict[str, str] = {}  # the word that each renamed concept started as, by its `concept_key`
         self.chosen = np.zeros(len(ids), bool)  # the images that have labels only because a model asked for them
         columns = list(dict.fromkeys(entry.column for entry in entries))
 
@@ -165,6 +167,8 @@ class Labels:
         roles: dict[str, Any] = {"attribute": attribute, "object": object, "single_valued": single_valued}
         labels = cls(ids, entries, **roles, notes=notes, boxes=boxes, fact_columns=reader.facts)
         labels.chosen = chosen
+        for table in tables:
+            labels.first_names |= table.first_names if isinstance(table, AnswersTable) else {}
         return labels
 
     @classmethod
@@ -238,8 +242,8 @@ class Labels:
         arrays = [digest(entry.positives.astype(np.int64), np.packbits(entry.known)) for entry in entries]
         arrays += [digest(list(entry.key), entry.shares) for entry in entries if entry.shares is not None]
         arrays += [digest(each) for each in distinct_bases(entries) if (each == Basis.NO_KEYWORD).any()]
-        boxes = [self.boxes.checksum] if self.boxes else []
-        return digest(self.ids, names, arrays, self.attribute, self.object, self.single_valued, *boxes)
+        others = filter(None, [self.boxes and self.boxes.checksum, self.first_names])
+        return digest(self.ids, names, arrays, self.attribute, self.object, self.single_valued, *others)
 
     def truth(self, query: Query, index: Index | None = None) -> np.ndarray:
         """Return 1, 0 or NaN (unknown) for each of `ids`, in three-valued logic.
@@ -343,6 +347,7 @@ class Labels:
         facts = merge_facts(self.fact_columns, other.fact_columns, rows, len(ids))
         joined = self._with(ids, entries, join_boxes(self.boxes, other.boxes, other.ids, ids, entries), facts)
         joined.chosen = merge_chosen(self.chosen, ids, other.ids, other.chosen)
+        joined.first_names = self.first_names | other.first_names
         if other.boxes and other.object and not self.object:
             attribute, joined.object = _roles([(other.attribute, other.object)], entries)
             joined.attribute = attribute or []
@@ -360,9 +365,11 @@ class Labels:
         )
         roles: dict[str, Any] = {"attribute": attributes, "object": objects[0]} if attributes and objects else {}
         single = {str(term.column): term.single_valued for term in terms}
-        return Labels(
+        other = Labels(
             self.ids, self._all_entries, **roles, single_valued=single, boxes=self.boxes, fact_columns=self.fact_columns
         )
+        other.first_names = self.first_names
+        return other
 
     def only_facts(self, also: Iterable[str] = ()) -> Labels:
         """Return these labels without their concepts. As `known`, they supply facts and replace no prediction.
@@ -402,9 +409,11 @@ class Labels:
 
     def _with(self, ids: list[str], entries: list[ConceptLabels], boxes: Boxes | None, facts: list[Fact]) -> Labels:
         roles: dict[str, Any] = {"attribute": self.attribute, "object": self.object}
-        return Labels(
+        other = Labels(
             ids, entries, **roles, single_valued=self.single_valued, notes=self.notes, boxes=boxes, fact_columns=facts
         )
+        other.first_names = self.first_names
+        return other
 
     def align(self, index_ids: Sequence[str]) -> tuple[Labels, np.ndarray, list[str]]:
         """Match these labels to the images of an index, by path, else by file name, else by stem.

@@ -2,6 +2,7 @@
 
 In an answers file, a statement's cell is its text after `query: `, so that `teddy bear` alone stays one concept.
 `Labels.statements` keeps them apart from the concepts: a statement is never a name that a query could be bound to.
+An answer for one object is a statement too. Its yes is a yes to its thing, and its no says nothing sure of the photo.
 """
 
 from __future__ import annotations
@@ -11,7 +12,7 @@ from contextlib import suppress
 from functools import lru_cache
 
 from visualgebra.errors import QueryError
-from visualgebra.labels.entries import STATEMENT, is_statement
+from visualgebra.labels.entries import STATEMENT, is_statement, split_object
 from visualgebra.labels.labels import Labels
 from visualgebra.labels.readers.answers import Answer, answers_table
 from visualgebra.labels.vocabulary import Vocabulary
@@ -36,6 +37,7 @@ def answer_name(expression: Expression) -> str:
 @lru_cache(maxsize=4096)
 def answered_query(name: str) -> Expression:
     """Return the concept or the statement that a `concept` cell names. It is not bound yet."""
+    name = split_object(name)[0]
     return parse(name[len(STATEMENT) :]) if is_statement(name) else Concept(name)
 
 

@@ -11,6 +11,7 @@ from torch import Tensor
 from visualgebra.backbones.fingerprint import Fingerprint
 from visualgebra.language.descriptions import Description
 from visualgebra.language.expression import Concept
+from visualgebra.language.names import normalize_name
 from visualgebra.scorers.model import Model
 from visualgebra.scorers.modules.leaf import Leaf
 from visualgebra.scorers.modules.linear import LinearLeaf
@@ -56,7 +57,10 @@ class DescriptionScorer(Scorer[Description]):
         if not self.weights:
             return model.linear_leaf(Concept(atom.name))
         slope, offset = self.weights["calibration"].tolist()
-        direction = beyond_nouns(model.fingerprint, atom.name, [model.words(each.name) for each in atom.concepts])
+        text, nouns = atom.name, [model.words(each.name) for each in atom.concepts]
+        for concept, noun in zip(atom.concepts, nouns, strict=True):  # which differ once it has been renamed
+            text = f" {text} ".replace(f" {normalize_name(concept.name)} ", f" {normalize_name(noun)} ").strip()
+        direction = beyond_nouns(model.fingerprint, text, nouns)
         return LinearLeaf.of(model.encoder, model.encoder.on_features(slope * direction, offset))
 
 

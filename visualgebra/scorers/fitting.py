@@ -34,7 +34,7 @@ def fit_model(data: TrainingData, device: torch.device) -> Model:
     else:
         fingerprint, encoder = _NO_BACKBONE, Encoder(0).to(device)
     model = Model(fingerprint, data.terms, encoder, report=data.report, has_regions=index.regions is not None)
-    model.has_objects = "boxes" in index.columns
+    model.has_objects, model.first_names = "boxes" in index.columns, data.given.first_names if data.given else {}
     model = with_scorers(ConceptScorer.fitted(model, data), data)
     return replace(model, trained_on=TrainingImages.of(index, data.rows), label_checksums=_label_checksums(model, data))
 

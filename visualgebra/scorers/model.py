@@ -17,8 +17,9 @@ from visualgebra.labels.vocabulary import Term, Vocabulary
 from visualgebra.language.expression import Atom, Concept, Phrase, Remainder
 from visualgebra.language.facts import Comparison
 from visualgebra.language.names import name_key
+from visualgebra.language.nouns import concept_key
 from visualgebra.logic.theory import Theory
-from visualgebra.scorers.corrections import Corrected, Correction, Pooling
+from visualgebra.scorers.corrections import Corrected, CorrectedObjects, Correction, Pooling
 from visualgebra.scorers.modules.detectors import Detector
 from visualgebra.scorers.modules.encoder import Encoder
 from visualgebra.scorers.modules.exclusive import Exclusive, OneOf
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
     from visualgebra.scorers.phrase.scorer import PhraseScorer
 
 T = TypeVar("T")
+_ANY_THING = "thing"  # stands for a concept whose name says nothing of it
 
 
 class NoHyperplaneError(QueryError, AttributeError):
@@ -53,6 +55,7 @@ class Model:
     encoder: Encoder  # gives the features that every one-vector classifier applies to
     scorers: dict[type[Atom], Scorer[Any]] = field(default_factory=dict)
     corrections: dict[str, Correction] = field(default_factory=dict)  # by the key of a variable
+    first_names: dict[str, str] = field(default_factory=dict)  # as `Labels` has them
     composer: Composition | DeferredComposer | None = None
     trained_on: TrainingImages = field(default_factory=TrainingImages)
     label_checksums: dict[str, str] = field(default_factory=dict)  # by concept key, of the label files that `fit` saw
@@ -117,9 +120,12 @@ class Model:
         return {name_key(term.name): term for term in self.terms if not term.problem}
 
     def words(self, name: str) -> str:
-        """Return the text that stands for a concept: a label's value with no column, or else the name itself."""
-        term = self.learned.get(name_key(name))
-        return name if term is None else term.words
+        """Return the text that stands for a concept: its first name, a label's value with no column, or the name."""
+        term, taught = self.learned.get(key := name_key(name)), self.corrections.get(key)
+        if taught is not None and taught.trust == 0:
+            return _ANY_THING
+        words = name if term is None else term.words
+        return self.first_names.get(concept_key(name), words) if self.first_names else words
 
     @cached_property
     def pairs(self) -> dict[Phrase, int]:
@@ -142,9 +148,9 @@ class Model:
     def linear_leaf(self, variable: Atom) -> LinearLeaf:
         """Return the nearest that one vector on the whole image comes to a variable's corrected leaf."""
         leaf, correction = self._linear(variable), self.corrections.get(variable.key)
-        if correction is None or (correction.trust == 1 and not correction.linear.any()):
+        if correction is None or (correction.trust == 1 and not correction.linear.get().any()):
             return leaf
-        linear, nameless = correction.linear.to(self.device), correction.nameless.to(self.device)
+        linear, nameless = correction.linear.get().to(self.device), correction.nameless.to(self.device)
         vector = float(correction.trust) * (leaf.vector + linear) + nameless
         return self.shared("linear leaf", variable.key, lambda: LinearLeaf.of(self.encoder, vector).described_as(leaf))
 
@@ -161,7 +167,16 @@ class Model:
 
     def objects(self, thing: Atom) -> ObjectModule | None:
         """Return the module that finds each object of a noun or a phrase, if the model can."""
-        return self.shared("objects", thing.key, lambda: self.scorer(thing).objects(self, thing))
+
+        def make() -> ObjectModule | None:
+            found, taught = self.scorer(thing).objects(self, thing), self.corrections.get(self.variable_of(thing).key)
+            return CorrectedObjects(found, taught.objects) if found and taught and taught.objects.any() else found
+
+        return self.shared("objects", thing.key, make)
+
+    def variable_of(self, thing: Atom) -> Atom:
+        """Return the variable under which a noun or a phrase has its correction."""
+        return self.theory.remainder(thing) if isinstance(thing, Phrase) else thing
 
     def locator(self, atom: Atom) -> Detector | None:
         """Return the detector that says where in an image an atom is seen, if any can."""

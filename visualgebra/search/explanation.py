@@ -119,7 +119,7 @@ def explain(informed: InformedQuery, index: Index | None, image: str | None) -> 
         image, path = index.ids[rows[0]], index.file(index.ids[rows[0]])
         logits = [float(informed.part(node).logits(index, rows)[0]) for _, node in nodes]
         atoms = {label(node): node for _, node in nodes if isinstance(node, Atom)}
-        (places,) = places_of(Scan(informed.model, index), atoms, rows, informed.boxed)
+        (places,) = places_of(Scan(informed.model, index), atoms, rows, informed.boxed, informed.known)
         lines = list(map(ExplainedNode.with_logit, lines, logits))
         for at, (_, node) in reversed(list(enumerate(nodes))):
             line, own = lines[at], places.get(lines[at].label, [])

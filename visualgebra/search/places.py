@@ -39,21 +39,36 @@ class Place(NamedTuple):
 
 def things_of(model: Model, atom: Atom) -> list[tuple[Atom, ObjectModule]]:
     """Return what an atom is about, with the module of each: itself, or else the things that it counts or relates."""
-    if (taught := model.corrections.get(atom.key)) and taught.trust < 0.5:  # its name finds some other thing
-        return []
+    if (taught := model.corrections.get(atom.key)) and taught.trust < 0.5 and not taught.examples.any():
+        return []  # its name finds some other thing, and its examples were learned on whole images
     if (own := model.objects(atom) if atom.needs == "model" else None) is not None:
         return [(atom, own)]
     return [each for part in atom.parts for each in things_of(model, part)]
 
 
 def places_of(
-    scan: Scan, atoms: Mapping[str, Atom], rows: np.ndarray, boxed: BoxedQuery | None = None
+    scan: Scan, atoms: Mapping[str, Atom], rows: np.ndarray, boxed: BoxedQuery | None = None, known: Known | None = None
 ) -> list[dict[str, list[Place]]]:
     """Return for each row the objects of each atom whose things it may show, by the atom's name.
 
     A thing has its likeliest object, a count each that it counted, and a relation the pair that fits it best. What the
-    detections of a `boxed` query answer has their boxes.
+    detections of a `boxed` query answer has their boxes. Where `known` boxes settle its things, it has all of those.
     """
+    found = _predicted_places(scan, atoms, rows, boxed)
+    if known is None:
+        return found
+    for name, atom in atoms.items():
+        things = {without_true(each.title): known.labelled_objects(each, scan.index) for each in _things_named(atom)}
+        for places, image in zip(found, (scan.index.ids[row] for row in rows.tolist()), strict=True):
+            if things and all(image in by_image for by_image in things.values()):
+                boxes = ((thing, np.array(box)) for thing, by_image in things.items() for box in by_image[image])
+                places[name] = [Place(thing, _box(box), 1.0) for thing, box in boxes if not np.isnan(box).any()]
+    return found
+
+
+def _predicted_places(
+    scan: Scan, atoms: Mapping[str, Atom], rows: np.ndarray, boxed: BoxedQuery | None
+) -> list[dict[str, list[Place]]]:
     found = [{} for _ in rows] if boxed is None else _detected_places(boxed, scan.index, atoms, rows)
     atoms = {name: atom for name, atom in atoms.items() if boxed is None or boxed.is_predicted(atom)}
     for start, part in blocks(rows, _AT_ONCE) if scan.index.regions is not None else ():
@@ -110,12 +125,12 @@ def _things_named(atom: Atom) -> list[Thing]:
 
 
 def boxes_of(
-    scan: Scan, atoms: Mapping[str, Atom], rows: np.ndarray, boxed: BoxedQuery | None = None
+    scan: Scan, atoms: Mapping[str, Atom], rows: np.ndarray, boxed: BoxedQuery | None = None, known: Known | None = None
 ) -> list[dict[str, Box]]:
     """Return the boxes of those places. An atom's first is under its name, and any others under `name #2` and so on."""
     return [
         {f"{name} #{at}" if at > 1 else name: each.box for name, own in row.items() for at, each in enumerate(own, 1)}
-        for row in places_of(scan, atoms, rows, boxed)
+        for row in places_of(scan, atoms, rows, boxed, known)
     ]
 
 

@@ -199,7 +199,7 @@ def results_of(
         return {atom.title: truth for atom, truth in truths}
 
     def boxes(limit: int) -> list[dict[str, Box]]:
-        return boxes_of(Scan(informed.model, index), parts, rows[:limit], informed.boxed)
+        return boxes_of(Scan(informed.model, index), parts, rows[:limit], informed.boxed, informed.known)
 
     copies = list(map(Copies.of(index).elsewhere, rows.tolist()))
     ids, title = [index.ids[row] for row in rows.tolist()], title or shorten(informed.query, 500)

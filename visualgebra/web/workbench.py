@@ -88,5 +88,6 @@ class Workbench:
             if not (snapshot := self.snapshot).is_whole:
                 raise VisualgebraError("The labels are checked once every picture is embedded.")
             if self._checked is None or self._checked[0] is not snapshot:
-                self._checked = snapshot, find_suspects(snapshot.base, snapshot.index, self.workspace.file_labels, None)
+                labels = self.workspace.file_labels
+                self._checked = snapshot, find_suspects(snapshot.base, snapshot.index, labels, None, boxes=True)
             return self._checked

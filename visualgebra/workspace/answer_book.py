@@ -10,7 +10,7 @@ from functools import cache
 from typing import NamedTuple
 
 from visualgebra.errors import QueryError, VisualgebraError
-from visualgebra.labels.entries import STATEMENT, is_statement
+from visualgebra.labels.entries import STATEMENT, is_statement, one_object, split_object
 from visualgebra.labels.readers.answers import Answer
 from visualgebra.labels.statements import answer_name
 from visualgebra.workspace.answer_log import AnswerLog, Conflict
@@ -82,7 +82,8 @@ class AnswerBook:
                 before = before._replace(value=None)
             if value == (before and before.value):
                 return Given(before, before)
-            answer = _as_now(current, Answer(0, image, current.name_of(concept), value, asked))
+            word = current.first_name(split_object(concept)[0]) or (before.started_as if before and replaces else "")
+            answer = _as_now(current, Answer(0, image, current.name_of(concept), value, asked, started_as=word))
             saved, now = log.add([*_example_rows(current, answer), answer])[-1], self.current(snapshot)
             others = (each[image] for each in current.by_concept.values() if image in each)
             return Given(
@@ -103,7 +104,10 @@ class AnswerBook:
             return AnswerEdit(log.add(_taken_back(current, [*answers, *hidden]))[0].time, len(answers))
 
     def rename(self, snapshot: Snapshot, concept: str, name: str) -> AnswerEdit:
-        """Move the answers about a concept and the statements that name it. Of two that clash, the later wins."""
+        """Move the answers about a concept and the statements that name it. Of two that clash, the later wins.
+
+        The concept keeps the word that it started as, and so its scores, unless it joins one that is taught already.
+        """
         with self._changing(snapshot) as (current, log):
             concept, name = current.name_of(concept), current.name_of(name)
             if name == concept:
@@ -111,13 +115,15 @@ class AnswerBook:
             if not _all_about(current, concept):
                 raise VisualgebraError(f"There are no answers about {concept!r}.")
             old, moved, size, clashes = list[Answer](), list[Answer](), 0, 0
+            word = _first_name_after(current, concept, name)
             for source, target in _new_names(current, concept, name).items():
-                there = {(each.image, each.content): each for each in _all_about(current, target)}
+                there = {(each.image, each.content, each.concept): each for each in _all_about(current, target)}
                 for answer in (answers := _all_about(current, source)):
-                    other = there.get((answer.image, answer.content))
+                    new = one_object(target, split_object(answer.concept)[1])
+                    other = there.get((answer.image, answer.content, new))
                     clashes += other is not None and other.value != answer.value
                     if other is None or (other.time, other.line) < (answer.time, answer.line):
-                        moved.append(answer._replace(concept=target))
+                        moved.append(answer._replace(concept=new, started_as=word if target == name else ""))
                 old, size = [*old, *answers, *current.overruled(source)], size + len(answers)
             moved.sort(key=lambda each: (each.time, each.line))
             return AnswerEdit(log.add([*moved, *_taken_back(current, old)])[0].time, size, clashes)
@@ -162,9 +168,18 @@ def _as_now(current: CurrentAnswers, answer: Answer) -> Answer:
 
 
 def _all_about(current: CurrentAnswers, concept: str) -> list[Answer]:
-    """Return a concept's answers, with or without a photo."""
-    here = [_as_now(current, each) for each in current.of_concept(concept).values()]
-    return [*here, *current.lost.get(current.name_of(concept), {}).values()]
+    """Return a concept's answers, with or without a photo, and those for its single objects."""
+    here, lost = current.all_about(concept)
+    return [*(_as_now(current, each) for each in here), *lost]
+
+
+def _first_name_after(current: CurrentAnswers, concept: str, name: str) -> str:
+    """Return the word that a `concept` will have started as under a new `name`. It is empty if that is the name."""
+    base = current.snapshot.base
+    if base.vocabulary.is_label(name) or _all_about(current, name):
+        return current.first_name(name)
+    word = current.first_name(concept) or next((term.words for term in base.vocabulary.lookup(concept)), concept)
+    return "" if current.name_of(word) == name else word
 
 
 def _taken_back(current: CurrentAnswers, answers: Sequence[Answer]) -> list[Answer]:
@@ -183,8 +198,8 @@ def _example_rows(current: CurrentAnswers, answer: Answer) -> list[Answer]:
 def _new_names(current: CurrentAnswers, concept: str, name: str) -> dict[str, str]:
     """Return the new name of a concept, and of each answered statement that has it."""
     names = {concept: name}
-    for statement in filter(is_statement, {*current.by_concept, *current.lost}):
+    for statement in filter(is_statement, {split_object(each)[0] for each in (*current.by_concept, *current.lost)}):
         text = statement[len(STATEMENT) :].strip()
         if (renamed := current.meanings.renamed(text, concept, name)) != text:
-            names[statement] = f"{STATEMENT} {renamed}"
+            names[statement] = current.name_of(f"{STATEMENT} {renamed}")
     return names

@@ -15,7 +15,6 @@ from filelock import FileLock
 from visualgebra.errors import DataError, VisualgebraError
 from visualgebra.labels.readers import answers
 from visualgebra.labels.readers.answers import HEADER, NEVER, Answer
-from visualgebra.language.names import normalize_name
 from visualgebra.storage.atomic import write_atomically
 from visualgebra.tables.delimited import table_from_lines
 from visualgebra.tables.table import Table
@@ -109,8 +108,8 @@ class AnswerLog:
             count = len(self.answers())
             if self._table and not answers.is_as_written(self.path):
                 self._require_unicode(new)
-            lacks_column = "content" not in map(normalize_name, self._layout[0]) and any(each.content for each in new)
-            if lacks_column or not self._is_utf8:  # a spreadsheet's own encoding may lack a new name's letters
+            # A spreadsheet's own encoding may lack a new name's letters.
+            if answers.lacks_column(self._layout[0], new) or not self._is_utf8:
                 self._rewrite({})
             time = max(datetime.now(UTC), self._newest + timedelta(microseconds=1))  # even if a clock was set back
             rows = answers.answer_rows((each._replace(time=time) for each in new), *self._layout)
@@ -135,8 +134,9 @@ class AnswerLog:
     def _rewrite(self, contents: dict[int, str]) -> None:
         assert self._table is not None
         old, is_ours = self.path.read_bytes(), answers.is_as_written(self.path)
-        text = (answers.without_cut_row(old) if is_ours else old).decode(self._table.encoding, "surrogateescape")
-        new = answers.with_contents(self.path, text.removeprefix("\ufeff"), self._table, contents)
+        whole = answers.without_cut_row(old, self._table.names) if is_ours else old
+        text = whole.decode(self._table.encoding, "surrogateescape")
+        new = answers.upgraded(self.path, text.removeprefix("\ufeff"), self._table, contents)
         mark = b"" if is_ours else codecs.BOM_UTF8  # by which a spreadsheet knows the encoding
         write_atomically(self.path.resolve(), lambda file: file.write(mark + new))
         self._stamp = None
@@ -148,7 +148,7 @@ class AnswerLog:
             start = file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL))
             tail = file.read()
             if answers.is_as_written(self.path):
-                tail = answers.without_cut_row(tail)
+                tail = answers.without_cut_row(tail, self._layout[0])
                 file.truncate(start + len(tail))
             lead = b"" if tail else answers.header_row()
             if tail and not tail.endswith(b"\n"):

@@ -6,8 +6,8 @@ import copy
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
-from visualgebra.labels.entries import is_statement
-from visualgebra.labels.readers.answers import Answer
+from visualgebra.labels.entries import is_statement, one_object, split_object
+from visualgebra.labels.readers.answers import Answer, first_names
 from visualgebra.language.names import normalize_name
 from visualgebra.language.nouns import NOUNS, concept_key
 from visualgebra.workspace.meanings import Meanings
@@ -41,6 +41,10 @@ class CurrentAnswers:
 
     def _key_and_name(self, concept: str) -> tuple[str, str]:
         vocabulary = self.snapshot.base.vocabulary
+        thing, box = split_object(concept)
+        if box is not None:
+            key, name = self._key_and_name(thing)
+            return one_object(key, box), one_object(self._names.get(key, name), box)
         if is_statement(concept):
             return normalize_name(concept), concept
         if len(terms := vocabulary.find(concept)) == 1:
@@ -59,12 +63,29 @@ class CurrentAnswers:
 
     def overruled(self, concept: str) -> list[Answer]:
         """Return the answers about a concept that later ones contradict."""
-        name = self.name_of(concept)
-        return [self._latest[name][image] for image, names in self._overruled.items() if name in names]
+        own = self._names_about(concept)
+        return [self._latest[name][image] for image, names in self._overruled.items() for name in own if name in names]
 
     def of_concept(self, concept: str) -> ByPhoto:
         """Return the answers that count for a concept, by id."""
         return self.by_concept.get(self.name_of(concept), {})
+
+    def _names_about(self, concept: str) -> list[str]:
+        """Return the name of a concept or a phrase, and those of the answers for its single objects."""
+        name = self.name_of(concept)
+        return [name, *(each for each in self._latest if each != name and split_object(each)[0] == name)]
+
+    def all_about(self, concept: str) -> tuple[list[Answer], list[Answer]]:
+        """Return the answers about a concept and its single objects: those that count, and those with no photo."""
+        names = self._names_about(concept)
+        here, lost = (
+            [each for name in names for each in by.get(name, {}).values()] for by in (self.by_concept, self.lost)
+        )
+        return here, lost
+
+    def first_name(self, concept: str) -> str:
+        """Return the word that a concept started as if it has been renamed, and else an empty text."""
+        return next(iter(first_names(chain(*self.all_about(concept))).values()), "")
 
     def __iter__(self) -> Iterator[Answer]:
         """Go through the answers that count, each with the present id of its photo and the one name of its concept."""
@@ -91,6 +112,7 @@ class CurrentAnswers:
             self.recorded[row.image] = row.content
             said = self.meanings.with_examples(self.meanings.without_paths(row.concept, row.image), self._id_now)
             if said not in names:
+                self._names.setdefault(*self._key_and_name(split_object(said)[0]))
                 names[said] = self._names.setdefault(*self._key_and_name(said))
             if (name := names[said]) not in changed:
                 self._latest[name], self.lost[name] = dict(self._latest.get(name, {})), dict(self.lost.get(name, {}))

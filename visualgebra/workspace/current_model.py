@@ -61,7 +61,8 @@ class CurrentModel:
             name for name in answered if snapshot.is_saved and refit_would_lose_labels(snapshot.base, name, labels)
         )
         # A concept whose last answer was taken back must score just as it did before any.
-        algebra, names = (self.algebra, changed) if changed <= answered else (snapshot.base, answered)
+        had, has = (each.first_names if each else {} for each in (self.labels, labels))
+        algebra, names = (self.algebra, changed) if changed <= answered and had == has else (snapshot.base, answered)
         if refitted := sorted(names - kept):
             algebra = algebra.update(snapshot.index, labels, refitted)
         return CurrentModel(answers, algebra, labels, kept)

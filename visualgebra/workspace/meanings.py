@@ -13,7 +13,7 @@ import numpy as np
 
 from visualgebra.errors import LimitError, QueryError, VisualgebraError
 from visualgebra.index.file_facts import matching_paths
-from visualgebra.labels.entries import is_statement
+from visualgebra.labels.entries import is_statement, split_object
 from visualgebra.labels.readers.answers import Answer
 from visualgebra.labels.statements import answer_name, bound_statement
 from visualgebra.labels.vocabulary import Vocabulary
@@ -94,7 +94,7 @@ class Meanings:
         return column if equals and column in self.snapshot.single_valued else None
 
     def _families_of(self, name: str) -> set[Hashable]:
-        theory, found = self._vocabulary.theory, set[Hashable](filter(None, [self._column(name)]))
+        theory, found = self._vocabulary.theory, set[Hashable](filter(None, [self._column(split_object(name)[0])]))
         if (query := self.query(name)) is not None:
             with suppress(LimitError):
                 found.update(theory.family(each) for each in theory.variables(query) if each.needs != "facts")
@@ -117,7 +117,11 @@ class Meanings:
         return frozenset(each.concept for each in doubted if each not in kept)
 
     def _can_hold(self, answers: Sequence[Answer]) -> bool:
-        columns = [column for each in answers if each.value and (column := self._column(each.concept))]
+        answers = [each for each in answers if each.value or split_object(each.concept)[1] is None]
+        if not answers:
+            return True
+        shown = {split_object(each.concept)[0] for each in answers if each.value}
+        columns = list(filter(None, map(self._column, shown)))
         if len(set(columns)) < len(columns):
             return False
         queries = ((self.query(each.concept), bool(each.value)) for each in answers)

@@ -42,7 +42,7 @@ class HeldOut(NamedTuple):
 
 
 class NewConcept:
-    """A concept's `name` and its `examples`, by row of the `index`. The `base` model has not learned from them."""
+    """The `name` that a concept started as, and its `examples` by row of the `index`, which `base` has not seen."""
 
     def __init__(self, base: Algebra, index: Index, name: str, examples: Mapping[int, bool]) -> None:
         self.base, self.index, self.name, self.examples = base, index, name, examples

@@ -111,7 +111,7 @@ class RegionClassifiers:
 
 
 def _is_shipped(model: Model, term: Term) -> bool:
-    return (words := model.concepts.words) is not None and words.is_learned(term.words)
+    return (words := model.concepts.words) is not None and words.is_learned(model.words(term.name))
 
 
 def _starts_from_boxes(model: Model, term: Term) -> bool:
@@ -131,7 +131,7 @@ def _at_chance(model: Model, index: Index, rows: np.ndarray, truths: dict[Term, 
     terms, targets = list(truths), torch.from_numpy(np.column_stack(list(truths.values())))
     doubted = list(range(len(terms)))
     if (words := model.concepts.words) is not None:
-        detectors = [words.detector(term.words).to(model.device) for term in terms]
+        detectors = [words.detector(model.words(term.name)).to(model.device) for term in terms]
         doubted = at_chance(fitting.best_regions(detectors, index, rows, model.device)[0].T, targets, len(terms))
     if not doubted:
         return []

@@ -111,5 +111,5 @@ def _words(model: Model, terms: list[Term]) -> Tensor:
     """Return the direction of each concept's words, or zeros on a backbone that has no constants for words."""
     if model.fingerprint.word_constants is None:
         return torch.zeros(len(terms), model.fingerprint.width, device=model.device)
-    texts = [normalize_name(term.words) or term.words for term in terms]
+    texts = [normalize_name(words := model.words(term.name)) or words for term in terms]
     return directions(model.fingerprint, texts).to(model.device)

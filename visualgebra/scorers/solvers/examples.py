@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from visualgebra.common.metrics import sigmoid
@@ -20,7 +21,8 @@ _NOES_PER_YES = 3
 _SURE = 1.0  # log odds from which a name counts in full, or not at all
 _SUREST, _STANDING = 8, 6  # a name counts in full while so many of its surest matches have not been denied
 _UNSEEN_LOGIT, _UNSEEN_SHARE = -2.0, 0.8  # no search or question shows a photo that is below both
-_MOST = 300  # examples of each kind
+_MOST, _MOST_TO_JUDGE = 300, 60  # examples of each kind: to learn from, and to judge a name by
+_REGION_SHARE, _ROUNDS = 0.8, 3  # of the variance, beside the whole image's; and fits that each find better regions
 
 
 class Fit(NamedTuple):
@@ -31,11 +33,24 @@ class Fit(NamedTuple):
     log_evidence: float
 
 
-def fit_to_examples(features: Tensor, truth: np.ndarray) -> tuple[np.ndarray, float]:
+def fit_to_examples(features: Tensor, truth: np.ndarray) -> tuple[Tensor, float]:
     """Return the weights and the bias of a concept, from the standardised `features` of some examples alone."""
-    rows = _some(truth, _MOST)
-    fit = _fit(features[rows], truth[rows], np.full(len(rows), _BASE_LOGIT), _VARIANCE, _BIAS_VARIANCE)
-    return fit.weights, fit.bias + _BASE_LOGIT
+    fit = _fit(features, truth, np.full(len(truth), _BASE_LOGIT), _VARIANCE, _BIAS_VARIANCE)
+    return torch.from_numpy(fit.weights).float(), fit.bias + _BASE_LOGIT
+
+
+def fit_to_regions(regions: Tensor, whole: Tensor, truth: np.ndarray, sharpness: float) -> tuple[Tensor, Tensor, float]:
+    """Do the same with each example's `regions`: return weights on a region, weights on the `whole` image, and a bias.
+
+    This is multiple-instance learning. Each round weighs the regions by a softmax of the last round's logits.
+    """
+    own, bias = fit_to_examples(whole, truth)
+    sizes = torch.tensor([[_REGION_SHARE], [1 - _REGION_SHARE]]).mul(2).sqrt()
+    for _ in range(_ROUNDS):
+        pooled = (sharpness * regions @ own).softmax(1)[:, None] @ regions
+        weights, bias = fit_to_examples((sizes * torch.cat([pooled, whole[:, None]], 1)).flatten(1), truth)
+        own, context = sizes * weights.view(2, -1)
+    return own, context, bias
 
 
 def trust_in_name(beliefs: np.ndarray, truth: np.ndarray, features: Callable[[np.ndarray], Tensor]) -> float:
@@ -50,12 +65,13 @@ def trust_in_name(beliefs: np.ndarray, truth: np.ndarray, features: Callable[[np
         return 1.0
     yeses[standing] = True
     rows = np.flatnonzero(yeses | (truth == 0))
-    rows = rows[_some(yeses[rows], min(_MOST, _NOES_PER_YES * int(yeses.sum())))]
+    rows = rows[some_examples(yeses[rows], min(_MOST_TO_JUDGE, _NOES_PER_YES * int(yeses.sum())))]
     inputs = features(rows)
     named = _fit(inputs, yeses[rows], beliefs[rows], _VARIANCE_BESIDE_WORD)
-    nameless = _fit(inputs, yeses[rows], np.full(len(rows), _BASE_LOGIT), _VARIANCE)
+    flat = np.full(len(rows), _BASE_LOGIT)
+    nameless = max(_fit(inputs, yeses[rows], flat, each).log_evidence for each in (_VARIANCE, _VARIANCE_BESIDE_WORD))
     prior = np.clip(beliefs[yeses].mean() - _USUAL_LOGIT, -_PRIOR_LIMIT, _PRIOR_LIMIT)
-    return float(np.clip(0.5 + (prior + named.log_evidence - nameless.log_evidence) / (2 * _SURE), 0, 1))
+    return float(np.clip(0.5 + (prior + named.log_evidence - nameless) / (2 * _SURE), 0, 1))
 
 
 def surest(beliefs: np.ndarray) -> list[int]:
@@ -76,7 +92,8 @@ def _were_chosen_otherwise(beliefs: np.ndarray, truth: np.ndarray) -> bool:
     return bool(min((truth == 1).sum(), (truth[is_unseen] == 0).sum()) >= MIN_EXAMPLES)
 
 
-def _some(truth: np.ndarray, most: int) -> np.ndarray:
+def some_examples(truth: np.ndarray, most: int = _MOST) -> np.ndarray:
+    """Return the positions of at `most` so many yeses, and as many noes."""
     sides = np.flatnonzero(truth), np.flatnonzero(~truth)
     return np.concatenate([side[spread_rows(len(side), most)] for side in sides if len(side)])
 

@@ -6,6 +6,7 @@ from pydantic import AwareDatetime
 
 from visualgebra.common.terminal import printable
 from visualgebra.errors import QueryError
+from visualgebra.labels.entries import split_object
 from visualgebra.labels.readers.answers import NEVER, Answer
 from visualgebra.language.names import quote
 from visualgebra.web.api import queries
@@ -24,13 +25,13 @@ def _when(answer: Answer) -> tuple[datetime, int]:
 def answered(bench: Workbench) -> Reply:
     """List the concepts that have answers, the last answered first, with how many say yes, say no or have no photo."""
     current, vocabulary, concepts = bench.current_answers, bench.snapshot.base.vocabulary, []
-    for name in {*current.by_concept, *current.lost}:
-        here, lost = current.by_concept.get(name, {}).values(), current.lost.get(name, {}).values()
+    for name in {split_object(each)[0] for each in (*current.by_concept, *current.lost)}:
+        here, lost = current.all_about(name)
         yes, concept = sum(bool(each.value) for each in here), concept_named(name, vocabulary)
         concept["query"] = concept["label"] if concept["statement"] else quote(concept["label"])
         concept["examples"] = examples_in(current.meanings.examples(name), current.snapshot)
         if here or lost:
-            tally = {"yes": yes, "no": len(here) - yes, "lost": len(lost)}
+            tally = {"yes": yes, "no": len(here) - yes, "lost": len(lost), "started_as": current.first_name(name)}
             concepts.append((max(map(_when, [*here, *lost])), concept | tally))
     return {"concepts": [concept for _, concept in sorted(concepts, key=lambda each: each[0], reverse=True)]}
 
@@ -40,11 +41,11 @@ def answers_about(bench: Workbench, concept: ConceptName) -> Reply:
     current = bench.current_answers
 
     def item(answer: Answer, photo: Reply) -> Reply:
-        return photo | {"answers": {concept: answer.value}, "time": answer.time > NEVER and answer.time.isoformat()}
+        given = {"answers": {concept: answer.value}, "box": split_object(answer.concept)[1]}
+        return photo | given | {"time": answer.time > NEVER and answer.time.isoformat()}
 
-    here = sorted(current.of_concept(concept).values(), key=_when, reverse=True)
-    lost = current.lost.get(current.name_of(concept), {}).values()
-    items = [item(each, named_in(current.snapshot, each.image)) for each in here]
+    here, lost = current.all_about(concept)
+    items = [item(each, named_in(current.snapshot, each.image)) for each in sorted(here, key=_when, reverse=True)]
     return {"items": items + [item(each, {"name": printable(each.image), "row": each.line}) for each in lost]}
 
 

@@ -26,6 +26,7 @@ def suspects(bench: Workbench, skipped: Annotated[list[tuple[Key, ConceptName]],
         probability = suspect.alternative_probability if is_alternative else suspect.probability
         return named_in(snapshot, suspect.id) | {
             "concept": concept_named(name, vocabulary),
+            "boxes": [] if is_alternative else list(suspect.boxes.values()),
             "label": suspect.clashes if is_alternative else bool(suspect.label),
             "p": probability if probability >= 0 else None,  # a concept that is too rare has NaN
             "clashes_with": (suspect.concept if is_alternative else suspect.alternative) if suspect.clashes else None,

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 MAX_QUERY = 4000
 MAX_PARTS = 200  # of a query, that the page shows
@@ -15,3 +15,13 @@ ConceptNames = Annotated[list[ConceptName], Field(max_length=MAX_PARTS + 1)]
 Key = Annotated[str, Field(max_length=8192)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Position = Annotated[int, Field(ge=0)]
+
+
+def _with_area(box: tuple[float, ...]) -> tuple[float, ...]:
+    left, top, right, bottom = box = tuple(round(side, 3) + 0.0 for side in box)
+    if left >= right or top >= bottom:
+        raise ValueError("a box is its left, top, right and bottom, and has an area")
+    return box
+
+
+Box = Annotated[tuple[Share, Share, Share, Share], AfterValidator(_with_area)]

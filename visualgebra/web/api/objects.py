@@ -6,15 +6,17 @@ from typing import TYPE_CHECKING, Annotated
 import numpy as np
 from pydantic import Field
 
+from visualgebra.common.objects import ious
 from visualgebra.errors import VisualgebraError
-from visualgebra.index.index import Index
+from visualgebra.labels.entries import split_object
 from visualgebra.labels.statements import answer_name
-from visualgebra.language.conditions import without_true
+from visualgebra.language.conditions import Either, without_true
 from visualgebra.language.counts import Quantity
-from visualgebra.language.expression import Atom
+from visualgebra.language.expression import Atom, Concept, Phrase
 from visualgebra.web.api.fields import Key, QueryText, Reply
 from visualgebra.web.pictures import NotIndexed, image_of
 from visualgebra.web.workbench import Workbench
+from visualgebra.workspace.current_answers import CurrentAnswers
 
 if TYPE_CHECKING:
     from visualgebra.classifier import Classifier
@@ -22,36 +24,59 @@ if TYPE_CHECKING:
 _LIKELY = 0.4  # the least probability of an object that is not its thing's best
 _POSSIBLE, _SEEN = 0.02, 0.25  # the least that counts towards a thing, and the least sum at which its best is shown
 _MOST = 20  # objects of one thing in one picture
+_SAME = 0.5  # the IoU from which an answered box stands in for one that was found
+_SIDES = ["left", "top", "right", "bottom"]
 
 
-def found_in(classifier: "Classifier", index: Index, images: list[str]) -> dict[str, list[Reply]]:
-    """Return the objects of some images, by id. A thing that labels or answers deny has none.
-
-    A yes about an object says that its `thing` is there. A no denies `all`: that there are as many as were found.
-    """
+def things_in(classifier: "Classifier") -> dict[str, Atom]:
+    """Return the things of a query, and those that it counts or relates, by title."""
     things: list[Atom] = list(classifier.query.atoms())
     for atom in things:  # the list grows as it is read
-        things += atom.parts
-    by_title, found = (
-        {without_true(atom.title): atom for atom in things if atom.is_thing},
-        {image: list[Reply]() for image in images},
-    )
+        things += () if atom.is_thing and not isinstance(atom, Either) else atom.parts
+    return {without_true(atom.title): atom for atom in things if atom.is_thing}
+
+
+def learns(classifier: "Classifier", thing: Atom) -> bool:
+    """Return whether an answer for one object can teach a thing."""
+    is_found = classifier.model.theory.regions and not classifier.informed.known.is_detected(thing)
+    return is_found and isinstance(thing, Concept | Phrase)
+
+
+def found_in(classifier: "Classifier", answers: CurrentAnswers, images: list[str]) -> dict[str, list[Reply]]:
+    """Return the objects of some images, by id, with any `answer` for each. A thing that is denied has no others.
+
+    An object that cannot learn, as it was labelled or detected, has the name of the statement that `all` its kind are
+    there. A no denies that.
+    """
+    index, things, found = answers.snapshot.index, things_in(classifier), {image: list[Reply]() for image in images}
     try:
         frame = classifier.objects(index.select(images), min_probability=_POSSIBLE)
     except VisualgebraError:  # there are no regions
         return found
-    for (image, title), own in frame[frame["thing"].isin(by_title)].dropna().groupby(["id", "thing"], sort=False):
-        thing, rows = by_title[title], np.array([index.find(image)])
-        if own["probability"].sum() < _SEEN or classifier.informed.known.truth(thing, index, rows)[0] == 0:
+
+    def add(image: str, title: str, **details: object) -> None:
+        named = {"thing": answer_name(things[title]), "label": title, "hue": list(things).index(title)}
+        found[image].append(named | details)
+
+    for title, thing in things.items():
+        for each in answers.all_about(answer_name(thing))[0]:
+            if each.image in found and (box := split_object(each.concept)[1]):
+                add(each.image, title, box=box, p=float(bool(each.value)), answer=each.value)
+    for (image, title), own in frame[frame["thing"].isin(things)].dropna().groupby(["id", "thing"], sort=False):
+        thing, rows = things[title], np.array([index.find(image)])
+        answered = [each for each in found[image] if each["label"] == title]
+        taken = np.reshape([each["box"] for each in answered], (-1, 4))
+        own = own[(ious(own[_SIDES].to_numpy(), taken) < _SAME).all(1)]
+        least = int(own["probability"].sum() >= _SEEN and not answered)
+        own = own.nlargest(min(_MOST, max(least, int((own["probability"] >= _LIKELY).sum()))), "probability")
+        if own.empty or classifier.informed.known.truth(thing, index, rows)[0] == 0:
             continue
-        own = own.nlargest(min(_MOST, max(1, int((own["probability"] >= _LIKELY).sum()))), "probability")
-        names = {
-            "thing": answer_name(thing),
-            "all": answer_name(Quantity(thing, ">=", len(own)) if len(own) > 1 else thing),
-        }
-        shared = names | {"label": title, "hue": list(by_title).index(title), "others": len(own) - 1}
-        boxes = own[["left", "top", "right", "bottom"]].to_numpy().tolist()
-        found[image] += (shared | {"box": box, "p": p} for box, p in zip(boxes, own["probability"], strict=True))
+        details: Reply = {}
+        if not learns(classifier, thing) or (own["probability"] == 1).all():
+            every = Quantity(thing, ">=", len(own)) if len(own) > 1 else thing
+            details = {"all": answer_name(every), "others": len(own) - 1}
+        for box, probability in zip(own[_SIDES].to_numpy().tolist(), own["probability"], strict=True):
+            add(image, title, box=box, p=probability, **details)
     return found
 
 
@@ -62,5 +87,5 @@ def objects(bench: Workbench, query: QueryText, keys: Annotated[list[Key], Field
         for key in keys:
             with suppress(NotIndexed):
                 images[key] = image_of(key, model.snapshot)
-        found = found_in(bench.workspace.compile(query, model), model.index, list(dict.fromkeys(images.values())))
-    return {key: found[image] for key, image in images.items()}
+        found = found_in(bench.workspace.compile(query, model), model.answers, list(dict.fromkeys(images.values())))
+    return {key: [each for each in found[image] if each["p"]] for key, image in images.items()}

@@ -7,7 +7,7 @@ from functools import partial
 from itertools import islice
 
 from visualgebra.errors import QueryError, VisualgebraError
-from visualgebra.labels.entries import STATEMENT, is_statement
+from visualgebra.labels.entries import STATEMENT, is_statement, split_object
 from visualgebra.labels.statements import answer_name
 from visualgebra.labels.vocabulary import Term, Vocabulary
 from visualgebra.language.attribute_words import is_attribute_word
@@ -32,6 +32,9 @@ def concept_named(name: str, vocabulary: Vocabulary) -> Reply:
 
     A concept's name has its column in it, so that it holds whatever other labels come.
     """
+    thing, box = split_object(name)
+    if box:
+        return (whole := concept_named(thing, vocabulary)) | {"label": f"{whole['label']} in one box"}
     if is_statement(name):
         return {"name": name, "label": name[len(STATEMENT) :].strip(), "attribute": False, "statement": True}
     found = vocabulary.lookup(name)

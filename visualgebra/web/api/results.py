@@ -10,11 +10,12 @@ from pydantic import Field
 from visualgebra.errors import VisualgebraError
 from visualgebra.index.copies import Copies
 from visualgebra.index.index import Index
+from visualgebra.labels.statements import answer_name
 from visualgebra.language.facts import Like
 from visualgebra.language.printing import label, shorten
 from visualgebra.storage.checksums import digest
 from visualgebra.web.api.fields import MAX_PARTS, ConceptNames, Key, Name, Position, QueryText, Reply
-from visualgebra.web.api.objects import found_in
+from visualgebra.web.api.objects import found_in, learns, things_in
 from visualgebra.web.offers import Mistake, offers_in
 from visualgebra.web.pictures import image_of, named, named_in, shape_of
 from visualgebra.web.rankings import Ranking
@@ -127,6 +128,7 @@ def picture(bench: Workbench, key: Key, query: QueryText, concepts: ConceptNames
     """Give one picture's probability and place for each part of the query, its answers and its facts.
 
     After the query's tree come the nodes that stand `apart` from it: the attributes of its phrases, each on its own.
+    A box that is drawn by hand can be answered for as one of the `things`.
     """
     with bench.current_model() as model:
         image = image_of(key, model.snapshot)
@@ -136,10 +138,12 @@ def picture(bench: Workbench, key: Key, query: QueryText, concepts: ConceptNames
             classifier = bench.workspace.compile(query, model)
             lines = classifier.explain(model.index, image).lines
         except VisualgebraError:  # there is no query, or its box shows the error
-            lines, apart, boxes = [], [], []
+            lines, apart, boxes, things = [], [], [], []
         else:
             apart = _attributes_apart(classifier.informed, model.index, image)
-            boxes = found_in(classifier, model.index, [image])[image]
+            boxes = found_in(classifier, model.answers, [image])[image]
+            teachable = ((title, thing) for title, thing in things_in(classifier).items() if learns(classifier, thing))
+            things = [{"thing": answer_name(thing), "label": title} for title, thing in teachable]
     lines = [line for line in lines if not (line.box and _NUMBERED.search(line.label))]  # which the boxes show
     nodes = [*map(_node, lines), *(_node(line) | {"apart": True} for line in apart)]
     return named_in(model.snapshot, image) | {
@@ -148,4 +152,5 @@ def picture(bench: Workbench, key: Key, query: QueryText, concepts: ConceptNames
         "like": str(Like(image)),
         "nodes": nodes,
         "boxes": boxes,
+        "things": things,
     }

@@ -8,12 +8,12 @@ from pydantic import Field
 
 from visualgebra.english.reading import Reading
 from visualgebra.errors import QueryError
-from visualgebra.labels.entries import STATEMENT, is_statement
+from visualgebra.labels.entries import STATEMENT, is_statement, one_object, split_object
 from visualgebra.labels.statements import answered_query
 from visualgebra.labels.vocabulary import Vocabulary
 from visualgebra.language.expression import Atom, Concept, Expression, any_of
 from visualgebra.language.names import normalize_name, quote
-from visualgebra.web.api.fields import ConceptName, Key, Name, QueryText, Reply
+from visualgebra.web.api.fields import Box, ConceptName, Key, Name, QueryText, Reply
 from visualgebra.web.api.queries import concept_named
 from visualgebra.web.pictures import NotIndexed, image_of, named_in
 from visualgebra.web.workbench import Workbench
@@ -28,6 +28,8 @@ Question = tuple[str, str]  # an image's id and a concept
 
 
 def _checked(name: str) -> str:
+    if split_object(name)[1]:
+        raise QueryError("A box is no part of a name.")
     if is_statement(name) and name.isprintable():
         answered_query(name)  # which raises an error if it is no query
         return name
@@ -60,11 +62,12 @@ def answer(
     value: bool | None,
     asked: Literal["grid", "picture", "teach", "list", "check"],
     replaces: int | None = None,
+    box: Box | None = None,
 ) -> Reply:
-    """Save an answer, and say what it `changed` and `replaced`. The next search refits, so this is quick."""
-    snapshot = bench.snapshot
+    """Save an answer for a photo or a `box` in it, and say what it `changed` and `replaced`. The next search refits."""
+    snapshot, name = bench.snapshot, one_object(_checked(concept), box)
     saved, before, replaced = bench.answers.give(
-        snapshot, image_of(key, snapshot), _checked(concept), value, asked, replaces=replaces
+        snapshot, image_of(key, snapshot), name, value, asked, replaces=replaces
     )
     vocabulary = snapshot.base.vocabulary
     return {
@@ -90,7 +93,9 @@ def _new_concept(model: CurrentModel, name: str) -> "NewConcept":
 
     rows = model.snapshot.contents.rows
     examples = {rows[image]: bool(each.value) for image, each in model.answers.of_concept(name).items()}
-    return NewConcept(model.snapshot.base, model.index, model.answers.name_of(name), examples)
+    return NewConcept(
+        model.snapshot.base, model.index, model.answers.first_name(name) or model.answers.name_of(name), examples
+    )
 
 
 def held_out(bench: Workbench, name: Name) -> Reply:

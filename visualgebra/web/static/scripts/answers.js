@@ -14,14 +14,19 @@ const inTurn = (work) => queued(work).catch((error) => void toast(`Not saved. ${
 
 const said = (value) => (value === null ? "cleared" : value ? "yes" : "no");
 
-/** Resolves to the answer, or to nothing if it was not saved. `value` is true, false, or null for unknown. */
+// An answer for one object is none for its whole picture.
+const announce = (key, { name, box }, value) => emit("answered", { key, concept: box ? "" : name, value });
+
+const named = ({ label, box }) => (box ? `${label} in this box` : label);
+
+/** Resolves to the answer, or to nothing if it was not saved. `value` is true, false or null. A `concept` may have a `box`. */
 export function answer({ key, name }, concept, value, asked) {
   const query = address.q;
   return inTurn(async () => {
-    const saved = await call("answer", { key, concept: concept.name, value, asked });
+    const saved = await call("answer", { key, concept: concept.name, box: concept.box, value, asked });
     if (saved.changed) remember("answers", [...given(), { item: { key, name }, concept, asked, query, ...saved }].slice(-KEPT));
-    emit("answered", { key, concept: concept.name, value });
-    const text = `${saved.changed ? "Saved" : "Already saved"}: ${concept.label}, ${said(value)}`;
+    announce(key, concept, value);
+    const text = `${saved.changed ? "Saved" : "Already saved"}: ${named(concept)}, ${said(value)}`;
     const replaced = saved.replaced.map((each) => `${each.label}, ${said(each.value)}`).join("; ");
     if (replaced) toast(`${text}. This replaces your earlier answer: ${replaced}`, { long: true });
     else if (!["teach", "check"].includes(asked)) toast(text);
@@ -40,14 +45,14 @@ export const undo = (isOnScreen) =>
     if (at < 0) return toast("Nothing to undo here");
     const [last] = answers.splice(at, 1);
     const { item, concept, asked, row, before } = last;
-    const request = { key: item.key, concept: concept.name, value: before.value, asked, replaces: row };
+    const request = { key: item.key, concept: concept.name, box: concept.box, value: before.value, asked, replaces: row };
     const saved = await call("answer", request).catch((error) => {
       if ([404, 409].includes(error.status)) remember("answers", answers); // it never can be undone
       throw error;
     });
     for (const earlier of answers) if (earlier.row === before.row) earlier.row = saved.row;
     remember("answers", answers);
-    emit("answered", { key: item.key, concept: concept.name, value: before.value });
+    announce(item.key, concept, before.value);
     toast(saved.changed ? `Undone: ${concept.label} in ${item.name}` : "That answer no longer stood, so nothing changed");
     return saved.changed && last;
   });

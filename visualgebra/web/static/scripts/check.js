@@ -49,6 +49,7 @@ async function askNext() {
   fill(
     about,
     make("h3", {}, `Your labels say ${first.label ? "yes" : "no"}`),
+    first.boxes.length > 0 && make("p", {}, first.label ? "What they name is outlined." : "The outline is where the model sees it."),
     first.clashes_with && make("p", {}, `They also say ${first.clashes_with}, and a picture can be only one of the two.`),
     first.p !== null && make("p", {}, `A model that never saw this picture's labels gives it ${percent(first.p)}.`),
     make("progress", { value: found.settled, max: found.total, "aria-label": "Settled" }),

@@ -11,6 +11,8 @@ import { focusPicture, neighbour, pictureInGrid } from "./search.js";
 import { hue, Stage } from "./stage.js";
 import { status } from "./status.js";
 
+const MOST_THINGS = 4;
+
 const dialog = $("#detail");
 const load = newestOnly();
 const inTurn = inOrder();
@@ -51,18 +53,30 @@ function moreLikeThis() {
   go({ view: "search", q: shown.like.replace(/"?$/, `${box}$&`), image: "" }, { replace: Boolean(history.state?.opened) });
 }
 
-/** The answers about one object. A no says that the picture has no more of its kind than the others that are shown. */
-function objectAnswers({ label, thing, all, others }) {
-  const give = (name, value) => answer(shown, { name, label: name.replace(/^query: /, "") }, value, "picture").then(() => stage.choose(null));
+const asking = (label, ...choices) => [make("p", {}, "Does this box show ", make("strong", {}, label), "?"), make("div.object-answers", {}, choices)];
+
+const give = (concept, value) => answer(shown, concept, value, "picture").then(() => stage.choose(null));
+
+/** The answers about one object. One that was labelled or detected cannot learn, so its no is about `all` of its kind. */
+function objectAnswers({ label, thing, box, answer: given, all, others }) {
+  const choice = (text, concept, value) => make("button", { "aria-pressed": given === value, onclick: () => give(concept, given === value ? null : value) }, text);
+  if (!all) return asking(label, choice("Yes", { name: thing, label, box }, true), choice("No", { name: thing, label, box }, false));
   const no = others ? `No, only the other ${others > 1 ? others : "one"}` : "No, and there is no other";
-  const choices = [make("button", { onclick: () => give(thing, true) }, "Yes"), make("button", { onclick: () => give(all, false) }, no)];
-  return [make("p", {}, "Does this box show ", make("strong", {}, label), "?"), make("div.object-answers", {}, choices)];
+  return asking(label, choice("Yes", { name: thing, label }, true), choice(no, { name: all, label: all.replace(/^query: /, "") }, false));
+}
+
+/** A box that was drawn by hand may show an object that was missed. */
+function missedAnswers() {
+  const choice = ({ thing, label }) => make("button", { onclick: () => give({ name: thing, label, box: stage.chosen }, true) }, `Mark it as ${label}`);
+  return make("div.object-answers", {}, shown.things.slice(0, MOST_THINGS).map(choice));
 }
 
 function drawLikeness() {
-  const hint = stage.chosen ? "Click the picture to let the object go." : "Drag round one object to look for that alone.";
+  const unchosen = shown.things.length ? "Click a box's name to answer for it, or drag round an object." : "Drag round one object to look for that alone.";
+  const hint = stage.chosen ? "Click the picture to let the object go." : unchosen;
   const button = keyed("button.primary", "l", stage.chosen ? "More like this object" : "More like this", moreLikeThis);
-  fill(likeness, shown.like && [stage.object && objectAnswers(stage.object), status.pictures && make("p.small", {}, hint), button]);
+  const answers = stage.object ? objectAnswers(stage.object) : stage.chosen && missedAnswers();
+  fill(likeness, shown.like && [answers, status.pictures && make("p.small", {}, hint), button]);
 }
 
 function draw() {
@@ -88,7 +102,7 @@ function step(by) {
 /** Show the picture at once, since the rest may have to wait for the model. */
 function open(key) {
   const inGrid = pictureInGrid(key);
-  const mine = { asked: key, key, name: inGrid?.name ?? "", answers: {}, nodes: [], boxes: [], facts: [] };
+  const mine = { asked: key, key, name: inGrid?.name ?? "", answers: {}, nodes: [], boxes: [], things: [], facts: [] };
   mine.seen = Boolean(inGrid) && !dialog.open; // its tile was in view
   [shown, stage] = [mine, new Stage(mine, drawLikeness)];
   stage.ready.then(() => (mine.seen = true));
@@ -111,8 +125,10 @@ async function refresh() {
   }
 }
 
+/** While an object is chosen, a key must not answer for the whole picture. */
 export function answerInDetail(value) {
-  if (shown.seen && activePart()) answer(shown, activePart(), value, "picture");
+  if (stage.object) likeness.querySelector(`.object-answers > :nth-child(${value ? 1 : 2})[aria-pressed="false"]`)?.click();
+  else if (shown.seen && activePart() && !stage.chosen) answer(shown, activePart(), value, "picture");
 }
 
 export const undoInDetail = () => undo((given) => given.item.key === shown.key && given.query === address.q);

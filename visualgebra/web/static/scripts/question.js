@@ -2,6 +2,7 @@
 // while its picture shows.
 
 import { fill, keyed, make, spinner } from "./dom.js";
+import { outlined } from "./stage.js";
 import { decoded, picture, pictureAddress, status } from "./status.js";
 
 export function wordsOf({ label, attribute, statement }) {
@@ -35,11 +36,12 @@ export class Question {
   async ask(item, words, next) {
     this.wait();
     const frame = (this.coming = make("div", {}, picture(item, "large")));
-    await decoded(frame);
+    const image = await decoded(frame);
     if (frame !== this.coming) return false;
     this.item = item;
     fill(this.words, words);
-    fill(this.photo, frame.firstChild, spinner());
+    fill(this.photo, frame.firstChild, image && outlined(item.boxes ?? []), spinner());
+    if (image) this.photo.style.setProperty("--shape", image.naturalWidth / image.naturalHeight);
     this.photo.title = item.name;
     if (!this.photo.parentNode) fill(this.element, this.words, this.photo, this.buttons);
     this.setBusy(false);

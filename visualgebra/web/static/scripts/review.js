@@ -43,9 +43,9 @@ function report(text, { change, rewritten = [] }, { name }) {
 
 function tile(item) {
   const [about, value] = [concept, item.answers[concept.name]];
-  const text = value === undefined ? "removed" : value ? "yes" : "no";
+  const text = `${item.box ? "this box: " : ""}${value === undefined ? "removed" : value ? "yes" : "no"}`;
   const extras = { badge: item.time && dated(item.time), open: item.key && (() => go({ image: item.key })) };
-  if (item.key) return listedTile(item, text, yesAndNo(item, concept, "list"), extras);
+  if (item.key) return listedTile(item, text, yesAndNo(item, { ...concept, box: item.box }, "list"), extras);
   const removed = (change) => (report("Removed 1 answer", change, about), refresh());
   const onclick = () => call("remove_answers", { concept: about.name, row: item.row }).then(removed, failed);
   return listedTile(item, text, make("button.vote.no.wide", { "aria-label": `Remove the answer about ${item.name}`, onclick }, "Remove"), extras);
@@ -80,7 +80,7 @@ function ask(title, text, field, label, change) {
 function rename() {
   const old = concept;
   const field = make("input", { "aria-label": "New name", required: "", maxlength: 100, value: old.label });
-  const text = "Its answers move to the new name, and so do the queries that have it. If that name has answers already, the two are merged.";
+  const text = "It will find the same photos, and the queries that have it follow. If the new name has answers or labels already, the answers join those. Label files keep the old name.";
   ask(`Rename ${old.label}`, text, field, "Rename", async () => {
     const done = await call("rename_concept", { concept: old.name, name: field.value });
     const clashes = done.clashes ? ` The two disagreed about ${counted(done.clashes, "photo")}, where the later answer stands.` : "";
@@ -109,10 +109,11 @@ function drawConcepts() {
     const attributes = { "aria-current": each.name === concept.name, "data-name": each.name, onclick: () => go({ about: each.name }, { replace: true }) };
     return make("li", {}, make("button.plain", attributes, make("strong", {}, withExamples(each.label, each.examples)), make("span", {}, tally(each))));
   };
+  const started = concept.started_as ? `It started from the word “${concept.started_as}”. ` : "";
   fill(list, concepts.map(row));
   fill(
     heading,
-    make("div", {}, make("h2", {}, withExamples(concept.label, concept.examples)), make("p.small", {}, `${tally(concept)}. Press the one that is on to remove an answer.`)),
+    make("div", {}, make("h2", {}, withExamples(concept.label, concept.examples)), make("p.small", {}, `${tally(concept)}. ${started}Press the one that is on to remove an answer.`)),
     make("button", { "data-key": "u", "data-repeats": "", onclick: takeBack }, "Undo"),
     make("button", { onclick: () => go({ view: "search", q: concept.query }) }, "Search"),
     !concept.statement && make("button", { onclick: rename }, "Rename"),
@@ -139,7 +140,7 @@ async function refresh() {
     const { name } = concept;
     const fresh = (await loadAnswers("answers_about", { concept: name })).items;
     if (name !== concept?.name) return;
-    items = merged(items, fresh, ({ key, row }) => key ?? row, (item) => item.key && item.cell && Object.assign(item, { answers: {} }));
+    items = merged(items, fresh, ({ key, box, row }) => (key ? `${key} ${box}` : row), (item) => item.key && item.cell && Object.assign(item, { answers: {} }));
     drawConcepts();
     drawTiles();
     if (!list.isConnected) fill(view, list, make("div.of-concept", {}, heading, tiles, footer));

@@ -12,9 +12,12 @@ function placed([left, top, right, bottom]) {
   return Object.fromEntries(Object.entries(sides).map(([side, share]) => [side, `${100 * share}%`]));
 }
 
-const looks = (object) => `${hue(object.hue)}${object.p < 0.5 ? ".faint" : ""}`;
+const looks = (object) => `${hue(object.hue ?? 0)}${object.answer === false ? ".denied" : ""}${object.p < 0.5 ? ".faint" : ""}`;
 
 export const outline = (object, ...children) => make(`div.box.${looks(object)}`, { style: placed(object.box) }, children);
+
+/** A layer with some bare `boxes`, which lies on a picture of a known `--shape`. */
+export const outlined = (boxes) => make("div.outlines", {}, boxes.map((box) => outline({ box })));
 
 export class Stage {
   chosen = null; // left, top, right and bottom, as shares of the picture
@@ -32,7 +35,7 @@ export class Stage {
   showBoxes(boxes) {
     const tag = (object, at) => {
       const attributes = { title: "Choose this object", "data-name": `object ${at}`, onclick: () => this.choose(object.box, object) };
-      return make(`button.${looks(object)}`, attributes, object.label);
+      return make(`button.${looks(object)}`, attributes, object.answer && "✓ ", object.label);
     };
     this.seen = boxes;
     fill(this.boxes, boxes.map((object) => outline(object)));

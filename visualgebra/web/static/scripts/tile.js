@@ -5,6 +5,7 @@ import { yesAndNo } from "./answers.js";
 import { fill, make, percent } from "./dom.js";
 import { paintOutlines } from "./outlines.js";
 import { activePart, parts } from "./reading.js";
+import { outlined } from "./stage.js";
 import { picture } from "./status.js";
 import { threshold } from "./threshold.js";
 
@@ -42,7 +43,7 @@ export function paintTile(cell, item, amongMatches) {
 /** A picture in a list of answers, with the `controls` that change its answer. One with no key is gone. */
 export function listedTile(item, text, controls, { badge, open } = {}) {
   const shown = item.key ? picture(item, "small") : make("span.no-picture", {}, `${item.name} is no longer in the folder`);
-  const frame = make(open ? "button.frame" : "div.frame", { title: item.name, ...(open && { onclick: open }) }, shown);
+  const frame = make(open ? "button.frame" : "div.frame", { title: item.name, ...(open && { onclick: open }) }, shown, item.key && item.box && outlined([item.box]));
   const row = make("div.row.known", {}, make("span", {}, text), controls);
   return shapedAs(shown, make("div.tile", { role: "listitem" }, frame, make("span.badge", {}, badge), make("div.votes", {}, row)));
 }
