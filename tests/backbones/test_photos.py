@@ -93,7 +93,7 @@ def test_a_200_megapixel_jpeg_is_decoded_small_and_in_silence(tmp_path):
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         pixels = seen(tmp_path, data)
-    assert (pixels.shape, pixels.min(), pixels.max()) == ((1530, 2040, 3), 90, 90)
+    assert (pixels.shape, pixels.min(), pixels.max()) == ((139, 185, 3), 90, 90)
     with pytest.raises(VisualgebraError, match="too large: 60000×60000 is over 400,000,000"):
         seen(tmp_path, data.replace(struct.pack(">HH", 12240, 16320), struct.pack(">HH", 60000, 60000), 1))
 

@@ -29,6 +29,7 @@ _TURNS = dict(
 )  # by EXIF orientation
 MAX_PIXELS = 80_000_000  # as decoded
 MAX_JPEG_PIXELS = 400_000_000  # as stored: a progressive JPEG is held whole, however small it is decoded
+_MARGIN = 2  # times the wanted size, down to which averaging blocks of pixels hardly changes what resizing gives
 _NEARLY_WHITE, _MOSTLY = 215, 0.5
 
 T = TypeVar("T")
@@ -54,7 +55,7 @@ def _open(file: IO[bytes]) -> Image:
 
 
 def open_image(source: Path | Image, at_least: tuple[int, int]) -> Image:
-    """Return an upright, opaque sRGB image. A JPEG is decoded at a reduced size that still covers `at_least`."""
+    """Return an upright, opaque sRGB image. A file's may be smaller than is stored, but still covers `at_least`."""
     try:
         if not isinstance(source, Path):
             return _as_seen(source.copy(), _orientation(source))
@@ -84,22 +85,24 @@ def upright_size(image: Image) -> tuple[int, int]:
 
 
 def _decode(file: IO[bytes], side: int) -> Image:
+    from visualgebra.backbones.heif import decode_thumbnail
     from visualgebra.backbones.rare_formats import decode_rare, is_rare
 
     image = _open(file)
+    image = decode_thumbnail(file, image, side) or image
     width, height = image.size
     image.draft(None, (side, side))
     if image.width * image.height > MAX_PIXELS or width * height > MAX_JPEG_PIXELS:
         limit = MAX_JPEG_PIXELS if width * height > MAX_JPEG_PIXELS and image.format == "JPEG" else MAX_PIXELS
         raise DataError(f"too large: {width}×{height} is over {limit:,} pixels")
     if is_rare(image):
-        return _as_seen(*decode_rare(file, image, 4 * MAX_PIXELS))
+        return _as_seen(*decode_rare(file, image, 4 * MAX_PIXELS), side)
     deep = image.mode == "RGB" and any("RGB;16" in str(tile.args) for tile in getattr(image, "tile", ()))
     image.load()
     seen: Image = image
     if deep and np.asarray(image).max() < 16:  # 12 bits in 16, of which Pillow keeps the top 8
         seen = image.point(lambda value: 17 * value)
-    return _as_seen(seen, _orientation(image))
+    return _as_seen(seen, _orientation(image), side)
 
 
 def _decode_unterminated(file: IO[bytes], side: int) -> Image | None:
@@ -118,7 +121,7 @@ def _orientation(image: Image) -> object:
         return None
 
 
-def _as_seen(image: Image, orientation: object) -> Image:
+def _as_seen(image: Image, orientation: object, side: int | None = None) -> Image:
     from PIL import Image, ImageCms
 
     from visualgebra.backbones.rare_formats import to_bytes
@@ -132,6 +135,8 @@ def _as_seen(image: Image, orientation: object) -> Image:
         image.paste(layer, mask=layer)
     if image.mode not in ("RGB", "L", "CMYK"):
         image = image.convert("RGB")
+    if side and (factor := min(image.size) // (_MARGIN * side)) > 1:  # converting colours takes as long as decoding
+        image = image.resize((image.width // factor, image.height // factor), Image.Resampling.BOX)
     if isinstance(profile, bytes) and (transform := _to_srgb(profile, image.mode)):
         image = ImageCms.applyTransform(image, transform) or image
     if isinstance(orientation, int) and orientation in _TURNS:
