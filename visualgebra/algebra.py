@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -34,6 +35,7 @@ from visualgebra.language.expression import Concept, Expression, Query
 from visualgebra.language.names import name_key
 from visualgebra.logic.rules import Rules, RulesLike
 from visualgebra.scorers import fitting
+from visualgebra.scorers.deferred import Deferred
 from visualgebra.scorers.given_classifiers import fingerprint_for, given_model
 from visualgebra.scorers.model import Model
 from visualgebra.scorers.report import fit_report
@@ -44,6 +46,7 @@ from visualgebra.search.describing import BOOST, describe
 from visualgebra.search.informed import predictions
 from visualgebra.search.known import Known
 from visualgebra.search.ordering import DEFAULT_K
+from visualgebra.search.photos import backbone_of
 from visualgebra.search.results import Results
 from visualgebra.search.scanning import as_index, at_model_length
 from visualgebra.search.tagging import score_rules, warn_of_readings
@@ -614,7 +617,7 @@ class Algebra:
         from visualgebra.papers import finetuning
 
         model = self._model
-        start = finetuning.backbone_to_tune(model, getattr(self, "backbone_", None) if backbone is None else backbone)
+        start = backbone_of(model, getattr(self, "backbone_", None) if backbone is None else backbone)
         if path is not None:
             start.require_storable()
         bound = self._expressions if expressions is None else self._bind(expressions)
@@ -673,7 +676,7 @@ def store_cached(algebra: Algebra, path: Path) -> None:
 
 def open_cached(path: Path, unfitted: Algebra, index: Index | None, labels: Labels | None) -> Algebra:
     """Open a cached model. The settings, `index` and `labels` of its fit let it train the rest when that is needed."""
-    data = None if index is None else unfitted._training_data(index, labels, None)
+    data = None if index is None else Deferred(train=partial(copy.copy(unfitted)._training_data, index, labels, None))
     return Algebra._of(*saving.load_model(path, choose_device(unfitted.device), None, data), unfitted.device)
 
 

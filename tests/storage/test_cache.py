@@ -2,16 +2,18 @@
 
 import os
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
+import scene_world
 import worlds
 
-from visualgebra import Algebra, Index, Labels
+from visualgebra import Algebra, Composer, Index, Labels
 from visualgebra.backbones import text
 from visualgebra.backbones.backbone import resolve
-from visualgebra.index import file_facts
+from visualgebra.index import contents, file_facts
 from visualgebra.search import cached_scores
 from visualgebra.workspace import model_cache
 
@@ -89,3 +91,52 @@ def test_eviction_removes_only_our_own(work, tmp_path, monkeypatch):
         work(seed)
     assert [path.read_text() for path in theirs] == ["mine" * 100] * 5
     assert [len(list((tmp_path / "cache" / kind).iterdir())) for kind in ("models", "columns")] == [4, 3]
+
+
+@pytest.fixture
+def library(tmp_path, monkeypatch):
+    """An index of scenes, the same with one more in front, and their truth."""
+    monkeypatch.setenv("VISUALGEBRA_CACHE", str(tmp_path / "cache"))
+    scene_world.use_tower(monkeypatch)
+    monkeypatch.setattr(contents, "_TYPICAL", 150)
+    monkeypatch.setattr(contents, "_FAIR", 0.04)
+    index, truth = scene_world.scenes(301, 0, tmp_path)
+    files = np.array([*(f"{n:032}" for n in np.random.default_rng(0).permutation(300)), "f" * 32], "S32")
+    index = replace(index, digests=files)
+    frame = pd.DataFrame({"image": truth.ids, **{name: truth.truth(name) for name in ("dog", "car")}})
+    return index.select(index.ids[:300]), index.select([index.ids[300], *index.ids[:300]]), frame
+
+
+@pytest.mark.parametrize("fair", [True, False])
+def test_an_unlabelled_photo_costs_no_fit_and_changes_no_answer(library, fair):
+    before, after, frame = library
+    labels = Labels.from_frame(frame[:100] if fair else frame[:300][frame["dog"][:300] == 1][["image", "car"]])
+    rows = labels.align(before.ids)[1]
+    assert (set(contents.typical_rows(before, rows)) <= set(rows)) == fair
+    model_cache.cached_fit(Algebra(), before, labels)
+    cached, is_cached = model_cache.cached_fit(Algebra(), after, labels)
+    assert is_cached
+    fresh = Algebra().fit(after, labels)
+    assert np.array_equal(*(each.decision_function(after, ["car", "red bus"]) for each in (cached, fresh)))
+    assert np.array_equal(*(each.transform(after) for each in (cached, fresh)))
+    on_whole = Index.from_embeddings(after.embeddings, after.ids, backbone="siglip2")  # which trains what was deferred
+    assert np.array_equal(*(each.decision_function(on_whole, "car") for each in (cached, fresh)))
+
+
+def test_a_composer_is_cached_for_its_own_folder_alone(library):
+    before, after, frame = library
+    labels, settings = Labels.from_frame(frame[:100]), {"method": "neural", "composer": Composer(steps=3)}
+    model_cache.cached_fit(Algebra(composer=settings["composer"]), before, labels)
+    model_cache.cached_fit(Algebra(**settings), before, labels)
+    cached, fresh = (
+        model_cache.cached_fit(Algebra(**settings), after, labels)[0],
+        Algebra(**settings).fit(after, labels),
+    )
+    assert np.array_equal(*(each.compile("dog AND car").coef_ for each in (cached, fresh)))
+
+
+def test_a_cached_model_builds_no_training_data_until_it_must(library, monkeypatch):
+    before, _, frame = library
+    model_cache.cached_fit(Algebra(), before, labels := Labels.from_frame(frame[:100]))
+    monkeypatch.setattr(Algebra, "_training_data", lambda *_: pytest.fail("the training data were built"))
+    assert len(model_cache.cached_fit(Algebra(), before, labels)[0].compile("dog").search(before)) == 20

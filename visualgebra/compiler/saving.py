@@ -10,7 +10,7 @@ from torch import Tensor
 
 from visualgebra.backbones.fingerprint import Fingerprint
 from visualgebra.common.randomness import seeded
-from visualgebra.compiler.composer.fitting import prepare_composer
+from visualgebra.compiler.composer.fitting import deferred_composer, drawn_images
 from visualgebra.compiler.composer.imitations import imitations
 from visualgebra.compiler.composer.networks import Composition, DeferredComposer
 from visualgebra.compiler.composer.reference import Reference
@@ -80,7 +80,7 @@ def _composer_tensors(model: Model, for_cache: bool) -> dict[str, Tensor]:
 
 
 def load_model(
-    path: Path, device: torch.device, network: Any, data: TrainingData | None = None
+    path: Path, device: torch.device, network: Any, data: Deferred[TrainingData] | None = None
 ) -> tuple[Model, dict[str, Any]]:
     """Return a stored model, and the options of its `Algebra`.
 
@@ -115,8 +115,9 @@ def _load_composer(stored: Stored, model: Model, network: Any) -> Composition | 
     if not (settings := stored.manifest["composer"]):
         return None
     has_photos, seed = stored.manifest.get("has_photos", True), stored.manifest.get("composer_seed")
-    if seed is not None and stored.data is not None:
-        return prepare_composer(model, Composer(**settings), stored.data, None, seed=seed, needed=False, progress=False)
+    if seed is not None and (data := stored.data) is not None:
+        composer = Composer(**settings)
+        return deferred_composer(model, composer, lambda: drawn_images(model, composer, data.get(), seed)[0], seed)
     if seed is not None:
         real = stored.tensors.get("composer_images")
         features = stored.tensors["composer_features"] if real is None else model.encoder.features(real.numpy())

@@ -15,6 +15,8 @@ from visualgebra.index.arrays import spread_rows
 from visualgebra.index.index import Index
 
 _FILE_DIGITS = 16
+_TYPICAL = 512  # images
+_FAIR = 0.012  # the squared gap between two means, over the variance, that 100 random images have from 512
 _orders: WeakKeyDictionary[Index, np.ndarray] = WeakKeyDictionary()
 
 
@@ -69,11 +71,29 @@ class Contents:
 
 def sample_rows(index: Index, count: int, including: Sequence[int] | np.ndarray = ()) -> np.ndarray:
     """Return at most `count` rows, and those `including`. The photos and their order do not depend on their names."""
-    if index not in _orders:
-        _orders[index] = np.arange(len(index)) if index.digests is None else np.argsort(index.digests, kind="stable")
-    order, wanted = _orders[index], np.zeros(len(index), bool)
+    order, wanted = _order(index), np.zeros(len(index), bool)
     wanted[order[spread_rows(len(index), count)]] = wanted[np.asarray(including, np.int64)] = True
     return order[wanted[order]]
+
+
+def typical_rows(index: Index, labelled: np.ndarray) -> np.ndarray:
+    """Return rows that show how an index's images vary, and that seldom change when unlabelled ones come or go.
+
+    They are the `labelled` rows, if those are a fair sample. Or else they are the files with the lowest checksums.
+    """
+    order = _order(index)
+    own = order[np.isin(order, labelled)]
+    own = own[spread_rows(len(own), _TYPICAL)]
+    has_files = index.digests is not None and index.digests[order[0]] != b""
+    others = order[:_TYPICAL] if has_files else sample_rows(index, _TYPICAL)
+    ours, theirs = (np.asarray(index.embeddings[rows], np.float32) for rows in (own, others))
+    return own if np.square(ours.mean(0) - theirs.mean(0)).sum() < _FAIR * theirs.var(0).sum() else others
+
+
+def _order(index: Index) -> np.ndarray:
+    if index not in _orders:
+        _orders[index] = np.arange(len(index)) if index.digests is None else np.argsort(index.digests, kind="stable")
+    return _orders[index]
 
 
 def file_checksum(digests: np.ndarray | None, row: int) -> str:

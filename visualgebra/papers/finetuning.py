@@ -11,14 +11,14 @@ import numpy as np
 import torch
 from torch import nn
 
-from visualgebra.backbones.backbone import Backbone, BackboneLike, find, resolve
+from visualgebra.backbones.backbone import Backbone
 from visualgebra.backbones.decoding import decode_all
 from visualgebra.common.progress import progress_bar
 from visualgebra.compiler.composer.examples import sample_expressions, training_expressions, true_targets
 from visualgebra.compiler.composer.fitting import trained_composer
 from visualgebra.compiler.composer.networks import Composition
 from visualgebra.compiler.composer.training import batches, composition_loss, step_count
-from visualgebra.errors import BackboneError, DataError, VisualgebraError
+from visualgebra.errors import DataError, VisualgebraError
 from visualgebra.index.index import Index
 from visualgebra.labels.labels import Labels
 from visualgebra.language.expression import Expression
@@ -36,15 +36,6 @@ class Schedule:
     batch: int
     learning_rate: float
     progress: bool
-
-
-def backbone_to_tune(model: Model, given: BackboneLike | None) -> Backbone:
-    """Return the backbone that made a model's embeddings: the `given` one, or else the one that it names."""
-    backbone = find(model.fingerprint) if given is None else resolve(given)
-    if backbone is None:
-        raise BackboneError(f"the model comes from {model.fingerprint}: pass that as backbone=")
-    model.fingerprint.require(backbone.fingerprint, ours="the model", theirs="the backbone to tune")
-    return backbone
 
 
 def finetune(

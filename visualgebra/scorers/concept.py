@@ -27,6 +27,7 @@ from visualgebra.scorers.whole_image.classifiers import WholeImageClassifiers
 from visualgebra.scorers.words.by_text import Words
 from visualgebra.scorers.words.relative import RelativeWords
 from visualgebra.scorers.words.shipped import ShippedWords
+from visualgebra.scorers.words.text_space import TextSpace
 from visualgebra.scorers.words.vectors import several_direction
 
 
@@ -63,7 +64,7 @@ class ConceptScorer(Scorer[Concept]):
         """
         scorer = cls.of_words(model, data.settings.shipped)
         if scorer.words is None and model.fingerprint.reads_text:
-            scorer = replace(scorer, relative=RelativeWords.of(data.index, model.encoder))
+            scorer = replace(scorer, relative=RelativeWords(TextSpace.of(data, model.encoder)))
         on_regions = bool(model.fingerprint.width) and uses_regions(data.index, data.labels)
         if data.labels is not None:
             scorer = replace(scorer, whole=(whole := WholeImageClassifiers.of(model, data)))

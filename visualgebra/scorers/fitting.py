@@ -8,7 +8,6 @@ import torch
 from visualgebra.backbones.devices import choose_device
 from visualgebra.backbones.fingerprint import Fingerprint
 from visualgebra.common.kernels import to_tensor
-from visualgebra.index.contents import sample_rows
 from visualgebra.index.index import Index
 from visualgebra.index.training_images import TrainingImages
 from visualgebra.language.names import name_key
@@ -18,17 +17,16 @@ from visualgebra.scorers.modules.encoder import Encoder
 from visualgebra.scorers.registry import SCORERS
 from visualgebra.scorers.training_data import TrainingData, label_checksums
 
-TRAINING_VERSION = 8  # part of a cached model's key: raise it whenever `fit` would learn something else
+TRAINING_VERSION = 9  # part of a cached model's key: raise it whenever `fit` would learn something else
 STAGES = 7  # the most times that a fit moves its progress bar on
-_SAMPLE = 8192  # images that measure how the embeddings vary
 _NO_BACKBONE = Fingerprint(None, 0)
 
 
 def fit_model(data: TrainingData, device: torch.device) -> Model:
     """Return the model that some labels teach. With no labels and no text, it knows only facts and examples."""
     index, fingerprint = data.index, data.index.fingerprint
-    if fingerprint.reads_text:  # labels may be few, and every image says how words vary
-        encoder = standardising(index.embeddings[sample_rows(index, _SAMPLE)], device)
+    if fingerprint.reads_text:  # labels may be few, and unlabelled images say how words vary
+        encoder = standardising(index.embeddings[data.typical], device)
     elif data.labels is not None:
         encoder = standardising(index.embeddings[data.rows], device)
     else:

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from visualgebra.errors import StoreError
 from visualgebra.language.expression import Atom
+from visualgebra.scorers.deferred import Deferred
 from visualgebra.scorers.modules.detectors import Detector
 from visualgebra.scorers.modules.leaf import Leaf
 from visualgebra.scorers.modules.linear import LinearLeaf
@@ -33,7 +34,7 @@ class Stored:
     tensors: dict[str, Tensor]
     device: torch.device
     place: str
-    data: TrainingData | None = None
+    data: Deferred[TrainingData] | None = None
 
     def under(self, prefix: str) -> dict[str, Tensor]:
         """Return the tensors whose names start with `prefix` and a dot, by the rest of their names."""

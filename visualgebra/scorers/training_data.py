@@ -11,6 +11,7 @@ import numpy as np
 from torch import Tensor
 
 from visualgebra.errors import DataError, QueryError
+from visualgebra.index.contents import sample_rows, typical_rows
 from visualgebra.index.index import Index
 from visualgebra.index.matching import match_ids
 from visualgebra.index.training_images import TrainingImages
@@ -23,6 +24,7 @@ from visualgebra.storage.checksums import digest
 
 MAX_IMAGES = 100_000
 FOLDS = 5
+_SAMPLE = 8192  # images
 _FEW = 30  # labels. So few, and all alike, were chosen as answers are, whatever file they came in
 
 Validation = Labels | Iterable[str] | float | None
@@ -60,6 +62,12 @@ class TrainingData:
         return np.setdiff1d(np.arange(len(self.rows)), [] if self.held_out is None else self.held_out)
 
     @cached_property
+    def typical(self) -> np.ndarray:
+        """The rows that show how the images vary. Of all that a fit stores, only answers read any other."""
+        rows = typical_of(self.index, self.given)
+        return sample_rows(self.index, _SAMPLE) if rows is None else rows
+
+    @cached_property
     def not_held_out(self) -> tuple[np.ndarray, Labels | None]:
         """The rows and labels that may be trained on. With no labels at all, any images will do."""
         if self.labels is None:
@@ -94,6 +102,14 @@ class Targets(NamedTuple):
     def has_answers(self) -> bool:
         """Whether any image was answered for."""
         return not np.isnan(self.answers).all()
+
+
+def typical_of(index: Index, labels: Labels | None) -> np.ndarray | None:
+    """Return the `typical_rows` for a fit. It has none without labels, or if its words are relative to the folder."""
+    is_relative = index.fingerprint.reads_text and index.fingerprint.word_constants is None
+    if labels is None or not labels.entries or is_relative:
+        return None
+    return typical_rows(index, labels.align(index.ids)[1])
 
 
 def label_checksums(index: Index, rows: np.ndarray, targets: np.ndarray) -> str:

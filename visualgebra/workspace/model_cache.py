@@ -5,12 +5,14 @@ from __future__ import annotations
 from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
 
 from visualgebra.algebra import Algebra, Queries, open_cached, store_cached
 from visualgebra.backbones.word_vectors import read_antonyms
 from visualgebra.compiler.composer.fitting import trained_composer
-from visualgebra.compiler.composer.networks import DeferredComposer
+from visualgebra.compiler.composer.networks import Composition, DeferredComposer
 from visualgebra.compiler.methods import find_method
 from visualgebra.errors import StoreError, log
 from visualgebra.index.index import Index, blocks
@@ -18,6 +20,7 @@ from visualgebra.labels.labels import Labels
 from visualgebra.scorers.fitting import TRAINING_VERSION
 from visualgebra.scorers.settings import Composer, Operators, to_json
 from visualgebra.scorers.shipped import shipped_weights
+from visualgebra.scorers.training_data import typical_of
 from visualgebra.storage import store
 from visualgebra.storage.cache import cache_folder, is_entry
 from visualgebra.storage.checksums import digest
@@ -29,8 +32,15 @@ if TYPE_CHECKING:
 _KEPT_MODELS = 40
 
 
-def model_key(algebra: Algebra, index: Index, labels: Labels | None) -> str:
-    """Return a checksum of all that shapes a model. Unlabelled images do so only with text or regions."""
+class Keys(NamedTuple):
+    """The checksums of all that shapes a model. `of_labels` leaves out the images that only some models read."""
+
+    of_labels: str
+    of_folder: str
+
+
+def model_keys(algebra: Algebra, index: Index, labels: Labels | None) -> Keys:
+    """Return where the cache would have an unfitted algebra's model."""
     operators = to_json(Operators.of(algebra.operators))
     composer = algebra.composer and to_json(Composer.of(algebra.composer))
     parts: list[Any] = [TRAINING_VERSION, asdict(index.fingerprint), operators, composer]
@@ -39,21 +49,27 @@ def model_key(algebra: Algebra, index: Index, labels: Labels | None) -> str:
     if operators["word_vectors"] not in (None, "text"):
         status = Path(operators["word_vectors"]).stat()
         parts += [status.st_size, status.st_mtime_ns]
+    read = np.zeros(0, np.int64)
     if labels is not None:
-        matched, rows, _ = labels.align(index.ids)
-        vectors = [digest(index.embeddings[part]) for _, part in blocks(rows)]
-        parts += [labels.checksum, labels.notes, matched.ids, vectors, repr([f.described for f in labels.fact_columns])]
+        matched, read, _ = labels.align(index.ids)
+        parts += [labels.checksum, labels.notes, matched.ids, repr([f.described for f in labels.fact_columns])]
+        parts += [read] if index.digests is None else []  # which a model then knows its labels by
+    folder: list[str | None] = []
     if index.fingerprint.reads_text or index.regions is not None:
-        parts += [index.checksum, index.regions_checksum]
-    return digest(*parts)
+        folder, typical = [index.checksum, index.regions_checksum], typical_of(index, labels)
+        if typical is None:
+            return Keys(key := digest(*parts, folder), key)
+        read = np.concatenate([read, typical])
+    arrays = [index.embeddings, *(array for name, array in index.row_arrays().items() if name != "stamps")]
+    key = digest(*parts, [digest(array[part]) for array in arrays for _, part in blocks(read, 1024)])
+    return Keys(key, digest(key, folder) if folder else key)
 
 
 def recall_model(
-    algebra: Algebra, key: str, index: Index | None = None, labels: Labels | None = None
+    algebra: Algebra, keys: Keys, index: Index | None = None, labels: Labels | None = None
 ) -> Algebra | None:
-    """Return the model that the cache has under `key`, with the method and device of the unfitted `algebra`."""
-    path = _place(key)
-    if not store.holds(path, "model"):
+    """Return the model that the cache has under some `keys`, with the method and device of the unfitted `algebra`."""
+    if (path := next((path for path in map(_place, keys[::-1]) if store.holds(path, "model")), None)) is None:
         return None
     try:
         found = open_cached(path, algebra, index, labels)
@@ -63,12 +79,13 @@ def recall_model(
     with suppress(OSError):
         path.touch()
     found.method, found.progress = algebra.method, algebra.progress
-    return _with_composer(found, key)
+    return _with_composer(found, keys)
 
 
-def remember_model(algebra: Algebra, key: str) -> None:
-    """Keep a fitted model under `key`, and drop the oldest ones. A failure costs only time, so it is no error."""
-    path = _place(key)
+def remember_model(algebra: Algebra, keys: Keys) -> None:
+    """Keep a fitted model, and drop the oldest ones. A failure costs only time, so it is no error."""
+    has_read_folder = algebra.model_.corrections or isinstance(algebra.model_.composer, Composition)
+    path = _place(keys.of_folder if has_read_folder else keys.of_labels)
     try:
         store_cached(algebra, path)
         ours = [each for each in path.parent.iterdir() if is_entry(each) and store.is_ours(each, "model")]
@@ -80,10 +97,10 @@ def remember_model(algebra: Algebra, key: str) -> None:
 
 def cached_fit(algebra: Algebra, index: Index, labels: Labels | None) -> tuple[Algebra, bool]:
     """Return the unfitted `algebra` fitted on some labels, and whether it came from the cache."""
-    key = model_key(algebra, index, labels)
-    if (found := recall_model(algebra, key, index, labels)) is not None:
+    keys = model_keys(algebra, index, labels)
+    if (found := recall_model(algebra, keys, index, labels)) is not None:
         return found, True
-    remember_model(algebra.fit(index, labels), key)
+    remember_model(algebra.fit(index, labels), keys)
     return algebra, False
 
 
@@ -122,18 +139,18 @@ def load_saved(path: Path, method: str | None, device: str | None) -> Algebra:
     if not _lacks_composer(algebra):
         return algebra
     key = digest(TRAINING_VERSION, store.read_manifest(path, "model"))
-    return recall_model(algebra, key) or _with_composer(algebra, key)
+    return recall_model(algebra, Keys(key, key)) or _with_composer(algebra, Keys(key, key))
 
 
 def _lacks_composer(algebra: Algebra) -> bool:
     return find_method(algebra.method).composes and isinstance(algebra.model_.composer, DeferredComposer)
 
 
-def _with_composer(algebra: Algebra, key: str) -> Algebra:
+def _with_composer(algebra: Algebra, keys: Keys) -> Algebra:
     """Train a deferred composer if the algebra's method needs it, and cache the result."""
     if _lacks_composer(algebra):
         trained_composer(algebra.model_)
-        remember_model(algebra, key)
+        remember_model(algebra, keys)
     return algebra
 
 

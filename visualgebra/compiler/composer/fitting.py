@@ -1,6 +1,6 @@
 """Training a model's composer: at once, or when `neural` is first used."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from threading import RLock
 
@@ -41,16 +41,29 @@ def prepare_composer(
 
     A model stores neither labels, expressions nor code, so a composer that depends on any of them cannot wait.
     """
-    (rows, labels), distils = data.not_held_out, settings.loss == "distil"
-    if distils and model.vocabulary.open_words:  # labels may be few, and all images shape such a model
-        rows = np.arange(len(data.index))
-    order = np.random.default_rng(seed).permutation(len(rows))[: _IMAGES if distils else _LABELLED_IMAGES]
-    embeddings = np.asarray(data.index.embeddings[rows[order]])
-    made_up = Deferred(train=lambda: imitations(model.encoder.features(embeddings), model, seed))
-    deferred = DeferredComposer(settings, seed, made_up, progress, terms=None if model.corrections else model.terms)
+    embeddings, order = drawn_images(model, settings, data, seed)  # now, or the model would hold on to the index
+    deferred, labels = deferred_composer(model, settings, lambda: embeddings, seed, progress), data.not_held_out[1]
+    distils = settings.loss == "distil"
     if distils and not needed and expressions is None and isinstance(settings.network, str):
         return deferred
     return _train(model, deferred, None if distils or labels is None else (embeddings, labels.take(order)), expressions)
+
+
+def drawn_images(model: Model, settings: Composer, data: TrainingData, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the embeddings that a composer learns from, and their positions among those that it may."""
+    rows, distils = data.not_held_out[0], settings.loss == "distil"
+    if distils and model.vocabulary.open_words:  # labels may be few, and all images shape such a model
+        rows = np.arange(len(data.index))
+    order = np.random.default_rng(seed).permutation(len(rows))[: _IMAGES if distils else _LABELLED_IMAGES]
+    return np.asarray(data.index.embeddings[rows[order]]), order
+
+
+def deferred_composer(
+    model: Model, settings: Composer, embeddings: Callable[[], np.ndarray], seed: int, progress: bool = False
+) -> DeferredComposer:
+    """Return a composer that waits. Its `embeddings` are not read until it is trained or saved."""
+    made_up = Deferred(train=lambda: imitations(model.encoder.features(embeddings()), model, seed))
+    return DeferredComposer(settings, seed, made_up, progress, terms=None if model.corrections else model.terms)
 
 
 def trained_composer(model: Model) -> Composition | None:

@@ -40,7 +40,7 @@ class RegionClassifiers:
     @classmethod
     def fit(cls, model: Model, data: TrainingData) -> tuple[Self, dict[str, Any]]:
         """Return the classifiers, and what to add to the model's report."""
-        index, fitted = data.index, cls(fitting.moments_of(data.index))
+        index, fitted = data.index, cls(fitting.moments_of(data.index, data.typical))
         rows, labels = data.not_held_out
         if labels is None:
             return fitted, {}

@@ -6,8 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from visualgebra.index.arrays import blocks
-from visualgebra.index.contents import sample_rows
+from visualgebra.index.arrays import blocks, spread_rows
 from visualgebra.index.index import Index
 from visualgebra.index.regions import mix, unpack
 from visualgebra.labels.labels import Labels
@@ -29,10 +28,10 @@ def uses_regions(index: Index, labels: Labels | None) -> bool:
     return index.regions is not None and not any(term.role == "object" and term.single_valued for term in terms)
 
 
-def moments_of(index: Index) -> Tensor:
+def moments_of(index: Index, typical: np.ndarray) -> Tensor:
     """Return the mean, then the deviation, of a region, of the mean region and of the whole image: 2 × 3 × width."""
     assert index.regions is not None
-    rows = sample_rows(index, _SAMPLE)
+    rows = typical[spread_rows(len(typical), _SAMPLE)]
     regions, whole = torch.from_numpy(unpack(index.regions[rows])), torch.tensor(index.embeddings[rows]).float()
     moments = [torch.var_mean(each, 0, correction=0) for each in (regions.flatten(0, 1), regions.mean(1), whole)]
     variances, means = map(torch.stack, zip(*moments, strict=True))

@@ -86,21 +86,24 @@ class WholeImageClassifiers:
         """Return the classifiers as they were saved, or None if the model had no labels."""
         if not (keys := stored.manifest.get("classifiers")):
             return None
-        if "raw" not in stored.tensors and stored.data is not None:
-            return cls.of(model, stored.data)
-        layout, operators, pairs = Layout(model.terms, keys), None, None
+        layout, data, svm, pairs = Layout(model.terms, keys), stored.data, stored.manifest["svm"], None
+        operators = Operators(**settings) if (settings := stored.manifest["operators"]) else None
+        if "raw" not in stored.tensors and data is not None:
+            later = Deferred(train=lambda: fit_classifiers(model, data.get(), layout))
+            options = stored.manifest["options"]
+            return cls(layout, later, operators, svm, digest(svm, options["adapter"], options["seed"]))
         raw, calibration = (stored.tensors[name].to(stored.device) for name in ("raw", "calibration"))
-        if settings := stored.manifest["operators"]:
-            operators, held = Operators(**settings), stored.under("gates")
-            if "space.starts" not in held and stored.data is not None:
-                space = Deferred(train=partial(fit_operators, model, stored.data, layout, model.encoder))
+        if operators is not None:
+            held = stored.under("gates")
+            if "space.starts" not in held and data is not None:
+                space = Deferred(train=lambda: fit_operators(model, data.get(), layout, model.encoder))
             else:
                 blank = OperatorSpace(operators, model.encoder.width, len(held["shared"]), held["space.starts"])
                 space = Deferred(stored.restore("gates.space", blank))
             tensors = {name: held[name].to(stored.device) for name in _PAIR_TENSORS}
             pairs = PairClassifiers(space, share=operators.share or 0.0, **tensors)
         fitted = Deferred(Fitted(model.encoder, raw, calibration, pairs, {}))
-        return cls(layout, fitted, operators, stored.manifest["svm"], digest(raw.cpu().numpy()))
+        return cls(layout, fitted, operators, svm, digest(raw.cpu().numpy()))
 
     @cached_property
     def word_vectors(self) -> WordVectors | None:

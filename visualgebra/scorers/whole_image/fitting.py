@@ -81,7 +81,7 @@ def _task(model: Model, data: TrainingData, labels: Labels, layout: Layout) -> T
         prior[:, -1] = start
     if model.fingerprint.reads_text:
         words = [model.words(term.name) for term in layout.terms]
-        prior[: len(words)] = TextSpace.of(data.index, model.encoder).priors(words, model.encoder, start)
+        prior[: len(words)] = TextSpace.of(data, model.encoder).priors(words, model.encoder, start)
     task = Task(model.encoder, inputs, targets, inputs.new_zeros(len(inputs), 1), prior, start, data.settings.svm)
     return with_attribute_targets(task, layout) if layout.has_phrases else task
 

@@ -7,7 +7,6 @@ from typing import Self
 
 from torch import Tensor
 
-from visualgebra.index.index import Index
 from visualgebra.scorers.model import Model
 from visualgebra.scorers.modules.encoder import Encoder
 from visualgebra.scorers.modules.linear import LinearLeaf
@@ -20,11 +19,6 @@ class RelativeWords:
     """Makes any word or phrase a linear classifier, on the scale of the folder that the model was fitted on."""
 
     space: TextSpace
-
-    @classmethod
-    def of(cls, index: Index, encoder: Encoder) -> Self:
-        """Return the words on the scale of an index."""
-        return cls(TextSpace.of(index, encoder))
 
     def tensors(self) -> dict[str, Tensor]:
         """Return what to store in a saved model's weights."""

@@ -11,10 +11,9 @@ from torch import Tensor, nn
 from visualgebra.backbones import text
 from visualgebra.backbones.backbone import Fingerprint
 from visualgebra.backbones.word_constants import EVERYDAY_WORDS
-from visualgebra.index.arrays import spread_sample
-from visualgebra.index.index import Index
 from visualgebra.language.names import normalize_name
 from visualgebra.scorers.modules.encoder import Encoder
+from visualgebra.scorers.training_data import TrainingData
 
 _SLOPE = 1.5
 _OFFSET = -2.0
@@ -36,9 +35,10 @@ class TextSpace(nn.Module):
         self.register_buffer("covariance", torch.eye(fingerprint.width))
 
     @classmethod
-    def of(cls, index: Index, encoder: Encoder) -> Self:
-        """Return the space of an index, from how a sample of its images varies."""
-        sample = encoder.features(spread_sample(index.embeddings))[:, : index.fingerprint.width]
+    def of(cls, data: TrainingData, encoder: Encoder) -> Self:
+        """Return the space of a fit's index, from how its typical images vary."""
+        index = data.index
+        sample = encoder.features(index.embeddings[data.typical])[:, : index.fingerprint.width]
         space = cls(index.fingerprint).to(sample.device)
         space.covariance = (sample.T @ sample + space.covariance) / (len(sample) + 1)
         return space
