@@ -18,7 +18,7 @@ _MAY_MIX = {"copy_", "expand_as", "view_as", "__set__", "_has_compatible_shallow
 
 
 def _is_on_card(tensor):
-    return getattr(tensor.untyped_storage(), "is_on_card", False)
+    return not tensor.is_mkldnn and getattr(tensor.untyped_storage(), "is_on_card", False)
 
 
 def _placed(result, on_card):
