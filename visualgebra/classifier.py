@@ -21,14 +21,14 @@ from visualgebra.language.printing import shorten
 from visualgebra.scorers.model import Model, NoHyperplaneError
 from visualgebra.scorers.modules.formula import CERTAIN
 from visualgebra.search.explanation import Explanation, explain
-from visualgebra.search.finding import find
+from visualgebra.search.finding import find, results_of
 from visualgebra.search.informed import InformedQuery, predictions
 from visualgebra.search.known import Known
 from visualgebra.search.notes import is_calibrated, notes_of
 from visualgebra.search.ordering import allowed_rows, how_many
 from visualgebra.search.photos import embedded
 from visualgebra.search.places import SEEN, objects_of
-from visualgebra.search.results import Results, results_of
+from visualgebra.search.results import Results
 from visualgebra.search.scanning import Scan
 
 if TYPE_CHECKING:

@@ -10,6 +10,9 @@ import pytest
 from PIL import Image
 
 from visualgebra import Algebra, Index, Labels
+from visualgebra.labels.readers.answers import Answer
+from visualgebra.workspace.options import Options, Workload
+from visualgebra.workspace.workspace import Workspace
 
 PRICES = ["5", "", "30", "12", "", "70"]
 QUERIES = [
@@ -52,6 +55,21 @@ def test_search_gives_the_rows_and_the_notes_of_the_library(shop, cli, tmp_path,
     assert all(f"warning: {each.message}" in result.err for each in warned)
 
 
+def test_the_details_and_the_gallery_are_those_of_the_library(shop, cli, tmp_path):
+    index, labels = library(tmp_path)
+    expected = Algebra().compile(QUERIES[1], known=labels).search(index)
+    expected.to_html(tmp_path / "expected.html")
+    rows = json.loads(cli("search", *shop, QUERIES[1], "--details", "--html", tmp_path / "found.html").out)
+    assert rows == json.loads(expected.to_frame(details=True).to_json(orient="records"))
+    assert (tmp_path / "found.html").read_text() == (tmp_path / "expected.html").read_text()
+
+
+@pytest.mark.parametrize(("concept", "counts"), [("dog", False), ("query: price < 20", True), ("2018", True)])
+def test_answers_count_where_they_could_bear_on_the_facts(shop, tmp_path, concept, counts):
+    workload, answers = Workload(["price=5 OR 2018"], only_those=True), [Answer(2, "0.png", concept, False)]
+    assert Workspace(Options(shop[0]), library(tmp_path)[1], workload, answers=answers).has_answers == counts
+
+
 def test_tag_gives_the_table_of_the_library(shop, cli, tmp_path):
     index, labels = library(tmp_path)
     expected = Algebra().tag(index, tmp_path / "rules.txt", known=labels)
@@ -59,7 +77,9 @@ def test_tag_gives_the_table_of_the_library(shop, cli, tmp_path):
 
 
 def test_neither_command_imports_torch(shop, tmp_path):
-    commands = [["search", *map(str, shop), "price < 20"], ["tag", *map(str, shop), str(tmp_path / "rules.txt")]]
+    (tmp_path / "answers.csv").write_text("id,concept,value,asked\n0.png,dog,1,grid\n1.png,query: red car,0,grid\n")
+    more = ["--details", "--html", "a.html", "--copy-to", "copies", "--link-to", "links", "--labels", "answers.csv"]
+    commands = [["search", *map(str, shop), "price < 20", *more], ["tag", *map(str, shop), "rules.txt"]]
     script = f"import sys; from visualgebra.cli.main import main; print(*map(main, {commands}), 'torch' in sys.modules)"
-    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    run = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True)
     assert run.stdout.endswith("0 0 False\n")

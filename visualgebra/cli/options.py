@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -119,6 +119,8 @@ def open_workspace(
     if options.saved_queries is not None and not options.saved_queries.is_file():
         raise DataError(f"the file of saved queries {options.saved_queries} is missing")
     labels, answers = read_labels_and_answers(arguments)
+    if answers and getattr(arguments, "unlabelled", False):  # they find their photos by their embeddings
+        workload = replace(workload, only_those=False)
     workspace = Workspace(options, labels, workload, places, answers)
     if labels is None and answers:
         warn_if_given(arguments, f"{ROLE_OPTIONS} columns facts absent", "the only --labels are answers")

@@ -6,13 +6,15 @@ from contextlib import suppress
 
 import numpy as np
 
-from visualgebra.errors import LimitError
+from visualgebra.common.metrics import sigmoid
+from visualgebra.errors import LimitError, warn
 from visualgebra.index.index import Index
 from visualgebra.language.expression import FALSE, TRUE, Expression
 from visualgebra.language.printing import shorten
 from visualgebra.logic.sat import can_hold
 from visualgebra.scorers.fact.lookup import FactLookup
-from visualgebra.search.ordering import NEVER, Found, best_first, copies_note, missing_notes
+from visualgebra.search.ordering import NEVER, best_first, copies_note, missing_notes
+from visualgebra.search.results import Results, results_at, shown_parts
 
 
 def logits_by_facts(
@@ -28,7 +30,7 @@ def logits_by_facts(
 
 def find_by_facts(
     facts: FactLookup, query: Expression, index: Index, k: int | None, allowed: np.ndarray | None
-) -> Found:
+) -> Results:
     """Return the first `k` of the `allowed` images that match, in order of id."""
     rows = np.arange(len(index)) if allowed is None else np.flatnonzero(allowed)
     logits, missing = logits_by_facts(facts, query, index, rows)
@@ -40,4 +42,11 @@ def find_by_facts(
     with suppress(LimitError):
         if not matches.any() and not can_hold(query, facts.vocabulary.theory):
             why_empty = f"{NEVER}: {shorten(query)}"
-    return Found(rows, probabilities, notes, why_empty)
+    if why_empty:
+        warn(why_empty)
+    parts = shown_parts(query)
+
+    def truths(limit: int) -> dict[str, np.ndarray]:
+        return {name: sigmoid(logits_by_facts(facts, atom, index, rows[:limit])[0]) for name, atom in parts.items()}
+
+    return results_at(index, rows, probabilities, shorten(query, 500), list(map(str, notes)), truths, truths)

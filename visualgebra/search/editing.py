@@ -14,10 +14,11 @@ from visualgebra.index.index import Index, blocks
 from visualgebra.language.expression import Concept, all_of, signed
 from visualgebra.language.names import quote
 from visualgebra.scorers.model import Model
+from visualgebra.search.finding import results_of
 from visualgebra.search.informed import InformedQuery
 from visualgebra.search.known import Known
 from visualgebra.search.ranking import score_all
-from visualgebra.search.results import Results, results_of
+from visualgebra.search.results import Results
 from visualgebra.search.scanning import Scan
 
 _LIKENESS = 0.2  # the weight of looking like the photo, beside that of showing the edited pair

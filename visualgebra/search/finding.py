@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
 
+from visualgebra.common.metrics import sigmoid
 from visualgebra.compiler.methods import EXACT
 from visualgebra.errors import LimitError
 from visualgebra.index.copies import Copies
@@ -19,7 +21,9 @@ from visualgebra.scorers.fact.cases import comparisons
 from visualgebra.search.informed import FEW, InformedQuery
 from visualgebra.search.notes import is_impossible, notes_of
 from visualgebra.search.ordering import NEVER, Found, Note, best_first, copies_note, missing_notes
+from visualgebra.search.places import Box, boxes_of
 from visualgebra.search.ranking import candidates
+from visualgebra.search.results import Results, results_at, shown_parts
 from visualgebra.search.scanning import Scan
 
 _LONGEST_NOUN = 2  # words
@@ -121,6 +125,32 @@ def rank(
         advice = ": --unlabelled passes over them, and --predicted ranks by the model alone"
         notes.append(Note(f"labels settle some of the query for {given:,} of these {len(rows):,} images", advice))
     return Found(rows, probabilities, notes, notes[0] if left_out and not len(rows) else None)
+
+
+def results_of(
+    informed: InformedQuery,
+    index: Index,
+    rows: np.ndarray,
+    probabilities: np.ndarray,
+    notes: Sequence[str],
+    title: str | None = None,
+) -> Results:
+    """Return `Results` for some rows. Each part's probability and place is worked out only if it is asked for."""
+    parts = shown_parts(informed.query)
+
+    def details(limit: int) -> dict[str, np.ndarray]:
+        # Rounded as a ranking's logits are, so that they do not depend on how many rows are asked for.
+        logits = {name: informed.part(atom, EXACT).logits(index, rows[:limit]) for name, atom in parts.items()}
+        return {name: sigmoid(each.astype(np.float32).astype(np.float64)) for name, each in logits.items()}
+
+    def known(limit: int) -> dict[str, np.ndarray]:
+        truths = informed.known.truth_of_parts(list(parts.values()), index, rows[:limit])
+        return {atom.title: truth for atom, truth in truths}
+
+    def boxes(limit: int) -> list[dict[str, Box]]:
+        return boxes_of(Scan(informed.model, index), parts, rows[:limit], informed.boxed, informed.known)
+
+    return results_at(index, rows, probabilities, title or shorten(informed.query, 500), notes, details, known, boxes)
 
 
 def missing_tags_note(informed: InformedQuery, scan: Scan, allowed: np.ndarray | None = None) -> Note | None:

@@ -6,15 +6,17 @@ import base64
 import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import jinja2
 
 from visualgebra.backbones.decoding import open_image
 from visualgebra.common.terminal import printable
 from visualgebra.errors import DataError
-from visualgebra.search.places import Box
 from visualgebra.storage.outputs import GALLERY, bytes_writer, write_output
+
+if TYPE_CHECKING:
+    from visualgebra.search.places import Box
 
 _THUMBNAIL = (240, 240)
 

@@ -1,4 +1,4 @@
-"""The images that a search found."""
+"""The images that a search found. It needs no torch."""
 
 from __future__ import annotations
 
@@ -9,21 +9,18 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from visualgebra.common.metrics import sigmoid
 from visualgebra.common.terminal import format_table, printable
-from visualgebra.compiler.methods import EXACT
 from visualgebra.index.copies import Copies
 from visualgebra.index.files import FileVersions, image_file
 from visualgebra.index.index import Index
-from visualgebra.language.printing import shorten
+from visualgebra.language.expression import Atom, Expression
 from visualgebra.search.copying import copy_files
 from visualgebra.search.gallery import Card, Section, render_gallery, write_gallery
-from visualgebra.search.informed import InformedQuery
-from visualgebra.search.places import Box, boxes_of
-from visualgebra.search.scanning import Scan
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from visualgebra.search.places import Box
 
 MAX_CARDS = 1000
 _NOTEBOOK_CARDS = 60
@@ -178,41 +175,31 @@ class Results:
         return render_gallery([self.section(_NOTEBOOK_CARDS)], page=False)
 
 
-def results_of(
-    informed: InformedQuery,
+def results_at(
     index: Index,
     rows: np.ndarray,
     probabilities: np.ndarray,
+    title: str,
     notes: Sequence[str],
-    title: str | None = None,
+    details: Details,
+    known: Details,
+    boxes: Callable[[int], list[dict[str, Box]]] | None = None,
 ) -> Results:
-    """Return `Results` for some rows. Each part's probability and place is worked out only if it is asked for."""
-    parts = {atom.title: atom for atom in informed.query.atoms()[:_MOST_PARTS]}
-
-    def details(limit: int) -> dict[str, np.ndarray]:
-        # Rounded as a ranking's logits are, so that they do not depend on how many rows are asked for.
-        logits = {name: informed.part(atom, EXACT).logits(index, rows[:limit]) for name, atom in parts.items()}
-        return {name: sigmoid(each.astype(np.float32).astype(np.float64)) for name, each in logits.items()}
-
-    def known(limit: int) -> dict[str, np.ndarray]:
-        truths = informed.known.truth_of_parts(list(parts.values()), index, rows[:limit])
-        return {atom.title: truth for atom, truth in truths}
-
-    def boxes(limit: int) -> list[dict[str, Box]]:
-        return boxes_of(Scan(informed.model, index), parts, rows[:limit], informed.boxed, informed.known)
-
-    copies = list(map(Copies.of(index).elsewhere, rows.tolist()))
-    ids, title = [index.ids[row] for row in rows.tolist()], title or shorten(informed.query, 500)
-    versions = FileVersions(index.stamps, index.digests).select(rows)
+    """Return `Results` for some rows of an index, with their copies and the versions of their files."""
     return Results(
         title,
-        ids,
+        [index.ids[row] for row in rows.tolist()],
         probabilities,
         folder=index.folder,
         notes=notes,
         details=details,
         known=known,
         boxes=boxes,
-        versions=versions,
-        copies=copies,
+        versions=FileVersions(index.stamps, index.digests).select(rows),
+        copies=list(map(Copies.of(index).elsewhere, rows.tolist())),
     )
+
+
+def shown_parts(query: Expression) -> dict[str, Atom]:
+    """Return the parts of a query that its results have details of, by their titles."""
+    return {atom.title: atom for atom in query.atoms()[:_MOST_PARTS]}

@@ -64,7 +64,6 @@ class Workspace:
         self.options, self.file_labels, self.places = options, file_labels, places
         self.workload = workload or Workload()
         self.learns = file_labels is not None and bool(file_labels.entries)  # facts alone are never learned
-        self.has_answers = places is not None or bool(answers)  # now or later, so any name may become a concept
         self._given_answers = answers
         self._readings: dict[Query, Reading] = {}
         self._index: Index | None = None
@@ -102,12 +101,32 @@ class Workspace:
         return vocabulary if self.detections is None else self.detections.added_to(vocabulary)[0]
 
     @cached_property
+    def has_answers(self) -> bool:
+        """Whether answers count, now or later. They do not where the workload is of facts that none speaks of."""
+        if self.places is not None or not self._given_answers:
+            return self.places is not None
+        if not self.workload.only_those or self.options.model or self.options.detections:
+            return True
+        from visualgebra.labels.statements import bound_statement, labels_of_answers
+
+        answered, given = labels_of_answers(self._given_answers, "the answers") or Labels([], []), self._any_words
+        names = Vocabulary(
+            [*given.terms, *answered.vocabulary.terms], open_words=True, facts=given.facts.given.values()
+        )
+        said = (bound_statement(each.column, names) for each in answered.statements)
+        return self._needs_with(names) != "facts" or any(
+            atom.needs == "facts" for query in said if query is not None for atom in query.atoms()
+        )
+
+    @cached_property
     def needs(self) -> Need:
         """The most that any query of the workload needs: "facts" (or detections), "embeddings" or "model"."""
-        workload = self.workload
-        if self.has_answers or not workload.only_those:
+        if self.has_answers or not self.workload.only_those:
             return "model"
-        vocabulary = self._any_words if self.options.model is None else self._vocabulary
+        return self._needs_with(self._any_words if self.options.model is None else self._vocabulary)
+
+    def _needs_with(self, vocabulary: Vocabulary) -> Need:
+        workload = self.workload
         try:
             readings = [self._read(query, vocabulary) for query in workload.queries]
             if workload.rules is not None:

@@ -1,7 +1,6 @@
 """`search`: the best images for one query."""
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterable
 from pathlib import Path
 
 from visualgebra.cli.idle import warn_if_given
@@ -10,12 +9,12 @@ from visualgebra.cli.options import whole_number
 from visualgebra.cli.output import TABLES, write_paths, write_rows
 from visualgebra.cli.readings import announce
 from visualgebra.cli.selection import Selection, add_selection_options
-from visualgebra.errors import log, warn
+from visualgebra.errors import log
 from visualgebra.index.index import Index
-from visualgebra.scorers.fact.lookup import FactLookup
 from visualgebra.search.by_facts import find_by_facts
 from visualgebra.search.copying import count_copied, require_target
 from visualgebra.search.ordering import allowed_rows, how_many
+from visualgebra.search.results import Results
 from visualgebra.storage.outputs import GALLERY
 from visualgebra.workspace.options import Workload
 
@@ -44,24 +43,35 @@ def _boxes_as_text(boxes: dict[str, tuple[float, ...]]) -> str:
     return "; ".join(f"{name}: {' '.join(f'{side:.2f}' for side in box)}" for name, box in boxes.items())
 
 
-def _write(arguments: Namespace, index: Index, results: Iterable[tuple[str, float]]) -> None:
+def _write(arguments: Namespace, index: Index, results: Results) -> None:
     if arguments.format == "paths" or arguments.null:
         as_typed = index.folder == arguments.folder.resolve()
-        write_paths(arguments.folder if as_typed else index.folder, [name for name, _ in results], null=arguments.null)
+        write_paths(arguments.folder if as_typed else index.folder, results.ids, null=arguments.null)
     else:
         write_rows(arguments.format, ["id", "probability"], results)
 
 
-def _search_by_facts(arguments: Namespace, selection: Selection, facts: FactLookup) -> None:
-    index, reading = selection.workspace.index, selection.workspace.read(arguments.query)
-    announce(reading)
-    allowed = allowed_rows(index, selection.only, selection.excluded())
-    found = find_by_facts(facts, reading.query, index, how_many(arguments.k, arguments.min_probability), allowed)
-    if found.why_empty:
-        warn(found.why_empty)
-    for note in found.notes:
+def _search(arguments: Namespace, selection: Selection) -> Results:
+    """Return the results, and print how the query was read and the notes on them."""
+    workspace, k, least = selection.workspace, arguments.k, arguments.min_probability
+    index, told = workspace.index, []
+    if facts := workspace.facts_alone:
+        announce(reading := workspace.read(arguments.query))
+        allowed = allowed_rows(index, selection.only, selection.excluded())
+        results = find_by_facts(facts, reading.query, index, how_many(k, least), allowed)
+    else:
+        classifier = workspace.compile(arguments.query)
+        announce(workspace.read(arguments.query), told := classifier.notes)
+        (least,) = selection.thresholds([classifier])
+        only, exclude = selection.only, selection.excluded()
+        results = classifier.search(index, k=k, min_probability=least, only=only, exclude=exclude)
+    for note in results.notes[len(told) :]:
         log.info("note: %s", note)
-    _write(arguments, index, zip([index.ids[row] for row in found.rows], found.probabilities.tolist(), strict=True))
+    if least is None and (likely := int((results.probabilities >= 0.5).sum())) < len(results):
+        log.info(
+            "matches: %d of these %d reach 0.5. To list only those, add --min-probability 0.5", likely, len(results)
+        )
+    return results
 
 
 def run(arguments: Namespace) -> None:
@@ -73,22 +83,8 @@ def run(arguments: Namespace) -> None:
             arguments, "details" if arguments.format == "paths" else "details format", "only paths are printed"
         )
     selection = Selection(arguments, Workload(queries=[arguments.query]))
-    workspace = selection.workspace
-    workspace.check(arguments.query)
-    if (facts := workspace.facts_alone) and not (arguments.details or arguments.html or targets):
-        _search_by_facts(arguments, selection, facts)
-        return
-    index, classifier = workspace.index, workspace.compile(arguments.query)
-    announce(workspace.read(arguments.query), classifier.notes)
-    (least,) = selection.thresholds([classifier])
-    only, exclude = selection.only, selection.excluded()
-    results = classifier.search(index, k=arguments.k, min_probability=least, only=only, exclude=exclude)
-    for note in results.notes[len(classifier.notes) :]:
-        log.info("note: %s", note)
-    if least is None and (likely := int((results.probabilities >= 0.5).sum())) < len(results):
-        log.info(
-            "matches: %d of these %d reach 0.5. To list only those, add --min-probability 0.5", likely, len(results)
-        )
+    selection.workspace.check(arguments.query)
+    results = _search(arguments, selection)
     if arguments.html:
         results.to_html(arguments.html)
         log.info("gallery: %s", arguments.html)
@@ -106,4 +102,4 @@ def run(arguments: Namespace) -> None:
                 table["copies"] = table["copies"].map("; ".join)
         write_rows(arguments.format, list(table.columns), table.itertuples(index=False, name=None))
     else:
-        _write(arguments, index, results)
+        _write(arguments, selection.workspace.index, results)
