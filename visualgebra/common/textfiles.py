@@ -16,18 +16,22 @@ _ENCODINGS = (
 _SAMPLE_BYTES = 1 << 25
 
 
+def _encoding_of(path: Path) -> str:
+    with path.open("rb") as raw:
+        sample = raw.read(min(_SAMPLE_BYTES, path.stat().st_size))
+    if sample.isascii() and b"\0" not in sample:  # as most files are, and a folder may have thousands
+        return "utf-8"
+    import chardet
+
+    found = chardet.detect(sample, max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS)["encoding"]
+    return "utf-8" if found is None or found == "ascii" else found
+
+
 @contextmanager
 def open_text(path: Path, encoding: str | None = None) -> Iterator[TextIO]:
     """Open a text file, with its line ends as they are. A failure to read it is a `DataError`."""
-    import chardet
-
     try:
-        if encoding is None:
-            with path.open("rb") as raw:
-                sample = raw.read(min(_SAMPLE_BYTES, path.stat().st_size))
-            found = chardet.detect(sample, max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS)
-            encoding = "utf-8" if found["encoding"] in (None, "ascii") else found["encoding"]
-        file = path.open(encoding=encoding, newline="")
+        file = path.open(encoding=_encoding_of(path) if encoding is None else encoding, newline="")
     except (OSError, LookupError) as error:
         raise DataError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
     with file:

@@ -33,10 +33,13 @@ def merge(
     """
     rows = match_ids(new_ids, ids)
     ids = list(ids)
-    for position, name in enumerate(new_ids):
-        old = ids[rows[position]] if rows[position] >= 0 else ""
+    for position, (name, row) in enumerate(zip(new_ids, rows.tolist(), strict=True)):
+        old = ids[row] if row >= 0 else ""
         if not old or (
-            is_image_name(old) and is_image_name(name) and Path(old).suffix.lower() != Path(name).suffix.lower()
+            old != name
+            and is_image_name(old)
+            and is_image_name(name)
+            and Path(old).suffix.lower() != Path(name).suffix.lower()
         ):
             rows[position] = len(ids)  # a.jpg and a.png are two images
             ids.append(name)

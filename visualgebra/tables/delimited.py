@@ -50,15 +50,17 @@ def split_rows(path: Path, file: TextIO, separator: str | None = None) -> tuple[
 
 def _guess_separator(sample: list[str]) -> str:
     """Return the separator. CleverCSV chooses among the marks after the images' names, or those on most lines."""
-    from clevercsv import Detector
-
     # A backslash is part of a path here, never an escape.
     lines = [re.sub(r"[ \0]+", " ", line).replace("\\", "/") for line in sample[:_SAMPLE_ROWS] if line.strip()]
     text = "".join(lines)[: csv.field_size_limit() - 1]
     common = [mark for mark in ",\t;|" if 2 * sum(mark in line for line in lines) >= len(lines)]
     after = {mark for suffix, mark in re.findall(r'(\.\w+)"? ?([,\t;|])', text) if is_image_name(suffix)}
     marks = [mark for mark in common if mark in after] or common or [",", "\t", ";", "|", " "]
-    dialect = Detector().detect(text, delimiters=marks) if len(marks) > 1 else None
+    if len(marks) == 1:
+        return marks[0]
+    from clevercsv import Detector
+
+    dialect = Detector().detect(text, delimiters=marks)
     return (dialect and dialect.delimiter) or marks[0]
 
 
@@ -172,6 +174,8 @@ def table_from_grid(source: str, grid: Iterable[Row], unit: str = "line") -> Tab
 
 def _is_content(row: Sequence[Cell]) -> bool:
     first = str(row[0])
+    if first[:1].isalnum():
+        return True
     if first.startswith(("# ", "```")) and not _names_an_image(row):
         return False
     return bool(first.strip(" \t\x1a\u00a0")) or bool(_filled(row[1:]))

@@ -5,14 +5,17 @@ from __future__ import annotations
 import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from visualgebra.common.textfiles import open_text
 from visualgebra.errors import DataError
 from visualgebra.tables.delimited import read_text_table, table_from_grid
 from visualgebra.tables.records import JSON_SUFFIXES, read_json, table_from_json
-from visualgebra.tables.table import Cell, Table, to_cell
+from visualgebra.tables.table import Cell, Column, Table, clean, to_cell
 
 _OTHER_SUFFIXES = (".pkl", ".pickle", ".npy", ".npz", ".pt", ".gz", ".arrow", ".mat", ".h5", ".tfrecord", ".pdf")
 _SPARE_COLUMNS = 100  # looked at past the widest of a sheet's first rows; its styles may run on for thousands
@@ -43,9 +46,18 @@ def table_from_frame(frame: Any) -> Table:
         rows = _arrow_rows(arrow.to_batches(4096))
         return Table.from_rows("the frame", arrow.column_names, enumerate(rows), unit="row")
     indexed = index_columns(frame)
-    header = [*indexed, *map(str, frame.columns)]
-    rows = ([to_cell(value) for value in row] for row in frame.itertuples(index=bool(indexed), name=None))
-    return Table.from_rows("the frame", header, enumerate(rows), unit="row")
+    columns = [*((name, frame.index.to_flat_index().to_series()) for name in indexed), *frame.items()]
+    made = [_column_of(clean(str(name)), values) for name, values in columns]
+    return Table("the frame", made, np.arange(len(frame), dtype=np.int32), unit="row")
+
+
+def _column_of(name: str, values: Any) -> Column:
+    """Return a pandas series as a column. A number is converted once, however many rows have it."""
+    if values.dtype.kind not in "biuf":
+        return Column.of(name, list(map(to_cell, values.tolist())))
+    _, firsts, codes = np.unique(values.factorize(use_na_sentinel=False)[0], return_index=True, return_inverse=True)
+    distinct = Column.of(name, list(map(to_cell, values.iloc[firsts])))
+    return replace(distinct, codes=distinct.codes[codes])
 
 
 def index_columns(frame: Any) -> list[str]:
@@ -68,10 +80,9 @@ def as_narwhals(frame: Any) -> Any:
         raise DataError("the frame has two columns of the same name: rename one") from None
 
 
-def _arrow_rows(batches: Iterable[Any]) -> Iterator[list[Cell]]:
+def _arrow_rows(batches: Iterable[Any]) -> Iterator[tuple[Cell, ...]]:
     for batch in batches:
-        for row in zip(*(column.to_pylist() for column in batch.columns), strict=True):
-            yield [to_cell(value) for value in row]
+        yield from zip(*(map(to_cell, column.to_pylist()) for column in batch.columns), strict=True)
 
 
 @contextmanager

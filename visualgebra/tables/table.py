@@ -113,10 +113,10 @@ def to_cell(value: Any, depth: int = 0) -> Cell:
     """Return a typed value from JSON, Parquet, a workbook or a data frame, as a text file would hold it."""
     if isinstance(value, str):
         return value
-    if isinstance(value, dict | list | tuple | set | frozenset | np.ndarray):
+    if isinstance(value, (dict, list, tuple, set, frozenset, np.ndarray)):
         return NESTED_OBJECTS if depth > 3 else _flattened(value, depth + 1)
-    if isinstance(value, float | np.floating):
-        return "" if np.isnan(value) else str(int(value)) if float(value).is_integer() else Typed(value)
+    if isinstance(value, (float, np.floating)):
+        return "" if value != value else str(int(value)) if float(value).is_integer() else Typed(value)
     if value is None or isinstance(value, bytes) or type(value).__name__ in ("NAType", "NaTType"):
         return ""
     return str(value).replace("\\", "/") if hasattr(value, "as_posix") else str(value)
