@@ -603,9 +603,9 @@ class Algebra:
             labels: of some of them.
             path: a folder in which to save the model and the backbone.
             backbone: needed only if it is your own module.
-            expressions: the queries to train on. By default those of the fit, or random ones.
-            epochs: passes over the labelled photos.
-            batch: photos in a step.
+            expressions: the queries to train on. By default those of the fit, or 320 random ones.
+            epochs: passes over those queries.
+            batch: queries in a step. Each brings five photos that match it, and five that do not.
             learning_rate: of the optimiser.
 
         Returns:

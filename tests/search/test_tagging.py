@@ -37,8 +37,8 @@ def test_first_match_wins(world, cli, tmp_path):
 
 
 def test_a_chain_of_rules_shares_one_formula(world, monkeypatch):
-    sizes, made = [], Formula.forward
-    monkeypatch.setattr(Formula, "forward", lambda self, *given: sizes.append(self.size) or made(self, *given))
+    sizes, made = [], Formula.run
+    monkeypatch.setattr(Formula, "run", lambda self, *given: sizes.append(self.size) or made(self, *given))
     rules = {"r0": "red"} | {f"r{n}": f"{CONCEPTS[n % 6]} AND NOT r{n - 1}" for n in range(1, 300)}
     assert world.algebra.tag(world.test, rules).shape[1] == 301
     assert sizes[0] < 3000

@@ -12,6 +12,7 @@ from torch.overrides import TorchFunctionMode
 _DRAWS = {"rand", "randn", "randint", "randperm", "normal", "bernoulli", "multinomial"}
 _DRAWS |= {"uniform_", "kaiming_uniform_", "normal_", "bernoulli_", "random_"}
 _LIKES = {"rand_like": "uniform_", "randn_like": "normal_"}  # these take no generator before torch 2.10
+_RANDOM = {"dropout", *_DRAWS, *_LIKES}
 
 
 class _OwnGenerators(TorchFunctionMode):
@@ -22,6 +23,8 @@ class _OwnGenerators(TorchFunctionMode):
 
     def __torch_function__(self, function: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs, name = kwargs or {}, getattr(function, "__name__", "")
+        if name not in _RANDOM:
+            return function(*args, **kwargs)
         if function is torch.nn.functional.dropout and kwargs["training"] and 0 < (kept := 1 - kwargs["p"]) < 1:
             return args[0] * torch.empty_like(args[0]).bernoulli_(kept, generator=self.generator(args[0].device)) / kept
         if name in _LIKES and "generator" not in kwargs:

@@ -1,4 +1,4 @@
-"""A quick way, in NumPy, to find the images whose logit may reach a bar. The module then scores those that pass."""
+"""Quick ways, in NumPy, to a formula's logits, and to the images whose logit may reach a bar."""
 
 from collections.abc import Sequence
 from functools import reduce
@@ -6,10 +6,12 @@ from operator import iadd
 from typing import Any, NamedTuple
 
 import numpy as np
+from torch import Tensor
 
 from visualgebra.scorers.modules.formula import LEAST_REST, Formula
 
 _LIMIT = 70.0  # single precision holds odds up to about e**87
+_TINY = 1e-280  # in double precision, a smaller probability may have lost digits
 
 
 class Clause(NamedTuple):
@@ -60,12 +62,25 @@ def screen(
     return rows if candidates is None else candidates[rows], logits[rows]
 
 
+def quick_logits(formula: Formula, logits: Tensor) -> np.ndarray:
+    """Return what a formula gives for some double `logits`. Plain probabilities do, where none is certain or tiny."""
+    if logits.device.type == "cpu" and not formula.sign and np.isfinite(columns := logits.numpy()).all():
+        found = np.empty((len(formula.outputs), columns.shape[1]))
+        with np.errstate(all="ignore"):
+            pairs = formula.run(_Probabilities(columns))
+            for row, (true, false) in zip(found, pairs, strict=True):
+                np.log(np.divide(true, false), out=row)
+        if all(np.isscalar(side) or side.min(initial=1) > _TINY for pair in pairs for side in pair):
+            return found
+    return formula(logits).cpu().numpy()
+
+
 class _Probabilities:
     """Plain probabilities, which are several times quicker to work with than their logarithms."""
 
     times, plus = np.multiply, np.add
 
-    def __init__(self, columns: Sequence[np.ndarray]) -> None:
+    def __init__(self, columns: Sequence[np.ndarray] | np.ndarray) -> None:
         self.columns = columns
         self._last: tuple[int, Any, Any] = (-1, None, None)  # a variable, the odds against it, and its probability
 

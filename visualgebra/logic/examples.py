@@ -106,9 +106,9 @@ def shortest_example(query: Expression, theory: Theory, search: int = _SEARCH) -
             while count and questions.can(goal, -more_than.rhs[count - 1]):
                 count = sum((values := questions.values(questions.atoms)).values())
     best = questions.example(questions.needed(goal, values))
-    tried: list[dict[str, bool]] = [{}]
+    tried, longest = [dict[str, bool]()], len(best.shown) + best.is_cut
     for some in tried:  # breadth first: each case that still fails the query must be ruled out by one more value
-        if len(some) >= len(best.shown) + best.is_cut or (search := search - 2) < 0:
+        if len(some) >= longest or (search := search - 2) < 0:
             break
         if questions.can(goal, *questions.edges_of(some)):
             if not questions.can(-goal, *questions.edges_of(some)):

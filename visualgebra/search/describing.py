@@ -64,7 +64,7 @@ def describe(
     """Return rows of id, attribute, object, probability, and whether any labelled image showed the pair."""
     if not 0 < boost < np.inf:
         raise VisualgebraError(f"the boost must be a number above 0, not {boost!r}")
-    scan, phrases, found = Scan(model, x), _candidates(model, pairs), []
+    scan, phrases, found = Scan(model, x), _candidates(model, pairs), list[tuple[object, ...]]()
     index, seen = scan.index, [bool(model.pairs[phrase]) for phrase in phrases]
     rows, bonus = np.arange(len(index)), np.where(seen, 0, np.log(boost))
     if images is not None:
@@ -72,8 +72,10 @@ def describe(
             raise VisualgebraError("images are chosen by id, so describe needs an Index")
         rows = np.array([index.find(image) for image in ([images] if isinstance(images, str) else images)], np.int64)
     for part in (rows[span] for span in spans(len(rows), 2 * len(phrases))):
-        for row, scores in zip(part.tolist(), phrase_log_probabilities(scan, phrases, part), strict=True):
-            for at in np.argsort(-(scores + bonus), kind="stable")[:k]:
-                name = index.ids[row] if index is x else row
-                found.append((name, *phrases[at].words, float(np.exp(scores[at])), seen[at]))
+        scores = phrase_log_probabilities(scan, phrases, part)
+        best = np.argsort(-(scores + bonus), kind="stable")[:, :k]
+        chances = np.exp(np.take_along_axis(scores, best, 1))
+        for row, places, own in zip(part.tolist(), best.tolist(), chances.tolist(), strict=True):
+            name = index.ids[row] if index is x else row
+            found += [(name, *phrases[at].words, chance, seen[at]) for at, chance in zip(places, own, strict=True)]
     return found

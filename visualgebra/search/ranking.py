@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from visualgebra.compiler.query import CompiledQuery
-from visualgebra.compiler.screening import screen
+from visualgebra.compiler.screening import quick_logits, screen
 from visualgebra.search.cached_scores import Columns
 from visualgebra.search.scanning import Scan, growing_spans, needed_leaves, spans
 
@@ -26,7 +26,7 @@ def score_all(scan: Scan, queries: Sequence[CompiledQuery], rows: np.ndarray | N
     for span in spans(count, len(leaves) + max((query.formula.size for query in queries), default=0)):
         found = read(span)
         for row, query, wanted in zip(logits, queries, own, strict=True):
-            row[span] = query.join(found[wanted]).cpu().numpy()
+            row[span] = quick_logits(query.formula, found[wanted])[0] if wanted else query.join(found[:0]).cpu().numpy()
     return logits.T
 
 

@@ -10,6 +10,7 @@ from visualgebra.compiler.assuming import conditional
 from visualgebra.compiler.exact import conditional_formula
 from visualgebra.compiler.leaves import leaf_of
 from visualgebra.compiler.methods import CompileMethod
+from visualgebra.compiler.screening import quick_logits
 from visualgebra.english.reading import Reading
 from visualgebra.errors import LimitError, warn
 from visualgebra.index.index import Index
@@ -91,7 +92,7 @@ def _jointly(queries: Sequence[InformedQuery], scan: Scan) -> np.ndarray:
             logits[seen] = together.replace_known(logits[seen], [variables[at] for at in seen], index, every_row[span])
         for at, holds in facts.items():
             logits[at].copy_(holds[span]).sub_(0.5).mul_(torch.inf)
-        result[:, span] = formula(logits).cpu().numpy()
+        result[:, span] = quick_logits(formula, logits)
     for logits_of_rule, query in zip(result, queries, strict=True):
         if len(rows := np.flatnonzero(np.isnan(logits_of_rule))):  # their labels break an assumption
             logits_of_rule[rows] = query.logits(index, rows)

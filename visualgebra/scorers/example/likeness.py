@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from visualgebra.common.kernels import fill, view
+from visualgebra.common.kernels import map_rows, view
 from visualgebra.common.objects import ious
 from visualgebra.index.regions import mix
 from visualgebra.scorers.modules.images import Images
@@ -45,8 +45,14 @@ class Likeness(Part):
 
     def cosines(self, embeddings: Tensor) -> Tensor:
         """Return each image's cosine with the example, in double precision, as those near 1 must stay apart."""
-        parts = (_unit(_unit(part.double()) - self.mean) @ self.direction for part in embeddings.split(_AT_ONCE))
-        return fill(self.mean.new_empty(len(embeddings)), parts)
+        axes = torch.stack([self.direction, self.mean])
+
+        def sums(part: Tensor) -> Tensor:
+            return torch.cat([axes @ part.T, torch.linalg.vector_norm(part, dim=1)[None]])
+
+        found, (offset, square) = map_rows(sums, embeddings, torch.float64, 1), axes @ self.mean
+        along, on_mean, length = found / found[2].clamp_min(1e-30)  # of the unit vectors, which need never be made
+        return (along - offset) / (length - 2 * on_mean + square).clamp_min(1e-30).sqrt()
 
     def distances(self, embeddings: Tensor) -> Tensor:
         """Return how far above even each image is. Fisher's transform sends the example and its copies to the top."""

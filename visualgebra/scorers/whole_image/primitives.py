@@ -108,6 +108,10 @@ def choose(task: Task, folds: Sequence[Fold], *, adapter: bool | None, tick: Cal
         )
         adapters.append(layers)
         tick()
+        if not adapter and len(adapters) == 1:  # if none helps on the rows that chose its rounds, none will
+            first = [linear[0], *(_blend(task, linear[0], layers, share) for share in _BLENDS)]
+            if min(first, key=lambda each: _held_out_loss(task, [each], folds[:1])) is linear[0]:
+                return choice
     best = float("inf") if adapter else best - 0.003 * abs(best)  # a scan is far slower with one, so it must earn it
     for share in _BLENDS:
         fitted = [_blend(task, base, layers, share) for base, layers in zip(linear, adapters, strict=True)]
