@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import pickle
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 from jobs import inputs
 from jobs.inputs import CONCEPTS
 from jobs.race import Cost, Race, Races, job, measure
-from visualgebra import Algebra, Index, Labels, QueryClassifier
+from visualgebra import Algebra, Composer, Index, Labels, QueryClassifier
 
 CALIBRATED = "scikit-learn, calibrated on five folds"
 PENALISED = LogisticRegression(C=0.01)
@@ -47,21 +48,29 @@ def tags(size: int, scratch: Path) -> Races:
     yield Race("`update`, of one concept", ours, CALIBRATED, theirs)
     mine = {name: LogisticRegression(C=0.01).fit(x[:1000], frame[name][:1000]) for name in CONCEPTS}
     yield Race("`from_classifiers`", lambda: Algebra.from_classifiers(mine, x), CALIBRATED, folds)
-    ours = "`fit_composer`", lambda: algebra.fit_composer(index, labels, composer="gated")
-    yield Race(*ours, "a second", Cost(1), grows=1)
-    yield Race("`Algebra.save`", lambda: algebra.save(scratch / "model"), "50 ms", Cost(0.05), grows=1)
+    yield Race("`Algebra.save`", lambda: algebra.save(scratch / "model"), "50 ms", Cost(0.05))
     yield Race("`Algebra.load`", lambda: Algebra.load(scratch / "model"), "50 ms", Cost(0.05), grows=1)
-    yield Race("pickling an algebra", lambda: pickle.loads(pickle.dumps(algebra)), "50 ms", Cost(0.05), grows=1)
+    yield Race("pickling an algebra", lambda: pickle.loads(pickle.dumps(algebra)), "50 ms", Cost(0.05))
 
 
-@job(30, "classes")
+@job(40, "steps")
+def composer(size: int, _: Path) -> Races:
+    """The default is 400 steps."""
+    embeddings, algebra = inputs.vectors(2000), inputs.fitted()
+    index, frame = Index.from_embeddings(embeddings, inputs.ids(2000)), inputs.tags(embeddings)
+    labels, settings = Labels.from_frame(frame), Composer(steps=size)
+    ours, theirs = partial(algebra.fit_composer, index, labels, composer=settings), frame[CONCEPTS]
+    yield Race("`fit_composer`", ours, f"{CALIBRATED}, for the concepts", lambda: calibrated(embeddings, theirs))
+
+
+@job(10, "classes")
 def classes(size: int, _: Path) -> Races:
-    rng, kinds = np.random.default_rng(0), np.arange(3000) % size
+    rng, kinds = np.random.default_rng(0), np.arange(1500) % size
     x = (rng.normal(size=(size, 64))[kinds] + rng.normal(size=(len(kinds), 64))).astype(np.float32)
     index = Index.from_embeddings(x, inputs.ids(len(x)))
     labels = Labels.from_frame(pd.DataFrame({"image": index.ids, "kind": [f"c{kind}" for kind in kinds]}))
     ours, theirs = (lambda: Algebra().fit(index, labels)), (lambda: cross_val_predict(LogisticRegression(), x, kinds))
-    yield Race("`fit`, of one column on 3,000 vectors", ours, "scikit-learn, on five folds", theirs)
+    yield Race("`fit`, of one column on 1,500 vectors", ours, "scikit-learn, on five folds", theirs)
 
 
 @job(300, "labelled vectors")

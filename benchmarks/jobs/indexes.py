@@ -89,4 +89,6 @@ def facts(size: int, scratch: Path) -> Races:
     yield Race(what, ours, "Pillow, reading each header", by_pillow, aim=0.5, agree=lambda a, b: a == len(b))
     yield Race("`search`, by facts alone", command(*search), "0.6 s", Cost(0.6), aim=1)
     more = ["--details", "--html", scratch / "out.html", "--link-to", scratch / "linked"]
-    yield Race("the same with `--details --html --link-to`", command(*search, *more), "0.6 s", Cost(0.6))
+    yield Race(
+        "`search`, by facts alone, with `--details --html --link-to`", command(*search, *more), "0.6 s", Cost(0.6)
+    )

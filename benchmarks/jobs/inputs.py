@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from importlib import import_module
+from itertools import chain, islice, repeat
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -46,11 +47,10 @@ def importing(modules: str) -> Cost:
 
 
 def queries(pattern: str, names: Sequence[str]) -> Iterator[str]:
-    """Yield a pattern again and again, with other names for its `{}`. None comes twice until all have come."""
-    rng, left = random.Random(pattern), list[str]()
-    while True:
-        left = left if len(left) >= pattern.count("{") else rng.sample(list(names), len(names))
-        yield pattern.format(*(left.pop() for _ in range(pattern.count("{"))))
+    """Return a pattern again and again, with other names for its `{}`. None comes twice until all have come."""
+    rng = random.Random(pattern)
+    drawn = chain.from_iterable(rng.sample(list(names), len(names)) for _ in repeat(None))
+    return (pattern.format(*islice(drawn, pattern.count("{"))) for _ in repeat(None))
 
 
 def random_query(rng: random.Random, clauses: int, names: Sequence[str] = WORDS) -> str:

@@ -32,7 +32,7 @@ def by_concept(frame: pd.DataFrame) -> list[object]:
     return [frame.set_index("image").index.is_unique, frame.groupby("kind").indices, tags.groupby(tags).indices]
 
 
-@job(30_000, "rows")
+@job(20_000, "rows")
 def tables(size: int, scratch: Path) -> Races:
     frame, wide, long = catalogue(size), scratch / "wide.csv", scratch / "long.csv"
     frame.to_csv(wide, index=False, float_format="%g")
@@ -130,7 +130,7 @@ def boxes(size: int, scratch: Path) -> Races:
     yield Race("`Detections.probability`", ours, "pandas", noisy_or, agree=lambda a, b: np.allclose(a, b, atol=1e-4))
 
 
-@job(500, "files")
+@job(300, "files")
 def folders(size: int, scratch: Path) -> Races:
     voc, yolo = scratch / "voc" / "Annotations", scratch / "yolo"
     for folder in (voc, yolo / "labels", yolo / "images"):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from sklearn.svm import LinearSVC
 from jobs import inputs
 from jobs.race import Cost, Race, Races, command, job, measure
 from visualgebra import Algebra, Backbone, Composer, Index, Labels, evaluation
+from visualgebra.language.names import quote
 
 
 @job(30_000, "scores")
@@ -42,7 +44,8 @@ def studies(size: int, _: Path) -> Races:
     fit = "`fit`, with its composer", measure(lambda: algebra.fit(index, labels))
     ours = "`compare`", lambda: evaluation.compare({"ours": algebra}, index, labels, baselines=["chance"], count=20)
     yield Race(*ours, *fit)
-    yield Race("`complexity_study`", lambda: evaluation.complexity_study(index, labels, algebra=algebra, count=3), *fit)
+    ours = partial(evaluation.complexity_study, index, labels, algebra=algebra, count=3)
+    yield Race("`complexity_study`", ours, *fit)
     x, pairs = embeddings.astype(np.float32), (embeddings[:, :4].argmax(1), embeddings[:, 4:8].argmax(1))
     images = evaluation.PairImages.of(x, [(f"a{a}", f"o{o}") for a, o in zip(*pairs, strict=True)])
     split, method = evaluation.PairSplit.holding_out(images, unseen=[0, 5]), evaluation.pair_baselines.visprod_svm
@@ -56,27 +59,29 @@ def studies(size: int, _: Path) -> Races:
 @job(32, "pictures")
 def finetuning(size: int, scratch: Path) -> Races:
     """The backbone is small, so that what is timed is the loop around it."""
-    yield Race("`draw_objects`", lambda: evaluation.draw_objects(scratch, count=size), "5 ms each", Cost(size / 200))
-    ours = "`draw_scenes`", lambda: evaluation.draw_scenes(scratch / "scenes", count=size // 8)
-    yield Race(*ours, "5 ms each of its objects", Cost(size / 8 * 3 / 200))
+    drawing = measure(lambda: evaluation.draw_objects(scratch, count=size))
+    yield Race("`draw_objects`", drawing, "5 ms for each object", Cost(size / 200))
+    ours = partial(evaluation.draw_scenes, scratch / "scenes", count=size // 8)
+    yield Race("`draw_scenes`", ours, "5 ms for each object", Cost(size / 8 * 3 / 200))
     torch.manual_seed(0)
     network = torch.nn.Sequential(torch.nn.Conv2d(3, 32, 7, 4), torch.nn.ReLU(), torch.nn.AdaptiveAvgPool2d(2))
     backbone = Backbone(network, name="small")
     index, labels = Index.build(scratch / "photos", backbone=backbone), Labels.read(scratch / "truth.csv")
     algebra = Algebra(method="neural", composer=Composer(steps=10), adapter=False).fit(index, labels, validation=0.2)
 
+    asked = [" OR ".join(map(quote, algebra.concepts_[:2]))] * (size // 8)  # each brings ten photos
+
     def plain() -> None:
-        optimiser = torch.optim.AdamW(network.parameters())
-        for start in range(0, size, 32):
-            pictures = (Image.open(index.file(name)).resize((224, 224)) for name in index.ids[start : start + 32])
-            pixels = torch.from_numpy(np.stack(list(pictures))).permute(0, 3, 1, 2) / 255
+        optimiser = torch.optim.Adam(network.parameters())
+        for names in np.array_split(np.resize(index.ids, 10 * len(asked)), len(asked)):
+            pictures = [Image.open(index.file(name)).resize((224, 224)) for name in names]
             optimiser.zero_grad()
-            network.requires_grad_()(pixels).mean().backward()
+            network.requires_grad_()(torch.from_numpy(np.stack(pictures)).permute(0, 3, 1, 2) / 255).mean().backward()
             optimiser.step()
 
-    torch.optim.AdamW(network.parameters())  # which imports much of torch
-    ours = "`finetune`, an epoch", lambda: algebra.finetune(index, labels, backbone=backbone, epochs=1)
-    yield Race(*ours, "a plain torch loop", plain)
+    torch.optim.Adam(network.parameters())  # which imports much of torch
+    ours = partial(algebra.finetune, index, labels, backbone=backbone, expressions=asked, epochs=1)
+    yield Race("`finetune`, an epoch", ours, "a plain torch loop over as many photos", plain)
 
 
 @job(120, "pictures")

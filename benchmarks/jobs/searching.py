@@ -25,16 +25,17 @@ QUERY = "{} AND ({} OR {}) AND NOT {}"
 _HELD = 500  # images whose regions FAISS holds at a time
 
 
-def probability(a: np.ndarray, b: np.ndarray, c: np.ndarray, d: np.ndarray) -> np.ndarray:
-    """Return what anyone would write for `QUERY`, on four columns of probabilities."""
+def probability(*logits: np.ndarray) -> np.ndarray:
+    """Return what anyone would write for `QUERY`, on four columns of logits."""
+    a, b, c, d = (1 / (1 + np.exp(-column)) for column in logits)
     return a * (b + c - b * c) * (1 - d)
 
 
 def plain_columns(index: Index) -> np.ndarray:
-    """Return the probabilities of a linear classifier for each concept, as concepts × images."""
+    """Return the logits of a linear classifier for each concept, as concepts × images."""
     weights = np.ones((len(CONCEPTS), WIDTH), np.float32) / WIDTH
     blocks = np.array_split(index.embeddings, len(index) // 2000)
-    return 1 / (1 + np.exp(-np.hstack([weights @ block.astype(np.float32).T for block in blocks])))
+    return np.hstack([weights @ block.astype(np.float32).T for block in blocks])
 
 
 def searches(algebra: Algebra, index: Index, pattern: str, names: list[str], **how: str) -> Callable[[], object]:
@@ -61,14 +62,14 @@ def vectors(size: int, scratch: Path) -> Races:
 
     ours()  # so that the index has its checksum
     yield Race("`search`, a later one", ours, "a flat FAISS search", scan, repeats=9)
-    yield Race("the same", ours, "NumPy, given the concepts' scores", top, repeats=9)
+    yield Race("`search`, the same", ours, "NumPy, given the concepts' logits", top, repeats=9)
     algebra.compile("c0 AND c1", method="neural")  # trains the composer
     ours = searches(algebra, index, QUERY, CONCEPTS, method="neural")
     yield Race("`search`, by `neural`", ours, "a flat FAISS search", scan, repeats=3)
     ours = searches(algebra, index, "like={}", index.ids[:9])
     yield Race("`search`, by an example", ours, "a flat FAISS search", scan, repeats=3)
     classifier = algebra.compile(QUERY.format(*CONCEPTS))
-    given, theirs = "NumPy, given the concepts' scores", (lambda: np.argsort(probability(*columns[:4])))
+    given, theirs = "NumPy, given the concepts' logits", (lambda: np.argsort(probability(*columns[:4])))
     ours = classifier.predict_proba
     yield Race("`predict_proba`", lambda: ours(index), given, lambda: probability(*columns[:4]), repeats=3)
     yield Race("`audit`", lambda: classifier.audit(index), f"{given}, to sort", theirs)
@@ -95,12 +96,12 @@ def tagging(size: int, _: Path) -> Races:
 
     yield Race("`tag`, with 100 rules", lambda: algebra.tag(index, book), "NumPy, with each rule written out", plain)
     ours, theirs = (lambda: algebra.tag(index, priced, known=known)), (lambda: plain(has_price=True))
-    yield Race("the same with a price in each", ours, "NumPy, with each rule written out", theirs)
+    yield Race("`tag`, with a price in each rule", ours, "NumPy, with each rule written out", theirs)
     array, mine = index.embeddings.astype(np.float32), LogisticRegression().fit(np.eye(2, WIDTH), [0, 1])
     ours = algebra.compile(QUERY.format(*CONCEPTS)).predict_proba
 
     def theirs() -> np.ndarray:
-        return probability(*(mine.predict_proba(array)[:, 1] for _ in range(4)))
+        return probability(*(mine.decision_function(array) for _ in range(4)))
 
     yield Race("`predict_proba`, of raw embeddings", lambda: ours(array), "scikit-learn", theirs, repeats=3)
     mean, ours = array.mean(0), (lambda: algebra.transform(array))
