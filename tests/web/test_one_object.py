@@ -58,6 +58,9 @@ def test_a_box_drawn_round_a_missed_object_is_listed_and_a_later_no_replaces_it(
     page.goto(client.address + "&view=answers")
     expect(page.locator(".concepts strong")).to_have_text(["dog"])
     expect(page.locator(".listed .box")).to_have_count(1)
+    page.locator(".listed button.frame").click()
+    expect(page.locator(".nodes .value")).to_have_text(["true"])
+    expect(page.locator(".nodes .name")).to_have_text(["dog"])
     assert [each["label"] for each in client.answer(image, "dog", False)["replaced"]] == ["dog in one box"]
     assert client.call("remove_answers", concept="dog")["size"] == 1
     assert standing(client) == {}

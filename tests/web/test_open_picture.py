@@ -85,6 +85,14 @@ def test_the_tiles_outline_a_detectors_objects_and_a_no_about_one_lowers_the_cou
     assert standing(client) == {("0100.png", "query: count(kite) >= 2"): False}
 
 
+def test_a_click_beside_a_tiles_buttons_opens_the_picture(words, visit):
+    page = visit(words, "&q=dog AND NOT car")
+    tile(page, 0).hover()
+    name = tile(page, 0).locator(".row span").first.bounding_box()
+    page.mouse.click(name["x"] + 5, name["y"] + 5)
+    expect(page.locator("#detail h2")).to_have_text(name_at(page, 0))
+
+
 def test_the_arrows_work_after_a_reload_and_back_leaves_the_search_in_one_step(serve, visit):
     page = visit(serve(), "&q=blue")
     run_query(page, "red")

@@ -23,22 +23,26 @@ if TYPE_CHECKING:
 _AT_ONCE = 3  # questions, while there are few examples
 _FOLDS = 4
 _SAMPLE = 2000  # images
-_GOOD_F1, _FEWEST_FOUND = 0.7, 8  # chosen on the labelled scenes
+_GOOD_F1, _GOOD_AGREEMENT = 0.6, 0.82  # chosen on the labelled scenes
 
 
 class HeldOut(NamedTuple):
-    """Of some `yeses` and `noes`, how many were `found` and how many were `wrongly_found`, by fits without them."""
+    """Of some `yeses` and `noes`, how many were `found` and how many were `wrongly_found`, by fits without them.
+
+    The `agreement` is the share of one such fit's matches in the folder that another has too.
+    """
 
     yeses: int
     noes: int
     found: int
     wrongly_found: int
+    agreement: float
 
     @property
     def is_good(self) -> bool:
         """Whether the concept is good enough. Teach asks about the hardest photos, so it does better on the others."""
         f1 = 2 * self.found / max(1, self.yeses + self.found + self.wrongly_found)
-        return self.found >= _FEWEST_FOUND and f1 >= _GOOD_F1
+        return self.found >= MIN_EXAMPLES and f1 >= _GOOD_F1 and self.agreement >= _GOOD_AGREEMENT
 
 
 class NewConcept:
@@ -91,14 +95,17 @@ class NewConcept:
         yeses, noes = ([row for row in rows if row not in kept] for rows in (self.yeses, self.noes))
         if min(len(yeses), len(noes)) < MIN_EXAMPLES:
             return None
-        found: list[int] = []
+        found, rows = list[int](), sample_rows(self.index, _SAMPLE, list(self.examples))
+        votes = np.zeros(len(rows), int)
         for fold in ((yeses + noes)[first::_FOLDS] for first in range(_FOLDS)):
             others = [Answer(0, ids[row], self.name, value) for row, value in self.examples.items() if row not in fold]
             algebra = self.base.update(self.index, labels_of_answers(others, "the answers"), self.name)
             try:
-                logits = algebra.compile(Concept(self.name)).informed.logits(self.index, np.array(fold))
+                is_match = algebra.compile(Concept(self.name)).informed.logits(self.index, rows) > 0
             except QueryError:  # too few are left for a backbone that reads no text
                 return None
-            found += np.array(fold)[logits > 0].tolist()
+            found += np.intersect1d(fold, rows[is_match]).tolist()
+            votes += is_match
         right = sum(self.examples[row] for row in found)
-        return HeldOut(len(yeses), len(noes), right, len(found) - right)
+        agreement = float(votes @ (votes - 1) / max(1, (_FOLDS - 1) * votes.sum()))
+        return HeldOut(len(yeses), len(noes), right, len(found) - right, agreement)

@@ -40,9 +40,10 @@ function row({ depth = 0, label, p, known, atom = true, apart }, part) {
 }
 
 function rows() {
-  const partOf = ({ label, atom }, at) => parts().find(({ whole, text }) => (whole ? at === 0 : atom && text === label));
+  const all = parts();
+  const partOf = ({ label, atom }, at) => all.find(({ whole, text }) => (whole ? at === 0 : atom && text === label));
   const inTree = shown.nodes.map(partOf);
-  const others = parts().filter((part) => !inTree.includes(part));
+  const others = all.filter((part) => !inTree.includes(part));
   return [...others.map((part) => row(part, part)), ...shown.nodes.map((node, at) => row(node, inTree[at]))];
 }
 
@@ -72,7 +73,7 @@ function missedAnswers() {
 }
 
 function drawLikeness() {
-  const unchosen = shown.things.length ? "Click a box's name to answer for it, or drag round an object." : "Drag round one object to look for that alone.";
+  const unchosen = shown.things.length ? "For one object, click its name or drag round it." : "Drag round one object to look for that alone.";
   const hint = stage.chosen ? "Click the picture to let the object go." : unchosen;
   const button = keyed("button.primary", "l", stage.chosen ? "More like this object" : "More like this", moreLikeThis);
   const answers = stage.object ? objectAnswers(stage.object) : stage.chosen && missedAnswers();

@@ -21,7 +21,7 @@ function figure(title, interval, show, scale, meaning) {
     make("h3", {}, title),
     make("strong", {}, show(interval.estimate)),
     make("div.interval", {}, range, make("b", { style: { left: at(interval.estimate) } })),
-    make("p", {}, `${show(interval.low)} to ${show(interval.high)}`),
+    make("p", {}, show(interval.low) === show(interval.high) ? "Exactly" : `${show(interval.low)} to ${show(interval.high)}`),
     make("p.small", {}, meaning),
   );
 }

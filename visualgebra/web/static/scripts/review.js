@@ -43,7 +43,7 @@ function report(text, { change, rewritten = [] }, { name }) {
 
 function tile(item) {
   const [about, value] = [concept, item.answers[concept.name]];
-  const text = `${item.box ? "this box: " : ""}${value === undefined ? "removed" : value ? "yes" : "no"}`;
+  const text = `${item.box ? "box: " : ""}${value === undefined ? "removed" : value ? "yes" : "no"}`;
   const extras = { badge: item.time && dated(item.time), open: item.key && (() => go({ image: item.key })) };
   if (item.key) return listedTile(item, text, yesAndNo(item, { ...concept, box: item.box }, "list"), extras);
   const removed = (change) => (report("Removed 1 answer", change, about), refresh());

@@ -3,7 +3,7 @@
 import { address, go } from "./address.js";
 import { answer, undo } from "./answers.js";
 import { call, inOrder, newestOnly, on } from "./api.js";
-import { $, counted, fill, make, notice } from "./dom.js";
+import { $, counted, fill, make, notice, percent } from "./dom.js";
 import { Question, wordsOf } from "./question.js";
 import { picture, status } from "./status.js";
 import { matches, thresholdKnown } from "./threshold.js";
@@ -79,8 +79,8 @@ function takeBack() {
 }
 
 async function showVerdict() {
-  const { yeses, noes, found, wrongly_found: wrong, good } = await judge("held_out", { name: address.concept }).catch(() => ({}));
-  const counts = ` Tested on answers that it had not seen, it found ${found} of ${yeses} yeses, and fell for ${wrong} of ${noes} noes.`;
+  const { yeses, noes, found, wrongly_found: wrong, agreement, good } = await judge("held_out", { name: address.concept }).catch(() => ({}));
+  const counts = ` Tested on answers that it had not seen, it found ${found} of ${yeses} yeses, and fell for ${wrong} of ${noes} noes. ${percent(agreement)} of its matches stay when some answers are left out.`;
   fill(verdict, yeses > 0 && [make("strong", {}, good ? "Good enough to use." : "Keep going."), counts]);
   verdict.classList.toggle("good", Boolean(good));
 }
