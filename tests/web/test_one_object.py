@@ -85,6 +85,13 @@ def test_the_file_teaches_the_same_object_in_python_once_the_photos_are_embedded
     assert chance(Algebra(composer=None).fit(index, labels)) < 0.15
 
 
+def test_a_yes_for_one_object_overrules_the_label_of_its_photo(serve, drawn):
+    client, image = serve(), drawn.truth["red"][:50].idxmin()
+    client.answer(image, "red", True, box=[0, 0, 0.5, 0.5])
+    assert client.ranked("red")[image] == 1
+    assert Labels.read([drawn.labels, client.bench.log.path]).select([image]).truth("red") == 1
+
+
 def test_a_bad_box_is_refused(client, tmp_path):
     image = client.truth.ids[0]
     for box in ([0.5, 0, 0.5001, 1], [0, 0, 1, 2], [0, 0, 1]):

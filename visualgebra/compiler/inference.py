@@ -16,7 +16,7 @@ from torch.nn.functional import logsigmoid
 
 from visualgebra.errors import LimitError, VisualgebraError
 from visualgebra.index.index import Index
-from visualgebra.labels.entries import ConceptLabels, FewRows, distinct, split_object
+from visualgebra.labels.entries import ConceptLabels, FewRows, split_object
 from visualgebra.labels.labels import Labels
 from visualgebra.labels.partial import PartialEvidence
 from visualgebra.labels.positions import at_rows
@@ -34,7 +34,7 @@ Predict = Callable[[Sequence[Atom], np.ndarray], Tensor]  # gives the logits of 
 class Statement(NamedTuple):
     """A bound `query`, with the `answers` about it. `families` are those of its variables, as the theory names them.
 
-    Those of a thing may be the yeses among the answers for its single `objects`, of which each box has an entry.
+    A thing's answers for single `objects`, with an entry for each box, make a statement that has no other answers.
     """
 
     query: Expression
@@ -60,7 +60,7 @@ class Inference:
 
     @cached_property
     def statements(self) -> list[Statement]:
-        """The answered statements that the vocabulary can read. A thing's answers for single objects make one."""
+        """The answered statements that the vocabulary can read."""
         found, objects = [], defaultdict[str, list[ConceptLabels]](list)
         given: list[tuple[ConceptLabels, list[ConceptLabels]]] = []
         for answers in self.labels.statements if self.labels else ():
@@ -69,9 +69,8 @@ class Inference:
                 objects[thing].append(answers)
             else:
                 given.append((answers, []))
-        for thing, own in objects.items():
-            shown = distinct(np.concatenate([each.positives for each in own]))
-            given.append((ConceptLabels(thing, None, shown, FewRows(shown, len(self.labels or ()))), own))
+        nothing = FewRows(np.empty(0, np.int64), len(self.labels or ()))
+        given += ((ConceptLabels(thing, None, nothing.rows, nothing), own) for thing, own in objects.items())
         for answers, own in given:
             if (query := bound_statement(answers.column, self.facts.vocabulary)) is not None:
                 with suppress(LimitError):

@@ -69,8 +69,9 @@ def update_model(model: Model, index: Index, labels: Labels | None, names: Seque
         model = replace(model, fingerprint=index.fingerprint, encoder=encoder, has_regions=index.regions is not None)
     model.fingerprint.require(index.fingerprint, ours="the model", theirs="the index")
     labels, rows = labels.align(index.ids)[:2] if labels else (Labels([], []), np.empty(0, np.int64))
+    names = list(dict.fromkeys(split_object(name)[0] for name in names))
     named = {term.name: term for term in (_term(model, labels, name) for name in names if not is_statement(name))}
-    spoken_of = {concept_key(split_object(name)[0]) for name in names if name_key(name) not in model.label_checksums}
+    spoken_of = {concept_key(name) for name in names if name_key(name) not in model.label_checksums}
     renamed = model.first_names | {key: word for key, word in labels.first_names.items() if key in spoken_of}
     terms = list(({term.name: term for term in model.terms} | named).values())
     model = replace(model, terms=terms, first_names=renamed)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from visualgebra.index.index import Index
 from visualgebra.index.matching import match_ids
+from visualgebra.labels.entries import split_object
 from visualgebra.labels.labels import Labels
 from visualgebra.labels.statements import labels_of_answers
 from visualgebra.language.names import name_key
@@ -57,13 +58,14 @@ class CurrentModel:
         if not changed:
             return replace(self, answers=answers)
         labels, answered = _with_labels(snapshot, labels_of_answers(answers, "the answers")), set(now)
+        things = {split_object(name)[0] for name in answered}
         kept = frozenset(
-            name for name in answered if snapshot.is_saved and refit_would_lose_labels(snapshot.base, name, labels)
+            name for name in things if snapshot.is_saved and refit_would_lose_labels(snapshot.base, name, labels)
         )
         # A concept whose last answer was taken back must score just as it did before any.
         had, has = (each.first_names if each else {} for each in (self.labels, labels))
         algebra, names = (self.algebra, changed) if changed <= answered and had == has else (snapshot.base, answered)
-        if refitted := sorted(names - kept):
+        if refitted := sorted({split_object(name)[0] for name in names} - kept):
             algebra = algebra.update(snapshot.index, labels, refitted)
         return CurrentModel(answers, algebra, labels, kept)
 

@@ -76,8 +76,12 @@ def first_names(answers: Iterable[Answer]) -> dict[str, str]:
 
 
 def answers_table(source: str, answers: Iterable[Answer]) -> AnswersTable:
-    """Return the answers that stand, as rows of id, concept and value."""
+    """Return the answers that stand, as rows of id, concept and value. A yes for an object is one for its photo."""
     kept = [each for each in answers if each.value is not None]
+    if things := {name: thing for name in {each.concept for each in kept} if (thing := split_object(name)[0]) != name}:
+        shown = {(each.image, things[each.concept]): each for each in kept if each.value and each.concept in things}
+        given = {(each.image, each.concept) for each in kept}
+        kept += (each._replace(concept=key[1]) for key, each in shown.items() if key not in given)
     columns = [
         Column.of("id", [each.image for each in kept]),
         Column.of("concept", [each.concept for each in kept]),
