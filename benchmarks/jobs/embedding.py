@@ -102,7 +102,7 @@ def loop(folder: Path, name: str, run: Run) -> np.ndarray:
 
     def read(path: Path) -> torch.Tensor:
         ImageOps.exif_transpose(image := Image.open(path), in_place=True)
-        return prepare(image)
+        return prepare(image if image.mode == "RGB" else image.convert("RGB"))
 
     batches = (paths[at : at + BATCH] for at in range(0, len(paths), BATCH))
     return np.concatenate([run(torch.stack(list(map(read, batch)))) for batch in batches])

@@ -61,7 +61,7 @@ def write_onnx(
     }
     if isinstance(module, PixelModule):
         examples = {"pixels": torch.zeros(2, 3, *module.size[::-1])}
-        module.head = Stencil(module.head, module.embed(examples["pixels"][:1]))
+        module.head = Stencil(module.head, module.embed(examples["pixels"][:1]))  # type: ignore[assignment]
         about["size"] = module.size
         about["preprocessing"] = (
             f"{module.preprocessing.resizing} Then give n x 3 x height x width floats from 0 to 1, in the order red, "
