@@ -78,16 +78,14 @@ def first_names(answers: Iterable[Answer]) -> dict[str, str]:
 def answers_table(source: str, answers: Iterable[Answer]) -> AnswersTable:
     """Return the answers that stand, as rows of id, concept and value. A yes for an object is one for its photo."""
     kept = [each for each in answers if each.value is not None]
-    if things := {name: thing for name in {each.concept for each in kept} if (thing := split_object(name)[0]) != name}:
-        shown = {(each.image, things[each.concept]): each for each in kept if each.value and each.concept in things}
+    concepts = Column.of("concept", [each.concept for each in kept])
+    if any(split_object(str(name))[1] for name in concepts.cells):
+        shown = {(each.image, split_object(each.concept)[0]): each for each in kept if each.value}
         given = {(each.image, each.concept) for each in kept}
         kept += (each._replace(concept=key[1]) for key, each in shown.items() if key not in given)
-    columns = [
-        Column.of("id", [each.image for each in kept]),
-        Column.of("concept", [each.concept for each in kept]),
-        Column.of("value", ["1" if each.value else "0" for each in kept]),
-    ]
-    lines = np.array([each.line for each in kept], np.int32)
+        concepts = Column.of("concept", [each.concept for each in kept])
+    ids, values = Column.of("id", [each.image for each in kept]), ["1" if each.value else "0" for each in kept]
+    columns, lines = [ids, concepts, Column.of("value", values)], np.array([each.line for each in kept], np.int32)
     return AnswersTable(source, columns, lines, id_column="id", first_names=first_names(kept))
 
 

@@ -14,6 +14,7 @@ from visualgebra.scorers.solvers.newton import FIXED, fit_logistic
 
 POSITIVES, NEGATIVES = 400, 500  # about the most that one concept is fitted on
 _ROUGH_NEGATIVES = 100  # a fifth of the time, and benchmarks/label_errors.py finds as many flips
+_ANSWERED_NOES = 200  # an answer must show at once, and more of the easy noes add nothing
 _REFINING_FREEDOM = 0.15  # a factor on the prior's variances, chosen with nouns learned from part of the scenes
 _PIVOT = -2.0  # the logit about which a slope turns
 # These three were chosen on the labelled scenes, with the users that benchmarks/teaching.py simulates.
@@ -121,7 +122,8 @@ def fit_to_answers(
     def steadied(vectors: Tensor) -> Tensor:
         return size * shortened(vectors)
 
-    found = fit_to_labels(beliefs, truth, lambda chosen: steadied(with_bias_and_slope(chosen)), 1 / FIXED, 1 / FIXED)
+    fixed = 1 / FIXED, 1 / FIXED
+    found = fit_to_labels(beliefs, truth, lambda chosen: steadied(with_bias_and_slope(chosen)), *fixed, _ANSWERED_NOES)
     weights = steadied(found[0])
     bias, turn = (weights[-2:].numpy() * deviations).tolist()
     return weights[:-2], 1 + turn, bias - _PIVOT * turn
