@@ -11,7 +11,7 @@ from filelock import FileLock
 
 from visualgebra.common.textfiles import read_lines
 from visualgebra.english.parsing import parse_english
-from visualgebra.english.reading import InBook, parsed
+from visualgebra.english.reading import InBook, bind, parsed
 from visualgebra.errors import DataError, QueryError
 from visualgebra.language.expression import Query
 from visualgebra.language.lexicon import Lexicon
@@ -86,7 +86,7 @@ class NamedQueries:
             check(saved.written_out if saved.uses else saved.query)
             _require_as_typed(name, book)
         is_renamed = replaces is None or normalize_name(split_rule(replaces)[0]) != normalize_name(name)
-        if is_renamed and _could_be_searched(name, check):
+        if is_renamed and _could_be_searched(name, lexicon):
             return f"From now on {name!r} means this query, so it can no longer be searched as ordinary words."
         return None
 
@@ -178,10 +178,10 @@ def _require_as_typed(name: str, book: Book) -> None:
         raise QueryError(f"{name!r} would be read as a query of its own, and not as a name: choose another.")
 
 
-def _could_be_searched(name: str, check: Callable[[Query], object]) -> bool:
-    """Return whether a name is a query too, which passes `check`. One made-up word is not."""
+def _could_be_searched(name: str, lexicon: Lexicon) -> bool:
+    """Return whether a name is a query too. One made-up word is not."""
     try:
-        check(name)
+        bind(name, lexicon)
     except QueryError:
         return False
     return not name.isalnum() or is_word(name.lower()) or bool(known_noun(name))

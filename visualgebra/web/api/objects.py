@@ -62,20 +62,24 @@ def found_in(classifier: "Classifier", answers: CurrentAnswers, images: list[str
         for each in answers.all_about(answer_name(thing))[0]:
             if each.image in found and (box := split_object(each.concept)[1]):
                 add(each.image, title, box=box, p=float(bool(each.value)), answer=each.value)
-    for (image, title), own in frame[frame["thing"].isin(things)].dropna().groupby(["id", "thing"], sort=False):
-        thing, rows = things[title], np.array([index.find(image)])
+    frame = frame[frame["thing"].isin(things)].dropna()
+    boxes, chances = frame[_SIDES].to_numpy(), frame["probability"].to_numpy()
+    groups = frame.groupby(["id", "thing"], sort=False).indices
+    for (image, title), own in sorted(groups.items(), key=lambda group: group[1][0]):
+        thing, rows = things[title], np.array([answers.snapshot.contents.rows[image]])
         answered = [each for each in found[image] if each["label"] == title]
         taken = np.reshape([each["box"] for each in answered], (-1, 4))
-        own = own[(ious(own[_SIDES].to_numpy(), taken) < _SAME).all(1)]
-        least = int(own["probability"].sum() >= _SEEN and not answered)
-        own = own.nlargest(min(_MOST, max(least, int((own["probability"] >= _LIKELY).sum()))), "probability")
-        if own.empty or classifier.informed.known.truth(thing, index, rows)[0] == 0:
+        own = own[(ious(boxes[own], taken) < _SAME).all(1)]
+        least = int(chances[own].sum() >= _SEEN and not answered)
+        count = min(_MOST, max(least, int((chances[own] >= _LIKELY).sum())))
+        own = own[np.argsort(-chances[own], kind="stable")[:count]]
+        if not count or classifier.informed.known.truth(thing, index, rows)[0] == 0:
             continue
         details: Reply = {}
-        if not learns(classifier, thing) or (own["probability"] == 1).all():
+        if not learns(classifier, thing) or (chances[own] == 1).all():
             every = Quantity(thing, ">=", len(own)) if len(own) > 1 else thing
             details = {"all": answer_name(every), "others": len(own) - 1}
-        for box, probability in zip(own[_SIDES].to_numpy().tolist(), own["probability"], strict=True):
+        for box, probability in zip(boxes[own].tolist(), chances[own].tolist(), strict=True):
             add(image, title, box=box, p=probability, **details)
     return found
 
