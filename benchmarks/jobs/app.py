@@ -66,11 +66,11 @@ def search_and_export(call: Client) -> list[str]:
 
 def teach(call: Client, keys: list[str]) -> None:
     for at, key in enumerate(keys[:20]):
-        call("answer", key=key, concept="puppy" if at else "dog", value=at % 2 == 0, asked="grid")
-    call("search, after an answer", query=QUERY), call("concept", name="puppy"), call("held_out", name="puppy")
-    call("questions", query=QUERY, concept="", skipped=[]), call("answered"), call("answers_about", concept="puppy")
-    call("rename_concept", concept="puppy", name="pup")
-    call("undo_change", change=call("remove_answers", concept="pup")["change"])
+        call("answer", key=key, concept="bird" if at else "dog", value=at % 2 == 0, asked="grid")
+    call("search, after an answer", query=QUERY), call("concept", name="bird"), call("held_out", name="bird")
+    call("questions", query=QUERY, concept="", skipped=[]), call("answered"), call("answers_about", concept="bird")
+    call("rename_concept", concept="bird", name="fowl")
+    call("undo_change", change=call("remove_answers", concept="fowl")["change"])
     call("suspects", skipped=[])
 
 

@@ -29,7 +29,7 @@ def unlabelled(size: int, scratch: Path) -> Races:
     book = inputs.write_book(scratch / "rules.txt", inputs.random_book(10, names=inputs.WORDS[:12]))
     yield Race("`index`, with nothing new", command("index", *folder), "`import pandas`", importing("pandas"))
     yield Race("`search`, the first", command("search", *folder, QUERY), *torch)
-    yield Race("`search`, with a new word", command("search", *folder, "dog AND fence"), *torch)
+    yield Race("`search`, with a word to embed", command("search", *folder, "dog AND zeppelin"), *torch)
     yield Race("`tag`, with ten rules", command("tag", *folder, book), *torch)
     yield Race("`explain`, the command", command("explain", *folder, QUERY, index.ids[0]), *torch)
     yield Race("`audit`, the command", command("audit", *folder, QUERY), *torch)
@@ -41,14 +41,24 @@ def unlabelled(size: int, scratch: Path) -> Races:
 def labelled(size: int, scratch: Path) -> Races:
     index = inputs.write_photos(scratch / "photos", 1000, scratch / "index")
     given = index.folder, "--index", index.path, "--labels", inputs.tags_file(size)
-    first = measure(command("fit", *given, "--model", scratch / "model"))
-    yield Race("`fit`, the command", first, "`import torch`", importing("torch"))
+    fitting = measure(command("search", *given, "cup"))
+    yield Race("`search --labels`, the first", fitting, "`import torch`", importing("torch"))
+    yield Race("`fit --model`, after it", command("fit", *given, "--model", scratch / "model"), "that search", fitting)
     search = measure(command("search", *given, QUERY))
-    yield Race("`search --labels`, after it", search, "`import torch`", importing("torch"))
-    yield Race("`check`", command("check", *given), "a third of its 14.5 s in 0.2.0", Cost(14.5 / 3), aim=1)
+    yield Race("`search --labels`, a later one", search, "`import torch`", importing("torch"))
+    yield Race("`check`", command("check", *given), "4.8 s", Cost(4.8), aim=1)
     yield Race(
-        "`evaluate`, the command", command("evaluate", *given, QUERY), "five times `fit`", Cost(5 * first.seconds)
+        "`evaluate`, the command", command("evaluate", *given, QUERY), "five first searches", Cost(5 * fitting.seconds)
     )
     yield Race("`evaluate` again, for another query", command("evaluate", *given, "cup OR fork"), "a search", search)
     inputs.write_photos(index.folder, 1001, index.path)
     yield Race("`search --labels`, after a photo is added", command("search", *given, QUERY), "a search", search)
+
+
+@job(100, "labelled photos")
+def boxed(size: int, scratch: Path) -> Races:
+    index = inputs.photos(1000)
+    given = index.folder, "--index", index.path, "--labels", inputs.boxes_file(size)
+    yield Race(
+        "`check --html`, of boxes", command("check", *given, "--html", scratch / "a.html"), "33 s", Cost(33), aim=1
+    )
