@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from functools import lru_cache
 
 import numpy as np
 
@@ -32,6 +33,7 @@ def compact(name: str) -> str:
     return re.sub(r"[\W_]", "", normalize_name(name))
 
 
+@lru_cache(maxsize=1024)
 def role_of(name: str) -> str:
     """Return "score", one of `FLAGS` or `CROWDS`, "attribute", or "" for a field that says nothing of the object."""
     key = compact(name)

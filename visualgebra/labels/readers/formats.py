@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -218,7 +218,7 @@ def _one_for_each_image(folder: Folder, encoding: str | None) -> list[Part]:
         parts: list[Part] = []
         for name in files:
             if reader.matches(content := parse(folder.path / name, encoding)):
-                parts.append((read_as(reader, folder.path / name, content), partial(_image_for, folder, name)))
+                parts.append((read_as(reader, folder.path / name, content), cache(partial(_image_for, folder, name))))
         return parts
     return []
 
