@@ -13,6 +13,7 @@ from visualgebra.common.metrics import sigmoid
 from visualgebra.common.objects import ious, some
 from visualgebra.compiler.evidence import LEAST_EVIDENCE
 from visualgebra.compiler.inference import Inference
+from visualgebra.index.arrays import spread_rows
 from visualgebra.index.contents import sample_rows
 from visualgebra.index.index import Index
 from visualgebra.index.regions import mix
@@ -26,10 +27,11 @@ from visualgebra.scorers.modules.objects import TINY, Candidates, to_logits
 from visualgebra.scorers.solvers.corrections import fit_to_answers
 
 # These were chosen on the labelled scenes, with the user that benchmarks/teaching.py simulates.
-_VARIANCE, _BIAS_VARIANCE = 100.0, 0.1  # of an object's correction through its region, and of its bias
+_VARIANCE, _BIAS_VARIANCE = 400.0, 0.1  # of an object's correction through its region, and of its bias
 _PASSED_OVER = 0.4  # an object this likely is outlined, so it stays as it was beside one that is answered for
 _LEAST_OVERLAP = 0.1  # the IoU below which no region stands for a box
 _BEYOND_DOUBT = 1.5  # how much further an answered object's logit is moved than a fit would take it
+_USUAL, _PER_AXIS = 400, 12  # regions whose main axes the correction leaves out, and how many of them give an axis
 _SAMPLE = 512  # images whose likely objects keep their mean logit
 
 
@@ -62,7 +64,7 @@ class ObjectAnswers(NamedTuple):
         assert regions is not None
         assert classifiers is not None
         rows = sample_rows(index, _SAMPLE, np.unique(self.rows))
-        found, at = self.candidates(model, index, rows), [rows.tolist().index(row) for row in self.rows.tolist()]
+        found, at = self.candidates(model, index, rows), (rows == self.rows[:, None]).argmax(1)
         beliefs, shown = object_logits(found).cpu().numpy(), to_logits(found.marginal).cpu().numpy()
         truth = np.full_like(beliefs, np.nan)
         truth[at] = np.where(sigmoid(shown[at]) > _PASSED_OVER, sigmoid(beliefs[at]), np.nan)
@@ -73,11 +75,16 @@ class ObjectAnswers(NamedTuple):
 
         def features(chosen: np.ndarray) -> Tensor:
             images, places = np.divmod(chosen, beliefs.shape[1])
-            return size * (
-                torch.from_numpy(mix(regions[rows[images]], np.eye(beliefs.shape[1])[places, None]))[:, 0] - mean
-            )
+            vectors = mix(regions[rows[images]], np.eye(beliefs.shape[1])[places, None])[:, 0]
+            return size * (torch.from_numpy(vectors) - mean)
 
-        given = beliefs.ravel(), truth.ravel(), features, _BIAS_VARIANCE, 1e-9
+        usual = features(spread_rows(beliefs.size, _USUAL))
+        axes = torch.linalg.svd(usual, full_matrices=False).Vh[: len(usual) // _PER_AXIS]
+
+        def own_features(chosen: np.ndarray) -> Tensor:
+            return (vectors := features(chosen)) - vectors @ axes.T @ axes
+
+        given = beliefs.ravel(), truth.ravel(), own_features, _BIAS_VARIANCE, 1e-9
         weights, _, bias = fit_to_answers(*given, searches=[shown.ravel()])
         return torch.cat([size * weights, (bias - size * weights @ mean)[None]])
 

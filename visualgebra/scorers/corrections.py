@@ -19,7 +19,7 @@ from visualgebra.scorers.modules.part import Part
 from visualgebra.storage.checksums import digest
 
 SHARPNESS = 1.5  # on a detector's logits, before the softmax that weighs the regions
-MARGIN = 2.0  # of an object's correction, which does not count. So an answer moves only the objects most like its own
+MARGIN = 5.0  # of an object's correction, which does not count. So an answer moves only the objects most like its own
 NOTHING = torch.zeros(0)
 _LEAST_LOGIT = -9.0  # of an object, as a correction reads it, so that an answer can raise any
 _REPEATED = 2.5  # an IoU times this is how surely two regions are one object
