@@ -5,13 +5,13 @@ from pathlib import Path
 from common import arguments, say
 from safetensors.torch import save_file
 from shipped import head, instances, nouns, operators
-from shipped.photos import Photos, Truth
+from shipped.photos import Photos, Truth, where
 from shipped.texts import write_texts
 from torch import Tensor, arange
 
 from visualgebra.backbones.regions import HEAD_FILE
 from visualgebra.scorers.modules.instances import InstanceNetwork
-from visualgebra.scorers.scorer import prefixed
+from visualgebra.scorers.scorer import prefixed, under
 from visualgebra.scorers.shipped import INSTANCES_FILE, instance_weights, shipped_file
 from visualgebra.scorers.words.shipped import ShippedWords
 
@@ -21,15 +21,17 @@ def save(weights: dict[str, Tensor], path: Path) -> None:
     say("wrote", path)
 
 
-def train(photos: Photos, out: Path | None) -> None:
+def train(photos: Photos, kept: Path | None, out: Path | None) -> None:
     """Learn the nouns and operators. The instance network is the package's own, so `out` leaves it as it is."""
+    boxed = photos.with_views(kept)
     if out is None:
-        held_back = ShippedWords(photos.fingerprint, nouns.fit_nouns(photos, photos.truth.training))
-        save(instances.fit_instances(photos, held_back, instances.held_out_cells(photos)), INSTANCES_FILE)
-    words = nouns.fit_nouns(photos, arange(len(photos.truth.paths))) | nouns.fit_other_words(photos)
+        others = (nouns.fit_nouns(boxed, where(boxed.truth.sources % 2 != fold)) for fold in range(2))
+        folds = [ShippedWords(photos.fingerprint, each) for each in others]
+        save(instances.fit_instances(boxed, folds, instances.held_out_cells(photos)), INSTANCES_FILE)
+    words = nouns.fit_nouns(boxed, arange(len(boxed.truth.paths))) | nouns.fit_other_words(photos)
     words |= {"colour_offset": nouns.colour_offset(photos), "everyday": nouns.everyday_weights(photos)}
     colours = operators.fit_colours(
-        photos, ShippedWords(photos.fingerprint, words), InstanceNetwork(instance_weights())
+        photos, ShippedWords(photos.fingerprint, words), InstanceNetwork(under(instance_weights(), "layers"))
     )
     weights = prefixed(words, "nouns") | prefixed(colours, "colours")
     save(
@@ -51,7 +53,7 @@ def main() -> None:
     photos = Photos.read(options.data, options.indexes)
     if options.texts:
         write_texts(photos.fingerprint)
-    train(photos, options.out)
+    train(photos, options.indexes, options.out)
 
 
 if __name__ == "__main__":

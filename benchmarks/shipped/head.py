@@ -13,13 +13,14 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, layer_norm, one_hot
 
 from shipped.photos import BACKBONE, Truth
+from shipped.views import seen_in
 from visualgebra.backbones.backbone import resolve
 from visualgebra.backbones.object_head import LAYERS, SIDE, ObjectHead, token_centres
 from visualgebra.common.objects import areas, centres, ious
 
 _EPOCHS, _BATCH = (12, 4), 16  # on the photos as they are, and then with crops and more noise
 _CROPS = 2400
-_SMALLEST_CROP, _LEAST_SHOWN = 0.6, 0.2  # of a photo's sides, and of an object's box
+_SMALLEST_CROP = 0.6  # of a photo's sides
 _DROPPED_TOKENS = 0.1
 
 
@@ -39,14 +40,11 @@ def train_head(truth: Truth, *, quick: bool) -> ObjectHead:
         for part, layers in zip(view.split(4), _tokens(paths[: len(view)], cropped), strict=True):
             part.copy_(head.standardise(layers.float()))
     boxes, real = truth.boxes[rows], truth.nouns[rows] >= 0
-    moved = (boxes[:_CROPS] - torch.tensor(starts).float().repeat(1, 2)[:, None]) / torch.tensor(sides).float()[:, None]
-    shown = moved.clamp(0, 1)
-    mirrored = torch.stack([1 - shown[..., 2], shown[..., 1], 1 - shown[..., 0], shown[..., 3]], 2)
-    is_shown = real[:_CROPS] & (areas(shown) > _LEAST_SHOWN * areas(moved))
+    mirrored, shown = seen_in(torch.tensor(crops).float(), boxes[:_CROPS], truth.nouns[rows[:_CROPS]])
     head.outputs.weight.data *= 0.1
     first, second = (1, 1) if quick else _EPOCHS
     _fit(head, inputs[: len(rows)], boxes, real, first, dropped=0.3, noise=0.0)
-    _fit(head, inputs, torch.cat([boxes, mirrored]), torch.cat([real, is_shown]), second, dropped=0.35, noise=0.3)
+    _fit(head, inputs, torch.cat([boxes, mirrored]), torch.cat([real, shown >= 0]), second, dropped=0.35, noise=0.3)
     return head
 
 

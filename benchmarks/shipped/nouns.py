@@ -23,7 +23,8 @@ from visualgebra.scorers.words.vectors import directions, stored_vectors
 # All chosen on the held-out photos.
 _REGION_VARIANCE, _CONTEXT_VARIANCE, _WHOLE_VARIANCE = 3.0, 1.0, 5.0  # of a logit's correction, before any label
 _BOX_WEIGHT = 0.05  # of each region's loss, against its photo's
-_EPOCHS, _BATCH = 10, 200
+_VIEW_WEIGHT = 0.5  # of a view's loss, against a whole photo's
+_EPOCHS, _BATCH = 6, 200
 _REMARKED_LOGIT = 1.5  # what a thing should score, on average, in a photo where somebody remarked on it
 _TYPICAL_RIDGE = 0.4
 _MEANINGLESS, _MEANINGLESS_LOGIT = (
@@ -56,7 +57,7 @@ def _targets(photos: Photos, rows: Tensor) -> tuple[Tensor, Tensor]:
     of_objects, of_windows = ((ious(boxes, true) - 0.2) / 0.35).clamp(0, 1), ((within - 0.3) / 0.4).clamp(0, 1) / 2
     shown = torch.where(photos.columns["objectness"][rows, :, None] > 0, of_objects, of_windows)
     best = torch.zeros(*boxes.shape[:2], len(LEARNED))
-    for at in range(int((nouns >= 0).sum(1).max())):
+    for at in where((nouns >= 0).any(0)):
         best = best.maximum(shown[:, :, at, None] * flags[:, None, at])
     return best, flags.any(1).float()
 
@@ -74,46 +75,52 @@ def fit_nouns(photos: Photos, rows: Tensor) -> dict[str, Tensor]:
     centre, whole_centre = sample.mean(0), photos.whole[rows].mean(0)
     regions = torch.cat([(photos.regions[part] - centre).bfloat16() for part in rows.split(50)])
     whole, objectness = photos.whole[rows] - whole_centre, photos.columns["objectness"][rows].float()
+    sizes = areas(photos.columns["boxes"][rows].float()).sqrt() * (objectness > 0)
+    outlines = torch.stack([objectness, (objectness > 0).float(), sizes], 2)
+    weights = torch.where(photos.truth.sources[rows] == rows, 1.0, _VIEW_WEIGHT)[:, None]
     of_regions, of_photos = map(torch.cat, zip(*(_targets(photos, part) for part in rows.split(50)), strict=True))
     roots = [
         _prior_root(*each)
         for each in ((sample, _REGION_VARIANCE), (whole, _CONTEXT_VARIANCE), (whole, _WHOLE_VARIANCE))
     ]
-    moves, shared, own = (torch.zeros(shape, requires_grad=True) for shape in ((3, *words.shape), 7, (5, len(words))))
+    moves, shared, own = (torch.zeros(shape, requires_grad=True) for shape in ((3, *words.shape), 10, (6, len(words))))
 
     def parts() -> tuple[Tensor, ...]:
         region = 35 * (1 + 0.3 * shared[0] + 0.1 * own[0])[:, None] * words + moves[0] @ roots[0]
-        context, alone = (
-            10 * shared[1] * words + moves[1] @ roots[1],
-            (32 + 10 * shared[2]) * words + moves[2] @ roots[2],
-        )
-        return region, context, 0.3 * shared[3] + 0.1 * own[1], shared[4] + own[2] - 6, 2 + shared[5], alone, own[3] - 4
+        context = 10 * shared[1] * words + moves[1] @ roots[1]
+        alone = (32 + 10 * shared[2]) * words + moves[2] @ roots[2]
+        on_objects = torch.broadcast_tensors(2 + shared[5], shared[7], 2 * shared[8] + own[2] / 2, shared[9] / 2)
+        share, bias = 0.3 * shared[3] + 0.1 * own[1], shared[4] + own[3] - 6
+        return region, context, share, bias, torch.stack(on_objects), alone, own[4] - 4
 
     torch.manual_seed(0)
     optimiser = torch.optim.Adam([moves, shared, own], 0.06, betas=(0.9, 0.99), fused=True)
     batches = [batch for _ in range(_EPOCHS) for batch in torch.randperm(len(rows)).split(_BATCH)]
     for step, batch in enumerate(batches):
-        region, context, share, bias, on_objectness, alone, alone_bias = parts()
-        logits = (regions[batch] @ region.T.bfloat16()).float()
+        region, context, share, bias, on_objects, alone, alone_bias = parts()
+        logits, of_whole = (regions[batch] @ region.T.bfloat16()).float(), whole[batch] @ alone.T + alone_bias
         logits = logits + (share * logits.mean(1) + whole[batch] @ context.T + bias)[:, None]
-        logits = logits + on_objectness * objectness[batch, :, None]
-        pairs = (
-            (best_of(logits), of_photos),
-            (whole[batch] @ alone.T + alone_bias, of_photos),
-            (logits + shared[6] + own[4], of_regions),
-        )
-        losses = [binary_cross_entropy_with_logits(found, true[batch], reduction="sum") for found, true in pairs]
-        penalty = (moves.square().sum() + own[:2].square().sum()) / 2
-        ((losses[0] + losses[1] + _BOX_WEIGHT * losses[2]) / len(batch) + penalty / len(rows)).backward()
+        large = sizes[batch, :, None] * (on_objects[3] * of_whole.detach())[:, None]
+        logits = logits + outlines[batch] @ on_objects[:3] + large
+        losses = [
+            binary_cross_entropy_with_logits(found, true[batch], weight, reduction="sum")
+            for found, true, weight in (
+                (best_of(logits), of_photos, weights[batch]),
+                (of_whole, of_photos, weights[batch]),
+                (logits + shared[6] + own[5], of_regions, _BOX_WEIGHT * weights[batch, None]),
+            )
+        ]
+        penalty = (moves.square().sum() + own[:3].square().sum()) / 2
+        (sum(losses) / len(batch) + penalty / len(rows)).backward()
         optimiser.param_groups[0]["lr"] = 0.06 * min(1, 1.5 * (1 - step / len(batches)))
         optimiser.step()
         optimiser.zero_grad()
-    region, context, share, bias, on_objectness, alone, alone_bias = (each.detach() for each in parts())
+    region, context, share, bias, on_objects, alone, alone_bias = (each.detach() for each in parts())
     bias = bias - (1 + share) * (region @ centre) - context @ whole_centre
     return {
         "on_regions": torch.cat([region, context, share[:, None], bias[:, None]], 1),
         "on_whole": torch.cat([alone, (alone_bias - alone @ whole_centre)[:, None]], 1),
-        "on_objectness": on_objectness,
+        "on_objects": on_objects.T,
     }
 
 

@@ -13,14 +13,15 @@ from visualgebra.common.objects import areas
 from visualgebra.language.nouns import NOUNS
 from visualgebra.scorers.description import beyond_nouns
 from visualgebra.scorers.modules.instances import InstanceNetwork
-from visualgebra.scorers.phrase.colours import BASIC_COLOURS, COLOUR_CHOICES, choices_with
+from visualgebra.scorers.phrase.colours import BASIC_COLOURS, COLOUR_CHOICES, TWO_COLOURS, ColourScores, choices_with
 from visualgebra.scorers.solvers.optimise import minimise
 from visualgebra.scorers.words.by_text import Words
 from visualgebra.scorers.words.vectors import attribute_direction, directions, embed, stored_vectors
 
-# Chosen on halves of the remarks, and on model-labelled vehicles among the boxed photos, which nothing is fitted to.
+# Chosen on the remarks, and on about 460 model-labelled objects among the boxed photos. The remarks alone would mislead:
+# people remark on what a photo is about, whose colour the whole photo's vector knows.
+_MIXTURES = torch.tensor([[35.0, -20.0, 0.0, 1.7], [63.0, -40.0, 24.0, 0.0]])  # as `ColourScores` has them
 _CLEAR_SCORE, _CLEAR_AREA, _TEACHER_SLOPE = 0.4, 0.03, 40.0
-_TWO_COLOURS = -1.5  # the bias of "black and white"
 _OTHER_COLOURS_PASSED = 0.012  # the share of the colours that nobody named which may pass 0.5
 _ATTRIBUTE_RATE = 0.3  # how often any other attribute is taken to be true of its object
 _BY_TEXT_NOUNS = 8
@@ -63,56 +64,45 @@ def _remarked(photos: Photos, words: Words, network: InstanceNetwork, remarks: p
         photos.images(torch.tensor([each.row])).run([words.detector(each.object)])[0] for each in remarks.itertuples()
     ]
     logits, regions = torch.cat(logits), photos.images(torch.tensor(remarks.row.to_numpy())).regions
-    chances = network(logits, regions, 0 * logits, 0 * logits[:, 0])[0].sigmoid()
+    chances = network(logits, logits, regions, 0 * logits, 0 * logits[:, 0])[0].sigmoid()
     weights = chances * areas(regions.boxes).sqrt()  # people remark on large objects
     return weights / weights.sum(1, keepdim=True), best_of(logits[..., None])[:, 0].sigmoid()
 
 
 def fit_colours(photos: Photos, nouns: Words, network: InstanceNetwork) -> dict[str, Tensor]:
-    """Each colour is its text vector and weights on the histogram, and the colours share one softmax."""
+    """Each colour is its text vector and weights on the histogram. The remarks say how common each is."""
     remarks = photos.colours[photos.colours.object.isin(stored_vectors(photos.fingerprint))]
     rows, named = torch.tensor(remarks.row.to_numpy()), torch.tensor(remarks.colour.map(BASIC_COLOURS.index).to_numpy())
     words, (owners, shown) = _colour_words(photos), _remarked(photos, nouns, network, remarks)
-    taught, usual = _pixel_weights(photos, words)
-    regions, histograms = photos.regions[rows], photos.columns["colours"][rows] / 255 - usual
-    seen = torch.stack([torch.einsum("nr,nrw->nw", owners, regions), regions.mean(1), photos.whole[rows]])
-    centres = seen.mean(1)
-    own, context = (regions - centres[0]) @ words.T, (seen[1:] - centres[1:, None]) @ words.T
-    counted = torch.stack(
-        [one_hot(torch.tensor(choices_with(each)), len(words)).sum(0) for each in BASIC_COLOURS]
-    ).float()
-    numbers, moves, biases = (torch.zeros(shape, requires_grad=True) for shape in (4, taught.shape, len(words)))
-    start = _TWO_COLOURS * (counted.sum(0) - 1)
-
-    def parts() -> tuple[Tensor, Tensor]:
-        return 30 * (numbers[:3] + torch.tensor([1, 0, 1 / 3])), (0.5 + numbers[3]) * taught + moves
+    on_pixels, usual = _pixel_weights(photos, words)
+    centres = _MIXTURES[:, :3] @ torch.stack([*2 * [photos.regions.mean((0, 1))], photos.whole.mean(0)])
+    counted = torch.stack([one_hot(torch.tensor(choices_with(each)), len(words)).sum(0) for each in BASIC_COLOURS])
+    start = TWO_COLOURS * (counted.sum(0) - 1) - centres @ words.T - _MIXTURES[:, 3:] * (on_pixels @ usual)
+    images, biases = photos.images(rows), torch.zeros(len(words), requires_grad=True)
+    scores = images.run([ColourScores(words, on_pixels, _MIXTURES, start)])[0].permute(1, 2, 0)
 
     def chances() -> Tensor:
-        slopes, on_pixels = parts()
-        scores = slopes[0] * own + torch.tensordot(slopes[1:], context, 1)[:, None] + histograms @ on_pixels.T
-        return torch.einsum("nr,nrc->nc", owners, (scores + start + biases).softmax(2))
+        return torch.einsum("nr,nrc->nc", owners, (scores + biases).softmax(2))
 
     def loss() -> Tensor:
         said = chances() @ (counted / counted.sum(0)).T  # of two colours, a remark names either
-        penalty = sum(each.square().sum() for each in (numbers, moves, biases)) / 2 + 100 * biases[-1] ** 2
-        return nll_loss(said.log(), named, reduction="sum") + penalty
+        return nll_loss(said.log(), named, reduction="sum") + biases.square().sum() / 2 + 100 * biases[-1] ** 2
 
-    minimise(loss, [numbers, moves, biases], iterations=40)
+    minimise(loss, [biases], iterations=40)
     with torch.no_grad():
-        slopes, on_pixels = parts()
-        shares, average = slopes / slopes[0], on_pixels @ usual
         # The offset at which each phrase, which is its noun times its colour, would just reach 0.5.
-        needed = (0.5 / shown).logit(1e-7)[:, None] - (chances() @ counted.T).logit(1e-7)
-        offset, centre = needed[one_hot(named, len(counted)) == 0].quantile(_OTHER_COLOURS_PASSED), shares @ centres
+        needed = (0.5 / shown).logit(1e-7)[:, None] - (chances() @ counted.T.float()).logit(1e-7)
+        regions, shares = images.regions.vectors, _MIXTURES.mean(0)[:3] / _MIXTURES.mean(0)[0]
+        seen = torch.stack([torch.einsum("nr,nrw->nw", owners, regions), regions.mean(1), images.embeddings])
+        slope, offset = _by_text(photos, remarks, torch.tensordot(shares, seen, 1))
         return {
-            "vectors": slopes[0] * words,
-            "context": shares[1:],
-            "biases": start + biases - slopes[0] * words @ centre - average,
-            "on_pixels": torch.cat([on_pixels, average[:, None]], 1),
-            "slope": slopes[0],
-            "centre": centre,
-            "offset": offset,
-            "by_text": _by_text(photos, remarks, torch.tensordot(shares, seen, 1)),
+            "vectors": words,
+            "on_pixels": on_pixels,
+            "mixtures": _MIXTURES,
+            "biases": start + biases,
+            "centres": centres,
+            "offset": needed[one_hot(named, len(counted)) == 0].quantile(_OTHER_COLOURS_PASSED),
+            "by_text": torch.cat([slope * shares, offset[None]]),
         }
 
 

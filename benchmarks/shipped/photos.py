@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,8 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, one_hot
 from torch.nn.utils.rnn import pad_sequence
 
-from visualgebra import Labels
+from shipped.views import choose_views, seen_in, write_views
+from visualgebra import Index, Labels
 from visualgebra.backbones.fingerprint import Fingerprint
 from visualgebra.index.regions import unpack
 from visualgebra.language.nouns import NOUNS, concept_key
@@ -35,6 +37,7 @@ class Truth:
     paths: list[Path]
     boxes: Tensor  # photos × objects × 4
     nouns: Tensor  # photos × objects: a position in `NOUNS`
+    sources: Tensor  # the row of the photo that each is a view of, which for a whole photo is its own
 
     @classmethod
     def read(cls, data: Path) -> Truth:
@@ -46,7 +49,7 @@ class Truth:
             paths += [data / name / "photos" / each for each in labels.ids]
             objects += [table[labels.boxes.rows == row] for row in range(len(labels))]
         padded = pad_sequence(objects, batch_first=True)
-        return cls(paths, padded[..., :4], padded[..., 4].long() - 1)
+        return cls(paths, padded[..., :4], padded[..., 4].long() - 1, torch.arange(len(paths)))
 
     @cached_property
     def counts(self) -> Tensor:
@@ -55,11 +58,11 @@ class Truth:
 
     @property
     def training(self) -> Tensor:
-        return where(torch.arange(len(self.paths)) % _HELD_OUT > 0)
+        return where(self.sources % _HELD_OUT > 0)
 
     @property
     def held_out(self) -> Tensor:
-        return torch.arange(0, len(self.paths), _HELD_OUT)
+        return where(self.sources % _HELD_OUT == 0)
 
 
 @dataclass(frozen=True)
@@ -82,16 +85,40 @@ class Photos:
             boxed = [path.name for path in truth.paths if path.parents[1].name == name]
             indexes.append(index.select(boxed or sorted(set(index.ids) - set(ids))))
             ids += indexes[-1].ids
-        whole = torch.cat([torch.tensor(index.embeddings).float() for index in indexes])
-        records = np.concatenate([index.regions for index in indexes])
-        regions = torch.cat([torch.from_numpy(unpack(part)) for part in np.array_split(records, 100)])
-        columns = {name: torch.cat([torch.tensor(each.columns[name]) for each in indexes]) for name in index.columns}
-        return cls(index.fingerprint, truth, whole, regions, columns, *read_remarks(data, ids))
+        return cls(index.fingerprint, truth, *_contents(indexes), *read_remarks(data, ids))
+
+    def with_views(self, kept: Path | None) -> Photos:
+        """Return the boxed photos, and after them close views of some of their objects."""
+        truth, (rows, views) = self.truth, choose_views(self.truth.boxes, self.truth.nouns)
+        with TemporaryDirectory() as scratch:
+            paths = list(write_views([truth.paths[row] for row in rows], views, Path(scratch, "views", "photos")))
+            whole, regions, columns = _contents([photo_index(Path(scratch, "views"), BACKBONE, kept)])
+        seen = *seen_in(views, truth.boxes[rows], truth.nouns[rows]), rows
+
+        def joined(own: Tensor, of_views: Tensor) -> Tensor:
+            return torch.cat([own[: len(truth.paths)], of_views])
+
+        return replace(
+            self,
+            truth=Truth(truth.paths + paths, *map(joined, (truth.boxes, truth.nouns, truth.sources), seen)),
+            whole=joined(self.whole, whole),
+            regions=joined(self.regions, regions),
+            columns={name: joined(each, columns[name]) for name, each in self.columns.items()},
+        )
 
     def images(self, rows: Tensor) -> Images:
         """Return some photos as the modules read them."""
         columns = {name: each[rows] for name, each in self.columns.items()}
         return Images(self.whole[rows], Regions(self.regions[rows], **columns), torch.float32)
+
+
+def _contents(indexes: Sequence[Index]) -> tuple[Tensor, Tensor, dict[str, Tensor]]:
+    """Return the vectors of some indexes' images, those of their regions, and the regions' columns."""
+    whole = torch.cat([torch.tensor(index.embeddings).float() for index in indexes])
+    records = np.concatenate([index.regions for index in indexes])
+    regions = torch.cat([torch.from_numpy(unpack(part)) for part in np.array_split(records, 100)])
+    names = indexes[0].columns
+    return whole, regions, {name: torch.cat([torch.tensor(each.columns[name]) for each in indexes]) for name in names}
 
 
 def read_remarks(data: Path, ids: Sequence[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -119,12 +146,6 @@ def logistic(
     minimise(loss, [moves], iterations=100)
     learned = start + moves.detach()[:-1] * spreads
     return learned, moves.detach()[-1] - learned @ centre
-
-
-def spreads_of(vectors: Tensor, variance: float) -> Tensor:
-    """Return the spreads at which weights on `vectors` add about `variance` to a logit, before any label is seen."""
-    variances = vectors.var(0)
-    return (variance / vectors.shape[1] / (variances + 0.03 * variances.mean())).sqrt()
 
 
 def where(flags: Tensor | np.ndarray) -> Tensor:

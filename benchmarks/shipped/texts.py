@@ -22,6 +22,7 @@ COMMON = listed(
 )
 
 
+_NUMBERS, _NUMBER_SLOPE = ("two", "three", "four", "many"), 60.0
 # Pairs of texts whose difference points from one of a thing to several.
 _SEVERAL = (
     ("multiple {plural}", "a single {noun}"),
@@ -36,15 +37,21 @@ def _several(fingerprint: Fingerprint, noun: str) -> torch.Tensor:
     return torch.nn.functional.normalize(embedded[::2] - embedded[1::2]).mean(0)
 
 
+def _numbers(fingerprint: Fingerprint, noun: str) -> torch.Tensor:
+    """Return the directions of each number of a noun against the others, and then that from one to several."""
+    texts = [f"a photo of one {noun}.", *(f"a photo of {number} {plural_of(noun)}." for number in _NUMBERS)]
+    embedded = vectors.embed(fingerprint, texts)
+    return torch.cat([_NUMBER_SLOPE * (embedded - embedded.mean(0)), _several(fingerprint, noun)[None]])
+
+
 def write_texts(fingerprint: Fingerprint) -> None:
-    """Embed the common words, and each shipped noun's direction from one to several, into the package's file."""
+    """Embed the common words, and each shipped noun's numbers, into the package's file."""
     assert fingerprint.word_constants is not None
     path = Path(word_constants.__file__).with_name("data") / str(fingerprint.word_constants.texts)
     save_file({"vectors": torch.empty(0, fingerprint.width)}, path, {"names": "[]"})  # so that each is embedded anew
     vectors.stored_vectors.cache_clear()
     kinds = {kind for word in BROAD_WORDS if concept_key(word) == word for kind in with_kinds(word)}
     words = sorted({*NOUNS, *COLOURS, *FRAMING, *COMMON, *kinds})
-    stored = dict(zip(words, vectors.prompted(fingerprint, words), strict=True))
-    stored |= {f"number: {noun}": _several(fingerprint, noun) for noun in NOUNS}
-    save_file({"vectors": torch.stack(list(stored.values()))}, path, {"names": json.dumps(list(stored))})
+    numbers = torch.stack([_numbers(fingerprint, noun) for noun in NOUNS]).half()
+    save_file({"vectors": vectors.prompted(fingerprint, words), "numbers": numbers}, path, {"names": json.dumps(words)})
     vectors.stored_vectors.cache_clear()

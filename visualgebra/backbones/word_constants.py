@@ -25,6 +25,8 @@ class Scale(NamedTuple):
     whole: float  # the cosine with the whole image
     generality: float  # the cosine with the mean of everyday words: a plainer word is true more often
     offset: float
+    large: float = 0.0  # the cosine with the whole image times an object's size, as a large object's own is vague
+    size: float = 0.0  # that size alone
 
 
 class WordConstants(NamedTuple):
@@ -45,7 +47,7 @@ SIGLIP = WordConstants(_SIGLIP_SCALE, _SIGLIP_SCALE, _SIGLIP_SCALE, "siglip-ever
 SIGLIP2 = WordConstants(
     Scale(0.0, 0.0, 32.32, 11.41, -3.91),
     Scale(27.18, 7.33, -0.38, 2.31, -6.05),
-    Scale(30.48, -0.67, 7.72, 20.96, -5.61),
+    Scale(30.83, 0.19, 1.16, 20.00, -4.96, 12.11, -1.86),
     "siglip2-everyday.json",
     "siglip2-words.safetensors",
     "siglip2.safetensors",

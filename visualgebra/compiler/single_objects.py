@@ -23,7 +23,8 @@ from visualgebra.language.expression import Atom, Concept, Phrase
 from visualgebra.scorers.corrections import MARGIN, object_logits
 from visualgebra.scorers.model import Model
 from visualgebra.scorers.modules.images import Images
-from visualgebra.scorers.modules.objects import TINY, Candidates, to_logits
+from visualgebra.scorers.modules.instances import TINY
+from visualgebra.scorers.modules.objects import Candidates, to_logits
 from visualgebra.scorers.solvers.corrections import fit_to_answers
 
 # These were chosen on the labelled scenes, with the user that benchmarks/teaching.py simulates.

@@ -14,10 +14,11 @@ from visualgebra.language.fact_names import FactName
 from visualgebra.scorers.deferred import DeferredLeaf
 from visualgebra.scorers.model import Model
 from visualgebra.scorers.modules.detectors import BestRegions, DetectedLeaf, Detector, Sum
+from visualgebra.scorers.modules.instances import InstanceNetwork
 from visualgebra.scorers.modules.leaf import Leaf
 from visualgebra.scorers.modules.linear import LinearLeaf
 from visualgebra.scorers.modules.objects import NounObjects, ObjectModule
-from visualgebra.scorers.phrase.colours import AnywhereColoured, colour_detector, is_colour
+from visualgebra.scorers.phrase.colours import AnywhereColoured, colour_detector, colours_by_text, is_colour
 from visualgebra.scorers.regions.classifiers import LOCATOR_SHARE, RegionClassifiers
 from visualgebra.scorers.regions.fitting import uses_regions
 from visualgebra.scorers.scorer import Scorer, Stored, prefixed, under
@@ -28,7 +29,7 @@ from visualgebra.scorers.words.by_text import Words
 from visualgebra.scorers.words.relative import RelativeWords
 from visualgebra.scorers.words.shipped import ShippedWords
 from visualgebra.scorers.words.text_space import TextSpace
-from visualgebra.scorers.words.vectors import several_direction
+from visualgebra.scorers.words.vectors import number_directions
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,8 +45,8 @@ class ConceptScorer(Scorer[Concept]):
     relative: RelativeWords | None = None
     whole: WholeImageClassifiers | None = None
     regions: RegionClassifiers | None = None
-    colours: dict[str, Tensor] = field(default_factory=dict)  # the weights of the shipped colour operator
-    instances: dict[str, Tensor] = field(default_factory=instance_weights)  # of the `InstanceNetwork`
+    colours: dict[str, Tensor] = field(default_factory=dict)  # the weights of the colour operator
+    instances: dict[str, Tensor] = field(default_factory=instance_weights)  # as `instance_weights` has them
 
     @classmethod
     def of_words(cls, model: Model, shipped: dict[str, Tensor]) -> Self:
@@ -54,7 +55,8 @@ class ConceptScorer(Scorer[Concept]):
             return cls()
         nouns = under(shipped, "nouns")
         words = ShippedWords(model.fingerprint, nouns, model.terms) if nouns else Words(model.fingerprint, constants)
-        return cls(words, colours=under(shipped, "colours"))
+        colours = under(shipped, "colours") or (colours_by_text(model.fingerprint) if constants.texts else {})
+        return cls(words, colours=colours)
 
     @classmethod
     def fitted(cls, model: Model, data: TrainingData) -> Model:
@@ -87,12 +89,11 @@ class ConceptScorer(Scorer[Concept]):
 
     @classmethod
     def load(cls, model: Model, stored: Stored) -> Self:
-        words = cls.of_words(model, stored.tensors).words
-        relative = None if words else RelativeWords.load(model, stored)
+        start = cls.of_words(model, stored.tensors)
+        relative = None if start.words else RelativeWords.load(model, stored)
         whole, regions = WholeImageClassifiers.load(model, stored), RegionClassifiers.load(stored)
-        return cls(
-            words, relative, whole, regions, stored.under("colours"), stored.under("instances") or instance_weights()
-        )
+        instances = stored.under("instances") or start.instances
+        return replace(start, relative=relative, whole=whole, regions=regions, instances=instances)
 
     @property
     def is_pretrained(self) -> bool:
@@ -162,11 +163,17 @@ class ConceptScorer(Scorer[Concept]):
     def objects(self, model: Model, atom: Concept) -> ObjectModule | None:
         if (locator := model.locator(atom)) is None:
             return None
-        leaf, several = model.leaf(atom), several_direction(model.fingerprint, model.words(atom.name))
+        leaf, word = model.leaf(atom), model.words(atom.name)
+        numbers = number_directions(model.fingerprint, word, self.instances["numbers"])
         detector = leaf.detector or locator
         if self.regions and atom.key in self.regions.locators:  # boxes know best which of the regions are such objects
             detector = Sum([detector, locator], [1 - LOCATOR_SHARE, LOCATOR_SHARE])
-        return NounObjects(leaf, detector, self.instances, several)
+        by_text = self.words.plain(word) if self.words and self.words.is_learned(word) else detector
+        return NounObjects(leaf, detector, by_text, self.network(model), numbers)
+
+    def network(self, model: Model) -> InstanceNetwork:
+        """Return the one network that finds and counts the objects of every noun."""
+        return model.shared("instances", "", lambda: InstanceNetwork(under(self.instances, "layers")))
 
     def locator(self, model: Model, atom: Concept) -> Detector | None:
         learned = self.regions and self.regions.locator(model, atom)

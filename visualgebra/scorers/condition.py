@@ -24,20 +24,22 @@ from visualgebra.scorers.relation import centre_errors, pair_probabilities
 from visualgebra.scorers.scorer import Scorer
 
 _MIRRORED = {"right of": "left of", "below": "above"}
-# These turn the head's score of a box into the logit that it is some object's best box. Fitted on 100 COCO photos.
-_OBJECT_SLOPE, _OBJECT_MIDDLE = 9.2, 0.51
 
 
 class AnyObjects(ObjectModule):
-    """The objects that the backbone outlined, whatever they are."""
+    """The objects that the backbone outlined, whatever they are. A `slope` and an `offset` calibrate its scores."""
+
+    def __init__(self, slope: float, offset: float) -> None:
+        super().__init__()
+        self.slope, self.offset = slope, offset
 
     def forward(self, images: Images) -> Candidates:
         require_regions(images, "object")
         regions = images.regions
         if "objectness" not in regions.columns:
             raise QueryError("'object' needs the boxes of objects, which this index lacks: index the photos again")
-        chances = (_OBJECT_SLOPE * (regions.objectness - _OBJECT_MIDDLE)).sigmoid() * (1 - regions.is_window)
-        return _certainly(Objects(regions.boxes, chances), torch.zeros_like(chances[:, 0]))
+        chances = (self.slope * regions.objectness + self.offset).sigmoid() * (1 - regions.is_window)
+        return Candidates.certainly(Objects(regions.boxes, chances))
 
 
 class EitherObjects(ObjectModule):
@@ -51,11 +53,10 @@ class EitherObjects(ObjectModule):
         found = [cast(ObjectModule, thing).of(images) for thing in self.things]
         chances = 1 - torch.stack([1 - each.marginal for each in found]).clamp_min(0).prod(0)
         missed = torch.stack([each.weight.clamp_max(1) * each.missed for each in found]).sum(0)
-        return _certainly(Objects(images.regions.boxes, chances), missed)
-
-
-def _certainly(objects: Objects, missed: Tensor) -> Candidates:
-    return Candidates(objects, missed, torch.ones_like(missed))
+        either = Candidates.certainly(Objects(images.regions.boxes, chances))
+        alone = (each._replace(objects=Objects(each.objects.boxes, each.marginal)) for each in found)
+        numbers = torch.stack([each.changed_to(either.objects).numbers for each in alone]).sum(0)
+        return either._replace(missed=missed, numbers=numbers)
 
 
 class Meeting(ObjectModule):
@@ -120,7 +121,8 @@ class ConditionScorer(Scorer[Conditioned]):
 
     def objects(self, model: Model, atom: Conditioned) -> ObjectModule | None:
         has_objects = model.theory.regions and model.fingerprint.reads_text
-        base = (AnyObjects() if has_objects else None) if atom.noun is None else model.objects(atom.noun)
+        anything = AnyObjects(*model.concepts.instances["objectness"].tolist()) if has_objects else None
+        base = anything if atom.noun is None else model.objects(atom.noun)
         if base is None:
             return None
         modules: dict[str, nn.Module | None] = {}

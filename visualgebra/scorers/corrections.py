@@ -7,14 +7,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
-from visualgebra.common.objects import Objects, some
+from visualgebra.common.objects import Objects, ious, some
 from visualgebra.scorers.deferred import Deferred, DeferredLeaf
 from visualgebra.scorers.modules.detectors import Detector, LearnedDetector, Sum
 from visualgebra.scorers.modules.encoder import Encoder
 from visualgebra.scorers.modules.images import Images, RegionProbe
+from visualgebra.scorers.modules.instances import TINY
 from visualgebra.scorers.modules.leaf import LEAF_LIMIT, Leaf
 from visualgebra.scorers.modules.linear import LinearLeaf
-from visualgebra.scorers.modules.objects import TINY, Candidates, ObjectModule, to_logits
+from visualgebra.scorers.modules.objects import Candidates, ObjectModule, to_logits
 from visualgebra.scorers.modules.part import Part
 from visualgebra.storage.checksums import digest
 
@@ -131,10 +132,11 @@ class CorrectedObjects(ObjectModule):
         logits = object_logits(found) + change - change.clamp(-MARGIN, MARGIN)
         before, after = found.objects.probabilities, logits.sigmoid()
         likelier = (4 * (logits[:, None] - logits[:, :, None])).sigmoid() * after[:, None]
-        repeats = (_REPEATED * images.regions.overlaps[:, 0] * likelier).amax(2).clamp(0, 1)
-        objects = Objects(found.objects.boxes, after - (after - before).relu() * repeats)
+        boxes, positions = found.objects.boxes, torch.arange(before.shape[1], device=before.device)
+        repeats = (_REPEATED * ious(boxes, boxes) * (positions[:, None] != positions) * likelier).amax(2).clamp(0, 1)
+        objects = Objects(boxes, after - (after - before).relu() * repeats)
         share = some(found.objects) / (some(objects) + TINY)
-        return Candidates(objects, found.missed, found.weight * share.clamp_max(1))
+        return found.changed_to(objects)._replace(weight=found.weight * share.clamp_max(1))
 
 
 def object_logits(found: Candidates) -> Tensor:

@@ -10,7 +10,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from visualgebra.common.objects import count_distribution
 from visualgebra.errors import QueryError
 from visualgebra.index.arrays import spread_rows
 from visualgebra.labels.labels import Labels
@@ -21,14 +20,14 @@ from visualgebra.language.expression import Concept
 from visualgebra.language.nouns import NOUNS, concept_key
 from visualgebra.scorers.model import Model
 from visualgebra.scorers.modules.images import Images
+from visualgebra.scorers.modules.instances import MOST, TINY, InstanceNetwork
 from visualgebra.scorers.modules.leaf import Leaf
-from visualgebra.scorers.modules.objects import TINY, ObjectModule, require_regions
+from visualgebra.scorers.modules.objects import ObjectModule, require_regions
 from visualgebra.scorers.modules.part import Part
 from visualgebra.scorers.scorer import Scorer, Stored
 from visualgebra.scorers.solvers.newton import fit_logistic
 from visualgebra.scorers.training_data import TrainingData
 
-MOST = 5  # the distribution is over 0, 1, 2, 3, 4, and this many or more
 _NEW_NOUNS = 30  # of those that are not shipped, only the commonest are calibrated
 _IMAGES = 300  # for each noun
 _SLOPE_SPREAD, _SHARED_SPREAD, _OWN_SPREAD = 0.15, 0.3, 0.5  # how far boxes may move the calibration
@@ -37,13 +36,13 @@ _SLOPE_SPREAD, _SHARED_SPREAD, _OWN_SPREAD = 0.15, 0.3, 0.5  # how far boxes may
 class CountLogits(Part):
     """Gives the logits of two or more of a `thing`, three or more, and so on, given one: images × (`MOST` - 1)."""
 
-    def __init__(self, thing: ObjectModule) -> None:
+    def __init__(self, thing: ObjectModule, network: InstanceNetwork) -> None:
         super().__init__()
-        self.thing = thing
+        self.thing, self.network = thing, network
 
     def forward(self, images: Images) -> Tensor:
         found = self.thing.of(images)
-        chances = count_distribution(found.objects, MOST, found.missed)[:, 1:] + TINY
+        chances = self.network.count(found.objects, found.missed, found.numbers).exp() + TINY
         return chances.flip(1).cumsum(1).flip(1)[:, 1:].log() - chances.cumsum(1)[:, :-1].log()
 
 
@@ -90,14 +89,14 @@ class CountScorer(Scorer[Quantity]):
 
     @classmethod
     def fit(cls, model: Model, data: TrainingData) -> Self:
-        examples = {}
+        examples, network = {}, model.concepts.network(model)
         for noun, labels, rows in _boxed_nouns(model, data):
             truth = np.stack([labels.truth_of_bound(Quantity(noun, ">=", n), model.vocabulary) for n in (2, 3)], 1)
             known = ~np.isnan(truth)
             # Truth that is all on one side says only which images were labelled.
             if (truth[:, 0] == 0).any() and (truth[:, 0] == 1).any() and (thing := model.objects(noun)) is not None:
                 with torch.no_grad():
-                    (logits,) = Images.of(data.index, rows, model.device).run([CountLogits(thing)])
+                    (logits,) = Images.of(data.index, rows, model.device).run([CountLogits(thing, network)])
                 examples[noun.key] = logits[:, :2].cpu().numpy()[known].clip(-10, 10), truth[known]
         return cls(Calibration.fit(examples))
 
@@ -119,7 +118,8 @@ class CountScorer(Scorer[Quantity]):
         if (thing := model.objects(subject)) is None:
             raise QueryError(f"{text} needs regions, and a backbone that can find it in them: use siglip2")
         slope, offset, offsets = self.calibration
-        counts = model.shared("counts", subject.key, lambda: CountLogits(thing))
+        network = model.concepts.network(model)
+        counts = model.shared("counts", subject.key, lambda: CountLogits(thing, network))
         leaf = AtLeast(counts, count.number, slope, offset + offsets.get(subject.key, 0.0), text)
         if not isinstance(subject, Concept) or not (model.concepts.is_pretrained or subject.key in offsets):
             leaf.uncalibrated = text

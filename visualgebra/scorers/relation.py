@@ -9,8 +9,9 @@ from visualgebra.errors import QueryError
 from visualgebra.language.relations import Placement
 from visualgebra.scorers.model import Model
 from visualgebra.scorers.modules.images import Images
+from visualgebra.scorers.modules.instances import TINY
 from visualgebra.scorers.modules.leaf import Leaf
-from visualgebra.scorers.modules.objects import TINY, ObjectModule, require_regions, to_logits
+from visualgebra.scorers.modules.objects import ObjectModule, require_regions, to_logits
 from visualgebra.scorers.modules.regions import Regions
 from visualgebra.scorers.scorer import Scorer
 

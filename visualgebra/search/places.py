@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from visualgebra.common.objects import Objects, count_distribution
 from visualgebra.errors import QueryError
 from visualgebra.index.arrays import blocks
 from visualgebra.index.index import Index
@@ -17,7 +16,8 @@ from visualgebra.language.counts import Quantity
 from visualgebra.language.expression import Atom, Thing
 from visualgebra.language.relations import Placement
 from visualgebra.scorers.model import Model
-from visualgebra.scorers.modules.objects import Exists, ObjectModule
+from visualgebra.scorers.modules.instances import MOST
+from visualgebra.scorers.modules.objects import Candidates, Exists, ObjectModule
 from visualgebra.scorers.relation import pair_probabilities
 from visualgebra.search.boxed import BoxedQuery
 from visualgebra.search.known import Known
@@ -85,10 +85,8 @@ def _predicted_places(
             chosen = [each.argmax(1, keepdim=True) for each in chances]
             counts = torch.ones(len(part), dtype=torch.long)
             if isinstance(atom, Quantity):
-                chosen, counts = (
-                    [chances[0].argsort(dim=1, descending=True)],
-                    _likeliest(things[0][1].of(images).objects),
-                )
+                chosen = [chances[0].argsort(dim=1, descending=True)]
+                counts = _likeliest(things[0][1].of(images), scan.model)
             elif isinstance(atom, Placement) and len(things) == 2:
                 pairs = chances[0][:, :, None] * chances[1][:, None] * pair_probabilities(atom.relation, images.regions)
                 pairs.diagonal(0, 1, 2).zero_()
@@ -173,9 +171,10 @@ def _predicted_objects(
             yield scan.index.ids[start + at], names[thing], float(chances[at, thing, rank]), *box
 
 
-def _likeliest(objects: Objects) -> torch.Tensor:
-    """Return each image's likeliest number of some objects, if it has any."""
-    return count_distribution(objects, objects.probabilities.shape[1])[:, 1:].argmax(1) + 1
+def _likeliest(found: Candidates, model: Model) -> torch.Tensor:
+    """Return each image's likeliest number of some objects, if it has any, as a count sees it."""
+    number = model.concepts.network(model).count(found.objects, found.missed, found.numbers).argmax(1) + 1
+    return number.where(number < MOST, found.objects.probabilities.sum(1).round().long().clamp_min(MOST))
 
 
 def _box(corners: torch.Tensor | np.ndarray) -> Box:

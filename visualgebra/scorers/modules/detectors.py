@@ -36,9 +36,12 @@ class WordDetector(Detector):
     def forward(self, images: Images) -> Tensor:
         kind = images.has_regions + ("boxes" in images.regions.columns)
         scale, offsets = self.scales[kind], self.offsets[kind]
-        cosines = images.result(self.on_regions)
-        context = scale.mean * cosines.mean(2) + scale.whole * images.result(self.on_whole) + offsets[:, None]
-        return (scale.region * cosines + context[:, :, None]).amax(0)
+        cosines, whole = images.result(self.on_regions), images.result(self.on_whole)[..., None]
+        context = scale.mean * cosines.mean(2, keepdim=True) + scale.whole * whole + offsets[:, None, None]
+        logits = context.add(cosines, alpha=scale.region)
+        if scale.large:
+            logits = logits.addcmul(images.regions.sizes, scale.large * whole + scale.size)
+        return logits.amax(0)
 
     def rescaled(self, scales: tuple[Scale, ...], offsets: Tensor) -> WordDetector:
         """Return this word with another calibration. The two share their products with the images."""

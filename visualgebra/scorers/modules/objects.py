@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple, cast
 
 import torch
@@ -13,23 +13,30 @@ from visualgebra.common.objects import Objects, some
 from visualgebra.errors import QueryError
 from visualgebra.scorers.modules.detectors import Detector
 from visualgebra.scorers.modules.images import Images, Probe, RegionProbe
-from visualgebra.scorers.modules.instances import InstanceNetwork
+from visualgebra.scorers.modules.instances import MOST, TINY, InstanceNetwork
 from visualgebra.scorers.modules.leaf import Leaf
 from visualgebra.scorers.modules.part import Part
 
-TINY = 1e-30
-_PAIR_VALUES = 8192  # that an image takes as its regions are compared in pairs, which keeps a scan's blocks small
+_PAIR_VALUES = 4096  # that an image takes as its regions are compared in pairs, which keeps a scan's blocks small
 
 
 class Candidates(NamedTuple):
     """A thing's `objects`, which are independent where the image shows its noun, and the mean number `missed`.
 
-    The `weight` of each image turns a probability on that condition into one on no condition.
+    The `weight` of each image turns a probability on that condition into one on no condition. `numbers` says how
+    well "one", "two" and so on of the thing fit the whole image, as far as that is known: images × `MOST`.
     """
 
     objects: Objects
     missed: Tensor
     weight: Tensor
+    numbers: Tensor
+
+    @classmethod
+    def certainly(cls, objects: Objects) -> Candidates:
+        """Return some objects whose probabilities are on no condition, and of which none was missed."""
+        nothing = torch.zeros_like(objects.probabilities[:, 0])
+        return cls(objects, nothing, nothing + 1, nothing[:, None].expand(-1, MOST))
 
     @property
     def marginal(self) -> Tensor:
@@ -40,7 +47,13 @@ class Candidates(NamedTuple):
         """Return those that meet a `condition`, which has a probability for each. The missed meet it as often."""
         kept = self.objects.where(condition)
         share = kept.probabilities.sum(1) / (self.objects.probabilities.sum(1) + TINY)
-        return Candidates(kept, self.missed * share, self.weight)
+        return self.changed_to(kept)._replace(missed=self.missed * share)
+
+    def changed_to(self, objects: Objects) -> Candidates:
+        """Return these with other probabilities. The `numbers` hold only as far as the objects stay the same."""
+        before, after = self.objects.probabilities, objects.probabilities
+        same = before.minimum(after).sum(1, keepdim=True) / (before.maximum(after).sum(1, keepdim=True) + TINY)
+        return self._replace(objects=objects, numbers=self.numbers * same.square())
 
 
 class ObjectModule(Part):
@@ -52,22 +65,25 @@ class ObjectModule(Part):
 
 
 class NounObjects(ObjectModule):
-    """The objects that a `detector` sees. That there are any is as likely as the noun's own `leaf` says.
+    """The objects that a `detector` and `by_text` see. That there are any is as likely as the noun's `leaf` says.
 
-    `several` is the direction from "a dog" to "several dogs".
+    `numbers` has the directions of "one dog" to "many dogs", and then that from "a dog" to "several dogs".
     """
 
-    def __init__(self, leaf: Leaf, detector: Detector, weights: Mapping[str, Tensor], several: Tensor) -> None:
+    def __init__(
+        self, leaf: Leaf, detector: Detector, by_text: Detector, network: InstanceNetwork, numbers: Tensor
+    ) -> None:
         super().__init__()
-        self.leaf, self.detector, self.network = leaf, detector, InstanceNetwork(weights)
-        self.on_regions, self.on_whole = RegionProbe(several[None]), Probe(several[None])
+        self.leaf, self.detector, self.by_text, self.network = leaf, detector, by_text, network
+        self.on_regions, self.on_whole = RegionProbe(numbers[MOST:]), Probe(numbers)
         self.on_regions.values_per_vector = _PAIR_VALUES
 
     def forward(self, images: Images) -> Candidates:
-        several = images.result(self.on_regions)[0], images.result(self.on_whole)[0]
-        logits, missed = self.network(images.result(self.detector), images.regions, *several)
+        several, whole = images.result(self.on_regions)[0], images.result(self.on_whole)
+        seen = images.result(self.detector), images.result(self.by_text)
+        logits, missed = self.network(*seen, images.regions, several, whole[MOST])
         objects = Objects(images.regions.boxes, logits.sigmoid())
-        return Candidates(objects, missed, images.result(self.leaf).sigmoid() / (some(objects) + TINY))
+        return Candidates(objects, missed, images.result(self.leaf).sigmoid() / (some(objects) + TINY), whole[:MOST].T)
 
 
 class Having(ObjectModule):

@@ -8,7 +8,7 @@ from torch import Tensor
 from visualgebra.backbones.colours import BINS
 from visualgebra.backbones.regions import OBJECTS, WINDOWS
 from visualgebra.common.kernels import map_rows
-from visualgebra.common.objects import areas, cell_boxes, intersections
+from visualgebra.common.objects import areas, cell_boxes
 
 
 def region_shapes(width: int, *, objects: bool) -> dict[str, tuple[int, ...]]:
@@ -61,12 +61,9 @@ class Regions:
         return (self.objectness == 0).to(self.like.dtype)
 
     @cached_property
-    def overlaps(self) -> Tensor:
-        """For each region and each other: their IoU, and the squares of the share of each that lies in the other."""
-        positions, sizes = torch.arange(self.count, device=self.like.device), areas(self.boxes).clamp_min(1e-6)
-        shared = intersections(self.boxes, self.boxes) * (positions[:, None] != positions)
-        inside = (shared / sizes[:, :, None]).square()
-        return torch.stack([shared / (sizes[:, :, None] + sizes[:, None] - shared), inside, inside.mT], 1)
+    def sizes(self) -> Tensor:
+        """The square root of each object's share of the picture, and 0 for a window or a cell."""
+        return areas(self.boxes).clamp_min(1e-6).sqrt() * (1 - self.is_window)
 
     def _column(self, name: str, of_cells: Tensor) -> Tensor:
         if (column := self.columns.get(name)) is None:

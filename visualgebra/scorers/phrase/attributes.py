@@ -6,16 +6,17 @@ import math
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from visualgebra.common.objects import areas
 from visualgebra.language.attribute_words import CLOSE_UP_SHARE, DISTANT_SHARE, FRAMING
 from visualgebra.language.expression import Concept
 from visualgebra.scorers.model import Model
-from visualgebra.scorers.modules.detectors import Detector, Sum
+from visualgebra.scorers.modules.detectors import Detector, LearnedDetector, Sum
 from visualgebra.scorers.modules.images import Images
 from visualgebra.scorers.modules.objects import require_regions
 from visualgebra.scorers.modules.regions import Regions
-from visualgebra.scorers.phrase.colours import ScoresInContext, colour_detector, is_colour
+from visualgebra.scorers.phrase.colours import colour_detector, is_colour
 from visualgebra.scorers.words.shipped import ShippedWords
 from visualgebra.scorers.words.vectors import attribute_direction
 
@@ -58,7 +59,8 @@ def attribute_detector(model: Model, attribute: Concept, noun: Concept) -> Detec
         slope, offset = regions.calibration.tolist()
         return Sum([boxed], [slope], offset)
     word, is_labelled = model.words(attribute.name), attribute.key in model.learned
-    if word in FRAMING and (regions or model.concepts.colours) and not is_labelled and (target := model.locator(noun)):
+    is_size = word in FRAMING and (regions or model.concepts.is_pretrained) and not is_labelled
+    if is_size and (target := model.locator(noun)):
         return Size(word, target, f"{word} {noun.text}")
     if words is None:
         return model.locator(attribute)
@@ -69,15 +71,14 @@ def attribute_detector(model: Model, attribute: Concept, noun: Concept) -> Detec
 
 
 def _by_words(model: Model, word: str, noun: str) -> Detector:
-    words, shipped = model.concepts.words, model.concepts.colours
+    words, colours = model.concepts.words, model.concepts.colours
     assert words is not None
-    if shipped and is_colour(word):
+    if colours and is_colour(word):
         return colour_detector(model, word)
     plain = Sum([words.attribute(word, noun)], [1], _BELOW_ITS_WORD if model.has_regions else 0.0)
-    if not shipped or not isinstance(words, ShippedWords):
+    if not isinstance(words, ShippedWords):
         return plain
     # An attribute that has only its text is calibrated for everyday photos, as a noun that has only its text is.
-    direction = attribute_direction(model.fingerprint, word, noun)
-    slope, offset = shipped["by_text"].tolist()
-    everyday = Sum([ScoresInContext(direction[None], shipped["context"], torch.zeros(1))], [slope], offset)
+    direction, shares = attribute_direction(model.fingerprint, word, noun), colours["by_text"]
+    everyday = LearnedDetector(torch.cat([shares[:3].outer(direction).flatten(), pad(shares[3:], (1, 0))]))
     return words.by_kind_of_picture(everyday, plain)

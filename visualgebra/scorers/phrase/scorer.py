@@ -30,7 +30,7 @@ class PhraseScorer(Scorer[Phrase]):
         Labels that have attributes of their own describe their images better than the colours of everyday nouns.
         """
         terms, pairs = model.learned.values(), model.concepts.whole.pairs() if model.concepts.whole else {}
-        if not model.concepts.colours or any(term.role == "attribute" for term in terms):
+        if not model.concepts.is_pretrained or any(term.role == "attribute" for term in terms):
             return pairs
         nouns = [term.name for term in terms if concept_key(term.words) not in COLOURS] or NOUNS
         return pairs | {Phrase(colour, noun): 0 for colour in BASIC_COLOURS for noun in nouns}
@@ -49,7 +49,7 @@ class PhraseScorer(Scorer[Phrase]):
             return None
         leaf, boxed = Exists(thing), model.concepts.regions.locators if model.concepts.regions else {}
         others = " and ".join(sorted(each.key for each in atom.concepts[:-1] if each.key not in FRAMING))
-        if not (model.concepts.colours and others in ("", *COLOUR_CHOICES)) and any(
+        if not (model.concepts.is_pretrained and others in ("", *COLOUR_CHOICES)) and any(
             c.key not in boxed for c in atom.concepts
         ):
             leaf.uncalibrated = atom.text

@@ -30,7 +30,10 @@ def shipped_weights(fingerprint: Fingerprint, pretrained: bool | str | Path) -> 
 
 
 def instance_weights() -> dict[str, Tensor]:
-    """Return the weights of the `InstanceNetwork`. It reads only logits and boxes, so every model has it."""
+    """Return the `layers` of the `InstanceNetwork`, which reads only logits and boxes, so that every model has it.
+
+    With them come what it adds to the directions of `numbers`, and the calibration of the head's `objectness`.
+    """
     return dict(_package_weights(INSTANCES_FILE))
 
 
@@ -42,7 +45,9 @@ def with_current_operators(weights: dict[str, Tensor]) -> dict[str, Tensor]:
     if "attributes.colours" in weights:
         own = _package_weights(INSTANCES_FILE.with_name(str(SIGLIP2.algebra)))
         kept |= {name: each for name, each in own.items() if name.startswith("colours.")}
-    return {"nouns.on_objectness": torch.zeros(())} | kept if "nouns.on_regions" in weights else kept
+    if "nouns.on_regions" in kept:
+        kept.setdefault("nouns.on_objects", torch.zeros(len(kept["nouns.on_regions"]), 4))
+    return kept
 
 
 @lru_cache(maxsize=2)

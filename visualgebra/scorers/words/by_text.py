@@ -10,6 +10,7 @@ from visualgebra.backbones.word_constants import WordConstants
 from visualgebra.language.attribute_words import is_attribute_word
 from visualgebra.language.kinds import with_kinds
 from visualgebra.language.names import normalize_name
+from visualgebra.language.nouns import concept_key
 from visualgebra.scorers.modules.detectors import (
     BestRegions,
     DetectedLeaf,
@@ -58,6 +59,11 @@ class Words:
     def is_learned(self, word: str) -> bool:
         """Return whether a word's detector was learned from photos, and is not made from its text."""
         return False
+
+    def plain(self, noun: str) -> Detector:
+        """Return the detector of a noun's own text, without its kinds or anything that was learned of it."""
+        vectors, offsets = self._evidence([concept_key(noun)], noun)
+        return WordDetector(vectors, self.constants[:3], offsets)
 
     def _make_detector(self, word: str) -> Detector:
         vectors, offsets = self._evidence(with_kinds(word), word)

@@ -13,24 +13,27 @@ class NounDetector(Detector):
     """A noun that was learned once. It needs one product with each region, just as a word does.
 
     `on_regions` has the weights on a region, then those on the whole image, the share of the mean region and a bias.
-    `on_whole` has the weights and the bias of a classifier for images that have no regions. `on_objectness` is the
-    weight on a region's objectness.
+    `on_whole` has the weights and the bias of a classifier for images that have no regions. `on_objects` has the
+    weights on a region's objectness, on its being an object, on its size, and on its size times that classifier's
+    logit: a large object's own vector is vague, and the whole image's says what it is.
     """
 
-    def __init__(self, on_regions: Tensor, on_whole: Tensor, on_objectness: float) -> None:
+    def __init__(self, on_regions: Tensor, on_whole: Tensor, on_objects: Tensor) -> None:
         super().__init__()
-        self.on_objectness = on_objectness
+        self.on_objectness, self.on_outline, self.on_size, self.on_large = on_objects.tolist()
         region, context = on_regions[:-2].chunk(2)
         self.on_regions, self.on_whole = RegionProbe(region[None]), Probe(torch.stack([context, on_whole[:-1]]))
         self.mean_share, self.bias, self.whole_bias = float(on_regions[-2]), float(on_regions[-1]), float(on_whole[-1])
 
     def forward(self, images: Images) -> Tensor:
-        context, alone = images.result(self.on_whole)
+        (context, alone), regions = images.result(self.on_whole), images.regions
+        alone = (alone + self.whole_bias)[:, None]
         if not images.has_regions:
-            return (alone + self.whole_bias)[:, None]
+            return alone
         logits = images.result(self.on_regions)[0]
         context = self.mean_share * logits.mean(1) + context + self.bias
-        return logits + self.on_objectness * images.regions.objectness + context[:, None]
+        outlined = self.on_objectness * regions.objectness + self.on_outline * (1 - regions.is_window)
+        return logits + context[:, None] + outlined + regions.sizes * (self.on_size + self.on_large * alone)
 
 
 class AnyOf(Detector):

@@ -36,11 +36,11 @@ _SENSES = {
 class ShippedWords(Words):
     """Takes the place of `Words` in a pretrained model. A saved model keeps its own copy of the `weights`.
 
-    `on_regions` and `on_whole` have a row for each of the `LEARNED` words. `scale` holds what the three cosines of any
-    other word add to its logit, and an offset. `typical` is a vector whose product with that word adds to the offset:
-    it lowers a vague word, which is near every photo, and raises what is in many photos and in few captions, such as a
-    shirt. `colour_offset` is added
-    for a colour alone, which is true of a picture as soon as anything in it has it.
+    `on_regions`, `on_whole` and `on_objects` have a row for each of the `LEARNED` words. `scale` holds what the three
+    cosines of any other word add to its logit, and an offset. `typical` is a vector whose product with that word adds
+    to the offset: it lowers a vague word, which is near every photo, and raises what is in many photos and in few
+    captions, such as a shirt. `colour_offset` is added for a colour alone, which is true of a picture as soon as
+    anything in it has it.
 
     That calibration was learned on everyday photos. In a catalogue it would call every boot a sandal, so `everyday`
     tells the two kinds of picture apart, and the plain kind keeps the calibration of `Words`.
@@ -79,9 +79,7 @@ class ShippedWords(Words):
     def _make_detector(self, word: str) -> Detector:
         if self.is_learned(word):
             row = _ROWS[concept_key(word)]
-            return NounDetector(
-                self.weights["on_regions"][row], self.weights["on_whole"][row], float(self.weights["on_objectness"])
-            )
+            return NounDetector(*(self.weights[name][row] for name in ("on_regions", "on_whole", "on_objects")))
         kinds = with_kinds(word)
         learned = [self.detector(kind) for kind in dict.fromkeys(map(concept_key, kinds)) if self.is_learned(kind)]
         by_text = self._by_text([kind for kind in kinds if not self.is_learned(kind)], word)

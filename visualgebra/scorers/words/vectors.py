@@ -14,7 +14,7 @@ from torch.nn.functional import normalize
 from visualgebra.backbones import text
 from visualgebra.backbones.fingerprint import Fingerprint
 from visualgebra.backbones.word_constants import TEMPLATES
-from visualgebra.language.nouns import concept_key
+from visualgebra.language.nouns import NOUNS, concept_key
 
 _DATA = Path(text.__file__).with_name("data")
 
@@ -38,13 +38,21 @@ def prompted(fingerprint: Fingerprint, words: Sequence[str]) -> Tensor:
     return torch.stack([stored[word] if word in stored else embedded[word].mean(0) for word in words])
 
 
-def several_direction(fingerprint: Fingerprint, noun: str) -> Tensor:
-    """Return the direction from "a dog" to "several dogs": a shipped noun's own, or else the mean of those."""
-    stored = stored_vectors(fingerprint)
-    if (own := stored.get(f"number: {concept_key(noun)}")) is not None:
-        return own
-    others = [vector for name, vector in stored.items() if name.startswith("number: ")]
-    return torch.stack(others).mean(0) if others else torch.zeros(fingerprint.width)
+@lru_cache(maxsize=4)
+def _stored_numbers(texts: str) -> dict[str, Tensor]:
+    with safe_open(_DATA / texts, "pt") as file:
+        return dict(zip(NOUNS, file.get_tensor("numbers").float(), strict=True))
+
+
+def number_directions(fingerprint: Fingerprint, noun: str, learned: Tensor) -> Tensor:
+    """Return the directions of "one dog" to "many dogs", and last that from "a dog" to "several dogs".
+
+    They are a shipped noun's own, or else the mean of those, with what was `learned` for all nouns added.
+    """
+    if (constants := fingerprint.word_constants) is None or constants.texts is None:
+        return torch.zeros(len(learned), fingerprint.width)
+    stored = _stored_numbers(constants.texts)
+    return learned + (stored[key] if (key := concept_key(noun)) in stored else torch.stack([*stored.values()]).mean(0))
 
 
 def embed(fingerprint: Fingerprint, texts: Sequence[str]) -> Tensor:
