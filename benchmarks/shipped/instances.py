@@ -137,7 +137,8 @@ def train(
         chosen = sets[step % len(sets)]
         rows = torch.multinomial(torch.bincount(chosen.nouns)[chosen.nouns] ** _COMMON, _BATCH, replacement=True)
         batch = Examples(*(each[rows] for each in chosen))
-        regions = Regions(batch.boxes, boxes=batch.boxes, objectness=batch.objectness)  # it reads no vectors
+        columns = {"boxes": batch.boxes, "objectness": batch.objectness} if batch.objectness.any() else {}
+        regions = Regions(batch.boxes, **columns)  # it reads no vectors
         logits, missed = network(batch.logits, batch.by_text, regions, batch.several, batch.numbers[:, MOST])
         kept = (2 * torch.rand(_BATCH, 1) / _FADED - 1).clamp(0, 1)
         numbers = kept * (batch.numbers[:, :MOST] + whole[batch.rows] @ learned.T)

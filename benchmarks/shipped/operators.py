@@ -18,8 +18,8 @@ from visualgebra.scorers.solvers.optimise import minimise
 from visualgebra.scorers.words.by_text import Words
 from visualgebra.scorers.words.vectors import attribute_direction, directions, embed, stored_vectors
 
-# Chosen on the remarks, and on about 460 model-labelled objects among the boxed photos. The remarks alone would mislead:
-# people remark on what a photo is about, whose colour the whole photo's vector knows.
+# Chosen on the remarks, and on about 460 model-labelled objects among the boxed photos. The remarks alone would
+# mislead: people remark on what a photo is about, whose colour the whole photo's vector knows.
 _MIXTURES = torch.tensor([[35.0, -20.0, 0.0, 1.7], [63.0, -40.0, 24.0, 0.0]])  # as `ColourScores` has them
 _CLEAR_SCORE, _CLEAR_AREA, _TEACHER_SLOPE = 0.4, 0.03, 40.0
 _OTHER_COLOURS_PASSED = 0.012  # the share of the colours that nobody named which may pass 0.5

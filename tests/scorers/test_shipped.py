@@ -174,9 +174,13 @@ def test_a_longer_text_never_exceeds_its_nouns(query, drawn, algebra):
     assert (found <= chances(algebra, drawn[0], "clock AND umbrella") + 1e-6).all() and found.max() > 0.3
 
 
-def test_orange_is_a_colour_before_a_noun(drawn, algebra):
+def test_orange_is_a_colour_before_a_noun(algebra, pretrained, tmp_path):
+    draw = ImageDraw.Draw(picture := Image.new("RGB", (SIDE, SIDE), (205, 200, 195)))
+    umbrella(draw, 112, 112, 90, (250, 130, 10))
+    picture.save(tmp_path / "orange.png")
+    index = Index.build(tmp_path, backbone=pretrained("siglip2"))
     assert "fruit" in algebra.compile("orange").notes[0]
-    assert chances(algebra, drawn[0], "orange umbrella").max() > 3 * chances(algebra, drawn[0], "orange").max()
+    assert chances(algebra, index, "orange umbrella") > 0.5 > 5 * chances(algebra, index, "orange")
 
 
 def test_boxes_refine_the_operators_and_a_saved_model_keeps_its_scores(drawn, algebra, tmp_path, monkeypatch):

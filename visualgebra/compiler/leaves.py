@@ -1,6 +1,6 @@
 """The leaf of each of the logic's variables, from what the model's scorers give for whole atoms."""
 
-from visualgebra.compiler.remainder import FormulaOfLeaves, RemainderLeaf
+from visualgebra.compiler.remainder import FormulaOfLeaves, ReachableLeaf, RemainderLeaf
 from visualgebra.language.expression import Atom, Expression, Remainder, all_of
 from visualgebra.logic.diagram import Diagram
 from visualgebra.scorers.model import Model
@@ -15,19 +15,13 @@ def leaf_of(model: Model, variable: Atom) -> Leaf:
         return model.leaf(variable)
 
     def make() -> Leaf:
-        assert isinstance(variable, Remainder)
-        formula = _formula(variable.atom, model)
-        parts = [leaf_of(model, each) for each in formula.variables if each.key != variable.key]
-        position = formula.position(variable)  # None where the parts settle the atom, and its remainder has no say
-        corrected = model.corrected(variable, whole)
-        return RemainderLeaf(corrected, formula, parts, len(parts) if position is None else position).described_as(
-            whole
-        )
+        own = model.corrected(variable, whole) if variable.key in model.corrections else whole.whole
+        return RemainderLeaf(own, whole.formula, whole.parts, whole.position).described_as(whole)
 
     return model.shared("remainder", variable.key, make)
 
 
-def whole_atom(model: Model, variable: Atom) -> Leaf | None:
+def whole_atom(model: Model, variable: Atom) -> ReachableLeaf | None:
     """Return the uncorrected module of the atom whose remainder a variable is, or None if the variable has its own."""
     if not isinstance(variable, Remainder) or (module := model.module(atom := variable.atom)) is None:
         return None
@@ -39,7 +33,13 @@ def whole_atom(model: Model, variable: Atom) -> Leaf | None:
         given = FormulaOfLeaves(parts, [leaf_of(model, each) for each in parts.variables])
         return Together([given, module]).described_as(module)
 
-    return model.shared("with parts", atom.key, with_parts) if model.scorer(atom).is_conditional else module
+    def make() -> ReachableLeaf:
+        formula, whole = _formula(atom, model), with_parts() if model.scorer(atom).is_conditional else module
+        parts = [leaf_of(model, each) for each in formula.variables if each.key != variable.key]
+        position = formula.position(variable)  # None where the parts settle the atom, and its remainder has no say
+        return ReachableLeaf(whole, formula, parts, len(parts) if position is None else position).described_as(whole)
+
+    return model.shared("whole atom", atom.key, make)
 
 
 def _formula(expression: Expression, model: Model) -> Formula:

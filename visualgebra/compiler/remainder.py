@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -23,7 +23,7 @@ class RemainderLeaf(Leaf):
     `formula` gives the atom's logit from those of the leaves of its `parts`, with the remainder's at `position`.
     """
 
-    def __init__(self, whole: nn.Module, formula: Formula, parts: Sequence[Leaf], position: int) -> None:
+    def __init__(self, whole: nn.Module, formula: Formula, parts: Iterable[nn.Module], position: int) -> None:
         super().__init__()
         self.whole, self.formula, self.parts, self.position = whole, formula, nn.ModuleList(parts), position
 
@@ -32,14 +32,24 @@ class RemainderLeaf(Leaf):
         return remainder_logits(images.result(self.whole), self.formula, parts, self.position)
 
 
+class ReachableLeaf(RemainderLeaf):
+    """The logit of `whole`, clipped as its remainder will clip it. A correction starts here, or it might not show."""
+
+    def forward(self, images: Images) -> Tensor:
+        wanted, parts = images.result(self.whole), [images.result(part) for part in self.parts]
+        least, most = _ends(wanted, self.formula, parts, self.position)
+        return wanted.maximum(least).minimum(most)
+
+
+def _ends(like: Tensor, formula: Formula, parts: Sequence[Tensor], position: int) -> list[Tensor]:
+    """Return a formula's logits where the variable at `position` is false, and where it is true."""
+    ends = (torch.full_like(like, sign * 2 * LEAF_LIMIT) for sign in (-1, 1))
+    return [formula(torch.stack([*parts[:position], end, *parts[position:]]))[0] for end in ends]
+
+
 def remainder_logits(wanted: Tensor, formula: Formula, parts: Sequence[Tensor], position: int) -> Tensor:
     """Return the logits that, put at `position` among those of the `parts`, bring a formula nearest to the `wanted`."""
-
-    def chance_with(logit: float) -> Tensor:
-        columns = [*parts[:position], torch.full_like(wanted, logit), *parts[position:]]
-        return formula(torch.stack(columns))[0].sigmoid()
-
-    least, most, chance = chance_with(-2 * LEAF_LIMIT), chance_with(2 * LEAF_LIMIT), wanted.sigmoid()
+    least, most, chance = (each.sigmoid() for each in (*_ends(wanted, formula, parts, position), wanted))
     logits = (chance - least).clamp_min(_TINY).log() - (most - chance).clamp_min(_TINY).log()
     return logits.clamp(-_LIMIT, _LIMIT)
 

@@ -72,13 +72,15 @@ class InstanceNetwork(nn.Module):
         features = torch.stack(columns, 2)
         both = logits.lerp(by_text, _TEXT_SHARE)
         alone = self._mlp("alone", features)[..., 0] + (both - both.amax(1, keepdim=True)) / 2 + 4 * objectness - 2
-        likeliest, places = alone.topk(min(_COMPARED + 1, regions.count), 1)
+        if "boxes" not in regions.columns:  # an object may cover any number of cells
+            change, missed = self._together(features, boxes, alone, alone.sigmoid())
+            return (alone + change).clamp(-4 * _LIMIT, _LIMIT), missed
+        likeliest, places = alone.topk(_COMPARED + 1, 1)
         features, boxes = (
             each.gather(1, places[..., None].expand(-1, -1, each.shape[2])) for each in (features, boxes)
         )
         # The last of them fade into the others, so that it hardly matters which of them rounding lets in.
-        lead = likeliest - likeliest[:, -1:] if regions.count > _COMPARED else torch.ones_like(likeliest)
-        clarity = (2 * lead).clamp_max(1)
+        clarity = (2 * (likeliest - likeliest[:, -1:])).clamp_max(1)
         change, missed = self._together(features, boxes, likeliest, clarity * likeliest.sigmoid())
         changes = torch.zeros_like(alone).scatter(1, places, clarity * (change - _PASSED_OVER))
         return (alone + _PASSED_OVER + changes).clamp(-4 * _LIMIT, _LIMIT), missed

@@ -3,7 +3,6 @@
 from functools import lru_cache
 from pathlib import Path
 
-import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor
@@ -38,15 +37,16 @@ def instance_weights() -> dict[str, Tensor]:
 
 
 def with_current_operators(weights: dict[str, Tensor]) -> dict[str, Tensor]:
-    """Return `weights` with the package's operators in place of any from before objects. Their nouns stay."""
+    """Return `weights` with the package's operators in place of any from before objects.
+
+    Their nouns stay, and gain the terms that read an object's box, which are 0 on cells.
+    """
     kept = {
         name: each for name, each in weights.items() if not name.startswith(("attributes.", "counts.", "relations."))
     }
     if "attributes.colours" in weights:
         own = _package_weights(INSTANCES_FILE.with_name(str(SIGLIP2.algebra)))
-        kept |= {name: each for name, each in own.items() if name.startswith("colours.")}
-    if "nouns.on_regions" in kept:
-        kept.setdefault("nouns.on_objects", torch.zeros(len(kept["nouns.on_regions"]), 4))
+        kept |= {name: each for name, each in own.items() if name.startswith(("colours.", "nouns.on_objects"))}
     return kept
 
 
