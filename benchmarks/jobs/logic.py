@@ -86,17 +86,19 @@ def clause_pair(rng: random.Random) -> tuple[str, str]:
     return " AND ".join(f"({a} OR {b})" for a, b in pairs), f"NOT ({dual})"
 
 
-@job(3, "pairs")
+@job(1, "pair")
 def equivalence(size: int, _: Path) -> Races:
     """SymPy is given its trees, and asks in each direction, which is a hundred times as quick as by XOR."""
     rng = random.Random(0)
     firsts, seconds = zip(*(clause_pair(rng) for _ in range(size)), strict=True)
-    theirs = each(
-        lambda a, b: not (sympy_satisfiable(a & ~b) or sympy_satisfiable(b & ~a)),
-        *(list(map(by_sympy, texts)) for texts in (firsts, seconds)),
-    )
-    ours = each(v.equivalent, firsts, seconds)
-    yield Race("`equivalent`, of texts of ten clauses", ours, "SymPy's `satisfiable`", theirs, aim=1 / 200, agree=eq)
+
+    def same(a: Any, b: Any) -> bool:
+        sympy.core.cache.clear_cache()
+        return not (sympy_satisfiable(a & ~b) or sympy_satisfiable(b & ~a))
+
+    ours = "`equivalent`, of texts of ten clauses", each(v.equivalent, firsts, seconds)
+    theirs = "SymPy's `satisfiable`", each(same, *(list(map(by_sympy, texts)) for texts in (firsts, seconds)))
+    yield Race(*ours, *theirs, aim=1 / 200, repeats=5, agree=eq)
 
 
 @job(30, "queries")

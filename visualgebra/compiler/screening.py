@@ -1,6 +1,7 @@
 """Quick ways, in NumPy, to a formula's logits, and to the images whose logit may reach a bar."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import reduce
 from operator import iadd
 from typing import Any, NamedTuple
@@ -11,7 +12,6 @@ from torch import Tensor
 from visualgebra.scorers.modules.formula import LEAST_REST, Formula
 
 _LIMIT = 70.0  # single precision holds odds up to about e**87
-_TINY = 1e-280  # in double precision, a smaller probability may have lost digits
 
 
 class Clause(NamedTuple):
@@ -63,14 +63,12 @@ def screen(
 
 
 def quick_logits(formula: Formula, logits: Tensor) -> np.ndarray:
-    """Return what a formula gives for some double `logits`. Plain probabilities do, where none is certain or tiny."""
-    if logits.device.type == "cpu" and not formula.sign and np.isfinite(columns := logits.numpy()).all():
-        found = np.empty((len(formula.outputs), columns.shape[1]))
-        with np.errstate(all="ignore"):
-            pairs = formula.run(_Probabilities(columns))
-            for row, (true, false) in zip(found, pairs, strict=True):
+    """Return what a formula gives for some double `logits`: by plain probabilities, unless those would lose digits."""
+    if logits.device.type == "cpu" and not formula.sign:
+        found = np.empty((len(formula.outputs), logits.shape[1]))
+        with suppress(FloatingPointError), np.errstate(all="raise", divide="ignore"):
+            for row, (true, false) in zip(found, formula.run(_Exact(logits.numpy())), strict=True):
                 np.log(np.divide(true, false), out=row)
-        if all(np.isscalar(side) or side.min(initial=1) > _TINY for pair in pairs for side in pair):
             return found
     return formula(logits).cpu().numpy()
 
@@ -98,3 +96,15 @@ class _Probabilities:
 
     def rest(self, taken: list[np.ndarray]) -> np.ndarray:
         return np.maximum(1 - sum(taken), LEAST_REST)
+
+
+class _Exact(_Probabilities):
+    """The same for variables that may be certain, as labels and facts are."""
+
+    def false(self, variable: int) -> np.ndarray:
+        return 1 / (1 + np.exp(self.columns[variable]))
+
+    def rest(self, taken: list[np.ndarray]) -> np.ndarray:
+        if any((each == 1).any() for each in taken):  # by a label, which leaves nothing, or only by rounding
+            raise FloatingPointError
+        return super().rest(taken)

@@ -92,13 +92,15 @@ def settle(
     A value that it affirms ousts the others. Where it only denies the value that an image had, the others, which
     were false because of that one, become unknown.
     """
-    affirmed = np.concatenate([np.intersect1d(e.positives, rows) for e, rows in zip(after, answered, strict=True)])
+    affirmed = np.concatenate(
+        [e.positives[np.isin(e.positives, rows)] for e, rows in zip(after, answered, strict=True)]
+    )
     has_value = values_per_image(after) > 0
     had_value = np.concatenate([entry.positives for entry in before])
     denied = had_value[~has_value[had_value]]
     for entry, rows in zip(after, answered, strict=True):
         truth = entry.targets()
-        truth[np.setdiff1d(affirmed, rows)] = 0
-        truth[np.setdiff1d(denied, rows)] = np.nan
+        truth[affirmed[~np.isin(affirmed, rows)]] = 0
+        truth[denied[~np.isin(denied, rows)]] = np.nan
         truth[np.isnan(truth) & has_value] = 0
         yield truth
