@@ -156,6 +156,34 @@ def test_a_count_is_one_distribution(drawn, algebra):
         algebra.compile("count(clock) = 7")
 
 
+@pytest.mark.parametrize("thing", ["clock", "clock[area > 0.01]", "clock OR giraffe"])
+def test_the_true_number_passes_a_half(thing, drawn, algebra):
+    for number in (1, 2, 3):
+        shown = drawn[1].truth(f"count(clock) = {number}", drawn[0]) == 1
+        assert np.median(chances(algebra, drawn[0], f"count({thing}) = {number}")[shown]) > 0.5
+
+
+def test_a_small_object_has_its_own_colour_and_not_its_neighbours(algebra, pretrained, tmp_path):
+    pairs = [("red", "blue"), ("blue", "red"), ("green", "yellow"), ("yellow", "green")]
+    for own, other in pairs:
+        draw = ImageDraw.Draw(picture := Image.new("RGB", (SIDE, SIDE), (205, 200, 195)))
+        draw.rectangle([0, 0, 140, SIDE], PAINTS[other])
+        umbrella(draw, 182, 112, 30, PAINTS[own])
+        picture.save(tmp_path / f"{own}.png")
+    index = Index.build(tmp_path, backbone=pretrained("siglip2"))
+    for own, other in pairs:
+        right, wrong = (chances(algebra, index.select([f"{own}.png"]), f"{each} umbrella") for each in (own, other))
+        assert right > 3 * wrong
+
+
+def test_colours_compete_with_no_shipped_weights(drawn):
+    found, red = (
+        chances(Algebra(pretrained=False).fit(drawn[0]), drawn[0], "red umbrella"),
+        drawn[1].truth("red umbrella"),
+    )
+    assert np.median(found[red == 1]) > 0.5 > 5 * found[red == 0].max()
+
+
 ATOMS = ["clock", "red umbrella", "count(clock) >= 2", "count(clock) >= 3", "umbrella left of clock", "close-up clock"]
 
 
