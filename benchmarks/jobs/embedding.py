@@ -29,8 +29,7 @@ from visualgebra.export.onnx_file import serialised
 Run = Callable[[torch.Tensor], np.ndarray]  # a network, from normalised pixels to vectors
 PLAIN, BATCH = "a plain transformers loop", 16
 _SIZE, _DISTINCT = (4032, 3024), 4  # of a phone's photos. More of them are copies with other last bytes
-# The least cosine with the loop's vectors. It ignores the colour profile, and a thumbnail is another picture.
-_KINDS = {"JPEGs": 0.95, "HEICs": 0.85, "HEICs with no thumbnail": 0.95}
+_KINDS, _LEAST = ("JPEGs", "HEICs"), 0.95  # the least cosine with the loop, which ignores the colour profile
 _P3 = {"whitepoint": (0.3127, 0.329, 1), "primaries": (0.68, 0.32, 1, 0.265, 0.69, 1, 0.15, 0.06, 1), "gamma": 2.2}
 
 
@@ -61,12 +60,11 @@ def phone_photo(number: int) -> dict[str, Path]:
     photo, exif = Image.fromarray((enlarged + grain[..., None]).clip(0, 255).astype(np.uint8)), Image.Exif()
     exif[0x0112] = 6
     about = {"exif": exif.tobytes(), "icc_profile": imagecodecs.cms_profile("rgb", **_P3)}
-    jpeg, *heics = (inputs.folders.shared / f"phone-{number}{end}" for end in (".jpg", ".heic", "-bare.heic"))
+    jpeg, heic = (inputs.folders.shared / f"phone-{number}{end}" for end in (".jpg", ".heic"))
     photo.save(jpeg, quality=92, **about)
     about |= {"quality": 50, "tile_size": 512, "enc_params": {"preset": "ultrafast"}}
-    for path, thumbnails in zip(heics, ([320], []), strict=True):
-        pillow_heif.encode("RGB", _SIZE, photo.tobytes(), path, thumbnails=thumbnails, **about)
-    return dict(zip(_KINDS, (jpeg, *heics), strict=True))
+    pillow_heif.encode("RGB", _SIZE, photo.tobytes(), heic, **about)
+    return dict(zip(_KINDS, (jpeg, heic), strict=True))
 
 
 @cache
@@ -135,10 +133,10 @@ def small(size: int, scratch: Path) -> Races:
 
 @job(4, "photos")
 def large(size: int, scratch: Path) -> Races:
-    for kind, least in _KINDS.items():
+    for kind in _KINDS:
         folder = filled(scratch / kind, [phone_photo(number % _DISTINCT)[kind] for number in range(size)])
         ours, plain = partial(build, folder, loaded("siglip2")), partial(loop, folder, "siglip2", in_torch("siglip2"))
-        yield Race(f"`Index.build`, `siglip2`, 12-megapixel {kind}", ours, PLAIN, plain, aim=0.5, agree=alike(least))
+        yield Race(f"`Index.build`, `siglip2`, 12-megapixel {kind}", ours, PLAIN, plain, aim=0.5, agree=alike(_LEAST))
 
 
 @job(8, "photos")

@@ -222,3 +222,12 @@ def test_other_images_and_further_pages_are_counted(tmp_path, caplog):
         assert Index.build(tmp_path, backbone=worlds.tiny_backbone()).ids == ["scan.tif"]
     assert "3 other images, such as a.PSD" in caplog.text
     assert "2 further pages of TIFF files, such as scan.tif" in caplog.text
+
+
+def test_a_large_picture_gives_the_pixels_of_one_plain_resizing(tmp_path):
+    noise = Image.fromarray(np.random.default_rng(0).integers(0, 256, (40, 50, 3), np.uint8))
+    (picture := noise.resize((1003, 751), Image.Resampling.BICUBIC)).save(tmp_path / "a.bmp")
+    gap = read_pixels(tmp_path / "a.bmp", (64, 64)) - np.asarray(
+        picture.resize((64, 64), Image.Resampling.BICUBIC), int
+    )
+    assert np.abs(gap).mean() < 3

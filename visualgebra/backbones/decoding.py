@@ -85,11 +85,9 @@ def upright_size(image: Image) -> tuple[int, int]:
 
 
 def _decode(file: IO[bytes], side: int) -> Image:
-    from visualgebra.backbones.heif import decode_thumbnail
     from visualgebra.backbones.rare_formats import decode_rare, is_rare
 
     image = _open(file)
-    image = decode_thumbnail(file, image, side) or image
     width, height = image.size
     image.draft(None, (side, side))
     if image.width * image.height > MAX_PIXELS or width * height > MAX_JPEG_PIXELS:

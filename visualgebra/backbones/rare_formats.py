@@ -128,9 +128,9 @@ def further_pages(file: IO[bytes]) -> int:
         return sum(not (page.aspage().is_reduced or page.aspage().is_mask) for page in tiff.pages[1:])
 
 
-def boxes(data: bytes) -> Iterator[tuple[bytes, bytes]]:
-    """Yield the type and the content of each box of a JPEG XL or HEIF file. A bare JPEG XL stream has none."""
-    start = len(data) if data.startswith(_JXL_STREAM) else 0
+def _boxes(data: bytes) -> Iterator[tuple[bytes, bytes]]:
+    """Yield the type and the content of each box of a JPEG XL file. A bare stream has none."""
+    start = 0 if data.startswith(_JXL_BOXES) else len(data)
     while start + 8 <= len(data):
         (length, kind), head = struct.unpack_from(">I4s", data, start), 8
         if length == 1:
@@ -144,7 +144,7 @@ def _jxl_header(data: bytes, most_samples: int) -> Header:
     from imagecodecs import brotli_decode
 
     picture, found, exif = _decode_jxl(data, most_samples), {}, Image.Exif()
-    for kind, content in boxes(data):
+    for kind, content in _boxes(data):
         if kind == b"brob":  # a compressed box
             with suppress(Exception):  # damaged metadata
                 found[content[:4]] = bytes(brotli_decode(content[4:], out=_MOST_METADATA))
@@ -169,7 +169,7 @@ def _decode_jxl(data: bytes, most_samples: int) -> Image.Image:
         raise DataError("a JPEG XL image whose colours are not grey or RGB")
     mode = ("L", "LA", "RGB", "RGBA")[samples.shape[2] - 1]
     picture = _picture(mode, to_bytes(samples, None if samples.dtype == np.uint16 else _nominal_white(samples)))
-    if any(kind == b"jbrd" for kind, _ in boxes(data)):  # it was a JPEG, and only that shows its colour profile
+    if any(kind == b"jbrd" for kind, _ in _boxes(data)):  # it was a JPEG, and only that shows its colour profile
         with suppress(Exception):
             original = JpegImageFile(BytesIO(jpegxl_decode_jpeg(data, numthreads=1)))
             picture.info["icc_profile"] = original.info.get("icc_profile")
