@@ -15,6 +15,7 @@ from visualgebra.index.contents import sample_rows, typical_rows
 from visualgebra.index.index import Index
 from visualgebra.index.matching import match_ids
 from visualgebra.index.training_images import TrainingImages
+from visualgebra.labels.entries import reduce_known
 from visualgebra.labels.labels import Labels
 from visualgebra.labels.vocabulary import MIN_EXAMPLES, Term, Vocabulary
 from visualgebra.language.names import quote
@@ -105,11 +106,15 @@ class Targets(NamedTuple):
 
 
 def typical_of(index: Index, labels: Labels | None) -> np.ndarray | None:
-    """Return the `typical_rows` for a fit. It has none without labels, or if its words are relative to the folder."""
-    is_relative = index.fingerprint.reads_text and index.fingerprint.word_constants is None
-    if labels is None or not labels.entries or is_relative:
+    """Return the `typical_rows` for a fit. It has none without label files, or if its words are relative to the folder.
+
+    Answered images do not count, so that an answer changes no other concept.
+    """
+    if labels is None or (index.fingerprint.reads_text and index.fingerprint.word_constants is None):
         return None
-    return typical_rows(index, labels.align(index.ids)[1])
+    matched, rows, _ = labels.align(index.ids)
+    in_files = reduce_known(np.logical_or, [each.from_files for each in matched.entries], np.zeros(len(rows), bool))
+    return typical_rows(index, rows[in_files]) if in_files.any() else None
 
 
 def label_checksums(index: Index, rows: np.ndarray, targets: np.ndarray) -> str:
