@@ -1,12 +1,16 @@
 """Facts in label files, and their names in queries."""
 
 import json
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from visualgebra import Labels, VisualgebraError
+from visualgebra.labels.quantities import Quantities
 
 NAN = float("nan")
 
@@ -220,3 +224,14 @@ def test_shared_tables(shared):
                     labels.truth(case["query"])
             else:
                 np.testing.assert_array_equal(labels.truth(case["query"]), np.array(case["truth"], float), name)
+
+
+@given(st.lists(st.from_regex(r"-?[0-9]{1,5}(\.[0-9]{1,4})?", fullmatch=True), min_size=1, max_size=5))
+def test_a_column_of_bare_numbers_reads_as_it_does_cell_by_cell(cells):
+    def ranges(texts):
+        with suppress(VisualgebraError):
+            return Quantities("fact", "number", texts, "a line", np.arange(len(texts))).read.ranges.tolist()[
+                : len(cells)
+            ]
+
+    assert ranges(cells) == ranges([*cells, "+1"])

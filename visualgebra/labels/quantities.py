@@ -34,6 +34,7 @@ _COMPACT = re.compile(r"((?:19|20)\d\d)(\d\d)(?:(\d\d)(?:[T_ -]?(\d\d)(\d\d)(\d\
 _DAY_COUNT = re.compile(r"[2-6][0-9]{4}(?:[.,][0-9]+)?")
 _UNIX_TIME = re.compile(r"([0-9]{9,10})(?:[.,][0-9]+)?|([0-9]{9,10})[0-9]{3}")
 DATE_NAME = re.compile(r"\b(?:date|datum|fecha|added|created|updated|modified|released|taken|timestamp)\b")
+_DECIMAL = re.compile(r"-?[0-9]{1,15}(?:\.[0-9]{1,30})?")
 _SAMPLE = 200
 
 Readings = dict[str, Range]  # a cell's range under each way to read it
@@ -109,6 +110,8 @@ class Quantities:
         """Read every cell, or raise an error that names one which is wrong or in doubt."""
         if QUANTITY_KINDS[self.kind][0] == "date":
             return Read(self._ranges(self._without_unlikely_years(list(map(_date_readings, self.texts)))))
+        if self.kind != "decimal-comma" and (values := _plain_numbers(self.texts)) is not None:
+            return Read(np.column_stack([values, np.nextafter(values, np.inf)]))
         cells = list(map(_number, self.texts))
         ranges = self._ranges([{mark: point(value) for mark, value in each.readings.items()} for each in cells])
         letters = {each.letter for each in cells}
@@ -206,6 +209,16 @@ class Quantities:
 
 def _is_stated(unit: str, stated: set[str]) -> bool:
     return any(same_unit(unit, each) for each in stated)
+
+
+def _plain_numbers(texts: Sequence[str]) -> np.ndarray | None:
+    """Return the values of some cells at once, if all are bare numbers whose points are surely decimal."""
+    written = [text for text in texts if not isinstance(text, Typed)]
+    places = {len(text.partition(".")[2]) for text in written} - {0}
+    if places == {3} or not all(map(_DECIMAL.fullmatch, written)):
+        return None
+    values = np.array(list(map(float, texts)))
+    return values if np.isfinite(values).all() else None
 
 
 def _number(text: str) -> Amount:

@@ -14,6 +14,8 @@ from visualgebra.logic.examples import shortest_example
 from visualgebra.logic.sat import can_hold
 from visualgebra.logic.theory import theory_of
 
+_SEARCH = 200  # questions for each example. In random books, more found none that was shorter
+
 
 class Change(NamedTuple):
     rule: str
@@ -41,7 +43,7 @@ def changes(old: Book, new: Book) -> list[Change]:
             first, second = _with_kinds(first, old.assumptions), _with_kinds(second, new.assumptions)
         if first != second:
             under = theory.under(common, [first, second])
-            gained, lost = (shortest_example(query, under) for query in (~first & second, first & ~second))
+            gained, lost = (shortest_example(query, under, _SEARCH) for query in (~first & second, first & ~second))
             if examples := [each for each in (gained, lost) if each is not None]:
                 change = "changed" if len(examples) == 2 else "narrower" if gained is None else "wider"
                 found.append(Change(line.name, change, str(min(examples, key=lambda each: len(each.shown)))))

@@ -1,7 +1,9 @@
 """Which column of a table names the images, and the ids in it."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
+from itertools import count
 from urllib.parse import unquote
 
 import numpy as np
@@ -28,11 +30,13 @@ def find_column(names: Sequence[str], wanted: str, source: str) -> int:
 
 def tidy_id(text: str) -> str:
     """Return an id with forward slashes, no leading `./`, and no `'` that guards a cell from a spreadsheet."""
+    if "/data/" not in text and "\\" not in text and text[:1] not in ".'":
+        return text
     if "/data/local-files/?d=" in text:  # Label Studio's addresses; an upload gains a random prefix
         return unquote(text.split("?d=", 1)[1])
     if "/data/upload/" in text and (upload := re.search(r"/data/upload/(?:\d+/)?[0-9a-f]{8}-([^/?]+)", text)):
         return unquote(upload[1])
-    return re.sub(r"^(\./)+", "", unguard(text).replace("\\", "/")) if "\\" in text or text[:1] in ".'" else text
+    return re.sub(r"^(\./)+", "", unguard(text).replace("\\", "/"))
 
 
 def unguard(text: str) -> str:
@@ -59,10 +63,10 @@ def read_ids(table: Table, id_column: str | None) -> tuple[int, list[str], np.nd
     named = id_column or table.id_column
     position = find_column(table.names, named, table.source) if named else guess_id_column(table)
     column = table.columns[position]
-    numbers: dict[str, int] = {}
-    spelled = (tidy_id(str(cell)) for cell in column.cells)
-    images = np.fromiter((numbers.setdefault(text, len(numbers)) if text else -1 for text in spelled), np.int32)
-    ids, images = list(numbers), images[column.codes]
+    numbers = defaultdict[str, int](count().__next__, {"": -1})
+    spelled = map(tidy_id, map(str, column.cells))
+    images = np.fromiter(map(numbers.__getitem__, spelled), np.int32)[column.codes]
+    ids = list(numbers)[1:]
     for row in np.flatnonzero(images < 0)[:1000].tolist():
         if row < len(images) - 1 and any(other.cells[other.codes[row]] for other in table.columns):
             raise DataError(f"{table.source}, {table.unit} {table.lines[row]}: the column {column.name!r} has no id")

@@ -117,12 +117,13 @@ def stand_in(columns: Sequence[FrameColumn]) -> tuple[Table, list[np.ndarray]]:
         counts = [math.ceil(count * scale) for count in column.counts]
         repeats.append(np.array(counts + [1] * (len(column.cells) - len(counts))))
     size = max((int(each.sum()) for each in repeats), default=1)
-    made = [Column.of(_ID, [f"{row}.jpg" for row in range(size)])]
+    made = [Column(_ID, [f"{row}.jpg" for row in range(size)], np.arange(size, dtype=np.int32))]
     for column, each in zip(columns, repeats, strict=True):
         each[-1] += size - each.sum()
         distinct = Column.of(clean(column.name), column.cells)
         made.append(replace(distinct, codes=np.repeat(distinct.codes, each)))
-    made += [Column.of(name, [""] * size) for name in ("(1)", "(2)")]  # or two columns could pass for a long table
+    blank = np.zeros(size, np.int32)
+    made += [Column(name, [""], blank) for name in ("(1)", "(2)")]  # or two columns could pass for a long table
     table = Table("the frame", made, np.arange(size), unit="row", id_column=_ID)
     return table, [np.cumsum(each) - each for each in repeats]
 
