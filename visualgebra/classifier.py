@@ -276,9 +276,9 @@ class Classifier:
         >>> count.low <= int(truth.truth("boots AND zipper").sum()) <= count.high
         True
         """
-        from visualgebra.search.audit.estimate import estimate_from
+        from visualgebra.search.audit.estimate import audited_logits, estimate_from
 
-        return estimate_from(self.informed, index, answers)
+        return estimate_from(self.informed, index, audited_logits(self.informed, index), answers)
 
     def objects(
         self,
@@ -302,13 +302,8 @@ class Classifier:
         >>> algebra.compile("two red cars").objects(photos).thing[0]  # doctest: +SKIP
         'red car'
         """
-        import pandas as pd
-
-        informed = self._knowing(known, detections)
-        rows = objects_of(
-            Scan(self.model, index), informed.query.atoms(), min_probability, informed.known, informed.boxed
-        )
-        return pd.DataFrame(rows, columns=["id", "thing", "probability", "left", "top", "right", "bottom"])
+        informed, rows = self._knowing(known, detections), np.arange(len(index))
+        return objects_of(Scan(self.model, index), informed, rows, min_probability)
 
     def explain(
         self,

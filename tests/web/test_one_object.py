@@ -101,3 +101,19 @@ def test_a_bad_box_is_refused(client, tmp_path):
     (tmp_path / "typed.csv").write_text("id,concept,value,asked,object_box\na.jpg,dog,1,,10 20 30 40\n")
     with pytest.raises(DataError, match="line 2: the box '10 20 30 40' is not left, top"):
         Labels.read(tmp_path / "typed.csv")
+
+
+def test_a_photo_has_its_boxes_though_only_others_are_labelled(client, serve, tmp_path, visit):
+    image = photo_with(client, "count(dog) = 2")
+    labelled = serve(tmp_path / "index", client.truth.select(sorted({*client.truth.ids} - {image})), backbone=None)
+    assert sorted(boxes_in(labelled, image)) == sorted(boxes_in(client, image)) != []
+    expect(visit(labelled, f"&q=dog&image={key_of(image)}").locator("#detail .labels button")).to_have_count(2)
+
+
+def test_a_label_under_an_arrow_can_be_clicked(client, visit):
+    image = photo_with(client, "NOT dog")
+    client.answer(image, "dog", True, box=[0, 0.48, 0.3, 0.9])
+    page = visit(client, f"&q=dog&image={key_of(image)}")
+    page.wait_for_function("() => document.querySelector('#detail figure')?.style.length")
+    page.locator("#detail .labels button").click(timeout=5000)
+    expect(button(page, "More like this object")).to_be_visible()

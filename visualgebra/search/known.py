@@ -95,13 +95,13 @@ class Known(Inference):
         for part, wanted in open_rows.items():
             yield part, np.where(wanted, self.truth(part, index, rows), np.nan)
 
-    def labelled_objects(self, thing: Thing, index: Index) -> dict[str, list[list[float]]]:
-        """Return, by id, the corners of a thing's labelled boxes in each image where the labels say which they are."""
+    def labelled_objects(self, thing: Thing, index: Index, rows: np.ndarray) -> dict[str, list[list[float]]]:
+        """Return, by id, the corners of a thing's labelled boxes in those `rows` where the labels settle them."""
         if self._evidence is None or not (boxes := self._evidence.labels.boxes):
             return {}
         is_settled, found = settled_boxes(self._evidence, thing)
-        places = positions(self._evidence.labels, index).tolist()
-        ids = {place: name for place, name in zip(places, index.ids, strict=True) if place >= 0 and is_settled[place]}
+        places = zip(positions(self._evidence.labels, index)[rows].tolist(), rows.tolist(), strict=True)
+        ids = {place: index.ids[row] for place, row in places if place >= 0 and is_settled[place]}
         corners: dict[str, list[list[float]]] = {name: [] for name in ids.values()}
         for place, box in zip(boxes.rows[found].tolist(), boxes.corners[found].tolist(), strict=True):
             if place in ids:

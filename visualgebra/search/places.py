@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import torch
@@ -22,6 +22,11 @@ from visualgebra.scorers.relation import pair_probabilities
 from visualgebra.search.boxed import BoxedQuery
 from visualgebra.search.known import Known
 from visualgebra.search.scanning import Scan
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from visualgebra.search.informed import InformedQuery
 
 Box = tuple[float, float, float, float]  # left, top, right and bottom, as shares of the upright image
 SEEN = 0.25  # the least probability at which a place is given
@@ -58,7 +63,8 @@ def places_of(
     if known is None:
         return found
     for name, atom in atoms.items():
-        things = {without_true(each.title): known.labelled_objects(each, scan.index) for each in _things_named(atom)}
+        named = {without_true(each.title): each for each in _things_named(atom)}
+        things = {title: known.labelled_objects(each, scan.index, rows) for title, each in named.items()}
         for places, image in zip(found, (scan.index.ids[row] for row in rows.tolist()), strict=True):
             if things and all(image in by_image for by_image in things.values()):
                 boxes = ((thing, np.array(box)) for thing, by_image in things.items() for box in by_image[image])
@@ -132,43 +138,46 @@ def boxes_of(
     ]
 
 
-def objects_of(
-    scan: Scan, atoms: Sequence[Atom], least: float, known: Known, boxed: BoxedQuery | None = None
-) -> Iterator[tuple[object, ...]]:
-    """Yield the id, thing, probability and box of each object of the atoms' things that is at `least` that likely.
+def objects_of(scan: Scan, informed: InformedQuery, rows: np.ndarray, least: float) -> pd.DataFrame:
+    """Return the objects of a query's things in some `rows` that are at `least` that likely.
 
     Labelled boxes come first, and replace the others in each image that they settle.
     """
+    import pandas as pd
+
+    atoms = informed.query.atoms()
     things = {without_true(thing.title): thing for atom in atoms for thing in _things_named(atom)}
-    labelled = {name: known.labelled_objects(thing, scan.index) for name, thing in things.items()}
-    for name, by_image in labelled.items():
-        yield from ((image, name, 1.0, *box) for image, boxes in by_image.items() for box in boxes)
-    if not things or any(len(by_image) < len(scan.index) for by_image in labelled.values()):
-        predicted = _predicted_objects(scan, atoms, least, boxed)
-        yield from (row for row in predicted if row[0] not in labelled.get(str(row[1]), ()))
+    labelled = {name: informed.known.labelled_objects(thing, scan.index, rows) for name, thing in things.items()}
+    found: list[tuple[object, ...]] = [
+        (image, name, 1.0, *box) for name, by_image in labelled.items() for image in by_image for box in by_image[image]
+    ]
+    if not things or any(len(by_image) < len(rows) for by_image in labelled.values()):
+        predicted = _predicted_objects(scan, atoms, rows, least, informed.boxed)
+        found += (each for each in predicted if each[0] not in labelled.get(str(each[1]), ()))
+    return pd.DataFrame(found, columns=["id", "thing", "probability", "left", "top", "right", "bottom"])
 
 
 def _predicted_objects(
-    scan: Scan, atoms: Sequence[Atom], least: float, boxed: BoxedQuery | None
+    scan: Scan, atoms: Sequence[Atom], rows: np.ndarray, least: float, boxed: BoxedQuery | None
 ) -> Iterator[tuple[object, ...]]:
     if boxed is not None:
         named = list(dict.fromkeys(thing for atom in atoms for thing in _things_named(atom)))
         for thing in filter(boxed.is_detected, named):
-            for at, probability, corners in boxed.objects(thing, scan.index, np.arange(len(scan.index)), least):
-                yield scan.index.ids[at], without_true(thing.title), probability, *corners.tolist()
+            for at, probability, corners in boxed.objects(thing, scan.index, rows, least):
+                yield scan.index.ids[rows[at]], without_true(thing.title), probability, *corners.tolist()
         if not (atoms := list(filter(boxed.is_predicted, named))):
             return
     if scan.index.regions is None:
         raise QueryError("objects need each image's regions: index the photos with siglip2, and without --no-regions")
     things = {without_true(thing.title): module for atom in atoms for thing, module in things_of(scan.model, atom)}
     names = list(things)
-    for start, part in blocks(np.arange(len(scan.index)), _AT_ONCE) if things else ():
+    for _, part in blocks(rows, _AT_ONCE) if things else ():
         images = scan.images(part)
         images.run(list(things.values()))
         chances, order = torch.stack([each.of(images).marginal for each in things.values()], 1).sort(2, descending=True)
         for at, thing, rank in (chances >= least).nonzero().tolist():
             box = _box(images.regions.boxes[at, order[at, thing, rank]])
-            yield scan.index.ids[start + at], names[thing], float(chances[at, thing, rank]), *box
+            yield scan.index.ids[part[at]], names[thing], float(chances[at, thing, rank]), *box
 
 
 def _likeliest(found: Candidates, model: Model) -> torch.Tensor:

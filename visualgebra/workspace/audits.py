@@ -7,7 +7,7 @@ import json
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 from zipfile import BadZipFile
@@ -141,7 +141,7 @@ class Audit:
 
         self.require_current()
         seed = 1000 * len(self.rows) + _number(self.path)
-        self._save([*self.rows, *draw_rows(self.informed, self.snapshot.index, count, seed, self.rows)])
+        self._save([*self.rows, *draw_rows(self.informed, self.snapshot.index, self._logits, count, seed, self.rows)])
         self._keep_scores()
 
     def answer(self, turn: int, value: bool | None) -> None:
@@ -156,11 +156,15 @@ class Audit:
     def _scores(self) -> Path:
         return self.path.with_suffix(".npz")
 
-    def _keep_scores(self) -> None:
-        """Keep the scores that the audit fits, so that its figures can still be given once it is old."""
+    @cached_property
+    def _logits(self) -> np.ndarray:
         from visualgebra.search.audit.estimate import audited_logits
 
-        logits = audited_logits(self.informed, self.snapshot.index)
+        return audited_logits(self.informed, self.snapshot.index)
+
+    def _keep_scores(self) -> None:
+        """Keep the scores that the audit fits, so that its figures can still be given once it is old."""
+        logits = self._logits
         turns, photos = [row.ticket.turn for row in self.rows], [-1 if each is None else each for each in self.photos]
         with suppress(OSError):
             write_atomically(self._scores, lambda file: np.savez(file, logits=logits, turns=turns, photos=photos))
@@ -171,7 +175,7 @@ class Audit:
 
         if not self.old:
             self._keep_scores()
-            return estimate_from(self.informed, self.snapshot.index, self.rows)
+            return estimate_from(self.informed, self.snapshot.index, self._logits, self.rows)
         try:
             with np.load(self._scores, allow_pickle=False) as kept:
                 logits, places = kept["logits"], dict(zip(kept["turns"].tolist(), kept["photos"].tolist(), strict=True))

@@ -131,12 +131,13 @@ def audited_logits(informed: InformedQuery, index: Index) -> np.ndarray:
     return np.where(np.isnan(logits), -np.inf, logits)
 
 
-def draw_rows(informed: InformedQuery, index: Index, k: int, seed: int, earlier: Sequence[Row] = ()) -> list[Row]:
-    """Draw `k` images to check. With the `earlier` rows of an audit, draw others, whose turns follow those."""
+def draw_rows(
+    informed: InformedQuery, index: Index, logits: np.ndarray, k: int, seed: int, earlier: Sequence[Row] = ()
+) -> list[Row]:
+    """Draw `k` images by their `audited_logits`. Given an audit's `earlier` rows, draw others to follow them."""
     if not hasattr(k, "__index__") or k < 1:
         raise VisualgebraError(f"k must be a whole number from 1 up, not {k!r}")
-    query, logits = str(informed.query), audited_logits(informed, index)
-    left = logits.copy()
+    query, left = str(informed.query), logits.copy()
     left[[photo for photo in photos_of(earlier, Contents(index)) if photo is not None]] = np.inf
     if not len(rows := draw(left, k, np.random.default_rng(seed))):
         raise DataError(f"no {'other ' if earlier else ''}image is in doubt for {query}, so there is nothing to audit")
@@ -151,7 +152,8 @@ def draw_audit(informed: InformedQuery, index: Index, k: int, seed: int) -> pd.D
     """Return a new audit, as a frame to fill in."""
     import pandas as pd
 
-    lines = [(row.id, "", row.query, str(row.ticket)) for row in draw_rows(informed, index, k, seed)]
+    rows = draw_rows(informed, index, audited_logits(informed, index), k, seed)
+    lines = [(row.id, "", row.query, str(row.ticket)) for row in rows]
     return pd.DataFrame(lines, columns=audit_sheet.COLUMNS, dtype=object)
 
 
@@ -185,9 +187,9 @@ def check_fit(rows: Sequence[Row], photos: Sequence[int | None], index: Index, i
     return notes
 
 
-def estimate_from(informed: InformedQuery, index: Index, answers: Any) -> Estimate:
-    """Return what an audit says of a query on an index. `answers` is a `Sheet`, a frame or a path."""
-    query, logits = str(informed.query), audited_logits(informed, index)
+def estimate_from(informed: InformedQuery, index: Index, logits: np.ndarray, answers: Any) -> Estimate:
+    """Return what an audit says of a query's `audited_logits`. `answers` is a `Sheet`, a frame or a path."""
+    query = str(informed.query)
     sheet = answers if isinstance(answers, Sheet) else read_sheet(answers)
     if not (rows := [row for row in sheet if row.ticket.query == stamp(query)]):
         raise DataError(f"the audit is of {sheet[0].query!r}, not of {query!r}" if sheet else "the audit has no rows")

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from visualgebra.common.objects import ious
-from visualgebra.errors import VisualgebraError
+from visualgebra.errors import QueryError
 from visualgebra.labels.entries import split_object
 from visualgebra.labels.statements import answer_name
 from visualgebra.language.conditions import Either, without_true
@@ -48,10 +48,15 @@ def found_in(classifier: "Classifier", answers: CurrentAnswers, images: list[str
     An object that cannot learn, as it was labelled or detected, has the name of the statement that `all` its kind are
     there. A no denies that.
     """
+    from visualgebra.search.places import objects_of
+    from visualgebra.search.scanning import Scan
+
     index, things, found = answers.snapshot.index, things_in(classifier), {image: list[Reply]() for image in images}
+    row_of = answers.snapshot.contents.rows
     try:
-        frame = classifier.objects(index.select(images), min_probability=_POSSIBLE)
-    except VisualgebraError:  # there are no regions
+        wanted = np.array([row_of[image] for image in images], np.int64)
+        frame = objects_of(Scan(classifier.model, index), classifier.informed, wanted, _POSSIBLE)
+    except QueryError:  # there are no regions
         return found
 
     def add(image: str, title: str, **details: object) -> None:
@@ -66,7 +71,7 @@ def found_in(classifier: "Classifier", answers: CurrentAnswers, images: list[str
     boxes, chances = frame[_SIDES].to_numpy(), frame["probability"].to_numpy()
     groups = frame.groupby(["id", "thing"], sort=False).indices
     for (image, title), own in sorted(groups.items(), key=lambda group: group[1][0]):
-        thing, rows = things[title], np.array([answers.snapshot.contents.rows[image]])
+        thing, rows = things[title], np.array([row_of[image]])
         answered = [each for each in found[image] if each["label"] == title]
         taken = np.reshape([each["box"] for each in answered], (-1, 4))
         own = own[(ious(boxes[own], taken) < _SAME).all(1)]
