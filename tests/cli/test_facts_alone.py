@@ -70,6 +70,12 @@ def test_answers_count_where_they_could_bear_on_the_facts(shop, tmp_path, concep
     assert Workspace(Options(shop[0]), library(tmp_path)[1], workload, answers=answers).has_answers == counts
 
 
+def test_an_answer_that_was_changed_is_no_contradiction(shop, cli, tmp_path):
+    (tmp_path / "answers.csv").write_text("id,concept,value,asked\n0.png,dog,1,dog\n0.png,dog,0,dog\n")
+    result = cli("search", *shop, "price < 20", "-k", 2, "--labels", tmp_path / "answers.csv")
+    assert [row["id"] for row in json.loads(result.out)] == ["0.png", "3.png"]
+
+
 def test_tag_gives_the_table_of_the_library(shop, cli, tmp_path):
     index, labels = library(tmp_path)
     expected = Algebra().tag(index, tmp_path / "rules.txt", known=labels)

@@ -109,7 +109,9 @@ class Workspace:
             return True
         from visualgebra.labels.statements import bound_statement, labels_of_answers
 
-        answered, given = labels_of_answers(self._given_answers, "the answers") or Labels([], []), self._any_words
+        # Only their names matter here, and the rows of an answer that was changed disagree.
+        alike = (each._replace(value=True) for each in self._given_answers if each.value is not None)
+        answered, given = labels_of_answers(alike, "the answers") or Labels([], []), self._any_words
         names = Vocabulary(
             [*given.terms, *answered.vocabulary.terms], open_words=True, facts=given.facts.given.values()
         )
