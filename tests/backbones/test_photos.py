@@ -96,6 +96,8 @@ def test_a_200_megapixel_jpeg_is_decoded_small_and_in_silence(tmp_path):
     assert (pixels.shape, pixels.min(), pixels.max()) == ((139, 185, 3), 90, 90)
     with pytest.raises(VisualgebraError, match="too large: 60000×60000 is over 400,000,000"):
         seen(tmp_path, data.replace(struct.pack(">HH", 12240, 16320), struct.pack(">HH", 60000, 60000), 1))
+    with pytest.raises(Image.DecompressionBombError):  # the program around us keeps Pillow's own limit
+        Image.open(tmp_path / "photo.jpg")
 
 
 KEPT = ["a.jpg", "b.PNG", "recycled/c.jpg", "trips/2024/d.jpg", "trips/[old]/e.jpg", "trips/raw/f.jpg"]

@@ -6,10 +6,11 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import lru_cache
 from io import BytesIO
 from pathlib import Path
+from threading import Lock
 from typing import IO, TYPE_CHECKING, TypeVar
 
 import numpy as np
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 # The content decides the format, but never one (EPS) that Pillow hands to another program.
 _FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "BMP", "TIFF", "AVIF", "PPM", "JPEG2000")
+_JPEG = b"\xff\xd8"  # how one starts
 _TURNS = dict(
     enumerate(
         ("FLIP_LEFT_RIGHT", "ROTATE_180", "FLIP_TOP_BOTTOM", "TRANSPOSE", "ROTATE_270", "TRANSVERSE", "ROTATE_90"), 2
@@ -31,8 +33,22 @@ MAX_PIXELS = 80_000_000  # as decoded
 MAX_JPEG_PIXELS = 400_000_000  # as stored: a progressive JPEG is held whole, however small it is decoded
 _MARGIN = 2  # times the wanted size, down to which averaging blocks of pixels hardly changes what resizing gives
 _NEARLY_WHITE, _MOSTLY = 215, 0.5
+_PILLOWS_LIMIT = Lock()
 
 T = TypeVar("T")
+
+
+@contextmanager
+def _any_size() -> Iterator[None]:
+    """Lift Pillow's limit on pixels for a moment. It is one global, and its JPEG reader checks the size as stored."""
+    from PIL import Image
+
+    with _PILLOWS_LIMIT:
+        limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+        try:
+            yield
+        finally:
+            Image.MAX_IMAGE_PIXELS = limit
 
 
 def _open(file: IO[bytes]) -> Image:
@@ -47,7 +63,8 @@ def _open(file: IO[bytes]) -> Image:
     for opener, accepts in [*(Image.OPEN[name] for name in _FORMATS), (HeifImageFile, is_supported)]:
         if accepts is not None and accepts(start) is True:
             file.seek(0)
-            with suppress(SyntaxError):  # how an opener passes a file on: AVIF and HEIF begin alike
+            # A SyntaxError is how an opener passes a file on: AVIF and HEIF begin alike.
+            with suppress(SyntaxError), _any_size() if start.startswith(_JPEG) else nullcontext():
                 return opener(file, "")
     if (header := read_rare_header(file, 4 * MAX_PIXELS)) is not None:
         return header
@@ -106,7 +123,7 @@ def _decode(file: IO[bytes], side: int) -> Image:
 def _decode_unterminated(file: IO[bytes], side: int) -> Image | None:
     """Decode a JPEG that lacks nothing but its end marker. What is put before the marker then changes no pixel."""
     file.seek(0)
-    if not (data := file.read()).startswith(b"\xff\xd8"):
+    if not (data := file.read()).startswith(_JPEG):
         return None
     plain, padded = (_decode(BytesIO(data + filler + b"\xff\xd9"), side) for filler in (b"", b"\x5a\xc3" * 64))
     return plain if plain.tobytes() == padded.tobytes() else None
@@ -139,7 +156,7 @@ def _as_seen(image: Image, orientation: object, side: int | None = None) -> Imag
         image = ImageCms.applyTransform(image, transform) or image
     if isinstance(orientation, int) and orientation in _TURNS:
         image = image.transpose(Image.Transpose[_TURNS[orientation]])
-    image = image if image.mode == "RGB" else image.convert("RGB")
+    image = image.convert("RGB")  # always a copy: a decoder's own image needs its `info`
     image.info = {}  # so that nothing turns or converts it again
     return image
 
