@@ -52,15 +52,16 @@ def test_a_phrase_is_answered_itself_and_its_words_prove_nothing_of_it(misled, v
     assert set(misled.ranked("red car")) == set(before) - {image}
 
 
-@pytest.mark.parametrize("query", ["count(bus) >= 2", "car left of bus", "bus AND NOT car"])
-def test_a_count_a_relation_or_a_whole_query_is_answered_and_teaches_the_other_photos(misled, visit, query):
+@pytest.mark.parametrize(
+    ("query", "value"), [("count(bus) >= 2", True), ("car left of bus", True), ("bus AND NOT car", False)]
+)
+def test_a_count_a_relation_or_a_whole_query_is_answered_and_teaches_the_other_photos(misled, visit, query, value):
     before = misled.ranked(query)
-    image, chance = next(iter(before.items()))
-    value = chance < 0.5  # the answer that the model does not expect
+    image = next(name for name, chance in before.items() if (chance < 0.5) == value)  # the model expects the other
     page = visit(misled, f"&q={query}&image={key_of(image)}")
     vote(page.locator("#detail"), f"{query}: {'yes' if value else 'no'}").click()
     expect(page.locator(".nodes .value").first).to_have_text(str(value).lower())
     assert standing(misled) == {(image, f"query: {query}"): value}
     after = misled.ranked(query)
     assert after.pop(image, 0) == value
-    assert max(abs(after[name] - before[name]) for name in after) > 0.002
+    assert max(abs(after[name] - before[name]) for name in after) > 0.02
