@@ -156,3 +156,53 @@ def test_the_commands_embed_nothing_for_them(tmp_path, cli):
     assert "0.996" in cli("explain", photos, "dog[x < 0.5]", "000.jpg", *given).out
     (tmp_path / "kinds.txt").write_text("any: dog\nassume: puppy IS A dog\n")
     assert "no such backbone" in cli("tag", photos, tmp_path / "kinds.txt", *given).err
+
+
+def boxes_of(images, score):
+    rows = [(image, "dog", score, at / 10, 0, (at + 1) / 10, 0.5) for at, image in enumerate(images)]
+    return pd.DataFrame(rows, columns=COLUMNS)
+
+
+def index_of(ids):
+    return Index.from_embeddings(np.ones((len(ids), 4), np.float32), ids)
+
+
+def test_an_audit_finds_what_the_detector_missed():
+    index = index_of([f"{number}.jpg" for number in range(300)])
+    detections = Detections.from_frame(pd.concat(boxes_of([image], 0.8) for image in index.ids[:50]))
+    classifier = Algebra().compile("dog", detections=detections)
+    sample = classifier.audit(index, k=150)
+    estimate = classifier.estimate(index, sample.assign(match=sample["id"].isin(index.ids[:100]).astype(int)))
+    assert 50 < estimate.count.low <= 100 <= estimate.count.high < 150
+    assert estimate.recall().low <= 0.5 <= estimate.recall().high < 0.8
+
+
+def test_a_moved_photo_is_refused_but_folders_may_share_names():
+    def chances(found, ids):
+        classifier = Algebra().compile("NOT dog", detections=Detections.from_frame(boxes_of(found, 0.75)))
+        return classifier.predict_proba(index_of(ids))[:, 1].round(2).tolist()
+
+    with pytest.raises(VisualgebraError, match="boxes for 'trip/b.jpg', which is not here, and none for 'new/b.jpg'"):
+        chances(["a.jpg", "trip/b.jpg"], ["a.jpg", "new/b.jpg"])
+    with pytest.warns(UserWarning, match="match none"):
+        assert chances(["val/1.jpg", "train/1.jpg", "train/2.jpg"], ["val/1.jpg", "val/2.jpg"]) == [0.25, 1]
+
+
+@pytest.mark.parametrize(("is_labelled", "expected"), [(False, [1 / 7, 3 / 7, 3 / 7, 0]), (True, [0, 0, 1, 0])])
+def test_a_denied_count_is_shared_among_the_others(tmp_path, is_labelled, expected):
+    index, frame = index_of(["a.jpg"]), boxes_of(["a.jpg"] * 3, 0.5)
+    frame.drop(columns="score").to_csv(tmp_path / "boxes.csv", index=False)
+    (tmp_path / "answers.csv").write_text("id,concept,value,asked\na.jpg,query: count(dog) >= 3,0,picture\n")
+    labels = Labels.read([tmp_path / "boxes.csv"] * is_labelled + [tmp_path / "answers.csv"])
+    counts = (
+        Algebra().compile(f"count(dog) = {n}", known=labels, detections=Detections.from_frame(frame)) for n in range(4)
+    )
+    assert [dict(each.search(index)).get("a.jpg", 0) for each in counts] == pytest.approx(expected)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_missing_fact_beside_a_phrase_of_a_class_leaves_its_image_out(world, seen, tmp_path):
+    first, second = seen.index.ids[:2]
+    (tmp_path / "prices.csv").write_text(f"image,price\n{first},12.5\n{second},\n")
+    given = {"known": Labels.read(tmp_path / "prices.csv"), "detections": seen.detections}
+    assert world.algebra.compile("leather boots AND price < 100", **given).search(seen.index).ids == [first]

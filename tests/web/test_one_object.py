@@ -117,3 +117,11 @@ def test_a_label_under_an_arrow_can_be_clicked(client, visit):
     page.wait_for_function("() => document.querySelector('#detail figure')?.style.length")
     page.locator("#detail .labels button").click(timeout=5000)
     expect(button(page, "More like this object")).to_be_visible()
+
+
+def test_a_no_for_the_only_object_lowers_its_noun_and_leaves_the_other_photos(client):
+    image, before = photo_with(client, "count(dog) = 1"), client.ranked("dog")
+    client.answer(image, "dog", False, box=boxes_in(client, image)[0])
+    after = client.ranked("dog")
+    assert before[image] > 0.5 > 0.25 > after[image] >= client.ranked("count(dog) = 1")[image]
+    assert max(abs(after[name] - before[name]) for name in before if name != image) < 0.02

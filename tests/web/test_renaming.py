@@ -62,3 +62,24 @@ def test_the_first_name_lasts_as_long_as_any_answer_and_does_not_pass_to_a_taugh
     words.answer(c, "cat", True)
     words.call("rename_concept", concept="rex", name="cat")
     assert started_as() == {"cat": ""}
+
+
+def test_a_rename_reaches_everyday_english_and_keeps_the_kinds(serve_scenes):
+    client = serve_scenes(scene_world.object_scenes, 30)
+    client.answer(client.truth.ids[0], "dog", True)
+    client.answer(client.truth.ids[1], "query: count(dog) = 2", True)
+    for name, query in {"pair": "two dogs", "recent": "two dogs last week", "wheels": "car"}.items():
+        client.call("name", name=name, query=query)
+    before, done = client.ranked("pair"), client.call("rename_concept", concept="dog", name="rex")
+    assert ([each["name"] for each in done["rewritten"]], done["used_by"]) == (["pair"], ["recent"])
+    assert client.ranked("pair") == pytest.approx(before, abs=1e-5)
+    assert client.ranked("rex AND NOT animal") == {}
+
+
+def test_a_renamed_class_is_still_the_detectors(serve_scenes, serve, tmp_path):
+    ids = serve_scenes(scene_world.object_scenes, 10).truth.ids
+    (tmp_path / "found.csv").write_text(f"image,class,score,xmin,ymin,xmax,ymax\n{ids[1]},dog,0.75,0,0,0.5,0.5\n")
+    client = serve(tmp_path / "index", None, backbone=None, images=tmp_path, detections=tmp_path / "found.csv")
+    client.answer(ids[0], "dog", True)
+    client.call("rename_concept", concept="dog", name="rex")
+    assert client.ranked("rex") == pytest.approx({ids[0]: 1, ids[1]: 0.75})

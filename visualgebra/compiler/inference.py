@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import product
 from typing import NamedTuple, cast
 from weakref import WeakKeyDictionary
 
@@ -21,12 +22,21 @@ from visualgebra.labels.labels import Labels
 from visualgebra.labels.partial import PartialEvidence
 from visualgebra.labels.positions import at_rows
 from visualgebra.labels.statements import answer_name, bound_statement
-from visualgebra.language.expression import Atom, Concept, Expression
+from visualgebra.language.conditions import Conditioned, within
+from visualgebra.language.counts import Quantity
+from visualgebra.language.expression import TRUE, Atom, Concept, Expression, atoms, signed
 from visualgebra.language.facts import Comparison
+from visualgebra.language.kinds import sure_kinds
 from visualgebra.language.names import normalize_name
+from visualgebra.language.nouns import concept_key
+from visualgebra.logic.assumptions import Assumptions
 from visualgebra.logic.diagram import Diagram
+from visualgebra.logic.objects import object_axioms
+from visualgebra.logic.sat import can_hold
 from visualgebra.scorers.fact.lookup import FactLookup
 from visualgebra.scorers.modules.formula import Formula
+
+_ANY = ""
 
 Predict = Callable[[Sequence[Atom], np.ndarray], Tensor]  # gives the logits of some variables at some rows
 
@@ -110,6 +120,10 @@ class Inference:
         if not self.statements or atom.needs == "facts":
             return labelled
         stated = self.stated(atom, index, rows)
+        if isinstance(atom, Quantity) and 0 < atom.span[0] <= atom.span[1] < np.inf:  # an answer may overrule one end
+            ends = (Quantity(atom.subject, ">=", int(number)) for number in (atom.span[0], atom.span[1] + 1))
+            enough, too_many = (self.truth(end, index, rows) for end in ends)
+            labelled = np.where((enough == 0) | (too_many == 1), 0, enough - too_many)
         first, second = (labelled, stated) if isinstance(atom, Concept) else (stated, labelled)
         return np.where(np.isnan(first), second, first)
 
@@ -138,10 +152,30 @@ class Inference:
             rows, evidence = self.evidence(statement, [query], index, any_chances)
             true[rows[evidence[0] == np.inf]] = True
             false[rows[evidence[0] == -np.inf]] = True
+        for statement, answer, holds in self._implications(query):
+            rows, values = self.answered(statement, index)
+            (true if holds else false)[rows[values == answer]] = True
         for rows, values in own:
             true[rows], false[rows] = values, ~values
         rows = np.flatnonzero(true != false)
         return rows, true[rows]
+
+    def _implications(self, query: Expression) -> Iterator[tuple[Statement, bool, bool]]:
+        """Yield each statement with an answer that settles a query through kinds or objects, and the query's truth.
+
+        A red car is a red vehicle, and two dogs are two of `dog OR cat`, though neither pair shares a variable.
+        """
+        assumptions, words = Assumptions(self.facts.vocabulary), _words_in(query)
+        for statement in self.statements:
+            if statement.objects or (words.isdisjoint(own := _words_in(statement.query)) and _ANY not in words | own):
+                continue
+            both = [query, statement.query]
+            with suppress(VisualgebraError):  # it is too large
+                theory = self.theory.under(assumptions, both)
+                if theory is not self.theory or object_axioms(atoms(*both), theory) is not TRUE:
+                    for answer, holds in product((True, False), repeat=2):
+                        if not can_hold(signed(statement.query, answer) & signed(query, not holds), theory):
+                            yield statement, answer, holds
 
     def evidence(
         self, statement: Statement, queries: Sequence[Expression], index: Index, predict: Predict
@@ -175,6 +209,14 @@ class Inference:
             if isinstance(atom := self.theory.label_of(variable), Concept):
                 logits[at] = with_known(logits[at], self.labelled(atom, index, rows))
         return logits
+
+
+def _words_in(query: Expression) -> set[str]:
+    """Return the words of a query with their kinds, and `_ANY` if it speaks of any object."""
+    inner = [each for atom in query.atoms() for each in within(atom)]
+    words = {_ANY for each in inner if isinstance(each, Conditioned) and each.noun is None}
+    words |= {concept_key(concept.name) for each in inner for concept in each.concepts}
+    return words.union(*map(sure_kinds, words))
 
 
 def with_known(logits: Tensor, truth: np.ndarray) -> Tensor:

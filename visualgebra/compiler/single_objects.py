@@ -10,8 +10,7 @@ import torch
 from torch import Tensor
 
 from visualgebra.common.metrics import sigmoid
-from visualgebra.common.objects import ious, some
-from visualgebra.compiler.evidence import LEAST_EVIDENCE
+from visualgebra.common.objects import ious
 from visualgebra.compiler.inference import Inference
 from visualgebra.index.arrays import spread_rows
 from visualgebra.index.contents import sample_rows
@@ -23,7 +22,6 @@ from visualgebra.language.expression import Atom, Concept, Phrase
 from visualgebra.scorers.corrections import MARGIN, object_logits
 from visualgebra.scorers.model import Model
 from visualgebra.scorers.modules.images import Images
-from visualgebra.scorers.modules.instances import TINY
 from visualgebra.scorers.modules.objects import Candidates, to_logits
 from visualgebra.scorers.solvers.corrections import fit_to_answers
 
@@ -49,15 +47,6 @@ class ObjectAnswers(NamedTuple):
         module = model.objects(self.thing)
         assert module is not None
         return cast(Candidates, Images.of(index, rows, model.device).run([module])[0])
-
-    def evidence(self, model: Model, index: Index) -> tuple[np.ndarray, np.ndarray]:
-        """Return the rows with a no, and how far that lowers the logit of the thing there: the others must show it."""
-        rows, at = np.unique(self.rows, return_inverse=True)
-        objects = self.candidates(model, index, rows).objects
-        is_left = torch.ones_like(objects.probabilities)
-        is_left[at[~self.values], self.regions[~self.values]] = 0
-        moves = ((some(objects.where(is_left)) + TINY) / (some(objects) + TINY)).log().cpu().numpy()
-        return rows[moves < -LEAST_EVIDENCE], moves[moves < -LEAST_EVIDENCE]
 
     def weights(self, model: Model, index: Index) -> Tensor:
         """Return the weights and the bias that `CorrectedObjects` adds."""

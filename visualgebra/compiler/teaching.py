@@ -95,12 +95,10 @@ def _taught(
     evidence, sources = evidence_of(plain, inference, variables, index)
     new_labels, seen = np.full_like(evidence, np.nan), [rows[labels.stated()]]
     objects = object_answers(plain, inference, index, {variable.key for variable in variables})
+    named = {concept.key for concept in concepts}
     for at, variable in enumerate(variables):
-        if isinstance(variable, Concept) and variable.key in objects:  # a phrase is read from its objects anyway
-            denied, moves = objects[variable.key].evidence(plain, index)
-            evidence[at, denied] = np.nan_to_num(evidence[at, denied], posinf=np.inf, neginf=-np.inf) + moves
         concept = plain.theory.label_of(variable)
-        if concept.key in plain.learned and (concept in concepts or variable.key in model.corrections):
+        if concept.key in plain.learned and (concept.key in named or variable.key in model.corrections):
             targets = Targets.of(labels, concept.name, plain.vocabulary)
             then, now = model.label_checksums.get(concept.key, ""), label_checksums(index, rows, targets.in_files)
             if not answers_only and set(then.split()).isdisjoint(now.split()):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
@@ -136,7 +136,8 @@ class Detections:
         known = {term for each in kept for term in own.find(each.words)}
         added = [term for term in own.terms if term not in known and not (vocabulary.regions and term.name in SIZES)]
         extended = vocabulary.with_terms([*kept, *added])
-        return extended, DetectedWords(self.boxes, {key: term.words for key, term in extended.by_key.items()})
+        spellings = {key: term.words for key, term in extended.by_key.items()} | vocabulary.answered_words
+        return extended, DetectedWords(self.boxes, spellings)
 
     def probability(self, query: Readable) -> pd.Series:
         """Return, by id, the probability that a query holds of each image. It needs no index and no backbone.
@@ -175,9 +176,25 @@ class Detections:
                 f"no detection matches an image: the detections have ids like {self.ids[0]!r}, and the images ids like "
                 f"{next(iter(index.ids), None)!r}"
             )
+        self._require_unmoved(rows, index.ids)
         if (matched := np.count_nonzero(rows >= 0)) < len(rows) and matched < len(index.ids):
             warn(detected.about_strays("the detections", self.ids, rows))
         return _by_image(replace(self.boxes.moved(rows, len(index.ids)), searched=np.ones(len(index.ids), bool)))
+
+    def _require_unmoved(self, rows: np.ndarray, ids: Sequence[str]) -> None:
+        """Refuse boxes whose photos seem to lie in another folder now, where they would pass as having no object."""
+        if (rows >= 0).all():
+            return
+        boxed = np.unique(self.boxes.rows)
+        lost = {PurePath(self.ids[at]).name: self.ids[at] for at in boxed[rows[boxed] < 0].tolist()}
+        namesakes = np.array([row for row, image in enumerate(ids) if PurePath(image).name in lost], np.int64)
+        bare = namesakes[~np.isin(namesakes, rows[boxed])]
+        if 2 * len(bare) > len(namesakes):  # or else the folders merely use the same names
+            raise DataError(
+                f"the detections have boxes for {lost[PurePath(ids[bare[0]]).name]!r}, which is not here, and none for "
+                f"{ids[bare[0]]!r}. If photos were moved, move them back or correct the detections' ids. "
+                "If they are other photos, take those boxes out"
+            )
 
 
 def _by_image(boxes: Boxes) -> Boxes:

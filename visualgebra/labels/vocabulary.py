@@ -37,7 +37,7 @@ class Vocabulary(Lexicon):
         """Return a vocabulary with other concepts, and all else the same. Its `theory` stays that of a model."""
         how: dict[str, Any] = {name: getattr(self, name) for name in ("open_words", "open_object", "regions")}
         other = Vocabulary(terms, **how, facts=self.facts.given.values())
-        other.theory = self.theory
+        other.theory, other.answered_words = self.theory, self.answered_words
         return other
 
     def bind(self, query: Readable) -> Expression:

@@ -61,9 +61,12 @@ class Binder:
         if not isinstance(atom, Concept | Phrase):
             return atom.bind(self)
         *leading, last = split_names(_checked(atom), self.lexicon)
-        if last.text.lower() not in ANY_OBJECT_WORDS or self.lexicon.is_name(last.text) or self.lexicon.find(last.text):
+        if not self._is_any_object(last.text):
             return self._phrase(_checked(atom), describing=False)
         return conditioned(ANY_OBJECT, self._attributes(leading, ANY_OBJECT)) if leading else ANY_OBJECT
+
+    def _is_any_object(self, name: str) -> bool:
+        return name.lower() in ANY_OBJECT_WORDS and not (self.lexicon.is_name(name) or self.lexicon.find(name))
 
     def of_one_object(self, atom: Atom, noun: Expression) -> Expression:
         """Return what an atom means in the brackets after a bound `noun`."""
@@ -151,6 +154,9 @@ class Binder:
     def _phrase(self, words: Sequence[Word], *, describing: bool = True) -> Expression:
         """Return a phrase of the last name and those that describe it, ANDed with the other names."""
         *leading, last = split_names(words, self.lexicon)
+        is_described = self.lexicon.regions and leading and self._is_any_object(last.text)
+        if is_described and all(self.lexicon.is_attribute(word.text) for word in leading):
+            return conditioned(ANY_OBJECT, self._attributes(leading, ANY_OBJECT))
         whole = joined(words).text
         head = self._term(last.text, "object" if leading else None, whole)
         if describing and not leading and head.column is None and (nouns := self._nouns_of(last, words)):

@@ -71,6 +71,7 @@ class Lexicon:
         self.open_words = open_words
         self.open_object = open_object
         self.by_key = {name_key(term.name): term for term in self.terms}
+        self.answered_words: dict[str, str] = {}  # by key, the English word of each concept that answers only corrected
         self.query_names: frozenset[str] = frozenset()
         self._query_lengths: dict[str, int] = {}
         self.facts = FactNames(facts, filter(None, map(_hiding, self.terms)))

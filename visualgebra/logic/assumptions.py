@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
@@ -13,6 +14,7 @@ from visualgebra.language.counts import Quantity
 from visualgebra.language.expression import And, Atom, Concept, Expression, Phrase, Thing, all_of, any_of, atoms
 from visualgebra.language.kinds import sure_kinds
 from visualgebra.language.lexicon import Lexicon
+from visualgebra.language.names import normalize_name
 from visualgebra.language.nouns import concept_key
 from visualgebra.language.relations import Placement
 
@@ -24,7 +26,7 @@ Widening = Callable[[Atom], Expression]
 class Assumptions:
     """Queries that hold of every photo, and the `kinds` that `IS A` gives to broad words, bound to a `lexicon`.
 
-    A shipped broad word has its kinds too, unless it is a label or one of the `rule_names`.
+    A shipped broad word has its kinds too, unless it is a label of a file or one of the `rule_names`.
     """
 
     lexicon: Lexicon
@@ -43,26 +45,32 @@ class Assumptions:
         and a broad word's scorer looks for them all by itself.
         """
         named = self._concepts | _concepts_of(atoms(*queries))
-        if not self.kinds and not any(sure_kinds(word.name) for word in named.values()):
+        if not self.kinds and not any(map(self._shipped, named.values())):
             return {}
         known = {key: Concept(key) for key in self.kinds} | named
-        by_word = {self._word(concept): concept for concept in known.values()}
+        by_word = defaultdict[str, list[Concept]](list)
+        for concept in known.values():
+            by_word[self._word(concept)].append(concept)
 
         def own(word: Thing) -> Sequence[Thing]:
             return self.kinds.get(word.key, ())
 
         def every(word: Thing) -> Sequence[Thing]:
-            return [*own(word), *(by_word[kind] for kind in self._shipped(word) if kind in by_word)]
+            return [*own(word), *(each for kind in self._shipped(word) for each in by_word.get(kind, ()))]
 
         mentioned = {key: [k for k in _reached([word], every) if k.key in named] for key, word in named.items()}
         return {key: kinds for key, words in mentioned.items() if (kinds := _reached(words, own)[1:])}
 
     def _word(self, concept: Concept) -> str:
         """Return the English word that a concept is. A label for an attribute is no noun."""
+        if word := self.lexicon.answered_words.get(concept.key):
+            return concept_key(word)
         term = self.lexicon.by_key.get(concept.key)
         return concept.name if term is None else "" if term.role == "attribute" else concept_key(term.words)
 
     def _shipped(self, word: Thing) -> Sequence[str]:
+        if answered := self.lexicon.answered_words.get(word.key):
+            return sure_kinds(normalize_name(answered))
         is_taken = word.key in self.lexicon.by_key or word.key in self.rule_names
         return () if is_taken else sure_kinds(word.name)
 

@@ -163,7 +163,7 @@ class ConceptScorer(Scorer[Concept]):
     def objects(self, model: Model, atom: Concept) -> ObjectModule | None:
         if (locator := model.locator(atom)) is None:
             return None
-        leaf, word = model.leaf(atom), model.words(atom.name)
+        leaf, word = model.leaf_before_objects(atom), model.words(atom.name)
         numbers = number_directions(model.fingerprint, word, self.instances["numbers"])
         detector = leaf.detector or locator
         if self.regions and atom.key in self.regions.locators:  # boxes know best which of the regions are such objects

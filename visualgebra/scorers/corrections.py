@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import logsigmoid
 from torch.nn.utils.rnn import pad_sequence
 
 from visualgebra.common.objects import Objects, ious, some
@@ -137,6 +138,22 @@ class CorrectedObjects(ObjectModule):
         objects = Objects(boxes, after - (after - before).relu() * repeats)
         share = some(found.objects) / (some(objects) + TINY)
         return found.changed_to(objects)._replace(weight=found.weight * share.clamp_max(1))
+
+
+class LessDenied(Leaf):
+    """The logits of a noun's `base`, whose probability falls by the share that its denied `objects` had in it."""
+
+    def __init__(self, base: Leaf, objects: CorrectedObjects) -> None:
+        super().__init__()
+        self.base, self.objects = base, objects
+
+    def forward(self, images: Images) -> Tensor:
+        logits = images.result(self.base)
+        if not images.has_regions:
+            return logits
+        before, after = (some(each.of(images).objects) + TINY for each in (self.objects.base, self.objects))
+        lost = (1 - after / before).relu()
+        return logsigmoid(logits) + (1 - lost).log() - ((-logits).sigmoid() + lost * logits.sigmoid()).log()
 
 
 def object_logits(found: Candidates) -> Tensor:

@@ -19,7 +19,7 @@ from visualgebra.language.facts import Comparison
 from visualgebra.language.names import name_key
 from visualgebra.language.nouns import concept_key
 from visualgebra.logic.theory import Theory
-from visualgebra.scorers.corrections import Corrected, CorrectedObjects, Correction, Pooling
+from visualgebra.scorers.corrections import Corrected, CorrectedObjects, Correction, LessDenied, Pooling
 from visualgebra.scorers.modules.detectors import Detector
 from visualgebra.scorers.modules.encoder import Encoder
 from visualgebra.scorers.modules.exclusive import Exclusive, OneOf
@@ -107,7 +107,11 @@ class Model:
     @cached_property
     def vocabulary(self) -> Vocabulary:
         """What a query may name."""
-        return self.concepts.vocabulary(self.terms, self.facts.names if self.facts else ())
+        vocabulary = self.concepts.vocabulary(self.terms, self.facts.names if self.facts else ())
+        trusted = {key for key, each in self.corrections.items() if each.trust > 0.5} - self.label_checksums.keys()
+        names = [*(term.name for term in self.terms), *self.first_names] if vocabulary.open_words else []
+        vocabulary.answered_words = {name_key(name): self.words(name) for name in names if name_key(name) in trusted}
+        return vocabulary
 
     @property
     def theory(self) -> Theory:
@@ -138,6 +142,14 @@ class Model:
 
     def leaf(self, variable: Atom) -> Leaf:
         """Return the corrected leaf of a variable that a scorer gives directly. `compiler.leaves` takes any."""
+        leaf, taught = self.leaf_before_objects(variable), self.corrections.get(variable.key)
+        objects = self.objects(variable) if taught and taught.objects.any() and isinstance(variable, Concept) else None
+        if not isinstance(objects, CorrectedObjects):
+            return leaf
+        return self.shared("less denied", variable.key, lambda: LessDenied(leaf, objects).described_as(leaf))
+
+    def leaf_before_objects(self, variable: Atom) -> Leaf:
+        """Return that leaf without the answers for single objects. A noun's objects are built on it."""
         return self.shared("leaf", variable.key, lambda: self._among_classes(variable))
 
     def uncorrected_leaf(self, variable: Atom) -> Leaf:

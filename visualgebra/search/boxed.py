@@ -184,6 +184,13 @@ class BoxedQuery:
         logits[stated == 1], logits[stated == 0] = np.inf, -np.inf
         return logits
 
+    def is_settled(self, index: Index, rows: np.ndarray) -> np.ndarray:
+        """Return whether the labels and facts settle the query at each row, whatever the detector may have missed."""
+        truths = {atom: self.known.truth(atom, index, rows) for atom in self.query.atoms()}
+        remains = given_truths(self.query, truths, len(rows))
+        constants = [weights > 0 for left, weights in remains.items() if isinstance(left, Constant)]
+        return np.any([~np.isnan(self.known.stated(self.query, index, rows)), *constants], 0)
+
     def _chances(
         self, query: Expression, index: Index, rows: np.ndarray, predict: Predict
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -201,7 +208,9 @@ class BoxedQuery:
     def _remains(self, query: Expression, index: Index, rows: np.ndarray) -> Remains:
         detected = [atom for atom in query.atoms() if self.is_detected(atom)]
         nouns = (noun for atom in detected for each in within(atom) for noun in self._detected_nouns(each))
-        asked = dict.fromkeys([*self.refused, *detected, *nouns])
+        answered = (atom for statement in self.known.about(query) for atom in statement.query.atoms())
+        counts = (atom for atom in answered if isinstance(atom, Quantity) and self.is_detected(atom))
+        asked = dict.fromkeys([*self.refused, *detected, *nouns, *counts])
         truths = {atom: self.known.truth(atom, index, rows) for atom in asked if self.known.labels is not None}
         truths = {atom: truth for atom, truth in truths.items() if not np.isnan(truth).all()}
         return self._worlds(index, rows).remains(query, truths) if detected else given_truths(query, truths, len(rows))
@@ -215,7 +224,8 @@ class BoxedQuery:
         if not (given := [each for atom in left.atoms() for each in self._implied(atom)]):
             return predict(left, index, rows)
         true, false = (predict(all_of([side, *given]), index, rows) for side in (left, ~left))
-        return np.logaddexp(0, -false) - np.logaddexp(0, -true)
+        with np.errstate(invalid="ignore"):  # a missing fact stays NaN
+            return np.logaddexp(0, -false) - np.logaddexp(0, -true)
 
     def _worlds(self, index: Index, rows: np.ndarray) -> PossibleWorlds:
         """Return the detections of some rows of an index, with each class taking in its kinds."""

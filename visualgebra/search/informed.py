@@ -20,6 +20,7 @@ from visualgebra.compiler.remainder import remainder_logits
 from visualgebra.english.reading import Readable, Reading
 from visualgebra.errors import warn
 from visualgebra.index.index import Index
+from visualgebra.language.conditions import Conditioned, Measure
 from visualgebra.language.expression import TRUE, Atom, Concept, Constant, Expression, Or, Remainder, all_of, atoms
 from visualgebra.language.kinds import sure_kinds
 from visualgebra.logic.assumptions import Assumptions, widening
@@ -241,9 +242,10 @@ class InformedQuery:
         """Set each open remainder in `known` so that its atom keeps its `predicted` logit, as far as the labels allow.
 
         Among many objects, words that hold apart prove nothing of a phrase: the wall may be red, and the car white.
+        But a dog that is there has some size and place, so a condition on those alone follows its noun.
         """
         places = {variable.key: at for at, variable in enumerate(variables)}
-        remainders = [variable for variable in variables if isinstance(variable, Remainder)]
+        remainders = [each for each in variables if isinstance(each, Remainder) and not _only_measures(each.atom)]
         formulas = {variable: self._plain.compiled(variable.atom, by_leaves=True).formula for variable in remainders}
         for variable, formula in sorted(formulas.items(), key=lambda each: len(each[1].variables)):
             inside, position = [places.get(each.key, -1) for each in formula.variables], formula.position(variable)
@@ -276,7 +278,8 @@ class InformedQuery:
     def _broader(self) -> dict[str, list[Atom]]:
         """The atoms of the query and of the assumptions, by the key of each narrower atom that they take in."""
         found: dict[str, list[Atom]] = {}
-        broad = list(map(Concept, self.assumptions.kinds))
+        answered = (key for key, word in self.known.vocabulary.answered_words.items() if sure_kinds(word))
+        broad = list(map(Concept, [*self.assumptions.kinds, *answered]))
         if kinds := self.assumptions.kinds_among([self.query, *broad]):
             widened, named = widening(kinds), atoms(self.query, self._assumed, *broad)
             for atom in atoms(*named, *(concept for each in named for concept in each.concepts)):
@@ -288,6 +291,10 @@ class InformedQuery:
     def _plain(self) -> InformedQuery:
         """The same query with nothing assumed."""
         return InformedQuery(self.query, self.model, self.method, self.known)
+
+
+def _only_measures(atom: Atom) -> bool:
+    return isinstance(atom, Conditioned) and all(isinstance(each, Measure) for each in atom.condition.atoms())
 
 
 def score_together(

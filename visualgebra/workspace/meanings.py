@@ -19,10 +19,12 @@ from visualgebra.labels.statements import answer_name, bound_statement
 from visualgebra.labels.vocabulary import Vocabulary
 from visualgebra.language.expression import Atom, Concept, Constant, Expression, all_of, replace_atoms, signed
 from visualgebra.language.facts import Like
+from visualgebra.language.kinds import sure_kinds
 from visualgebra.language.names import normalize_name, quote
 from visualgebra.language.nouns import spellings_of
+from visualgebra.logic.assumptions import Assumptions
 from visualgebra.logic.restriction import restrict
-from visualgebra.logic.sat import witness
+from visualgebra.logic.sat import can_hold
 from visualgebra.scorers.fact.cases import comparisons
 from visualgebra.scorers.fact.lookup import FactLookup
 from visualgebra.workspace.snapshot import Snapshot
@@ -70,23 +72,32 @@ class Meanings:
             return name
         return answer_name(replace_atoms(query, moved))
 
-    def renamed(self, text: str, old: str, new: str) -> str:
-        """Return a query's text with one concept under another name. A text that does not name it stays as it is."""
+    def names(self, text: str, concept: str) -> bool:
+        """Return whether a query's text names a concept, in any spelling."""
+        return isinstance(bound := self.query(concept), Concept) and bound.key in self._concepts_in(text)
+
+    def _concepts_in(self, text: str) -> set[str]:
+        with suppress(QueryError):
+            return {concept.key for atom in self._vocabulary.bind(text).atoms() for concept in atom.concepts}
+        return set()
+
+    def renamed(self, text: str, old: str, new: str, *, may_reword: bool = True) -> str:
+        """Return a query's text with one concept under another name, or unchanged where that cannot be done.
+
+        Everyday English may not take the new name, as `two dogs` does not. It is then written out, if it `may_reword`.
+        """
         before, after = self.query(old), self.query(new)
-        if not isinstance(before, Concept) or not isinstance(after, Concept):
+        if not isinstance(before, Concept) or not isinstance(after, Concept) or not self.names(text, old):
             return text
         spellings = sorted({old, before.name, *spellings_of(before.name)}, key=len, reverse=True)
         words = "|".join(r"[\s_]+".join(map(re.escape, each.split())) for each in spellings)
         pattern = rf'(?<![^\s(),&|~^!\[])("?(?:{words})"?|{re.escape(quote(old))})(?![^\s(),&|^\[\]])|"(?:[^"\\]|\\.)*"'
         changed = re.sub(pattern, lambda found: quote(new) if found[1] else found[0], text, flags=re.I)
-        with suppress(QueryError):  # `bear` is no part of `teddy bear`
-            had, has = (
-                {concept.key for atom in self._vocabulary.bind(each).atoms() for concept in atom.concepts}
-                for each in (text, changed)
-            )
-            if before.key in had and has == had - {before.key} | {after.key}:
-                return changed
-        return text
+        wanted, bound = self._concepts_in(text) - {before.key} | {after.key}, self._vocabulary.bind(text)
+        if self._concepts_in(changed) != wanted and may_reword and not comparisons(bound):  # `last week` would be fixed
+            with suppress(QueryError):
+                changed = str(bound.substitute({before: after}))
+        return changed if self._concepts_in(changed) == wanted else text  # `bear` is no part of `teddy bear`
 
     def _column(self, name: str) -> str | None:
         """Return a concept's column, if an image has one value of it at most."""
@@ -98,6 +109,8 @@ class Meanings:
         if (query := self.query(name)) is not None:
             with suppress(LimitError):
                 found.update(theory.family(each) for each in theory.variables(query) if each.needs != "facts")
+            words = (concept.name for atom in query.atoms() for concept in atom.concepts)
+            found.update(theory.family(Concept(kind)) for word in words for kind in sure_kinds(word))
         return found
 
     def related(self, names: Collection[str]) -> list[str]:
@@ -127,7 +140,8 @@ class Meanings:
         queries = ((self.query(each.concept), bool(each.value)) for each in answers)
         claim = all_of([signed(query, value) for query, value in queries if query is not None])
         try:
-            return witness(self._given_facts(claim, answers[0].image), self._vocabulary.theory) is not None
+            theory = self._vocabulary.theory.under(Assumptions(self._vocabulary), [claim])
+            return can_hold(self._given_facts(claim, answers[0].image), theory)
         except VisualgebraError:  # it is too large, or names a fact that is no longer at hand
             return True
 

@@ -14,6 +14,7 @@ from visualgebra.errors import DataError, VisualgebraError
 from visualgebra.index.contents import Contents
 from visualgebra.index.index import Index
 from visualgebra.labels.positions import positions
+from visualgebra.scorers.modules.formula import CERTAIN
 from visualgebra.search.audit import sheet as audit_sheet
 from visualgebra.search.audit.sampling import Matches, draw, odds_of_draw
 from visualgebra.search.audit.sheet import (
@@ -124,10 +125,16 @@ class Estimate:
 
 
 def audited_logits(informed: InformedQuery, index: Index) -> np.ndarray:
-    """Return the logits that `search` goes by. An image whose answer hangs on a missing fact is never a match."""
+    """Return the logits that `search` goes by. An image whose answer hangs on a missing fact is never a match.
+
+    A detector may be wrong however sure it is, so only labels and facts leave a logit infinite.
+    """
     if not isinstance(index, Index):
         raise VisualgebraError(f"an audit takes an Index, not {type(index).__name__}: see Index.from_embeddings")
     logits = informed.logits(index)
+    if informed.boxed is not None and informed.known.detections is not None:
+        is_settled = informed.boxed.is_settled(index, np.arange(len(index)))
+        logits = np.where(is_settled, logits, logits.clip(-CERTAIN, CERTAIN))
     return np.where(np.isnan(logits), -np.inf, logits)
 
 

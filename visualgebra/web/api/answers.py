@@ -1,5 +1,6 @@
 """All the answers, by concept: listing them, removing them, moving them to another name, and undoing that."""
 
+from contextlib import suppress
 from datetime import datetime
 
 from pydantic import AwareDatetime
@@ -66,13 +67,16 @@ def rename_concept(bench: Workbench, concept: ConceptName, name: Name) -> Reply:
     vocabulary = snapshot.base.vocabulary
     new, old = concept_named(usable_name(bench, name, vocabulary), vocabulary), concept_named(concept, vocabulary)
     change, rewritten, stale = bench.answers.rename(snapshot, concept, new["name"]), [], []
+    meanings = bench.current_answers.meanings
     for each in bench.named.saved(vocabulary):
-        if (text := bench.current_answers.meanings.renamed(str(each.query), old["label"], new["label"])) != each.query:
-            try:
+        text = meanings.renamed(str(each.query), old["label"], new["label"], may_reword=not each.uses)
+        if text != each.query:
+            with suppress(QueryError):
                 queries.name(bench, each.name, text, each.threshold, each.line)
                 rewritten.append(queries.described(each))
-            except QueryError:
-                stale.append(each.name)
+                continue
+        if meanings.names(str(each.query), old["label"]):
+            stale.append(each.name)
     name = bench.current_answers.name_of(new["name"])
     return _described(change) | {"name": name, "rewritten": rewritten, "used_by": stale}
 
