@@ -15,8 +15,10 @@ import tempfile
 import traceback
 import warnings
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
 from importlib import import_module
+from multiprocessing import get_context
 from pathlib import Path
 
 import jobs
@@ -79,9 +81,9 @@ def all_jobs() -> Iterator[tuple[str, Job]]:
                 yield f"{family.name}.{name}", each
 
 
-def run(job: Job, factors: tuple[int, ...]) -> list[Row]:
+def run(name: str, factors: tuple[int, ...]) -> list[Row]:
     """Run a job at some multiples of its usual size. Each run starts with an empty cache and no answers."""
-    rows: dict[str, Row] = {}
+    job, rows = dict(all_jobs())[name], dict[str, Row]()
     for factor in factors:
         with tempfile.TemporaryDirectory() as scratch:
             os.environ.update(VISUALGEBRA_CACHE=f"{scratch}/cache", VISUALGEBRA_DATA=f"{scratch}/data")
@@ -104,14 +106,16 @@ def main() -> None:
     warnings.simplefilter("ignore", VisualgebraWarning)
     with tempfile.TemporaryDirectory() as shared:
         inputs.prepare(options.data, options.indexes, Path(shared))
-        for name, job in known.items():
+        for name in known:
             if options.only and not {name, name.partition(".")[0]} & {*options.only}:
                 continue
             start = sum(os.times()[:4])
             try:
-                for row in run(job, (1,) if options.quick else (1, 10)):
-                    say(" | ".join(row.cells()))
-                    rows.append(row)
+                # A process that has trained cannot fork one that trains, so each job has its own.
+                with ProcessPoolExecutor(1, get_context("fork")) as process:
+                    for row in process.submit(run, name, (1,) if options.quick else (1, 10)).result():
+                        say(" | ".join(row.cells()))
+                        rows.append(row)
             except Exception:  # the other jobs' figures are still worth having
                 traceback.print_exc()
                 failed.append(name)
