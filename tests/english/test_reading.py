@@ -42,6 +42,17 @@ cat on or under a table                           => cat on table OR cat under t
 cup left or right of a laptop                     => cup left of laptop OR cup right of laptop
 cat on a sofa or under a table                    => cat on sofa OR cat under table
 dog running or swimming                           => dog running OR dog swimming
+a red car and a blue one                          => red car AND blue car
+red coloured car                                  => red car
+red things                                        => object[red]
+not only dogs but also people                     => dogs AND people
+no cats only dogs                                 => NOT cats AND dogs
+animals besides dogs                              => animals AND NOT dogs
+couple of cats                                    => count(cats) = 2
+a red dog in the top-right corner                 => red dog[x > 0.5 AND y < 0.5]
+person on the left and nobody on the right        => person[x < 0.5] AND NOT person[x > 0.5]
+two dogs at the bottom of the picture             => count(dogs[y > 0.5]) = 2
+cup on the left of a laptop                       => cup left of laptop
 boots but not hiking boots                        => boots AND NOT "hiking boots"
 
 can you show me some pictures of cats?            => cats
@@ -348,3 +359,11 @@ def test_reading_needs_neither_torch_nor_numpy():
     code = "import sys, visualgebra; visualgebra.read_query('two boots last week without persn')"
     code += "; assert not {'torch', 'numpy', 'sympy'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize(
+    "text", ["no animals except dogs", "people but no animals other than horses", "nobody besides Ann"]
+)
+def test_an_exception_to_a_no_is_refused_and_not_left_out_too(text):
+    with pytest.raises(QueryError, match="after 'no' cannot be searched"):
+        read_query(text)

@@ -184,6 +184,8 @@ def test_a_moved_photo_is_refused_but_folders_may_share_names():
 
     with pytest.raises(VisualgebraError, match="boxes for 'trip/b.jpg', which is not here, and none for 'new/b.jpg'"):
         chances(["a.jpg", "trip/b.jpg"], ["a.jpg", "new/b.jpg"])
+    with pytest.raises(VisualgebraError, match="and none for 'c/1.jpg'"):
+        chances(["a/1.jpg", "b/1.jpg"], ["a/1.jpg", "c/1.jpg"])
     with pytest.warns(UserWarning, match="match none"):
         assert chances(["val/1.jpg", "train/1.jpg", "train/2.jpg"], ["val/1.jpg", "val/2.jpg"]) == [0.25, 1]
 
@@ -206,3 +208,14 @@ def test_a_missing_fact_beside_a_phrase_of_a_class_leaves_its_image_out(world, s
     (tmp_path / "prices.csv").write_text(f"image,price\n{first},12.5\n{second},\n")
     given = {"known": Labels.read(tmp_path / "prices.csv"), "detections": seen.detections}
     assert world.algebra.compile("leather boots AND price < 100", **given).search(seen.index).ids == [first]
+
+
+def test_an_audit_allows_for_a_few_misses():
+    index = index_of([f"{number}.jpg" for number in range(250)])
+    detections = Detections.from_frame(pd.concat(boxes_of([image], 0.8) for image in index.ids[:100]))
+    classifier, held = Algebra().compile("dog", detections=detections), 0
+    for seed in range(10):
+        sample = classifier.audit(index, k=80, seed=seed)
+        count = classifier.estimate(index, sample.assign(match=sample["id"].isin(index.ids[:105]).astype(int))).count
+        held += count.low <= 105 <= count.high
+    assert held >= 8

@@ -47,3 +47,13 @@ def test_a_plural_in_a_statement_teaches_as_the_singular_does(client):
         taught.append(client.ranked("dog"))
         client.answer(third, name, None)
     assert taught[1] == pytest.approx(taught[0], abs=1e-5)
+
+
+def test_answers_win_over_a_detector(client, serve, tmp_path):
+    missed, wrong = client.truth.ids[:2]
+    (tmp_path / "found.csv").write_text(f"image,class,score,xmin,ymin,xmax,ymax\n{wrong},dog,0.75,0,0,0.5,0.5\n")
+    client = serve(tmp_path / "index", None, backbone=None, images=tmp_path, detections=tmp_path / "found.csv")
+    client.answer(missed, "dog", True)
+    client.answer(wrong, "animal", False)
+    assert client.ranked("dog") == client.ranked("count(dog) = 1") == {missed: 1}
+    assert wrong not in client.ranked("animal")

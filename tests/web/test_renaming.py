@@ -74,6 +74,7 @@ def test_a_rename_reaches_everyday_english_and_keeps_the_kinds(serve_scenes):
     assert ([each["name"] for each in done["rewritten"]], done["used_by"]) == (["pair"], ["recent"])
     assert client.ranked("pair") == pytest.approx(before, abs=1e-5)
     assert client.ranked("rex AND NOT animal") == {}
+    assert client.ranked("animal")[client.truth.ids[0]] == client.ranked("count(animal) > 1")[client.truth.ids[1]] == 1
 
 
 def test_a_renamed_class_is_still_the_detectors(serve_scenes, serve, tmp_path):

@@ -23,7 +23,6 @@ from visualgebra.labels.partial import PartialEvidence
 from visualgebra.labels.positions import at_rows
 from visualgebra.labels.statements import answer_name, bound_statement
 from visualgebra.language.conditions import Conditioned, within
-from visualgebra.language.counts import Quantity
 from visualgebra.language.expression import TRUE, Atom, Concept, Expression, atoms, signed
 from visualgebra.language.facts import Comparison
 from visualgebra.language.kinds import sure_kinds
@@ -120,10 +119,6 @@ class Inference:
         if not self.statements or atom.needs == "facts":
             return labelled
         stated = self.stated(atom, index, rows)
-        if isinstance(atom, Quantity) and 0 < atom.span[0] <= atom.span[1] < np.inf:  # an answer may overrule one end
-            ends = (Quantity(atom.subject, ">=", int(number)) for number in (atom.span[0], atom.span[1] + 1))
-            enough, too_many = (self.truth(end, index, rows) for end in ends)
-            labelled = np.where((enough == 0) | (too_many == 1), 0, enough - too_many)
         first, second = (labelled, stated) if isinstance(atom, Concept) else (stated, labelled)
         return np.where(np.isnan(first), second, first)
 
@@ -165,9 +160,11 @@ class Inference:
 
         A red car is a red vehicle, and two dogs are two of `dog OR cat`, though neither pair shares a variable.
         """
-        assumptions, words = Assumptions(self.facts.vocabulary), _words_in(query)
+        assumptions, words = Assumptions(self.facts.vocabulary), self._words_in(query)
         for statement in self.statements:
-            if statement.objects or (words.isdisjoint(own := _words_in(statement.query)) and _ANY not in words | own):
+            if statement.objects or (
+                words.isdisjoint(own := self._words_in(statement.query)) and _ANY not in words | own
+            ):
                 continue
             both = [query, statement.query]
             with suppress(VisualgebraError):  # it is too large
@@ -176,6 +173,13 @@ class Inference:
                     for answer, holds in product((True, False), repeat=2):
                         if not can_hold(signed(statement.query, answer) & signed(query, not holds), theory):
                             yield statement, answer, holds
+
+    def _words_in(self, query: Expression) -> set[str]:
+        """Return the words of a query with their kinds, and `_ANY` if it speaks of any object."""
+        inner, first = [each for atom in query.atoms() for each in within(atom)], self.facts.vocabulary.answered_words
+        words = {_ANY for each in inner if isinstance(each, Conditioned) and each.noun is None}
+        words |= {concept_key(first.get(word.key, word.name)) for each in inner for word in each.concepts}
+        return words.union(*map(sure_kinds, words))
 
     def evidence(
         self, statement: Statement, queries: Sequence[Expression], index: Index, predict: Predict
@@ -209,14 +213,6 @@ class Inference:
             if isinstance(atom := self.theory.label_of(variable), Concept):
                 logits[at] = with_known(logits[at], self.labelled(atom, index, rows))
         return logits
-
-
-def _words_in(query: Expression) -> set[str]:
-    """Return the words of a query with their kinds, and `_ANY` if it speaks of any object."""
-    inner = [each for atom in query.atoms() for each in within(atom)]
-    words = {_ANY for each in inner if isinstance(each, Conditioned) and each.noun is None}
-    words |= {concept_key(concept.name) for each in inner for concept in each.concepts}
-    return words.union(*map(sure_kinds, words))
 
 
 def with_known(logits: Tensor, truth: np.ndarray) -> Tensor:

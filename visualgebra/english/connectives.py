@@ -10,11 +10,14 @@ from itertools import takewhile
 
 from visualgebra.english.periods import read_whole_number
 from visualgebra.english.scanner import PIECES, Scanner, wording
-from visualgebra.language.attribute_words import ARTICLES, PICTURES, PREPOSITIONS, is_verb
+from visualgebra.errors import QueryError
+from visualgebra.language.attribute_words import ARTICLES, COLOURS, PICTURES, PREPOSITIONS, is_verb
+from visualgebra.language.diagnosis import mistake
 from visualgebra.language.names import quote
 from visualgebra.language.nouns import known_noun
 from visualgebra.language.operators import BINARY
 
+_LONGEST_RUN = 8  # words that are looked back over
 _THAT = "(?:that|which|who)"
 _HAS = "(?:ha(?:s|ve)(?: got)?|contains?|shows?|includes?|features?)"
 _THERE = "(?:(?:where|in which) )?there"
@@ -25,7 +28,7 @@ _CONNECTIVES = {
     "WITH_OR_WITHOUT": "with (?-i:or|and) without",
     "NOT_BOTH": r"but not both(?!\s+\w)",
     "WITHOUT": rf"""without|with out(?! of\b)|w/o|except(?: for)?|(?:anything|everything|all) but(?! not?\b)
-        |other than|apart from|aside from|instead of|rather than|not (?:including|containing|showing)
+        |other than|apart from|aside from|besides|instead of|rather than|not (?:including|containing|showing)
         |{_THERE} (?:is|are)(?:n't| not)
         |(?:{_THAT} )?(?:do|does|did)(?:n't| not)(?: {_HAS}| want(?: to see)?)?
         |{_THAT} (?:lacks?|ha(?:s|ve)n't(?: got)?|never {_HAS})|(?:{_THAT} (?:is|are) )?(?:free|devoid|empty) of""",
@@ -81,6 +84,14 @@ _MONOCHROME = wording(r"(?:in )?black (?-i:and|&) white")
 _NEARBY = wording("near(?: it| them| by)?|nearby|close by")
 _GROUP = wording("(?:(?:an?|any|the) )?(?:group|crowd|herd|flock)s? of")
 _OR_MORE = wording("(?-i:or) (?:more|fewer|less)")
+_EXCEPTION = wording("except|other than|apart from|aside from|besides")
+_NOT_ONLY = wording(r"(?-i:not) (?:only|just)(?= .* but )")
+_PLACE = wording(
+    "(?:on|in|at) the (?:(?P<y>top|upper|bottom|lower)(?:(?: |-)(?=left|right))?)?(?P<x>left|right)?"
+    f"(?: corner| side| half)?(?: of the (?:{_PICTURES}|frame))?"
+)
+_HALVES = {"left": "x < 0.5", "right": "x > 0.5", "top": "y < 0.5", "upper": "y < 0.5"}
+_HALVES |= {"bottom": "y > 0.5", "lower": "y > 0.5"}
 
 
 def tag_connective(scanner: Scanner, at: int) -> int | None:
@@ -98,6 +109,34 @@ def tag_connective(scanner: Scanner, at: int) -> int | None:
         scanner.add("THAT_IS", at, found[1])
         return scanner.add("NO", at, found[1])
     return scanner.add(str(found[0].lastgroup), at, found[1])
+
+
+def tag_contrast(scanner: Scanner, at: int) -> int | None:
+    """Read `not only dogs but also people` and `no cats only dogs`. Refuse `no animals except dogs`."""
+    if (found := scanner.match(_NOT_ONLY, at)) and not scanner.is_named(at + 1, found[1]):
+        return found[1]
+    words = len(scanner.last_words(_LONGEST_RUN))
+    if not words or [token.type for token in scanner.tagged[-words - 1 : -words]] != ["NO"] or not scanner.is_plain(at):
+        return None
+    if found := scanner.match(_EXCEPTION, at):
+        cause = (
+            f"{found[0][0]!r} after 'no' cannot be searched: name what to leave out, as in dogs without cats or birds"
+        )
+        raise mistake(QueryError, scanner.text, scanner.tokens[at].start_pos or 0, cause)
+    return scanner.add("BUT", at, at + 1) if scanner.word(at) in ("only", "just") and scanner.word(at + 1) else None
+
+
+def tag_place(scanner: Scanner, at: int, starts_fact: Callable[[int], bool]) -> int | None:
+    """Tag the end of `dog in the top left` as a condition on that dog."""
+    if not scanner.lexicon.regions or not (found := scanner.match(_PLACE, at)) or scanner.is_named(at, found[1]):
+        return None
+    words = [word.lower() for word in scanner.last_words(_LONGEST_RUN)]
+    halves = [_HALVES[side.lower()] for side in found[0].group("x", "y") if side]
+    is_thing = words and not any(word in PREPOSITIONS or is_verb(word) for word in words)
+    if not (halves and is_thing and (_ends_run(scanner, found[1]) or starts_fact(found[1]))):
+        return None
+    scanner.tagged.append(scanner.tokens[at].update("CONDITION", f"[{' AND '.join(halves)}]"))
+    return found[1]
 
 
 def _ends_run(scanner: Scanner, at: int) -> bool:
@@ -140,12 +179,14 @@ def skip_opening(scanner: Scanner, at: int, starts_fact: Callable[[int], bool]) 
 
 
 def skip_closing(scanner: Scanner, at: int, starts_fact: Callable[[int], bool]) -> int | None:
-    """Pass over `in it`, `or both`, and the last word of `beach photos`."""
+    """Pass over `in it`, `or both`, and the last word of `beach photos` and of `red coloured`."""
     if scanner.opens_run:
         return None
     if found := scanner.match(_OR_BOTH, at):
         return found[1]
     before = "".join(scanner.last_words(1)).lower()
+    if before in COLOURS and scanner.word(at) in ("colored", "coloured") and scanner.is_plain(at):
+        return at + 1
     if (found := scanner.match(_CLOSING, at)) and not scanner.is_named(at, found[1]):
         return found[1] if _ends_run(scanner, found[1]) or starts_fact(found[1]) else None
     is_object = before in PREPOSITIONS | ARTICLES or (is_verb(before) and len(scanner.last_words(2)) > 1)

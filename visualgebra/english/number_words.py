@@ -21,7 +21,7 @@ _HOW_MANY = wording(
     "(?P<words>at least|at most|up to|more than|fewer than|less than|over|under|between|exactly|just|only)"
 )
 _NUMBER_WORDS = wording("(?P<one>(?:a|one|just a|only a|just one|only one) (?:single|lone))|multiple|several|a few")
-_NAMED_NUMBERS = {"a couple of": 2, "half a dozen": 6, "a dozen": 12}
+_NAMED_NUMBERS = {"a couple of": 2, "couple of": 2, "half a dozen": 6, "a dozen": 12}
 _TO = wording("(?-i:or)|to|and")
 _BUT = wording("but|(?-i:and)")
 _FEWER = wording("at most|fewer than|less than|under|not? more than")
@@ -96,9 +96,9 @@ def _read_number(scanner: Scanner, at: int) -> tuple[int, float, int, bool] | No
 def _first_number(scanner: Scanner, at: int, bound: str) -> tuple[int, int] | None:
     """Return the number that starts at a place, and the place after it. In `at least a dog`, the article is one."""
     word = scanner.word(at)
-    if word in ("a", "an", "half"):
+    if word in ("a", "an", "half", "couple"):
         named = scanner.value(at, lambda text: _NAMED_NUMBERS.get(text.lower()), 3)
-        return named or ((1, at + 1) if bound == "at least" and word != "half" else None)
+        return named or ((1, at + 1) if bound == "at least" and word in ARTICLES else None)
     return None if read_whole_number(word) is None else scanner.value(at, read_whole_number, 2)
 
 

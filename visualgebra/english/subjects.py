@@ -83,7 +83,7 @@ def share_subjects(items: list[Item], words: WordClasses) -> list[Item]:
             result.append(item)
         elif subject and own and not in_aside and _lacks_subject(item, own, not words.is_thing(before), words):
             result.append(replace(item, pieces=[*own, *item.pieces]))
-        elif subject and words.bare(item.pieces[-1]) == "ones" and len(item.pieces) > 1:
+        elif subject and _stands_for_subject(item.pieces, words):
             result.append(replace(item, pieces=[*item.pieces[:-1], subject[-1]]))  # `dogs except the black ones`
         elif in_aside:
             result += _without_setting(item, subject, words)
@@ -91,6 +91,12 @@ def share_subjects(items: list[Item], words: WordClasses) -> list[Item]:
             result.append(item)
             subject = item.pieces[: words.subject_length(item.pieces)]
     return result
+
+
+def _stands_for_subject(pieces: list[Piece], words: WordClasses) -> bool:
+    """Return whether a run ends as `the black ones` and `a blue one` do."""
+    last = words.bare(pieces[-1])
+    return len(pieces) > 1 and (last == "ones" or (last == "one" and words.are_attributes(pieces[-2:-1])))
 
 
 def _lacks_subject(item: Item, subject: list[Piece], follows_description: bool, words: WordClasses) -> bool:

@@ -13,9 +13,11 @@ from visualgebra.english.connectives import (
     skip_group,
     skip_opening,
     tag_connective,
+    tag_contrast,
     tag_monochrome,
     tag_nearby,
     tag_or_more,
+    tag_place,
 )
 from visualgebra.english.facts_in_words import tag_comparison, tag_date
 from visualgebra.english.number_words import tag_number
@@ -84,12 +86,12 @@ def _tag_at(scanner: Scanner, at: int) -> int | None:
         trial.tagged, trial.choices, trial.used = [], Choices(), {}
         return bool(scanner.word(place) and tag_number(trial, place))
 
-    for tagger in (tag_comparison, tag_date, tag_number, tag_monochrome, tag_or_more):
+    for tagger in (tag_comparison, tag_date, tag_number, tag_monochrome, tag_or_more, tag_contrast):
         if (end := tagger(scanner, at)) is not None:
             return end
     end = skip_opening(scanner, at, starts_fact) or skip_closing(scanner, at, starts_fact)
     end = end or skip_group(scanner, at, starts_number) or tag_nearby(scanner, at, starts_fact)
-    return end or tag_connective(scanner, at)
+    return end or tag_place(scanner, at, starts_fact) or tag_connective(scanner, at)
 
 
 def _is_strict(scanner: Scanner, at: int) -> bool:

@@ -189,7 +189,10 @@ class Detections:
         lost = {PurePath(self.ids[at]).name: self.ids[at] for at in boxed[rows[boxed] < 0].tolist()}
         namesakes = np.array([row for row, image in enumerate(ids) if PurePath(image).name in lost], np.int64)
         bare = namesakes[~np.isin(namesakes, rows[boxed])]
-        if 2 * len(bare) > len(namesakes):  # or else the folders merely use the same names
+        folders = {PurePath(ids[row]).parent for row in rows[boxed].tolist() if row >= 0}
+        if 2 * len(bare) <= len(namesakes):  # the folders use the same names, so only one with no box is in doubt
+            bare = bare[[PurePath(ids[row]).parent not in folders for row in bare.tolist()]]
+        if len(bare):
             raise DataError(
                 f"the detections have boxes for {lost[PurePath(ids[bare[0]]).name]!r}, which is not here, and none for "
                 f"{ids[bare[0]]!r}. If photos were moved, move them back or correct the detections' ids. "

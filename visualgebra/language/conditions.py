@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 MEASURES = ("area", "x", "y", "score")
 CONTACTS = ("inside", "overlaps", "near")  # the relations that stand only in brackets. Each implies the next
 PARTNER_WORDINGS = WORDINGS | {relation: relation for relation in CONTACTS} | {"overlapping": "overlaps"}
-ANY_OBJECT_WORDS = ("object", "objects")
+ANY_OBJECT_WORDS = ("object", "objects", "thing", "things")
 
 
 class OfOneObject(Atom):

@@ -38,6 +38,7 @@ from visualgebra.scorers.model import Model
 from visualgebra.search.known import Known
 
 Predict = Callable[[Expression, Index, np.ndarray], np.ndarray]  # gives a query's logits at some rows
+Truth = Callable[[Atom, Index, np.ndarray], np.ndarray]  # gives 1, 0 or NaN at some rows, by labels and facts
 
 
 @dataclass(eq=False)
@@ -48,16 +49,23 @@ class BoxedQuery:
     model: Model
     known: Known
     assumptions: Assumptions
+    truth: Truth
     refused: dict[Atom, QueryError]
 
     @classmethod
     def of(
-        cls, query: Expression, model: Model, known: Known, assumptions: Assumptions, compile: Callable[[Atom], object]
+        cls,
+        query: Expression,
+        model: Model,
+        known: Known,
+        assumptions: Assumptions,
+        truth: Truth,
+        compile: Callable[[Atom], object],
     ) -> BoxedQuery | None:
         """Return a query for boxes to answer, or None if they answer no part of it. `compile` tries the model."""
         if known.detections is None and not (known.labels and known.labels.boxes):
             return None
-        boxed = cls(query, model, known, assumptions, {})
+        boxed = cls(query, model, known, assumptions, truth, {})
         for atom in boxed.predicted if known.labels and known.labels.boxes else ():
             if isinstance(atom, Quantity | Conditioned):
                 try:
@@ -136,18 +144,7 @@ class BoxedQuery:
     def _with_detected(self, atom: Atom) -> Expression:
         if self.is_detected(atom) or not self._detected_nouns(atom):
             return atom
-        if not isinstance(atom, Quantity) or atom.span[1] < 0:
-            return all_of([*self._implied(atom), atom])
-        fewest, most = atom.span
-        enough, too_many = (
-            TRUE if not number else FALSE if number == math.inf else self._at_least(atom, int(number))
-            for number in (fewest, most + 1)
-        )
-        return enough & ~too_many
-
-    def _at_least(self, count: Quantity, number: int) -> Expression:
-        atom = Quantity(count.subject, ">=", number)
-        return all_of([*self._implied(atom), atom])
+        return _by_ends(atom, lambda end: all_of([*self._implied(end), end]))
 
     def _implied(self, atom: Atom) -> list[Atom]:
         """Return what one of the model's atoms says of the detector's classes: two red cars are two cars."""
@@ -186,10 +183,13 @@ class BoxedQuery:
 
     def is_settled(self, index: Index, rows: np.ndarray) -> np.ndarray:
         """Return whether the labels and facts settle the query at each row, whatever the detector may have missed."""
-        truths = {atom: self.known.truth(atom, index, rows) for atom in self.query.atoms()}
-        remains = given_truths(self.query, truths, len(rows))
-        constants = [weights > 0 for left, weights in remains.items() if isinstance(left, Constant)]
-        return np.any([~np.isnan(self.known.stated(self.query, index, rows)), *constants], 0)
+        settled = np.zeros(len(index), bool)
+        settled[rows] = ~np.isnan(self.known.stated(self.query, index, rows))
+        for case in self.known.facts.split(self.query, index, rows):
+            truths = {atom: self.truth(atom, index, case.rows) for atom in case.surely.atoms()}
+            for left, weights in given_truths(case.surely, truths, len(case.rows)).items():
+                settled[case.rows[weights > 0]] |= isinstance(left, Constant)
+        return settled[rows]
 
     def _chances(
         self, query: Expression, index: Index, rows: np.ndarray, predict: Predict
@@ -206,12 +206,16 @@ class BoxedQuery:
         return true, false, is_missing
 
     def _remains(self, query: Expression, index: Index, rows: np.ndarray) -> Remains:
+        if self.known.labels is not None:  # which may know one end of a count, as of a dog that the detector missed
+            query = replace_atoms(
+                query, lambda atom: _by_ends(atom, lambda end: end) if self.is_detected(atom) else atom
+            )
         detected = [atom for atom in query.atoms() if self.is_detected(atom)]
         nouns = (noun for atom in detected for each in within(atom) for noun in self._detected_nouns(each))
         answered = (atom for statement in self.known.about(query) for atom in statement.query.atoms())
         counts = (atom for atom in answered if isinstance(atom, Quantity) and self.is_detected(atom))
         asked = dict.fromkeys([*self.refused, *detected, *nouns, *counts])
-        truths = {atom: self.known.truth(atom, index, rows) for atom in asked if self.known.labels is not None}
+        truths = {atom: self.truth(atom, index, rows) for atom in asked if self.known.labels is not None}
         truths = {atom: truth for atom, truth in truths.items() if not np.isnan(truth).all()}
         return self._worlds(index, rows).remains(query, truths) if detected else given_truths(query, truths, len(rows))
 
@@ -260,6 +264,17 @@ class BoxedQuery:
             and not self.is_detected(atom)
             and self._implied(atom)
         ]
+
+
+def _by_ends(atom: Atom, written: Callable[[Atom], Expression]) -> Expression:
+    """Return a count as at least its fewest and not more than its most. Those, or any other atom, are `written`."""
+    if not isinstance(atom, Quantity) or atom.span[1] < 0:
+        return written(atom)
+    enough, too_many = (
+        TRUE if not number else FALSE if number == math.inf else written(Quantity(atom.subject, ">=", int(number)))
+        for number in (atom.span[0], atom.span[1] + 1)
+    )
+    return enough & ~too_many
 
 
 def _has_noun(atom: Atom) -> bool:

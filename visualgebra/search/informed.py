@@ -84,9 +84,8 @@ class InformedQuery:
     @cached_property
     def boxed(self) -> BoxedQuery | None:
         """The query as boxes split it, if they answer any part of it in the model's place."""
-        return BoxedQuery.of(
-            self.query, self.model, self.known, self.assumptions, partial(self.compiled, by_leaves=True)
-        )
+        compile = partial(self.compiled, by_leaves=True)
+        return BoxedQuery.of(self.query, self.model, self.known, self.assumptions, self._truth, compile)
 
     @property
     def theory(self) -> Theory:
@@ -256,8 +255,10 @@ class InformedQuery:
         return known
 
     def _label(self, variable: Atom, index: Index, rows: np.ndarray) -> np.ndarray:
-        """Return a variable's label. Where a photo is known to have no dog, it has no puppy either."""
-        atom = self.model.theory.label_of(variable)
+        return self._truth(self.model.theory.label_of(variable), index, rows)
+
+    def _truth(self, atom: Atom, index: Index, rows: np.ndarray) -> np.ndarray:
+        """Return 1, 0 or NaN for an atom. Where a photo is known to have no dog, it has no puppy either."""
         truth = self.known.truth(atom, index, rows)
         for kind in self._labelled_kinds(atom):
             truth = np.where(np.isnan(truth) & (self.known.truth(kind, index, rows) == 1), 1, truth)
@@ -272,6 +273,8 @@ class InformedQuery:
         words, labelled = self.known.vocabulary, self.known.labels.vocabulary
         names = (kind for kind in sure_kinds(atom.name) if len(labelled.find(kind)) == 1)
         kinds = [words.bind(Concept(name)) for name in names if words.open_words or words.find(name)]
+        if sure_kinds(atom.name):  # which may have been renamed
+            kinds += map(Concept, words.answered_words)
         return self.assumptions.kinds_among([atom, *kinds]).get(atom.key, []) if kinds else []
 
     @cached_property
@@ -280,7 +283,8 @@ class InformedQuery:
         found: dict[str, list[Atom]] = {}
         answered = (key for key, word in self.known.vocabulary.answered_words.items() if sure_kinds(word))
         broad = list(map(Concept, [*self.assumptions.kinds, *answered]))
-        if kinds := self.assumptions.kinds_among([self.query, *broad]):
+        classes = map(Concept, self.known.vocabulary.by_key if self.known.detections else ())
+        if kinds := self.assumptions.kinds_among([self.query, *broad, *classes]):
             widened, named = widening(kinds), atoms(self.query, self._assumed, *broad)
             for atom in atoms(*named, *(concept for each in named for concept in each.concepts)):
                 for narrower in wide.operands[1:] if isinstance(wide := widened(atom), Or) else ():

@@ -14,9 +14,8 @@ from visualgebra.errors import DataError, VisualgebraError
 from visualgebra.index.contents import Contents
 from visualgebra.index.index import Index
 from visualgebra.labels.positions import positions
-from visualgebra.scorers.modules.formula import CERTAIN
 from visualgebra.search.audit import sheet as audit_sheet
-from visualgebra.search.audit.sampling import Matches, draw, odds_of_draw
+from visualgebra.search.audit.sampling import UNCHECKED, Matches, draw, odds_of_draw
 from visualgebra.search.audit.sheet import (
     Outdated,
     Row,
@@ -134,7 +133,7 @@ def audited_logits(informed: InformedQuery, index: Index) -> np.ndarray:
     logits = informed.logits(index)
     if informed.boxed is not None and informed.known.detections is not None:
         is_settled = informed.boxed.is_settled(index, np.arange(len(index)))
-        logits = np.where(is_settled, logits, logits.clip(-CERTAIN, CERTAIN))
+        logits = np.where(is_settled, logits, logits.clip(-UNCHECKED, UNCHECKED))
     return np.where(np.isnan(logits), -np.inf, logits)
 
 

@@ -9,6 +9,8 @@ import numpy as np
 
 from visualgebra.common.metrics import sigmoid
 
+UNCHECKED = 500.0  # the logit that stands for a certainty with no label behind it, as where a detector has no box
+_UNCHECKED_DOUBT = 4.0  # and the logit that it is taken for: wrong once in 50
 _UNIFORM = 0.05  # the part of a sample that ignores the logits
 _SQUEEZE = 10.0  # a logit beyond this is seldom as sure as it says
 _STEP = 0.25  # images whose squeezed logits are this close share a rate
@@ -22,7 +24,8 @@ _PROPOSALS, _SAMPLES = 1500, 1000
 
 
 def _squeezed(logits: np.ndarray) -> np.ndarray:
-    return np.clip(_SQUEEZE * np.arcsinh(logits / _SQUEEZE), -_RANGE, _RANGE)
+    squeezed = np.clip(_SQUEEZE * np.arcsinh(logits / _SQUEEZE), -_RANGE, _RANGE)
+    return np.where(np.abs(logits) == UNCHECKED, np.sign(logits) * _UNCHECKED_DOUBT, squeezed)
 
 
 def odds_of_draw(logits: np.ndarray) -> np.ndarray:
