@@ -119,9 +119,7 @@ def tag_contrast(scanner: Scanner, at: int) -> int | None:
     if not words or [token.type for token in scanner.tagged[-words - 1 : -words]] != ["NO"] or not scanner.is_plain(at):
         return None
     if found := scanner.match(_EXCEPTION, at):
-        cause = (
-            f"{found[0][0]!r} after 'no' cannot be searched: name what to leave out, as in dogs without cats or birds"
-        )
+        cause = f"{found[0][0]!r} after 'no' cannot be searched: name what to leave out, as in dogs without cats"
         raise mistake(QueryError, scanner.text, scanner.tokens[at].start_pos or 0, cause)
     return scanner.add("BUT", at, at + 1) if scanner.word(at) in ("only", "just") and scanner.word(at + 1) else None
 

@@ -207,9 +207,7 @@ class BoxedQuery:
 
     def _remains(self, query: Expression, index: Index, rows: np.ndarray) -> Remains:
         if self.known.labels is not None:  # which may know one end of a count, as of a dog that the detector missed
-            query = replace_atoms(
-                query, lambda atom: _by_ends(atom, lambda end: end) if self.is_detected(atom) else atom
-            )
+            query = replace_atoms(query, lambda atom: _by_ends(atom) if self.is_detected(atom) else atom)
         detected = [atom for atom in query.atoms() if self.is_detected(atom)]
         nouns = (noun for atom in detected for each in within(atom) for noun in self._detected_nouns(each))
         answered = (atom for statement in self.known.about(query) for atom in statement.query.atoms())
@@ -266,7 +264,7 @@ class BoxedQuery:
         ]
 
 
-def _by_ends(atom: Atom, written: Callable[[Atom], Expression]) -> Expression:
+def _by_ends(atom: Atom, written: Callable[[Atom], Expression] = lambda atom: atom) -> Expression:
     """Return a count as at least its fewest and not more than its most. Those, or any other atom, are `written`."""
     if not isinstance(atom, Quantity) or atom.span[1] < 0:
         return written(atom)
