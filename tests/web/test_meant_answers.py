@@ -150,6 +150,7 @@ def test_a_rename_carries_the_statements_tells_of_clashes_and_is_undone(words, v
         (c, 'query: "zorp hat" OR cat'): False,
     }
     assert path.read_text() == saved.replace("zorp", "rex")
-    button(page, "Undo that").click()
+    with page.expect_response(re.compile("/api/restore")):  # of the saved query, which comes after the answers
+        button(page, "Undo that").click()
     expect(page.locator(".heading h2")).to_have_text("zorp")
     assert (standing(words), path.read_text()) == (before, saved)

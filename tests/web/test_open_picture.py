@@ -14,6 +14,11 @@ def picture_box(page):
     return page.locator("#detail img").bounding_box()
 
 
+def boxes_of(elements):
+    """All at one moment, as the page may draw them again."""
+    return elements.evaluate_all("all => all.map((each) => each.getBoundingClientRect().toJSON())")
+
+
 def corners_of(name, image, truth):
     return truth.boxes.corners[(truth.box_truth(name) == 1) & (truth.boxes.rows == truth.ids.index(image))]
 
@@ -22,7 +27,7 @@ def test_words_need_no_labels_and_a_box_lies_where_the_thing_is(words, visit):
     page = visit(words, "&q=dog")
     tile(page, 0).press("Enter")
     expect(page.locator("#detail .labels button").first).to_have_text("dog")
-    picture, box = picture_box(page), page.locator(".box").first.bounding_box()
+    picture, box = picture_box(page), boxes_of(page.locator("#detail .box"))[0]
     drawn = [(box["x"] - picture["x"]) / picture["width"], (box["y"] - picture["y"]) / picture["height"]]
     dogs = corners_of("dog", page.locator("#detail h2").inner_text(), words.truth)
     assert ((dogs[:, :2] - 0.02 <= drawn) & (drawn <= dogs[:, 2:])).all(1).any()
@@ -39,7 +44,7 @@ def test_each_part_has_a_row_and_no_label_covers_another(words, visit):
     page.goto(words.address + f"&q=red+car+OR+car&image={key_of(image)}")
     expect(page.locator("#detail .labels button").nth(1)).to_be_visible()
     picture_box(page)
-    labels = [each.bounding_box() for each in page.locator("#detail .labels button").all()]
+    labels = boxes_of(page.locator("#detail .labels button"))
     assert len(labels) >= 2
     for a, b in combinations(labels, 2):
         apart = (
@@ -61,7 +66,7 @@ def test_a_count_or_a_relation_has_a_value_and_boxes_on_its_objects(words, visit
     expect(page.locator(".nodes .name")).to_have_text([query, *rows])
     expect(page.locator(".nodes .value")).to_have_count(1 + len(rows))
     picture, corners = picture_box(page), np.vstack([corners_of(noun, image, words.truth) for noun in nouns])
-    boxes = [each.bounding_box() for each in page.locator("#detail .box").all()]
+    boxes = boxes_of(page.locator("#detail .box"))
     assert len(boxes) >= len(nouns)
     for box in boxes:
         corner = [(box["x"] - picture["x"]) / picture["width"], (box["y"] - picture["y"]) / picture["height"]]
