@@ -35,7 +35,7 @@ from visualgebra.logic.sat import can_hold
 from visualgebra.scorers.fact.lookup import FactLookup
 from visualgebra.scorers.modules.formula import Formula
 
-_ANY = ""
+_ANY = ""  # the word of a condition on any object
 
 Predict = Callable[[Sequence[Atom], np.ndarray], Tensor]  # gives the logits of some variables at some rows
 
@@ -162,9 +162,8 @@ class Inference:
         """
         assumptions, words = Assumptions(self.facts.vocabulary), self._words_in(query)
         for statement in self.statements:
-            if statement.objects or (
-                words.isdisjoint(own := self._words_in(statement.query)) and _ANY not in words | own
-            ):
+            own = self._words_in(statement.query)
+            if statement.objects or (words.isdisjoint(own) and _ANY not in words | own):
                 continue
             both = [query, statement.query]
             with suppress(VisualgebraError):  # it is too large

@@ -17,7 +17,7 @@ from visualgebra.scorers.modules.encoder import Encoder
 from visualgebra.scorers.registry import SCORERS
 from visualgebra.scorers.training_data import TrainingData, label_checksums
 
-TRAINING_VERSION = 11  # part of a cached model's key: raise it whenever `fit` would learn something else
+TRAINING_VERSION = 12  # part of a cached model's key: raise it whenever `fit` would learn something else
 STAGES = 7  # the most times that a fit moves its progress bar on
 _NO_BACKBONE = Fingerprint(None, 0)
 
