@@ -20,7 +20,7 @@ from visualgebra.scorers.modules.leaf import Leaf
 from visualgebra.scorers.modules.part import checksum_of
 from visualgebra.storage.checksums import digest
 
-LEAST_EVIDENCE = 0.1  # an answer that moves a variable's logit by less says nothing of it
+_LEAST_EVIDENCE = 0.1  # an answer that moves a variable's logit by less says nothing of it
 _MOST_ATOMS = 32  # of a statement that teaches. Among more, no single one takes the blame
 _KEPT_RESULTS = 64
 
@@ -51,7 +51,7 @@ def evidence_of(
         rows, evidence = inference.evidence(statement, subjects, index, predict)
         for at, moves in zip(spoken_of, evidence, strict=True):
             may_be_blamed = isinstance(variables[at], Remainder) or variables[at].key in named
-            if (counts := np.abs(moves) > LEAST_EVIDENCE if may_be_blamed else np.isinf(moves)).any():
+            if (counts := np.abs(moves) > _LEAST_EVIDENCE if may_be_blamed else np.isinf(moves)).any():
                 sources[at].append(statement.query)
             with np.errstate(invalid="ignore"):  # answers that contradict each other teach nothing
                 total[at, rows[counts]] += moves[counts]

@@ -43,12 +43,14 @@ Predict = Callable[[Sequence[Atom], np.ndarray], Tensor]  # gives the logits of 
 class Statement(NamedTuple):
     """A bound `query`, with the `answers` about it. `families` are those of its variables, as the theory names them.
 
+    `words` are those of its concepts and their kinds, by which it may bear on a query that shares no variable.
     A thing's answers for single `objects`, with an entry for each box, make a statement that has no other answers.
     """
 
     query: Expression
     answers: ConceptLabels
     families: frozenset[Hashable]
+    words: set[str]
     objects: Sequence[ConceptLabels] = ()
 
 
@@ -83,7 +85,7 @@ class Inference:
         for answers, own in given:
             if (query := bound_statement(answers.column, self.facts.vocabulary)) is not None:
                 with suppress(LimitError):
-                    found.append(Statement(query, answers, self.families(query), own))
+                    found.append(Statement(query, answers, self.families(query), self._words_in(query), own))
         return found
 
     def families(self, query: Expression) -> frozenset[Hashable]:
@@ -162,8 +164,7 @@ class Inference:
         """
         assumptions, words = Assumptions(self.facts.vocabulary), self._words_in(query)
         for statement in self.statements:
-            own = self._words_in(statement.query)
-            if statement.objects or (words.isdisjoint(own) and _ANY not in words | own):
+            if statement.objects or (words.isdisjoint(statement.words) and _ANY not in words | statement.words):
                 continue
             both = [query, statement.query]
             with suppress(VisualgebraError):  # it is too large

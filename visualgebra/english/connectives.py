@@ -21,6 +21,7 @@ _LONGEST_RUN = 8  # words that are looked back over
 _THAT = "(?:that|which|who)"
 _HAS = "(?:ha(?:s|ve)(?: got)?|contains?|shows?|includes?|features?)"
 _THERE = "(?:(?:where|in which) )?there"
+_OTHER_THAN = "other than|apart from|aside from|besides"
 _PICTURES = f"(?:{'|'.join(sorted(PICTURES))})"
 
 # Each token, with the wordings that always stand for it. The first that matches is taken.
@@ -28,7 +29,7 @@ _CONNECTIVES = {
     "WITH_OR_WITHOUT": "with (?-i:or|and) without",
     "NOT_BOTH": r"but not both(?!\s+\w)",
     "WITHOUT": rf"""without|with out(?! of\b)|w/o|except(?: for)?|(?:anything|everything|all) but(?! not?\b)
-        |other than|apart from|aside from|besides|instead of|rather than|not (?:including|containing|showing)
+        |{_OTHER_THAN}|instead of|rather than|not (?:including|containing|showing)
         |{_THERE} (?:is|are)(?:n't| not)
         |(?:{_THAT} )?(?:do|does|did)(?:n't| not)(?: {_HAS}| want(?: to see)?)?
         |{_THAT} (?:lacks?|ha(?:s|ve)n't(?: got)?|never {_HAS})|(?:{_THAT} (?:is|are) )?(?:free|devoid|empty) of""",
@@ -84,7 +85,7 @@ _MONOCHROME = wording(r"(?:in )?black (?-i:and|&) white")
 _NEARBY = wording("near(?: it| them| by)?|nearby|close by")
 _GROUP = wording("(?:(?:an?|any|the) )?(?:group|crowd|herd|flock)s? of")
 _OR_MORE = wording("(?-i:or) (?:more|fewer|less)")
-_EXCEPTION = wording("except|other than|apart from|aside from|besides")
+_EXCEPTION = wording(f"except|{_OTHER_THAN}")
 _NOT_ONLY = wording(r"(?-i:not) (?:only|just)(?= .* but )")
 _PLACE = wording(
     "(?:on|in|at) the (?:(?P<y>top|upper|bottom|lower)(?:(?: |-)(?=left|right))?)?(?P<x>left|right)?"

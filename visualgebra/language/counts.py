@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from visualgebra.errors import LimitError, QueryError
@@ -77,20 +78,23 @@ class Quantity(Atom):
         """Return the subject's `definitions` AND a remainder for each step from one to two, and so on."""
         if self.number > MAX_NUMBER:
             raise LimitError(f"{self} passes the limit of {MAX_NUMBER} things in a count")
-        fewest, most = self.span
-        enough = self._at_least(fewest, definitions)
-        if most == math.inf:
-            return enough
-        too_many = self._at_least(int(most) + 1, definitions)
-        return enough & ~too_many if fewest else ~too_many
+        return by_ends(self, lambda number: self._at_least(number, definitions))
 
     def _at_least(self, number: int, definitions: Definitions) -> Expression:
         """Return the definition of `>= number`. Three red cars are two red cars and one more, and also three cars."""
-        if number <= 0:
-            return TRUE
         steps = (Quantity(thing, ">=", step) for step in range(2, number + 1) for thing in self.subject.broader()[::-1])
         return all_of([self.subject.definition(definitions), *map(Remainder, steps)])
 
     def truth(self, evidence: Evidence) -> np.ndarray:
         """Return whether the boxes in `evidence` come to such a number."""
         return evidence.numbering(self.subject, *self.span)
+
+
+def by_ends(count: Quantity, at_least: Callable[[int], Expression]) -> Expression:
+    """Return a count as its fewest and no more than its most. `at_least` writes "so many or more", from 1 up."""
+    fewest, most = count.span
+    enough = at_least(fewest) if fewest else TRUE
+    if most == math.inf:
+        return enough
+    too_many = at_least(int(most) + 1) if most >= 0 else TRUE
+    return enough & ~too_many if fewest else ~too_many

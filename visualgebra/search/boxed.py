@@ -5,7 +5,6 @@ Each way in which those atoms can come out leaves a smaller query for the model.
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -18,9 +17,8 @@ from visualgebra.errors import QueryError
 from visualgebra.index.index import Index
 from visualgebra.labels.possible_worlds import PossibleWorlds, Remains, given_truths
 from visualgebra.language.conditions import Conditioned, Either, Partner, within
-from visualgebra.language.counts import Quantity
+from visualgebra.language.counts import Quantity, by_ends
 from visualgebra.language.expression import (
-    FALSE,
     TRUE,
     And,
     Atom,
@@ -144,7 +142,7 @@ class BoxedQuery:
     def _with_detected(self, atom: Atom) -> Expression:
         if self.is_detected(atom) or not self._detected_nouns(atom):
             return atom
-        return _by_ends(atom, lambda end: all_of([*self._implied(end), end]))
+        return _with_ends(atom, lambda end: all_of([*self._implied(end), end]))
 
     def _implied(self, atom: Atom) -> list[Atom]:
         """Return what one of the model's atoms says of the detector's classes: two red cars are two cars."""
@@ -181,15 +179,15 @@ class BoxedQuery:
         logits[stated == 1], logits[stated == 0] = np.inf, -np.inf
         return logits
 
-    def is_settled(self, index: Index, rows: np.ndarray) -> np.ndarray:
-        """Return whether the labels and facts settle the query at each row, whatever the detector may have missed."""
-        settled = np.zeros(len(index), bool)
-        settled[rows] = ~np.isnan(self.known.stated(self.query, index, rows))
+    def is_settled(self, index: Index) -> np.ndarray:
+        """Return whether the labels and facts settle the query for each image, whatever the detector has missed."""
+        rows = np.arange(len(index))
+        settled = ~np.isnan(self.known.stated(self.query, index, rows))
         for case in self.known.facts.split(self.query, index, rows):
             truths = {atom: self.truth(atom, index, case.rows) for atom in case.surely.atoms()}
             for left, weights in given_truths(case.surely, truths, len(case.rows)).items():
                 settled[case.rows[weights > 0]] |= isinstance(left, Constant)
-        return settled[rows]
+        return settled
 
     def _chances(
         self, query: Expression, index: Index, rows: np.ndarray, predict: Predict
@@ -207,7 +205,7 @@ class BoxedQuery:
 
     def _remains(self, query: Expression, index: Index, rows: np.ndarray) -> Remains:
         if self.known.labels is not None:  # which may know one end of a count, as of a dog that the detector missed
-            query = replace_atoms(query, lambda atom: _by_ends(atom) if self.is_detected(atom) else atom)
+            query = replace_atoms(query, lambda atom: _with_ends(atom) if self.is_detected(atom) else atom)
         detected = [atom for atom in query.atoms() if self.is_detected(atom)]
         nouns = (noun for atom in detected for each in within(atom) for noun in self._detected_nouns(each))
         answered = (atom for statement in self.known.about(query) for atom in statement.query.atoms())
@@ -264,15 +262,11 @@ class BoxedQuery:
         ]
 
 
-def _by_ends(atom: Atom, written: Callable[[Atom], Expression] = lambda atom: atom) -> Expression:
+def _with_ends(atom: Atom, written: Callable[[Atom], Expression] = lambda atom: atom) -> Expression:
     """Return a count as at least its fewest and not more than its most. Those, or any other atom, are `written`."""
     if not isinstance(atom, Quantity) or atom.span[1] < 0:
         return written(atom)
-    enough, too_many = (
-        TRUE if not number else FALSE if number == math.inf else written(Quantity(atom.subject, ">=", int(number)))
-        for number in (atom.span[0], atom.span[1] + 1)
-    )
-    return enough & ~too_many
+    return by_ends(atom, lambda number: written(Quantity(atom.subject, ">=", number)))
 
 
 def _has_noun(atom: Atom) -> bool:

@@ -268,13 +268,12 @@ class InformedQuery:
 
     def _labelled_kinds(self, atom: Atom) -> Sequence[Atom]:
         """Return the labels that are kinds of a shipped broad word: a photo labelled with a dog shows an animal."""
-        if self.known.labels is None or type(atom) is not Concept:
+        if self.known.labels is None or type(atom) is not Concept or not sure_kinds(atom.name):
             return []
         words, labelled = self.known.vocabulary, self.known.labels.vocabulary
         names = (kind for kind in sure_kinds(atom.name) if len(labelled.find(kind)) == 1)
         kinds = [words.bind(Concept(name)) for name in names if words.open_words or words.find(name)]
-        if sure_kinds(atom.name):  # which may have been renamed
-            kinds += map(Concept, words.answered_words)
+        kinds += map(Concept, words.answered_words)  # a kind may have been renamed
         return self.assumptions.kinds_among([atom, *kinds]).get(atom.key, []) if kinds else []
 
     @cached_property

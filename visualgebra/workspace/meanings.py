@@ -87,15 +87,17 @@ class Meanings:
         Everyday English may not take the new name, as `two dogs` does not. It is then written out, if it `may_reword`.
         """
         before, after = self.query(old), self.query(new)
-        if not isinstance(before, Concept) or not isinstance(after, Concept) or not self.names(text, old):
+        had = self._concepts_in(text)
+        if not isinstance(before, Concept) or not isinstance(after, Concept) or before.key not in had:
             return text
         spellings = sorted({old, before.name, *spellings_of(before.name)}, key=len, reverse=True)
         words = "|".join(r"[\s_]+".join(map(re.escape, each.split())) for each in spellings)
         pattern = rf'(?<![^\s(),&|~^!\[])("?(?:{words})"?|{re.escape(quote(old))})(?![^\s(),&|^\[\]])|"(?:[^"\\]|\\.)*"'
         changed = re.sub(pattern, lambda found: quote(new) if found[1] else found[0], text, flags=re.I)
-        wanted, bound = self._concepts_in(text) - {before.key} | {after.key}, self._vocabulary.bind(text)
-        if self._concepts_in(changed) != wanted and may_reword and not comparisons(bound):  # `last week` would be fixed
-            with suppress(QueryError):
+        if self._concepts_in(changed) == (wanted := had - {before.key} | {after.key}):
+            return changed
+        with suppress(QueryError):
+            if may_reword and not comparisons(bound := self._vocabulary.bind(text)):  # `last week` would be fixed
                 changed = str(bound.substitute({before: after}))
         return changed if self._concepts_in(changed) == wanted else text  # `bear` is no part of `teddy bear`
 

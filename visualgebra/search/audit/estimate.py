@@ -132,8 +132,7 @@ def audited_logits(informed: InformedQuery, index: Index) -> np.ndarray:
         raise VisualgebraError(f"an audit takes an Index, not {type(index).__name__}: see Index.from_embeddings")
     logits = informed.logits(index)
     if informed.boxed is not None and informed.known.detections is not None:
-        is_settled = informed.boxed.is_settled(index, np.arange(len(index)))
-        logits = np.where(is_settled, logits, logits.clip(-UNCHECKED, UNCHECKED))
+        logits = np.where(informed.boxed.is_settled(index), logits, logits.clip(-UNCHECKED, UNCHECKED))
     return np.where(np.isnan(logits), -np.inf, logits)
 
 
